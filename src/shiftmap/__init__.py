@@ -1,0 +1,58 @@
+"""Did a change of model or prompt move behaviour beyond noise, where, and why?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from shiftmap.api.compare import compare
+    from shiftmap.api.evaluate import aevaluate, evaluate
+    from shiftmap.api.report import Report
+    from shiftmap.api.run import arun, run
+    from shiftmap.api.sources import read
+    from shiftmap.core.errors import Error
+    from shiftmap.core.policy import Policy
+    from shiftmap.core.run import Run
+    from shiftmap.scenario.scenario import Scenario
+    from shiftmap.store.store import Store
+
+__version__ = "0.1.0"
+__all__ = [
+    "Error",
+    "Policy",
+    "Report",
+    "Run",
+    "Scenario",
+    "Store",
+    "aevaluate",
+    "arun",
+    "compare",
+    "evaluate",
+    "read",
+    "run",
+]
+
+# Loaded on first use: Polars, SciPy and SQLAlchemy would add a second to `--help` and to pytest.
+_HOMES = {
+    "Error": "core.errors",
+    "Policy": "core.policy",
+    "Report": "api.report",
+    "Run": "core.run",
+    "Scenario": "scenario.scenario",
+    "Store": "store.store",
+    "aevaluate": "api.evaluate",
+    "arun": "api.run",
+    "compare": "api.compare",
+    "evaluate": "api.evaluate",
+    "read": "api.sources",
+    "run": "api.run",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shiftmap' has no attribute {name!r}")
+    return getattr(import_module(f"shiftmap.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

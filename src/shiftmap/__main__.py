@@ -1,0 +1,3 @@
+from shiftmap.cli.app import main
+
+main()

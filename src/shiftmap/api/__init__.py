@@ -1,0 +1,1 @@
+"""The use cases: the only place where I/O and analysis meet."""

@@ -1,0 +1,47 @@
+"""The entry point, and the one place where an `Error` becomes an exit status."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import shiftmap
+from shiftmap.cli import baseline, compare, demo, history, run, scenarios, serve
+from shiftmap.core.errors import Error
+from shiftmap.core.text import printable
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Did a change of model or prompt move behaviour beyond noise, where, and why?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for commands in (demo, compare, run, scenarios, history, baseline, serve):
+    app.add_typer(commands.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"shiftmap {shiftmap.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="shiftmap")
+    except Error as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

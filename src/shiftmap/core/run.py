@@ -1,0 +1,104 @@
+"""A run: one version's trials, their scores, and where they came from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+import polars as pl
+
+from shiftmap.core.schema import TEXT, TRIALS, tag_names, with_missing
+
+RunKind = Literal["imported", "dataset", "scenario", "evaluation"]
+# "running" is also what a killed run stays; "stopped_early" ended on purpose, at a verdict.
+RunStatus = Literal["running", "stopped_early", "finished"]
+
+# Scoring copies text several times over; batches keep those copies small whatever the run's size.
+BATCH_ROWS = 125_000
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning: a stable code for programs and a sentence for people."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Provenance:
+    label: str
+    kind: RunKind = "imported"
+    source: str | None = None  # the file, dataset or spec
+    # In the store
+    id: int | None = None
+    project: str | None = None
+    version: str | None = None
+    status: RunStatus = "finished"
+    created_at: datetime | None = None
+    fingerprint: str | None = None  # of all that decides the answers; equal ones may resume
+    planned_calls: int | None = None
+    # What was asked, and of whom
+    target: str | None = None
+    simulated: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)  # JSON values, never a secret
+    prompt: str | None = None
+    system: str | None = None
+    spec: str | None = None  # the scenario or evaluation, as text that rebuilds it
+    commit: str | None = None
+    # How to read it
+    scorer: str | None = None  # the key in `Run.scores` to use when the user names none
+    slice_by: tuple[str, ...] = ()  # the tags to slice by unasked
+    notices: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Trials (`schema.TRIALS` and tags) and, for each scorer, a frame of `schema.SCORES`.
+
+    A file too large for memory leaves its `TEXT` columns out of `trials` and gives `text`, a scan
+    of the same rows in the same order. Read text through `batches` and `text_at` to serve both.
+    """
+
+    info: Provenance
+    trials: pl.DataFrame
+    scores: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    text: pl.LazyFrame | None = None
+
+    @property
+    def label(self) -> str:
+        return self.info.label
+
+    @property
+    def tags(self) -> list[str]:
+        return tag_names(self.trials)
+
+    def has(self, column: str) -> bool:
+        on_disk = self.text is not None and column in self.text.collect_schema()
+        return on_disk or column in self.trials.columns
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """The trials in order, a part at a time, each with all the `TEXT` columns."""
+        if self.text is None:
+            for batch in self.trials.iter_slices(BATCH_ROWS):
+                yield with_missing(batch, TRIALS, *TEXT)
+            return
+        start = 0
+        for text in self.text.collect_batches():
+            batch = self.trials.slice(start, text.height).hstack(text)
+            yield with_missing(batch, TRIALS, *TEXT)
+            start += text.height
+
+    def text_at(self, rows: pl.Series) -> pl.DataFrame:
+        """The `TEXT` columns of these row numbers, in the order given."""
+        if self.text is None:
+            found = self.trials.select("item", *(name for name in TEXT if self.has(name)))[rows]
+        else:
+            wanted = rows.cast(pl.UInt32).alias("row").to_frame()
+            scan = self.text.with_row_index("row")
+            kept = scan.filter(pl.col("row").is_in(wanted["row"].implode())).collect()
+            found = wanted.join(kept, on="row", how="left", maintain_order="left")
+        return with_missing(found, TRIALS, *TEXT).select(TEXT)
+
+    def __repr__(self) -> str:
+        return f"Run({self.label!r}, {self.trials.height} trials, scorers={list(self.scores)})"

@@ -1,0 +1,81 @@
+"""The columns of the frames that travel between packages."""
+
+from enum import StrEnum
+
+import polars as pl
+
+KEY = ("item", "variant", "repeat")
+
+# Tags are what we only observed. The prefix keeps a user's column "error" apart from ours.
+TAG_PREFIX = "tag:"
+
+TRIALS = pl.Schema(
+    {
+        "item": pl.String(),
+        "variant": pl.String(),  # '' for none, never null: joins drop null keys
+        "repeat": pl.UInt32(),  # from 0
+        "input": pl.String(),
+        "expected": pl.String(),  # several acceptable answers are a JSON array of strings
+        "output": pl.String(),  # '' is an answer; null is a failed call or a file of scores alone
+        "error": pl.String(),  # set for a failed call, and only then
+        "finish": pl.String(),  # a `Finish`, where known
+        "served_model": pl.String(),
+        "latency": pl.Float64(),  # seconds
+        "input_tokens": pl.Int64(),
+        "output_tokens": pl.Int64(),
+        "cost": pl.Float64(),  # US dollars; null is unknown, never 0
+    }
+)
+
+# Every run has these. It has the others only where its source does: ten million nulls cost memory.
+REQUIRED = (*KEY, "error")
+TEXT = ("input", "expected", "output")
+
+
+class Flag(StrEnum):
+    """Why a score is more than plainly right or wrong."""
+
+    # Scored, as wrong.
+    NEAR_MISS = "near_miss"
+    EMPTY = "empty"
+    REFUSED = "refused"
+    CUT_OFF = "cut_off"
+    UNREADABLE = "unreadable"
+    # Not scored, through the item's fault.
+    NO_EXPECTED = "no_expected"
+    NO_NUMBER = "no_number"
+    BAD_PATTERN = "bad_pattern"
+    TIMED_OUT = "timed_out"
+    # Not scored, and counted as a failed call: a judge or a user's function raised.
+    SCORER_FAILED = "scorer_failed"
+
+
+NO_ANSWER = (Flag.EMPTY, Flag.REFUSED, Flag.CUT_OFF, Flag.UNREADABLE)
+UNSCORABLE = (Flag.NO_EXPECTED, Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.TIMED_OUT)
+FLAG = pl.Enum([flag.value for flag in Flag])
+
+# One row for each trial, in the trials' order, so that no join is needed to line them up.
+SCORES = pl.Schema(
+    {
+        "value": pl.Float64(),  # in the scorer's own units; null, never NaN, when unscored
+        "passed": pl.Boolean(),  # null when unscored, or graded with no pass mark
+        "answer": pl.String(),  # what was read from the output, in the form that was compared
+        "flag": FLAG,
+    }
+)
+
+
+def tag_column(name: str) -> str:
+    return TAG_PREFIX + name
+
+
+def tag_names(frame: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(TAG_PREFIX) for name in frame.columns if name.startswith(TAG_PREFIX)]
+
+
+def with_missing(frame: pl.DataFrame, schema: pl.Schema, *names: str) -> pl.DataFrame:
+    """Add as nulls those of the schema's columns (all, or the named ones) that the frame lacks."""
+    absent = [name for name in names or schema if name not in frame.columns]
+    return frame.with_columns(
+        pl.repeat(None, frame.height, dtype=schema[name], eager=True).alias(name) for name in absent
+    )

@@ -1,0 +1,75 @@
+"""What the runner needs of a model, whoever serves it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypedDict
+
+Finish = Literal["stop", "length", "refusal", "filtered"]
+
+# throttled: slow down and retry. transient: retry. rejected: this request can never succeed.
+# fatal: no request can (a wrong key, an unknown model, no quota), so the run stops.
+Failure = Literal["throttled", "transient", "rejected", "fatal"]
+
+
+class Message(TypedDict):
+    role: str  # "user" or "assistant"
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: tuple[Message, ...]
+    system: str | None = None
+    schema: Mapping[str, Any] | None = None  # a JSON Schema that the answer is held to
+    # Differs for every trial of every run. A target that takes a seed mixes this in: repeats
+    # that are copies of one answer give 95% false alarms.
+    sample: int = 0
+    # Only simulated models read this, to know what being right would be.
+    expected: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    finish: Finish = "stop"
+    served_model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    latency: float | None = None  # set where the target knows better than the runner's clock
+
+
+class CallError(Exception):
+    """A call that gave no answer. The message is stored and shown, so it holds no secret."""
+
+    def __init__(self, message: str, failure: Failure, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.failure = failure
+        self.retry_after = retry_after
+
+
+@dataclass(frozen=True)
+class TargetInfo:
+    name: str  # such as "openai:gpt-x", without settings
+    label: str
+    settings: Mapping[str, Any] = field(default_factory=dict)  # JSON values, never a secret
+    simulated: bool = False
+    # Changes whenever the answers could. None for a bare callable, whose code we cannot pin down.
+    fingerprint: str | None = None
+
+
+class Target(Protocol):
+    """Cheap to make and usable for a dry run; entering it checks its extra and key."""
+
+    @property
+    def info(self) -> TargetInfo: ...
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """US dollars, or None when unknown."""
+
+    async def __aenter__(self) -> object: ...
+
+    async def __aexit__(self, *exception: object) -> None: ...
+
+    async def ask(self, request: Request) -> Reply:
+        """One attempt, with no retry. Raises `CallError`."""

@@ -1,0 +1,1 @@
+"""Blocks to text, Markdown, JUnit and HTML."""

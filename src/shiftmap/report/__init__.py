@@ -1,0 +1,1 @@
+"""Result types, their layout and their wording."""

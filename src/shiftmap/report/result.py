@@ -1,0 +1,71 @@
+"""What every result offers, so that one `Report`, one gate and one set of renderers serve all."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from shiftmap.core.run import Notice
+from shiftmap.report.blocks import Block
+
+Verdict = Literal["worse", "better", "no_worse", "inconclusive"]
+
+# undecided: too few items. unusable: the data cannot support any verdict.
+Status = Literal["passed", "failed", "undecided", "unusable"]
+
+# By name, what `--require` can read. None was not measured, and never passes.
+Quantities = Mapping[str, float | str | None]
+
+
+class Model(BaseModel):
+    """snake_case in Python, camelCase in JSON."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        json_schema_serialization_defaults_required=True,
+        frozen=True,
+        defer_build=True,
+    )
+
+
+class Check(Model):
+    """One thing that a gate looks at; a test case in JUnit."""
+
+    name: str
+    status: Status
+    reason: str
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Quantities of one subject, such as a target. A requirement must hold in each that it names.
+
+    `groups` are the prefixes that select it, as "math" does in `math:regressions<=2`. The
+    whole, which a requirement without a prefix reads, has the group "all".
+    """
+
+    subject: str
+    groups: tuple[str, ...]
+    quantities: Quantities
+
+
+class Result(Model):
+    schema_version: Literal[1] = 1
+    warnings: list[Notice] = []  # noqa: RUF012 - pydantic copies defaults
+
+    @abstractmethod
+    def blocks(self) -> list[Block]:
+        """The report, headline first."""
+
+    @abstractmethod
+    def checks(self) -> list[Check]:
+        """What `--gate` reads. Any that is unusable also stops a `--require` from passing."""
+
+    @abstractmethod
+    def scopes(self) -> list[Scope]:
+        """What `--require` reads."""

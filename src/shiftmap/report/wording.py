@@ -1,0 +1,86 @@
+"""How numbers are written, in every report."""
+
+import math
+import sys
+from collections.abc import Sequence
+
+from shiftmap.report.blocks import Axis
+
+# An exact p-value can be far below what a float holds. It is then given as this, never as 0.
+SMALLEST_P = sys.float_info.min
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    if share is None:
+        return "n/a"
+    text = f"{100 * share:.{digits}f}"
+    step = 10.0**-digits
+    # Rounding must not turn "nearly all" into "all", or "a few" into "none".
+    if float(text) == 100 and share < 1 - 1e-12:
+        return f">{100 - step:.{digits}f}%"
+    if float(text) == 0 and share > 1e-12:
+        return f"<{step:.{digits}f}%"
+    return f"{text}%"
+
+
+def signed(value: float, digits: int = 1) -> str:
+    """With its sign, and with more digits where these would round a real change to zero."""
+    if abs(value) < 1e-12:
+        return f"{0:.{digits}f}"
+    needed = math.ceil(-math.log10(abs(value)))
+    return f"{value:+.{max(digits, needed) if round(value, digits) == 0 else digits}f}"
+
+
+def points(change: float) -> str:
+    return signed(100 * change)
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent at everyday sizes."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def p_value(p: float) -> str:
+    return "p < 1e-307" if p <= SMALLEST_P else f"p = {p:.2g}"
+
+
+def count(amount: int, noun: str, plural: str | None = None) -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if amount == 0 or amount >= 0.1:
+        return f"${amount:,.2f}"
+    return f"${amount:.{1 - math.floor(math.log10(amount))}f}"
+
+
+def excerpt(text: str, width: int) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def listing(names: Sequence[str], most: int = 3) -> str:
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def axis(
+    title: str,
+    values: Sequence[float],
+    *,
+    unit: str = "",
+    rules: Sequence[tuple[float, str]] = (),
+) -> Axis:
+    """An axis with round ticks that holds the values and the rules."""
+    held = [*values, *(place for place, _ in rules)]
+    low, high = min(held, default=0.0), max(held, default=1.0)
+    rough = (high - low or 1) / 5
+    power = 10 ** math.floor(math.log10(rough))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
+    first = math.floor(low / step + 1e-9)
+    last = max(math.ceil(high / step - 1e-9), first + 1)
+    ticks = [(index * step, f"{index * step:g}{unit}") for index in range(first, last + 1)]
+    return Axis(title, first * step, last * step, ticks, rules)
