@@ -56,7 +56,7 @@ class Scope:
 
 class Result(Model):
     schema_version: Literal[1] = 1
-    warnings: list[Notice] = []  # noqa: RUF012 - pydantic copies defaults
+    warnings: list[Notice] = []
 
     @abstractmethod
     def blocks(self) -> list[Block]:
