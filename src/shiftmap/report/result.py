@@ -41,6 +41,13 @@ class Check(Model):
     reason: str
 
 
+class Gate(Model):
+    """What `--gate` and `--require` made of a result."""
+
+    exit_status: Literal[0, 1, 3]
+    checks: list[Check]
+
+
 @dataclass(frozen=True)
 class Scope:
     """Quantities of one subject, such as a target. A requirement must hold in each that it names.
@@ -52,11 +59,14 @@ class Scope:
     subject: str
     groups: tuple[str, ...]
     quantities: Quantities
+    # Those that lie within -1..1, so that `delta>=-3`, meant as points, is refused and not passed.
+    shares: frozenset[str] = frozenset()
 
 
 class Result(Model):
     schema_version: Literal[1] = 1
     warnings: list[Notice] = []
+    gate: Gate | None = None
 
     @abstractmethod
     def blocks(self) -> list[Block]:

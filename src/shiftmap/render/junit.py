@@ -1,0 +1,34 @@
+"""Checks as JUnit XML."""
+
+from collections import Counter
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from shiftmap.core.text import printable
+from shiftmap.report.result import Check
+
+
+def to_junit(checks: Sequence[Check], summary: str, *, gated: bool) -> str:
+    """One test case for each check. What could not be decided is never shown as passing."""
+    elements = {
+        "failed": "failure",
+        "unusable": "error",
+        "undecided": "error" if gated else "skipped",
+    }
+    found = Counter(elements.get(check.status) for check in checks)
+    totals = {
+        "name": "shiftmap",
+        "tests": str(len(checks)),
+        "failures": str(found["failure"]),
+        "errors": str(found["error"]),
+    }
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals, skipped=str(found["skipped"]))
+    for check in checks:
+        case = SubElement(suite, "testcase", classname="shiftmap", name=printable(check.name))
+        if element := elements.get(check.status):
+            reason = printable(check.reason)
+            SubElement(case, element, message=reason).text = reason
+    SubElement(suite, "system-out").text = summary
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

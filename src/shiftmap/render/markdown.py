@@ -1,0 +1,84 @@
+"""Blocks as Markdown for a pull-request comment or a job summary."""
+
+import re
+from collections.abc import Sequence
+
+from shiftmap.core.text import printable
+from shiftmap.report.blocks import (
+    Block,
+    Cell,
+    Figures,
+    Heading,
+    Headline,
+    Note,
+    Table,
+    Tone,
+    Verbatim,
+)
+
+# GitHub refuses a comment of more than 65,536 characters.
+MOST_CHARACTERS = 60_000
+
+_SIGNS: dict[Tone, str] = {"good": "✅ ", "bad": "❌ ", "unknown": "⚠️ ", "plain": ""}
+_MARKUP = re.compile(r"[\\`*_\[\]|~$]|^[#+=-](?![\d.])|(?<=^\d)[.)](?= )")
+# GitHub links addresses, mentions, issue numbers and emoji names even after a backslash.
+# A word joiner inside breaks the match and cannot be seen.
+_LINKED = re.compile(r"(@|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.))", re.IGNORECASE)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def to_markdown(blocks: Sequence[Block]) -> str:
+    parts: list[str] = []
+    room = MOST_CHARACTERS
+    for block in blocks:
+        if "document" in block.media and (part := _block(block)):
+            room -= len(part) + 2
+            if room < 0:
+                parts.append("The rest is left out, to fit in a comment.")
+                break
+            parts.append(part)
+    return "\n\n".join(parts) + "\n"
+
+
+def _escaped(text: str) -> str:
+    line = _LINKED.sub("\\1\u2060", " ".join(printable(text).split()))
+    return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Headline():
+            return f"### {_SIGNS[block.tone]}{_escaped(block.text)}"
+        case Heading():
+            return f"#### {_escaped(block.text)}"
+        case Note():
+            return _SIGNS[block.tone] + _escaped(block.text)
+        case Figures():
+            return "\n".join(
+                f"- {_escaped(figure.label)}: **{_escaped(figure.value.text)}**"
+                + (f" ({_escaped(figure.detail)})" if figure.detail else "")
+                for figure in block.figures
+            )
+        case Table():
+            return _titled(block.title, _table(block), _escaped(block.footer))
+        case Verbatim():
+            text = printable(block.text)
+            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+            language = "diff" if block.diff else "text"
+            return _titled(block.title, f"{fence}{language}\n{text}\n{fence}")
+    return ""
+
+
+def _titled(title: str, *parts: str) -> str:
+    return "\n\n".join(filter(None, [title and f"**{_escaped(title)}**", *parts]))
+
+
+def _table(table: Table) -> str:
+    rule = ["--:" if index in table.right_aligned else "---" for index in range(len(table.columns))]
+    rows = [map(_escaped, table.columns), rule, *(map(_cell, row) for row in table.rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _cell(cell: Cell) -> str:
+    text = _escaped(cell.text)
+    return f"**{text}**" if text and cell.tone == "bad" else text

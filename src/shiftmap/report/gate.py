@@ -1,0 +1,107 @@
+"""`--gate` and `--require`: from a result to an exit status. Nothing unmeasured passes."""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from pydantic.alias_generators import to_snake
+
+from shiftmap.core.errors import Error
+from shiftmap.report.result import Check, Gate, Result, Scope, Verdict
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+_REQUIREMENT = re.compile(
+    rf"(?:(?P<group>.+):)?\s*(?P<quantity>\w+)\s*(?P<operator>{'|'.join(_OPERATORS)})(?P<value>[^:]+)"
+)
+# A misspelt word would make `!=` pass for ever, so each quantity that is a word lists its own.
+_WORDS = {
+    "verdict": get_args(Verdict),
+    "direction": ("regression", "improvement", "changed", "none"),
+}
+WHOLE = "all"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    group: str
+    quantity: str
+    operator: str
+    value: float | str
+
+
+def parse_requirement(text: str) -> Requirement:
+    match = _REQUIREMENT.fullmatch(text.strip())
+    if not match:
+        raise _invalid(text, "write [GROUP:]QUANTITY OP VALUE, in quotes, as in 'accuracy>=0.9'")
+    quantity, written = to_snake(match["quantity"]), match["value"].strip()
+    value: float | str
+    if words := _WORDS.get(quantity):
+        value = written.strip("'\"").lower()
+        if value not in words or match["operator"] not in ("==", "!=", "="):
+            raise _invalid(text, f"use == or != with one of: {', '.join(words)}")
+    else:
+        try:
+            value = float(written[:-1]) / 100 if written.endswith("%") else float(written)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise _invalid(text, f"compare {quantity} with a number")
+    return Requirement(text, (match["group"] or WHOLE).strip(), quantity, match["operator"], value)
+
+
+def decide(result: Result, *, gate: bool, require: Sequence[str]) -> Gate:
+    checks = [check for check in result.checks() if gate or check.status == "unusable"]
+    scopes = result.scopes() if require else []
+    for text in require:
+        checks += _checks_of(parse_requirement(text), scopes)
+    statuses = {check.status for check in checks}
+    if "failed" in statuses:
+        return Gate(exit_status=1, checks=checks)
+    return Gate(exit_status=0 if statuses == {"passed"} else 3, checks=checks)
+
+
+def _checks_of(requirement: Requirement, scopes: Sequence[Scope]) -> list[Check]:
+    known = {name: None for scope in scopes for name in scope.quantities}
+    if known and requirement.quantity not in known:
+        raise _invalid(requirement.text, f"this report has the quantities: {', '.join(known)}")
+    named = [
+        scope
+        for scope in scopes
+        if requirement.group in scope.groups and requirement.quantity in scope.quantities
+    ]
+    if not named:
+        reason = f"{requirement.quantity} was not measured for {requirement.group!r}"
+        return [Check(name=requirement.text, status="unusable", reason=reason)]
+    return [_check(requirement, scope) for scope in named]
+
+
+def _check(requirement: Requirement, scope: Scope) -> Check:
+    name, wanted = requirement.quantity, requirement.value
+    if name in scope.shares and isinstance(wanted, float) and abs(wanted) > 1:
+        fix = f"{name} is a share, so write {wanted / 100:g} or {wanted:g}%"
+        raise _invalid(requirement.text, fix)
+    found = scope.quantities[name]
+    subject = f"{scope.subject}: {name}" if scope.subject else name
+    if found is None or found != found:
+        return Check(name=requirement.text, status="unusable", reason=f"{subject} was not measured")
+    # Rounded, so that 0.7 + 0.2 meets `>=0.9`.
+    found, wanted = (side if isinstance(side, str) else round(side, 12) for side in (found, wanted))
+    holds = _OPERATORS[requirement.operator](found, wanted)
+    reason = f"{subject} is {found if isinstance(found, str) else format(found, '.6g')}"
+    return Check(name=requirement.text, status="passed" if holds else "failed", reason=reason)
+
+
+def _invalid(text: str, fix: str) -> Error:
+    return Error(f"cannot use the requirement {text!r}", code="invalid_requirement", fix=fix)

@@ -1,0 +1,80 @@
+"""Gaffke's bounds on the mean of values in [-1, 1], by saddlepoint approximation.
+
+One pseudo-item is added at the far end, and the p-value of "mean <= m" is the chance that a mean
+under uniform Dirichlet weights is <= m (Gaffke 2005; Learned-Miller and Thomas, arXiv:1905.06208).
+
+The saddlepoint weights a value v by 1 / (v + 1 + c) for some c > 0. Both m and the p-value follow
+from c in closed form and rise with it, so one bisection, run on all samples at once, finds either.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shiftmap.core.policy import ALPHA
+from shiftmap.stats.tally import Booleans, Floats, Tally
+
+_LOG_TILT_RANGE = (-40.0, 14.0)
+_BISECTIONS = 36
+
+_erfc = np.frompyfunc(math.erfc, 1, 1)
+
+
+def intervals(tally: Tally, alpha: float = ALPHA) -> tuple[Floats, Floats]:
+    """The lower and upper bound for each sample."""
+    bounds, _ = _search(_both_directions(tally), lambda _, p: p < alpha / 2)
+    lower, negated_upper = np.split(bounds, 2)
+    return lower, -negated_upper
+
+
+def p_values(tally: Tally) -> Floats:
+    """Two-sided, for a mean of zero."""
+    _, tails = _search(_both_directions(tally), lambda mean, _: mean < 0)
+    return np.minimum(1.0, 2 * np.minimum(*np.split(tails, 2)))
+
+
+def mean_interval(
+    sample: ArrayLike, low: float = 0.0, high: float = 1.0, alpha: float = ALPHA
+) -> tuple[float, float]:
+    """The interval for the mean of one non-empty sample whose values lie from `low` to `high`."""
+    half = (high - low) / 2
+    # Rounding bounds the work on continuous scores, and moves a bound by under 1e-5 of the range.
+    scaled = np.round((np.asarray(sample, dtype=float) - low) / half - 1, 5).clip(-1, 1)
+    lower, upper = intervals(Tally.of(scaled), alpha)
+    return low + half * (float(lower[0]) + 1), low + half * (float(upper[0]) + 1)
+
+
+def _both_directions(tally: Tally) -> Tally:
+    """Each sample, then each negated, as heights above -1 and with the pseudo-item at 0."""
+    sizes = np.tile(tally.sizes, 2)
+    ends = np.cumsum(sizes)
+    heights = np.concatenate([1 + tally.values, 1 - tally.values])
+    counts = np.tile(tally.counts, 2)
+    return Tally(np.insert(heights, ends, 0.0), np.insert(counts, ends, 1.0), sizes + 1)
+
+
+def _search(heights: Tally, too_low: Callable[[Floats, Floats], Booleans]) -> tuple[Floats, Floats]:
+    low, high = (np.full(heights.sizes.size, end) for end in _LOG_TILT_RANGE)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        rise = too_low(*_tilted(heights, np.exp(middle)))
+        low, high = np.where(rise, middle, low), np.where(rise, high, middle)
+    return _tilted(heights, np.exp((low + high) / 2))
+
+
+def _tilted(heights: Tally, tilt: Floats) -> tuple[Floats, Floats]:
+    """The mean that this tilt tests, and its one-sided p-value (Lugannani and Rice)."""
+    shifted = heights.values + np.repeat(tilt, heights.sizes)
+    mean = heights.total(heights.values / shifted) / heights.total(1 / shifted)
+    pivot = np.repeat(mean + tilt, heights.sizes)
+    ratio = shifted / pivot
+    # The terms 1/ratio - 1 sum to zero. With them each term is positive, and nothing cancels.
+    r = -np.sqrt(np.maximum(2 * heights.total(np.log(ratio) + 1 / ratio - 1), 0))
+    u = -np.sqrt(heights.total((1 - 1 / ratio) ** 2))
+    central = r > -1e-4
+    r, u = np.where(central, -1.0, r), np.where(central, -1.0, u)
+    density = np.exp(-r * r / 2) / math.sqrt(2 * math.pi)
+    p = _erfc(-r / math.sqrt(2)).astype(float) / 2 + density * (1 / r - 1 / u)
+    return mean - 1, np.where(central, 0.5, p.clip(0, 1))
