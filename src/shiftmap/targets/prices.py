@@ -1,0 +1,66 @@
+"""What a call costs, from the user's own prices or from the offline table of genai-prices."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from shiftmap.targets.spec import Settings
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+
+class Usage(NamedTuple):
+    input: int  # with the cached tokens
+    output: int  # with the reasoning tokens
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+def own_price(settings: Settings, input_tokens: int, output_tokens: int) -> float | None:
+    if settings.input_price is None or settings.output_price is None:
+        return None
+    return (input_tokens * settings.input_price + output_tokens * settings.output_price) / 1e6
+
+
+@dataclass(frozen=True)
+class Prices:
+    """Prices follow the server's address: `gpt-4o` on your own server is not OpenAI's."""
+
+    settings: Settings
+    url: str
+    model: str
+
+    def cost(self, usage: Usage, served_model: str | None = None) -> float | None:
+        if self.settings.input_price is not None:
+            return own_price(self.settings, usage.input, usage.output)
+        # An Azure deployment can have any name, so the served model is the better guide.
+        listing = _listing(self.url, served_model or self.model) or _listing(self.url, self.model)
+        if listing is None:
+            return None
+        from genai_prices import Usage as Counts
+
+        provider, model = listing
+        counts = Counts(
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=usage.cache_write,
+        )
+        try:
+            return float(model.calc_price(counts, provider).total_price)
+        except ValueError:  # counts that contradict each other
+            return None
+
+
+@cache
+def _listing(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
+    if urlsplit(url).scheme != "https":  # no listed provider, so spare the import
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        return get_snapshot().find_provider_model(model, None, None, url)
+    except LookupError:
+        return None

@@ -1,0 +1,78 @@
+"""From what a user gives as a target to something that the runner can ask."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pkgutil import resolve_name
+from typing import Any, cast
+
+from shiftmap.core.errors import Error
+from shiftmap.core.run import Notice
+from shiftmap.core.target import Target
+from shiftmap.targets.functions import LocalFunction, PythonTarget
+from shiftmap.targets.spec import Spec, make_spec, parse_spec
+
+_CLASSES = {
+    "openai": "openai_chat:OpenAIChat",
+    "azure": "azure:Azure",
+    "anthropic": "anthropic:Anthropic",
+    "bedrock": "bedrock:Bedrock",
+    "google": "google:Google",
+    "ollama": "ollama:Ollama",
+    "sim": "simulated:Simulated",
+}
+
+
+def resolve_target(
+    target: str | Callable[..., Any] | Target, settings: Mapping[str, Any] | None = None
+) -> Target:
+    """`settings` are defaults: those in the string win. Needs no key, extra or network."""
+    if isinstance(target, str):
+        spec = parse_spec(target, settings or {})
+        if spec.kind == "python":
+            return _python(spec, None)
+        return cast(Target, resolve_name(f"shiftmap.targets.{_CLASSES[spec.kind]}")(spec))
+    if all(hasattr(target, name) for name in ("info", "ask", "__aenter__")):
+        return cast(Target, target)
+    if callable(target):
+        named = target.func if isinstance(target, partial) else target
+        name = getattr(named, "__name__", type(named).__name__)
+        return _python(make_spec("python", name, {}, settings or {}), target)
+    raise Error(
+        f"a target cannot be of type {type(target).__name__}",
+        fix="give a string such as 'openai:MODEL', or a function from text to text",
+    )
+
+
+def _python(spec: Spec, function: Callable[..., Any] | None) -> Target:
+    if spec.settings.ray:
+        from shiftmap.targets.cluster import ClusterFunction
+
+        return ClusterFunction(spec, function)
+    if (spec.settings.actors, spec.settings.cpus, spec.settings.gpus) != (None, None, None):
+        raise Error(
+            "actors, cpus and gpus apply only on a Ray cluster",
+            place=spec.name,
+            fix="add --ray ADDRESS, or --ray local",
+        )
+    return LocalFunction(spec, function)
+
+
+def unused_parts(target: Target, *, system: bool, history: bool) -> list[Notice]:
+    """What an entered Python target has no parameter for, of all that a run will offer it."""
+    if not isinstance(target, PythonTarget):
+        return []
+    takes, settings = target.takes, target.spec.settings
+    parts = [
+        ("system", "the system prompt", system and "messages" not in takes),
+        ("messages", "the earlier messages", history),
+        ("temperature", "the temperature", settings.temperature is not None),
+        ("max_tokens", "the token limit", settings.max_tokens is not None),
+    ]
+    return [
+        Notice(
+            f"unused_{name}",
+            f"{target.info.label} never sees {part}: give the function a `{name}` parameter.",
+        )
+        for name, part, offered in parts
+        if offered and name not in takes
+    ]
