@@ -1,0 +1,210 @@
+"""Asking targets for a plan's trials, with every answer stored as it arrives."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.core.plan import PLANNED, Plan
+from shiftmap.core.run import Notice, Run
+from shiftmap.core.schema import KEY, tag_names, with_missing
+from shiftmap.core.target import Target
+from shiftmap.report.wording import count
+from shiftmap.runner.budget import Budget
+from shiftmap.runner.caller import OUTAGE, Caller
+from shiftmap.runner.calls import Call, Outcome, Pending, first_samples, in_order
+from shiftmap.runner.identity import identify
+from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
+from shiftmap.runner.options import RunOptions
+from shiftmap.runner.progress import Progress
+from shiftmap.store.claims import Claims, Ending, Wanted
+from shiftmap.store.journal import Journal
+from shiftmap.store.store import Store
+
+__all__ = ["RunOptions", "collect", "collecting"]
+
+_STOPS: dict[Stop | None, str] = {
+    "max_calls": "it reached --max-calls",
+    "max_cost": "it reached --max-cost",
+    "outage": f"{OUTAGE} calls in a row failed",
+}
+
+
+async def collect(
+    plan: Plan | Sequence[Plan], targets: Sequence[Target], store: Store, options: RunOptions
+) -> list[Run]:
+    """A run for each target, its trials in the plan's order, with any second round after them.
+
+    A run that was cut short holds only what was asked, and its status is "running". Given a plan
+    for each target, runs take their labels from the plans.
+    """
+    async with collecting(plan, targets, store, options) as runs:
+        return runs
+
+
+@asynccontextmanager
+async def collecting(
+    plan: Plan | Sequence[Plan], targets: Sequence[Target], store: Store, options: RunOptions
+) -> AsyncIterator[list[Run]]:
+    """As `collect`, but if the block fails, the same command finds its answers still waiting."""
+    if isinstance(plan, Plan):
+        plans, labels = [plan] * len(targets), [target.info.label for target in targets]
+    else:
+        plans, labels = list(plan), [it.info.label for it in plan]
+    budget, progress = Budget(targets, options), Progress(shown=options.progress)
+    async with AsyncExitStack() as stack:
+        for target in {id(target): target for target in targets}.values():
+            await stack.enter_async_context(target)
+        claims = stack.enter_context(closing(Claims(store)))
+        sides = _claim(claims, plans, targets, labels, options)
+        try:
+            _announce(sides, progress)
+            with progress:
+                stop = await _ask_both_rounds(sides, claims, options, budget, progress)
+            ended = [side.end(store, stop) for side in sides]
+            yield [run for run, _ in ended]
+            claims.end([ending for _, ending in ended])
+        except BaseException:
+            with suppress(Error):  # the store may be what failed
+                _say_what_is_kept(sides, claims, progress)
+            raise
+
+
+@dataclass(eq=False)
+class _Side:
+    """One target's run while it is being asked."""
+
+    plan: Plan
+    target: Target
+    run_id: int
+    first_sample: int
+    asked: pl.DataFrame  # before this command: position, key and error
+    needs_asking: bool  # the same command resumes it only when told to
+    planned_calls: int = 0
+
+    def pending(self, planned: pl.DataFrame) -> Pending:
+        """Those of these trials that have no answer, each with its position in the run."""
+        known = self.asked.select(*KEY, "position", answered=pl.col("error").is_null())
+        trials = with_missing(planned, PLANNED).cast(dict(PLANNED))  # type: ignore[arg-type]
+        trials = trials.join(known, on=KEY, how="left", maintain_order="left")
+        # The first round's positions are fixed. The second's depends on the answers to it, which a
+        # resumed run may add to, so its new trials go after all that are stored.
+        start = self.planned_calls and max(
+            self.planned_calls, self.asked.select(pl.col("position").max() + 1).item() or 0
+        )
+        self.planned_calls += planned.height
+        position = pl.col("position").fill_null(pl.int_range(start, start + pl.len()))
+        trials = trials.with_columns(position, run_id=self.run_id)
+        left = trials.filter(~pl.col("answered").fill_null(False)).drop("answered")
+        return Pending(left, self.plan.schema, self.first_sample)
+
+    def follow_up(self, store: Store) -> pl.DataFrame:
+        if self.plan.follow_up is None:
+            return self.plan.trials.clear()
+        return self.plan.follow_up(store.load(self.run_id).trials.head(self.plan.trials.height))
+
+    def end(self, store: Store, stop: Stop | None) -> tuple[Run, Ending]:
+        run = store.load(self.run_id)
+        calls, answers = run.trials.height, run.trials["error"].null_count()
+        before = self.asked["error"].null_count()
+        planned = max(self.planned_calls, calls)
+        notices = list(run.info.notices)
+        if before:
+            reused = f"{count(before, 'answer')} of run {self.run_id} ({run.label})"
+            began = f"{run.info.created_at:%Y-%m-%d %H:%M} UTC"
+            message = f"Resumed: {reused} are from {began} or later. --fresh starts over."
+            notices.append(Notice("resumed", message))
+        unfinished = calls < planned or (stop is not None and self.plan.follow_up is not None)
+        if unfinished:
+            notices.append(unfinished_notice(run, planned, _STOPS.get(stop)))
+        # Calls that fail again for a second command always will. Kept open for them, the run would
+        # stand in for new answers for ever, which matters unless it is too broken to pass a gate.
+        hopeless = answers == before and answers * 2 > calls
+        resumable = unfinished or (answers < calls and not hopeless)
+        ending = Ending(self.run_id, "running" if unfinished else "finished", planned, resumable)
+        info = replace(run.info, status=ending.status, planned_calls=planned, notices=(*notices,))
+        return Run(info, run.trials), ending
+
+
+def unfinished_notice(run: Run, planned: int | None, cause: str | None = None) -> Notice:
+    share = f"{run.trials.height:,} of {count(planned or 0, 'planned call')} were made"
+    return Notice(
+        "unfinished",
+        f"Run {run.info.id} ({run.label}) is unfinished{f', as {cause}' if cause else ''}: "
+        f"{share}. The same command goes on from there.",
+    )
+
+
+class _Recorder(Watcher):
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    def admit(self, call: Call) -> Admission:
+        if self._journal.failure:
+            return "store_failed"
+        return "wait" if self._journal.lagging else "go"
+
+    def ended(self, call: Call, outcome: Outcome) -> None:
+        self._journal.add({**call.trial, **outcome.columns()})
+
+
+def _claim(
+    claims: Claims,
+    plans: Sequence[Plan],
+    targets: Sequence[Target],
+    labels: Sequence[str],
+    options: RunOptions,
+) -> list[_Side]:
+    infos = identify(plans, targets, labels, options)
+    bare = [target.info.fingerprint is None for target in targets]
+    wanted = [
+        Wanted(info, tag_names(plan.trials), may_resume=options.resume or not is_bare)
+        for info, plan, is_bare in zip(infos, plans, bare, strict=True)
+    ]
+    run_ids = claims.claim(
+        wanted, fresh=options.fresh, spared=options.baselines, at_any_age=options.resume
+    )
+    samples = first_samples(len(targets), options.sample_seed)
+    return [
+        _Side(plan, target, run_id, sample, claims.asked(run_id), is_bare)
+        for plan, target, run_id, sample, is_bare in zip(
+            plans, targets, run_ids, samples, bare, strict=True
+        )
+    ]
+
+
+async def _ask_both_rounds(
+    sides: Sequence[_Side], claims: Claims, options: RunOptions, budget: Budget, progress: Progress
+) -> Stop | None:
+    callers = [Caller(side.target, options) for side in sides]
+
+    async def ask(planned: Sequence[pl.DataFrame]) -> Stop | None:
+        pending = [side.pending(trials) for side, trials in zip(sides, planned, strict=True)]
+        progress.total += sum(it.trials.height for it in pending)
+        with Journal(claims) as journal:
+            loop = Loop(callers, [_Recorder(journal), budget, progress], options.concurrency)
+            return await loop.run(in_order(pending, options.sample_seed or 0))
+
+    stop = await ask([side.plan.trials for side in sides])
+    if stop is None and any(side.plan.follow_up for side in sides):
+        return await ask([side.follow_up(claims.store) for side in sides])
+    return stop
+
+
+def _announce(sides: Sequence[_Side], progress: Progress) -> None:
+    for side in sides:
+        if answers := side.asked["error"].null_count():
+            kept = count(answers, "answer")
+            progress.say(f"Resuming run {side.run_id}, which has {kept}. --fresh starts over.")
+
+
+def _say_what_is_kept(sides: Sequence[_Side], claims: Claims, progress: Progress) -> None:
+    run_ids = [side.run_id for side in sides]
+    tallies = claims.store.tallies(run_ids)
+    for side in sides:
+        if answers := tallies[side.run_id].calls - tallies[side.run_id].errors:
+            how = "resume=True" if side.needs_asking else "The same command"
+            progress.say(f"Run {side.run_id} keeps {count(answers, 'answer')}. {how} resumes it.")
+    claims.discard_empty(run_ids)

@@ -1,0 +1,103 @@
+"""One target's calls: timed, throttled and retried."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+
+from shiftmap.core.errors import Error
+from shiftmap.core.target import CallError, Request, Target
+from shiftmap.runner.calls import Outcome
+from shiftmap.runner.options import RunOptions
+from shiftmap.runner.throttle import Throttle
+
+# Seconds before the first retry, doubled for each one after. Rate limits are counted by the
+# minute, so a throttled call's retries must span about one.
+FIRST_WAIT = {"transient": 0.2, "throttled": 1.5}
+LONGEST_WAIT = 30.0
+# A provider that asks for longer has closed for the hour or the day; the run can be resumed then.
+LONGEST_RETRY_AFTER = 600.0
+# A provider may bill a call that we gave up on, and each costs a whole time-out.
+MOST_TIMEOUTS = 3
+# While other calls are answered, a refusal is only congestion and does not use up a retry.
+MOST_CONGESTED = 50
+# This many calls in a row that used up their retries is an outage, not bad luck.
+OUTAGE = 30
+
+
+class Caller:
+    def __init__(self, target: Target, options: RunOptions) -> None:
+        self.target = target
+        self._options = options
+        self._throttle = Throttle(options.concurrency)
+        self._stopped = asyncio.Event()
+        self._given_up_in_a_row = 0
+
+    @property
+    def is_down(self) -> bool:
+        return self._given_up_in_a_row >= OUTAGE
+
+    def stop(self) -> None:
+        """Make no further attempt. Those under way, which are paid for, go on."""
+        self._stopped.set()
+        self._throttle.abandon()
+
+    async def call(self, request: Request) -> Outcome | None:
+        """None when the run stopped first. Raises `Error` when no call can succeed."""
+        retries = timeouts = congested = 0
+        while True:
+            answers = self._throttle.answers
+            await self._throttle.enter()
+            try:
+                if self._stopped.is_set():
+                    return None
+                return await self._attempt(request)
+            except TimeoutError:
+                timeouts += 1
+                failure = CallError(f"no answer in {self._options.timeout:g} s", "transient")
+                wait = self._wait(failure, retries)
+            except CallError as raised:
+                failure = raised
+                if failure.failure == "rejected":
+                    return Outcome(error=str(failure) or "rejected")
+                wait = self._wait(failure, retries)
+                if failure.failure == "throttled":
+                    self._throttle.refused(wait)
+            finally:
+                self._throttle.leave()
+            if retries >= self._options.retries or timeouts >= MOST_TIMEOUTS:
+                self._given_up_in_a_row += 1
+                return Outcome(error=str(failure) or failure.failure)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopped.wait(), wait)
+            others_answered = failure.failure == "throttled" and self._throttle.answers > answers
+            if others_answered and congested < MOST_CONGESTED:
+                congested += 1
+            else:
+                retries += 1
+
+    async def _attempt(self, request: Request) -> Outcome:
+        started = time.perf_counter()
+        async with asyncio.timeout(self._options.timeout):
+            reply = await self.target.ask(request)
+        latency = time.perf_counter() - started if reply.latency is None else reply.latency
+        self._throttle.answered()
+        self._given_up_in_a_row = 0
+        return Outcome(reply, latency=latency)
+
+    def _wait(self, failure: CallError, retries: int) -> float:
+        asked = failure.retry_after
+        if failure.failure == "fatal":
+            raise Error(str(failure), code="target_failed", place=self.target.info.name)
+        if asked is not None and asked > LONGEST_RETRY_AFTER:
+            raise Error(
+                f"the provider asks for a wait of {asked / 60:,.0f} minutes: {failure}",
+                code="target_failed",
+                place=self.target.info.name,
+                fix="run the same command again then",
+            )
+        # Jitter, so that calls which failed together do not come back together.
+        if asked:
+            return asked * random.uniform(1, 1.2)
+        backoff = FIRST_WAIT[failure.failure] * 2.0 ** min(retries, 10)
+        return min(backoff, LONGEST_WAIT) * random.uniform(0.5, 1)

@@ -1,0 +1,94 @@
+"""From planned trials to calls, in the order that they are made."""
+
+import json
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from shiftmap.core.schema import KEY
+from shiftmap.core.target import Message, Reply, Request
+
+# The usual rule of thumb for English. Only estimates and limits rest on it, never a stored cost.
+CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    side: int  # which target
+    trial: Mapping[str, Any]  # a row of `PLANNED`, with its tags and position
+    request: Request
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A call's end, after any retries."""
+
+    reply: Reply | None = None
+    error: str | None = None
+    latency: float | None = None
+
+    def columns(self) -> dict[str, Any]:
+        reply = self.reply
+        return {
+            "output": reply and reply.text,
+            "error": self.error,
+            "finish": reply and reply.finish,
+            "served_model": reply and reply.served_model,
+            "latency": self.latency,
+            "input_tokens": reply and reply.input_tokens,
+            "output_tokens": reply and reply.output_tokens,
+            "cost": reply and reply.cost,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Pending:
+    """What is left to ask of one target."""
+
+    trials: pl.DataFrame
+    schema: Mapping[str, Any] | None
+    first_sample: int
+
+
+def in_order(sides: Sequence[Pending], seed: int) -> Iterator[Call]:
+    """Items in a seeded random order, each asked of every target before the next.
+
+    So a provider's bad minute falls on all versions alike, and a run that is cut short holds a
+    random sample of whole pairs. An item's place does not depend on which others are left.
+    """
+    keys = pl.concat(
+        side.trials.select(*KEY, side=pl.lit(index, pl.UInt32)).with_row_index("row")
+        for index, side in enumerate(sides)
+    )
+    order = keys.sort(
+        pl.col("item").hash(seed),
+        pl.struct(KEY).hash(seed),
+        pl.struct(*KEY, "side").hash(seed),
+    )
+    trials = [
+        side.trials[order.filter(side=index)["row"]].iter_rows(named=True)
+        for index, side in enumerate(sides)
+    ]
+    for index in order["side"]:
+        trial = next(trials[index])
+        yield Call(index, trial, _request(trial, sides[index]))
+
+
+def first_samples(count: int, seed: int | None) -> list[int]:
+    """For each run, where its trials' `Request.sample` start."""
+    generator = random.Random(seed)
+    return [generator.getrandbits(48) for _ in range(count)]
+
+
+def _request(trial: Mapping[str, Any], side: Pending) -> Request:
+    earlier: list[Message] = json.loads(trial["history"]) if trial["history"] else []
+    return Request(
+        messages=(*earlier, Message(role="user", content=trial["input"] or "")),
+        system=trial["system"],
+        schema=side.schema,
+        sample=side.first_sample + trial["position"],
+        expected=trial["expected"],
+    )

@@ -1,0 +1,76 @@
+"""What a run records of itself, and the fingerprint that decides whether another may resume it."""
+
+import hashlib
+import json
+import subprocess
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shiftmap.core.plan import Plan
+from shiftmap.core.run import Provenance
+from shiftmap.core.target import Target
+from shiftmap.runner.options import RunOptions
+
+
+def identify(
+    plans: Sequence[Plan], targets: Sequence[Target], labels: Sequence[str], options: RunOptions
+) -> list[Provenance]:
+    commit = git_commit()
+    digests = {plan: _digest(plan) for plan in set(plans)}
+    seen: Counter[str] = Counter()
+    infos = []
+    for plan, target, label in zip(plans, targets, distinct(labels), strict=True):
+        info = replace(
+            plan.info,
+            label=label,
+            target=target.info.name,
+            simulated=target.info.simulated,
+            settings={**plan.info.settings, **target.info.settings},
+            project=options.project or plan.info.project,
+            version=options.version or plan.info.version,
+            planned_calls=plan.trials.height,
+            commit=commit,
+        )
+        # A Python target's fingerprint covers its file, but not the code that the file imports.
+        code = commit if target.info.name.startswith("python:") else None
+        whom = [info.target, target.info.fingerprint, info.settings, code]
+        decisive = json.dumps(
+            [digests[plan], whom, info.project, info.version], sort_keys=True, default=str
+        )
+        seen[decisive] += 1  # one target named twice is two independent runs
+        fingerprint = hashlib.sha256(f"{decisive}{seen[decisive]}".encode()).hexdigest()
+        infos.append(replace(info, fingerprint=fingerprint))
+    return infos
+
+
+def distinct(labels: Sequence[str]) -> list[str]:
+    return [
+        f"{label} #{labels[: index + 1].count(label)}" if labels.count(label) > 1 else label
+        for index, label in enumerate(labels)
+    ]
+
+
+def git_commit() -> str | None:
+    """Of the working folder, if it is in a repository."""
+    try:
+        done = subprocess.run(
+            ["git", "rev-parse", "--verify", "--quiet", "HEAD"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=5,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.strip() or None
+
+
+def _digest(plan: Plan) -> str:
+    info = plan.info
+    # The spec is left out: a change in how answers are judged is no reason to buy them again.
+    head = [info.kind, info.prompt, info.system, plan.schema, plan.most_follow_ups]
+    digest = hashlib.sha256(json.dumps(head, sort_keys=True, default=str).encode())
+    for part in plan.trials.iter_slices(10_000):
+        digest.update(part.write_ndjson().encode())
+    return digest.hexdigest()

@@ -1,0 +1,116 @@
+"""The call loop: starts calls in their planned order, for as long as every watcher agrees."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Literal
+
+from shiftmap.runner.caller import Caller
+from shiftmap.runner.calls import Call, Outcome
+
+# Why calls were left unasked.
+Stop = Literal["max_calls", "max_cost", "outage", "store_failed"]
+Admission = Literal["go", "wait"] | Stop
+
+# After Ctrl-C, seconds to wait for calls that are already paid for. Short of the 10 s that Docker
+# and GitHub Actions allow before they kill.
+GRACE = 5.0
+# A watcher may be waiting on something other than a call, such as the store.
+RECHECK = 0.02
+
+
+class Watcher:
+    """Sees each call start and end. It may hold the next one back, or stop the run."""
+
+    def admit(self, call: Call) -> Admission:
+        return "go"
+
+    def started(self, call: Call) -> None:
+        pass
+
+    def ended(self, call: Call, outcome: Outcome) -> None:
+        pass
+
+    def interrupted(self, in_flight: int) -> None:
+        pass
+
+
+class Loop:
+    def __init__(
+        self, callers: Sequence[Caller], watchers: Sequence[Watcher], concurrency: int
+    ) -> None:
+        self._callers = callers
+        self._watchers = watchers
+        self._concurrency = concurrency
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._one_ended = asyncio.Event()
+        self._failure: BaseException | None = None
+
+    async def run(self, calls: Iterable[Call]) -> Stop | None:
+        """Whatever ends it, calls in flight are first given the chance to be answered."""
+        try:
+            stop = await self._start_all(calls)
+            if stop in ("outage", "store_failed"):
+                self._stop_callers()
+            while self._tasks:
+                await asyncio.wait(self._tasks)
+        except asyncio.CancelledError:
+            self._stop_callers()
+            if self._tasks:
+                for watcher in self._watchers:
+                    watcher.interrupted(len(self._tasks))
+                await asyncio.wait(self._tasks, timeout=GRACE)
+            raise
+        finally:
+            for task in self._tasks:
+                task.cancel()
+        if self._failure:
+            raise self._failure
+        return stop
+
+    async def _start_all(self, calls: Iterable[Call]) -> Stop | None:
+        for call in calls:
+            while len(self._tasks) >= self._concurrency and not self._failure:
+                self._one_ended.clear()
+                await self._one_ended.wait()
+            while (admission := self._admit(call)) == "wait" and not self._failure:
+                self._one_ended.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(RECHECK):
+                        await self._one_ended.wait()
+            if self._failure or admission == "wait":
+                return None
+            if admission != "go":
+                return admission
+            for watcher in self._watchers:
+                watcher.started(call)
+            task = asyncio.create_task(self._make(call))
+            self._tasks.add(task)
+            task.add_done_callback(self._forget)
+        return None
+
+    def _admit(self, call: Call) -> Admission:
+        if self._callers[call.side].is_down:
+            return "outage"
+        for watcher in self._watchers:
+            if (admission := watcher.admit(call)) != "go":
+                return admission
+        return "go"
+
+    async def _make(self, call: Call) -> None:
+        try:
+            outcome = await self._callers[call.side].call(call.request)
+            if outcome is not None:
+                for watcher in self._watchers:
+                    watcher.ended(call, outcome)
+        except Exception as failure:
+            self._failure = self._failure or failure
+            self._stop_callers()
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        self._one_ended.set()
+
+    def _stop_callers(self) -> None:
+        for caller in self._callers:
+            caller.stop()

@@ -1,0 +1,82 @@
+"""Progress on stderr: a bar on a terminal, and a line now and then in a log or notebook."""
+
+import sys
+import time
+from contextlib import suppress
+from datetime import timedelta
+from typing import TYPE_CHECKING, Self
+
+from shiftmap.core.text import printable
+from shiftmap.report.wording import count, dollars
+from shiftmap.runner.calls import Call, Outcome
+from shiftmap.runner.loop import Watcher
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+LOG_EVERY = 10.0  # seconds
+
+
+class Progress(Watcher):
+    def __init__(self, *, shown: bool) -> None:
+        self._shown = shown
+        self._live: Live | None = None
+        self._started = self._logged = time.monotonic()
+        self.total = 0
+        self._done = self._errors = self._priced = 0
+        self._cost = 0.0
+
+    def __enter__(self) -> Self:
+        if self._shown and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.live import Live
+
+            self._live = Live(
+                console=Console(stderr=True),
+                get_renderable=self._bar,
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def say(self, message: str) -> None:
+        if self._shown:
+            with suppress(OSError):  # a closed pipe or a full disk is no reason to stop a paid run
+                print(printable(message), file=sys.stderr, flush=True)
+
+    def ended(self, call: Call, outcome: Outcome) -> None:
+        self._done += 1
+        if outcome.reply is None:
+            self._errors += 1
+        elif outcome.reply.cost is not None:
+            self._priced += 1
+            self._cost += outcome.reply.cost
+        if not self._live and time.monotonic() - self._logged >= LOG_EVERY:
+            self._logged = time.monotonic()
+            self.say(self.line())
+
+    def interrupted(self, in_flight: int) -> None:
+        self.say(f"Stopping once {count(in_flight, 'call')} in flight can be saved.")
+
+    def line(self) -> str:
+        rate = self._done / max(time.monotonic() - self._started, 1e-3)
+        known = self._priced == self._done - self._errors
+        left = timedelta(seconds=round((self.total - self._done) / rate)) if rate else "?"
+        return (
+            f"{self._done:,}/{self.total:,} calls, {rate:,.1f}/s, {count(self._errors, 'error')}, "
+            f"cost {dollars(self._cost if known else None)}, {left} left"
+        )
+
+    def _bar(self) -> "RenderableType":
+        from rich.columns import Columns
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        return Columns([ProgressBar(self.total or 1, self._done, width=16), Text(self.line())])

@@ -1,0 +1,204 @@
+"""Opening, creating and upgrading the database, and the transactions that all SQL runs in."""
+
+import sqlite3
+import time
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Engine, Table, create_engine, func, inspect, select
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from shiftmap.core.errors import Error, import_extra
+from shiftmap.store import tables
+from shiftmap.store.location import DEFAULT_PATH, Location
+
+# Seconds to wait for another process's write, which may be the import of a large run.
+BUSY_TIMEOUT = 120
+# "shft". Keeps our advisory locks apart from those of other programs on the same database.
+LOCK_SPACE = 0x73686674
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+Row = Mapping[str, Any]
+
+
+class Database:
+    """Nothing is touched until it is first used, and only a write creates it."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self._current = False
+
+    @cached_property
+    def engine(self) -> Engine:
+        options: dict[str, Any] = {"max_overflow": -1, "hide_parameters": True}
+        if self.location.path:
+            # Without this the driver begins transactions itself, too late to take the write lock.
+            options["connect_args"] = {"timeout": BUSY_TIMEOUT, "isolation_level": None}
+        else:
+            import_extra("psycopg", extra="postgres", needed_for="a PostgreSQL store")
+            # By default a server that has vanished is waited on for hours.
+            limits = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
+            given = self.location.url.query
+            options["connect_args"] = {key: it for key, it in limits.items() if key not in given}
+            options["pool_pre_ping"] = True
+        engine = create_engine(self.location.url, **options)
+        weakref.finalize(self, engine.dispose)
+        return engine
+
+    def close(self) -> None:
+        if "engine" in vars(self):
+            self.engine.dispose()
+
+    def exists(self) -> bool:
+        if self._current:
+            return True
+        if self.location.path and not self.location.path.exists():
+            return False
+        with self.reading() as connection:
+            revision = self._revision(connection)
+        if revision is not None and revision != tables.REVISION:
+            self._bring_up_to_date()
+        self._current = revision is not None
+        return self._current
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One consistent view of a database that `exists`."""
+        with self.explaining(), self.engine.connect() as connection:
+            sqlite = self.location.path is not None
+            connection.exec_driver_sql(
+                "BEGIN" if sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        if not self.exists():
+            self._bring_up_to_date()
+            self._current = True
+        with self._transaction() as connection:
+            yield connection
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn the database's failures into ours. Their causes may hold a password, so drop them."""
+        try:
+            yield
+        except (DBAPIError, sqlite3.Error, OSError) as failure:
+            cause = failure.orig if isinstance(failure, DBAPIError) else failure
+            if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+                raise self._foreign() from None
+            said = self.location.without_secrets(str(cause)).partition("\n")[0]
+            raise Error(
+                f"cannot use the store: {said}",
+                code="store_unavailable",
+                place=self.location.name,
+                fix="check that it is a file that you may write, on a disk with room"
+                if self.location.path
+                else "check the URL, and that the server is running",
+            ) from None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        with self.explaining(), self.engine.begin() as connection:
+            if self.location.path:
+                connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def _revision(self, connection: Connection) -> str | None:
+        """None for a database that is free to become a store."""
+        names = set(inspect(connection).get_table_names())
+        if tables.VERSION_TABLE not in names:
+            # A server's database may be shared with other programs; a file is ours or not.
+            if names if self.location.path else names & set(tables.metadata.tables):
+                raise self._foreign()
+            return None
+        revision: str | None = connection.scalar(select(tables.version))
+        if revision is None:
+            raise self._foreign()
+        if revision > tables.REVISION:
+            raise Error(
+                "a newer shiftmap wrote this store",
+                code="newer_store",
+                place=self.location.name,
+                found=f"schema {revision}; this shiftmap reads up to {tables.REVISION}",
+                fix="upgrade shiftmap, or name another store with --store",
+            )
+        return revision
+
+    def _bring_up_to_date(self) -> None:
+        if self.location.path:
+            with self.explaining():
+                self._create_file(self.location.path)
+        with self._transaction() as connection:
+            if not self.location.path:
+                connection.execute(select(func.pg_advisory_xact_lock(LOCK_SPACE, 0)))
+            # Read again under the lock: another process may have got here first.
+            revision = self._revision(connection)
+            if revision is None:
+                tables.metadata.create_all(connection, checkfirst=False)
+                tables.version.create(connection)
+                connection.execute(tables.version.insert().values(version_num=tables.REVISION))
+            elif revision != tables.REVISION:
+                migrate(connection)
+
+    def _create_file(self, path: Path) -> None:
+        folder = path.parent
+        is_ours = folder.name == DEFAULT_PATH.parent.name and not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        if is_ours:
+            (folder / ".gitignore").write_text("*\n")
+        # SQLite does not wait for its lock when it changes the journal mode.
+        deadline = time.monotonic() + BUSY_TIMEOUT
+        while True:
+            try:
+                with self.engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+                return
+            except OperationalError as failure:
+                if "locked" not in str(failure.orig) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+
+    def _foreign(self) -> Error:
+        return Error(
+            "this is not a shiftmap store, so it was left as it is",
+            code="foreign_store",
+            place=self.location.name,
+            fix="give --store a new file, or an empty PostgreSQL database or schema",
+        )
+
+
+def migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def upsert(
+    connection: Connection, table: Table, rows: Sequence[Row], *, replace_where: Any = None
+) -> None:
+    """Insert rows. One whose key is taken replaces the old row only where the condition holds.
+
+    So a write may be repeated when a dropped connection leaves its fate unknown.
+    """
+    if not rows:
+        return
+    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    if replace_where is None:
+        statement = insert.on_conflict_do_nothing()
+    else:
+        values = {it.name: insert.excluded[it.name] for it in table.c if not it.primary_key}
+        statement = insert.on_conflict_do_update(
+            index_elements=list(table.primary_key), set_=values, where=replace_where
+        )
+    connection.execute(statement, rows)

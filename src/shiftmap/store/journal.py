@@ -1,0 +1,77 @@
+"""Writing answers as they arrive, from a thread that a busy or blocked event loop cannot delay."""
+
+import threading
+import time
+from collections import deque
+
+from shiftmap.core.errors import Error
+from shiftmap.store import rows
+from shiftmap.store.claims import Claims
+from shiftmap.store.database import Row
+
+# Seconds between writes. With the write itself, this is what `kill -9` can lose.
+INTERVAL = 0.05
+# No call starts while an answer has waited this long: it might be paid for and never kept.
+MOST_LAG = 0.2
+RENEW_LOCKS_EVERY = 1.0
+# Seconds to keep trying. A server restarts or fails over; a full disk seldom mends itself.
+SERVER_PATIENCE = 60.0
+FILE_PATIENCE = 2.0
+
+
+class Journal:
+    def __init__(self, claims: Claims) -> None:
+        self._claims = claims
+        self._database = claims.store.database
+        self._waiting: deque[tuple[float, Row]] = deque()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep_writing, name="shiftmap-journal")
+        self.failure: Exception | None = None
+
+    def __enter__(self) -> "Journal":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing.set()
+        self._thread.join()
+        if self.failure:
+            raise self.failure
+
+    def add(self, trial: Row) -> None:
+        self._waiting.append((time.monotonic(), trial))
+
+    @property
+    def lagging(self) -> bool:
+        try:
+            return time.monotonic() - self._waiting[0][0] > MOST_LAG
+        except IndexError:
+            return False
+
+    def _keep_writing(self) -> None:
+        patience = FILE_PATIENCE if self._database.location.path else SERVER_PATIENCE
+        written = renewed = time.monotonic()
+        while True:
+            closing = self._closing.wait(INTERVAL)
+            try:
+                self._write()
+                written = time.monotonic()
+                if written - renewed > RENEW_LOCKS_EVERY:
+                    self._claims.locks.renew()
+                    renewed = written
+                self.failure = None
+                if closing:
+                    return
+            except Exception as failure:
+                if not isinstance(failure, Error) or time.monotonic() - written > patience:
+                    self.failure = failure  # stops the calls; those in flight get one more try
+                    if closing:
+                        return
+                time.sleep(MOST_LAG)
+
+    def _write(self) -> None:
+        if trials := [trial for _, trial in self._waiting.copy()]:
+            with self._database.writing() as connection:
+                rows.write_trials(connection, trials)
+            for _ in trials:
+                self._waiting.popleft()

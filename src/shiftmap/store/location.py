@@ -1,0 +1,57 @@
+"""Where a store is: from what the user typed to a URL, and a name that is safe to print."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from shiftmap.core.errors import Error
+
+DEFAULT_PATH = Path(".shiftmap", "store.db")
+_FORMS = "give a file's path, or postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+
+
+@dataclass(frozen=True)
+class Location:
+    name: str
+    url: URL = field(repr=False)
+    path: Path | None = None  # None for PostgreSQL
+
+    def without_secrets(self, text: str) -> str:
+        query = self.url.normalized_query
+        secrets = [self.url.password, *query.get("password", ()), *query.get("sslpassword", ())]
+        for secret in filter(None, secrets):
+            text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        return text
+
+
+def locate(given: str | os.PathLike[str] | None) -> Location:
+    text = os.fspath(given or os.environ.get("SHIFTMAP_STORE") or DEFAULT_PATH)
+    text = text.removeprefix("sqlite:///")
+    # A mistyped URL must not become a folder named after its password.
+    if ":/" in text[2:] or "password=" in text:
+        return _server(text)
+    if text == ":memory:":
+        raise _unreadable("a store cannot be kept in memory", _FORMS)
+    path = Path(text).expanduser().resolve()
+    return Location(text, URL.create("sqlite", database=str(path)), path)
+
+
+def _server(text: str) -> Location:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise _unreadable("cannot read the store's URL", _FORMS) from None
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise _unreadable(f"a store cannot be kept in {url.get_backend_name()}", _FORMS)
+    if "@" in f"{url.host}{url.database}":
+        raise _unreadable("the store's URL has more than one @", "in a password, write @ as %40")
+    name = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
+    return Location(name.render_as_string(), url.set(drivername="postgresql+psycopg"))
+
+
+def _unreadable(message: str, fix: str) -> Error:
+    return Error(message, code="invalid_store", fix=fix)

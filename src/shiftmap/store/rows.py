@@ -1,0 +1,170 @@
+"""Between a `Run` and the rows that hold it."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+from sqlalchemy import Connection, Table, select
+
+from shiftmap.core.run import Notice, Provenance, Run
+from shiftmap.core.schema import (
+    KEY,
+    REQUIRED,
+    SCORES,
+    TAG_PREFIX,
+    TRIALS,
+    tag_column,
+    with_missing,
+)
+from shiftmap.store import tables
+from shiftmap.store.database import Row, upsert
+
+# Rows become Python objects on their way to the driver, so only this many do at a time.
+CHUNK_ROWS = 10_000
+
+_POSITION = {"position": pl.Int64()}
+_SAME_NAME = [field.name for field in fields(Provenance) if field.name in tables.runs.c]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores are comparable only when both the name and the definition are equal."""
+
+    name: str
+    definition: str = ""  # all that decides a score: options, a judge, a hash of the code
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.name, self.definition]).encode()).hexdigest()
+
+
+def insert_run(
+    connection: Connection, info: Provenance, tags: Sequence[str], command: str, *, resumable: bool
+) -> int:
+    now = datetime.now(UTC)
+    row = {name: getattr(info, name) for name in _SAME_NAME if name != "id"} | {
+        "command": command,
+        "project": info.project or "",
+        "created_at": info.created_at or now,
+        "finished_at": None if info.status == "running" else now,
+        "resumable": resumable,
+        "settings": dict(info.settings),
+        "git_commit": info.commit,
+        "tag_names": list(tags),
+        "notices": [asdict(notice) for notice in info.notices],
+    }
+    run_id: int = connection.execute(
+        tables.runs.insert().returning(tables.runs.c.id), row
+    ).scalar_one()
+    return run_id
+
+
+def provenance(row: Mapping[Any, Any]) -> Provenance:
+    given = {name: row[name] for name in _SAME_NAME} | {
+        "project": row["project"] or None,
+        "commit": row["git_commit"],
+        "slice_by": tuple(row["slice_by"]),
+        "notices": tuple(Notice(**notice) for notice in row["notices"]),
+    }
+    return Provenance(**given)
+
+
+def write_trials(connection: Connection, rows: Sequence[Row]) -> None:
+    """Each row has `run_id`, `position`, all of `TRIALS`, and its tags. An answer is never replaced."""
+    upsert(connection, tables.trials, rows, replace_where=tables.trials.c.error.is_not(None))
+    tags = [
+        {
+            "run_id": row["run_id"],
+            "position": row["position"],
+            "name": column.removeprefix(TAG_PREFIX),
+            "value": value,
+        }
+        for row in rows
+        for column, value in row.items()
+        if column.startswith(TAG_PREFIX) and value is not None
+    ]
+    upsert(connection, tables.tags, tags)
+
+
+def write_run(connection: Connection, run_id: int, run: Run) -> None:
+    start = 0
+    for batch in run.batches():
+        whole = with_missing(batch, TRIALS).with_row_index("position", start)
+        whole = whole.with_columns(pl.col(f"^{TAG_PREFIX}.*$").cast(pl.String), run_id=run_id)
+        for chunk in whole.iter_slices(CHUNK_ROWS):
+            write_trials(connection, chunk.to_dicts())
+        start += batch.height
+
+
+def write_scores(
+    connection: Connection, run_id: int, scorer: Scorer, trials: pl.DataFrame, scores: pl.DataFrame
+) -> None:
+    """Add the scores that are not yet stored, and replace those where the scorer failed."""
+    row = {"run_id": run_id, **asdict(scorer), "digest": scorer.digest}
+    upsert(connection, tables.scorers, [row])
+    scorer_id = find_scorer(connection, run_id, scorer)
+    # A failed call has no score, so none is left standing when a resumed run answers it.
+    answered = trials.select(*KEY, "error").hstack(scores).filter(pl.col("error").is_null())
+    placed = answered.join(read_trials(connection, run_id, KEY), on=KEY)
+    failed = tables.scores.c.flag == "scorer_failed"
+    for chunk in placed.select("position", *SCORES, scorer_id=scorer_id).iter_slices(CHUNK_ROWS):
+        upsert(connection, tables.scores, chunk.to_dicts(), replace_where=failed)
+
+
+def find_scorer(connection: Connection, run_id: int, scorer: Scorer) -> int | None:
+    columns = tables.scorers.c
+    query = select(columns.id).where(columns.run_id == run_id, columns.digest == scorer.digest)
+    found: int | None = connection.scalar(query)
+    return found
+
+
+def read_trials(connection: Connection, run_id: int, names: Sequence[str]) -> pl.DataFrame:
+    """`position` and the named columns, in order."""
+    schema = {name: TRIALS[name] for name in names}
+    return _frame(connection, tables.trials, schema, tables.trials.c.run_id == run_id)
+
+
+def read_scores(connection: Connection, scorer_id: int | None) -> pl.DataFrame:
+    return _frame(connection, tables.scores, SCORES, tables.scores.c.scorer_id == scorer_id)
+
+
+def read_run(connection: Connection, row: Mapping[Any, Any]) -> Run:
+    """With the newest scores of each name, among those that cover every answer."""
+    info, tags, scorers = provenance(row), tables.tags.c, tables.scorers.c
+    trials = read_trials(connection, row["id"], list(TRIALS))
+    for name in row["tag_names"]:
+        mine = (tags.run_id == info.id) & (tags.name == name)
+        values = _frame(connection, tables.tags, {"value": pl.String()}, mine)
+        trials = _beside(trials, values.rename({"value": tag_column(name)}))
+    scores = {}
+    query = select(scorers.id, scorers.name).where(scorers.run_id == info.id).order_by(scorers.id)
+    for scorer_id, name in connection.execute(query).all():
+        stored = read_scores(connection, scorer_id)
+        if stored.height == trials["error"].null_count():
+            scores[name] = _beside(trials.select("position"), stored).drop("position")
+    if info.kind == "imported":  # as its reader gave it: only the columns that its source had
+        optional = (name for name in TRIALS if name not in REQUIRED)
+        trials = trials.drop(name for name in optional if trials[name].is_null().all())
+    if info.scorer not in scores:
+        info = replace(info, scorer=None)
+    return Run(info, trials.drop("position"), scores)
+
+
+def _beside(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+    return left.join(right, on="position", how="left", maintain_order="left")
+
+
+def _frame(
+    connection: Connection, table: Table, columns: Mapping[str, pl.DataType], where: Any
+) -> pl.DataFrame:
+    schema = {**_POSITION, **columns}
+    query = select(*(table.c[name] for name in schema)).where(where).order_by(table.c.position)
+    parts = [
+        pl.DataFrame(list(zip(*rows, strict=True)), schema, orient="col")
+        for rows in connection.execute(query).partitions(CHUNK_ROWS)
+    ]
+    return pl.concat(parts, rechunk=True) if parts else pl.DataFrame(schema=schema)

@@ -1,0 +1,255 @@
+"""The store: runs, their trials and scores, and pins, in SQLite or PostgreSQL."""
+
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any, Self
+
+import polars as pl
+from sqlalchemy import Connection, Executable, RowMapping, func, select, true
+
+from shiftmap.core.errors import Error
+from shiftmap.core.run import Provenance, Run, RunKind, RunStatus
+from shiftmap.core.schema import KEY, SCORES
+from shiftmap.store import rows, tables
+from shiftmap.store.database import Database, upsert
+from shiftmap.store.location import locate
+from shiftmap.store.rows import Scorer
+
+__all__ = ["DEFAULT_PIN", "Pin", "Scorer", "Store", "StoreLike", "Tally", "open_store"]
+
+DEFAULT_PIN = "baseline"
+LARGEST_ID = 2**31 - 1
+# Ids in one statement: both databases limit its parameters.
+IDS_AT_ONCE = 500
+
+_runs, _pins = tables.runs.c, tables.pins.c
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    project: str | None
+    run_id: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    calls: int = 0
+    errors: int = 0
+    cost: float | None = None  # None unless the cost of every answer is known
+    score: float | None = None  # the mean under the run's own scorer
+
+
+class Store:
+    """`location` is a path or a postgresql:// URL: by default $SHIFTMAP_STORE, else
+    .shiftmap/store.db. The first write creates it. Threads and processes may share one.
+    """
+
+    def __init__(self, location: str | os.PathLike[str] | None = None) -> None:
+        self.database = Database(locate(location))
+
+    @property
+    def name(self) -> str:
+        """The path, or the URL without its password."""
+        return self.database.location.name
+
+    def exists(self) -> bool:
+        return self.database.exists()
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Store({self.name!r})"
+
+    def save(
+        self,
+        run: Run,
+        *,
+        project: str | None = None,
+        version: str | None = None,
+        definitions: Mapping[str, str] | None = None,
+    ) -> Run:
+        """Add a whole run, such as one from `shiftmap.read`, and give it back with its id."""
+        info = replace(
+            run.info, project=project or run.info.project, version=version or run.info.version
+        )
+        with self.database.writing() as connection:
+            run_id = rows.insert_run(connection, info, run.tags, uuid.uuid4().hex, resumable=False)
+            rows.write_run(connection, run_id, run)
+            for name, scores in run.scores.items():
+                scorer = Scorer(name, (definitions or {}).get(name, ""))
+                rows.write_scores(connection, run_id, scorer, run.trials, scores)
+            return replace(run, info=rows.provenance(self._row(connection, run_id)))
+
+    def load(self, run_id: int) -> Run:
+        if not self.exists():
+            raise self._no_run(run_id)
+        with self.database.reading() as connection:
+            return rows.read_run(connection, self._row(connection, run_id))
+
+    def find(
+        self,
+        *,
+        run_id: int | None = None,
+        project: str | None = None,
+        version: str | None = None,
+        kind: RunKind | None = None,
+        status: RunStatus | None = None,
+        source: str | None = None,
+        before: int | None = None,
+        oldest_first: bool = False,
+        limit: int | None = None,
+    ) -> list[Provenance]:
+        """Runs, newest first. None matches anything; the project "" is that of runs with none."""
+        if run_id is not None and not 0 < run_id <= LARGEST_ID:
+            return []
+        equal = {"id": run_id, "project": project, "version": version}
+        equal |= {"kind": kind, "status": status, "source": source}
+        query = select(tables.runs).filter_by(
+            **{k: it for k, it in equal.items() if it is not None}
+        )
+        if before is not None:
+            query = query.where(_runs.id < before)
+        query = query.order_by(_runs.id if oldest_first else _runs.id.desc()).limit(limit)
+        return [rows.provenance(row) for row in self._query(query)]
+
+    def together_with(self, run_id: int) -> list[Provenance]:
+        """The runs that one command made, this one among them, in the order of its targets."""
+        command = select(_runs.command).where(_runs.id == run_id).scalar_subquery()
+        query = select(tables.runs).where(_runs.command == command).order_by(_runs.id)
+        return [rows.provenance(row) for row in self._query(query)]
+
+    def tallies(self, run_ids: Sequence[int]) -> dict[int, Tally]:
+        trials, scorers, scores = tables.trials.c, tables.scorers.c, tables.scores.c
+        tallies = dict.fromkeys(run_ids, Tally())
+        for ids in _in_parts(run_ids):
+            sums = func.count(), func.count(trials.error), func.count(trials.cost)
+            counts = select(trials.run_id, *sums, func.sum(trials.cost))
+            for row in self._query(counts.where(trials.run_id.in_(ids)).group_by(trials.run_id)):
+                run_id, calls, errors, priced, cost = row.values()
+                tallies[run_id] = Tally(calls, errors, cost if priced >= calls - errors else None)
+            means = (
+                select(_runs.id, func.avg(scores.value).label("score"))
+                .select_from(tables.runs.join(tables.scorers).join(tables.scores))
+                .where(_runs.id.in_(ids), scorers.name == _runs.scorer)
+                .group_by(_runs.id, scorers.id)
+                .order_by(scorers.id)
+            )
+            for row in self._query(means):
+                tallies[row["id"]] = replace(tallies[row["id"]], score=row["score"])
+        return tallies
+
+    def add_scores(
+        self, run: Run, scorer: Scorer, scores: pl.DataFrame, *, as_default: bool = False
+    ) -> None:
+        """Keep scores that line up with a stored run's trials. Those already stored stay."""
+        with self.database.writing() as connection:
+            run_id = self._row(connection, run.info.id)["id"]
+            rows.write_scores(connection, run_id, scorer, run.trials, scores)
+            if as_default:
+                change = tables.runs.update().values(scorer=scorer.name)
+                connection.execute(change.where(_runs.id == run_id))
+
+    def scorers(self, run_id: int) -> list[Scorer]:
+        """Those that have scored this run, oldest first."""
+        columns = tables.scorers.c
+        query = select(columns.name, columns.definition).where(columns.run_id == run_id)
+        return [Scorer(**row) for row in self._query(query.order_by(columns.id))]
+
+    def scores(self, run: Run, scorer: Scorer) -> pl.DataFrame:
+        """Lined up with a stored run's trials: all null where this scorer has given none."""
+        with self.database.reading() as connection:
+            run_id = self._row(connection, run.info.id)["id"]
+            stored = rows.read_scores(connection, rows.find_scorer(connection, run_id, scorer))
+            keyed = rows.read_trials(connection, run_id, KEY).join(stored, on="position")
+        wanted = run.trials.select(KEY)
+        return wanted.join(keyed, on=KEY, how="left", maintain_order="left").select(SCORES.names())
+
+    def pin(self, run_id: int, name: str = DEFAULT_PIN) -> Pin:
+        """Give a finished run a name within its project, taking it from any run that has it."""
+        if not self.exists():
+            raise self._no_run(run_id)
+        with self.database.writing() as connection:
+            run = self._row(connection, run_id)
+            if run["status"] != "finished":
+                raise Error(
+                    f"run {run_id} is not finished, so it cannot be pinned",
+                    code="unfinished_run",
+                    fix="run its command again to finish it",
+                )
+            pin = {"project": run["project"], "name": name, "run_id": run_id}
+            pin["pinned_at"] = datetime.now(UTC)
+            upsert(connection, tables.pins, [pin], replace_where=true())
+            # A baseline stays as it was accepted, failed calls and all.
+            close = tables.runs.update().values(resumable=False)
+            connection.execute(close.where(_runs.id == run_id))
+        return Pin(name, run["project"] or None, run_id)
+
+    def unpin(self, name: str = DEFAULT_PIN, *, project: str | None = None) -> bool:
+        """Whether there was such a pin."""
+        if not self.exists():
+            return False
+        with self.database.writing() as connection:
+            chosen = tables.pins.delete().filter_by(name=name, project=project or "")
+            return connection.execute(chosen).rowcount > 0
+
+    def pins(self, *, name: str | None = None, project: str | None = None) -> list[Pin]:
+        equal = {"name": name, "project": project}
+        query = select(tables.pins).filter_by(
+            **{k: it for k, it in equal.items() if it is not None}
+        )
+        found = self._query(query.order_by(_pins.project, _pins.name))
+        return [Pin(row["name"], row["project"] or None, row["run_id"]) for row in found]
+
+    def delete(self, run_ids: Iterable[int]) -> list[int]:
+        """Remove runs with their trials and scores, but never a pinned one. Gives those removed."""
+        deleted: list[int] = []
+        if self.exists():
+            with self.database.writing() as connection:
+                unpinned = tables.runs.delete().where(_runs.id.not_in(select(_pins.run_id)))
+                for ids in _in_parts(list(run_ids)):
+                    chosen = unpinned.where(_runs.id.in_(ids))
+                    deleted += connection.scalars(chosen.returning(_runs.id))
+        return sorted(deleted)
+
+    def _query(self, query: Executable) -> Sequence[RowMapping]:
+        if not self.exists():
+            return []
+        with self.database.reading() as connection:
+            return connection.execute(query).mappings().all()
+
+    def _row(self, connection: Connection, run_id: int | None) -> Mapping[Any, Any]:
+        if run_id is not None and 0 < run_id <= LARGEST_ID:
+            query = select(tables.runs).where(_runs.id == run_id)
+            if row := connection.execute(query).mappings().first():
+                return row
+        raise self._no_run(run_id)
+
+    def _no_run(self, run_id: int | None) -> Error:
+        return Error(
+            f"there is no run {run_id}",
+            code="not_found",
+            place=self.name,
+            fix="`shiftmap history` lists the stored runs",
+        )
+
+
+StoreLike = Store | str | os.PathLike[str] | None
+
+
+def open_store(store: StoreLike) -> Store:
+    return store if isinstance(store, Store) else Store(store)
+
+
+def _in_parts(ids: Sequence[int]) -> list[Sequence[int]]:
+    return [ids[start : start + IDS_AT_ONCE] for start in range(0, len(ids), IDS_AT_ONCE)]
