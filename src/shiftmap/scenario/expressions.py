@@ -1,0 +1,148 @@
+"""Computed answers: arithmetic and conditions over a scenario's variables, and nothing else."""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any
+
+from simpleeval import DEFAULT_OPERATORS, InvalidExpression, SimpleEval
+
+MAX_LENGTH = 2_000
+
+# A leading zero makes a code, such as 007, and not a number.
+NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
+
+Value = Decimal | bool | str
+
+
+def _round(number: Decimal, digits: Decimal = Decimal(0)) -> Decimal:
+    return number.quantize(Decimal(1).scaleb(-digits), ROUND_HALF_UP)
+
+
+def _floor(number: Decimal) -> Decimal:
+    return number.to_integral_value("ROUND_FLOOR")
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "round": _round,
+    "floor": _floor,
+    "ceil": lambda number: -_floor(-number),
+}
+# Decimals keep money exact and bound every result. Their own // and % round towards zero.
+_ARITHMETIC: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.FloorDiv: lambda a, b: _floor(a / b),
+    ast.Mod: lambda a, b: a - b * _floor(a / b),
+}
+_LOGIC = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn, ast.Not, ast.USub)
+_ALLOWED = (
+    *_ARITHMETIC,
+    *_LOGIC,
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.And, ast.Or, ast.Compare, ast.IfExp, ast.Call),
+    *(ast.Name, ast.Attribute, ast.Constant, ast.List, ast.Tuple, ast.Load),
+)
+
+
+class ExpressionError(Exception):
+    pass
+
+
+def parse_value(text: str) -> Value:
+    return Decimal(text) if NUMBER.fullmatch(text) else TRUTHS.get(text.lower(), text)
+
+
+def format_number(number: Decimal) -> str:
+    """Without an exponent, trailing zeros, or the last digit of a division such as 1 / 3 * 3."""
+    if not math.isfinite(number):
+        raise OverflowError
+    text = f"{number:.10f}".rstrip("0").rstrip(".")
+    return "0" if text == "-0" else text
+
+
+def _on_numbers(apply: Callable[[Decimal, Decimal], Decimal]) -> Callable[[Any, Any], Decimal]:
+    return lambda a, b: apply(Decimal(0) + a, Decimal(0) + b)
+
+
+class Expression:
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_LENGTH:
+            raise ExpressionError(f"it is over {MAX_LENGTH:,} characters long")
+        try:
+            self._tree = ast.parse(f"({text}\n)", mode="eval").body
+            self.names = list(dict.fromkeys(_names(self._tree)))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise ExpressionError("it is not a valid expression") from None
+        self._values: dict[str, Value] = {}
+        operators = {kind: DEFAULT_OPERATORS[kind] for kind in _LOGIC}
+        operators |= {kind: _on_numbers(apply) for kind, apply in _ARITHMETIC.items()}
+        evaluator = self._evaluator = SimpleEval(operators, FUNCTIONS)
+        evaluator.nodes |= {
+            ast.Name: lambda node: self._values[node.id],
+            ast.Attribute: lambda node: self._values[_name(node)],
+            ast.Constant: lambda node: _constant(node.value),
+            ast.List: self._members,
+            ast.Tuple: self._members,
+        }
+
+    def _members(self, node: ast.List | ast.Tuple) -> list[Any]:
+        return [self._evaluator.eval("", member) for member in node.elts]
+
+    def compared_words(self) -> Iterator[tuple[str, str]]:
+        """Each (variable, 'word') of an `==`, `!=` or `in [...]`, to be checked for misspelling."""
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name | ast.Attribute):
+                right = node.comparators[0]
+                for word in getattr(right, "elts", [right]):
+                    if isinstance(word, ast.Constant) and isinstance(word.value, str):
+                        yield _name(node.left), word.value
+
+    def evaluate(self, values: Sequence[Value]) -> str | bool:
+        """With one value for each of `names`."""
+        self._values = dict(zip(self.names, values, strict=True))
+        try:
+            result = self._evaluator.eval("", self._tree)
+            return result if isinstance(result, bool | str) else format_number(result)
+        except ZeroDivisionError:
+            raise ExpressionError("it divides by zero") from None
+        except (ArithmeticError, RecursionError):
+            raise ExpressionError("its result is undefined or too large") from None
+        except (TypeError, AttributeError, ValueError, InvalidExpression):
+            raise ExpressionError("it needs a number where it has something else") from None
+
+
+def _constant(value: Any) -> Value:
+    if isinstance(value, bool):
+        return value
+    return parse_value(value) if isinstance(value, str) else Decimal(str(value))
+
+
+def _name(node: ast.Name | ast.Attribute) -> str:
+    if isinstance(node, ast.Name):
+        return node.id
+    if not isinstance(node.value, ast.Name):
+        raise ExpressionError(f"{ast.unparse(node)} is not a variable")
+    return f"{node.value.id}.{node.attr}"
+
+
+def _names(node: ast.AST) -> Iterator[str]:
+    if not isinstance(node, _ALLOWED):
+        raise ExpressionError(f"it cannot use {ast.unparse(node) or type(node).__name__}")
+    if isinstance(node, ast.Name | ast.Attribute):
+        yield _name(node)
+        return
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call) and (called := ast.unparse(children.pop(0))) not in FUNCTIONS:
+        raise ExpressionError(f"there is no function {called}")
+    for child in children:
+        yield from _names(child)

@@ -1,0 +1,175 @@
+"""Does the level of an axis change answers by more than asking again does?
+
+Answers are shuffled among levels within each stratum (a case at fixed levels of the other axes)
+and round. A second round may be asked of just the strata whose first answers disagree: that rule
+never looks at levels, so the test stays exact.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Codes = NDArray[np.integer]
+Floats = NDArray[np.float64]
+
+SHUFFLES = 999
+# Answers times shuffles for one test. Past it, fewer shuffles are recombined into enough.
+_BUDGET = 1_500_000
+_FEWEST_SHUFFLES = 23
+_BLOCKS = 16
+_LEVEL_BITS, _RANDOM_BITS = 8, 32
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One entry for each answer, all as codes from 0."""
+
+    stratum: Codes
+    round: Codes  # 0 or 1
+    level: Codes  # under 256
+    answer: Codes
+    # The answer in a few terms that mean the same in every stratum, such as a choice, or "wrong".
+    label: Codes
+
+
+def shift_p(answers: Answers, rng: np.random.Generator, shuffles: int = SHUFFLES) -> float:
+    """The better of two statistics, priced for having tried both.
+
+    `sparse` adds up the evidence of each stratum, and so sees one case that flips. `directional`
+    adds up the changes themselves, and so sees a slight push that is the same in many.
+    """
+    table = _Table.of(answers)
+    if table is None:
+        return 1.0
+    drawn = min(shuffles, max(_BUDGET // max(len(table.row), table.expected.size), _FEWEST_SHUFFLES))
+    excess = table.excess(drawn, rng)
+    spread = np.add.reduceat(np.einsum("sjk,sjk->sj", excess, excess), table.starts, axis=1)
+    evidence = np.log1p(0.1 / _tail_shares(spread))
+
+    blocks = 1 if drawn == shuffles else min(_BLOCKS, len(table.starts))
+    block = np.arange(len(table.starts)) % blocks
+    sparse = _sum_by(evidence, block, blocks)
+    labels = int(table.label.max()) + 1
+    pushes = _sum_by(excess, block[table.stratum] * labels + table.label, blocks * labels)
+    pushes = pushes.reshape(drawn + 1, blocks, labels, -1)
+    # Blocks are independent, and in each the data are one of `drawn + 1` exchangeable
+    # arrangements. So picking an arrangement for each block is an exact test too.
+    picks = np.arange(drawn + 1)[None]
+    if drawn < shuffles:
+        picks = rng.integers(drawn + 1, size=(blocks, shuffles + 1))
+        picks[:, 0] = 0
+    statistics = np.column_stack(
+        [
+            sum(sparse[pick, at] for at, pick in enumerate(picks)),
+            _directional(np.asarray(sum(pushes[pick, at] for at, pick in enumerate(picks)))),
+        ]
+    )
+    smallest = _tail_shares(statistics).min(axis=1)
+    return float(np.mean(smallest <= smallest[0]))
+
+
+def direction_p(pushes: Floats, rng: np.random.Generator, shuffles: int = SHUFFLES) -> float:
+    """Does one level push answers the same way across cases? `pushes` is (case, label, level).
+
+    Whole cells are shuffled, so a case counts once however often it was asked.
+    """
+    centred = pushes - pushes.mean(axis=2, keepdims=True)
+    centred = centred[np.abs(centred).sum(axis=(1, 2)) > 1e-12]
+    cases, _, levels = centred.shape
+    if not cases:
+        return 1.0
+    # Cases that are shuffled as one still give an exact test, and hundreds of units are enough.
+    units = min(cases, 256)
+    centred = _sum_by(centred[None], np.arange(cases) % units, units)[0]
+    orders = np.argsort(rng.random((shuffles + 1, units, levels)), axis=2)
+    orders[0] = np.arange(levels)
+    totals = sum(centred[unit][:, orders[:, unit]] for unit in range(units))
+    return float(_tail_shares(_directional(np.asarray(totals).swapaxes(0, 1))[:, None])[0, 0])
+
+
+def smallest_p(strata: int, first: int, more: int) -> float:
+    """The p-value of two levels whose answers differ every time, in every one of these strata."""
+    ways = math.log(math.comb(2 * first, first) * math.comb(2 * more, more))
+    return min(1.0, 2 * math.exp(-strata * ways))
+
+
+@dataclass(frozen=True)
+class _Table:
+    """The strata whose answers differ, with a row for each answer that a stratum has."""
+
+    row: Codes  # of each answer, sorted by segment: a stratum's round
+    segment: Codes
+    level: Codes
+    stratum: Codes  # of each row
+    label: Codes
+    starts: Codes  # each stratum's first row
+    expected: Floats  # (row, level): the mean count under shuffling
+
+    @staticmethod
+    def of(answers: Answers) -> "_Table | None":
+        if not len(answers.answer):
+            return None
+        kinds = int(answers.answer.max()) + 1
+        pair = answers.stratum.astype(np.int64) * kinds + answers.answer
+        distinct = np.bincount(np.unique(pair) // kinds)
+        kept = np.flatnonzero(distinct[answers.stratum] > 1)
+        if not len(kept):
+            return None
+        rounds = answers.stratum[kept].astype(np.int64) * 2 + answers.round[kept]
+        kept, segment = kept[np.argsort(rounds, kind="stable")], _dense(np.sort(rounds))
+        pairs, first, row = np.unique(pair[kept], return_index=True, return_inverse=True)
+        level, stratum = _dense(answers.level[kept]), _dense(pairs // kinds)
+        levels = int(level.max()) + 1
+        sizes = np.bincount(segment * levels + level, minlength=(segment[-1] + 1) * levels)
+        shares = sizes.reshape(-1, levels) / np.bincount(segment)[:, None]
+        expected = _sum_by(shares[segment][None], row, len(pairs))[0]
+        starts = np.flatnonzero(np.diff(stratum, prepend=-1))
+        label = _dense(answers.label[kept][first])
+        return _Table(row, segment, level, stratum, label, starts, expected)
+
+    def excess(self, shuffles: int, rng: np.random.Generator) -> Floats:
+        """Counts above expectation, as (arrangement, row, level). The first is the data's."""
+        # One sort shuffles every segment at once: by segment, then at random, carrying the level.
+        keys = rng.integers(1 << _RANDOM_BITS, size=(shuffles + 1, len(self.row)))
+        keys <<= _LEVEL_BITS
+        keys |= (self.segment << (_RANDOM_BITS + _LEVEL_BITS)) | self.level
+        keys[1:].sort(axis=1)
+        keys &= (1 << _LEVEL_BITS) - 1
+        keys += self.row * self.expected.shape[1]
+        keys += np.arange(shuffles + 1)[:, None] * self.expected.size
+        counts = np.bincount(keys.ravel(), minlength=(shuffles + 1) * self.expected.size)
+        return counts.reshape(-1, *self.expected.shape) - self.expected
+
+
+def _dense(codes: Codes) -> NDArray[np.intp]:
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def _sum_by(values: Floats, group: Codes, groups: int) -> Floats:
+    """Sums along the second axis, by group."""
+    order = np.argsort(group, kind="stable")
+    present, starts = np.unique(group[order], return_index=True)
+    sums = np.zeros((len(values), groups, *values.shape[2:]))
+    sums[:, present] = np.add.reduceat(values[:, order], starts, axis=1)
+    return sums
+
+
+def _directional(pushes: Floats) -> Floats:
+    """Of (arrangement, label, level): the squared push of the level that is pushed furthest."""
+    return np.asarray(np.square(pushes).sum(axis=1).max(axis=1))
+
+
+def _tail_shares(values: Floats) -> Floats:
+    """For each value, the share of its column that is at least as large."""
+    count = len(values)
+    rows = np.ascontiguousarray(values.T)
+    order = np.argsort(rows, axis=1)
+    ordered = np.take_along_axis(rows, order, axis=1)
+    # Equal sums differ in their last bits with the order of adding, and must still tie.
+    rises = np.diff(ordered, axis=1, prepend=-np.inf) > 1e-9 * (1 + ordered)
+    below = np.maximum.accumulate(np.where(rises, np.arange(count), 0), axis=1)
+    shares = np.empty_like(rows)
+    np.put_along_axis(shares, order, 1 - below / count, axis=1)
+    return shares.T
