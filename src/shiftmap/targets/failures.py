@@ -24,7 +24,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 # Not "exceeded your current quota": Google says that of limits that pass in a minute.
 _NO_QUOTA = _any_of(
     r"insufficient[_ ](quota|balance|credits|funds)",
-    r"billing_(hard_limit|not_active)|credit[_ ]balance|spend(ing)?[_ ](limit|cap)",
+    r"billing_(hard_limit|not_active)|credit[_ ]balance|spend(ing)?[_ ](limit|cap)|usage_limit",
     r"specified (workspace )?API usage limits|credits are depleted|budget has been exceeded",
     r"(tokens|requests)[ _]?per[ _]?day|\blimit: 0\b(?!\.\d)",
 )
@@ -46,6 +46,8 @@ _UNREACHABLE = _any_of(
     r"ConnectionRefused|gaierror|^ConnectError|ClientConnector|EndpointConn|^SSL"
 )
 _PASSING = _any_of(r"Timeout|Connect|Network|Protocol|Transport|Payload|Unavailable|Overloaded")
+_THROTTLED = _any_of("RateLimit|Throttl|TooManyRequests")
+_HOPELESS = _any_of("Authenticat|Credential|^RefreshError|TokenRetrieval|SSOToken|ParamValidation")
 _RETRY_DELAY = re.compile(r'"retryDelay": "([\d.]+)s"')
 
 
@@ -122,7 +124,7 @@ def _status_failure(status: int, detail: str) -> Failure:
 
 
 def retry_after(reply: StatusError) -> float | None:
-    """Seconds to wait: in milliseconds, in seconds or as a date in a header, or in Google's body."""
+    """Seconds to wait, from a header (milliseconds, seconds or a date) or from Google's body."""
     headers = {name.lower(): value for name, value in reply.headers.items()}
     delay = _RETRY_DELAY.search(reply.detail)
     for value, unit in (
@@ -165,9 +167,9 @@ def call_error(
     elif reply := status_error(error):
         message, wait = str(reply), retry_after(reply)
         failure = _status_failure(reply.status, reply.detail)
-    elif _has_class(error, _any_of("RateLimit|Throttl|TooManyRequests")):
+    elif _has_class(error, _THROTTLED):
         failure = "throttled"
-    elif _has_class(error, _any_of("Authenticat|Credential|^RefreshError|TokenRetrieval|SSO")):
+    elif _has_class(error, _HOPELESS):
         failure = "fatal"
     elif _has_class(error, _PASSING) or is_unreachable(error):
         failure = "transient"

@@ -4,14 +4,16 @@ import asyncio
 import inspect
 import json
 from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, closing
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function, split_reference
 from shiftmap.core.target import CallError, Reply, Request
 from shiftmap.targets.answers import chat_messages, storable, trial_seed
+from shiftmap.targets.entering import Reentrant
 from shiftmap.targets.failures import call_error
 from shiftmap.targets.local_code import digest, local_files
 from shiftmap.targets.prices import own_price
@@ -71,7 +73,7 @@ class Caller:
                 f"cannot call the function: {cause}",
                 place=spec.name,
                 found=f"({', '.join(self._parameters)})",
-                fix="write it as `def ask(text, system=None)`; extra.NAME=VALUE sets other parameters",
+                fix="write `def ask(text, system=None)`; extra.NAME=VALUE sets other parameters",
             ) from None
 
     def bind(self, request: Request) -> "partial[Any]":
@@ -128,7 +130,7 @@ class Caller:
         return call_error(cause, secrets, otherwise="fatal" if hopeless else "rejected")
 
 
-class PythonTarget:
+class PythonTarget(Reentrant):
     """What a function is, wherever it runs. Its file is not run until the target is entered."""
 
     def __init__(self, spec: Spec, function: Callable[..., Any] | None = None) -> None:
@@ -161,24 +163,12 @@ def load(reference: str) -> Callable[..., Any]:
 
 
 class LocalFunction(PythonTarget):
-    _users = 0
-
-    async def __aenter__(self) -> Self:
-        if not self._users:
-            function = load(self.spec.model) if self.function is None else self.function
-            self._caller = Caller(function, self.spec)
-            self.takes = self._caller.takes
-            self._is_async = any(
-                map(inspect.iscoroutinefunction, (function, type(function).__call__))
-            )
-            self._threads = Threads()
-        self._users += 1
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        self._users -= 1
-        if not self._users:
-            self._threads.close()
+    async def open(self, resources: AsyncExitStack) -> None:
+        function = load(self.spec.model) if self.function is None else self.function
+        self._caller = Caller(function, self.spec)
+        self.takes = self._caller.takes
+        self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        self._threads = resources.enter_context(closing(Threads()))
 
     async def ask(self, request: Request) -> Reply:
         try:

@@ -1,8 +1,9 @@
 """What a call costs, from the user's own prices or from the offline table of genai-prices."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from shiftmap.targets.spec import Settings
@@ -16,6 +17,14 @@ class Usage(NamedTuple):
     output: int  # with the reasoning tokens
     cache_read: int = 0
     cache_write: int = 0
+
+    @staticmethod
+    def with_cache_apart(fresh: Any, output: Any, read: Any, written: Any) -> "Usage | None":
+        """From a provider whose count of input leaves the cached tokens out."""
+        counts = fresh, output, read or 0, written or 0
+        if not all(isinstance(count, int) for count in counts):
+            return None
+        return Usage(fresh + sum(counts[2:]), *counts[1:])
 
 
 def own_price(settings: Settings, input_tokens: int, output_tokens: int) -> float | None:
@@ -56,11 +65,16 @@ class Prices:
 
 @cache
 def _listing(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
-    if urlsplit(url).scheme != "https":  # no listed provider, so spare the import
+    parts = urlsplit(url)
+    if parts.scheme != "https":  # no listed provider, so spare the import
         return None
     from genai_prices.data_snapshot import get_snapshot
 
     try:
-        return get_snapshot().find_provider_model(model, None, None, url)
+        listing = get_snapshot().find_provider_model(model.removeprefix("models/"), None, None, url)
     except LookupError:
         return None
+    # Most patterns are open at the end, and would take api.openai.com.example.org for OpenAI.
+    matched = re.match(listing[0].api_pattern, url)
+    whole_host = matched and (f"{parts.hostname}" in matched[0] or matched[0].endswith("."))
+    return listing if whole_host else None

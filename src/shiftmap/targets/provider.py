@@ -3,18 +3,20 @@
 import os
 import re
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Finish, Reply, Request, TargetInfo
 from shiftmap.targets.answers import storable, trial_seed
+from shiftmap.targets.entering import Reentrant
 from shiftmap.targets.failures import call_error, causes, is_unreachable, status_error
 from shiftmap.targets.prices import Prices, Usage
-from shiftmap.targets.redact import HIDDEN, named_secrets, public_url, url_secrets
+from shiftmap.targets.redact import HIDDEN, named_secrets, url_secrets
 from shiftmap.targets.spec import Spec, merged
 
 # Above any run's concurrency. A full pool would queue calls and count the wait as latency.
@@ -32,40 +34,42 @@ class Answer(NamedTuple):
     usage: Usage | None
 
 
-class Provider(ABC):
-    key_variables: ClassVar[tuple[str, ...]] = ()
-    url_variable: ClassVar[str]
-    own_hosts: ClassVar[str]  # a pattern for the provider's own servers
+class Provider(Reentrant, ABC):
+    key_variables: tuple[str, ...]  # the first that is set wins; the last is the one to suggest
+    url_variables: tuple[str, ...]
+    default_url: str
+    own_hosts: str  # a pattern for the provider's own servers
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.model = spec.model
         self.settings = spec.settings
-        usual = os.environ.get(self.url_variable, "").strip()
-        self.url = self.complete_url(self.settings.base_url or usual)
-        host = self._origin(self.url)[1]
-        self.is_own_host = self.url.startswith("https:") and bool(
-            re.fullmatch(self.own_hosts, host)
+        usual = first_set(*self.url_variables)
+        given = self.settings.base_url or usual
+        self.has_given_url = bool(given)
+        self.url, origin = self._locate(given or self.default_url)
+        self.is_own_host = origin[0] == "https" and bool(re.fullmatch(self.own_hosts, origin[1]))
+        # The usual variables belong together. Another server, named in a setting, gets none of
+        # their credentials, or comparing two servers would hand one's key to the other.
+        self.is_usual_server = origin == self._locate(usual or self.default_url)[1] or (
+            self.is_own_host and not usual
         )
-        # The usual variables belong together. A server named in a setting gets none of their
-        # credentials, or comparing two servers would hand one's key to the other.
-        self.is_usual_server = self.settings.base_url is None or (
-            self._origin(self.url) == self._origin(self.complete_url(usual))
-            if usual
-            else self.is_own_host or self.url == self.complete_url("")
-        )
-        self.secrets = [*url_secrets(self.url), *named_secrets(self.settings.extra)]
-        for value in self.settings.header.values():
+        parts = urlsplit(given)
+        self.query = dict(parse_qsl(parts.query))
+        self.headers = dict(self.settings.header)
+        if user_info := unquote(parts.netloc.rpartition("@")[0]):
+            self.headers["Authorization"] = f"Basic {b64encode(user_info.encode()).decode()}"
+        self.secrets = [*url_secrets(given), *named_secrets(self.settings.extra)]
+        for value in self.headers.values():
             self.secrets += [value, value.rpartition(" ")[2]]
+        self.key_variable: str | None = None  # the one that the key was read from
+        self._key = ""
         self._prices = Prices(self.settings, self.url, self.model)
-        self._key: str | None = None
         self._reached = False
-        self._users = 0
-        self._resources = AsyncExitStack()
 
-    @abstractmethod
-    def complete_url(self, given: str) -> str:
-        """The address to call, from the one that the user gave, which may be empty."""
+    def complete_url(self, url: str) -> str:
+        """The address to call, from one as the provider's own tools take it."""
+        return url
 
     @abstractmethod
     async def connect(self, resources: AsyncExitStack) -> None: ...
@@ -75,30 +79,27 @@ class Provider(ABC):
 
     @cached_property
     def info(self) -> TargetInfo:
-        return self.spec.describe(base_url=self.url)
+        return self.spec.describe(base_url=self.url if self.has_given_url else None)
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         return self._prices.cost(Usage(input_tokens, output_tokens))
 
-    async def __aenter__(self) -> Self:
-        if not self._users:
-            async with AsyncExitStack() as resources:
-                await self.connect(resources)
-                self._resources = resources.pop_all()
-            self.price(0, 0)  # loads the price table now, not in the first call's latency
-        self._users += 1
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        self._users -= 1
-        if not self._users:
-            await self._resources.aclose()
+    async def open(self, resources: AsyncExitStack) -> None:
+        try:
+            await self.connect(resources)
+        except Error:
+            raise
+        except Exception as cause:  # such as an unknown profile, or a sign-in that has expired
+            message = str(call_error(cause, self.secrets))
+            fix = "check this provider's credentials and environment variables"
+            raise Error(message, code="missing_key", place=self.spec.name, fix=fix) from None
+        self.price(0, 0)  # loads the price table now, not in the first call's latency
 
     async def ask(self, request: Request) -> Reply:
         try:
             text, finish, served, usage = await self.call(request)
             self._reached = True
-            if self._key and len(self._key) >= _REAL_KEY_LENGTH:
+            if len(self._key) >= _REAL_KEY_LENGTH:
                 text = text.replace(self._key, HIDDEN)
             served = storable(served) if isinstance(served, str) and served else None
             if usage is None:
@@ -110,55 +111,64 @@ class Provider(ABC):
         raise failure  # outside the handler, so that no traceback shows the SDK's own message
 
     def explain(self, cause: Exception) -> CallError:
-        reply = status_error(cause)
-        if reply is None and is_unreachable(cause):
+        reply, fix = status_error(cause), None
+        if reply:
+            self._reached = True
+            fix = self.fix_for(reply.status, reply.detail)
+        elif is_unreachable(cause):
             # A server that has answered may be restarting; one that never has is a wrong address.
             *_, root = causes(cause)
-            message = f"cannot reach {public_url(self.url)}: {root}"
+            where = f" {self.url}" if self.has_given_url or not self.is_own_host else ""
+            message = f"cannot reach the server{where}: {root}"
             cause = CallError(message, "transient" if self._reached else "fatal")
-        self._reached |= reply is not None
+            fix = f"check that the server is up, and the address in {self._url_source}"
         error = call_error(cause, self.secrets, otherwise="transient")
-        if error.failure != "fatal":
-            return error
-        fix = self.fix_for(reply.status, reply.detail) if reply else self.fix_for(None, str(error))
-        return CallError(f"{error} (fix: {fix})", "fatal") if fix else error
+        if fix and error.failure == "fatal":
+            return CallError(f"{error} (fix: {fix})", "fatal")
+        return error
 
-    def fix_for(self, status: int | None, detail: str) -> str | None:
-        if status is None:
-            where = "base_url" if self.settings.base_url else self.url_variable
-            return f"check that the server is up, and {where}" if "cannot reach" in detail else None
+    def fix_for(self, status: int, detail: str) -> str | None:
         if status in (401, 403) or re.search(r"api[_ ]key", detail, re.IGNORECASE):
-            if self._key is None and not self.is_usual_server:
-                return "no key was sent to this server; name its variable with key_env=VARIABLE"
-            return f"check {self.settings.key_env or ' or '.join(self.key_variables)}"
+            if self.key_variable:
+                return f"check {self.key_variable}"
+            if not self.is_usual_server:
+                return f"no key was sent, as this is not the usual server; {self.how_to_send_key}"
+            return f"check your credentials, or set {self.key_variables[-1]}"
         if re.search(r"response_?format|schema|output_?config", detail, re.IGNORECASE):
             return "add ,schema=false to the target if this model cannot be held to a schema"
         if "temperature" in detail:
             return "set no temperature for this model, or one that it takes"
-        return "check the model's name and the server's address" if status == 404 else None
+        if status == 404 or status < 400:
+            return f"check the model's name, and any address in {self._url_source}"
+        return None
+
+    how_to_send_key = "name the key's variable with key_env=VARIABLE"
 
     def read_key(self, *, required: bool) -> str | None:
         chosen = self.settings.key_env
         names = (chosen,) if chosen else self.key_variables if self.is_usual_server else ()
         for name in names:
-            if key := os.environ.get(name, "").strip():
+            if key := first_set(name):
                 if not (key.isascii() and key.isprintable()):
                     raise Error(
                         f"{name} holds a character that no key has",
                         place=self.spec.name,
                         fix="copy the key again, without quotation marks or line breaks",
                     )
-                self._key = key
+                self.key_variable, self._key = name, key
                 self.secrets.append(key)
                 return key
         if chosen or required:
-            raise Error(
-                f"there is no key in {' or '.join(names)}" if names else "no key is named for it",
-                code="missing_key",
-                place=self.spec.name,
-                fix=f"export {names[0]}=YOUR_KEY" if names else "add ,key_env=VARIABLE",
-            )
+            raise self.missing_key()
         return None
+
+    def missing_key(self, otherwise: str = "") -> Error:
+        name = self.settings.key_env or self.key_variables[-1]
+        message, fix = f"{name} is not set", f"export {name}=YOUR_KEY"
+        if not (self.settings.key_env or self.is_usual_server):
+            message = f"{name} is for the server in {self.url_variables[0]}, not for this one"
+            fix = self.how_to_send_key
+        return Error(message, code="missing_key", place=self.spec.name, fix=fix + otherwise)
 
     def schema_for(self, request: Request) -> Mapping[str, Any] | None:
         return request.schema if self.settings.schema else None
@@ -169,18 +179,30 @@ class Provider(ABC):
             fields = merged(fields, _reseeded(extra, request))
         return {name: value for name, value in fields.items() if value is not None}
 
-    def _origin(self, url: str) -> tuple[str, str, int | None]:
+    @property
+    def _url_source(self) -> str:
+        return "base_url" if self.settings.base_url else self.url_variables[0]
+
+    def _locate(self, given: str) -> tuple[str, tuple[str, str, int | None]]:
+        """The address without its password and query, and its origin."""
         try:
+            bare = re.sub(r"(?<=://)[^/]*@", "", given.partition("?")[0]).rstrip("/")
+            url = self.complete_url(bare)
             parts = urlsplit(url)
-            if not url or (parts.scheme in ("http", "https") and parts.hostname):
-                return parts.scheme, parts.hostname or "", parts.port
+            readable = not re.search(r"[\s@,]", parts.netloc + parts.path.replace("/@", "/"))
+            if readable and parts.scheme in ("http", "https") and parts.hostname:
+                return url, (parts.scheme, parts.hostname, parts.port)
         except ValueError:
             pass
         raise Error(
-            f"cannot read the address in {'base_url' if self.settings.base_url else self.url_variable}",
+            f"cannot read the address in {self._url_source}",
             place=self.spec.name,
             fix="write a whole URL, such as http://localhost:8000/v1",
         )
+
+
+def first_set(*variables: str) -> str:
+    return next(filter(None, (os.environ.get(name, "").strip() for name in variables)), "")
 
 
 def _reseeded(extra: Mapping[str, Any], request: Request) -> dict[str, Any]:
@@ -189,6 +211,6 @@ def _reseeded(extra: Mapping[str, Any], request: Request) -> dict[str, Any]:
     for name, value in extra.items():
         if name in ("seed", "random_seed") and isinstance(value, int):
             fields[name] = trial_seed(request, value)
-        elif name in ("options", "generationConfig") and isinstance(value, Mapping):
+        elif name == "additionalModelRequestFields" and isinstance(value, Mapping):
             fields[name] = _reseeded(value, request)
     return fields

@@ -1,0 +1,131 @@
+"""Gemini, through Google's developer API or Vertex AI."""
+
+import json
+from contextlib import AsyncExitStack, closing
+from functools import partial
+from typing import Any
+
+from shiftmap.core.errors import Error, import_extra
+from shiftmap.core.target import CallError, Finish, Request
+from shiftmap.targets.answers import tool_calls_as_text
+from shiftmap.targets.prices import Usage
+from shiftmap.targets.provider import CONNECT_SECONDS, Answer, Provider, first_set
+from shiftmap.targets.spec import Spec
+from shiftmap.targets.threads import Threads
+
+_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED", "SPII", "LANGUAGE", "MODEL_ARMOR")
+_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+
+
+class Google(Provider):
+    key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    url_variables = ("GOOGLE_GEMINI_BASE_URL",)
+    default_url = "https://generativelanguage.googleapis.com"
+    own_hosts = r"(generativelanguage|([\w-]+-)?aiplatform(\.\w+\.rep)?)\.googleapis\.com"
+
+    def __init__(self, spec: Spec) -> None:
+        switch = first_set("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
+        self._vertex = switch.lower() in ("true", "1")
+        if self._vertex:
+            self.url_variables = ("GOOGLE_VERTEX_BASE_URL",)
+            self.default_url = "https://aiplatform.googleapis.com"
+        super().__init__(spec)
+
+    async def connect(self, resources: AsyncExitStack) -> None:
+        genai = import_extra("google.genai", extra="google", needed_for=self.spec.name)
+        import httpx2
+
+        self._types = genai.types
+        self._check_extra()
+        # Its own aiohttp session would retry a dropped connection, whatever the retry options.
+        http = httpx2.AsyncClient(
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            params=self.query,
+        )
+        options = genai.types.HttpOptions(
+            base_url=self.url if self.has_given_url else None,
+            headers=self.headers,
+            httpx_async_client=await resources.enter_async_context(http),
+        )
+        sign_in = await self._credentials()
+        client = genai.Client(vertexai=self._vertex, http_options=options, **sign_in)
+        self._client = resources.enter_context(closing(client))
+
+    async def _credentials(self) -> dict[str, Any]:
+        key = self.read_key(required=self.is_own_host and not self._vertex)
+        project = first_set("GOOGLE_CLOUD_PROJECT")
+        prefers_key = key and (self.settings.key_env or not project)
+        if prefers_key or not (self._vertex and self.is_usual_server):
+            return {"api_key": key or "none"}  # given None, the SDK would read the usual key
+        import google.auth
+
+        with closing(Threads()) as threads:
+            credentials, own = await threads.run(partial(google.auth.default, [_CLOUD_SCOPE]))
+        location = first_set("GOOGLE_CLOUD_LOCATION") or "global"
+        return {"credentials": credentials, "project": project or own, "location": location}
+
+    def _check_extra(self) -> None:
+        from pydantic import ValidationError
+
+        try:
+            self._types.GenerateContentConfig(**self.settings.extra)
+        except ValidationError as cause:
+            names = {".".join(map(str, problem["loc"][:2])) for problem in cause.errors()}
+            raise Error(
+                f"Google's SDK does not take this extra.{', extra.'.join(sorted(names))}",
+                place=self.spec.name,
+                fix="use the fields of GenerateContentConfig, as in extra.top_p=0.9",
+            ) from None
+
+    async def call(self, request: Request) -> Answer:
+        fields: dict[str, Any] = {
+            "system_instruction": request.system or None,
+            "temperature": self.settings.temperature,
+            "max_output_tokens": self.settings.max_tokens,
+            "automatic_function_calling": {"disable": True},
+        }
+        if schema := self.schema_for(request):
+            fields["response_mime_type"] = "application/json"
+            fields["response_json_schema"] = json.loads(json.dumps(schema))  # the SDK edits it
+        contents = [
+            {
+                "role": "user" if turn["role"] == "user" else "model",
+                "parts": [{"text": turn["content"]}],
+            }
+            for turn in request.messages
+        ]
+        config = self._types.GenerateContentConfig(**self.with_extra(fields, request))
+        models = self._client.aio.models
+        return _read(
+            await models.generate_content(model=self.model, contents=contents, config=config)
+        )
+
+
+def _read(reply: Any) -> Answer:
+    if not reply.candidates:
+        if reply.prompt_feedback and (blocked := reply.prompt_feedback.block_reason):
+            raise CallError(f"the prompt was blocked ({blocked.value})", "rejected")
+        raise CallError("the reply has no candidates", "transient")
+    candidate = reply.candidates[0]
+    parts = (candidate.content and candidate.content.parts) or []
+    text = "".join(part.text or "" for part in parts if not part.thought)
+    calls = [(it.function_call.name, it.function_call.args) for it in parts if it.function_call]
+    text = text or tool_calls_as_text(calls)
+    reason = candidate.finish_reason.value if candidate.finish_reason else "STOP"
+    finish: Finish = "length" if reason in ("MAX_TOKENS", "CONTINUATION") else "stop"
+    if any(word in reason for word in _FILTERS):
+        finish = "filtered"
+    elif not text and finish == "stop" and reason != "STOP":
+        raise CallError(f"the server gave up on the answer ({reason})", "transient")
+    return Answer(text, finish, reply.model_version, _usage(reply.usage_metadata))
+
+
+def _usage(counts: Any) -> Usage | None:
+    if counts is None or counts.prompt_token_count is None:
+        return None
+    return Usage(
+        counts.prompt_token_count + (counts.tool_use_prompt_token_count or 0),
+        (counts.candidates_token_count or 0) + (counts.thoughts_token_count or 0),
+        counts.cached_content_token_count or 0,
+    )

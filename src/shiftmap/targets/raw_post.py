@@ -1,0 +1,71 @@
+"""Calling the OpenAI and Anthropic SDKs, which share one design, through their raw `post`.
+
+Their typed methods take twice the CPU for each call, and import hundreds of modules more.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from types import ModuleType
+from typing import Any
+
+from shiftmap.core.target import CallError
+from shiftmap.targets.failures import StatusError
+from shiftmap.targets.provider import CONNECT_SECONDS, MAX_CONNECTIONS, Provider
+
+
+def client_options(
+    provider: Provider, sdk: ModuleType, *, ambient: bool, withheld: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Unless `ambient`, the headers that the SDK takes from the environment are not sent."""
+    import httpx2
+
+    lines = os.environ.get(f"{sdk.__name__.upper()}_CUSTOM_HEADERS", "").splitlines()
+    custom = {name.strip(): value for name, _, value in (line.partition(":") for line in lines)}
+    provider.secrets += custom.values()
+    omitted = {} if ambient else dict.fromkeys([*withheld, *custom], sdk.omit)
+    return {
+        "max_retries": 0,
+        "timeout": httpx2.Timeout(None, connect=CONNECT_SECONDS),
+        "default_query": provider.query,
+        "default_headers": omitted | provider.headers,
+        "http_client": sdk.DefaultAioHttpClient(
+            limits=httpx2.Limits(max_connections=MAX_CONNECTIONS),
+            follow_redirects=False,  # a redirect would carry a header such as api-key elsewhere
+        ),
+    }
+
+
+class RawPost:
+    def __init__(self, client: Any, sdk: ModuleType, *, keyless: bool) -> None:
+        import httpx2
+
+        self._client, self._response = client, httpx2.Response
+        own = client.default_headers.items()
+        authorized = any(k.lower() == "authorization" and isinstance(v, str) for k, v in own)
+        self._options = (
+            {"headers": {"Authorization": sdk.omit}} if keyless and not authorized else {}
+        )
+
+    async def __call__(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        response = await self._client.post(
+            path, cast_to=self._response, content=json.dumps(body).encode(), options=self._options
+        )
+        try:
+            reply = json.loads(response.content.decode(errors="replace"))
+        except ValueError:
+            reply = None
+        if not isinstance(reply, dict):
+            raise CallError(f"the reply is not a JSON object: {response.text}", "transient")
+        if reply.get("error"):
+            raise error_inside(reply["error"])
+        return reply
+
+
+def error_inside(error: Any) -> StatusError:
+    """Gateways that have already sent 200 put the real status in the body."""
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    known = {"insufficient_quota": 429, "rate_limit_exceeded": 429, "invalid_api_key": 401}
+    status = int(code) if re.fullmatch(r"[45]\d\d", code) else known.get(code, 502)
+    return StatusError(status, error)
