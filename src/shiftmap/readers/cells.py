@@ -1,0 +1,101 @@
+"""Cells as text, and the numbers and marks that text holds."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+# How pandas, R, SQL and people write "nothing" where a number or an error message would be.
+_NOTHING = ("", "na", "n/a", "#n/a", "nan", "<na>", "none", "null", "nil", "-", "–", "—")
+_MARKS = {
+    **dict.fromkeys(("true", "pass", "passed", "yes", "y", "t", "correct", "right"), 1.0),
+    **dict.fromkeys(("false", "fail", "failed", "no", "n", "f", "incorrect", "wrong"), 0.0),
+    **dict.fromkeys(("success", "wahr", "vrai", "verdadero", "✓", "✔", "✅"), 1.0),
+    **dict.fromkeys(("failure", "falsch", "faux", "falso", "✗", "✘", "❌"), 0.0),
+}
+_NO_ERROR = (*_NOTHING, "false", "no", "0", "0.0", "ok", "{}", "[]")
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+
+
+def as_text(value: Any) -> str:
+    """A value of JSON or Python as a cell would show it. Nothing is ''."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        return "" if math.isnan(value) else repr(float(value)).removesuffix(".0")
+    if isinstance(value, Mapping | list | tuple):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if hasattr(value, "tolist"):  # NumPy
+        return as_text(value.tolist())
+    return str(value)
+
+
+def text_series(name: str, texts: Iterable[str | None]) -> pl.Series:
+    texts = list(texts)
+    try:
+        return pl.Series(name, texts, dtype=pl.String)
+    except UnicodeEncodeError:  # half of a surrogate pair, from text cut in mid-character
+        whole = (text and text.encode(errors="replace").decode() for text in texts)
+        return pl.Series(name, list(whole), dtype=pl.String)
+
+
+def as_texts(values: pl.Series) -> pl.Series:
+    """A typed column as `as_text` would write it, with null for nothing."""
+    kind = values.dtype
+    if kind.is_float():
+        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if kind.is_nested() or kind in (pl.Object, pl.Duration):
+        return text_series(values.name, (as_text(value) or None for value in values.to_list()))
+    if kind == pl.Binary:
+        texts = (value and value.decode(errors="replace") for value in values.to_list())
+        return text_series(values.name, (text or None for text in texts))
+    return values.cast(pl.String)
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    return (cells.str.len_bytes() == 0).fill_null(True)
+
+
+def _word(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().str.to_lowercase()
+
+
+def failures(cells: pl.Series) -> pl.Series:
+    """An error column with null wherever it says that there was none."""
+    return cells.set(_word(cells).is_in(_NO_ERROR).fill_null(False), None)
+
+
+def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series, pl.Series]:
+    """The cells' finite numbers, and a mask of the cells that hold something else.
+
+    Marks such as pass and fail are 1 and 0. `1,234` is read as the other cells of its column
+    suggest, or else as `decimal_comma` says; if that is None too, it is not a number.
+    """
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        distinct = cells.drop_nulls().unique()
+        values = cells.replace_strict(distinct, _spelled(_word(distinct), decimal_comma))
+    values = values.set(~values.is_finite().fill_null(True), None)
+    if values.null_count() == cells.null_count():
+        return values, pl.repeat(False, len(cells), eager=True)
+    return values, values.is_null() & ~_word(cells).is_in(_NOTHING).fill_null(True)
+
+
+def _spelled(words: pl.Series, decimal_comma: bool | None) -> pl.Series:
+    digits = words.str.replace_all(r"[\s'’$%]|usd", "").str.replace("−", "-")
+    if (digits.str.contains(r"\d,\d") & ~digits.str.contains(_THOUSANDS)).any():
+        decimal_comma = True
+    elif digits.str.contains(r"\d\.\d").any():
+        decimal_comma = False
+    if decimal_comma:
+        digits = digits.str.replace(r"^([-+]?\d+)\.(\d{3}),", "${1}${2},").str.replace(",", ".")
+    elif decimal_comma is not None:
+        digits = digits.str.replace_all(",", "")
+    marks = words.replace_strict(_MARKS, default=None, return_dtype=pl.Float64)
+    return digits.cast(pl.Float64, strict=False).fill_null(marks)

@@ -1,0 +1,262 @@
+"""Which of a table's columns is which, going by their names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from shiftmap.core.errors import Error
+
+SIDES = ("_a", "_b")
+MEASURES = ("latency", "input_tokens", "output_tokens", "cost")
+SIDED = ("input", "expected", "output", "score", "error", "finish", *MEASURES)
+
+# Each role's own name comes first, and wins over the rest. Names after the bar have other common
+# meanings, so they count only where no name before it is there.
+_NAMES = {
+    "id": "id item_id question_id example_id sample_id case_id test_id test_case_id qid"
+    " instance_id problem_id | item task_id doc_id prompt_id query_id custom_id uid idx",
+    "input": "input question query prompt messages problem inputs user_input input_text"
+    " prompt_text question_text | instruction text",
+    "expected": "expected target gold reference ref_answer expected_output expected_answer"
+    " ground_truth groundtruth gold_answer gold_label correct_answer reference_answer ideal"
+    " expected_response true_answer true_label answer_key golden_answer targets references"
+    " y_true | answer answers label truth solution",
+    "output": "output response completion prediction model_output model_response model_answer"
+    " actual_output generation predicted predicted_answer predicted_label pred output_text"
+    " generated_text generated_answer llm_output llm_response outputs y_pred"
+    " | answer actual reply",
+    "score": "score correct is_correct passed pass success pass_fail"
+    " | accuracy acc exact_match em f1 correctness grade rating reward result verdict outcome",
+    "error": "error error_message exception",
+    "finish": "finish finish_reason stop_reason",
+    "latency": "latency latency_s latency_sec latency_seconds latency_ms"
+    " | duration duration_s duration_ms response_time response_time_ms elapsed elapsed_ms",
+    "input_tokens": "input_tokens prompt_tokens tokens_in",
+    "output_tokens": "output_tokens completion_tokens tokens_out | tokens answer_token",
+    "cost": "cost cost_usd total_cost",
+    "category": "category | subject topic task subset dataset domain",
+    "repeat": "repeat run epoch trial rep repetition run_index attempt | seed run_id",
+    "version": "version model model_name model_version model_id prompt_version variant"
+    " | run_name experiment provider arm",
+    "system": "system system_prompt system_message",
+}
+_SURE = {role: names.partition("|")[0].split() for role, names in _NAMES.items()}
+_LIKELY = {role: names.partition("|")[2].split() for role, names in _NAMES.items()}
+_KNOWN = {name for names in _NAMES.values() for name in names.split()}
+ROLES = (*_NAMES, *(role + side for role in SIDED for side in SIDES))
+
+_SIDE_WORDS = {
+    **dict.fromkeys(("a", "old", "baseline", "before", "v1", "1"), "_a"),
+    **dict.fromkeys(("b", "new", "candidate", "after", "v2", "2"), "_b"),
+}
+# A wrong guess at one of these changes the verdict. For the others the likeliest name will do.
+_DECISIVE = ("id", "expected", "output", "output_a", "output_b")
+
+
+def plain(name: str) -> str:
+    """`Output A`, `outputA` and ` OUTPUT-A ` are all `output_a`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return re.sub(r"[\W_]+", "_", spaced.casefold()).strip("_")
+
+
+def split_side(name: str) -> tuple[str, str]:
+    """`old_output` is (`output`, `_a`). A name of neither side has the side ''."""
+    words = plain(name).split("_")
+    for place in (-1, 0):
+        if side := _SIDE_WORDS.get(words[place]):
+            del words[place]
+            return "_".join(words), side
+    return "_".join(words), ""
+
+
+def is_known(name: str) -> bool:
+    return split_side(name)[0] in _KNOWN
+
+
+def find(wanted: str, names: Iterable[str]) -> str | None:
+    """The name that a user means, in whatever letter case or spacing they typed it."""
+    names = list(names)
+    if wanted in names:
+        return wanted
+    return next((name for name in names if plain(name) == plain(wanted) != ""), None)
+
+
+def listed(names: Iterable[str], most: int = 30) -> str:
+    names = [name if len(name) <= 60 else name[:59] + "…" for name in names]
+    return ", ".join(names[:most]) + (", …" if len(names) > most else "")
+
+
+def column_option(role: str, name: str = "NAME") -> str:
+    """The option as it must be typed in a shell."""
+    return f"--column {role}={name}" if name.isidentifier() else f"--column '{role}={name}'"
+
+
+@dataclass(frozen=True)
+class Roles:
+    names: Sequence[str]
+    candidates: Mapping[str, Sequence[str]]  # for each role, likeliest first
+    chosen: Mapping[str, str]  # by the user
+
+    def get(self, role: str, side: str = "") -> str | None:
+        """The column of this role: the side's own, or else the one that both sides share."""
+        found = self.candidates.get(role + side)
+        if not found and role in ("input", "expected", "error"):
+            found = self.candidates.get(role)
+        return found[0] if found else None
+
+    def of(self, *roles: str) -> list[str]:
+        """The columns of those of these roles that have one."""
+        return [found[0] for role in roles if (found := self.candidates.get(role))]
+
+    def rivals(self, role: str) -> Sequence[str]:
+        """The columns that have as good a claim to this role as each other, if there are any."""
+        found = self.candidates.get(role, ())
+        if len(found) < 2 or plain(found[0]) == role != plain(found[1]):
+            return ()
+        return found
+
+    def ambiguity(self, role: str, place: str) -> Error:
+        rivals = self.rivals(role)
+        return Error(
+            f"more than one column could be the {role}",
+            code="ambiguous_column",
+            place=place,
+            found=listed(rivals),
+            fix=" or ".join(column_option(role, name) for name in rivals[:3]),
+        )
+
+    def check(self, place: str, roles: Iterable[str] = _DECISIVE) -> None:
+        for role in roles:
+            if self.rivals(role):
+                raise self.ambiguity(role, place)
+
+    def missing_output(self, sides: Sequence[str], place: str) -> Error:
+        side = next(side for side in sides if not self.get("output", side))
+        if not side and (answer := _named(self.names, "answer")) and not self.chosen:
+            if self.get("expected") in answer:
+                return Error(
+                    f"the column {answer[0]!r} could be the model's output or the expected value",
+                    code="ambiguous_column",
+                    place=place,
+                    found=listed(self.names),
+                    fix=f"{column_option('output', answer[0])}, or name the column that holds the"
+                    f" output: {column_option('output')} (output_a and output_b for two)",
+                )
+        spare = self.unused
+        fix = column_option("output" + side, spare[0] if len(spare) == 1 else "NAME")
+        if not side and len(spare) > 1:
+            pair = spare if len(spare) == 2 else ["NAME", "NAME"]
+            both = " ".join(
+                column_option("output" + s, n) for s, n in zip(SIDES, pair, strict=True)
+            )
+            fix = f"{both}, or for one version {fix}"
+        whose = f"version {side[1].upper()}'s output" if side else "the model's output"
+        message = f"there is no column for {whose}"
+        return Error(message, code="missing_column", place=place, found=listed(self.names), fix=fix)
+
+    @property
+    def unused(self) -> list[str]:
+        used = {found[0] for found in self.candidates.values() if found}
+        return [name for name in self.names if name not in used]
+
+
+def missing_slice(name: str, names: Sequence[str], place: str | None) -> Error:
+    return Error(
+        f"there is no column {name!r} to slice by",
+        code="missing_column",
+        place=place,
+        found=listed(names) or "no column that describes the items",
+        fix="give --by one of these" if names else "add the column, or leave out --by",
+    )
+
+
+def is_score(name: str, *, surely: bool = False) -> bool:
+    base = split_side(name)[0]
+    if base in _SURE["score"]:
+        return True
+    return not surely and (base in _LIKELY["score"] or "score" in base.split("_"))
+
+
+def resolve(
+    names: Sequence[str], columns: Mapping[str, str] | None, place: str, *, dataset: bool = False
+) -> Roles:
+    """Give the columns their roles. `columns` is the user's word; an empty name there is none."""
+    chosen = _chosen(names, columns or {}, place)
+    free = [name for name in names if name not in chosen.values()]
+    found = _matches(free, _SURE) | {role: [name] if name else [] for role, name in chosen.items()}
+    likely = _matches(free, _LIKELY)
+
+    def has(role: str) -> bool:
+        return any(role + side in found for side in ("", *SIDES))
+
+    # "answer" is the model's beside an expected value, and the right one beside an output.
+    if not has("output") and not dataset:
+        outputs = {side: likely.get("output" + side, []) for side in ("", *SIDES)}
+        if not has("expected") and not has("score") and outputs[""] == _named(free, "answer"):
+            outputs[""] = []
+        outputs |= {side: bare for side in SIDES if (bare := _bare(free, side, has("score")))}
+        if outputs["_a"] or outputs["_b"]:
+            outputs[""] = []
+        found |= {"output" + side: names for side, names in outputs.items() if names}
+    taken = {name for names in found.values() for name in names[:1]}
+    for role, names_found in likely.items():
+        base = role.removesuffix("_a").removesuffix("_b")
+        if role == "version" and role not in chosen:
+            found[role] = [*found.get(role, []), *names_found]
+        elif base not in ("output", "score") and role not in found:
+            # answer_a and answer_b are two outputs or two choices, never two expected values.
+            if base == role or base in MEASURES:
+                found[role] = [name for name in names_found if name not in taken]
+    for side, other in (SIDES, SIDES[::-1]):
+        if found.get("output" + other) and "output" + side not in found:
+            found["output" + side] = _bare(free, side, False) or found.pop("output", [])
+    return Roles(names, found, chosen)
+
+
+def _chosen(names: Sequence[str], columns: Mapping[str, str], place: str) -> dict[str, str]:
+    chosen = {}
+    for given, wanted in columns.items():
+        role = find(given, ROLES)
+        if role is None:
+            raise Error(
+                f"--column has no role {given!r}",
+                code="invalid_option",
+                fix=f"write ROLE=NAME, where ROLE is one of: {', '.join(ROLES)}",
+            )
+        name = find(wanted, names) if wanted else ""
+        if name is None:
+            raise Error(
+                f"there is no column {wanted!r} to be the {role}",
+                code="missing_column",
+                place=place,
+                found=listed(names),
+                fix=column_option(role),
+            )
+        chosen[role] = name
+    return chosen
+
+
+def _matches(names: Sequence[str], known: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    by_base = defaultdict(list)
+    for name in names:
+        base, side = split_side(name)
+        by_base[base].append((name, side))
+    found = defaultdict(list)
+    for role, bases in known.items():
+        for name, side in (match for base in bases for match in by_base.get(base, ())):
+            # question1 and question2 are two parts of one input more often than two prompts.
+            if not side or (role in SIDED and not (role in SIDED[:2] and name[-1] in "12")):
+                found[role + side].append(name)
+    return dict(found)
+
+
+def _named(names: Sequence[str], wanted: str) -> list[str]:
+    return [name for name in names if plain(name) == wanted]
+
+
+def _bare(names: Sequence[str], side: str, scored: bool) -> list[str]:
+    """Columns called just `old` or `B`, unless they are the choices of a question."""
+    if scored or _named(names, "c"):
+        return []
+    return [name for name in names if split_side(name) == ("", side) and not name.isdigit()]

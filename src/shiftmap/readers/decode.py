@@ -1,0 +1,19 @@
+"""The one way that bytes become text."""
+
+from charset_normalizer import from_bytes
+
+from shiftmap.core.errors import Error
+
+
+def decode(data: bytes, place: str) -> str:
+    """The text of a file saved as UTF-8, UTF-16 or Windows-1252, without its byte-order mark."""
+    # Model output can look like noise in any encoding, so the threshold lets all of it through.
+    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    if best is None:
+        raise Error(
+            "this is not text in UTF-8, UTF-16 or Windows-1252",
+            code="unreadable_file",
+            place=place,
+            fix="save it as UTF-8",
+        )
+    return str(best).removeprefix("\ufeff")

@@ -1,0 +1,184 @@
+"""CSV and TSV. Polars reads what is well formed; the csv module reads the rest or finds the fault."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.readers.source import Source
+from shiftmap.readers.table import (
+    MOST_TITLE_ROWS,
+    Table,
+    body,
+    find_header,
+    header_fit,
+    header_names,
+    no_rows,
+)
+
+SEPARATORS = ",;\t|"
+_LONGEST_CELL = 2**31 - 1
+_SLOW_PART_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class _Header:
+    separator: str
+    cells: list[str]
+    rows: int  # up to and including the header
+    lines: int
+    end: int  # in bytes
+    padded: bool  # typed with a space after each separator
+
+
+def csv_rows(text: str, separator: str = ",") -> Iterator[list[str]]:
+    csv.field_size_limit(_LONGEST_CELL)
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def read_delimited(source: Source, named: Sequence[str]) -> Table:
+    header = _find_header(source, named)
+    names = header_names(header.cells, source.place)
+    source.limits.check_shape(1, len(names), source.place)
+
+    def parts() -> Iterator[pl.DataFrame]:
+        row = header.rows + 1
+        for cells in _grids(source, header):
+            source.limits.check_shape(row + cells.height, len(names), source.place)
+            yield body(cells, names, row)
+            row += cells.height
+
+    decimal_comma = True if header.separator == ";" else None
+    return Table(source.place, "csv", parts, source.is_large, decimal_comma)
+
+
+def _find_header(source: Source, named: Sequence[str]) -> _Header:
+    # Each byte keeps its place, so that the header's end is known in bytes.
+    lines = source.head(1 << 18).splitlines(keepends=True)
+    text = b"".join(lines).decode(errors="replace").replace("\ufeff", "")
+    if not text.strip():
+        raise no_rows(source.place)
+    options = []
+    for separator in SEPARATORS:
+        reader = csv_rows(text, separator)
+        rows = [(row, reader.line_num) for row in islice(reader, MOST_TITLE_ROWS)]  # type: ignore[attr-defined]
+        index = find_header([row for row, _ in rows], named)
+        cells, line = rows[index]
+        fit = (header_fit(cells, named) if len(cells) > 1 else 0, -index, len(cells))
+        padded = f"{separator} ".encode() in lines[line - 1]
+        end = sum(map(len, lines[:line]))
+        options.append((fit, _Header(separator, cells, index + 1, line, end, padded)))
+    header = max(options, key=lambda option: option[0])[1]
+    source.head(header.end).decode()  # raises for a file that must be decoded first
+    if any("\0" in cell for cell in header.cells):
+        raise Error(
+            "this is not text, or it is UTF-16 without a byte-order mark",
+            code="unreadable_file",
+            place=source.place,
+            fix="save it as CSV in UTF-8, or as JSONL, Parquet or xlsx",
+        )
+    return header
+
+
+def _grids(source: Source, header: _Header) -> Iterator[pl.DataFrame]:
+    """The cells under the header. From the first block that Polars cannot read, csv takes over."""
+    start = header.end
+    for block in source.blocks(start, quote=b'"'):
+        cells = None if header.padded else _parse(block, header)
+        if cells is None:
+            yield from _parse_slowly(source, header, start)
+            return
+        yield cells
+        start += len(block)
+
+
+def _parse(block: bytes, header: _Header) -> pl.DataFrame | None:
+    width = len(header.cells)
+    with suppress(pl.exceptions.PolarsError):
+        cells = pl.read_csv(
+            block,
+            has_header=False,
+            separator=header.separator,
+            schema=dict.fromkeys(map(str, range(width)), pl.String),
+        )
+        if _is_rectangular(block, cells, header.separator):
+            return cells
+    return None
+
+
+def _is_rectangular(block: bytes, cells: pl.DataFrame, separator: str) -> bool:
+    """Polars fills a short row with nulls, as if its last cells were blank. Separators tell."""
+    if not cells.to_series(-1).has_nulls():
+        return True
+    blank = cells.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+    if cells.to_series(-1).null_count() == blank:
+        return True
+    quoted = sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
+    return not blank and block.count(separator.encode()) - quoted == cells.height * (
+        cells.width - 1
+    )
+
+
+def _parse_slowly(source: Source, header: _Header, start: int) -> Iterator[pl.DataFrame]:
+    schema = dict.fromkeys(map(str, range(len(header.cells))), pl.String)
+    rows = _checked_rows(source, header, start)
+    while part := list(islice(rows, _SLOW_PART_ROWS)):
+        yield pl.DataFrame(part, schema=schema, orient="row")
+
+
+def _checked_rows(source: Source, header: _Header, start: int) -> Iterator[list[str]]:
+    width = len(header.cells)
+    named_width = max((index for index, cell in enumerate(header.cells, 1) if cell), default=0)
+
+    def fault(message: str, fix: str, cells: Sequence[str] = ()) -> Error:
+        before = len(source.head(start).splitlines())
+        return Error(
+            message,
+            code="malformed_row",
+            place=f"{source.place}, line {before + line + 1}",
+            found=" ".join(header.separator.join(cells)[:100].split()),
+            fix=fix,
+        )
+
+    with source.open() as file:
+        file.seek(start)
+        reader = csv.reader(
+            io.TextIOWrapper(file, "utf-8", newline=""),
+            delimiter=header.separator,
+            skipinitialspace=header.padded,
+            strict=True,
+        )
+        line = 0
+        try:
+            for cells in reader:
+                if len(cells) < named_width and any(map(str.strip, cells)):
+                    last = not any(map(any, reader))
+                    raise fault(
+                        f"{'the last' if last else 'this'} row has {len(cells)} of the header's"
+                        f" {named_width} cells{', so the file may be cut off' if last else ''}",
+                        "complete or delete the row; a cell with a line break needs double quotes",
+                        cells,
+                    )
+                if any(map(str.strip, cells[width:])):
+                    raise fault(
+                        f"this row has {len(cells)} cells, and the header has {width}",
+                        f"put double quotes around a cell that holds {header.separator!r}",
+                        cells,
+                    )
+                yield cells if len(cells) == width else (cells + [""] * width)[:width]
+                line = reader.line_num
+        except csv.Error as cause:
+            if "end of data" in str(cause):
+                raise fault(
+                    "a quoted cell in this row is never closed, so the file may be cut off",
+                    "complete or delete the row",
+                ) from None
+            raise fault(
+                "a quoted cell in this row has text after its closing quote",
+                'put the whole cell in double quotes, and write each quote inside it as ""',
+            ) from None

@@ -1,0 +1,111 @@
+"""A table's columns of numbers: ready-made scores, latency, tokens and cost."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Notice
+from shiftmap.core.schema import TRIALS
+from shiftmap.readers.assemble import choose_scorer
+from shiftmap.readers.cells import numbers
+from shiftmap.readers.columns import MEASURES, Roles, find, is_score, plain, split_side
+from shiftmap.readers.table import ROW, Table
+
+# For each scorer, each side's values. The only side of a table that is not paired is ''.
+Scores = dict[str, dict[str, pl.Series]]
+
+
+def read_scores(
+    frame: pl.DataFrame, roles: Roles, sides: Sequence[str], table: Table, policy: Policy
+) -> tuple[Scores, str | None]:
+    """The ready-made scores, and the name of those to use."""
+    offered = _score_columns(roles, sides, policy)
+    can_score = all(roles.get("output", side) and roles.get("expected", side) for side in sides)
+    scores: Scores = {}
+    default = None
+    for name, columns in offered.items():
+        asked = find(policy.scorer or "", [name]) or any(map(roles.chosen.get, _score_roles(sides)))
+        # Beside outputs that we can score, a lone "grade" or "rating" may describe the question.
+        sure = asked or len(sides) > 1 or is_score(name, surely=True)
+        read = {
+            side: numbers(frame[column], decimal_comma=table.decimal_comma)
+            for side, column in columns.items()
+        }
+        has_numbers = any(values.count() for values, _ in read.values())
+        if bad := [side for side, (_, unread) in read.items() if unread.any()]:
+            needed = asked or not (policy.scorer or policy.metric or default)
+            if needed and (asked or (sure and (has_numbers or not can_score))):
+                raise _not_a_score(frame.filter(read[bad[0]][1]), columns[bad[0]], table)
+        elif has_numbers:
+            scores[name] = {side: values for side, (values, _) in read.items()}
+            if default is None and (sure or not can_score):
+                default = name
+    return scores, choose_scorer(list(scores), default, policy, table.place)
+
+
+def score_names(roles: Roles) -> dict[str, dict[str, str]]:
+    """For each name such as `f1`, the columns of that name on each side."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in [*roles.candidates.get("score", ()), *_sided_scores(roles), *roles.unused]:
+        base, side = split_side(column)
+        found[base].setdefault(side, column)
+    return found
+
+
+def _score_roles(sides: Sequence[str]) -> list[str]:
+    return ["score" + side for side in sides]
+
+
+def _sided_scores(roles: Roles) -> list[str]:
+    return [name for side in ("_a", "_b") for name in roles.candidates.get("score" + side, ())]
+
+
+def _score_columns(roles: Roles, sides: Sequence[str], policy: Policy) -> dict[str, dict[str, str]]:
+    if any(role in roles.chosen for role in _score_roles(sides)):
+        columns = {side: column for side in sides if (column := roles.get("score", side))}
+        name = plain(columns[""]) if "" in columns else "score"
+        return {name: columns} if len(columns) == len(sides) else {}
+    wanted = plain(policy.scorer or "")
+    offered = {
+        name: {side: columns[side] for side in sides}
+        for name, columns in score_names(roles).items()
+        if (is_score(name) or name == wanted != "") and all(side in columns for side in sides)
+    }
+    if len(sides) == 1 and (column := find(wanted, roles.unused)):
+        offered[wanted] = {"": column}
+    return offered
+
+
+def _not_a_score(rows: pl.DataFrame, column: str, table: Table) -> Error:
+    return Error(
+        f"cannot read {rows[column][0][:60]!r} in the column {column!r} as a score",
+        code="invalid_score",
+        place=table.at(rows[ROW][0]),
+        fix="write a number such as 0.75, pass or fail, or nothing for a failed call;"
+        " or score the outputs with --metric auto",
+    )
+
+
+def read_measures(
+    frame: pl.DataFrame, roles: Roles, side: str, table: Table
+) -> tuple[Mapping[str, pl.Series], list[Notice]]:
+    measures, notices = {}, []
+    for role in MEASURES:
+        if (column := roles.get(role, side)) is None:
+            continue
+        cells, unit = frame[column], 1000 if plain(column).count("_ms") else 1
+        if role == "latency" and cells.str.ends_with("s").any():
+            unit = 1000 if cells.str.ends_with("ms").all() else unit
+            cells = cells.str.strip_suffix("ms" if unit == 1000 else "s")
+        is_count = TRIALS[role].is_integer()
+        values, unread = numbers(cells, decimal_comma=False if is_count else table.decimal_comma)
+        if unread.any():
+            row, cell = frame.filter(unread).select(ROW, column).row(0)
+            message = f"{table.at(row)}: {cell[:60]!r} is not a number, so {column!r} is left out."
+            notices.append(Notice("unreadable_measure", message))
+        elif values.count():
+            measures[role] = (values / unit).cast(TRIALS[role], strict=False)
+    return measures, notices

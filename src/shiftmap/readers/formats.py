@@ -1,0 +1,126 @@
+"""Telling what a source is from its content. Each format's code is imported only when it is met."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.readers.source import Limits, Source, open_source
+from shiftmap.readers.table import Table
+
+# A path, "-" for standard input, a file's bytes, a Polars or pandas frame, or a list of dicts.
+Readable = Any
+T = TypeVar("T")
+
+_ZIP = b"PK\x03\x04"
+_OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}\']|\[\s*[\]{\[])')
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    limits: Limits
+
+
+def reading(
+    given: Readable,
+    name: str | None,
+    limits: Limits,
+    read: Callable[[Source | Folder | Table], T],
+) -> T:
+    """Open what was given and `read` it. UTF-8 is read as it lies; other text is decoded first."""
+    try:
+        opened = _open(given, name, limits)
+        try:
+            return read(opened)
+        except UnicodeDecodeError:
+            if not isinstance(opened, Source):
+                raise
+            return read(opened.as_utf8())
+    except OSError as cause:
+        raise Error(
+            f"cannot read this file: {(cause.strerror or str(cause)).lower()}",
+            code="unreadable_file",
+            place=str(cause.filename if isinstance(given, bytes) else given)[:200],
+            fix="check the path",
+        ) from cause
+
+
+def _open(given: Readable, name: str | None, limits: Limits) -> Source | Folder | Table:
+    if isinstance(given, bytes | bytearray | memoryview):
+        return open_source(bytes(given), name, limits)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if given != "-" and path.is_dir():
+            return Folder(path, limits)
+        return open_source(given if isinstance(given, str) else path, name, limits)
+    from shiftmap.readers.frames import read_pandas, read_polars
+
+    place = name or "data"
+    if isinstance(given, pl.DataFrame | pl.LazyFrame):
+        return read_polars(given.lazy().collect(), place)
+    if hasattr(given, "iloc") and hasattr(given, "columns"):
+        return read_pandas(given, place)
+    if isinstance(given, Iterable) and not isinstance(given, Mapping):
+        from shiftmap.readers.records import read_records
+
+        return read_records(list(given), place, limits)
+    raise Error(
+        f"cannot read a {type(given).__name__}",
+        fix="give a path, a Polars or pandas frame, or a list of dicts",
+    )
+
+
+def container(source: Source) -> str:
+    """One of zip, parquet, json, jsonl and csv."""
+    head = source.head()
+    if head.startswith(_ZIP):
+        return "zip"
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    if head.startswith(_OLD_OR_LOCKED_WORKBOOK):
+        raise Error(
+            "this is an old-style or password-protected workbook",
+            code="unreadable_file",
+            place=source.place,
+            fix="save it as .xlsx without a password, or as CSV",
+        )
+    if not _JSON_START.match(head):
+        return "csv"
+    if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
+        return "json"
+    with source.open() as file:
+        first = next(line for line in file if line.strip())
+        more = any(line.strip() for line in file)
+    return "jsonl" if more and len(first.strip()) > 4 and first.rstrip().endswith(b"}") else "json"
+
+
+def read_table(source: Source, policy: Policy, *, text_only: bool = False) -> Table:
+    named = [*(policy.columns or {}).values(), *policy.by]
+    match container(source):
+        case "zip" if not text_only:
+            from shiftmap.readers.workbook import read_workbook
+
+            return read_workbook(source, named)
+        case "parquet" if not text_only:
+            from shiftmap.readers.frames import read_parquet
+
+            return read_parquet(source)
+        case "json":
+            from shiftmap.readers.records import read_json
+
+            return read_json(source)
+        case "jsonl":
+            from shiftmap.readers.records import read_jsonl
+
+            return read_jsonl(source)
+    from shiftmap.readers.delimited import read_delimited
+
+    return read_delimited(source, named)

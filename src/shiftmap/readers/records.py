@@ -1,0 +1,136 @@
+"""Tables whose rows are objects: JSONL, JSON arrays and lists of dicts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.readers.cells import as_text, text_series
+from shiftmap.readers.columns import listed
+from shiftmap.readers.jsontext import parse, parse_block
+from shiftmap.readers.source import Limits, Source
+from shiftmap.readers.table import ROW, Format, Table, header_names
+
+# Objects whose fields people think of as columns of the row.
+_GROUPS = ("metadata", "meta", "usage")
+
+
+def read_jsonl(source: Source) -> Table:
+    def parts() -> Iterator[pl.DataFrame]:
+        row, start = 1, 0
+        for block in source.blocks():
+            part = _uniform(block, source)
+            if part is None:
+                try:
+                    records = parse_block(block, source.place)
+                except Error:  # Lines are counted only when a message needs one.
+                    parse_block(block, source.place, line=source.head(start).count(b"\n") + 1)
+                    raise
+                part = _frame(records, source.place, source.limits, row)
+            yield part.with_row_index(ROW, row)
+            row, start = row + part.height, start + len(block)
+
+    return Table(source.place, "jsonl", parts, source.is_large)
+
+
+def read_json(source: Source) -> Table:
+    records = _records(parse(source.read(), source.place), source.place)
+    return read_records(records, source.place, source.limits, "json")
+
+
+def read_records(
+    records: Sequence[Any], place: str, limits: Limits, format: Format = "records"
+) -> Table:
+    frame = _frame(records, place, limits, 1).with_row_index(ROW, 1)
+    return Table(place, format, lambda: iter([frame]))
+
+
+def _records(document: Any, place: str) -> list[Any]:
+    """The rows of a JSON document, in any of the ways that pandas and people arrange them."""
+    if isinstance(document, list):
+        return document
+    values = list(document.values())
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        with suppress(TypeError, ValueError):
+            return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+    tables = [key for key, rows in document.items() if key != "messages" and _is_table(rows)]
+    if len(tables) > 1:
+        raise Error(
+            "this JSON holds more than one list of rows",
+            place=place,
+            found=listed(tables),
+            fix="save one array of objects, with a version field to tell the lists apart",
+        )
+    if tables:
+        return list(document[tables[0]])
+    if values and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if values and all(isinstance(value, dict) for value in values):
+        if not all(key.isdigit() for key in values[0]):
+            return [{"id": key} | row for key, row in document.items()]
+        return [{name: cells.get(row) for name, cells in document.items()} for row in values[0]]
+    return [document]
+
+
+def _is_table(rows: Any) -> bool:
+    return isinstance(rows, list) and bool(rows) and isinstance(rows[0], dict)
+
+
+def _uniform(block: bytes, source: Source) -> pl.DataFrame | None:
+    """Read lines that all have the first one's plain keys, without an object for each value."""
+    with suppress(msgspec.DecodeError, RecursionError, ValueError, pl.exceptions.PolarsError):
+        first = msgspec.json.decode(block[: block.find(b"\n")], type=dict[str, Any])
+        keys = list(first)
+        nested = any(isinstance(value, dict | list) for value in first.values())
+        if nested or not keys or header_names(keys, source.place) != keys:
+            return None
+        source.limits.check_shape(1, len(keys), source.place)
+        fields = {f"field{index}": key for index, key in enumerate(keys)}
+        row = msgspec.defstruct(
+            "Row",
+            [(field, msgspec.Raw) for field in fields],
+            rename=fields,
+            forbid_unknown_fields=True,
+            gc=False,
+        )
+        msgspec.json.Decoder(row).decode_lines(block)
+        return pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String)).fill_null("")
+    return None
+
+
+def _frame(records: Sequence[Any], place: str, limits: Limits, first_row: int) -> pl.DataFrame:
+    for number, record in enumerate(records, first_row):
+        if not isinstance(record, dict | Mapping):
+            raise Error(
+                "this record is not an object",
+                code="malformed_row",
+                place=f"{place}, record {number}",
+                found=as_text(record)[:80],
+                fix='write each row as in {"id": "q1", "expected": "4", "output": "4"}',
+            )
+    keys = dict.fromkeys(chain.from_iterable(records))
+    for group in (group for group in _GROUPS if group in keys):
+        records = [_ungrouped(record, group) for record in records]
+        keys = dict.fromkeys(chain.from_iterable(records))
+    limits.check_shape(len(records), len(keys), place)
+    names = header_names([str(key) for key in keys], place)
+    return pl.DataFrame(
+        [
+            text_series(
+                name, [as_text(record[key]) if key in record else None for record in records]
+            )
+            for key, name in zip(keys, names, strict=True)
+            if name is not None
+        ]
+    )
+
+
+def _ungrouped(record: Mapping[str, Any], group: str) -> Mapping[str, Any]:
+    if not isinstance(record.get(group), Mapping):
+        return record
+    rest = {key: value for key, value in record.items() if key != group}
+    return rest | {key: value for key, value in record[group].items() if key not in rest}

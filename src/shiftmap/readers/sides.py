@@ -1,0 +1,192 @@
+"""Where each version lies in a table: in columns of its own, or in rows of its own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Notice
+from shiftmap.readers.assemble import FROM_POSITION
+from shiftmap.readers.cells import failures, is_blank
+from shiftmap.readers.columns import SIDES, Roles, column_option, is_score, listed, plain
+from shiftmap.readers.figures import score_names
+from shiftmap.readers.items import all_distinct
+from shiftmap.readers.source import stem
+from shiftmap.readers.table import ROW, Table
+from shiftmap.readers.versions import matching
+
+Rows = TypeVar("Rows", pl.DataFrame, pl.Series)
+
+MOST_VERSIONS = 200
+# That this many items all end in a blank, and start with none, is no accident of the model's.
+_LEAST_PADDED_ITEMS = 6
+
+
+@dataclass(frozen=True)
+class Version:
+    label: str
+    side: str = ""
+    rows: pl.Series | None = None  # a mask; None is all of them
+    column: str | None = None  # the one that names the versions
+    model: str | None = None  # the name that a file of one version gives it
+    notices: tuple[Notice, ...] = ()
+
+    def take(self, values: Rows) -> Rows:
+        return values if self.rows is None else values.filter(self.rows)
+
+
+def find_sides(roles: Roles, policy: Policy) -> Sequence[str]:
+    """Both sides for a paired table, and the one side '' for any other."""
+    if any(roles.get("output", side) or roles.chosen.get("score" + side) for side in SIDES):
+        return SIDES
+    wanted = plain(policy.scorer or "")
+    scored = [
+        set(columns)
+        for name, columns in score_names(roles).items()
+        if is_score(name) or name == wanted != ""
+    ]
+    if any(sides >= set(SIDES) for sides in scored):
+        return SIDES
+    unsided = roles.get("output") or any("" in sides for sides in scored)
+    return SIDES if scored and not unsided else ("",)
+
+
+def paired_versions(
+    frame: pl.DataFrame,
+    ids: pl.Series,
+    roles: Roles,
+    scores: Mapping[str, pl.Series] | None,
+    table: Table,
+) -> list[Version]:
+    versions = []
+    for side, label in zip(SIDES, "AB", strict=True):
+        names = roles.of("output" + side, "score" + side, "error" + side)
+        blank = pl.repeat(True, frame.height, eager=True)
+        if output := roles.get("output", side):
+            blank &= is_blank(frame[output])
+        if scores:
+            blank &= scores[side].is_null()
+        if error := roles.get("error", side):
+            blank &= failures(frame[error]).is_null()
+        absent, notices = None, ()
+        if blank.any():
+            if table.has_keys and names:
+                keyless = frame.select(pl.all_horizontal(pl.col(n).is_null() for n in names))
+                absent = blank & keyless.to_series()
+            if absent is not None and absent.any():
+                first = table.at(frame[ROW].filter(absent)[0])
+                message = f"Records with nothing for {label}: {absent.sum():,}, first at {first}."
+                notices = (Notice("one_sided_rows", message),)
+            else:
+                absent, notices = _padding(ids, blank, label, table.place)
+        versions.append(Version(label, side, None if absent is None else ~absent, notices=notices))
+    return versions
+
+
+def _padding(
+    ids: pl.Series, blank: pl.Series, label: str, place: str
+) -> tuple[pl.Series | None, tuple[Notice, ...]]:
+    """Blank cells that only fill out the rows of the side that was run fewer times.
+
+    A blank is an answer, and wrong, unless whole runs are missing: every item ends in blanks.
+    """
+    if all_distinct(ids):
+        return None, ()
+    cell = pl.col("blank")
+    frame = pl.DataFrame({"item": ids, "blank": blank})
+    trailing = cell.cum_min(reverse=True) & ~cell.all()
+    frame = frame.with_columns(trailing=trailing.over("item"))
+    padded = frame.filter("trailing")["item"].n_unique()
+    answered = frame.filter(~cell)["item"].n_unique()
+    if padded < _LEAST_PADDED_ITEMS:
+        return None, ()
+    if padded == answered:
+        # Only the runs that every item lacks: a blank before those is the model's own.
+        runs = frame.group_by("item").agg(pl.col("trailing").sum()).filter(pl.col("trailing") > 0)
+        last = pl.int_range(pl.len(), 0, -1).over("item") <= runs["trailing"].min()
+        absent = frame.select(cell & last).to_series()
+        message = (
+            f"{place}: every item's last rows are blank for {label}, so {label} is taken to have"
+            f" fewer repeats, and {absent.sum():,} blank cells are not counted."
+        )
+        return absent, (Notice("fewer_repeats", message),)
+    if (frame["blank"] != frame["trailing"]).any():
+        return None, ()
+    message = (
+        f"{place}: {padded:,} items end in blank rows for {label}, which count against it. If"
+        f" {label} was just run fewer times, give one file a version or add a version column."
+    )
+    return None, (Notice("blank_repeats", message),)
+
+
+def stacked_versions(
+    frame: pl.DataFrame,
+    ids: pl.Series,
+    origin: str | None,
+    roles: Roles,
+    table: Table,
+    policy: Policy,
+) -> list[Version]:
+    """The versions of a long table, in the order in which they first appear, or its only one."""
+    candidates = roles.candidates.get("version", ())
+    values = {name: frame[name].str.strip_chars().replace("", None) for name in candidates}
+    varied = {name: cells for name, cells in values.items() if cells.drop_nulls().n_unique() > 1}
+    if varied and origin == FROM_POSITION:
+        raise Error(
+            "there are several versions here, but no id or input to pair their rows by",
+            code="missing_column",
+            place=table.place,
+            found=listed(roles.names),
+            fix=column_option("id"),
+        )
+    if "version" not in roles.chosen:
+        varied = _likeliest(varied, ids, policy)
+    if not varied:
+        named = (cells.drop_nulls() for cells in values.values())
+        model = next((cells[0] for cells in named if cells.n_unique() == 1), None)
+        return [Version(stem(table.place), model=model)]
+    if len(varied) > 1:
+        raise Error(
+            "more than one column could name the versions",
+            code="ambiguous_column",
+            place=table.place,
+            found=listed(varied),
+            fix=" or ".join(column_option("version", name) for name in varied),
+        )
+    [(name, cells)] = varied.items()
+    if cells.has_nulls():
+        place = table.at(frame[ROW].filter(cells.is_null())[0])
+        raise Error(f"the {name!r} cell is blank", place=place, fix="name the row's version")
+    labels = cells.unique(maintain_order=True)
+    if len(labels) > MOST_VERSIONS:
+        raise Error(
+            f"the column {name!r} names {len(labels):,} versions; the limit is {MOST_VERSIONS}",
+            code="too_large",
+            place=table.place,
+            fix=f"if another column names the versions: {column_option('version')}",
+        )
+    return [Version(label, rows=cells == label, column=name) for label in labels]
+
+
+def _likeliest(
+    columns: Mapping[str, pl.Series], ids: pl.Series, policy: Policy
+) -> dict[str, pl.Series]:
+    """Those that give some item two versions, less any that only follow from another."""
+    items = ids.n_unique() if columns else 0
+    shared = {name: cells for name, cells in columns.items() if _pairs(ids, cells) > items}
+    if wanted := policy.a or policy.b:
+        labels = {name: cells.drop_nulls().unique().to_list() for name, cells in columns.items()}
+        holding = {name: columns[name] for name in columns if matching(wanted, labels[name])}
+        shared = holding or shared
+    for name in reversed(list(shared)):
+        others = (cells for other, cells in shared.items() if other != name)
+        if any(_pairs(cells, shared[name]) == cells.n_unique() for cells in others):
+            del shared[name]
+    return shared
+
+
+def _pairs(first: pl.Series, second: pl.Series) -> int:
+    return pl.DataFrame({"first": first, "second": second}).hash_rows().n_unique()
