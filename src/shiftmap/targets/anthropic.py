@@ -37,7 +37,7 @@ class Anthropic(Provider):
             # Given None, the SDK looks for a token, a profile or a federated identity.
             api_key=key or (None if self.is_usual_server else "none"),
             base_url=self.url if self.has_given_url else None,
-            **client_options(self, sdk, ambient=self.is_usual_server),
+            **client_options(self, sdk, key, ambient=self.is_usual_server),
         )
         await resources.enter_async_context(client)
         keyless = not (key or client.auth_token or client.credentials)

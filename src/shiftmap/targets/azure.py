@@ -1,7 +1,6 @@
 """Azure OpenAI, with a key or with Microsoft Entra ID. The model is a deployment's name."""
 
 import re
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, closing
 from functools import cached_property
 from urllib.parse import quote
@@ -10,6 +9,7 @@ from shiftmap.core.errors import Error, import_extra
 from shiftmap.core.target import TargetInfo
 from shiftmap.targets.openai_chat import OpenAIChat
 from shiftmap.targets.provider import first_set
+from shiftmap.targets.raw_post import Token
 from shiftmap.targets.threads import Threads
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"
@@ -51,14 +51,14 @@ class Azure(OpenAIChat):
             self.query["api-version"] = self.version
         if not self.version or self.version >= _FIRST_WITH_NEW_LIMIT_NAME:
             self.limit_name = "max_completion_tokens"
-        key = self.read_key(required=False)
+        key, token = self.read_key(required=False), None
         if key and self.key_variable != "AZURE_OPENAI_AD_TOKEN":
             self.headers["api-key"], key = key, None
         elif not key and (self.is_usual_server or self.is_own_host):
-            return await self.open_client(resources, url, await self._sign_in(resources))
-        return await self.open_client(resources, url, key)
+            token = await self._sign_in(resources)
+        await self.open_client(resources, url, key, token=token)
 
-    async def _sign_in(self, resources: AsyncExitStack) -> Callable[[], Awaitable[str]]:
+    async def _sign_in(self, resources: AsyncExitStack) -> Token:
         try:
             identity = import_extra("azure.identity", extra="azure", needed_for="Entra ID")
         except Error as missing:

@@ -42,12 +42,12 @@ _EVERY_REQUEST = _any_of(
 )
 _TOKEN_LIMIT = re.compile(r"max_?(completion_?|output_?)?tokens( is too large|:)", re.IGNORECASE)
 # Known by name, so that no SDK is imported to recognise another's exception.
-_UNREACHABLE = _any_of(
-    r"ConnectionRefused|gaierror|^ConnectError|ClientConnector|EndpointConn|^SSL"
-)
+_UNREACHABLE = _any_of(r"ConnectionRefused|gaierror|ClientConnector|EndpointConn|SSLCertVerif")
 _PASSING = _any_of(r"Timeout|Connect|Network|Protocol|Transport|Payload|Unavailable|Overloaded")
 _THROTTLED = _any_of("RateLimit|Throttl|TooManyRequests")
-_HOPELESS = _any_of("Authenticat|Credential|^RefreshError|TokenRetrieval|SSOToken|ParamValidation")
+_HOPELESS = _any_of(
+    "Authenticat|Credential|^RefreshError|TokenRetrieval|SSOToken|ParamValidation|EndpointConfig"
+)
 _RETRY_DELAY = re.compile(r'"retryDelay": "([\d.]+)s"')
 
 
@@ -61,10 +61,21 @@ class StatusError(Exception):
 
     @property
     def detail(self) -> str:
-        return self.body if isinstance(self.body, str) else json.dumps(self.body, default=str)
+        return (
+            self.body
+            if isinstance(self.body, str)
+            else json.dumps(_without_echo(self.body), default=str)
+        )
 
     def __str__(self) -> str:
         return f"HTTP {self.status}: {_message_in(self.body) or self.detail}"
+
+
+def _without_echo(body: Any) -> Any:
+    """Pydantic servers quote the request as "input", and its words say nothing of the fault."""
+    if isinstance(body, Mapping):
+        return {name: _without_echo(value) for name, value in body.items() if name != "input"}
+    return list(map(_without_echo, body)) if isinstance(body, list) else body
 
 
 def _message_in(body: Any) -> str | None:
@@ -154,7 +165,11 @@ def _has_class(error: BaseException, names: re.Pattern[str]) -> bool:
 
 
 def is_unreachable(error: BaseException) -> bool:
-    return _has_class(error, _UNREACHABLE)
+    # Over aiohttp, an SDK may raise httpx's ConnectError for a connection that was dropped.
+    by_httpx = _has_class(error, _any_of("^ConnectError")) and not _has_class(
+        error, _any_of("^ClientError")
+    )
+    return by_httpx or _has_class(error, _UNREACHABLE)
 
 
 def call_error(

@@ -55,10 +55,13 @@ class Caller:
         self._check(signature, spec)
 
     def _wants_text(self, parameter: inspect.Parameter) -> bool:
-        required = (
-            parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL
+        required = parameter.default is parameter.empty
+        return self._is_first(parameter) or (
+            required and parameter.kind is not parameter.VAR_POSITIONAL
         )
-        return required or parameter.name == next(iter(self._parameters))
+
+    def _is_first(self, parameter: inspect.Parameter) -> bool:
+        return parameter.name == next(iter(self._parameters))
 
     def _check(self, signature: inspect.Signature, spec: Spec) -> None:
         try:
@@ -95,10 +98,7 @@ class Caller:
         if self._text is None:
             return partial(self.function, **keywords)
         text = request.messages[-1]["content"]
-        if self._text.kind in (self._text.POSITIONAL_ONLY, self._text.VAR_POSITIONAL) or (
-            self._text.kind is not self._text.KEYWORD_ONLY
-            and self._text.name == next(iter(self._parameters))
-        ):
+        if self._is_first(self._text) and self._text.kind is not self._text.KEYWORD_ONLY:
             return partial(self.function, text, **keywords)
         return partial(self.function, **{self._text.name: text}, **keywords)
 
@@ -177,6 +177,9 @@ class LocalFunction(PythonTarget):
                 await asyncio.sleep(0)  # one that never waits would keep Ctrl-C from being heard
             result = call() if self._is_async else await self._threads.run(call)
             return self._caller.read(await result if inspect.isawaitable(result) else result)
-        except (Exception, SystemExit) as cause:
+        except (Exception, SystemExit, asyncio.CancelledError) as cause:
+            task = asyncio.current_task()
+            if task and task.cancelling() and isinstance(cause, asyncio.CancelledError):
+                raise  # the runner's doing, not that of a task inside the function
             failure = self._caller.explain(cause)
         raise failure

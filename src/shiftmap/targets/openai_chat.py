@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -11,7 +11,7 @@ from shiftmap.targets.answers import chat_messages, tool_calls_as_text, without_
 from shiftmap.targets.failures import status_error
 from shiftmap.targets.prices import Usage
 from shiftmap.targets.provider import Answer, Provider
-from shiftmap.targets.raw_post import RawPost, client_options, error_inside
+from shiftmap.targets.raw_post import RawPost, Token, client_options, error_inside
 
 _WANTS_NEW_NAME = re.compile(r"Use .?max_completion_tokens")
 _FINISHES: Mapping[str | None, Finish] = {
@@ -42,20 +42,21 @@ class OpenAIChat(Provider):
         self,
         resources: AsyncExitStack,
         url: str,
-        key: str | Callable[[], Awaitable[str]] | None,
+        key: str | None,
         *,
+        token: Token | None = None,
         ambient: bool = False,
     ) -> None:
         import openai
 
         withheld = ("OpenAI-Organization", "OpenAI-Project")
-        options = client_options(self, openai, ambient=ambient, withheld=withheld)
+        options = client_options(self, openai, key, ambient=ambient, withheld=withheld)
         client = openai.AsyncOpenAI(api_key=key or "none", base_url=url, **options)
         await resources.enter_async_context(client)
-        self.post = RawPost(client, openai, keyless=key is None)
+        self.post = RawPost(client, openai, keyless=key is None, token=token)
 
     def body(self, request: Request) -> dict[str, Any]:
-        fields = {
+        fields: dict[str, Any] = {
             "model": self.model,
             "messages": chat_messages(request),
             "temperature": self.settings.temperature,

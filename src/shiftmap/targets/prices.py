@@ -76,5 +76,5 @@ def _listing(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
         return None
     # Most patterns are open at the end, and would take api.openai.com.example.org for OpenAI.
     matched = re.match(listing[0].api_pattern, url)
-    whole_host = matched and (f"{parts.hostname}" in matched[0] or matched[0].endswith("."))
+    whole_host = matched and (f"{parts.hostname}" in matched[0].lower() or matched[0].endswith("."))
     return listing if whole_host else None

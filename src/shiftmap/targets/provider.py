@@ -63,7 +63,6 @@ class Provider(Reentrant, ABC):
         for value in self.headers.values():
             self.secrets += [value, value.rpartition(" ")[2]]
         self.key_variable: str | None = None  # the one that the key was read from
-        self._key = ""
         self._prices = Prices(self.settings, self.url, self.model)
         self._reached = False
 
@@ -99,8 +98,9 @@ class Provider(Reentrant, ABC):
         try:
             text, finish, served, usage = await self.call(request)
             self._reached = True
-            if len(self._key) >= _REAL_KEY_LENGTH:
-                text = text.replace(self._key, HIDDEN)
+            for secret in self.secrets:
+                if len(secret) >= _REAL_KEY_LENGTH:
+                    text = text.replace(secret, HIDDEN)
             served = storable(served) if isinstance(served, str) and served else None
             if usage is None:
                 return Reply(storable(text), finish, served)
@@ -155,7 +155,7 @@ class Provider(Reentrant, ABC):
                         place=self.spec.name,
                         fix="copy the key again, without quotation marks or line breaks",
                     )
-                self.key_variable, self._key = name, key
+                self.key_variable = name
                 self.secrets.append(key)
                 return key
         if chosen or required:

@@ -6,7 +6,7 @@ Their typed methods take twice the CPU for each call, and import hundreds of mod
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -14,9 +14,16 @@ from shiftmap.core.target import CallError
 from shiftmap.targets.failures import StatusError
 from shiftmap.targets.provider import CONNECT_SECONDS, MAX_CONNECTIONS, Provider
 
+Token = Callable[[], Awaitable[str]]
+
 
 def client_options(
-    provider: Provider, sdk: ModuleType, *, ambient: bool, withheld: Iterable[str] = ()
+    provider: Provider,
+    sdk: ModuleType,
+    key: str | None,
+    *,
+    ambient: bool,
+    withheld: Iterable[str] = (),
 ) -> dict[str, Any]:
     """Unless `ambient`, the headers that the SDK takes from the environment are not sent."""
     import httpx2
@@ -24,12 +31,14 @@ def client_options(
     lines = os.environ.get(f"{sdk.__name__.upper()}_CUSTOM_HEADERS", "").splitlines()
     custom = {name.strip(): value for name, _, value in (line.partition(":") for line in lines)}
     provider.secrets += custom.values()
-    omitted = {} if ambient else dict.fromkeys([*withheld, *custom], sdk.omit)
+    headers = {} if ambient else dict.fromkeys([*withheld, *custom], sdk.omit)
+    if key and not ambient:
+        headers["Authorization"] = f"Bearer {key}"
     return {
         "max_retries": 0,
         "timeout": httpx2.Timeout(None, connect=CONNECT_SECONDS),
         "default_query": provider.query,
-        "default_headers": omitted | provider.headers,
+        "default_headers": headers | provider.headers,
         "http_client": sdk.DefaultAioHttpClient(
             limits=httpx2.Limits(max_connections=MAX_CONNECTIONS),
             follow_redirects=False,  # a redirect would carry a header such as api-key elsewhere
@@ -38,19 +47,23 @@ def client_options(
 
 
 class RawPost:
-    def __init__(self, client: Any, sdk: ModuleType, *, keyless: bool) -> None:
+    def __init__(
+        self, client: Any, sdk: ModuleType, *, keyless: bool, token: Token | None = None
+    ) -> None:
         import httpx2
 
-        self._client, self._response = client, httpx2.Response
+        self._client, self._token, self._response = client, token, httpx2.Response
         own = client.default_headers.items()
         authorized = any(k.lower() == "authorization" and isinstance(v, str) for k, v in own)
-        self._options = (
-            {"headers": {"Authorization": sdk.omit}} if keyless and not authorized else {}
-        )
+        self._headers = {"Authorization": sdk.omit} if keyless and not authorized else {}
 
     async def __call__(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        headers = (
+            {"Authorization": f"Bearer {await self._token()}"} if self._token else self._headers
+        )
+        content = json.dumps(body).encode()
         response = await self._client.post(
-            path, cast_to=self._response, content=json.dumps(body).encode(), options=self._options
+            path, cast_to=self._response, content=content, options={"headers": headers}
         )
         try:
             reply = json.loads(response.content.decode(errors="replace"))

@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(
     r"((^|[_-]|api)(key|token)|secret|password|passwd|credentials?|authorization|auth|cookie)$",
     re.IGNORECASE,
 )
+_VOCABULARY_TOKEN = re.compile(r"(^|_)(stop|start|end|eos|bos|pad|unk|mask|sep)_token$")
 _USER_INFO = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _QUERY_VALUE = re.compile(r"[?&]([^=&\s]+)=([^&\s]+)")
 # Keys that we were never given, known by their form. OpenAI echoes both ends of a wrong key.
@@ -26,7 +27,7 @@ _KEY_FORMS = re.compile(
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+    return bool(_SECRET_NAME.search(name)) and not _VOCABULARY_TOKEN.search(name)
 
 
 def public(settings: Mapping[str, Any]) -> dict[str, Any]:

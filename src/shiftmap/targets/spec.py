@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec import Meta
@@ -89,14 +90,16 @@ class Spec:
         """`found` is what the environment adds to the settings; `code` pins down our own part."""
         given = msgspec.to_builtins(self.settings) | {k: v for k, v in found.items() if v}
         shown = public(given)
-        for name in {"base_url", "ray"} & shown.keys():
-            shown[name] = public_url(shown[name])
-        deciding = {name: value for name, value in shown.items() if name not in _INCIDENTAL}
-        if headers := self.settings.header:
-            shown["header"] = dict.fromkeys(headers, HIDDEN)
-            deciding["header"] = {k: v for k, v in headers.items() if not is_secret_name(k)}
+        if "ray" in shown:
+            shown["ray"] = public_url(shown["ray"])
+        if "header" in shown:
+            shown["header"] = dict.fromkeys(shown["header"], HIDDEN)
+        # From the values before they were hidden, but for keys: a new key changes no answer.
+        deciding = {name: value for name, value in given.items() if name not in _INCIDENTAL}
+        query = dict(parse_qsl((self.settings.base_url or "").partition("?")[2]))
+        deciding["header"] = public(self.settings.header | query)
         digest = hashlib.sha256(json.dumps([self.name, code, deciding], sort_keys=True).encode())
-        telling = {name: shown[name] for name in self.typed if name in deciding}
+        telling = {name: shown[name] for name in self.typed if name not in _INCIDENTAL}
         return TargetInfo(
             name=self.name,
             label=shown.pop("label", None) or ",".join([self.name, *_as_typed(telling)]),
