@@ -1,3 +1,35 @@
+"""`shiftmap compare`."""
+
+from typing import Annotated
+
 import typer
 
+from shiftmap.cli.emit import check_outputs, emit
+from shiftmap.cli.options import OutputOptions, PolicyOptions, StoreOption, with_option_groups
+
 app = typer.Typer()
+
+
+@app.command()
+@with_option_groups
+def compare(
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE | A B [C ...]",
+            help="Files, folders of logs, - for standard input, or stored runs (id, tag, pin).",
+        ),
+    ],
+    output: OutputOptions,
+    options: PolicyOptions,
+    store: StoreOption = None,
+) -> None:
+    """Compare versions' results on the same items.
+
+    One file can hold them all (columns output_a and output_b, or a version column), or each can
+    have its own. Each version is compared with the first.
+    """
+    from shiftmap.api import compare as api
+
+    check_outputs(output, sources)
+    emit(api.compare(*sources, policy=options.policy(), store=store), output)

@@ -47,7 +47,7 @@ def write_items(evidence: Evidence, file: BinaryIO, suffix: str) -> None:
     if suffix == ".parquet":
         pl.concat(batches).write_parquet(file)
     elif suffix == ".json":
-        pl.concat(batches).write_json(file)
+        file.write(pl.concat(batches).write_json().encode())
     elif suffix == ".jsonl":
         for batch in batches:
             batch.write_ndjson(file)

@@ -4,8 +4,8 @@ Every string is plain text, whoever wrote it: each renderer escapes it for its o
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeVar
 
 # "unknown" is for what could not be decided. A tone is never the only signal: the words say it too.
 Tone = Literal["good", "bad", "unknown", "plain"]
@@ -17,6 +17,7 @@ Link = Mapping[str, Sequence[str]]
 Medium = Literal["terminal", "document", "page"]
 EVERYWHERE: frozenset[Medium] = frozenset({"terminal", "document", "page"})
 TERMINAL: frozenset[Medium] = frozenset({"terminal"})
+DOCUMENT: frozenset[Medium] = frozenset({"document"})
 DETAIL: frozenset[Medium] = frozenset({"document", "page"})
 PAGE: frozenset[Medium] = frozenset({"page"})
 NOT_PAGE: frozenset[Medium] = frozenset({"terminal", "document"})
@@ -130,3 +131,25 @@ class Chart(_Block):
 
 
 Block = Headline | Heading | Note | Figures | Table | Verbatim | Chart
+
+_Linked = TypeVar("_Linked", Cell, Mark, Note)
+
+
+def narrowed(block: Block, extra: Link) -> Block:
+    """The block with `extra` added to each of its links, for use inside a larger report."""
+
+    def narrow(part: _Linked) -> _Linked:
+        return part if part.link is None else replace(part, link={**part.link, **extra})
+
+    match block:
+        case Note():
+            return narrow(block)
+        case Figures():
+            figures = [replace(it, value=narrow(it.value)) for it in block.figures]
+            return replace(block, figures=figures)
+        case Table():
+            return replace(block, rows=[[narrow(cell) for cell in row] for row in block.rows])
+        case Chart():
+            series = [replace(it, marks=[narrow(mark) for mark in it.marks]) for it in block.series]
+            return replace(block, series=series)
+    return block

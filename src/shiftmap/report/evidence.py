@@ -5,7 +5,24 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from shiftmap.core.schema import tag_column
+
 SIDES = ("a", "b")
+
+_OWN_COLUMNS = {
+    *("id", "variant", "version", "delta", "change", "kind", "outcome", "flaky", "ambiguous"),
+    *("input", "input_b", "expected", "note"),
+    *(
+        f"{name}_{side}"
+        for name in ("score", "flag", "output", "answer", "error")
+        for side in SIDES
+    ),
+}
+
+
+def tag_facet(tag: str) -> str:
+    """A tag's column in the evidence: its own name, unless one of ours has that."""
+    return tag_column(tag) if tag in _OWN_COLUMNS else tag
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,3 +45,25 @@ class Evidence:
     @property
     def sides(self) -> Sequence[str]:
         return SIDES[: len(self.labels)]
+
+
+def stacked(parts: Sequence[Evidence]) -> Evidence:
+    """Several comparisons with one baseline as one, told apart by the facet `version`."""
+    indexes = [part.index.with_columns(version=pl.lit(part.labels[1])) for part in parts]
+    origins = pl.concat(
+        index.select(part=pl.lit(number), row=pl.int_range(pl.len()))
+        for number, index in enumerate(indexes)
+    )
+
+    def details(rows: pl.Series) -> pl.DataFrame:
+        wanted = origins[rows].with_row_index("position")
+        found = [
+            part.details(own["row"]).with_columns(own["position"])
+            for number, part in enumerate(parts)
+            for own in [wanted.filter(part=number)]
+        ]
+        return pl.concat(found).sort("position").drop("position")
+
+    facets = dict.fromkeys(["version", *(facet for part in parts for facet in part.facets)])
+    labels = [parts[0].labels[0], "candidate"]
+    return Evidence(labels, pl.concat(indexes, how="diagonal"), list(facets), details)

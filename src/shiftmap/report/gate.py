@@ -96,11 +96,19 @@ def _check(requirement: Requirement, scope: Scope) -> Check:
     subject = f"{scope.subject}: {name}" if scope.subject else name
     if found is None or found != found:
         return Check(name=requirement.text, status="unusable", reason=f"{subject} was not measured")
-    # Rounded, so that 0.7 + 0.2 meets `>=0.9`.
-    found, wanted = (side if isinstance(side, str) else round(side, 12) for side in (found, wanted))
-    holds = _OPERATORS[requirement.operator](found, wanted)
     reason = f"{subject} is {found if isinstance(found, str) else format(found, '.6g')}"
-    return Check(name=requirement.text, status="passed" if holds else "failed", reason=reason)
+    ends = scope.bounds.get(name, ())
+    holds = {_holds(requirement, value) for value in (found, *ends)}
+    if len(holds) > 1:
+        reason += f", but with the failed calls could be from {min(ends):.4g} to {max(ends):.4g}"
+        return Check(name=requirement.text, status="unusable", reason=reason)
+    return Check(name=requirement.text, status="passed" if all(holds) else "failed", reason=reason)
+
+
+def _holds(requirement: Requirement, found: float | str) -> bool:
+    # Rounded, so that 0.7 + 0.2 meets `>=0.9`.
+    sides = (it if isinstance(it, str) else round(it, 12) for it in (found, requirement.value))
+    return _OPERATORS[requirement.operator](*sides)
 
 
 def _invalid(text: str, fix: str) -> Error:

@@ -2,16 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from shiftmap.core.run import Notice
 from shiftmap.report.blocks import Block
+from shiftmap.report.wording import SMALLEST_P
 
 Verdict = Literal["worse", "better", "no_worse", "inconclusive"]
+
+PValue = Annotated[float, AfterValidator(lambda p: max(p, SMALLEST_P))]
 
 # undecided: too few items. unusable: the data cannot support any verdict.
 Status = Literal["passed", "failed", "undecided", "unusable"]
@@ -61,6 +64,8 @@ class Scope:
     quantities: Quantities
     # Those that lie within -1..1, so that `delta>=-3`, meant as points, is refused and not passed.
     shares: frozenset[str] = frozenset()
+    # A quantity with its failed calls filled in at worst and at best. Both must give one answer.
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
 class Result(Model):

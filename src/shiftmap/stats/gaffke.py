@@ -32,7 +32,8 @@ def intervals(tally: Tally, alpha: float = ALPHA) -> tuple[Floats, Floats]:
 def p_values(tally: Tally) -> Floats:
     """Two-sided, for a mean of zero."""
     _, tails = _search(_both_directions(tally), lambda mean, _: mean < 0)
-    return np.minimum(1.0, 2 * np.minimum(*np.split(tails, 2)))
+    smaller: Floats = tails.reshape(2, -1).min(axis=0)
+    return np.minimum(1.0, 2 * smaller)
 
 
 def mean_interval(
@@ -76,5 +77,5 @@ def _tilted(heights: Tally, tilt: Floats) -> tuple[Floats, Floats]:
     central = r > -1e-4
     r, u = np.where(central, -1.0, r), np.where(central, -1.0, u)
     density = np.exp(-r * r / 2) / math.sqrt(2 * math.pi)
-    p = _erfc(-r / math.sqrt(2)).astype(float) / 2 + density * (1 / r - 1 / u)
+    p = np.asarray(_erfc(-r / math.sqrt(2)), dtype=float) / 2 + density * (1 / r - 1 / u)
     return mean - 1, np.where(central, 0.5, p.clip(0, 1))

@@ -70,7 +70,7 @@ def _exact(steps: Floats, counts: Floats) -> SignFlip:
     by_size = np.bincount(np.abs(steps).astype(int), counts)
     sizes = tuple((int(size), round(by_size[size])) for size in np.flatnonzero(by_size) if size)
     attainable = _null(sizes)
-    smaller_side = min(np.maximum(steps, 0) @ counts, np.maximum(-steps, 0) @ counts)
+    smaller_side = min(float(np.maximum(side, 0) @ counts) for side in (steps, -steps))
     return SignFlip(float(attainable[round(smaller_side)]), attainable)
 
 
@@ -97,5 +97,5 @@ def _fair_binomial(count: int) -> Floats:
     # Outwards from the middle, so that the tails underflow instead of the middle overflowing.
     middle = np.arange(count // 2, 0, -1)
     lower = np.concatenate([np.cumprod(middle / (count - middle + 1))[::-1], [1.0]])
-    weights = np.concatenate([lower, lower[::-1][1 - count % 2 :]])
+    weights: Floats = np.concatenate([lower, lower[::-1][1 - count % 2 :]])
     return weights / float(weights.sum())

@@ -1,5 +1,6 @@
 """Many samples at once, each as its distinct values and how often they occur."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,9 +21,24 @@ class Tally:
     sizes: Integers
 
     @classmethod
-    def of(cls, sample: ArrayLike) -> Self:
-        values, counts = np.unique(np.asarray(sample, dtype=float), return_counts=True)
-        return cls(values, counts.astype(float), np.array([values.size]))
+    def of(cls, values: ArrayLike, samples: Integers | None = None) -> Self:
+        """One sample, or several: `samples` then numbers each value's own, from 0 with no gaps."""
+        members = np.asarray(values, dtype=float)
+        distinct, counts = np.unique(members, return_counts=True)
+        if samples is None:
+            return cls(distinct, counts.astype(float), np.array([distinct.size]))
+        pairs = samples.astype(np.int64) * distinct.size + np.searchsorted(distinct, members)
+        pairs, counts = np.unique(pairs, return_counts=True)
+        sizes = np.bincount(pairs // distinct.size)
+        return cls(distinct[pairs % distinct.size], counts.astype(float), sizes)
+
+    @classmethod
+    def joined(cls, tallies: Sequence["Tally"]) -> Self:
+        return cls(
+            np.concatenate([tally.values for tally in tallies]),
+            np.concatenate([tally.counts for tally in tallies]),
+            np.concatenate([tally.sizes for tally in tallies]),
+        )
 
     @property
     def starts(self) -> Integers:

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SETUP := pyproject.toml constraints.txt
+
+.PHONY: demo test lint format benchmark constraints heavy-setup
+
+demo: .venv/.core
+	$(BIN)/shiftmap demo
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto $(PYTEST_ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+benchmark: .venv/.dev
+	$(BIN)/python -m benchmarks $(BENCHMARK_ARGS)
+
+heavy-setup: .venv/.heavy
+
+# torch is left out: which build is right depends on the machine.
+constraints: .venv/.heavy
+	$(BIN)/pip list --format=freeze --exclude-editable \
+		| grep -viE '^(torch|triton|nvidia|cuda|pip|setuptools|uv)[-_=]' > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: $(SETUP) | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/.dev .venv/.heavy: .venv/.%: $(SETUP) | $(BIN)/python
+	$(BIN)/pip install -q -c constraints.txt -e ".[$*]"
+	touch $@

@@ -1,0 +1,190 @@
+"""What each side made of each unit, with repeats reduced."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from shiftmap.analysis.pairing import Groups, Pairing, pair
+from shiftmap.core.parallel import in_threads
+from shiftmap.core.run import Run
+from shiftmap.core.schema import SCORES, Flag, with_missing
+from shiftmap.report.comparison import Scale
+from shiftmap.scoring.traits import traits
+from shiftmap.stats.tally import Booleans, Floats, Integers
+
+# Repeats this far apart, as a share of the scale, disagree. For pass/fail that is any difference.
+_FLAKY_SPREAD = 0.5
+# A side's design is the number of runs that all but this share of its units were given. Failed
+# calls, lost rows and extra rounds for noisy units do not change it.
+_IRREGULAR_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """Plain arrays have an entry for each trial; those named `unit_...`, one for each unit."""
+
+    run: Run
+    groups: Groups
+    scale: Scale
+
+    @cached_property
+    def scores(self) -> pl.DataFrame:
+        return scores_of(self.run)
+
+    @cached_property
+    def failed(self) -> Booleans:
+        return self.flagged(Flag.SCORER_FAILED) | self.run.trials["error"].is_not_null().to_numpy()
+
+    @cached_property
+    def values(self) -> Floats:
+        """From 0 for the worst to 1 for the best; NaN when unscored."""
+        values = self.scale.to_unit(self.scores["value"].to_numpy())
+        return np.where(self.failed, np.nan, values) if self.failed.any() else values
+
+    @cached_property
+    def traits(self) -> pl.DataFrame | None:
+        return pl.concat(in_threads(traits, self.run.batches())) if self.run.has("output") else None
+
+    @cached_property
+    def unit_means(self) -> Floats:
+        return self.groups.mean(self.values)
+
+    @cached_property
+    def unit_scored(self) -> Integers:
+        return self.groups.count(~np.isnan(self.values))
+
+    @cached_property
+    def unit_failed(self) -> Integers:
+        return self.groups.count(self.failed)
+
+    @cached_property
+    def unit_flaky(self) -> Booleans:
+        if self.groups.codes is None:
+            return np.zeros(self.groups.size, dtype=bool)
+        spread = self.groups.highest(self.values) + self.groups.highest(-self.values)
+        return spread >= _FLAKY_SPREAD
+
+    def flagged(self, *flags: Flag) -> Booleans:
+        column = self.scores["flag"]
+        if column.null_count() == column.len():
+            return np.zeros(column.len(), dtype=bool)
+        return column.is_in([flag.value for flag in flags]).fill_null(False).to_numpy()
+
+    def unit_flagged(self, *flags: Flag) -> Integers:
+        return self.groups.count(self.flagged(*flags))
+
+
+def scores_of(run: Run) -> pl.DataFrame:
+    assert run.info.scorer is not None
+    return with_missing(run.scores[run.info.scorer], SCORES)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """Arrays have an entry for each unit."""
+
+    pairing: Pairing
+    a: Side
+    b: Side
+
+    @cached_property
+    def shared(self) -> Booleans:
+        return (self.a.groups.sizes > 0) & (self.b.groups.sizes > 0)
+
+    @cached_property
+    def expected_differs(self) -> Booleans:
+        """The sides were held to different answers, so a change would not be the model's."""
+        runs = self.a.run, self.b.run
+        in_memory = [run.trials["expected"] for run in runs if "expected" in run.trials.columns]
+        same_rows = np.array_equal(self.a.groups.of_members(), self.b.groups.of_members())
+        if not all(run.has("expected") for run in runs) or (
+            same_rows and len(in_memory) == 2 and in_memory[0].equals(in_memory[1])
+        ):
+            return np.zeros(self.shared.size, dtype=bool)
+        a, b = (side.groups.highest(_expected_hashes(side.run)) for side in (self.a, self.b))
+        return np.abs(a - b) > 0
+
+    @cached_property
+    def comparable(self) -> Booleans:
+        return self.shared & ~self.expected_differs
+
+    @cached_property
+    def changes(self) -> Floats:
+        """B's mean less A's; NaN for a unit that is not compared."""
+        return self.difference(self.a.unit_means, self.b.unit_means)
+
+    @cached_property
+    def compared(self) -> Booleans:
+        return ~np.isnan(self.changes)
+
+    def difference(self, of_a: Floats, of_b: Floats) -> Floats:
+        difference = of_b - of_a
+        difference[self.expected_differs] = np.nan
+        return difference.round(12, out=difference)
+
+    @cached_property
+    def unequal_by_design(self) -> bool:
+        if not self.shared.any() or np.array_equal(self.a.groups.sizes, self.b.groups.sizes):
+            return False
+        a, b = (
+            np.quantile(side.groups.sizes[self.shared], _IRREGULAR_SHARE, method="higher")
+            for side in (self.a, self.b)
+        )
+        return bool(a != b)
+
+    def even_difference(self, of_a: Floats, of_b: Floats) -> Floats:
+        """The difference in the means of per-trial values, over equally many trials a side.
+
+        With nothing changed its sign is then a coin toss, which the sign-flip test needs.
+        """
+        if self._surplus is not None:
+            of_a = np.where(self._surplus[0], np.nan, of_a)
+            of_b = np.where(self._surplus[1], np.nan, of_b)
+        return self.difference(self.a.groups.mean(of_a), self.b.groups.mean(of_b))
+
+    @cached_property
+    def even_changes(self) -> Floats:
+        if self._surplus is None:
+            return self.changes
+        even = self.even_difference(self.a.values, self.b.values)
+        return np.where(self.compared & np.isnan(even), 0.0, even)
+
+    @cached_property
+    def _surplus(self) -> tuple[Booleans, Booleans] | None:
+        a, b = (side.groups.count(~side.failed) for side in (self.a, self.b))
+        if not ((a != b) & (a > 0) & (b > 0)).any():
+            return None
+        kept = np.minimum(a, b)
+        return _beyond(self.a, kept, self.pairing), _beyond(self.b, kept, self.pairing)
+
+
+def outcomes_of(a: Run, b: Run, scale: Scale) -> Outcomes:
+    pairing = pair(a, b)
+    return Outcomes(pairing, Side(a, pairing.a, scale), Side(b, pairing.b, scale))
+
+
+def _expected_hashes(run: Run) -> Floats:
+    def hashes(batch: pl.DataFrame) -> pl.Series:
+        text = pl.col("expected").str.strip_chars()
+        return batch.select(pl.when(text != "").then(text.hash().cast(pl.Float64))).to_series()
+
+    return pl.concat(in_threads(hashes, run.batches())).to_numpy()
+
+
+def _beyond(side: Side, kept: Integers, pairing: Pairing) -> Booleans:
+    """The trials past each unit's quota, in an order as good as random that is not the rows'."""
+    units = side.groups.of_members()
+    trials = pl.DataFrame(
+        {
+            "unit": units,
+            "name": pairing.units.hash_rows().gather(units),
+            "failed": side.failed,
+            "content": side.scores.select("value", "answer").hash_rows(),
+        }
+    )
+    copy = pl.int_range(pl.len()).over("unit", "content", "failed")
+    lot = pl.when(~pl.col("failed")).then(pl.struct("name", "content", copy.alias("copy")).hash())
+    rank = trials.with_columns(lot=lot).select(pl.col("lot").rank("ordinal").over("unit"))
+    return rank.to_series().fill_null(0).to_numpy() > kept[units]

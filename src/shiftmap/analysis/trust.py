@@ -1,0 +1,134 @@
+"""Whether the data can carry a verdict: failed calls, and answers that could not be read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftmap.analysis.effects import Standard, overall, per_item
+from shiftmap.analysis.outcomes import Outcomes, Side
+from shiftmap.analysis.suggest import suggestion
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Notice
+from shiftmap.core.schema import NO_ANSWER, Flag
+from shiftmap.report.comparison import ErrorRate
+from shiftmap.report.result import Verdict
+from shiftmap.report.wording import count, percent
+from shiftmap.stats.tally import Booleans, Floats, Integers
+
+# Two versions that both pass less than this are far more often misread than both that bad, and a
+# gate would pass on "nothing got worse".
+NEAR_ZERO = 0.03
+
+_VERDICT_WORDS = {"no_worse": "no worse"}
+
+
+@dataclass(frozen=True)
+class Failures:
+    rate: ErrorRate
+    doubt: Notice | None  # set if the failed calls leave the scores' verdict open
+    hides_a_drop: bool  # some failed call could have been an item that got worse
+
+
+def weigh_failures(
+    outcomes: Outcomes, verdict: Verdict, standard: Standard, missing: Booleans | None = None
+) -> Failures:
+    """`missing` marks units that only A has and that count as B's failed calls."""
+    a, b = outcomes.a, outcomes.b
+    counted, failed_b, calls_b = outcomes.shared, b.unit_failed, b.groups.sizes
+    if missing is not None:
+        counted = counted | missing
+        failed_b = np.where(missing, a.groups.sizes, failed_b)
+        calls_b = np.where(missing, a.groups.sizes, calls_b)
+    lost_a, lost_b = int(a.unit_failed[counted].sum()), int(failed_b[counted].sum())
+    if not lost_a + lost_b:
+        return Failures(ErrorRate(a=0, b=0, p_value=1, rose=False), None, hides_a_drop=False)
+
+    with np.errstate(invalid="ignore", divide="ignore"):
+        share_a = np.where(counted, a.unit_failed / a.groups.sizes, np.nan)
+        share_b = np.where(counted, failed_b / calls_b, np.nan)
+    rise = overall(outcomes, (share_b - share_a).round(12), standard.alpha)
+    assert rise is not None
+    rate = ErrorRate(
+        a=round(per_item(outcomes, share_a).mean(), 12),
+        b=round(per_item(outcomes, share_b).mean(), 12),
+        p_value=rise.p,
+        rose=rise.sign > 0,
+    )
+
+    worst, best = (
+        outcomes.difference(_filled(a, a.unit_failed, 1 - fill), _filled(b, failed_b, fill))
+        for fill in (0.0, 1.0)
+    )
+    extremes = [standard.verdict(overall(outcomes, it, standard.alpha)) for it in (worst, best)]
+    lost = f"{lost_a:,} of {a.run.label}'s calls and {lost_b:,} of {b.run.label}'s failed"
+    lost += "" if missing is None else " or are missing"
+    message = None
+    if max(rate.a, rate.b) > 0.5:
+        message = f"{lost}, which is most of them. Run them again."
+    elif extremes != [verdict, verdict]:
+        low, high = (_VERDICT_WORDS.get(it, it) for it in extremes)
+        span = low if low == high else f"anything from {low} to {high}"
+        message = f"{lost}; with their answers the verdict could be {span}. Run them again."
+    doubt = Notice("failed_calls_decide", message) if message else None
+    return Failures(rate, doubt, hides_a_drop=bool((worst < 0).any()))
+
+
+def _filled(side: Side, failed: Integers, fill: float) -> Floats:
+    total: Floats = np.nan_to_num(side.unit_means) * side.unit_scored + fill * failed
+    with np.errstate(invalid="ignore"):
+        return total / (side.unit_scored + failed)
+
+
+def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
+    """Why nothing was measured, with what would work; None if something was."""
+    a, b = outcomes.a, outcomes.b
+    for run in (a.run, b.run):
+        if run.info.status == "running":
+            message = f"{run.label} did not finish. Repeat its command to resume it."
+            return Notice("unfinished", message)
+    shared = int(outcomes.shared.sum())
+    if not shared:
+        example = " and ".join(repr(it) for side in (a, b) for it in side.run.trials["item"][:1])
+        message = f"the versions have no item in common (ids look like {example})."
+        return Notice("no_shared_items", f"{message} Name the id column with --column id=NAME.")
+    if (differing := int(outcomes.expected_differs.sum())) > shared / 2:
+        message = f"{count(differing, 'item')} of {shared:,} expect different answers in the two"
+        fix = "Check that an id means the same item in both."
+        return Notice("expected_differs", f"{message} versions. {fix}")
+    if problem := _reading_problem(outcomes, shared):
+        code, message = problem
+        return Notice(code, f"{message}. {suggestion([a.run, b.run], policy)}")
+    return None
+
+
+def _reading_problem(outcomes: Outcomes, shared: int) -> tuple[str, str] | None:
+    a, b = outcomes.a, outcomes.b
+    faulty = (Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.TIMED_OUT)
+    unscorable = (a.unit_flagged(*faulty) > 0) | (b.unit_flagged(*faulty) > 0)
+    if (unscorable & outcomes.shared & ~outcomes.compared).sum() > shared / 2:
+        return "unscorable", "this metric cannot score most of the expected values"
+    if not outcomes.compared.any():
+        if any(side.flagged(Flag.NO_EXPECTED).any() for side in (a, b)):
+            return "no_expected", "there are no expected values to score against"
+        return None
+
+    # B alone giving no answers is a finding, and B is worse. A alone leaves nothing to go by.
+    garbled = share_flagged(a, Flag.UNREADABLE)
+    if garbled > 0.5:
+        return (
+            "unreadable",
+            f"no answer could be read in {percent(garbled)} of {a.run.label}'s outputs",
+        )
+    if min(share_flagged(side, *NO_ANSWER) for side in (a, b)) > 0.5:
+        return (
+            "unreadable",
+            "most outputs of both versions are empty, refused, cut off or unreadable",
+        )
+    highest = max(side.unit_means[outcomes.compared].mean() for side in (a, b))
+    if highest < NEAR_ZERO and (not a.scale.graded or highest == 0):
+        return "near_zero", "both versions fail nearly every item"
+    return None
+
+
+def share_flagged(side: Side, *flags: Flag) -> float:
+    return float(side.flagged(*flags).sum() / max(side.unit_scored.sum(), 1))

@@ -1,0 +1,37 @@
+"""Compare versions' results on the same items."""
+
+from typing import Unpack
+
+from shiftmap.analysis.compare import compare_all
+from shiftmap.api.report import Report
+from shiftmap.api.scored import scored
+from shiftmap.api.sources import Source, StoreLike, read
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Options, Policy
+from shiftmap.report.gate import parse_requirement
+
+
+def compare(
+    *sources: Source,
+    policy: Policy | None = None,
+    store: StoreLike = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Compare each version with the first.
+
+    A source is a file or a folder of logs, a Polars or pandas frame, a list of dicts, a `Run`, or
+    a stored run's id, version tag or pin. The options are the fields of `Policy`.
+    """
+    policy = (policy or Policy()).updated(options)
+    for requirement in policy.require:
+        parse_requirement(requirement)
+    runs = read(*sources, policy=policy, store=store)
+    if len(runs) < 2:
+        raise Error(
+            "a comparison needs two versions",
+            place=runs[0].info.source if runs else None,
+            found=f"only {runs[0].label}" if runs else "none",
+            fix="give a second file or run, or name the columns with --column output_a=NAME"
+            " --column output_b=NAME or --column version=NAME",
+        )
+    return Report(*compare_all(scored(runs, policy), policy), policy)

@@ -1,0 +1,87 @@
+"""Bringing runs under one scorer, so that a change of scorer never passes for a change of model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.core.parallel import in_threads
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Notice, Run
+from shiftmap.scoring.score import metric_name, score, score_sides
+
+_SCORING_OPTIONS = ("metric", "extract", "field", "tolerance")
+
+
+def scored(runs: Sequence[Run], policy: Policy) -> list[Run]:
+    """The runs, each with scores under `info.scorer`: their own if they share some, else new."""
+    rescore = any(getattr(policy, name) != getattr(Policy, name) for name in _SCORING_OPTIONS)
+    if rescore and policy.scorer:
+        raise Error(
+            "--scorer picks scores that exist, while --metric and its options make new ones",
+            code="invalid_option",
+            fix="give one or the other",
+        )
+    if rescore or not (policy.scorer or any(run.scores for run in runs)):
+        return _rescored(runs, policy)
+    if name := _shared_scorer(runs, policy.scorer):
+        return [_using(run, name) for run in runs]
+
+    named = ", ".join(f"{run.label}: {run.info.scorer or 'none'}" for run in runs)
+    can_rescore = all(run.has("output") and run.has("expected") for run in runs)
+    if can_rescore or not all(run.info.scorer for run in runs):
+        message = f"The versions share no scorer ({named}), so all were scored afresh."
+        return [_noting(run, Notice("rescored", message)) for run in _rescored(runs, policy)]
+    message = f"The scores have different names ({named}). They must measure the same thing."
+    return [_noting(run, Notice("scorers_differ", message)) for run in runs]
+
+
+def _shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
+    for run in runs:
+        if wanted and wanted.casefold() not in map(str.casefold, run.scores):
+            found = ", ".join(run.scores) or "no scores"
+            message = f"{run.label} has no scores named {wanted!r}"
+            raise Error(message, found=found, fix="name one in --scorer, or rescore with --metric")
+    names = [name for run in runs for name in (run.info.scorer, *run.scores) if name]
+    return next(
+        (
+            name
+            for name in names
+            if (not wanted or name.casefold() == wanted.casefold())
+            and all(name in run.scores for run in runs)
+        ),
+        None,
+    )
+
+
+def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
+    name = metric_name(policy)
+    for run in runs:
+        if not run.has("output"):
+            raise Error(
+                f"{run.label} has no outputs to score",
+                place=run.info.source,
+                fix="name their column with --column output=NAME, or compare ready-made scores"
+                " on both sides, without --metric",
+            )
+    # A user's function may not be safe to call from two threads.
+    own = callable(policy.metric) or str(policy.metric).startswith("python:")
+    mapped = map if own else in_threads
+    if all(run.text is None and run.trials.height == runs[0].trials.height for run in runs):
+        together = zip(*(run.batches() for run in runs), strict=True)
+        parts = list(zip(*mapped(lambda sides: score_sides(sides, policy), together), strict=True))
+    else:
+        parts = [tuple(mapped(lambda it: score(it, policy), run.batches())) for run in runs]
+    return [
+        _using(replace(run, scores={**run.scores, name: pl.concat(batches)}), name)
+        for run, batches in zip(runs, parts, strict=True)
+    ]
+
+
+def _using(run: Run, scorer: str) -> Run:
+    return replace(run, info=replace(run.info, scorer=scorer))
+
+
+def _noting(run: Run, notice: Notice) -> Run:
+    return replace(run, info=replace(run.info, notices=(*run.info.notices, notice)))

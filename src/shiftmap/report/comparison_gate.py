@@ -1,0 +1,97 @@
+"""What `--gate` and `--require` read from a comparison."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shiftmap.report import comparison_words as words
+from shiftmap.report.gate import WHOLE
+from shiftmap.report.result import Check, Scope, Status, Verdict
+
+if TYPE_CHECKING:
+    from shiftmap.report.comparison import Comparison, Slice
+
+_BUDGETS = ("latency", "cost", "input_tokens", "output_tokens", "length")
+_RATES = ("empty", "refused", "valid_json")
+
+
+def checks(result: Comparison) -> list[Check]:
+    found = [Check(name="overall", status=_status(result), reason=_reason(result))]
+    for it in result.slices:
+        if it.verdict == "worse":
+            status: Status = "passed" if words.tolerated(result, it) else "failed"
+            found.append(Check(name=it.name, status=status, reason=words.change(result, it)))
+    return found
+
+
+def _status(result: Comparison) -> Status:
+    if result.error_rate.rose:
+        return "failed"
+    if result.unusable:
+        return "unusable"
+    if result.verdict == "worse":
+        return "passed" if words.tolerated(result, result) else "failed"
+    return (
+        "undecided" if result.verdict == "inconclusive" and not result.nothing_worse else "passed"
+    )
+
+
+def _reason(result: Comparison) -> str:
+    if result.error_rate.rose:
+        return "more calls fail"
+    if result.unusable:
+        return "the data is unusable"
+    if _status(result) == "undecided" and result.reach:
+        return f"too few items to tell; they can certify --margin {result.reach.margin_points:g}"
+    return words.change(result, result)
+
+
+def scopes(result: Comparison) -> list[Scope]:
+    failed = any(check.status == "failed" for check in checks(result))
+    counts = result.counts
+    means = {it.name: it.b for it in result.behaviour.measures}
+    whole = {
+        **_scored(result, result, result.b.score, counts.regressions, counts.improvements),
+        "items": result.compared,
+        "flaky": counts.flaky if max(result.a.calls, result.b.calls) > result.items else None,
+        "errors": result.b.errors,
+        "error_rate": result.error_rate.b,
+        **{name: means.get(name) for name in (*_BUDGETS, *_RATES)},
+    }
+    if failed:
+        whole["verdict"] = "worse"
+    scored = () if result.scale.graded else ("accuracy", "score", "delta")
+    shares = frozenset({"error_rate", "p_value", *_RATES, *scored})
+    return [
+        Scope(result.b.label, (WHOLE,), whole, shares),
+        *(
+            Scope(
+                f"{result.b.label}, {it.name}",
+                (it.name,) if it.value == WHOLE else (it.name, it.value),
+                _scored(result, it, it.score_b, it.regressions, it.improvements)
+                | {"items": it.items},
+                shares,
+            )
+            for it in result.slices
+        ),
+    ]
+
+
+def _scored(
+    result: Comparison,
+    part: Comparison | Slice,
+    score: float | None,
+    regressions: int,
+    improvements: int,
+) -> dict[str, float | str | None]:
+    verdict: Verdict = "no_worse" if words.tolerated(result, part) else part.verdict
+    quantities: dict[str, float | str | None] = {
+        "verdict": verdict,
+        "accuracy": score,
+        "score": score,
+        "delta": part.delta,
+        "p_value": part.p_value,
+        "regressions": regressions,
+        "improvements": improvements,
+    }
+    return dict.fromkeys(quantities) if result.unusable else quantities

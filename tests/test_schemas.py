@@ -1,0 +1,28 @@
+"""The published JSON Schemas. Rewrite them with: python -m tests.test_schemas"""
+
+import json
+from pathlib import Path
+
+import pytest
+from pydantic import TypeAdapter
+
+from shiftmap.report.comparison import Comparison, Comparisons
+
+FOLDER = Path(__file__).parents[1] / "docs/schemas"
+RESULTS = {"compare": Comparison | Comparisons}
+
+
+def schema_text(name):
+    schema = TypeAdapter(RESULTS[name]).json_schema(mode="serialization")
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | schema, indent=1) + "\n"
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_the_published_schema_is_current(name):
+    assert (FOLDER / f"{name}.schema.json").read_text() == schema_text(name)
+
+
+if __name__ == "__main__":
+    for name in RESULTS:
+        (FOLDER / f"{name}.schema.json").write_text(schema_text(name))
