@@ -1,0 +1,101 @@
+"""JSON in an output: finding it, reading a field of it, and writing it in one form."""
+
+import json
+import re
+from typing import Any
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.scoring.rows import each, first_of, holds, last_match, once_each, where
+
+_FENCED = r"(?s)```(?:[\w+#-]*[ \t]*\r?\n|json)?(.*?)```".replace(r"\w", "a-zA-Z0-9")
+STRING = r'"(?:[^"\\]|\\.)*"'
+_PATH_PART = re.compile(r"""\[(-?\d+)\]|\[["']([^\]]*)["']\]|\.?([^.\[\]]+)""")
+
+
+def _bracketed(depth: int) -> str:
+    inner = f"|{_bracketed(depth - 1)}" if depth else ""
+    return rf'[\[{{](?:[^\[\]{{}}"]|{STRING}{inner})*[\]}}]'
+
+
+def is_json(texts: pl.Series) -> pl.Series:
+    """Whether each text is, as it stands, a JSON object or array."""
+    # Comparing is nearly free, and rules out every text that starts with a letter or a digit.
+    may_open = (texts < "!") | texts.is_between(pl.lit("["), pl.lit("\\"))
+    may_open |= texts.is_between(pl.lit("{"), pl.lit("|"))
+    opens = holds(may_open, texts, lambda some: some.str.contains(r'^\s*[\[{]\s*[-\d"\[\]{}tfn]'))
+    return holds(opens, texts, lambda some: some.str.json_path_match("$").is_not_null())
+
+
+def fenced(texts: pl.Series) -> pl.Series:
+    """The content of the last code fence."""
+    return last_match(texts, _FENCED)
+
+
+def documents(texts: pl.Series) -> pl.Series:
+    """The JSON that each text is, or holds in a fence or among prose."""
+    places = (
+        lambda whole: whole,
+        fenced,
+        lambda prose: prose.str.extract(r"(?s)\{.*\}|\[\s*\{.*\]", 0),
+        lambda prose: last_match(prose, _bracketed(4), 0),
+    )
+    return first_of(texts, (lambda some, find=find: _if_json(find(some)) for find in places))  # type: ignore[misc]
+
+
+def _if_json(texts: pl.Series) -> pl.Series:
+    return texts.set(~is_json(texts), None)
+
+
+def canonical_json(texts: pl.Series) -> pl.Series:
+    """Each text's JSON with sorted keys, no layout, and 1.0 as 1."""
+    return once_each(documents(texts), lambda some: each(some, lambda text: _at(text, [])))
+
+
+def field_values(texts: pl.Series, path: str) -> pl.Series:
+    """The value at a path such as `choices[0].label`: a string as it is, anything else as JSON."""
+    bare = re.sub(r"^\$(?=[.\[]|$)", "", path)
+    if _PATH_PART.sub("", bare):
+        raise Error(
+            f"cannot read the field path {path!r}",
+            code="invalid_option",
+            fix="write it like answer, result.label or choices[0].text",
+        )
+    keys = ["".join(part) for part in _PATH_PART.findall(bare)]
+    return once_each(documents(texts), lambda some: each(some, lambda text: _at(text, keys)))
+
+
+def unescaped(texts: pl.Series) -> pl.Series:
+    """The text inside JSON string literals, and any other value as it is."""
+    return where(
+        texts.str.starts_with('"'),
+        texts,
+        # Models leave LaTeX's backslashes unescaped, which no JSON parser takes.
+        lambda some: some.str.json_path_match("$").fill_null(some.str.strip_chars('"')),
+    )
+
+
+def _at(document: str, keys: list[str]) -> str | None:
+    try:
+        value = json.loads(document, parse_float=_number)
+        for key in keys:
+            value = _member(value, key)
+    except (ValueError, LookupError, RecursionError):
+        return None
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def _member(value: Any, key: str) -> Any:
+    if isinstance(value, list):
+        return value[int(key)]
+    if not isinstance(value, dict):
+        raise LookupError(key)
+    return value[key] if key in value else {k.lower(): v for k, v in value.items()}[key.lower()]
+
+
+def _number(text: str) -> float | int:
+    value = float(text)
+    return int(value) if value.is_integer() else value

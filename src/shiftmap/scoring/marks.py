@@ -1,0 +1,150 @@
+"""The part of an output that counts, and the places where it marks an answer as final."""
+
+import polars as pl
+
+from shiftmap.scoring.documents import unescaped
+from shiftmap.scoring.rows import EDGE, first_of, last_match, rewritten, where
+
+# Every way of marking an answer is rewritten to this character, which the answer then follows.
+MARK = "\x1e"
+
+_THINK = "(?:think|thinking|thoughts?|reasoning|scratchpad|reflection|analysis)"
+_REASONING = rf"(?is)<{_THINK}>.*?</{_THINK}>"
+# A chat template may open the block itself, so that the output holds only its end.
+_UNOPENED_REASONING = rf"(?is)^.*(?:</{_THINK}>|\[/think\]|<\|channel\|>final<\|message\|>)"
+_UNFINISHED_REASONING = rf"(?is)(?:<{_THINK}>|\[think\]|<\|channel\|>analysis).*"
+_END_OF_TURN = r"(?s)(?:<\|(?:im_end|endoftext|eot_id|end|return)\|>|</s>|<end_of_turn>).*"
+# After a colon, the output is quoting the question that it was asked.
+_OWN_QUESTION = r"(?s)[^\s:]\s*\n(?:Q|Question|Problem|User|Human|\[Question\]) ?:.*"
+_ASIDE_HINT = r"<[/|a-zA-Z]|\[/?(?:THINK|think)|\n(?:Q|Problem|User|Human|\[Q)"
+
+_ANSWER = (
+    "answers?|respuesta|réponse|antwort|risposta|resposta|antwoord|jibu|jawaban|cevap|odpowiedź"
+    "|ответ|答案|答え|回答|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب"
+)
+_IS = (
+    r"is|are|was|(?:would|should|must|will) be|(?:seems|appears) to be|remains"
+    "|es|est|ist|lautet|è|é|ni|adalah"
+)
+_QUALIFIER = (
+    r"(?: (?:to|for) (?:the|this|your|that)(?: [a-z]+){0,2}"
+    r"| (?:choice|option|here|then|therefore|correcta|correcte|correta|corretta|finale?))?"
+)
+_JUDGEMENT = "verdict|label|classification|category|sentiment|prediction|decision|choice|result"
+_COLON = r"[*_ ]*[:：]"
+_SAYING = "|".join(
+    (
+        rf"(?:{_ANSWER}){_QUALIFIER}(?:[*_]* (?:{_IS}){EDGE}(?:{_COLON})?|{_COLON})",
+        r"(?:答案|答え|정답|คำตอบ)(?:是|为|為|は|은|คือ)[:：]?|故选",
+        r"(?m:^[#* ]*(?:final )?answer[* ]*\r?$)",
+        rf"(?:correct|right|best) (?:option|choice) is{EDGE}:?",
+        rf"(?m:^[#* ]*(?:final|correct) (?:{_JUDGEMENT}|option){_COLON})",
+        r"(?:wait|actually|correction|sorry)[,:!.]? (?:no[,.] )?(?:it|that)(?:['’]s| is| should be) ",
+    )
+)
+
+
+def _braced(depth: int) -> str:
+    """What stands between two braces, itself holding braces up to this depth."""
+    return r"[^{}]*" if depth == 0 else rf"(?:[^{{}}]|\{{{_braced(depth - 1)}\}})*"
+
+
+_FIELD = r"""["'](?:final[_ ]?)?answer["']\s*:\s*"""
+_FIELD_VALUE = rf"""(?i){_FIELD}("(?:[^"\\]|\\.)*"|'[^']*'|\[[^\[\]]*\]|[^\s,{{}}\[]+)"""
+_ONLY_FIELD = (
+    r'^\s*(?:```(?:json)?\s*)?\{\s*"[^"]*"\s*:\s*("(?:[^"\\]|\\.)*"|[^\s,{}\[]+)\s*\}[\s`]*$'
+)
+_ENCLOSED = f"{MARK}$1\n"
+_MARKS = (
+    # A lone backslash-b in JSON or Python is a backspace.
+    (r"oxed|fbox", rf"(?:\\+boxed|\x08oxed|\\+fbox) ?\{{({_braced(4)})\}}", _ENCLOSED),
+    (r"</", r"(?is)<(?:final_?)?answer>(.*?)</(?:final_?)?answer>", _ENCLOSED),
+    # Elsewhere these start a Markdown heading, or an option's line.
+    (r"####", r"#### *([^\n]+\s*\z|[-$0-9.,]+ *\n)", _ENCLOSED),
+    (r"\nA: ", r"\nA: ([^\n]+)\s*\z", "\n" + _ENCLOSED),
+    ("", f"(?i){_SAYING}", MARK),
+)
+# Spelt out in each case, and short, these are found many times faster than the marks themselves.
+_STEMS = (
+    *("nswer", "NSWER", "spuesta", "ponse", "ntwo", "sposta", "ibu", "awaban", "evap", "dpowied"),
+    *("твет", "答", "故选", "정답", "คำตอบ", "উত্তর", "సమాధానం", "उत्तर", "الإجابة", "الجواب"),
+    *("oxed", "fbox", "####", "\nA: ", "inal ", "INAL ", "orrect", "ption is", "oice is"),
+    *("ait", "ctually", "orry", '{"', "{\n", "{ ", "{\r", MARK),
+)
+
+# What may stand between a mark and its answer, and after the answer: Markdown, quotes and LaTeX.
+OPENING = r"""(?:[\s*_$"'“`:(\[{（「#]|\\(?:text[a-z]*|math[a-z]+|[(\[ ]))*"""
+CLOSING = r"""[ \t\r*_$"'”`)\]}）」\\]*"""
+
+# A full stop ends a sentence unless it follows an initial, a title or a list's number.
+_NO_STOP = (
+    rf"{EDGE}(?:[A-Z]\.[A-Z]|Mrs?|Ms|Dr|St|Mt|Jr|Sr|vs|e\.g|i\.e|approx|Prof|Gen)\. "
+    rf"|{EDGE}[A-Z]\. [A-Za-z]|[.!?]+[^\s.!?{MARK}\"”*)]"
+)
+IN_SENTENCE = rf"{_NO_STOP}|[^\n.!?。！？।{MARK}]"
+SENTENCE = rf"(?:{IN_SENTENCE})+[.!?。！？।]*"
+_PLEASANTRY = (
+    r"(?i)(?:\n|[.!] )[\s*]*(?:let me know|(?:i )?hope (?:this|that|it)|feel free|would you like"
+    r"|do you (?:want|need)|is there anything|if you (?:have|need|want|would|'d)|please let)[^\n]*\s*$"
+)
+
+
+def without_asides(outputs: pl.Series) -> pl.Series:
+    """Without reasoning blocks, and without whatever the model ran on into after its turn."""
+    return where(outputs.str.contains(_ASIDE_HINT), outputs, _cut_asides)
+
+
+def _cut_asides(outputs: pl.Series) -> pl.Series:
+    cuts = (_REASONING, _UNOPENED_REASONING, _UNFINISHED_REASONING, _END_OF_TURN)
+    kept = rewritten(outputs, ((pattern, "") for pattern in cuts))
+    run_on = kept.str.extract(_OWN_QUESTION, 0).str.slice(1).fill_null("")
+    return kept.str.strip_suffix(run_on)
+
+
+def marked(texts: pl.Series) -> pl.Series:
+    """The texts with `MARK` in place of each way of saying "this is my answer"."""
+    return where(texts.str.contains_any(list(_STEMS)), texts, _mark)
+
+
+def _mark(texts: pl.Series) -> pl.Series:
+    return first_of(texts.str.replace_all(MARK, " ", literal=True), (_mark_field, _mark_prose))
+
+
+def _mark_field(texts: pl.Series) -> pl.Series:
+    def value(some: pl.Series) -> pl.Series:
+        steps = (lambda it: last_match(it, _FIELD_VALUE), lambda it: it.str.extract(_ONLY_FIELD))
+        return MARK + _mark_prose(unescaped(first_of(some, steps)))
+
+    return where(texts.str.contains(r"""["']\s*:"""), texts, value, texts.clear(len(texts)))
+
+
+def _mark_prose(texts: pl.Series) -> pl.Series:
+    for hint, pattern, replacement in _MARKS:
+        if texts.str.contains(hint).any():
+            texts = texts.str.replace_all(pattern, replacement)
+    return texts
+
+
+def marked_statement(texts: pl.Series) -> pl.Series:
+    """The sentence after the last mark that has one."""
+    pattern = rf"{MARK}(?:[\s*_:$]*\n|\s*\\[\[(]\s*\n)?[ \t]*[^\s{MARK}](?:{IN_SENTENCE})*"
+    return where(
+        has_mark(texts),
+        texts,
+        lambda some: last_match(some, pattern, 0).str.strip_chars(f"{MARK} \t\r\n"),
+        texts.clear(len(texts)),
+    )
+
+
+def has_mark(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(MARK, literal=True)
+
+
+def without_pleasantries(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(_PLEASANTRY, "").str.replace(_PLEASANTRY, "")
+
+
+def is_unfinished(outputs: pl.Series) -> pl.Series:
+    """Whether each output ends inside a reasoning block."""
+    closed = rewritten(outputs, ((_REASONING, ""), (_UNOPENED_REASONING, "")))
+    return closed.str.contains(_UNFINISHED_REASONING)

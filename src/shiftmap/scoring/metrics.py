@@ -1,0 +1,85 @@
+"""The six metrics. Each reads the expected values once, then judges any outputs against them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from shiftmap.core.policy import Policy
+from shiftmap.core.schema import FLAG, Flag
+from shiftmap.scoring.answers import read_answers
+from shiftmap.scoring.auto import judge_auto, read_expected
+from shiftmap.scoring.normalize import DRESSING, has_words, normalize
+from shiftmap.scoring.numbers import last_number, within
+from shiftmap.scoring.patterns import search_each
+from shiftmap.scoring.rows import filled, holds
+
+
+@dataclass(frozen=True)
+class Metric:
+    # Expected values to a frame with at least `key`, their canonical form.
+    prepare: Callable[[pl.Series], pl.DataFrame]
+    # Rows of that frame, `expected`, `output` and `input` to `passed` and `answer`, and perhaps
+    # `near`, or a `flag` for rows that cannot be scored.
+    judge: Callable[[pl.DataFrame, Policy], pl.DataFrame]
+    # Which of these wrong rows, with their `answer`, fail only on format.
+    near: Callable[[pl.DataFrame, Policy], pl.Series] | None
+
+
+def _keyed(canonical: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.DataFrame]:
+    return lambda expected: canonical(expected).to_frame("key")
+
+
+def _trimmed(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars()
+
+
+def _exact(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+    answers = _trimmed(rows["output"])
+    return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
+
+
+def _normalized(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+    answers = normalize(rows["output"])
+    return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
+
+
+def _contains(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+    words = normalize(rows["output"])
+    passed = has_words(words, rows["key"])
+    return pl.DataFrame({"passed": passed, "answer": rows["key"].zip_with(passed, words)})
+
+
+def _numeric(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    answers = last_number(rows["output"])
+    flags = filled(None, rows.height, FLAG).set(rows["key"].is_null(), Flag.NO_NUMBER.value)
+    passed = within(answers, rows["key"], policy.tolerance)
+    return pl.DataFrame({"passed": passed, "answer": answers, "flag": flags})
+
+
+def _regex(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+    found, flags = search_each(rows["output"], rows["key"])
+    passed = found.is_not_null()
+    return pl.DataFrame({"passed": passed, "answer": read_answers(rows["output"]), "flag": flags})
+
+
+def _right_under_auto(rows: pl.DataFrame, policy: Policy) -> pl.Series:
+    keys = read_expected(rows["expected"])
+    return judge_auto(rows.select("output", "input").hstack(keys), policy)["passed"]
+
+
+def _matches_undressed(rows: pl.DataFrame, _: Policy) -> pl.Series:
+    bare = rows["output"].str.strip_chars(DRESSING)
+    dressed = bare != rows["output"]
+    patterns = rows["key"].filter(dressed)
+    return holds(dressed, bare, lambda some: search_each(some, patterns)["found"].is_not_null())
+
+
+METRICS = {
+    "auto": Metric(read_expected, judge_auto, None),
+    "exact": Metric(_keyed(_trimmed), _exact, _right_under_auto),
+    "normalized": Metric(_keyed(normalize), _normalized, _right_under_auto),
+    "contains": Metric(_keyed(normalize), _contains, _right_under_auto),
+    "numeric": Metric(_keyed(last_number), _numeric, _right_under_auto),
+    "regex": Metric(_keyed(lambda patterns: patterns), _regex, _matches_undressed),
+}

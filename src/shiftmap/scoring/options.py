@@ -1,0 +1,84 @@
+"""Reading a choice letter, or a yes or no. Each table is tried in order; the last match counts."""
+
+from functools import partial
+
+import polars as pl
+
+from shiftmap.scoring.marks import CLOSING, MARK, OPENING
+from shiftmap.scoring.rows import EDGE, first_of, last_match, rewritten
+
+_STOP = r"(?:[.,;:!。，]|\n|\z)"
+_LINE_END = rf"{CLOSING}[.!。]?{CLOSING}(?:\n|\z)"
+_TEXT_END = rf"{CLOSING}[.!。]?{CLOSING}\s*\z"
+_OPTION = r"(?i:(?:the )?(?:option|choice|letter|statement|opción|选项)s? ?)"
+_ADVERB = r"(?:(?:most |therefore,? |probably |[a-z]+ly )*)"
+_CONCLUDING = rf"{EDGE}(?i:therefore|thus|hence|so|overall|in conclusion)"
+
+# Several letters are read together, so that a hedge is never taken for the right one.
+_LETTERS = rf"[A-Z]{EDGE}(?:{CLOSING}(?:,? (?:or|and|&) |, ?|/){OPENING}(?:option )?[A-HJ]{EDGE})*"
+# "A" and "I" are words too, and "B. cereus" or "C++" is no choice.
+_AFTER_LETTER = (
+    rf"(?:[)\]}}*$\"'”`）]|{CLOSING}{_STOP}| [-–—(]| (?:because|since|as|is){EDGE}|[^ -~])"
+)
+_CHOICE = rf"({_LETTERS}{_AFTER_LETTER}|[B-HJ] |[a-j](?:\)|{_LINE_END}))"
+_LABEL = r"[ *_(\[-]*[A-Ja-j][*_]*[).:\]]"
+
+_CHOICE_RULES = (
+    rf"{MARK}{OPENING}{_ADVERB}{_OPTION}?{OPENING}{_CHOICE}",
+    rf"(?:\A|\n){OPENING}{_OPTION}?{OPENING}({_LETTERS}|[a-j]){_TEXT_END}",
+    rf"{EDGE}([A-Z]){CLOSING} (?:is|would be|seems) (?:the )?(?:correct|right|best|{MARK}|answer)",
+    rf"(?i:choose|pick|select|go with|say) {OPENING}{_OPTION}?{OPENING}{_CHOICE}",
+    rf"\A{OPENING}{_OPTION}?{OPENING}({_LETTERS}(?:[).:\]*]|{_LINE_END}| [-–—]|, )|[a-j]\))",
+    rf"{MARK}[^\n.{MARK}]*?(?:\(|{_OPTION})([A-J]){EDGE}",
+    rf"(?:{EDGE}(?:is|be|it['’]s)|:|：) ?{OPENING}{_OPTION}?{OPENING}({_LETTERS}){_TEXT_END}",
+    rf"(?:\*\*|[(\[]|{_OPTION}|{EDGE}is:?\s+)({_LETTERS})(?:[)\]*]|\. )[^\n]*\s*\z",
+    rf"(?:\*\*|[(\[（]|{_OPTION}[(*]*)({_LETTERS})(?:[)\]）*.,:]| [a-z]|\z)",
+    r"(?:\A|\n)[ *-]*([A-J])[).] ",
+)
+_LISTING = rf"(?m)^{_LABEL}[^\n]*(?:\s*\n{_LABEL}[^\n]*)+"
+_LISTED_AS_RIGHT = (
+    r"(?m)^[ *_(\[-]*([A-J])[*_]*[).:\]][^\n]*(?:[-–—:(*] ?(?i:correct)(?-u:\b)|[✓✔✅])"
+)
+_REJECTED = (
+    rf"{EDGE}(?:not|n['’]t|than|out|eliminate) {_OPTION}?[(*]*[A-J]{EDGE}\)?"
+    rf"|{EDGE}[A-J][)*]* (?:is|are) (?:not|incorrect|wrong)"
+)
+
+_YES_NO = r"(?i:(?:not )?true|(?:not )?false|yes|no)"
+_EITHER = rf"({_YES_NO}(?:{CLOSING}(?: or | and |/){OPENING}{_YES_NO})?)"
+_ALONE = rf"(?:{CLOSING}{_STOP}|[\]*}}\"]| [-–—(]| (?:because|since|as|it|[Ii]){EDGE}|[^ -~])"
+_YES_NO_RULES = (
+    rf"{MARK}{OPENING}(?:a )?{_ADVERB}{OPENING}{_EITHER}{_ALONE}",
+    rf"\[{_EITHER}\]",
+    rf"(?:\A|\n|[.!?] ){OPENING}{_EITHER}{_TEXT_END}",
+    rf"{_CONCLUDING},? {OPENING}{_EITHER}{_ALONE}",
+    rf"\A{OPENING}{_EITHER}{_ALONE}",
+    # "No" before a noun, as in "no factors", is not an answer.
+    rf"{EDGE}{_EITHER}{_ALONE}",
+)
+
+
+def read_choice(texts: pl.Series) -> pl.Series:
+    """The letter chosen in each marked text, in capitals. Several are given as "A, C"."""
+    marked_rule, *rules = (partial(last_match, pattern=rule) for rule in _CHOICE_RULES)
+    found = first_of(texts, (marked_rule, lambda rest: first_of(_unrejected(rest), rules)))
+    return letters(found)
+
+
+def letters(written: pl.Series) -> pl.Series:
+    found = written.str.extract_all(rf"{EDGE}[A-Za-z]{EDGE}")
+    return found.list.unique().list.sort().list.join(", ").str.to_uppercase()
+
+
+def _unrejected(texts: pl.Series) -> pl.Series:
+    """Without the options that are only listed, or ruled out."""
+    listed = texts.str.replace_all(_LISTED_AS_RIGHT, "\n$1 is correct")
+    return rewritten(listed, ((_LISTING, "\n"), (_REJECTED, " ")))
+
+
+def read_yes_no(texts: pl.Series) -> pl.Series:
+    """Each marked text's answer as "yes" or "no", for which true and false also stand."""
+    found = first_of(texts, (partial(last_match, pattern=rule) for rule in _YES_NO_RULES))
+    meanings = {"yes": "yes", "true": "yes", "not false": "yes"}
+    meanings |= {"no": "no", "false": "no", "not true": "no"}
+    return found.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.String)

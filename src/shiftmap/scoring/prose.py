@@ -1,0 +1,181 @@
+"""Finding a name, a label or a phrase in what an output asserts."""
+
+import unicodedata
+
+import polars as pl
+
+from shiftmap.scoring.formal import LATEX_TEXT
+from shiftmap.scoring.marks import MARK, SENTENCE, marked_statement, without_pleasantries
+from shiftmap.scoring.normalize import has_words, normalize
+from shiftmap.scoring.rows import EDGE, holds, last_match, rewritten, where
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = f"(?i:{_MONTHS.replace(' ', '|')})"
+_DAY = "0?([0-9]{1,2})(?:st|nd|rd|th)?"
+_SPELLING_HINT = r"\\|[0-9&]|(?i: and )"
+_SPELLINGS = (
+    (LATEX_TEXT, "$1"),
+    (r"(?i) (?:and|&) ", " "),
+    (rf"{EDGE}([0-9]{{4}})-([01][0-9])-{_DAY}{EDGE}", "$3 <month $2> $1"),
+    (rf"{EDGE}({_MONTH}) {_DAY}{EDGE}", "$2 $1"),
+    (rf"{EDGE}{_DAY} (?:of )?({_MONTH}){EDGE}", "$1 $2"),
+)
+_MONTH_NAMES = {f"<month {n:02}>": name for n, name in enumerate(_MONTHS.split(), start=1)}
+_UNACCENTED = {
+    letter: base
+    for letter in map(chr, range(0xE0, 0x180))
+    if letter.islower() and (base := unicodedata.normalize("NFD", letter)[0]) != letter
+} | {"ß": "ss", "ø": "o", "ł": "l", "ё": "е"}
+
+_DENIAL = r"not|never|neither|nor|no|non|than|unlike|instead|without|although|though|while|despite"
+_HEDGING = r"or|because|since|which|whereas|but|before"
+_CUE = rf"(?i){EDGE}(?:{_DENIAL}|{_HEDGING}|wrong|incorrect){EDGE}|n['’]t{EDGE}|not_|non_|不是|[a-z]/[a-z]"
+_CLAUSE = r"[^,;:()\n—，。]*"
+_WORD = r"[^\s,]+"
+_UNASSERTED = (
+    (r"(?i)(?:none )?other than|not only|no doubt|without (?:a )?doubt", ","),
+    (r"(?i)(\S),? (?:because|since|whereas)(?-u:\b).*|(\S), which .*", "$1$2"),
+    (r"(?i) but |而是", ", "),
+    (
+        rf"(?i){_CLAUSE} (?:is(?: not|n['’]t) (?:the|correct|right|it)|is (?:wrong|incorrect)){EDGE}{_CLAUSE}",
+        "",
+    ),
+    (rf"(?i){EDGE}(?:no|non)[-_ ]{_WORD}", ","),
+    (rf"(?i)(?:{EDGE}(?:{_DENIAL.replace('no|non|', '')}|before)[ _]|n['’]t |不是){_CLAUSE}", ","),
+    (rf"(?i)(?:{_WORD}, )*{_WORD},? or (?:maybe |perhaps |possibly |the |an? )?{_WORD}", ","),
+    (r"(?i)[a-z]{3,}/[a-z]{3,}", ","),
+)
+
+_SEVERAL_SENTENCES = r"[\n.!?。！？।][^\n]*[^\s.!?*\"”)]|\n\s*\S"
+_FILLER = (
+    r"(?i)\A(?:\s*(?:(?:sure|certainly|of course|okay|ok|well|hmm+|alright|absolutely"
+    r"|(?:that['’]s a )?(?:great|good) question)[.!]|#[^\n]*\n))*\s*"
+)
+# An opening such as this is still looking for the answer.
+_TENTATIVE = (
+    rf"(?i)[?？]|:[*\s]*$|{EDGE}(?:let['’]?s|let me|first,|consider|might|could|maybe|perhaps"
+    r"|many (?:people )?(?:think|believe|assume)|some (?:people|say)|thought|we need|i need"
+    r"|candidates?|options?|initially|at first|to (?:determine|find|answer|solve))"
+)
+_TURNS = (
+    rf"(?:[.!?]\s|\n)[\s*]*(?i:however|but|actually|wait|no,|therefore|thus|hence|so|overall"
+    rf"|in (?:fact|conclusion|summary)|instead|on (?:second|reflection)){EDGE}"
+)
+_BARE = r"^[\s*\"]*[^\s:]+(?: [^\s:]+){0,2}\s*$"
+_LIST = r"\A\s*(?:(?:[-*•]|[0-9]+[.)]) [^\n]{1,40}(?:\n+|\z)){2,}\z"
+_PREDICATE = r"^.* (?:is|was|are|were) ((?:\S+ ){0,3}\S+)$"
+# One of these before a name or a label makes it another.
+_MODIFIERS = (
+    *("new", "north", "south", "east", "west", "northern", "southern", "equatorial"),
+    *("very", "anti", "semi", "vice", "half", "partially", "partly", "somewhat", "strongly"),
+)
+
+
+def folded(texts: pl.Series) -> pl.Series:
+    """Normalised, without accents or "and", and with dates written one way."""
+    respelt = where(
+        texts.str.contains(_SPELLING_HINT),
+        texts,
+        lambda some: rewritten(some, _SPELLINGS).str.replace_many(_MONTH_NAMES),
+    )
+    words = normalize(respelt)
+    accented = words.str.len_bytes() != words.str.len_chars()
+    return where(accented, words, lambda some: some.str.replace_many(_UNACCENTED))
+
+
+def judge_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
+    """`passed`, `answer` and `near`, for marked texts against folded expected values."""
+    at_mark = marked_statement(texts)
+    prose = holds(at_mark.is_null(), texts, lambda some: some.str.contains(_SEVERAL_SENTENCES))
+    statement = where(prose, texts, _stated, at_mark.fill_null(texts))
+    said = folded(statement)
+    answer = _predicate(said)
+    passed = _says(statement, said, keys)
+    # An expected value of several sentences can only be found in the whole.
+    long = prose | at_mark.is_not_null()
+    whole = where(long & ~passed, texts, folded, said)
+    passed |= (whole == keys) | (long & (keys.str.len_bytes() > 80) & whole.str.ends_with(keys))
+
+    before = answer.str.strip_suffix(keys)
+    passed &= ~((before != answer) & before.str.strip_suffix(" ").is_in(_MODIFIERS))
+    elsewhere = prose & ~passed & whole.str.contains(keys, literal=True)
+    near = where(
+        elsewhere,
+        texts,
+        lambda some: _says(some, whole.filter(elsewhere), keys.filter(elsewhere)),
+        elsewhere,
+    )
+    near |= _is_surname(answer, keys)
+    return pl.DataFrame({"passed": passed, "answer": keys.zip_with(passed, answer), "near": near})
+
+
+def read_text(texts: pl.Series) -> pl.Series:
+    """The marked statement, or else all of the text, folded."""
+    return folded(marked_statement(texts).fill_null(texts))
+
+
+def _predicate(said: pl.Series) -> pl.Series:
+    sentence = said.str.contains(" (?:is|was|are|were) ")
+    return where(sentence, said, lambda some: some.str.replace(_PREDICATE, "$1"))
+
+
+def _is_surname(answers: pl.Series, keys: pl.Series) -> pl.Series:
+    ends = keys.str.ends_with(answers) & (answers.str.len_bytes() > 3)
+    return holds(
+        ends,
+        keys,
+        lambda some: (
+            some.str.strip_suffix(answers.filter(ends)).str.contains(r"^(?:[a-z]+ ){1,2}$")
+            & ~some.str.contains(rf"^(?:{'|'.join(_MODIFIERS)}|{_DENIAL}) ")
+        ),
+    )
+
+
+def _stated(texts: pl.Series) -> pl.Series:
+    """The conclusion, and the opening too where that is an answer which nothing takes back."""
+    body = without_pleasantries(texts.str.replace_all(MARK, " ")).str.replace(_FILLER, "")
+    body = where(body.str.contains(_LIST), body, lambda it: it.str.replace_all(r"\n+", " or "))
+    opening = body.str.extract(SENTENCE, 0).fill_null(body)
+    worded = body.str.replace(r"[^\p{L}\p{N}]*\n[^\p{L}\p{N}]*$", "")
+    last_line = worded.str.extract(r"[^\n]*$", 0).str.replace(r"([.!?])[\s*\"”)]+$", "$1")
+    closing = last_match(last_line.str.strip_chars(), SENTENCE, 0).fill_null(body)
+    stands = ~opening.str.contains(_TENTATIVE) & ~body.str.contains(_TURNS) & (opening != closing)
+    bare_closing = closing.str.contains(_BARE)
+    alone = stands & opening.str.contains(_BARE) & ~opening.str.contains("^I |is ") & ~bare_closing
+    both = (opening + ";\n" + closing).zip_with(stands, closing)
+    return opening.zip_with(alone, both)
+
+
+def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
+    """Whether the key is among the words that the statement neither denies nor hedges."""
+    found = said.str.contains(keys, literal=True) & (keys != "")
+    equal = said == keys
+    unsure = found & ~equal
+    wanted = keys.filter(unsure)
+
+    def asserts(some: pl.Series) -> pl.Series:
+        # A key such as "not spam" or "To Be or Not to Be" must be sought in the text as it is.
+        trim = some.str.contains(_CUE) & ~wanted.str.contains(_CUE)
+        words = where(
+            trim, some, lambda it: folded(rewritten(it, _UNASSERTED)), said.filter(unsure)
+        )
+        return has_words(words, wanted) | (
+            (wanted.str.len_bytes() > 3) & has_words(words, wanted + "s")
+        )
+
+    passed = where(unsure, statements, asserts, equal)
+    gap = said.str.len_bytes().cast(pl.Int32) - keys.str.len_bytes().cast(pl.Int32)
+    respaced = ~found & (gap.abs() <= 2) & (gap != 0) & (said.str.head(1) == keys.str.head(1))
+    return passed | holds(
+        respaced,
+        said,
+        lambda some: (
+            (_squeezed(some) == _squeezed(keys.filter(respaced)))
+            & ~some.str.contains("[0-9] [0-9]")
+            & ~keys.filter(respaced).str.contains("[0-9] [0-9]")
+        ),
+    )
+
+
+def _squeezed(words: pl.Series) -> pl.Series:
+    return words.str.replace_all(" ", "", literal=True)

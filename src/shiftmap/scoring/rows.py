@@ -1,0 +1,94 @@
+"""Doing dear work on only the rows that need it.
+
+Polars runs both branches of a `when` on every row, so these helpers filter first.
+"""
+
+import zlib
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import polars as pl
+
+Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
+Step = Callable[[pl.Series], pl.Series]
+Rewrites = Iterable[tuple[str, str]]
+
+# Polars' own \b knows Unicode, and falls back to a much slower engine at the first accent.
+EDGE = r"(?-u:\b)"
+NO_EDGE = r"(?-u:\B)"
+
+MAX_ANSWER_BYTES = 120
+
+
+def filled(value: object, length: int, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+    return pl.Series([value], dtype=dtype).new_from_index(0, length)
+
+
+def patched(base: Rows, mask: pl.Series, make: Callable[[], Rows]) -> Rows:
+    """`base`, with the rows of `mask` replaced by those that `make` gives, if there are any."""
+    count = int(mask.sum())
+    if count == 0:
+        return base
+    size = len(base)
+    if count == size:
+        return make()
+    source = pl.int_range(size, dtype=pl.UInt32, eager=True)
+    source.scatter(mask.arg_true(), pl.int_range(size, size + count, dtype=pl.UInt32, eager=True))
+    return pl.concat([base, make()])[source]
+
+
+def where(
+    mask: pl.Series, texts: pl.Series, step: Step, base: pl.Series | None = None
+) -> pl.Series:
+    """`step` of the masked texts. The other rows come from `base`, or stay as they are."""
+    return patched(texts if base is None else base, mask, lambda: step(texts.filter(mask)))
+
+
+def holds(mask: pl.Series, texts: pl.Series, test: Step) -> pl.Series:
+    """`mask & test(texts)`, without testing the rows that the mask rules out."""
+    return where(mask, texts, test, mask).fill_null(False)
+
+
+def first_of(texts: pl.Series, steps: Iterable[Step]) -> pl.Series:
+    """For each text, what the first step that finds anything finds."""
+    found = filled(None, len(texts), pl.String)
+    for step in steps:
+        found = where(found.is_null() & texts.is_not_null(), texts, step, found)
+    return found
+
+
+def once_each(texts: pl.Series, step: Step) -> pl.Series:
+    """`step`, run once for each distinct text where a sample shows that texts repeat."""
+    sample = texts.gather_every(len(texts) // 2000 + 1)
+    if len(texts) < 2000 or sample.n_unique() > 0.8 * len(sample):
+        return step(texts)
+    distinct = texts.unique()
+    results = step(distinct)
+    return texts.replace_strict(distinct, results, return_dtype=results.dtype)
+
+
+def rewritten(texts: pl.Series, rewrites: Rewrites) -> pl.Series:
+    for pattern, replacement in rewrites:
+        texts = texts.str.replace_all(pattern, replacement)
+    return texts
+
+
+def last_match(texts: pl.Series, pattern: str, group: int = 1) -> pl.Series:
+    # Finding matches is far cheaper than capturing groups, so capture only within the last one.
+    last = texts.str.extract_all(pattern).list.last()
+    return last.str.extract(pattern, group) if group and last.count() else last
+
+
+def each(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
+    """A Python function of each text, for the little that Polars cannot do."""
+    converted = [None if text is None else convert(text) for text in texts.to_list()]
+    return pl.Series(converted, dtype=pl.String)
+
+
+def shortened(answers: pl.Series) -> pl.Series:
+    """Long answers become their opening and a checksum, so that unequal ones stay unequal."""
+    return where(
+        answers.str.len_bytes() > MAX_ANSWER_BYTES,
+        answers,
+        lambda long: each(long, lambda text: f"{text[:60]}… #{zlib.crc32(text.encode()):08x}"),
+    )
