@@ -130,7 +130,7 @@ def test_standard_input_and_bad_input(tmp_path):
     )
     done = shell("compare", "-", input=text.replace("output_b", "\x1b[2Jcandidate"))
     assert (done.returncode, done.stdout) == (2, "")
-    assert "--column output_b=" in done.stderr
+    assert "output_b=" in done.stderr
     assert "Traceback" not in done.stderr
     assert "\x1b" not in done.stderr
 

@@ -1,5 +1,7 @@
 """The entry point, and the one place where an `Error` becomes an exit status."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -40,6 +42,10 @@ def _options(
 
 
 def main() -> None:
+    # Imports make objects that never die. Searching them for cycles, then again at exit, would
+    # take a fifth of a small comparison's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="shiftmap")
     except Error as error:

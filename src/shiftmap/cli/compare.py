@@ -1,5 +1,6 @@
 """`shiftmap compare`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -29,6 +30,8 @@ def compare(
     One file can hold them all (columns output_a and output_b, or a version column), or each can
     have its own. Each version is compared with the first.
     """
+    # Nothing here multiplies matrices, and idle BLAS threads spin on the cores that Polars needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from shiftmap.api import compare as api
 
     check_outputs(output, sources)

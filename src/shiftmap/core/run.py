@@ -1,5 +1,6 @@
 """A run: one version's trials, their scores, and where they came from."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,6 +16,8 @@ RunStatus = Literal["running", "stopped_early", "finished"]
 
 # Scoring copies text several times over; batches keep those copies small whatever the run's size.
 BATCH_ROWS = 125_000
+# Below this, a batch's fixed cost outweighs giving another core a share.
+_FEWEST_BATCH_ROWS = 4_000
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,8 @@ class Run:
     def batches(self) -> Iterator[pl.DataFrame]:
         """The trials in order, a part at a time, each with all the `TEXT` columns."""
         if self.text is None:
-            for batch in self.trials.iter_slices(BATCH_ROWS):
+            share = math.ceil(self.trials.height / pl.thread_pool_size())
+            for batch in self.trials.iter_slices(min(max(share, _FEWEST_BATCH_ROWS), BATCH_ROWS)):
                 yield with_missing(batch, TRIALS, *TEXT)
             return
         start = 0
