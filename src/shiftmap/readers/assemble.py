@@ -13,6 +13,8 @@ from shiftmap.readers.cells import is_blank
 from shiftmap.readers.columns import find, listed
 
 NO_SCORE = "the score is blank"
+# The code of the notice that a run's own scores check nothing.
+NO_ASSERTIONS = "no_assertions"
 # Each slice that is tested unasked takes a little power from the others.
 MOST_SLICES = 100
 
@@ -28,15 +30,15 @@ _FINISHES = {
 }
 
 
-def choose_scorer(
-    names: Sequence[str], default: str | None, policy: Policy, place: str
-) -> str | None:
-    if policy.scorer is None:
-        return default
-    if found := find(policy.scorer, names):
-        return found
-    raise Error(
-        f"there are no scores called {policy.scorer!r}",
+def find_scorer(wanted: str, names: Sequence[str]) -> str | None:
+    """By its name or, as for lm-eval's `exact_match,strict-match`, by either part of it."""
+    by_part = (name for name in names if find(wanted, name.split(",")))
+    return find(wanted, names) or next(by_part, None)
+
+
+def unknown_scorer(wanted: str, names: Sequence[str], place: str) -> Error:
+    return Error(
+        f"there are no scores called {wanted!r}",
         code="unknown_scorer",
         place=place,
         found=listed(names) or "no scores at all",
@@ -49,8 +51,9 @@ def groups_items(values: pl.Series, items: int) -> bool:
     return 1 < values.drop_nulls().n_unique() <= min(items / 2, MOST_SLICES)
 
 
-def is_pass_fail(columns: Iterable[pl.Series]) -> bool:
-    return all(((values == 0) | (values == 1)).all() for values in columns)
+def is_pass_fail(columns: Iterable[pl.Series], policy: Policy) -> bool:
+    only_marks = (((values == 0) | (values == 1)).all() for values in columns)
+    return policy.scale in (None, (0, 1)) and all(only_marks)
 
 
 def assemble(

@@ -1,5 +1,6 @@
 """Which of a table's columns is which, going by their names."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -54,6 +55,7 @@ _SIDE_WORDS = {
 _DECISIVE = ("id", "expected", "output", "output_a", "output_b")
 
 
+@functools.lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """`Output A`, `outputA` and ` OUTPUT-A ` are all `output_a`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
@@ -212,6 +214,12 @@ def resolve(
         if found.get("output" + other) and "output" + side not in found:
             found["output" + side] = _bare(free, side, False) or found.pop("output", [])
     return Roles(names, found, chosen)
+
+
+@functools.lru_cache(maxsize=64)
+def field_for(role: str, keys: tuple[str, ...]) -> str | None:
+    """The key that plays this role in a log's free-form record of a question."""
+    return resolve(keys, None, "", dataset=True).get(role)
 
 
 def _chosen(names: Sequence[str], columns: Mapping[str, str], place: str) -> dict[str, str]:

@@ -31,7 +31,6 @@ class _Header:
     separator: str
     cells: list[str]
     rows: int  # up to and including the header
-    lines: int
     end: int  # in bytes
     padded: bool  # typed with a space after each separator
 
@@ -57,6 +56,14 @@ def read_delimited(source: Source, named: Sequence[str]) -> Table:
     return Table(source.place, "csv", parts, source.is_large, decimal_comma)
 
 
+def grid(source: Source) -> list[list[str]]:
+    """The rows of a comma-separated file that starts with its header, whose names may repeat."""
+    text = source.read().decode().removeprefix("\ufeff")
+    header = _Header(",", next(csv_rows(text)), rows=0, end=0, padded=False)
+    rows = [row for row in _checked_rows(source, header, 0) if any(row)]
+    return [header.cells, *rows[1:]]
+
+
 def _find_header(source: Source, named: Sequence[str]) -> _Header:
     # Each byte keeps its place, so that the header's end is known in bytes.
     lines = source.head(1 << 18).splitlines(keepends=True)
@@ -72,7 +79,7 @@ def _find_header(source: Source, named: Sequence[str]) -> _Header:
         fit = (header_fit(cells, named) if len(cells) > 1 else 0, -index, len(cells))
         padded = f"{separator} ".encode() in lines[line - 1]
         end = sum(map(len, lines[:line]))
-        options.append((fit, _Header(separator, cells, index + 1, line, end, padded)))
+        options.append((fit, _Header(separator, cells, index + 1, end, padded)))
     header = max(options, key=lambda option: option[0])[1]
     source.head(header.end).decode()  # raises for a file that must be decoded first
     if any("\0" in cell for cell in header.cells):

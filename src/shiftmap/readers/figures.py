@@ -9,7 +9,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import TRIALS
-from shiftmap.readers.assemble import choose_scorer
+from shiftmap.readers.assemble import find_scorer, unknown_scorer
 from shiftmap.readers.cells import numbers
 from shiftmap.readers.columns import MEASURES, Roles, find, is_score, plain, split_side
 from shiftmap.readers.table import ROW, Table
@@ -43,7 +43,11 @@ def read_scores(
             scores[name] = {side: values for side, (values, _) in read.items()}
             if default is None and (sure or not can_score):
                 default = name
-    return scores, choose_scorer(list(scores), default, policy, table.place)
+    if policy.scorer is None:
+        return (scores, default) if default else ({}, None)
+    if found := find_scorer(policy.scorer, list(scores)):
+        return scores, found
+    raise unknown_scorer(policy.scorer, list(scores), table.place)
 
 
 def score_names(roles: Roles) -> dict[str, dict[str, str]]:

@@ -96,10 +96,11 @@ def container(source: Source) -> str:
         return "csv"
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         return "json"
+    # A document on one line ends there; one on many lines has no whole object on its first.
     with source.open() as file:
-        first = next(line for line in file if line.strip())
-        more = any(line.strip() for line in file)
-    return "jsonl" if more and len(first.strip()) > 4 and first.rstrip().endswith(b"}") else "json"
+        lines = (line for line in file if not line.isspace())
+        is_whole = next(lines)[-100:].rstrip().endswith(b"}")
+        return "jsonl" if is_whole and next(lines, None) else "json"
 
 
 def read_table(source: Source, policy: Policy, *, text_only: bool = False) -> Table:

@@ -14,7 +14,7 @@ _NOT_A_NUMBER = re.compile(rb"NaN|Infinity")
 _ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
-def parse(data: bytes, place: str, kind: Any = Any, *, line: int = 1) -> Any:
+def parse(data: bytes | msgspec.Raw, place: str, kind: Any = Any, *, line: int = 1) -> Any:
     """One JSON value, as `kind`. A typed kind skips what it does not name, without building it."""
     try:
         try:
@@ -22,7 +22,7 @@ def parse(data: bytes, place: str, kind: Any = Any, *, line: int = 1) -> Any:
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            data = _strict(data)
+            data = _strict(bytes(data))
             return msgspec.json.decode(data, type=kind)
     except msgspec.ValidationError as cause:
         raise Error(
@@ -33,10 +33,16 @@ def parse(data: bytes, place: str, kind: Any = Any, *, line: int = 1) -> Any:
             fix="give the file as its tool wrote it, or a table with one object for each row",
         ) from None
     except msgspec.DecodeError as cause:
-        data.decode()  # raises for a file that must be decoded first
-        raise _malformed(data, str(cause), place, line) from None
+        bytes(data).decode()  # raises for a file that must be decoded first
+        raise _malformed(bytes(data), str(cause), place, line) from None
     except RecursionError:
         raise Error("this JSON is nested too deeply", code="too_large", place=place) from None
+
+
+def fields(data: bytes | msgspec.Raw, place: str) -> dict[str, msgspec.Raw]:
+    """An object's fields, each still unread."""
+    found: dict[str, msgspec.Raw] = parse(data, place, dict[str, msgspec.Raw])
+    return found
 
 
 def parse_lines(source: Source, kind: Any = Any) -> Iterator[Any]:

@@ -1,6 +1,6 @@
 """A table to runs, in its three layouts: paired, long, and one version a file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -21,9 +21,9 @@ from shiftmap.readers.assemble import (
 )
 from shiftmap.readers.cells import failures
 from shiftmap.readers.columns import SIDES, Roles, find, plain, resolve
-from shiftmap.readers.figures import Scores, read_measures, read_scores
+from shiftmap.readers.figures import read_measures, read_scores
 from shiftmap.readers.on_disk import text_scan, without_text
-from shiftmap.readers.sides import Version, find_sides, paired_versions, stacked_versions
+from shiftmap.readers.sides import find_sides, paired_versions, stacked_versions
 from shiftmap.readers.table import ROW, Table
 
 
@@ -47,8 +47,7 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
     info = Provenance("", source=table.place, scorer=scorer, slice_by=slice_by)
     info = replace(info, settings={IDS: origin} if origin else {})
     distinct = items.all_distinct(ids)
-    pass_fail = {name: is_pass_fail(values.values()) for name, values in scores.items()}
-    graded = policy.scale not in (None, (0, 1))
+    marked = [name for name, values in scores.items() if is_pass_fail(values.values(), policy)]
 
     runs = []
     for version in versions:
@@ -69,21 +68,12 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
         if table.has_keys and "expected" in text and not table.is_large:
             trials = trials.with_columns(pl.col("expected").replace("", None))
         notices += [*version.notices, *_guesses(roles, table.place)]
-        own = dict(_own_scores(scores, version, () if graded else pass_fail))
-        run_info = replace(info, label=version.label, notices=tuple(notices))
-        if version.model:
-            run_info = replace(run_info, target=version.model)
+        values = {name: version.take(by_side[side]) for name, by_side in scores.items()}
+        own = {name: (v, v == 1 if name in marked else None) for name, v in values.items()}
+        run_info = replace(info, label=version.label, target=version.model, notices=tuple(notices))
         scan = partial(text_scan, table, text) if table.is_large and text else None
         runs.append(assemble(run_info, trials, own, policy, scan))
     return runs
-
-
-def _own_scores(
-    scores: Scores, version: Version, pass_fail: dict[str, bool] | tuple[()]
-) -> Iterator[tuple[str, tuple[pl.Series, pl.Series | None]]]:
-    for name, sides in scores.items():
-        values = version.take(sides[version.side])
-        yield name, (values, values == 1 if pass_fail and pass_fail[name] else None)
 
 
 def _ids(frame: pl.DataFrame, roles: Roles, table: Table) -> tuple[pl.Series, str | None]:

@@ -1,4 +1,4 @@
-"""Making sure that equal ids in two runs are the same item, where a position stood in for a name."""
+"""Making sure that runs from different sources mean the same by an id and a slice."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,34 +7,64 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice, Run
+from shiftmap.core.schema import tag_column
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION, IDS
 from shiftmap.readers.items import canonical, hashed, repeats, told_apart
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:
-    """The runs, with new ids from their inputs if their own ids cannot be trusted to match."""
-    origins = {run.info.settings.get(IDS) for run in runs}
-    if len(runs) < 2 or origins in ({None}, {FROM_INPUT}):
+    """The runs, ready to pair: items by what they are, and slices only where all runs agree."""
+    fresh = all(run.info.id is None for run in runs)
+    one_source = len({run.info.source for run in runs}) == 1
+    if len(runs) < 2 or (fresh and one_source and len({run.label for run in runs}) == len(runs)):
         return list(runs)
-    if all(run.has("input") for run in runs):
-        if _agree(runs, "input") and (FROM_INPUT not in origins or _share_items(runs)):
-            return list(runs)
+    return _same_slices(_same_items(runs))
+
+
+def _same_items(runs: Sequence[Run]) -> list[Run]:
+    origins = {run.info.settings.get(IDS) for run in runs}
+    if origins in ({None}, {FROM_INPUT}):
+        return list(runs)
+    has_inputs = all(run.has("input") for run in runs)
+    if _share_items(runs) and (
+        FROM_POSITION not in origins or (has_inputs and _agree(runs, "input"))
+    ):
+        return list(runs)
+    if has_inputs and _share_items(by_input := [_by_input(run) for run in runs]):
         message = "The runs' ids do not name the same items, so items are matched by their input."
-        return [_noted(_by_input(run), "matched_by_input", message) for run in runs]
-    same_size = len({run.trials["item"].n_unique() for run in runs}) == 1
-    if origins == {FROM_POSITION} and same_size and all(run.has("expected") for run in runs):
-        if _agree(runs, "expected"):
-            message = (
-                "There are no ids or inputs, so rows are matched by their order;"
-                " their expected values agree."
-            )
-            return [_noted(run, "matched_by_position", message) for run in runs]
+        return [_noted(run, "matched_by_input", message) for run in by_input]
+    if origins == {FROM_POSITION} and _answers_line_up(runs):
+        message = "Rows are matched by their order, in which their expected values agree."
+        return [_noted(run, "matched_by_position", message) for run in runs]
     raise Error(
         "these runs have no ids or inputs in common to match their rows by",
         code="missing_id",
         place=" and ".join(dict.fromkeys(run.info.source or run.label for run in runs)),
         fix="add an id column to each, name it with --column id=NAME, or put both in one table",
     )
+
+
+def _answers_line_up(runs: Sequence[Run]) -> bool:
+    if len({run.trials["item"].n_unique() for run in runs}) > 1:
+        return False
+    varied = any(batch["expected"].n_unique() > 1 for batch in runs[0].batches())
+    return varied and _share_items(runs) and _agree(runs, "expected")
+
+
+def _same_slices(runs: list[Run]) -> list[Run]:
+    """Metadata that a run wrote itself describes its outcome, and slicing by that finds change
+    where there is none. It shows by differing for one item."""
+    unstable = set()
+    for name in {name for run in runs for name in run.info.slice_by} - {"category"}:
+        tagged = (run.trials.select("item", tag_column(name)) for run in runs if name in run.tags)
+        values = pl.concat(tagged)
+        if values.n_unique() > values["item"].n_unique():
+            unstable.add(name)
+    kept = (tuple(name for name in run.info.slice_by if name not in unstable) for run in runs)
+    return [
+        replace(run, info=replace(run.info, slice_by=names))
+        for run, names in zip(runs, kept, strict=True)
+    ]
 
 
 def _share_items(runs: Sequence[Run]) -> bool:

@@ -10,7 +10,8 @@ from shiftmap.core.run import Run
 from shiftmap.readers.columns import SIDES, find, listed, missing_slice, plain
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
 from shiftmap.readers.layouts import table_runs
-from shiftmap.readers.logs import folder_runs, log_runs
+from shiftmap.readers.log import log_runs
+from shiftmap.readers.logfiles import read_folder, read_logs
 from shiftmap.readers.pairing import aligned
 from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source
 from shiftmap.readers.table import Format, Table
@@ -61,10 +62,12 @@ def read_text(
 def _versions(source: Readable, policy: Policy, name: str | None, limits: Limits) -> list[Run]:
     def read(opened: Source | Folder | Table) -> list[Run]:
         if isinstance(opened, Folder):
-            return folder_runs(opened, policy)
+            return log_runs(read_folder(opened, policy), str(opened.path), policy)
         if isinstance(opened, Table):
             return table_runs(opened, policy)
-        return log_runs(opened, policy) or table_runs(read_table(opened, policy), policy)
+        if logs := read_logs(opened, policy):
+            return log_runs(logs, opened.place, policy)
+        return table_runs(read_table(opened, policy), policy)
 
     return reading(source, name, limits, read)
 

@@ -66,6 +66,7 @@ class Source:
     place: str  # what messages call it
     content: bytes | Path
     limits: Limits = DEFAULT_LIMITS
+    path: Path | None = None  # where it lies, even once its content is unpacked
 
     @property
     def size(self) -> int:
@@ -82,6 +83,11 @@ class Source:
     def head(self, size: int = HEAD_BYTES) -> bytes:
         with self.open() as file:
             return file.read(size)
+
+    def first_line(self) -> bytes:
+        """The first that is not blank."""
+        with self.open() as file:
+            return next((line for line in file if not line.isspace()), b"")
 
     def read(self) -> bytes:
         self.limits.check_bytes(self.size, self.place)
@@ -124,7 +130,7 @@ def open_source(given: str | Path | bytes, name: str | None, limits: Limits) -> 
         with path.open("rb") as file:
             # A pipe, as from the shell's <(...), can be read only once.
             content = path if path.is_file() else file.read(limits.max_bytes + 1)
-        source = Source(name or str(given), content, limits)
+        source = Source(name or str(given), content, limits, path)
     if isinstance(source.content, bytes):
         limits.check_bytes(source.size, source.place)
     return _unpacked(source)

@@ -1,0 +1,91 @@
+"""Recognising other tools' logs by their content, alone or in a folder."""
+
+import re
+from collections.abc import Collection
+from importlib import import_module
+
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.readers.formats import Folder, container, reading
+from shiftmap.readers.log import Log
+from shiftmap.readers.source import Source
+
+_PROMPTFOO_HEADER = re.compile(rb'(?:^|,|\xbf)"?(?:\[[^\]\n]+\] |\{""raw"")')
+# For each tool, sets of keys that its document, or each of its lines, has and a table has not.
+_KEYS = {
+    "inspect_ai": [{"eval", "status"}, {"eval", "samples"}],
+    "lm_eval": [{"doc_id", "resps", "filtered_resps"}, {"results", "configs", "n-shot"}],
+    "promptfoo": [{"promptIdx", "testIdx", "success"}, {"prompt", "vars", "success"}],
+    "pydantic_evals": [{"name", "cases", "failures"}, {"name", "cases", "trace_id"}],
+}
+# Not lm-eval's totals, which would only lead to its samples a second time.
+_LOG_NAME = re.compile(r"(?!results_\d{4}-\d\d-\d\dT).*\.(eval|jsonl?)(\.gz|\.xz|\.zst)?")
+
+
+def read_logs(source: Source, policy: Policy) -> list[Log]:
+    """What a tool logged here, or nothing if the source is a table."""
+    tool = _tool(source)
+    if tool is None:
+        return []
+    try:
+        logs: list[Log] = import_module(f"shiftmap.readers.tools.{tool}").read(source, policy)
+    except UnicodeDecodeError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as cause:
+        # No tool promises its format, and much of a log is free-form JSON.
+        raise Error(
+            f"this looks like a log of {tool}, but not of a version that we can read",
+            code="unreadable_file",
+            place=source.place,
+            found=repr(cause)[:200],
+            fix="give the file as the tool wrote it, or export it as a table",
+        ) from cause
+    return logs
+
+
+def read_folder(folder: Folder, policy: Policy) -> list[Log]:
+    def read(opened: object) -> list[Log]:
+        return read_logs(opened, policy) if isinstance(opened, Source) else []
+
+    logs: list[Log] = []
+    for path in sorted(folder.path.rglob("*"), key=lambda path: (path.name, path)):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder.path).parts)
+        if path.is_file() and not hidden and _LOG_NAME.fullmatch(path.name):
+            logs += reading(path, None, folder.limits, read)
+    if not logs:
+        raise Error(
+            "this folder holds no logs of Inspect, lm-eval, promptfoo or pydantic-evals",
+            code="empty_file",
+            place=str(folder.path),
+            fix="name the files themselves; lm-eval writes its samples only with --log_samples",
+        )
+    return logs
+
+
+def _tool(source: Source) -> str | None:
+    kind = container(source)
+    if kind == "csv":
+        is_export = _PROMPTFOO_HEADER.search(source.head(1 << 16).partition(b"\n")[0])
+        return "promptfoo_csv" if is_export else None
+    if kind == "zip":
+        from shiftmap.readers.archive import open_archive
+
+        with open_archive(source) as archive:
+            is_log = {"header.json", "_journal/start.json"} & set(archive.namelist())
+        return "inspect_ai" if is_log else None
+    if kind == "parquet" or source.head(1 << 10).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
+        return None
+    from shiftmap.readers.jsontext import fields
+
+    top = fields(source.first_line() if kind == "jsonl" else source.read(), source.place)
+    return _by_keys(top) or ("promptfoo" if _is_promptfoo(top) else None)
+
+
+def _by_keys(keys: Collection[str]) -> str | None:
+    return next((tool for tool, sets in _KEYS.items() if any(s <= set(keys) for s in sets)), None)
+
+
+def _is_promptfoo(keys: Collection[str]) -> bool:
+    if "results" not in keys:
+        return False
+    return "evalId" in keys or "shareableUrl" in keys or {"version", "stats"} <= set(keys)

@@ -1,0 +1,91 @@
+"""promptfoo's CSV, which repeats its column names for each version and so is read by position."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from shiftmap.core.policy import Policy
+from shiftmap.readers.delimited import grid
+from shiftmap.readers.log import Entry, Log, as_number
+from shiftmap.readers.source import Source
+from shiftmap.readers.tools.promptfoo import PASS, Cell, expected_variable, logs
+
+_VERSION = re.compile(r"\[(.+?)\] (.*)", re.DOTALL)
+_DETAIL = re.compile(r"Status|Score|Named Scores|Grader Reason|Comment|Metric: .*")
+# Before it had a Status column, promptfoo wrote the result into the output's own cell.
+_RESULT = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \((-?[\d.]+)[^)\n]*\))?(?:\n\n| |$)")
+_REASON = re.compile(r"\n\n(?:Pass|Fail) Reason: ")
+
+
+def read(source: Source, policy: Policy) -> list[Log]:
+    header, *rows = grid(source)
+    versions = {i: version for i, name in enumerate(header) if (version := _version(i, name))}
+    # Each version's details follow its output.
+    details: dict[int, dict[str, int]] = {column: {} for column in versions}
+    variables = {}
+    for index, name in enumerate(header):
+        owner = max((column for column in versions if column < index), default=None)
+        if owner is not None and _DETAIL.fullmatch(name):
+            details[owner][name] = index
+        elif index not in versions:
+            variables[name] = index
+    has_results = (
+        "Status" in details[column] or any(_RESULT.match(row[column]) for row in rows)
+        for column in versions
+    )
+    if not any(has_results):
+        return []
+    cells = []
+    for row in rows:
+        values = {name: row[index] for name, index in variables.items()}
+        description = values.pop("Description", "")
+        for column, version in versions.items():
+            detail = {name: row[index] for name, index in details[column].items()}
+            if row[column] or detail.get("Status"):  # else this version did not run the test
+                entry = _entry(row[column], detail, values)
+                reason = detail.get("Grader Reason", row[column])
+                asserted = not (entry.error or reason.endswith("No assertions"))
+                cells.append(Cell(version, description, values, entry, asserted))
+    return logs(cells, source.place)
+
+
+def _version(column: int, name: str) -> tuple[int, str, str] | None:
+    if match := _VERSION.fullmatch(name):
+        return column, match[1], match[2]
+    with suppress(ValueError, KeyError, TypeError):
+        return column, "", str(json.loads(name)["display"])
+    return None
+
+
+def _entry(output: str, detail: Mapping[str, str], variables: Mapping[str, str]) -> Entry:
+    status, score = detail.get("Status"), detail.get("Score")
+    if status is None and (result := _RESULT.match(output)):
+        status, score, output = result[1], result[2], output[result.end() :]
+        if reasons := list(_REASON.finditer(output)):
+            output = output[: reasons[-1].start()]
+        elif status == "FAIL" and score and "\n---\n" in output:
+            output = output.partition("\n---\n")[2]
+    scores = {PASS: float(status == "PASS"), "score": _number(score or str(int(status == "PASS")))}
+    named = {name.removeprefix("Metric: "): cell for name, cell in detail.items() if ": " in name}
+    return Entry(
+        item="",
+        input=_shown(list(variables.items())),
+        expected=expected_variable(variables),
+        output=output,
+        error=None
+        if status in ("PASS", "FAIL")
+        else detail.get("Grader Reason") or output or "failed",
+        scores=scores | {name: _number(cell) for name, cell in named.items() if cell},
+        metadata=variables,
+    )
+
+
+def _shown(variables: Sequence[tuple[str, str]]) -> str:
+    return "\n".join(f"{name}: {value}" for name, value in variables if value)
+
+
+def _number(cell: str) -> float | None:
+    with suppress(ValueError):
+        return as_number(float(cell))
+    return None

@@ -1,0 +1,83 @@
+"""A pydantic-evals report, as `EvaluationReportAdapter.dump_json` writes it."""
+
+import re
+from statistics import fmean
+from typing import Any
+
+from msgspec import Struct
+
+from shiftmap.core.policy import Policy
+from shiftmap.readers.assemble import FROM_POSITION
+from shiftmap.readers.cells import as_text
+from shiftmap.readers.jsontext import parse
+from shiftmap.readers.log import Entry, Log, as_number
+from shiftmap.readers.source import Source, stem
+
+# The share of a case's assertions that held, which is what the tool's own report averages.
+ALL_ASSERTIONS = "assertions"
+_REPEAT = re.compile(r"(.*) \[(\d{1,9})/\d+\]", re.DOTALL)
+_UNNAMED = re.compile(r"Case \d+")
+
+
+class _Result(Struct):
+    name: str | None = None
+    value: Any = None
+
+
+class _Case(Struct):
+    name: str
+    source_case_name: str | None = None
+    inputs: Any = None
+    expected_output: Any = None
+    output: Any = None
+    metadata: Any = None
+    metrics: dict[str, float | None] = {}
+    assertions: dict[str, _Result] = {}
+    scores: dict[str, _Result] = {}
+    task_duration: float | None = None
+    evaluator_failures: tuple[_Result, ...] = ()
+    error_message: str | None = None
+
+
+class _Report(Struct):
+    name: str
+    cases: list[_Case]
+    failures: tuple[_Case, ...] = ()
+    dataset_name: str | None = None
+
+
+def read(source: Source, policy: Policy) -> list[Log]:
+    report: _Report = parse(source.read(), source.place, _Report)
+    assertions = list(dict.fromkeys(name for case in report.cases for name in case.assertions))
+    graded = [name for case in report.cases for name in case.scores]
+    entries = [_entry(case, None) for case in report.cases]
+    entries += [_entry(case, case.error_message or "failed") for case in report.failures]
+    if len(assertions) > 1:
+        for entry, case in zip(entries, report.cases, strict=False):
+            held = [bool(result.value) for result in case.assertions.values()]
+            failed = any(failure.name not in graded for failure in case.evaluator_failures)
+            if held or failed:
+                entry.scores[ALL_ASSERTIONS] = None if failed else fmean(held)
+    scorer = ALL_ASSERTIONS if len(assertions) > 1 else next(iter(assertions + graded), None)
+    ids = FROM_POSITION if any(_UNNAMED.fullmatch(entry.item) for entry in entries) else None
+    return [Log(report.name or stem(source.place), entries, scorer, report.dataset_name, ids)]
+
+
+def _entry(case: _Case, error: str | None) -> Entry:
+    repeat = _REPEAT.fullmatch(case.name) if case.source_case_name else None
+    results = case.assertions | case.scores
+    scores = {name: as_number(result.value) for name, result in results.items()}
+    return Entry(
+        item=case.source_case_name or case.name,
+        input=as_text(case.inputs),
+        expected=as_text(case.expected_output) or None,
+        output=as_text(case.output),
+        error=error,
+        repeat=int(repeat[2]) if repeat else 0,
+        latency=case.task_duration,
+        input_tokens=case.metrics.get("input_tokens"),
+        output_tokens=case.metrics.get("output_tokens"),
+        cost=case.metrics.get("cost"),
+        scores={failure.name or "": None for failure in case.evaluator_failures} | scores,
+        metadata=case.metadata if isinstance(case.metadata, dict) else {},
+    )
