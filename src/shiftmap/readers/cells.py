@@ -58,6 +58,19 @@ def as_texts(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
+def trimmed(cells: pl.Series) -> pl.Series:
+    """Without surrounding space, and null where nothing else is left."""
+    return blank_as_null(cells.str.strip_chars())
+
+
+def blank_as_null(cells: pl.Series) -> pl.Series:
+    return null_where(cells.str.len_bytes() == 0, cells)
+
+
+def null_where(mask: pl.Series, values: pl.Series) -> pl.Series:
+    return values.set(mask.fill_null(False), None) if mask.any() else values
+
+
 def is_blank(cells: pl.Series) -> pl.Series:
     return (cells.str.len_bytes() == 0).fill_null(True)
 
@@ -68,7 +81,7 @@ def _word(cells: pl.Series) -> pl.Series:
 
 def failures(cells: pl.Series) -> pl.Series:
     """An error column with null wherever it says that there was none."""
-    return cells.set(_word(cells).is_in(_NO_ERROR).fill_null(False), None)
+    return null_where(_word(cells).is_in(_NO_ERROR), cells)
 
 
 def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series, pl.Series]:
@@ -81,7 +94,7 @@ def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series,
     if values.null_count() > cells.null_count():
         distinct = cells.drop_nulls().unique()
         values = cells.replace_strict(distinct, _spelled(_word(distinct), decimal_comma))
-    values = values.set(~values.is_finite().fill_null(True), None)
+    values = null_where(~values.is_finite(), values)
     if values.null_count() == cells.null_count():
         return values, pl.repeat(False, len(cells), eager=True)
     return values, values.is_null() & ~_word(cells).is_in(_NOTHING).fill_null(True)

@@ -163,16 +163,6 @@ class Roles:
         return [name for name in self.names if name not in used]
 
 
-def missing_slice(name: str, names: Sequence[str], place: str | None) -> Error:
-    return Error(
-        f"there is no column {name!r} to slice by",
-        code="missing_column",
-        place=place,
-        found=listed(names) or "no column that describes the items",
-        fix="give --by one of these" if names else "add the column, or leave out --by",
-    )
-
-
 def is_score(name: str, *, surely: bool = False) -> bool:
     base = split_side(name)[0]
     if base in _SURE["score"]:

@@ -7,22 +7,21 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
-from shiftmap.core.schema import tag_column
+from shiftmap.core.schema import tag_names
 from shiftmap.readers import items
-from shiftmap.readers.cells import is_blank, text_series
+from shiftmap.readers.cells import blank_as_null, text_series, trimmed
 from shiftmap.readers.chat import as_messages, message_text
 from shiftmap.readers.columns import (
     Roles,
     column_option,
-    find,
     listed,
-    missing_slice,
     plain,
     resolve,
 )
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
 from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source
 from shiftmap.readers.table import ROW, Table
+from shiftmap.readers.tags import check_slices, table_tags
 
 COLUMN_PREFIX = "column:"
 
@@ -62,10 +61,11 @@ def _dataset(table: Table, policy: Policy, templated: bool) -> pl.DataFrame:
         columns |= _from_chat(frame, columns, table)
     for role in ("expected", "system"):
         if role in columns:
-            columns[role] = columns[role].replace("", None)
-    columns |= _tags(frame, roles, policy, table.place)
+            columns[role] = blank_as_null(columns[role])
+    columns |= table_tags(frame, roles, roles.unused, policy).columns
     columns |= {COLUMN_PREFIX + name: frame[name].fill_null("") for name in roles.names}
     dataset = pl.DataFrame(columns).select("item", pl.exclude("item"))
+    check_slices(tag_names(dataset), policy, table.place)
     return dataset.unique("item", keep="first", maintain_order=True)
 
 
@@ -79,7 +79,7 @@ def _check_inputs(frame: pl.DataFrame, roles: Roles, table: Table) -> None:
             found=listed(roles.names),
             fix=f"{column_option('input')}, or build it from the columns with --prompt",
         )
-    if (blank := is_blank(frame[name].str.strip_chars())).any():
+    if (blank := trimmed(frame[name]).is_null()).any():
         place = table.at(frame[ROW].filter(blank)[0])
         raise Error(f"the {name!r} cell is blank", place=place, fix="fill it in, or delete the row")
 
@@ -120,7 +120,7 @@ def _from_chat(
         if any(name in turn for turn in turns):
             found = text_series(name, (turn.get(name) for turn in turns))
             own = columns.get(name) if name != "input" else None
-            split[name] = found if own is None else own.replace("", None).fill_null(found)
+            split[name] = found if own is None else blank_as_null(own).fill_null(found)
     return split
 
 
@@ -145,19 +145,3 @@ def _turns(chat: list[dict[str, Any]], place: str) -> dict[str, str]:
     if turns[:-1]:
         split["history"] = json.dumps(turns[:-1], ensure_ascii=False)
     return split | {"input": turns[-1]["content"]}
-
-
-def _tags(frame: pl.DataFrame, roles: Roles, policy: Policy, place: str) -> dict[str, pl.Series]:
-    sources = {name: name for name in roles.unused}
-    if column := roles.get("category"):
-        sources["category" if "category" in roles.chosen else plain(column)] = column
-    for name in policy.by:
-        tag = find(name, sources)
-        column = sources.pop(tag) if tag else find(name, roles.names)
-        if column is None:
-            raise missing_slice(name, roles.names, place)
-        sources[name] = column
-    return {
-        tag_column(tag): frame[column].str.strip_chars().replace("", None)
-        for tag, column in sources.items()
-    }

@@ -10,7 +10,7 @@ from itertools import islice
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.readers.source import Source
+from shiftmap.readers.source import PART_BYTES, Source
 from shiftmap.readers.table import (
     MOST_TITLE_ROWS,
     Table,
@@ -24,6 +24,8 @@ from shiftmap.readers.table import (
 SEPARATORS = ",;\t|"
 _LONGEST_CELL = 2**31 - 1
 _SLOW_PART_ROWS = 20_000
+# Polars would take a file that starts so for a compressed one.
+_LIKE_ZLIB = (b"x\x01", b"x^")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class _Header:
     separator: str
     cells: list[str]
     rows: int  # up to and including the header
+    title_lines: int
     end: int  # in bytes
     padded: bool  # typed with a space after each separator
 
@@ -59,7 +62,7 @@ def read_delimited(source: Source, named: Sequence[str]) -> Table:
 def grid(source: Source) -> list[list[str]]:
     """The rows of a comma-separated file that starts with its header, whose names may repeat."""
     text = source.read().decode().removeprefix("\ufeff")
-    header = _Header(",", next(csv_rows(text)), rows=0, end=0, padded=False)
+    header = _Header(",", next(csv_rows(text)), rows=0, title_lines=0, end=0, padded=False)
     rows = [row for row in _checked_rows(source, header, 0) if any(row)]
     return [header.cells, *rows[1:]]
 
@@ -79,7 +82,14 @@ def _find_header(source: Source, named: Sequence[str]) -> _Header:
         fit = (header_fit(cells, named) if len(cells) > 1 else 0, -index, len(cells))
         padded = f"{separator} ".encode() in lines[line - 1]
         end = sum(map(len, lines[:line]))
-        options.append((fit, _Header(separator, cells, index + 1, end, padded)))
+        options.append(
+            (
+                fit,
+                _Header(
+                    separator, cells, index + 1, rows[index - 1][1] if index else 0, end, padded
+                ),
+            )
+        )
     header = max(options, key=lambda option: option[0])[1]
     source.head(header.end).decode()  # raises for a file that must be decoded first
     if any("\0" in cell for cell in header.cells):
@@ -94,41 +104,47 @@ def _find_header(source: Source, named: Sequence[str]) -> _Header:
 
 def _grids(source: Source, header: _Header) -> Iterator[pl.DataFrame]:
     """The cells under the header. From the first block that Polars cannot read, csv takes over."""
-    start = header.end
-    for block in source.blocks(start, quote=b'"'):
-        cells = None if header.padded else _parse(block, header)
+    start, top = header.end, source.head(header.end)
+    has_bare_returns = b"\r" in top.replace(b"\r\n", b"")
+    is_plain = not (header.padded or has_bare_returns or top.startswith(_LIKE_ZLIB))
+    blocks = source.blocks(start, size=PART_BYTES, quote=b'"') if source.is_large else [None]
+    for block in blocks:
+        part = source if block is None else Source(source.place, top + block)
+        cells = _parse(part, header) if is_plain else None
         if cells is None:
             yield from _parse_slowly(source, header, start)
             return
         yield cells
-        start += len(block)
+        start += len(block or b"")
 
 
-def _parse(block: bytes, header: _Header) -> pl.DataFrame | None:
-    width = len(header.cells)
+def _parse(source: Source, header: _Header) -> pl.DataFrame | None:
     with suppress(pl.exceptions.PolarsError):
         cells = pl.read_csv(
-            block,
+            source.content,
             has_header=False,
+            skip_lines=header.title_lines,
             separator=header.separator,
-            schema=dict.fromkeys(map(str, range(width)), pl.String),
-        )
-        if _is_rectangular(block, cells, header.separator):
+            schema=dict.fromkeys(map(str, range(len(header.cells))), pl.String),
+            glob=False,
+        )[1:]
+        if _is_rectangular(source, cells, header):
             return cells
     return None
 
 
-def _is_rectangular(block: bytes, cells: pl.DataFrame, separator: str) -> bool:
+def _is_rectangular(source: Source, cells: pl.DataFrame, header: _Header) -> bool:
     """Polars fills a short row with nulls, as if its last cells were blank. Separators tell."""
     if not cells.to_series(-1).has_nulls():
         return True
     blank = cells.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
     if cells.to_series(-1).null_count() == blank:
         return True
-    quoted = sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
-    return not blank and block.count(separator.encode()) - quoted == cells.height * (
-        cells.width - 1
-    )
+    counts = cells.select(pl.all().str.count_matches(header.separator, literal=True).sum())
+    between = sum(block.count(header.separator.encode()) for block in source.blocks(header.end))
+    # A blank row is an empty line or a line of separators; a file has one kind or the other.
+    heights = (cells.height, cells.height - blank)
+    return between - sum(counts.row(0)) in [height * (cells.width - 1) for height in heights]
 
 
 def _parse_slowly(source: Source, header: _Header, start: int) -> Iterator[pl.DataFrame]:
@@ -143,11 +159,10 @@ def _checked_rows(source: Source, header: _Header, start: int) -> Iterator[list[
     named_width = max((index for index, cell in enumerate(header.cells, 1) if cell), default=0)
 
     def fault(message: str, fix: str, cells: Sequence[str] = ()) -> Error:
-        before = len(source.head(start).splitlines())
         return Error(
             message,
             code="malformed_row",
-            place=f"{source.place}, line {before + line + 1}",
+            place=f"{source.place}, line {max(source.line_at(start), header.rows + 1) + line}",
             found=" ".join(header.separator.join(cells)[:100].split()),
             fix=fix,
         )

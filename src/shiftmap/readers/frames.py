@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from shiftmap.readers.cells import as_text, as_texts, text_series
-from shiftmap.readers.source import BLOCK_BYTES, Source, damaged
+from shiftmap.readers.source import PART_BYTES, Source, damaged
 from shiftmap.readers.table import Table, body, header_names
 
 _FIRST_PART_ROWS = 1_000
@@ -44,7 +44,7 @@ def read_parquet(source: Source) -> Table:
     def parts() -> Iterator[pl.DataFrame]:
         row, size = 1, 0
         with damaged(source.place):
-            for batch in scan.collect_batches(chunk_size=int(BLOCK_BYTES / (row_bytes + 1)) + 1):
+            for batch in scan.collect_batches(chunk_size=int(PART_BYTES / (row_bytes + 1)) + 1):
                 part = _as_text(batch, source.place, row)
                 row, size = row + batch.height, size + _text_bytes(part)
                 if not is_large:

@@ -6,8 +6,11 @@ from hashlib import blake2b
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.readers.cells import is_blank
+from shiftmap.readers.cells import null_where, trimmed
 from shiftmap.readers.table import ROW, Table
+
+# From here on, sorting hashes in NumPy is quicker than a hash table, its import included.
+_MANY_IDS = 200_000
 
 
 def canonical(texts: pl.Series) -> pl.Series:
@@ -24,12 +27,12 @@ def hashed(texts: pl.Series) -> pl.Series:
 
 
 def given_ids(frame: pl.DataFrame, column: str, table: Table) -> pl.Series:
-    ids = frame[column].str.strip_chars().alias("item")
-    if (blank := is_blank(ids)).any():
+    ids = trimmed(frame[column]).alias("item")
+    if ids.has_nulls():
         raise Error(
             f"the {column!r} cell is blank",
             code="missing_id",
-            place=table.at(frame[ROW].filter(blank)[0]),
+            place=table.at(frame[ROW].filter(ids.is_null())[0]),
             fix="give the row an id or delete it; --column id= matches rows by input instead",
         )
     # pandas writes whole numbers this way from any column that once had a gap.
@@ -48,8 +51,13 @@ def told_apart(ids: pl.Series, detail: pl.Series) -> pl.Series:
 
 
 def all_distinct(ids: pl.Series) -> bool:
-    """May say no wrongly, once in an age. Sorting hashes takes half the time of a hash table."""
-    return ids.hash().sort().n_unique() == len(ids)
+    """May say no wrongly, once in an age."""
+    if len(ids) < _MANY_IDS:
+        return ids.n_unique() == len(ids)
+    hashes = ids.to_frame().lazy().select(pl.first().hash()).collect().to_series()
+    ordered = hashes.to_numpy(writable=True)
+    ordered.sort()
+    return not (ordered[1:] == ordered[:-1]).any()
 
 
 def repeats(items: pl.Series, order: pl.Series | None = None) -> pl.Series:
@@ -64,10 +72,15 @@ def repeats(items: pl.Series, order: pl.Series | None = None) -> pl.Series:
     return ordered.with_columns(repeat=place.over("item")).sort("index")["repeat"]
 
 
+def digest(texts: pl.Series) -> pl.Series:
+    """A number for each text, within this process, and null for a blank."""
+    texts = canonical(texts)
+    return null_where(texts == "", texts.hash())
+
+
 def conflicts(items: pl.Series, texts: pl.Series) -> pl.Series:
     """A mask of rows whose text is not that of their item's first row. Blank agrees with any."""
-    texts = canonical(texts)
-    frame = pl.DataFrame({"item": items, "text": texts.hash().set(texts == "", None)})
+    frame = pl.DataFrame({"item": items, "text": digest(texts)})
     first = pl.col("text").first(ignore_nulls=True).over("item")
     return frame.select((pl.col("text") != first).fill_null(False)).to_series()
 

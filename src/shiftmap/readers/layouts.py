@@ -9,22 +9,22 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance, Run
-from shiftmap.core.schema import TEXT, tag_column
+from shiftmap.core.schema import TEXT
 from shiftmap.readers import items
 from shiftmap.readers.assemble import (
     FROM_INPUT,
     FROM_POSITION,
     IDS,
     assemble,
-    groups_items,
     is_pass_fail,
 )
-from shiftmap.readers.cells import failures
-from shiftmap.readers.columns import SIDES, Roles, find, plain, resolve
+from shiftmap.readers.cells import blank_as_null, failures
+from shiftmap.readers.columns import SIDES, Roles, resolve
 from shiftmap.readers.figures import read_measures, read_scores
 from shiftmap.readers.on_disk import text_scan, without_text
 from shiftmap.readers.sides import find_sides, paired_versions, stacked_versions
 from shiftmap.readers.table import ROW, Table
+from shiftmap.readers.tags import table_tags
 
 
 def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list[Run]:
@@ -43,7 +43,8 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
         versions = paired_versions(frame, ids, roles, scores.get(scorer or ""), table)
     else:
         versions = stacked_versions(frame, ids, origin, roles, table, policy)
-    tags, slice_by = _tags(frame, roles, policy, versions[0].column)
+    spare = [*roles.unused, *roles.of("version", "system", "repeat")]
+    tags, slice_by = table_tags(frame, roles, (n for n in spare if n != versions[0].column), policy)
     info = Provenance("", source=table.place, scorer=scorer, slice_by=slice_by)
     info = replace(info, settings={IDS: origin} if origin else {})
     distinct = items.all_distinct(ids)
@@ -66,7 +67,7 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
             if origin is None:
                 notices += _check_ids(trials, table, strict_ids)
         if table.has_keys and "expected" in text and not table.is_large:
-            trials = trials.with_columns(pl.col("expected").replace("", None))
+            trials = trials.with_columns(blank_as_null(trials["expected"]))
         notices += [*version.notices, *_guesses(roles, table.place)]
         values = {name: version.take(by_side[side]) for name, by_side in scores.items()}
         own = {name: (v, v == 1 if name in marked else None) for name, v in values.items()}
@@ -96,24 +97,6 @@ def _outcome(frame: pl.DataFrame, roles: Roles, side: str) -> dict[str, pl.Serie
     if name := roles.get("finish", side):
         columns["finish"] = frame[name]
     return columns
-
-
-def _tags(
-    frame: pl.DataFrame, roles: Roles, policy: Policy, version_column: str | None
-) -> tuple[dict[str, pl.Series], tuple[str, ...]]:
-    """Every column without a part to play, and any other that `--by` names."""
-    spare = [*roles.unused, *roles.candidates.get("version", ())[:1], *roles.of("system", "repeat")]
-    spare += [found for name in policy.by if (found := find(name, roles.names))]
-    tags = {name: frame[name] for name in spare if name != version_column}
-    slice_by: tuple[str, ...] = ()
-    if column := roles.get("category"):
-        name = "category" if "category" in roles.chosen else plain(column)
-        if name == plain(column):
-            tags.pop(column, None)
-        tags[name] = frame[column]
-        if name == "category" or groups_items(frame[column], frame.height):
-            slice_by = (name,)
-    return {tag_column(name): values for name, values in tags.items()}, slice_by
 
 
 def _check_ids(trials: pl.DataFrame, table: Table, strict: bool) -> list[Notice]:

@@ -11,19 +11,19 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance, Run
-from shiftmap.core.schema import TRIALS, tag_column
+from shiftmap.core.schema import TRIALS
 from shiftmap.readers.assemble import (
     FROM_POSITION,
     IDS,
     assemble,
     find_scorer,
-    groups_items,
     is_pass_fail,
     unknown_scorer,
 )
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import find, listed, plain
 from shiftmap.readers.items import repeats
+from shiftmap.readers.tags import as_tags, groups_items
 
 # Metadata with one of these words in its key names an item or gives its answer away.
 _NOT_A_GROUP = {"id", "ids", "uid", "uuid", "idx", "index", "hash", "answer", "target", "gold"}
@@ -131,17 +131,15 @@ def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
         ids = [p + e.item.removeprefix(p) for p, e in zip(prefixes, entries, strict=True)]
         trials = trials.with_columns(text_series("item", ids))
         metadata = [{**entry.metadata, "task": log.task} for log, _, entry in rows]
-    tags = _tags(metadata, policy, place)
-    trials = trials.with_columns(
-        repeats(trials["item"], trials["repeat"]),
-        *(cells.alias(tag_column(name)) for name, cells in tags.items()),
-    )
+    cells = _tags(metadata, policy, place)
+    tags, slice_by = as_tags(cells, _slices(cells, trials["item"]), policy)
+    trials = trials.with_columns(repeats(trials["item"], trials["repeat"]), **tags)
     info = Provenance(
         label,
         source=place,
         settings={IDS: origin} if origin else {},
         scorer=scorer,
-        slice_by=_slices(tags, trials["item"]),
+        slice_by=slice_by,
         notices=tuple(notices),
     )
     marked = {

@@ -6,8 +6,9 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from shiftmap.core.policy import Policy
+from shiftmap.readers.cells import null_where
 from shiftmap.readers.columns import SIDES, resolve
-from shiftmap.readers.items import canonical, hashed
+from shiftmap.readers.items import digest, hashed
 from shiftmap.readers.table import ROW, Table
 
 # Twelve digits fit inside a Polars string's own 16 bytes.
@@ -30,8 +31,7 @@ def without_text(part: pl.DataFrame, table: Table, policy: Policy) -> pl.DataFra
 
 
 def _digest(texts: pl.Series) -> pl.Series:
-    texts = canonical(texts)
-    return (texts.hash() % _DIGEST_RANGE).cast(pl.String).set(texts == "", None)
+    return (digest(texts) % _DIGEST_RANGE).cast(pl.String)
 
 
 def text_scan(table: Table, columns: Mapping[str, str], trials: pl.DataFrame) -> pl.LazyFrame:
@@ -51,7 +51,7 @@ def text_scan(table: Table, columns: Mapping[str, str], trials: pl.DataFrame) ->
             blank = pl.repeat(None, part.height, dtype=pl.String, eager=True)
             text = {ours: part.get_column(name, default=blank) for ours, name in columns.items()}
             if "output" in text:
-                text["output"] = text["output"].fill_null("").set(failed[done:end], None)
+                text["output"] = null_where(failed[done:end], text["output"].fill_null(""))
             batch = pl.DataFrame(text)
             batch = batch if predicate is None else batch.filter(predicate)
             yield batch.select(wanted or batch.columns)

@@ -1,6 +1,7 @@
 """Tables whose rows are objects: JSONL, JSON arrays and lists of dicts."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -12,7 +13,7 @@ from shiftmap.core.errors import Error
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import listed
 from shiftmap.readers.jsontext import parse, parse_block
-from shiftmap.readers.source import Limits, Source
+from shiftmap.readers.source import PART_BYTES, Limits, Source
 from shiftmap.readers.table import ROW, Format, Table, header_names
 
 # Objects whose fields people think of as columns of the row.
@@ -22,19 +23,29 @@ _GROUPS = ("metadata", "meta", "usage")
 def read_jsonl(source: Source) -> Table:
     def parts() -> Iterator[pl.DataFrame]:
         row, start = 1, 0
-        for block in source.blocks():
-            part = _uniform(block, source)
-            if part is None:
-                try:
-                    records = parse_block(block, source.place)
-                except Error:  # Lines are counted only when a message needs one.
-                    parse_block(block, source.place, line=source.head(start).count(b"\n") + 1)
-                    raise
-                part = _frame(records, source.place, source.limits, row)
-            yield part.with_row_index(ROW, row)
-            row, start = row + part.height, start + len(block)
+        large = (Source(source.place, block) for block in source.blocks(size=PART_BYTES))
+        for piece in large if source.is_large else [source]:
+            for part in _parse(piece, source, start, row):
+                source.limits.check_shape(row + part.height, part.width, source.place)
+                yield part.with_row_index(ROW, row)
+                row += part.height
+            start += piece.size
 
-    return Table(source.place, "jsonl", parts, source.is_large)
+    return Table(source.place, "jsonl", parts, source.is_large, limits=source.limits)
+
+
+def _parse(piece: Source, source: Source, start: int, row: int) -> Iterator[pl.DataFrame]:
+    if (part := _uniform(piece, source.limits)) is not None:
+        yield part
+        return
+    for block in piece.blocks(size=PART_BYTES // 4):
+        try:
+            records = parse_block(block, source.place)
+        except Error:  # Lines are counted only when a message needs one.
+            parse_block(block, source.place, line=source.line_at(start))
+            raise
+        yield _frame(records, source.place, source.limits, row)
+        row, start = row + len(records), start + len(block)
 
 
 def read_json(source: Source) -> Table:
@@ -80,25 +91,26 @@ def _is_table(rows: Any) -> bool:
     return isinstance(rows, list) and bool(rows) and isinstance(rows[0], dict)
 
 
-def _uniform(block: bytes, source: Source) -> pl.DataFrame | None:
+def _uniform(source: Source, limits: Limits) -> pl.DataFrame | None:
     """Read lines that all have the first one's plain keys, without an object for each value."""
     with suppress(msgspec.DecodeError, RecursionError, ValueError, pl.exceptions.PolarsError):
-        first = msgspec.json.decode(block[: block.find(b"\n")], type=dict[str, Any])
+        first = msgspec.json.decode(source.first_line(), type=dict[str, Any])
         keys = list(first)
+        limits.check_shape(1, len(keys), source.place)
         nested = any(isinstance(value, dict | list) for value in first.values())
         if nested or not keys or header_names(keys, source.place) != keys:
             return None
-        source.limits.check_shape(1, len(keys), source.place)
         fields = {f"field{index}": key for index, key in enumerate(keys)}
-        row = msgspec.defstruct(
-            "Row",
-            [(field, msgspec.Raw) for field in fields],
-            rename=fields,
-            forbid_unknown_fields=True,
-            gc=False,
-        )
-        msgspec.json.Decoder(row).decode_lines(block)
-        return pl.read_ndjson(block, schema=dict.fromkeys(keys, pl.String)).fill_null("")
+        kinds = [(field, msgspec.Raw) for field in fields]
+        row = msgspec.defstruct("Row", kinds, rename=fields, forbid_unknown_fields=True, gc=False)
+        decoder = msgspec.json.Decoder(row)
+        # Polars passes over a key that it was not told of, so msgspec looks for one meanwhile.
+        with ThreadPoolExecutor(1) as pool, source.open() as file:
+            frame = pool.submit(pl.read_ndjson, file, schema=dict.fromkeys(keys, pl.String))
+            for block in source.blocks():
+                decoder.decode_lines(block)
+        cells = frame.result()
+        return cells.with_columns(column.fill_null("") for column in cells if column.has_nulls())
     return None
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Run
-from shiftmap.readers.columns import SIDES, find, listed, missing_slice, plain
+from shiftmap.readers.columns import SIDES, listed, plain
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
 from shiftmap.readers.layouts import table_runs
 from shiftmap.readers.log import log_runs
@@ -15,6 +15,7 @@ from shiftmap.readers.logfiles import read_folder, read_logs
 from shiftmap.readers.pairing import aligned
 from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source
 from shiftmap.readers.table import Format, Table
+from shiftmap.readers.tags import check_slices
 from shiftmap.readers.versions import choose, matching
 
 
@@ -134,8 +135,5 @@ def _chosen(runs: Sequence[Run], policy: Policy) -> list[Run]:
     places = {run.info.source for run in runs}
     place = places.pop() if len(places) == 1 else None
     chosen = [runs[index] for index in choose(labels, policy, place)]
-    tags = dict.fromkeys(tag for run in chosen for tag in run.tags)
-    for name in policy.by:
-        if find(name, tags) is None:
-            raise missing_slice(name, list(tags), place)
+    check_slices(list(dict.fromkeys(tag for run in chosen for tag in run.tags)), policy, place)
     return chosen

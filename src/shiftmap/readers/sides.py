@@ -10,7 +10,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_POSITION
-from shiftmap.readers.cells import failures, is_blank
+from shiftmap.readers.cells import failures, is_blank, trimmed
 from shiftmap.readers.columns import SIDES, Roles, column_option, is_score, listed, plain
 from shiftmap.readers.figures import score_names
 from shiftmap.readers.items import all_distinct
@@ -132,7 +132,7 @@ def stacked_versions(
 ) -> list[Version]:
     """The versions of a long table, in the order in which they first appear, or its only one."""
     candidates = roles.candidates.get("version", ())
-    values = {name: frame[name].str.strip_chars().replace("", None) for name in candidates}
+    values = {name: trimmed(frame[name]) for name in candidates}
     varied = {name: cells for name, cells in values.items() if cells.drop_nulls().n_unique() > 1}
     if varied and origin == FROM_POSITION:
         raise Error(

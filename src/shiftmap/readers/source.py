@@ -14,7 +14,8 @@ from shiftmap.readers.decode import decode
 
 MB = 1 << 20
 HEAD_BYTES = MB
-BLOCK_BYTES = 16 * MB
+# How much of a large file is parsed at a time.
+PART_BYTES = 16 * MB
 
 # Real results pack 5 to 50 times. A file that passes both of these figures was made to.
 MOST_EXPANSION = 500
@@ -89,15 +90,23 @@ class Source:
         with self.open() as file:
             return next((line for line in file if not line.isspace()), b"")
 
+    def line_at(self, offset: int) -> int:
+        line = 1
+        for block in self.blocks():
+            line += block.count(b"\n", 0, offset)
+            if (offset := offset - len(block)) <= 0:
+                break
+        return line
+
     def read(self) -> bytes:
         self.limits.check_bytes(self.size, self.place)
         return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
 
-    def blocks(self, start: int = 0, quote: bytes | None = None) -> Iterator[bytes]:
-        """Whole lines from `start` on, a few megabytes at a time, never ending inside quotes."""
+    def blocks(self, start: int = 0, *, size: int = MB // 2, quote: bytes = b"") -> Iterator[bytes]:
+        """Whole lines from `start` on, about `size` bytes at a time, never ending inside quotes."""
         with self.open() as file:
             file.seek(start)
-            while block := file.read(BLOCK_BYTES):
+            while block := file.read(size):
                 pieces = [block]
                 quotes = block.count(quote) if quote else 0
                 while line := file.readline():

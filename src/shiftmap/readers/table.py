@@ -10,6 +10,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.readers.columns import is_known, listed, plain
+from shiftmap.readers.source import DEFAULT_LIMITS, Limits
 
 Format = Literal["csv", "jsonl", "json", "parquet", "xlsx", "frame", "records"]
 
@@ -28,6 +29,7 @@ class Table:
     parts: Callable[[], Iterator[pl.DataFrame]]
     is_large: bool = False
     decimal_comma: bool | None = None
+    limits: Limits = DEFAULT_LIMITS
 
     @property
     def has_keys(self) -> bool:
@@ -41,6 +43,8 @@ class Table:
         parts = [shrink(part) if shrink else part for part in self.parts() if part.height]
         if not parts:
             raise no_rows(self.place)
+        names = {name for part in parts for name in part.columns}
+        self.limits.check_shape(sum(part.height for part in parts), len(names) - 1, self.place)
         return pl.concat(parts, how="diagonal")
 
 
@@ -100,8 +104,8 @@ def body(cells: pl.DataFrame, names: Sequence[str | None], first_row: int) -> pl
         return pl.DataFrame()
     frame = pl.DataFrame(named).with_row_index(ROW, first_row)
     # One column settles nearly every row, so the others are seldom looked at.
-    start = named[0].str.strip_chars()
-    if not (start.is_null().any() or (start == "").any() or (start == start.name).any()):
+    start = named[0]
+    if not (start.has_nulls() or not str(start.min()).strip() or (start == start.name).any()):
         return frame
     trimmed = {
         column.name: pl.nth(index).str.strip_chars() for index, column in enumerate(named, 1)
