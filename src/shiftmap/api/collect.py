@@ -1,5 +1,6 @@
 """Asking targets for a plan's trials, with every answer stored as it arrives."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
@@ -11,9 +12,10 @@ from shiftmap.core.plan import PLANNED, Plan
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import KEY, tag_names, with_missing
 from shiftmap.core.target import Target
+from shiftmap.report.unfinished import unfinished_notice
 from shiftmap.report.wording import count
 from shiftmap.runner.budget import Budget
-from shiftmap.runner.caller import OUTAGE, Caller
+from shiftmap.runner.caller import OUTAGE, Caller, window
 from shiftmap.runner.calls import Call, Outcome, Pending, first_samples, in_order
 from shiftmap.runner.identity import identify
 from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
@@ -22,6 +24,7 @@ from shiftmap.runner.progress import Progress
 from shiftmap.store.claims import Claims, Ending, Wanted
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
+from shiftmap.targets.resolve import unused_parts
 
 __all__ = ["RunOptions", "collect", "collecting"]
 
@@ -55,8 +58,10 @@ async def collecting(
         plans, labels = list(plan), [it.info.label for it in plan]
     budget, progress = Budget(targets, options), Progress(shown=options.progress)
     async with AsyncExitStack() as stack:
+        entered = await stack.enter_async_context(AsyncExitStack())
         for target in {id(target): target for target in targets}.values():
-            await stack.enter_async_context(target)
+            await entered.enter_async_context(target)
+        plans = _with_unused_parts(plans, targets, progress)
         claims = stack.enter_context(closing(Claims(store)))
         sides = _claim(claims, plans, targets, labels, options)
         try:
@@ -65,6 +70,9 @@ async def collecting(
                 stop = await _ask_both_rounds(sides, claims, options, budget, progress)
             ended = [side.end(store, stop) for side in sides]
             yield [run for run, _ in ended]
+            # A Ctrl-C during the block is heard only at an await, which must come before the end.
+            await asyncio.sleep(0)
+            await entered.aclose()
             claims.end([ending for _, ending in ended])
         except BaseException:
             with suppress(Error):  # the store may be what failed
@@ -128,15 +136,6 @@ class _Side:
         return Run(info, run.trials), ending
 
 
-def unfinished_notice(run: Run, planned: int | None, cause: str | None = None) -> Notice:
-    share = f"{run.trials.height:,} of {count(planned or 0, 'planned call')} were made"
-    return Notice(
-        "unfinished",
-        f"Run {run.info.id} ({run.label}) is unfinished{f', as {cause}' if cause else ''}: "
-        f"{share}. The same command goes on from there.",
-    )
-
-
 class _Recorder(Watcher):
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -148,6 +147,28 @@ class _Recorder(Watcher):
 
     def ended(self, call: Call, outcome: Outcome) -> None:
         self._journal.add({**call.trial, **outcome.columns()})
+
+
+def _with_unused_parts(
+    plans: Sequence[Plan], targets: Sequence[Target], progress: Progress
+) -> list[Plan]:
+    """Each plan, noting what of it a Python function has no parameter for."""
+    systems = [with_missing(plan.trials, PLANNED, "system")["system"] for plan in plans]
+    noted = []
+    for plan, target, system in zip(plans, targets, systems, strict=True):
+        history = with_missing(plan.trials, PLANNED, "history")["history"]
+        notices = unused_parts(
+            target, system=system.is_not_null().any(), history=history.is_not_null().any()
+        )
+        for notice in notices:
+            if notice.code == "unused_system" and not all(map(system.equals, systems)):
+                message = "the versions differ in their system prompt, which this one cannot see"
+                fix = "give the function a `system` parameter"
+                raise Error(message, code=notice.code, place=target.info.name, fix=fix)
+            progress.say(notice.message)
+        info = replace(plan.info, notices=(*plan.info.notices, *notices))
+        noted.append(replace(plan, info=info) if notices else plan)
+    return noted
 
 
 def _claim(
@@ -184,7 +205,7 @@ async def _ask_both_rounds(
         pending = [side.pending(trials) for side, trials in zip(sides, planned, strict=True)]
         progress.total += sum(it.trials.height for it in pending)
         with Journal(claims) as journal:
-            loop = Loop(callers, [_Recorder(journal), budget, progress], options.concurrency)
+            loop = Loop(callers, [_Recorder(journal), budget, progress], window(callers, options))
             return await loop.run(in_order(pending, options.sample_seed or 0))
 
     stop = await ask([side.plan.trials for side in sides])

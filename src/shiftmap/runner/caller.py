@@ -3,12 +3,13 @@
 import asyncio
 import random
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Request, Target
 from shiftmap.runner.calls import Outcome
-from shiftmap.runner.options import RunOptions
+from shiftmap.runner.options import DEFAULT_CONCURRENCY, RunOptions
 from shiftmap.runner.throttle import Throttle
 
 # Seconds before the first retry, doubled for each one after. Rate limits are counted by the
@@ -25,11 +26,20 @@ MOST_CONGESTED = 50
 OUTAGE = 30
 
 
+def window(callers: Sequence["Caller"], options: RunOptions) -> int:
+    """The most calls in flight, over all targets."""
+    clusters = sum(it.concurrency for it in callers if hasattr(it.target, "capacity"))
+    return options.concurrency or max(DEFAULT_CONCURRENCY, clusters)
+
+
 class Caller:
     def __init__(self, target: Target, options: RunOptions) -> None:
         self.target = target
         self._options = options
-        self._throttle = Throttle(options.concurrency)
+        # A cluster says how many calls it can work on. More would only queue, and time out there.
+        capacity: int | None = getattr(target, "capacity", None)
+        self.concurrency = capacity or options.concurrency or DEFAULT_CONCURRENCY
+        self._throttle = Throttle(self.concurrency)
         self._stopped = asyncio.Event()
         self._given_up_in_a_row = 0
 

@@ -32,9 +32,9 @@ def identify(
             planned_calls=plan.trials.height,
             commit=commit,
         )
-        # A Python target's fingerprint covers its file, but not the code that the file imports.
+        # A Python target's fingerprint covers its code, but not the files that the code reads.
         code = commit if target.info.name.startswith("python:") else None
-        whom = [info.target, target.info.fingerprint, info.settings, code]
+        whom = [info.target, target.info.fingerprint or info.settings, plan.info.settings, code]
         decisive = json.dumps(
             [digests[plan], whom, info.project, info.version], sort_keys=True, default=str
         )

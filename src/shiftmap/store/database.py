@@ -86,7 +86,7 @@ class Database:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Turn the database's failures into ours. Their causes may hold a password, so drop them."""
+        """Turn the database's failures into ours, without their causes: one may hold a password."""
         try:
             yield
         except (DBAPIError, sqlite3.Error, OSError) as failure:

@@ -64,7 +64,8 @@ def insert_run(
 
 
 def provenance(row: Mapping[Any, Any]) -> Provenance:
-    given = {name: row[name] for name in _SAME_NAME} | {
+    given: dict[str, Any] = {name: row[name] for name in _SAME_NAME}
+    given |= {
         "project": row["project"] or None,
         "commit": row["git_commit"],
         "slice_by": tuple(row["slice_by"]),
@@ -74,7 +75,7 @@ def provenance(row: Mapping[Any, Any]) -> Provenance:
 
 
 def write_trials(connection: Connection, rows: Sequence[Row]) -> None:
-    """Each row has `run_id`, `position`, all of `TRIALS`, and its tags. An answer is never replaced."""
+    """Rows have `run_id`, `position`, all of `TRIALS`, and tags. An answer is never replaced."""
     upsert(connection, tables.trials, rows, replace_where=tables.trials.c.error.is_not(None))
     tags = [
         {
@@ -94,7 +95,8 @@ def write_run(connection: Connection, run_id: int, run: Run) -> None:
     start = 0
     for batch in run.batches():
         whole = with_missing(batch, TRIALS).with_row_index("position", start)
-        whole = whole.with_columns(pl.col(f"^{TAG_PREFIX}.*$").cast(pl.String), run_id=run_id)
+        whole = whole.cast({tag_column(name): pl.String for name in run.tags})
+        whole = whole.with_columns(run_id=run_id)
         for chunk in whole.iter_slices(CHUNK_ROWS):
             write_trials(connection, chunk.to_dicts())
         start += batch.height

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Self
 
 import polars as pl
-from sqlalchemy import Connection, Executable, RowMapping, func, select, true
+from sqlalchemy import Connection, Executable, func, select, true
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance, Run, RunKind, RunStatus
@@ -41,6 +41,7 @@ class Tally:
     errors: int = 0
     cost: float | None = None  # None unless the cost of every answer is known
     score: float | None = None  # the mean under the run's own scorer
+    graded: bool = False  # some score is neither 0 nor 1
 
 
 class Store:
@@ -123,6 +124,16 @@ class Store:
         query = query.order_by(_runs.id if oldest_first else _runs.id.desc()).limit(limit)
         return [rows.provenance(row) for row in self._query(query)]
 
+    def newest_tagged(self, version: str, *, project: str | None = None) -> list[Provenance]:
+        """For each project and source, the newest run with this tag, a finished one if any is."""
+        finished = func.max(_runs.id).filter(_runs.status == "finished")
+        newest = select(func.coalesce(finished, func.max(_runs.id))).filter_by(version=version)
+        if project is not None:
+            newest = newest.filter_by(project=project)
+        chosen = _runs.id.in_(newest.group_by(_runs.project, _runs.source).correlate(None))
+        query = select(tables.runs).where(chosen).order_by(_runs.id.desc())
+        return [rows.provenance(row) for row in self._query(query)]
+
     def together_with(self, run_id: int) -> list[Provenance]:
         """The runs that one command made, this one among them, in the order of its targets."""
         command = select(_runs.command).where(_runs.id == run_id).scalar_subquery()
@@ -138,15 +149,17 @@ class Store:
             for row in self._query(counts.where(trials.run_id.in_(ids)).group_by(trials.run_id)):
                 run_id, calls, errors, priced, cost = row.values()
                 tallies[run_id] = Tally(calls, errors, cost if priced >= calls - errors else None)
+            between = scores.value.not_in((0.0, 1.0))
             means = (
-                select(_runs.id, func.avg(scores.value).label("score"))
+                select(_runs.id, func.avg(scores.value), func.count().filter(between))
                 .select_from(tables.runs.join(tables.scorers).join(tables.scores))
                 .where(_runs.id.in_(ids), scorers.name == _runs.scorer)
                 .group_by(_runs.id, scorers.id)
                 .order_by(scorers.id)
             )
             for row in self._query(means):
-                tallies[row["id"]] = replace(tallies[row["id"]], score=row["score"])
+                run_id, score, graded = row.values()
+                tallies[run_id] = replace(tallies[run_id], score=score, graded=graded > 0)
         return tallies
 
     def add_scores(
@@ -222,7 +235,7 @@ class Store:
                     deleted += connection.scalars(chosen.returning(_runs.id))
         return sorted(deleted)
 
-    def _query(self, query: Executable) -> Sequence[RowMapping]:
+    def _query(self, query: Executable) -> Sequence[Mapping[Any, Any]]:
         if not self.exists():
             return []
         with self.database.reading() as connection:

@@ -1,0 +1,55 @@
+"""Listing stored runs, and reporting on them again without a call."""
+
+from shiftmap.api.datasets import report_on
+from shiftmap.api.report import Report
+from shiftmap.api.stored import baseline_run, stored_runs
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Provenance
+from shiftmap.report.history import History, StoredRun
+from shiftmap.store.store import Pin, StoreLike, Tally, open_store
+
+
+def history(
+    store: StoreLike = None,
+    *,
+    project: str | None = None,
+    version: str | None = None,
+    limit: int = 20,
+) -> Report:
+    store = open_store(store)
+    found = store.find(project=project, version=version, limit=limit + 1)
+    tallies = store.tallies([info.id for info in found if info.id])
+    pins = store.pins(project=project)
+    runs = [_entry(info, tallies[info.id], pins) for info in found[:limit] if info.id]
+    return Report(History(store=store.name, runs=runs, more=len(found) > limit))
+
+
+def show(
+    *refs: str | int,
+    store: StoreLike = None,
+    policy: Policy | None = None,
+    project: str | None = None,
+    against: str | int | None = None,
+) -> Report:
+    """With no ref, the runs of the latest command. Options that concern scoring rescore them."""
+    store, policy = open_store(store), policy or Policy()
+    runs = [run for ref in refs or [None] for run in stored_runs(ref, store, project=project)]
+    baseline = None if against is None else baseline_run(against, store, policy, runs[0].info)
+    if all(run.info.kind == "scenario" for run in runs):
+        from shiftmap.api.map import map_runs
+
+        return map_runs(runs, policy, against=baseline)
+    return report_on(runs, store, policy, baseline)
+
+
+def _entry(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
+    return StoredRun(
+        **{name: getattr(info, name) for name in StoredRun.model_fields if hasattr(info, name)},
+        pins=[pin.name for pin in pins if pin.run_id == info.id],
+        calls=tally.calls,
+        errors=tally.errors,
+        cost=tally.cost,
+        metric=info.scorer,
+        score=None if tally.errors * 2 > tally.calls else tally.score,
+        graded=tally.graded,
+    )

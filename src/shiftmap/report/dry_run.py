@@ -1,0 +1,90 @@
+"""What a run would ask, and about what it would cost."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import Field, computed_field
+
+from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
+from shiftmap.report.result import Check, Model, Result, Scope
+from shiftmap.report.wording import count, dollars
+
+
+class Estimate(Model):
+    target: str
+    label: str
+    simulated: bool
+    items: int
+    calls: int = Field(description="The most that can be asked, retries apart.")
+    input_tokens: int
+    output_tokens: int
+    cost: float | None = Field(description="US dollars; null when the price is unknown.")
+
+
+class Sample(Model):
+    """The first request, as the model would get it."""
+
+    label: str
+    system: str | None
+    input: str
+
+
+class DryRun(Result):
+    dry_run: Literal[True] = True
+    runs: list[Estimate]
+    samples: list[Sample]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def calls(self) -> int:
+        return sum(it.calls for it in self.runs)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def cost(self) -> float | None:
+        return total_cost(self.runs)
+
+    def blocks(self) -> list[Block]:
+        cost = "at an unknown price" if self.cost is None else f"for about {dollars(self.cost)}"
+        found: list[Block] = [
+            Headline(f"Dry run: this would make {count(self.calls, 'call')}, {cost}."),
+            estimate_table(self.runs),
+            *(Note(it.message, "unknown") for it in self.warnings),
+        ]
+        for sample in self.samples:
+            whose = f" ({sample.label})" if len(self.samples) > 1 else ""
+            if sample.system:
+                found.append(Verbatim(f"System prompt{whose}", sample.system))
+            found.append(Verbatim(f"First request{whose}", sample.input))
+        return found
+
+    def checks(self) -> list[Check]:
+        return [Check(name="dry run", status="unusable", reason="a dry run measures nothing")]
+
+    def scopes(self) -> list[Scope]:
+        return []
+
+
+def total_cost(estimates: Sequence[Estimate]) -> float | None:
+    costs = [it.cost for it in estimates if it.cost is not None]
+    return sum(costs) if len(costs) == len(estimates) else None
+
+
+def estimate_table(estimates: Sequence[Estimate]) -> Table:
+    rows = [
+        [
+            Cell(f"{it.label} (simulated)" if it.simulated else it.label),
+            *(Cell(f"{n:,}") for n in (it.items, it.calls, it.input_tokens, it.output_tokens)),
+            Cell(dollars(it.cost)),
+        ]
+        for it in estimates
+    ]
+    lengths = sorted({it.output_tokens // max(it.calls, 1) for it in estimates})
+    footer = (
+        f"Reckoned at four characters a token and {' or '.join(map(str, lengths))} tokens an answer"
+        " (max_tokens, where it is set)."
+    )
+    if total_cost(estimates) is None:
+        footer += " To give a price, add ,input_price=X,output_price=Y in dollars a million tokens."
+    columns = ["Target", "Items", "Calls", "Tokens in", "Tokens out", "Cost"]
+    return Table("", columns, rows, frozenset(range(1, 6)), footer)

@@ -1,0 +1,114 @@
+"""Dataset runs as blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from shiftmap.report import comparison_words as words
+from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Headline, Note, Table
+from shiftmap.report.evidence import tag_facet
+from shiftmap.report.reasons import FLAG_REASONS
+from shiftmap.report.wording import count, dollars, excerpt, listing, number
+
+if TYPE_CHECKING:
+    from shiftmap.report.runs import DatasetRuns, Part, RunSummary
+
+NOTHING_TO_GATE = "one run has nothing to be compared with; add --against REF or --require EXPR"
+_TERMINAL_SLICES = 6
+_DETAIL_SLICES = 100
+
+
+def blocks(result: DatasetRuns) -> list[Block]:
+    runs = result.runs
+    if result.comparison:
+        told = result.comparison.warnings
+        notes = [Note(it.message, "unknown") for it in result.warnings if it not in told]
+        return [*result.comparison.blocks(), _runs_table(runs), *_failures(runs), *notes]
+    headline = _headline(next((run for run in runs if run.unusable), runs[0]))
+    found: list[Block] = [headline, _runs_table(runs), *_failures(runs)]
+    found += [
+        Note(it.message, "unknown") for it in result.warnings if it.message not in headline.text
+    ]
+    for run in runs:
+        if not run.unusable:
+            found += [*_remarks(run), *_slices(run)]
+    return found
+
+
+def _name(run: RunSummary) -> str:
+    label = excerpt(run.label, 60)
+    return f"{label} (simulated)" if run.simulated and "simulated" not in label else label
+
+
+def _span(run: RunSummary, ends: tuple[float, float] | None) -> str:
+    return " to ".join(words.score(run.scale, end) for end in ends or ())
+
+
+def _headline(run: RunSummary) -> Headline:
+    if run.unusable:
+        return Headline(f"No score: {run.unusable.message}", "unknown")
+    if run.score is None:
+        answers = count(run.calls - run.errors, "answer")
+        return Headline(f"{_name(run)} gave {answers}, which are stored but not scored.", "unknown")
+    text = (
+        f"{_name(run)} scores {words.score(run.scale, run.score)} on {count(run.scored, 'item')}"
+        f" (95% interval {_span(run, run.interval)})"
+    )
+    if run.bounds is None:
+        return Headline(f"{text}.")
+    failed = f"{run.errors:,} of {count(run.calls, 'call')} failed"
+    return Headline(f"{text}, but {failed}: with them, {_span(run, run.bounds)}.", "unknown")
+
+
+def _runs_table(runs: Sequence[RunSummary]) -> Table:
+    def row(run: RunSummary) -> list[Cell]:
+        latency = run.means.get("latency")
+        planned = f" of {run.planned_calls:,}" if (run.planned_calls or 0) > run.calls else ""
+        return [
+            Cell("" if run.id is None else str(run.id)),
+            Cell(_name(run)),
+            Cell(f"{run.calls:,}{planned}"),
+            Cell(f"{run.errors:,}", "bad" if run.errors else "plain"),
+            Cell("" if latency is None else f"{number(round(latency, 3))} s"),
+            Cell(dollars(run.cost)),
+            Cell(excerpt(listing(run.served_models, 2), 40)),
+        ]
+
+    columns = ["Run", "Target", "Calls", "Failed", "Latency", "Cost", "Served by"]
+    return Table("", columns, [row(run) for run in runs], frozenset({0, 2, 3, 4, 5}))
+
+
+def _failures(runs: Sequence[RunSummary]) -> Iterator[Note]:
+    for run in runs:
+        for message, calls in run.failures.items():
+            yield Note(f"{count(calls, 'call')} of {_name(run)}: {excerpt(message, 160)}", "bad")
+
+
+def _remarks(run: RunSummary) -> Iterator[Note]:
+    for flag, answers in run.flags.items():
+        yield Note(f"{count(answers, 'answer')}: {FLAG_REASONS[flag]}.", link={"flag_a": [flag]})
+    if run.flaky:
+        yield Note(f"Repeats disagree on {count(run.flaky, 'item')}.", link={"outcome": ["flaky"]})
+
+
+def _slices(run: RunSummary) -> Iterator[Table]:
+    def scores(part: Part) -> list[Cell]:
+        texts = f"{part.items:,}", words.score(run.scale, part.score), _span(run, part.interval)
+        return [Cell(text) for text in texts]
+
+    if run.score is None or not run.slices:
+        return
+    rows = [
+        [
+            Cell(excerpt(f"{it.column}={it.value}", 60), link={tag_facet(it.column): [it.value]}),
+            *scores(it),
+        ]
+        for it in run.slices[:_DETAIL_SLICES]
+    ]
+    columns = ["Slice", "Items", "Score", "95% interval"]
+    table = Table("Slices, worst first", columns, rows, frozenset({1, 2, 3}))
+    for most, media in ((_TERMINAL_SLICES, TERMINAL), (_DETAIL_SLICES, DETAIL)):
+        more = f"And {len(run.slices) - most:,} more." if len(run.slices) > most else ""
+        yield replace(table, rows=rows[:most], footer=more, media=media)

@@ -1,0 +1,66 @@
+"""`--prompt` and `--system`: text, or a file of it, filled from a dataset's columns."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.readers.columns import find, listed
+from shiftmap.readers.datasets import COLUMN_PREFIX
+from shiftmap.readers.decode import decode
+
+_BRACED = re.compile(r"\{(\{\w+\})\}|\{([^{}\n\"':]+)\}")
+# Sent as text, a mistyped path would be a whole run of calls paid for and worthless.
+_LIKE_A_FILE = re.compile(r"[^\s{}]+\.(?:txt|md|j2|jinja2?|prompt|tmpl|tpl|xml|ya?ml|json)", re.I)
+
+
+@dataclass(frozen=True)
+class Template:
+    text: str
+    file: str | None = None
+
+    def filled(self, dataset: pl.DataFrame, option: str) -> pl.Expr:
+        """`{name}` is a column, `{{name}}` is the text `{name}`, and other braces are text."""
+        columns = {
+            name.removeprefix(COLUMN_PREFIX): name
+            for name in dataset.columns
+            if name.startswith(COLUMN_PREFIX)
+        }
+        if "input" in dataset.columns:
+            columns["input"] = "input"  # whatever the file calls it, and taken out of any chat
+        parts, start = [], 0
+        for match in _BRACED.finditer(self.text):
+            escaped, name = match.groups()
+            if escaped:
+                part = pl.lit(escaped)
+            elif column := find(name, columns):
+                part = pl.col(columns[column]).fill_null("")
+            elif name.strip().isidentifier():
+                raise Error(
+                    f"the dataset has no column {name!r}",
+                    code="missing_column",
+                    place=self.file or option,
+                    found=listed(columns),
+                    fix=f"use one of those, or write {{{{{name}}}}} for the text {{{name}}}",
+                )
+            else:
+                continue
+            parts += [pl.lit(self.text[start : match.start()]), part]
+            start = match.end()
+        return pl.concat_str(*parts, pl.lit(self.text[start:]))
+
+
+def template(given: str | os.PathLike[str]) -> Template:
+    text = os.fspath(given)
+    if isinstance(given, str) and not os.path.isfile(text) and not _LIKE_A_FILE.fullmatch(text):  # noqa: PTH113
+        return Template(text.encode(errors="backslashreplace").decode())
+    try:
+        content = decode(Path(text).read_bytes(), text)
+    except OSError as cause:
+        problem = f"cannot read this file: {cause.strerror}"
+        raise Error(problem, code="not_found", place=text, fix="check the path") from cause
+    # As saved on any system and by any editor, one file is one prompt.
+    return Template(content.replace("\r\n", "\n").removesuffix("\n"), text)
