@@ -42,11 +42,14 @@ def _whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFrame) -> 
     array = canonical_json(outputs.set(~outputs.str.contains(_HOLDS_ARRAY).fill_null(False), None))
     array = array.set(~array.str.starts_with("[").fill_null(False), None)
     wanted = options.list.eval(pl.element().map_batches(folded, pl.String, is_elementwise=True))
-    parts = outputs.str.replace_all(_BULLET, "").str.extract_all(r"[^,;\n]+")
-    parts = parts.list.eval(
-        pl.element().str.replace("^ and ", "").map_batches(folded, pl.String, is_elementwise=True)
+    parts = (
+        outputs.str.replace_all(_BULLET, "")
+        .str.replace(r"(,[^,]*) and ", "$1,")
+        .str.extract_all(r"[^,;\n]+")
     )
+    parts = parts.list.eval(pl.element().map_batches(folded, pl.String, is_elementwise=True))
     enumerated = (parts.list.set_intersection(wanted).list.len() > 1).fill_null(False)
+    enumerated &= ~wanted.list.contains(folded(outputs)).fill_null(False)
     same_array = array == canonical_json(rows["expected"])
     listed = array.is_not_null() | enumerated
     passed = same_array.fill_null(parts == wanted)

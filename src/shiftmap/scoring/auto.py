@@ -8,11 +8,21 @@ import polars as pl
 from shiftmap.core.policy import Policy
 from shiftmap.scoring.documents import canonical_json, is_json
 from shiftmap.scoring.formal import CODE, LATEX_TEXT, canonical_formula, read_code, read_formula
-from shiftmap.scoring.marks import CLOSING, MARK, OPENING, marked, marked_statement, without_asides
+from shiftmap.scoring.marks import (
+    CLOSING,
+    MARK,
+    OPENING,
+    marked,
+    marked_statement,
+    may_hold_mark,
+    without_asides,
+)
+from shiftmap.scoring.normalize import normalize, normalize_if_plain
+from shiftmap.scoring.numbers import is_whole_number
 from shiftmap.scoring.options import letters, read_choice, read_yes_no
-from shiftmap.scoring.prose import folded, judge_text
+from shiftmap.scoring.prose import judge_text, respelt
 from shiftmap.scoring.quantities import NUMBER_WORD, is_quantity, judge_quantity, read_quantity
-from shiftmap.scoring.rows import filled, first_of, holds, patched
+from shiftmap.scoring.rows import blanked, filled, first_of, holds, nulls, patched, where
 
 KIND = pl.Enum(["text", "number", "choice", "yes_no", "formula", "json", "code"])
 
@@ -26,14 +36,21 @@ _FORMULA = (
     r"|\A\$?(?:[-+*/=<>≤≥(\[\]),. 0-9]|(?-u:\b)[0-9]*[a-z](?-u:\b))+\$?\z"
 )
 _OPERATION = (
-    r"[\\√π∞^]|[0-9a-z)] ?[+*=<>≤≥] ?[-0-9a-z(]|[0-9][a-z]|[a-z] ?[-/] ?[0-9]|[(\[].*[0-9].*,"
+    r"[\\√π∞^]|[0-9a-z)] ?[+*=<>≤≥] ?[-0-9a-z(]|[0-9][a-z]|[a-z] ?[-/] ?[0-9]|[a-z] - [a-z]"
+    r"|[0-9a-z], ?-?[0-9]"
 )
 _ONLY_ANSWER = r"""(?i)"(?:final[_ ]?)?answer"\s*:\s*[^\s{\[]"""
-# Only words, none of which opens a mark, a number or a program: so surely text.
-_NOT_JUST_WORDS = (
-    rf"[^a-zA-Z \u00c0-\u024f\u0400-\u04ff]|\A.{{0,5}}\z|\A\s|\s\z|\A(?:{NUMBER_WORD}|Option |[A-J] and )"
-    r"|(?i:answer| is | es | est | ist | from | into | set |create )"
+_WORDS = r"\A[a-zA-Z\u00c0-\u024f\u0400-\u04ff\u3040-\ud7a3]+(?: [a-zA-Z\u00c0-\u04ff]+)*\z"
+_RESERVED = (
+    rf"\A(?:(?i:yes|no|true|false|.)\z|{NUMBER_WORD}|Option |[A-J] and "
+    r"|(?i:select|insert|update|delete|create|import|from) )| (?i:and) "
 )
+
+
+def is_just_words(expected: pl.Series) -> pl.Series:
+    """A cheap test for values that are surely text, with nothing to take off but letter case."""
+    words = expected.str.contains(_WORDS) & ~expected.str.contains(_RESERVED)
+    return (words & ~may_hold_mark(expected)).fill_null(False)
 
 
 def read_expected(expected: pl.Series) -> pl.DataFrame:
@@ -41,12 +58,17 @@ def read_expected(expected: pl.Series) -> pl.DataFrame:
 
     A number may have a `unit` and an `other` reading. The `other` of a choice is its wording.
     """
-    special = expected.str.contains(_NOT_JUST_WORDS).fill_null(False)
-    words = _keys("text", folded(expected.set(special, None)))
-    return patched(words, special, lambda: _classified(expected.filter(special)))
+    whole = is_whole_number(expected).fill_null(False)
+    words = holds(~whole, expected, is_just_words)
+    keys = _keys("number", expected)
+    keys = patched(keys, words, lambda: _keys("text", normalize(expected.filter(words))))
+    rest = ~(whole | words)
+    return patched(keys, rest, lambda: _classified(expected.filter(rest)))
 
 
 def _classified(expected: pl.Series) -> pl.DataFrame:
+    if not expected.count():
+        return _keys("text", expected)
     whole = expected.str.strip_chars()
     bare = marked_statement(marked(whole)).fill_null(whole)
     bare = bare.str.replace(rf"\A{LATEX_TEXT}\z", "$1")
@@ -57,10 +79,10 @@ def _classified(expected: pl.Series) -> pl.DataFrame:
         (bare, is_quantity, _number_keys),
         (bare, _matches(_LABELLED), _labelled_keys),
         (bare, _is_formula, lambda it: _keys("formula", canonical_formula(it))),
-        (whole, _matches(CODE), lambda it: _keys("code", read_code(it))),
-        (bare, pl.Series.is_not_null, lambda it: _keys("text", folded(it))),
+        (whole, _is_code, lambda it: _keys("code", read_code(it))),
+        (bare, pl.Series.is_not_null, lambda it: _keys("text", respelt(it))),
     )
-    keys = _keys("text", whole.clear(len(whole)))
+    keys = _keys("text", nulls(whole))
     undecided = whole.is_not_null()
     for texts, test, make in rules:
         fits = holds(undecided, texts, test)
@@ -80,13 +102,18 @@ def _is_document(texts: pl.Series) -> pl.Series:
     return holds(is_json(texts), texts, lambda some: ~some.str.contains(_ONLY_ANSWER))
 
 
+def _is_code(texts: pl.Series) -> pl.Series:
+    # "Select Committee from Ohio" is no query.
+    return texts.str.contains(CODE) & ~texts.str.contains(r"\A[A-Z][a-z]+ [^=*(]*\z")
+
+
 def _is_formula(texts: pl.Series) -> pl.Series:
     fits = holds(texts.str.contains(_FORMULA), texts, _matches(_OPERATION))
     return holds(fits, texts, lambda some: ~some.str.contains(r"[a-z]{3} [a-z]{3}|```|\n|:\\"))
 
 
 def _keys(kind: str, keys: pl.Series, other: pl.Series | None = None) -> pl.DataFrame:
-    nothing = keys.clear(len(keys))
+    nothing = nulls(keys)
     columns = {"key": keys, "other": nothing if other is None else other, "unit": nothing}
     return pl.DataFrame({"kind": filled(kind, len(keys), KIND), **columns})
 
@@ -97,7 +124,7 @@ def _yes_no_keys(texts: pl.Series) -> pl.DataFrame:
 
 def _labelled_keys(texts: pl.Series) -> pl.DataFrame:
     wording = texts.str.replace(_LABELLED, "$2$4")
-    return _keys("choice", texts.str.extract("[A-J]", 0), folded(wording))
+    return _keys("choice", texts.str.extract("[A-J]", 0), respelt(wording))
 
 
 def _number_keys(texts: pl.Series) -> pl.DataFrame:
@@ -107,11 +134,20 @@ def _number_keys(texts: pl.Series) -> pl.DataFrame:
 
 def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     """`passed`, `answer` and `near`, for rows of `output`, `input` and what `read_expected` gave."""
-    rows = rows.with_columns(output=without_asides(rows["output"]))
-    judged = _judged(rows["key"].clear(rows.height), rows["key"])
-    for kind in rows["kind"].unique().drop_nulls():
-        mask = (rows["kind"] == kind) & rows["output"].is_not_null() & rows["key"].is_not_null()
-        judged = patched(judged, mask, partial(_JUDGES[kind], rows.filter(mask), policy))
+    kinds, keys = rows["kind"], rows["key"]
+    present = rows["output"].is_not_null() & keys.is_not_null()
+    # Most right answers to a text are that text in quotes or bold, and need no search.
+    plain = where(kinds == "text", rows["output"], normalize_if_plain, nulls(keys))
+    same = (plain == keys).fill_null(False)
+    judged = pl.DataFrame({"passed": same, "answer": blanked(keys, ~same), "near": same & False})
+
+    def by_kind(kind: str, mask: pl.Series) -> pl.DataFrame:
+        some = rows.filter(mask)
+        return _JUDGES[kind](some.with_columns(output=without_asides(some["output"])), policy)
+
+    for kind in kinds.unique().drop_nulls():
+        mask = (kinds == kind) & present & ~same
+        judged = patched(judged, mask, partial(by_kind, kind, mask))
     return judged
 
 
@@ -159,7 +195,10 @@ def _json(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
         statement = marked_statement(marked(outputs)).fill_null(outputs).str.strip_chars(" \n.$()")
         return canonical_json("[" + statement + "]")
 
-    return _judged(first_of(rows["output"], (canonical_json, listed)), rows["key"])
+    answers = first_of(rows["output"], (canonical_json, listed))
+    # [["a", "b"]] is how to say that the one acceptable answer is a list of strings.
+    wrapped = ("[" + answers + "]" == rows["key"]) & answers.str.starts_with('["')
+    return _judged(rows["key"].zip_with(wrapped.fill_null(False), answers), rows["key"])
 
 
 def _code(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """JSON in an output: finding it, reading a field of it, and writing it in one form."""
 
+import ast
 import json
 import re
 from typing import Any
@@ -11,6 +12,8 @@ from shiftmap.scoring.rows import each, first_of, holds, last_match, once_each, 
 
 _FENCED = r"(?s)```(?:[\w+#-]*[ \t]*\r?\n|json)?(.*?)```".replace(r"\w", "a-zA-Z0-9")
 STRING = r'"(?:[^"\\]|\\.)*"'
+_PRINTED = r"""(?:'(?:[^'\\]|\\['\\ntxu])*'|"[^"\\]*")"""
+_PRINTED_LIST = rf"\A\[{_PRINTED}(?:, ?{_PRINTED})*\]\z"
 _PATH_PART = re.compile(r"""\[(-?\d+)\]|\[["']([^\]]*)["']\]|\.?([^.\[\]]+)""")
 
 
@@ -36,12 +39,29 @@ def fenced(texts: pl.Series) -> pl.Series:
 def documents(texts: pl.Series) -> pl.Series:
     """The JSON that each text is, or holds in a fence or among prose."""
     places = (
-        lambda whole: whole,
+        with_json_quotes,
         fenced,
         lambda prose: prose.str.extract(r"(?s)\{.*\}|\[\s*\{.*\]", 0),
         lambda prose: last_match(prose, _bracketed(4), 0),
     )
     return first_of(texts, (lambda some, find=find: _if_json(find(some)) for find in places))  # type: ignore[misc]
+
+
+def with_json_quotes(texts: pl.Series) -> pl.Series:
+    """['a', 'b'], as Python prints a list and pandas saves one, becomes JSON."""
+    printed = holds(
+        texts.is_between(pl.lit("['"), pl.lit("[(")),
+        texts,
+        lambda it: it.str.contains(_PRINTED_LIST),
+    )
+    return where(printed, texts, lambda some: each(some, _requoted))
+
+
+def _requoted(printed: str) -> str:
+    try:
+        return json.dumps(ast.literal_eval(printed))
+    except (ValueError, SyntaxError):
+        return printed
 
 
 def _if_json(texts: pl.Series) -> pl.Series:

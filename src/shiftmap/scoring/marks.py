@@ -1,9 +1,11 @@
 """The part of an output that counts, and the places where it marks an answer as final."""
 
+from functools import partial
+
 import polars as pl
 
-from shiftmap.scoring.documents import unescaped
-from shiftmap.scoring.rows import EDGE, first_of, last_match, rewritten, where
+from shiftmap.scoring.documents import STRING, unescaped
+from shiftmap.scoring.rows import EDGE, first_of, last_match, nulls, rewritten, where
 
 # Every way of marking an answer is rewritten to this character, which the answer then follows.
 MARK = "\x1e"
@@ -30,7 +32,7 @@ _QUALIFIER = (
     r"(?: (?:to|for) (?:the|this|your|that)(?: [a-z]+){0,2}"
     r"| (?:choice|option|here|then|therefore|correcta|correcte|correta|corretta|finale?))?"
 )
-_JUDGEMENT = "verdict|label|classification|category|sentiment|prediction|decision|choice|result"
+_JUDGEMENT = "verdict|label|classification|category|sentiment|prediction|decision|intent"
 _COLON = r"[*_ ]*[:：]"
 _SAYING = "|".join(
     (
@@ -38,7 +40,8 @@ _SAYING = "|".join(
         r"(?:答案|答え|정답|คำตอบ)(?:是|为|為|は|은|คือ)[:：]?|故选",
         r"(?m:^[#* ]*(?:final )?answer[* ]*\r?$)",
         rf"(?:correct|right|best) (?:option|choice) is{EDGE}:?",
-        rf"(?m:^[#* ]*(?:final|correct) (?:{_JUDGEMENT}|option){_COLON})",
+        rf"(?m:^[#* ]*(?:(?:final )?(?:{_JUDGEMENT})|(?:final|correct) (?:option|choice|result)))"
+        + _COLON,
         r"(?:wait|actually|correction|sorry)[,:!.]? (?:no[,.] )?(?:it|that)(?:['’]s| is| should be) ",
     )
 )
@@ -49,11 +52,10 @@ def _braced(depth: int) -> str:
     return r"[^{}]*" if depth == 0 else rf"(?:[^{{}}]|\{{{_braced(depth - 1)}\}})*"
 
 
-_FIELD = r"""["'](?:final[_ ]?)?answer["']\s*:\s*"""
-_FIELD_VALUE = rf"""(?i){_FIELD}("(?:[^"\\]|\\.)*"|'[^']*'|\[[^\[\]]*\]|[^\s,{{}}\[]+)"""
-_ONLY_FIELD = (
-    r'^\s*(?:```(?:json)?\s*)?\{\s*"[^"]*"\s*:\s*("(?:[^"\\]|\\.)*"|[^\s,{}\[]+)\s*\}[\s`]*$'
-)
+_SCALAR = rf"""{STRING}|'[^']*'|[^\s,{{}}\[]+"""
+_ANSWER_FIELD = rf"""(?i)["'](?:final[_ ]?)?answer["']\s*:\s*({_SCALAR}|\[[^\[\]]*\])"""
+_JUDGEMENT_FIELD = rf"""(?i)"(?:{_JUDGEMENT}|choice|result)"\s*:\s*({_SCALAR})"""
+_ONLY_FIELD = rf'^\s*(?:```(?:json)?\s*)?\{{\s*"[^"]*"\s*:\s*({_SCALAR})\s*\}}[\s`]*$'
 _ENCLOSED = f"{MARK}$1\n"
 _MARKS = (
     # A lone backslash-b in JSON or Python is a backspace.
@@ -64,12 +66,12 @@ _MARKS = (
     (r"\nA: ", r"\nA: ([^\n]+)\s*\z", "\n" + _ENCLOSED),
     ("", f"(?i){_SAYING}", MARK),
 )
-# Spelt out in each case, and short, these are found many times faster than the marks themselves.
+# Each mark holds one of these, and a few short literals are found many times faster than the marks.
 _STEMS = (
-    *("nswer", "NSWER", "spuesta", "ponse", "ntwo", "sposta", "ibu", "awaban", "evap", "dpowied"),
-    *("твет", "答", "故选", "정답", "คำตอบ", "উত্তর", "సమాధానం", "उत्तर", "الإجابة", "الجواب"),
-    *("oxed", "fbox", "####", "\nA: ", "inal ", "INAL ", "orrect", "ption is", "oice is"),
-    *("ait", "ctually", "orry", '{"', "{\n", "{ ", "{\r", MARK),
+    "nswer|NSWER|spuesta|éponse|ntwoord|ntwort|sposta|ibu ni|ibu:|awaban|evap:|dpowied|твет|答案|答え"
+    "|回答|故选|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب|oxed|fbox|####|\nA: |inal |INAL |orrect"
+    "|ption is|oice is|Wait|wait|ctually|orry"
+    "|(?:erdict|abel|ssification|ategory|entiment|rediction|ecision|ntent)[*_ ]*:"
 )
 
 # What may stand between a mark and its answer, and after the answer: Markdown, quotes and LaTeX.
@@ -79,13 +81,13 @@ CLOSING = r"""[ \t\r*_$"'”`)\]}）」\\]*"""
 # A full stop ends a sentence unless it follows an initial, a title or a list's number.
 _NO_STOP = (
     rf"{EDGE}(?:[A-Z]\.[A-Z]|Mrs?|Ms|Dr|St|Mt|Jr|Sr|vs|e\.g|i\.e|approx|Prof|Gen)\. "
-    rf"|{EDGE}[A-Z]\. [A-Za-z]|[.!?]+[^\s.!?{MARK}\"”*)]"
+    rf"|{EDGE}(?:[A-Z]\. ?)+[A-Za-z]|[.!?]+[^\s.!?{MARK}\"”*)]"
 )
 IN_SENTENCE = rf"{_NO_STOP}|[^\n.!?。！？।{MARK}]"
 SENTENCE = rf"(?:{IN_SENTENCE})+[.!?。！？।]*"
 _PLEASANTRY = (
-    r"(?i)(?:\n|[.!] )[\s*]*(?:let me know|(?:i )?hope (?:this|that|it)|feel free|would you like"
-    r"|do you (?:want|need)|is there anything|if you (?:have|need|want|would|'d)|please let)[^\n]*\s*$"
+    r"(?i)(?:^|\n|[.!] )[ *]*(?:let me know|(?:i )?hope th|feel free|would you like|do you want"
+    r"|is there anything|if you (?:have|need|want|would)|please let)[^\n]*\s*$"
 )
 
 
@@ -103,7 +105,11 @@ def _cut_asides(outputs: pl.Series) -> pl.Series:
 
 def marked(texts: pl.Series) -> pl.Series:
     """The texts with `MARK` in place of each way of saying "this is my answer"."""
-    return where(texts.str.contains_any(list(_STEMS)), texts, _mark)
+    return where(may_hold_mark(texts), texts, _mark)
+
+
+def may_hold_mark(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(_STEMS) | texts.str.contains("{", literal=True)
 
 
 def _mark(texts: pl.Series) -> pl.Series:
@@ -112,10 +118,11 @@ def _mark(texts: pl.Series) -> pl.Series:
 
 def _mark_field(texts: pl.Series) -> pl.Series:
     def value(some: pl.Series) -> pl.Series:
-        steps = (lambda it: last_match(it, _FIELD_VALUE), lambda it: it.str.extract(_ONLY_FIELD))
+        fields = (_ANSWER_FIELD, _JUDGEMENT_FIELD, _ONLY_FIELD)
+        steps = (partial(last_match, pattern=field) for field in fields)
         return MARK + _mark_prose(unescaped(first_of(some, steps)))
 
-    return where(texts.str.contains(r"""["']\s*:"""), texts, value, texts.clear(len(texts)))
+    return where(texts.str.contains(r"""["']\s*:"""), texts, value, nulls(texts))
 
 
 def _mark_prose(texts: pl.Series) -> pl.Series:
@@ -127,12 +134,13 @@ def _mark_prose(texts: pl.Series) -> pl.Series:
 
 def marked_statement(texts: pl.Series) -> pl.Series:
     """The sentence after the last mark that has one."""
-    pattern = rf"{MARK}(?:[\s*_:$]*\n|\s*\\[\[(]\s*\n)?[ \t]*[^\s{MARK}](?:{IN_SENTENCE})*"
+    pattern = rf"{MARK}(?:[\s*_:$]*\n|\s*\\[\[(]\s*\n)?[ \t]*(?:{_NO_STOP}|[^\s{MARK}])"
+    pattern += rf"(?:{IN_SENTENCE})*"
     return where(
         has_mark(texts),
         texts,
         lambda some: last_match(some, pattern, 0).str.strip_chars(f"{MARK} \t\r\n"),
-        texts.clear(len(texts)),
+        nulls(texts),
     )
 
 
@@ -142,6 +150,10 @@ def has_mark(texts: pl.Series) -> pl.Series:
 
 def without_pleasantries(texts: pl.Series) -> pl.Series:
     return texts.str.replace(_PLEASANTRY, "").str.replace(_PLEASANTRY, "")
+
+
+def is_pleasantry(lines: pl.Series) -> pl.Series:
+    return lines.str.contains(_PLEASANTRY)
 
 
 def is_unfinished(outputs: pl.Series) -> pl.Series:

@@ -8,11 +8,12 @@ import polars as pl
 from shiftmap.core.policy import Policy
 from shiftmap.core.schema import FLAG, Flag
 from shiftmap.scoring.answers import read_answers
-from shiftmap.scoring.auto import judge_auto, read_expected
+from shiftmap.scoring.auto import is_just_words, judge_auto, read_expected
 from shiftmap.scoring.normalize import DRESSING, has_words, normalize
 from shiftmap.scoring.numbers import last_number, within
 from shiftmap.scoring.patterns import search_each
-from shiftmap.scoring.rows import filled, holds
+from shiftmap.scoring.prose import may_say
+from shiftmap.scoring.rows import filled, holds, patched
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,13 @@ def _right_under_auto(rows: pl.DataFrame, policy: Policy) -> pl.Series:
     return judge_auto(rows.select("output", "input").hstack(keys), policy)["passed"]
 
 
+def _words_right_under_auto(rows: pl.DataFrame, policy: Policy) -> pl.Series:
+    # Most wrong answers share nothing with the expected words, and need no second reading.
+    may = may_say(rows["answer"], rows["key"]) | ~is_just_words(rows["expected"])
+    may |= rows["output"].str.contains("\\", literal=True)  # JSON may spell letters as escapes
+    return patched(may, may, lambda: _right_under_auto(rows.filter(may), policy))
+
+
 def _matches_undressed(rows: pl.DataFrame, _: Policy) -> pl.Series:
     bare = rows["output"].str.strip_chars(DRESSING)
     dressed = bare != rows["output"]
@@ -78,8 +86,8 @@ def _matches_undressed(rows: pl.DataFrame, _: Policy) -> pl.Series:
 METRICS = {
     "auto": Metric(read_expected, judge_auto, None),
     "exact": Metric(_keyed(_trimmed), _exact, _right_under_auto),
-    "normalized": Metric(_keyed(normalize), _normalized, _right_under_auto),
-    "contains": Metric(_keyed(normalize), _contains, _right_under_auto),
+    "normalized": Metric(_keyed(normalize), _normalized, _words_right_under_auto),
+    "contains": Metric(_keyed(normalize), _contains, _words_right_under_auto),
     "numeric": Metric(_keyed(last_number), _numeric, _right_under_auto),
     "regex": Metric(_keyed(lambda patterns: patterns), _regex, _matches_undressed),
 }

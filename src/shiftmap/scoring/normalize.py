@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from shiftmap.scoring.rows import EDGE, NO_EDGE, once_each, rewritten, where
+from shiftmap.scoring.rows import EDGE, NO_EDGE, blanked, nulls, once_each, rewritten, where
 
 DRESSING = " \t\r\n\"'`*_.!“”"
 
@@ -38,22 +38,33 @@ _TOKEN = "|".join(
 
 # Most short answers are a few words in quotes or bold. Their letters here are ones that NFKC leaves.
 _PLAIN_LETTERS = r"a-z0-9ß-öø-ıĵ-ľł-ňő-žα-ωа-џ\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
+_LONGEST_PLAIN = 200
 _NO_ARTICLE = rf"(?:[{_PLAIN_LETTERS}]{{4}}|[{_PLAIN_LETTERS}--at])[{_PLAIN_LETTERS}]*"
 _PLAIN = rf'^[ \n"*]*(?:the )?(?:{_NO_ARTICLE} )*[{_PLAIN_LETTERS}]+[ \n"*.]*$'
 
 
 def normalize(texts: pl.Series) -> pl.Series:
     """Lower-case words and numbers, one space apart, with the symbols that carry meaning."""
+    plain = normalize_if_plain(texts)
+    rest = plain.is_null() & texts.is_not_null()
+    return where(rest, texts, lambda others: once_each(others, normalize_in_full), plain)
+
+
+def normalize_if_plain(texts: pl.Series) -> pl.Series:
+    """`normalize` of the plain phrases, at a fraction of its cost, and null for the rest."""
+    return where(texts.str.len_bytes() <= _LONGEST_PLAIN, texts, _if_plain, nulls(texts))
+
+
+def _if_plain(texts: pl.Series) -> pl.Series:
     lower = texts.str.to_lowercase()
     plain = lower.str.strip_chars(' \n"*.').str.strip_prefix("the ")
-    rest = ~lower.str.contains(_PLAIN)
-    return where(rest, texts, lambda others: once_each(others, normalize_in_full), plain)
+    return blanked(plain, ~lower.str.contains(_PLAIN))
 
 
 def normalize_in_full(texts: pl.Series) -> pl.Series:
     """The whole rule, of which `normalize` skips what plain phrases do not need."""
     beyond_ascii = texts.str.len_bytes() != texts.str.len_chars()
-    lower = joined = where(beyond_ascii, texts, _compatible).str.to_lowercase()
+    lower = joined = where(beyond_ascii, texts, compatible).str.to_lowercase()
     for hint, pattern, replacement in _JOINS:
         if joined.str.contains(hint).any():
             joined = joined.str.replace_all(pattern, replacement)
@@ -61,7 +72,8 @@ def normalize_in_full(texts: pl.Series) -> pl.Series:
     return where(~words.str.contains(_LETTER), lower, _symbols, words)
 
 
-def _compatible(texts: pl.Series) -> pl.Series:
+def compatible(texts: pl.Series) -> pl.Series:
+    """NFKC, keeping powers and fractions apart from the number before them."""
     return rewritten(rewritten(texts, _BEFORE_NFKC).str.normalize("NFKC"), _AFTER_NFKC)
 
 

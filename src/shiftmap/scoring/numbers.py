@@ -34,6 +34,15 @@ def plain_digits(texts: pl.Series) -> pl.Series:
 
 
 def last_number(texts: pl.Series) -> pl.Series:
+    return where(~is_whole_number(texts), texts, _last_number)
+
+
+def is_whole_number(texts: pl.Series) -> pl.Series:
+    """Whether each text is a whole number, already in canonical form."""
+    return texts.str.contains("^(?:0|-?[1-9][0-9]*)$")
+
+
+def _last_number(texts: pl.Series) -> pl.Series:
     # A pattern tied to the end is matched backwards, so the length of the text costs nothing.
     tail = plain_digits(texts.str.extract(_LAST_DIGITS, 0))
     return canonical_number(last_match(tail, SIGN + UNSIGNED, 0))
@@ -42,13 +51,16 @@ def last_number(texts: pl.Series) -> pl.Series:
 def canonical_number(written: pl.Series) -> pl.Series:
     """1,250.50 as 1250.5. Null for what is not a number."""
     digits = written.str.replace_many([",", *"$€£¥₹"], [""])
-    values = digits.cast(pl.Float64, strict=False)
-    huge = (values.abs() >= _EXACT_BELOW) & ~digits.str.contains("[eE]")
-    return where(huge, digits, lambda some: some.str.replace(r"\.0*$", ""), number_text(values))
+    digits = digits.str.strip_suffix(".0").str.strip_suffix(".00")
+    return where(
+        ~is_whole_number(digits),
+        digits,
+        lambda some: number_text(some.cast(pl.Float64, strict=False)),
+    )
 
 
 def number_text(values: pl.Series) -> pl.Series:
-    return values.cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
+    return values.cast(pl.String).str.strip_suffix(".0").set(values == 0, "0")
 
 
 def within(answers: pl.Series, expected: pl.Series, tolerance: float | pl.Series) -> pl.Series:

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from shiftmap.scoring.marks import CLOSING, MARK, OPENING
-from shiftmap.scoring.rows import EDGE, first_of, last_match, rewritten
+from shiftmap.scoring.rows import EDGE, Step, first_of, last_match, rewritten, where
 
 _STOP = r"(?:[.,;:!。，]|\n|\z)"
 _LINE_END = rf"{CLOSING}[.!。]?{CLOSING}(?:\n|\z)"
@@ -20,7 +20,8 @@ _LETTERS = rf"[A-Z]{EDGE}(?:{CLOSING}(?:,? (?:or|and|&) |, ?|/){OPENING}(?:optio
 _AFTER_LETTER = (
     rf"(?:[)\]}}*$\"'”`）]|{CLOSING}{_STOP}| [-–—(]| (?:because|since|as|is){EDGE}|[^ -~])"
 )
-_CHOICE = rf"({_LETTERS}{_AFTER_LETTER}|[B-HJ] |[a-j](?:\)|{_LINE_END}))"
+_NONE = r"(?i:none|neither)(?: of the [a-z]+)?[)*]*\."
+_CHOICE = rf"({_LETTERS}{_AFTER_LETTER}|[B-HJ] |[a-j](?:\)|{_LINE_END})|{_NONE})"
 _LABEL = r"[ *_(\[-]*[A-Ja-j][*_]*[).:\]]"
 
 _CHOICE_RULES = (
@@ -30,23 +31,27 @@ _CHOICE_RULES = (
     rf"(?i:choose|pick|select|go with|say) {OPENING}{_OPTION}?{OPENING}{_CHOICE}",
     rf"\A{OPENING}{_OPTION}?{OPENING}({_LETTERS}(?:[).:\]*]|{_LINE_END}| [-–—]|, )|[a-j]\))",
     rf"{MARK}[^\n.{MARK}]*?(?:\(|{_OPTION})([A-J]){EDGE}",
-    rf"(?:{EDGE}(?:is|be|it['’]s)|:|：) ?{OPENING}{_OPTION}?{OPENING}({_LETTERS}){_TEXT_END}",
-    rf"(?:\*\*|[(\[]|{_OPTION}|{EDGE}is:?\s+)({_LETTERS})(?:[)\]*]|\. )[^\n]*\s*\z",
-    rf"(?:\*\*|[(\[（]|{_OPTION}[(*]*)({_LETTERS})(?:[)\]）*.,:]| [a-z]|\z)",
-    r"(?:\A|\n)[ *-]*([A-J])[).] ",
+    rf"(?:{EDGE}(?:is|be|it['’]s)|[:：]|{_CONCLUDING},?) ?{OPENING}{_OPTION}?({_LETTERS}){_TEXT_END}",
+    rf"(?:\*\*|{EDGE}is:\s+){_OPTION}?\(?({_LETTERS})(?:[)*]|\. )",
 )
+# Reasoning that stops in mid-sentence has mentioned options without choosing one.
+_MENTIONS = (
+    rf"(?:[(\[（]|{_OPTION})({_LETTERS})(?:[)\]）*.,:]| [a-z]|\z)",
+    r"(?m)^[ *-]*([A-J])[).] ",
+)
+_BROKEN_OFF = r"[.!?] [^\n]*[a-z,] ?\z"
 _LISTING = rf"(?m)^{_LABEL}[^\n]*(?:\s*\n{_LABEL}[^\n]*)+"
 _LISTED_AS_RIGHT = (
     r"(?m)^[ *_(\[-]*([A-J])[*_]*[).:\]][^\n]*(?:[-–—:(*] ?(?i:correct)(?-u:\b)|[✓✔✅])"
 )
 _REJECTED = (
-    rf"{EDGE}(?:not|n['’]t|than|out|eliminate) {_OPTION}?[(*]*[A-J]{EDGE}\)?"
+    rf"{EDGE}(?:(?:cannot|not|t)(?: be)?|than|out|eliminate|unlike) {_OPTION}?[(*]*[A-J]{EDGE}\)?"
     rf"|{EDGE}[A-J][)*]* (?:is|are) (?:not|incorrect|wrong)"
 )
 
 _YES_NO = r"(?i:(?:not )?true|(?:not )?false|yes|no)"
 _EITHER = rf"({_YES_NO}(?:{CLOSING}(?: or | and |/){OPENING}{_YES_NO})?)"
-_ALONE = rf"(?:{CLOSING}{_STOP}|[\]*}}\"]| [-–—(]| (?:because|since|as|it|[Ii]){EDGE}|[^ -~])"
+_ALONE = rf"(?:{CLOSING}{_STOP}|[\]*}}\"]| [-–—(]| (?:because|since|as|it|[Ii]|they|he|she|both|the){EDGE}|[^ -~])"
 _YES_NO_RULES = (
     rf"{MARK}{OPENING}(?:a )?{_ADVERB}{OPENING}{_EITHER}{_ALONE}",
     rf"\[{_EITHER}\]",
@@ -60,14 +65,24 @@ _YES_NO_RULES = (
 
 def read_choice(texts: pl.Series) -> pl.Series:
     """The letter chosen in each marked text, in capitals. Several are given as "A, C"."""
-    marked_rule, *rules = (partial(last_match, pattern=rule) for rule in _CHOICE_RULES)
-    found = first_of(texts, (marked_rule, lambda rest: first_of(_unrejected(rest), rules)))
+    at_mark, *rules = _steps(_CHOICE_RULES)
+
+    def mentioned(some: pl.Series) -> pl.Series:
+        return first_of(some.set(some.str.contains(_BROKEN_OFF), None), _steps(_MENTIONS))
+
+    found = first_of(texts, (at_mark, lambda it: first_of(_unrejected(it), (*rules, mentioned))))
     return letters(found)
 
 
 def letters(written: pl.Series) -> pl.Series:
-    found = written.str.extract_all(rf"{EDGE}[A-Za-z]{EDGE}")
-    return found.list.unique().list.sort().list.join(", ").str.to_uppercase()
+    found = written.str.extract_all(rf"{EDGE}[A-Za-z]{EDGE}").list.unique().list.sort()
+    listed = found.list.join(", ").str.to_uppercase()
+    hedged = written.str.contains(" or |/")
+    return where(hedged, listed, lambda some: some.str.replace_all(", ", " or ", literal=True))
+
+
+def _steps(rules: tuple[str, ...]) -> list[Step]:
+    return [partial(last_match, pattern=rule) for rule in rules]
 
 
 def _unrejected(texts: pl.Series) -> pl.Series:
@@ -78,7 +93,7 @@ def _unrejected(texts: pl.Series) -> pl.Series:
 
 def read_yes_no(texts: pl.Series) -> pl.Series:
     """Each marked text's answer as "yes" or "no", for which true and false also stand."""
-    found = first_of(texts, (partial(last_match, pattern=rule) for rule in _YES_NO_RULES))
+    found = first_of(texts, _steps(_YES_NO_RULES))
     meanings = {"yes": "yes", "true": "yes", "not false": "yes"}
     meanings |= {"no": "no", "false": "no", "not true": "no"}
     return found.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.String)

@@ -12,10 +12,12 @@ from shiftmap.scoring.rows import EDGE, holds, last_match, rewritten, where
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = f"(?i:{_MONTHS.replace(' ', '|')})"
 _DAY = "0?([0-9]{1,2})(?:st|nd|rd|th)?"
-_SPELLING_HINT = r"\\|[0-9&]|(?i: and )"
+_SPELLING_HINT = r"\\|[0-9&]|(?i: and )|n['’]t|\. [A-Z]\."
 _SPELLINGS = (
     (LATEX_TEXT, "$1"),
+    *[(rf"{EDGE}([A-Z]\.) ([A-Z]\.)", "$1$2")] * 2,
     (r"(?i) (?:and|&) ", " "),
+    (r"(?i)(is|are|was|does)n['’]t", "$1 not"),
     (rf"{EDGE}([0-9]{{4}})-([01][0-9])-{_DAY}{EDGE}", "$3 <month $2> $1"),
     (rf"{EDGE}({_MONTH}) {_DAY}{EDGE}", "$2 $1"),
     (rf"{EDGE}{_DAY} (?:of )?({_MONTH}){EDGE}", "$1 $2"),
@@ -27,13 +29,17 @@ _UNACCENTED = {
     if letter.islower() and (base := unicodedata.normalize("NFD", letter)[0]) != letter
 } | {"ß": "ss", "ø": "o", "ł": "l", "ё": "е"}
 
-_DENIAL = r"not|never|neither|nor|no|non|than|unlike|instead|without|although|though|while|despite"
-_HEDGING = r"or|because|since|which|whereas|but|before"
-_CUE = rf"(?i){EDGE}(?:{_DENIAL}|{_HEDGING}|wrong|incorrect){EDGE}|n['’]t{EDGE}|not_|non_|不是|[a-z]/[a-z]"
+_STEM_LENGTH = 4
+
+_DENIAL = r"not|never|neither|nor|than|unlike|instead|without|although|though|while|despite"
+_HEDGING = r"or|because|since|which|whereas|but|before|wrong|incorrect"
+_CUE = rf"(?i){EDGE}(?:{_DENIAL}|no|non|{_HEDGING}){EDGE}|n['’]t|not_|non_|不是|[a-z]/[a-z]|,.*,.*,"
 _CLAUSE = r"[^,;:()\n—，。]*"
 _WORD = r"[^\s,]+"
 _UNASSERTED = (
     (r"(?i)(?:none )?other than|not only|no doubt|without (?:a )?doubt", ","),
+    (r"(?i)(?:that|who) (?:is|are|was|does|did)(?: not|n['’]t)", ","),
+    (rf"\A(?:{_WORD}(?: {_WORD})?, ){{3,}}{_WORD}(?: {_WORD})?\z", ""),
     (r"(?i)(\S),? (?:because|since|whereas)(?-u:\b).*|(\S), which .*", "$1$2"),
     (r"(?i) but |而是", ", "),
     (
@@ -41,7 +47,7 @@ _UNASSERTED = (
         "",
     ),
     (rf"(?i){EDGE}(?:no|non)[-_ ]{_WORD}", ","),
-    (rf"(?i)(?:{EDGE}(?:{_DENIAL.replace('no|non|', '')}|before)[ _]|n['’]t |不是){_CLAUSE}", ","),
+    (rf"(?i)(?:{EDGE}(?:{_DENIAL}|before)[ _]|n['’]t |不是){_CLAUSE}", ","),
     (rf"(?i)(?:{_WORD}, )*{_WORD},? or (?:maybe |perhaps |possibly |the |an? )?{_WORD}", ","),
     (r"(?i)[a-z]{3,}/[a-z]{3,}", ","),
 )
@@ -63,6 +69,14 @@ _TURNS = (
 )
 _BARE = r"^[\s*\"]*[^\s:]+(?: [^\s:]+){0,2}\s*$"
 _LIST = r"\A\s*(?:(?:[-*•]|[0-9]+[.)]) [^\n]{1,40}(?:\n+|\z)){2,}\z"
+_LAYOUT = (
+    (
+        r"(?is)(\S)\s*\n[\s*#]*(?:reason|explanation|rationale|justification|note)[*]*:[^\n]*\s*\z",
+        "$1",
+    ),
+    (r" (is|was|are):[ *]*\n\s*([^-0-9\s])", " $1 $2"),
+)
+_SNAKE_CASE = "[a-zA-Z]+(?:_[a-zA-Z]+)+"
 _PREDICATE = r"^.* (?:is|was|are|were) ((?:\S+ ){0,3}\S+)$"
 # One of these before a name or a label makes it another.
 _MODIFIERS = (
@@ -73,18 +87,31 @@ _MODIFIERS = (
 
 def folded(texts: pl.Series) -> pl.Series:
     """Normalised, without accents or "and", and with dates written one way."""
-    respelt = where(
-        texts.str.contains(_SPELLING_HINT),
-        texts,
-        lambda some: rewritten(some, _SPELLINGS).str.replace_many(_MONTH_NAMES),
-    )
-    words = normalize(respelt)
+    return unaccented(respelt(texts))
+
+
+def respelt(texts: pl.Series) -> pl.Series:
+    def respell(some: pl.Series) -> pl.Series:
+        return rewritten(some, _SPELLINGS).str.replace_many(_MONTH_NAMES)
+
+    return normalize(where(texts.str.contains(_SPELLING_HINT), texts, respell))
+
+
+def unaccented(words: pl.Series) -> pl.Series:
     accented = words.str.len_bytes() != words.str.len_chars()
     return where(accented, words, lambda some: some.str.replace_many(_UNACCENTED))
 
 
+def may_say(words: pl.Series, keys: pl.Series) -> pl.Series:
+    """A cheap test on normalised texts: where it fails, `judge_text` cannot pass."""
+    stem = unaccented(keys.str.head(_STEM_LENGTH))
+    spaced = stem.str.contains(" ", literal=True)
+    return spaced | unaccented(words).str.contains(stem, literal=True)
+
+
 def judge_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
-    """`passed`, `answer` and `near`, for marked texts against folded expected values."""
+    """`passed`, `answer` and `near`, for marked texts against `respelt` expected values."""
+    shown, keys = keys, unaccented(keys)
     at_mark = marked_statement(texts)
     prose = holds(at_mark.is_null(), texts, lambda some: some.str.contains(_SEVERAL_SENTENCES))
     statement = where(prose, texts, _stated, at_mark.fill_null(texts))
@@ -106,7 +133,7 @@ def judge_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
         elsewhere,
     )
     near |= _is_surname(answer, keys)
-    return pl.DataFrame({"passed": passed, "answer": keys.zip_with(passed, answer), "near": near})
+    return pl.DataFrame({"passed": passed, "answer": shown.zip_with(passed, answer), "near": near})
 
 
 def read_text(texts: pl.Series) -> pl.Series:
@@ -126,7 +153,7 @@ def _is_surname(answers: pl.Series, keys: pl.Series) -> pl.Series:
         keys,
         lambda some: (
             some.str.strip_suffix(answers.filter(ends)).str.contains(r"^(?:[a-z]+ ){1,2}$")
-            & ~some.str.contains(rf"^(?:{'|'.join(_MODIFIERS)}|{_DENIAL}) ")
+            & ~some.str.contains(rf"^(?:{'|'.join(_MODIFIERS)}|{_DENIAL}|no|non) ")
         ),
     )
 
@@ -134,7 +161,8 @@ def _is_surname(answers: pl.Series, keys: pl.Series) -> pl.Series:
 def _stated(texts: pl.Series) -> pl.Series:
     """The conclusion, and the opening too where that is an answer which nothing takes back."""
     body = without_pleasantries(texts.str.replace_all(MARK, " ")).str.replace(_FILLER, "")
-    body = where(body.str.contains(_LIST), body, lambda it: it.str.replace_all(r"\n+", " or "))
+    body = rewritten(body, _LAYOUT)
+    body = where(body.str.contains(_LIST), body, lambda it: it.str.replace_all(r"\n+\S+", " or"))
     opening = body.str.extract(SENTENCE, 0).fill_null(body)
     worded = body.str.replace(r"[^\p{L}\p{N}]*\n[^\p{L}\p{N}]*$", "")
     last_line = worded.str.extract(r"[^\n]*$", 0).str.replace(r"([.!?])[\s*\"”)]+$", "$1")
@@ -159,13 +187,15 @@ def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
         words = where(
             trim, some, lambda it: folded(rewritten(it, _UNASSERTED)), said.filter(unsure)
         )
-        return has_words(words, wanted) | (
-            (wanted.str.len_bytes() > 3) & has_words(words, wanted + "s")
+        return ~_is_longer_label(some, wanted) & (
+            has_words(words, wanted)
+            | ((wanted.str.len_bytes() > 3) & has_words(words, wanted + "s"))
         )
 
     passed = where(unsure, statements, asserts, equal)
     gap = said.str.len_bytes().cast(pl.Int32) - keys.str.len_bytes().cast(pl.Int32)
     respaced = ~found & (gap.abs() <= 2) & (gap != 0) & (said.str.head(1) == keys.str.head(1))
+    respaced = holds(respaced, said, lambda some: may_say(some, keys.filter(respaced)))
     return passed | holds(
         respaced,
         said,
@@ -175,6 +205,14 @@ def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
             & ~keys.filter(respaced).str.contains("[0-9] [0-9]")
         ),
     )
+
+
+def _is_longer_label(statements: pl.Series, keys: pl.Series) -> pl.Series:
+    """Whether the key is only part of a name such as refund_status, or of a bare list of words."""
+    name = last_match(statements, _SNAKE_CASE, 0).str.to_lowercase().str.replace_all("_", " ")
+    in_name = name.str.contains(keys, literal=True) & (name != keys)
+    in_list = statements.str.contains("^[a-z ]+$") & (keys.str.count_matches(" ") >= 2)
+    return in_name.fill_null(False) | (in_list & ~statements.str.contains(" (?:is|was|are|were) "))
 
 
 def _squeezed(words: pl.Series) -> pl.Series:

@@ -4,7 +4,17 @@ import polars as pl
 
 from shiftmap.core.policy import Policy
 from shiftmap.scoring.formal import LATEX_TEXT, canonical_formula
-from shiftmap.scoring.marks import CLOSING, IN_SENTENCE, MARK, OPENING, has_mark, marked_statement
+from shiftmap.scoring.marks import (
+    CLOSING,
+    IN_SENTENCE,
+    MARK,
+    OPENING,
+    has_mark,
+    is_pleasantry,
+    marked_statement,
+    without_pleasantries,
+)
+from shiftmap.scoring.normalize import compatible
 from shiftmap.scoring.numbers import (
     DIGIT,
     SIGN,
@@ -16,9 +26,11 @@ from shiftmap.scoring.numbers import (
 )
 from shiftmap.scoring.rows import (
     EDGE,
+    first_match,
     first_of,
     holds,
     last_match,
+    nulls,
     patched,
     rewritten,
     where,
@@ -62,16 +74,14 @@ _PARTS = (
     rf"^(?P<sign>-?)[$€£¥₹]?(?:(?:(?P<whole>[0-9]+) )?(?P<top>[0-9]+)/(?P<bottom>[0-9]+)"
     rf"|(?P<plain>{UNSIGNED})) ?(?P<suffix>.*)"
 )
-_NOTATION_HINT = r"[^ -Z^-~]|\^|[0-9][ .][0-9]{3}|[0-9],[0-9]{1,2}(?:[^0-9]|$)|[0-9] / "
+_NOTATION_HINT = r"[^\n\x1e -\[\]_-z]|[0-9][ .][0-9]{3}|[0-9],[0-9]{1,2}(?:[^0-9]|$)|[0-9] / "
 _NOTATION = (
     (LATEX_TEXT, " $1"),
     (r"\\[ ;!]|~|\u00a0| {2,}", " "),
     (r"\\%", "%"),
     (r"\^\{?\\circ\}? ?", "°"),
     (r"\\[dt]?frac ?(?:\{(-?[0-9]+)\}|([0-9])) ?(?:\{([0-9]+)\}|([0-9]))", " $1$2/$3$4"),
-    ("½", " 1/2"),
-    ("¼", " 1/4"),
-    ("¾", " 3/4"),
+    (rf"(?:{EDGE}[cmk]?m|ft|in|/s|units?)\^\{{?[23]\}}?", "square"),
     (r"(^|[^0-9 ] ?)- +([0-9]+/)", "$1-$2"),
     (r"([0-9]) (?: |(/) )([0-9])", "$1 $2$3"),
     (r"([0-9]) /([0-9])", "$1/$2"),
@@ -86,17 +96,22 @@ _NOTATION = (
 _ABOUT = r"(?:(?i:about|approximately|approx\.|around|roughly|exactly|[a-z] ?=)|[≈~€£¥₹]|\\\$)?"
 _STARTS_NUMBER = rf"(?:[-−–]?\\?[$€£¥₹]?\.?[{DIGIT}]|-?\\[a-z]|{NUMBER_WORD})"
 _AT_MARK = rf"{MARK}{OPENING}{_ABOUT}{OPENING}{_STARTS_NUMBER}(?:{IN_SENTENCE})*"
-_LONE_OPENING = r"\A[\s*$]*-?[0-9][0-9,.]*[%*$ ]*(?:[a-z]+[*.]*)?\r?\n\s*\n"
+# An output may give its number first, alone or as the only thing in bold, and then explain.
+_ANSWER_FIRST = (
+    r"\A(?:[\s*$]*-?[0-9][0-9,.]*[%*$ ]*(?:[a-z]+[*.]*)?\r?\n\s*\n"
+    r"|[^\n*.]*\*\*[-$]*[0-9][^*\n:]*\*\*[^*=]*\z)"
+)
 _LAST_LINE = rf"[^\n]*[{DIGIT}][^{DIGIT}]*$"
-_ASIDE_HINT = r"[(=≈*]|[.!?。] ?[^0-9]|n['’]t|not|because|since|which|as | or "
+_ASIDE_HINT = r"[(=≈*]|[.!?。] ?[^0-9]|n['’]t|not|because|since|which|, as | or |etween"
 _REASON = rf"([0-9].*?)(?:,? (?:because|since|which)|, as){EDGE}.*"
 _ASIDES = (
+    (r"^.*\*\*([^*a-zA-Z]*[0-9][^*:]*)\*\*[^*=]*$", "$1"),
     (r"(?s)^.*[.!?。](?:\s|\*\* )(.*[0-9])", "$1"),  # earlier sentences
     (rf"{EDGE}(?:not|rather than|instead of) {OPENING}{_VALUE}|n['’]t {_VALUE}", ""),
+    (rf"(?i)between {OPENING}{_VALUE}{CLOSING} and {OPENING}{_VALUE}", ""),
     (_REASON, "$1"),
     (r"([0-9][^(]*?) \([^()]*\)", "$1"),
     (r"^.*(?:[=≈]|\\approx)([^=≈]*[0-9])", f"{MARK}$1"),
-    (r"^.*\*\*([^*]*[0-9][^*:]*)\*\*[^*]*$", "$1"),
 )
 _HEDGE = rf"(?:^|[^/0-9.])[0-9][0-9.]*{CLOSING},? or (?:maybe |possibly )?{OPENING}-?[0-9][0-9.]*(?:[^/%0-9.]|$)"
 _WORD = r"(?:^|[^\\a-zA-Z])[a-zA-Z]{3}|[\u0400-\u1fff\u3040-\ud7ff]"
@@ -122,17 +137,8 @@ def is_quantity(texts: pl.Series) -> pl.Series:
 
 def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.DataFrame:
     """From each marked text: `answer`, its `unit`, and its `other` reading, as 0.35 is of 35%."""
-    at_mark = where(
-        has_mark(texts), texts, lambda some: last_match(some, _AT_MARK, 0), texts.clear(len(texts))
-    )
-    statement = where(at_mark.is_null(), texts, _statement, at_mark)
-    statement = _plain_notation(
-        where(
-            ~statement.str.contains(f"^{MARK}?[^a-zA-Z]*[{DIGIT}]") & at_mark.is_not_null(),
-            statement,
-            _in_digits,
-        )
-    )
+    statement = where(has_mark(texts), texts, _at_mark, nulls(texts))
+    statement = _plain_notation(where(statement.is_null(), texts, _concluding, statement))
     statement = where(statement.str.contains(_ASIDE_HINT), statement, _without_asides)
     read = _parsed(_chosen(statement, questions))
     formula = holds(~statement.str.contains(_WORD), statement, lambda it: it.str.contains(_FORMULA))
@@ -143,14 +149,29 @@ def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.Da
     )
 
 
-def _statement(texts: pl.Series) -> pl.Series:
-    def with_digit(some: pl.Series) -> pl.Series:
-        return some.set(~some.str.contains(f"[{DIGIT}]").fill_null(False), None)
+def _at_mark(texts: pl.Series) -> pl.Series:
+    """The last marked statement that opens with a number, else the last if it holds one."""
+
+    def opening(some: pl.Series) -> pl.Series:
+        found = last_match(some, _AT_MARK, 0)
+        return where(~found.str.contains(f"^[^a-zA-Z]*[{DIGIT}]"), found, _in_digits)
+
+    def holding(some: pl.Series) -> pl.Series:
+        found = marked_statement(some)
+        return found.set(~found.str.contains(f"[{DIGIT}]"), None)
+
+    return first_of(texts, (opening, holding))
+
+
+def _concluding(texts: pl.Series) -> pl.Series:
+    def last_line(some: pl.Series) -> pl.Series:
+        line = some.str.extract(_LAST_LINE, 0)
+        again = lambda it: without_pleasantries(it).str.extract(_LAST_LINE, 0)  # noqa: E731
+        return where(is_pleasantry(line), some, again, line)
 
     steps = (
-        lambda some: with_digit(marked_statement(some)),
-        lambda some: some.str.extract(_LONE_OPENING, 0),
-        lambda some: some.str.extract(_LAST_LINE, 0),
+        lambda some: first_match(some, _ANSWER_FIRST).str.replace_all("\n", " ", literal=True),
+        last_line,
         lambda some: _in_digits(some.str.strip_chars().str.extract(r"[^\n]*$", 0)),
     )
     return first_of(texts, steps)
@@ -163,7 +184,7 @@ def _in_digits(texts: pl.Series) -> pl.Series:
 
 def _plain_notation(texts: pl.Series) -> pl.Series:
     odd = texts.str.contains(_NOTATION_HINT)
-    return where(odd, texts, lambda some: rewritten(plain_digits(some), _NOTATION))
+    return where(odd, texts, lambda some: rewritten(compatible(plain_digits(some)), _NOTATION))
 
 
 def _without_asides(statements: pl.Series) -> pl.Series:
@@ -180,32 +201,35 @@ def _chosen(statements: pl.Series, questions: pl.Series | None) -> pl.Series:
     chosen = patched(chosen, several & first, lambda: numbers.filter(several & first).list.first())
     open_ = several & ~first
 
-    def least_given() -> pl.Series:
-        asked = statements.clear(len(statements)) if questions is None else questions
-        frame = pl.DataFrame({"text": statements, "asked": asked}).filter(open_).with_row_index()
-        frame = frame.with_columns(
-            pl.col("text").str.extract_all(_SETTING + _VALUE + _SUFFIX),
-        )
-        given = frame.select("index", digits=pl.col("asked").str.extract_all(UNSIGNED))
-        given = given.explode("digits", empty_as_null=True).unique().with_columns(given=True)
-        return (
-            frame.select("index", "text")
-            .explode("text", empty_as_null=True)
-            .with_columns(digits=pl.col("text").str.extract(UNSIGNED, 0))
-            .join(given, on=["index", "digits"], how="left", maintain_order="left")
-            .with_columns(
-                doubt=pl.col("given").fill_null(False) * 2 + pl.col("text").str.contains("^[a-z]")
-            )
-            .filter(pl.col("doubt") == pl.col("doubt").min().over("index"))
-            .unique("index", keep="last", maintain_order=True)["text"]
-            .str.replace("^[a-z ]+", "")
-        )
+    asked = nulls(statements) if questions is None else questions
+    return patched(
+        chosen,
+        open_,
+        lambda: numbers.filter(open_).list.get(
+            _least_given(statements.filter(open_), asked.filter(open_)), null_on_oob=True
+        ),
+    )
 
-    return patched(chosen, open_, least_given)
+
+def _least_given(statements: pl.Series, questions: pl.Series) -> pl.Series:
+    """The position of the last number that is not the question's own, nor part of the setting."""
+    written = statements.str.extract_all(_SETTING + _VALUE).to_frame("text").with_row_index("row")
+    given = questions.str.extract_all(UNSIGNED).to_frame("digits").with_row_index("row")
+    given = given.explode("digits", empty_as_null=True).unique().with_columns(given=2)
+    text = pl.col("text")
+    in_setting = text.str.contains("^[a-z]") & ~text.str.contains("^in [12][0-9]{3}$")
+    return (
+        written.explode("text", empty_as_null=True)
+        .with_columns(digits=text.str.extract(UNSIGNED, 0))
+        .join(given, on=["row", "digits"], how="left", maintain_order="left")
+        .with_columns(doubt=pl.col("given").fill_null(0) + in_setting)
+        .group_by("row", maintain_order=True)
+        .agg(position=pl.len() - 1 - pl.col("doubt").reverse().arg_min())["position"]
+    )
 
 
 def _only(answers: pl.Series) -> pl.DataFrame:
-    nothing = answers.clear(len(answers))
+    nothing = nulls(answers)
     return pl.DataFrame({"answer": answers, "other": nothing, "unit": nothing})
 
 
@@ -263,7 +287,10 @@ def _is_rounding(answers: pl.Series, keys: pl.Series) -> pl.Series:
     given, wanted = answers.cast(pl.Float64), keys.cast(pl.Float64)
     steps = pl.DataFrame({"a": _last_place(answers), "b": _last_place(keys)}).max_horizontal()
     gap = (given - wanted).abs()
-    return (gap < steps * 0.999) & (gap <= wanted.abs() * 0.05) | (gap <= wanted.abs() * 1e-9)
+    rounded = (
+        (gap <= steps * 0.5001) | keys.str.starts_with(answers) | answers.str.starts_with(keys)
+    )
+    return rounded & (gap <= wanted.abs() * 0.05) | (gap <= wanted.abs() * 1e-9)
 
 
 def _last_place(numbers: pl.Series) -> pl.Series:

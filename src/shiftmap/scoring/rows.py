@@ -24,12 +24,20 @@ def filled(value: object, length: int, dtype: pl.DataType | type[pl.DataType]) -
     return pl.Series([value], dtype=dtype).new_from_index(0, length)
 
 
+def nulls(like: pl.Series) -> pl.Series:
+    """No text, for as many rows."""
+    return filled(None, len(like), pl.String)
+
+
+def blanked(values: pl.Series, mask: pl.Series) -> pl.Series:
+    return values.set(mask, None) if mask.any() else values
+
+
 def patched(base: Rows, mask: pl.Series, make: Callable[[], Rows]) -> Rows:
     """`base`, with the rows of `mask` replaced by those that `make` gives, if there are any."""
-    count = int(mask.sum())
+    count, size = int(mask.sum()), len(base)
     if count == 0:
         return base
-    size = len(base)
     if count == size:
         return make()
     source = pl.int_range(size, dtype=pl.UInt32, eager=True)
@@ -51,9 +59,12 @@ def holds(mask: pl.Series, texts: pl.Series, test: Step) -> pl.Series:
 
 def first_of(texts: pl.Series, steps: Iterable[Step]) -> pl.Series:
     """For each text, what the first step that finds anything finds."""
-    found = filled(None, len(texts), pl.String)
+    found, left = nulls(texts), texts.is_not_null()
     for step in steps:
-        found = where(found.is_null() & texts.is_not_null(), texts, step, found)
+        if not left.any():
+            break
+        found = where(left, texts, step, found)
+        left &= found.is_null()
     return found
 
 
@@ -77,6 +88,12 @@ def last_match(texts: pl.Series, pattern: str, group: int = 1) -> pl.Series:
     # Finding matches is far cheaper than capturing groups, so capture only within the last one.
     last = texts.str.extract_all(pattern).list.last()
     return last.str.extract(pattern, group) if group and last.count() else last
+
+
+def first_match(texts: pl.Series, pattern: str) -> pl.Series:
+    """For a pattern that few texts hold: testing for it costs a fraction of extracting it."""
+    found = texts.str.contains(pattern)
+    return where(found, texts, lambda some: some.str.extract(pattern, 0), nulls(texts))
 
 
 def each(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:

@@ -12,6 +12,7 @@ from shiftmap.core.policy import Policy
 from shiftmap.core.schema import FLAG, SCORES, TEXT, TRIALS, Flag, with_missing
 from shiftmap.scoring.acceptable import judge_any, lists_answers
 from shiftmap.scoring.answers import read_answers, selected
+from shiftmap.scoring.documents import with_json_quotes
 from shiftmap.scoring.function import call_each
 from shiftmap.scoring.marks import is_unfinished
 from shiftmap.scoring.metrics import METRICS, Metric
@@ -61,7 +62,7 @@ def _rows(trials: pl.DataFrame) -> pl.DataFrame:
     rows = rows.select(pl.col("input", "expected", "finish").cast(pl.String)).with_columns(
         output=answered_outputs(with_missing(trials, TRIALS, "output"))
     )
-    return rows.rechunk()
+    return rows.with_columns(with_json_quotes(rows["expected"]).alias("expected"))
 
 
 def _keys(expected: pl.Series, metric: Metric) -> pl.DataFrame:
