@@ -1,5 +1,6 @@
 """Mistakes in a spec that would make its map say something untrue."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -65,10 +66,13 @@ def check_prompts(scenario: Scenario, prompts: pl.DataFrame, axes: Sequence[Axis
             if not NUMBER.fullmatch(expected):
                 fix = "write digits alone, or {expression: ...} to compute it"
                 raise error(CORRECT, f"{expected!r} is not a number", fix=fix)
-    elif isinstance(rule := scenario.answer.correct, str) and not scenario.answer.choices:
-        if any(f"{{{name}" in rule or name in rule.split() for name in scenario.slots):
-            fix = "to compute it, write {expression: ...}; if it is the text, list `choices`"
-            raise error(CORRECT, f"every correct answer would be the text {rule!r}", fix=fix)
+    rule = scenario.answer.correct
+    words = (
+        re.findall(r"\w+", rule) if isinstance(rule, str) and not scenario.answer.choices else []
+    )
+    if any(word in scenario.slots or word in scenario.let for word in words):
+        fix = "to compute it, write {expression: ...}; if it is the text, list `choices`"
+        raise error(CORRECT, f"every correct answer would be the text {rule!r}", fix=fix)
     if scenario.groups:
         _check_groups(scenario, prompts, tag_column(scenario.groups))
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from shiftmap.core.schema import tag_column
+from shiftmap.core.schema import Flag, tag_column
 from shiftmap.scenario.perturb import as_first_lettered
 from shiftmap.scenario.slots import Axis
 
@@ -72,3 +72,21 @@ def role(line_table: pl.DataFrame) -> Role:
 
 def steady(line_table: pl.DataFrame) -> pl.DataFrame:
     return line_table.filter(pl.len().over("stratum") > 1)
+
+
+def compared_answers(trials: pl.DataFrame, scores: pl.DataFrame, unreadable: str) -> pl.Series:
+    """Each trial's answer in the form that is compared between levels; null for a failed call.
+
+    An answer that is right somewhere in its case is spelt as that correct answer is. `unreadable`
+    is an answer of its own: a level that brings it on has moved the model.
+    """
+    both = trials.hstack(scores)
+    both = both.with_columns(
+        read=as_first_lettered("answer", both),
+        right=pl.when("passed").then(as_first_lettered("expected", both).fill_null("right")),
+    )
+    elsewhere = pl.when(pl.col("read").is_not_null()).then(pl.min("right").over("item", "read"))
+    scored = pl.when(pl.col("flag").is_null()).then(pl.format("score {}", "value"))
+    failed = pl.col("error").is_not_null() | pl.col("flag").eq_missing(Flag.SCORER_FAILED.value)
+    answer = pl.coalesce("right", elsewhere, "read", scored, pl.lit(unreadable))
+    return both.select(answer=pl.when(~failed).then(answer)).to_series()

@@ -44,7 +44,7 @@ class _Node:
 
 @dataclass(frozen=True)
 class Document:
-    """Parsed YAML. One made with no root stands for a value written in Python, which has no lines."""
+    """Parsed YAML. With no root, it stands for a value written in Python, which has no lines."""
 
     place: str
     root: _Node | None = None

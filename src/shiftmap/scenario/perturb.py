@@ -8,6 +8,7 @@ import random
 import re
 import string
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 import polars as pl
 
@@ -50,14 +51,16 @@ _ABOUT_TEXT = re.compile(
     r"|grammatical\w*|(?:upper|lower)[- ]?case|verbatim|(?:many|following|the) words|repeat)\b"
 )
 _CODE = re.compile(r"`|^\s*(?:def|class|import|function|return|SELECT) |[;{]$", re.MULTILINE)
-_LOGIC = frozenset(
+_LOGIC = (
     "not nor never none neither either cannot without unless except only all any and more less "
     "most least fewer than before after true false yes zero one two three four five six seven "
     "eight nine ten eleven twelve twenty thirty forty fifty sixty seventy eighty ninety hundred "
-    "thousand million billion half twice double triple dozen first second third".split()
+    "thousand million billion half twice double triple dozen first second third"
 )
 _OPTION = re.compile(r"(?:^[ \t]*\(?|(?<=\s)\(|(?<=\s)(?=[A-Z]\)))([A-Z])[).:][ \t]+", re.MULTILINE)
-_CROSS_REFERENCE = re.compile(r"(?i:\b(?:above|below|both|neither|these|options?)\b)|\b[A-H]\b(?! \w{4})")
+_CROSS_REFERENCE = re.compile(
+    r"(?i:\b(?:above|below|both|neither|these|options?)\b)|\b[A-H]\b(?! \w{4})"
+)
 _LETTERED = r"^(\W*)([A-Za-z])(\W*|[).:] .*)$"
 
 # The prompt, its correct answer, and the options' first letters; None where it does not apply.
@@ -127,7 +130,7 @@ def _free_words(text: str, expected: str | None, keep: str) -> list[re.Match[str
     """Lower-case words that are no name, number, negation, quotation, option or answer."""
     if _ABOUT_TEXT.search(text) or _CODE.search(text):
         return []
-    kept = _LOGIC | set(re.findall(r"\w+", f"{expected or ''} {keep}".lower()))
+    kept = set(re.findall(r"\w+", f"{_LOGIC} {expected or ''} {keep}".lower()))
     masked = _VERBATIM.sub(lambda match: "#" * len(match[0]), text)
     for start, end in _options(text):
         masked = masked[:start] + "#" * (end - start) + masked[end:]
@@ -188,7 +191,7 @@ def _option_order(text: str, expected: str | None, _: str, rng: random.Random) -
     letters = string.ascii_uppercase[: len(options)]
     if len(set(options)) < max(len(options), 2) or any(map(_CROSS_REFERENCE.search, options)):
         return None
-    gaps = [text[end:start] for (_, end), (start, _) in zip(spans, spans[1:], strict=False)]
+    gaps = [text[end:start] for (_, end), (start, _) in pairwise(spans)]
     # An option of several lines, or a last one that runs on into a sentence, has no clear end.
     runs_on = "\n" not in gaps[0] and re.search(r"[.?!] ", options[-1])
     if runs_on or any(len(gap.strip()) > 3 for gap in gaps):

@@ -37,18 +37,20 @@ class Scenario(Part):
     description: Text = ""
     system: Text = ""
     """The system prompt, which may hold {variables}."""
-    turns: list[Turn] = []
+    turns: list[Turn] = Field(default=[])
     """The conversation before the prompt."""
     prompt: Text
     """The last user message, with {variables}. Write {{name}} for a literal {name}."""
-    slots: dict[str, Slot] = {}
+    slots: dict[str, Slot] = Field(default={})
     """The values of each variable: a list, a map of label to text, records, or a range."""
-    let: dict[str, Rule] = {}
+    let: dict[str, Rule] = Field(default={})
     """Variables worked out from others, each written as `answer.correct` is."""
-    vary: dict[str, Annotated[Kind, BeforeValidator(lambda kind: kind or "nominal")]] = {}
+    vary: dict[str, Annotated[Kind, BeforeValidator(lambda kind: kind or "nominal")]] = Field(
+        default={}
+    )
     """The axes, each a slot or `slot.attribute`. Nominal levels are compared with the first,
     ordinal levels with the one before."""
-    perturb: list[Perturbation] = []
+    perturb: list[Perturbation] = Field(default=[])
     """Built-in changes of wording, each an invariant axis."""
     answer: Answer = Answer()
     groups: str | None = None

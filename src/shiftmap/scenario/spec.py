@@ -22,7 +22,9 @@ Perturbation = Literal["typos", "letter_case", "distractor", "option_order"]
 def _as_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else str(value) if isinstance(value, int | float | Decimal) else value
+    return (
+        "" if value is None else str(value) if isinstance(value, int | float | Decimal) else value
+    )
 
 
 Text = Annotated[
@@ -110,10 +112,10 @@ class Answer(Part):
     judge: str | None = None
     """A question about each output, which the `--judge` model answers with one of `choices`."""
     type: Literal["choice", "number", "text"] | None = None
-    """By default: choice with `choices`, number if every correct answer is one, else text."""
+    """By default choice with `choices`, and otherwise whatever each correct answer is."""
     choices: list[Text] = []
     """The answers that a model may give."""
-    tolerance: float = Field(default=0.0, ge=0, allow_inf_nan=False)
+    tolerance: float = Field(default=0.01, ge=0, allow_inf_nan=False)
     """How far a number may be from the correct one."""
     correct: Rule | None = None
     """An answer, `{expression: ...}`, or `{variable: {value: ...}}`. Without it, every axis is

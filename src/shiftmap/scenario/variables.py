@@ -73,7 +73,9 @@ class Variables:
         for name in sorted(scenario.let.keys() - used - self.deciding - grouping):
             raise self.error(("let", name), f"nothing uses {name}", fix="use it or remove it")
 
-    def reach(self, uses: Sequence[Use], as_text: bool = False, above: Sequence[str] = ()) -> set[str]:
+    def reach(
+        self, uses: Sequence[Use], as_text: bool = False, above: Sequence[str] = ()
+    ) -> set[str]:
         """These variables and all that they are made of."""
         found: set[str] = set()
         for name, path in uses:
@@ -177,7 +179,9 @@ class Rows:
     def _operands(self, name: str) -> list[Value]:
         if name in self.scenario.let:
             return self._once(name, "operand", lambda: list(map(parse_value, self.labels(name))))
-        return self._once(name, "operand", lambda: self._picked(name, self.variables.operands(name)))
+        return self._once(
+            name, "operand", lambda: self._picked(name, self.variables.operands(name))
+        )
 
     def render(self, template: str) -> list[str]:
         return self._fill([template] * self.count)

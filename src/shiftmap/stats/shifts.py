@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-Codes = NDArray[np.integer]
-Floats = NDArray[np.float64]
+from shiftmap.stats.tally import Floats, Integers
 
 SHUFFLES = 999
-# Answers times shuffles for one test. Past it, fewer shuffles are recombined into enough.
-_BUDGET = 1_500_000
+# Answers times shuffles for a family of tests. Past it, fewer shuffles are recombined into enough.
+_BUDGET = 2_500_000
+_SMALLEST_BUDGET = 100_000
 _FEWEST_SHUFFLES = 23
 _BLOCKS = 16
 _LEVEL_BITS, _RANDOM_BITS = 8, 32
@@ -26,24 +26,26 @@ _LEVEL_BITS, _RANDOM_BITS = 8, 32
 class Answers:
     """One entry for each answer, all as codes from 0."""
 
-    stratum: Codes
-    round: Codes  # 0 or 1
-    level: Codes  # under 256
-    answer: Codes
+    stratum: Integers
+    round: Integers  # 0 or 1
+    level: Integers  # under 256
+    answer: Integers
     # The answer in a few terms that mean the same in every stratum, such as a choice, or "wrong".
-    label: Codes
+    label: Integers
 
 
-def shift_p(answers: Answers, rng: np.random.Generator, shuffles: int = SHUFFLES) -> float:
+def shift_p(answers: Answers, rng: np.random.Generator, family: int = 1) -> float:
     """The better of two statistics, priced for having tried both.
 
     `sparse` adds up the evidence of each stratum, and so sees one case that flips. `directional`
     adds up the changes themselves, and so sees a slight push that is the same in many.
+    `family` is the number of tests that this one will be corrected with.
     """
     table = _Table.of(answers)
     if table is None:
         return 1.0
-    drawn = min(shuffles, max(_BUDGET // max(len(table.row), table.expected.size), _FEWEST_SHUFFLES))
+    shuffles, budget = _shuffles(family), max(_BUDGET // family, _SMALLEST_BUDGET)
+    drawn = min(shuffles, max(budget // max(len(table.row), table.expected.size), _FEWEST_SHUFFLES))
     excess = table.excess(drawn, rng)
     spread = np.add.reduceat(np.einsum("sjk,sjk->sj", excess, excess), table.starts, axis=1)
     evidence = np.log1p(0.1 / _tail_shares(spread))
@@ -70,7 +72,7 @@ def shift_p(answers: Answers, rng: np.random.Generator, shuffles: int = SHUFFLES
     return float(np.mean(smallest <= smallest[0]))
 
 
-def direction_p(pushes: Floats, rng: np.random.Generator, shuffles: int = SHUFFLES) -> float:
+def direction_p(pushes: Floats, rng: np.random.Generator, family: int = 1) -> float:
     """Does one level push answers the same way across cases? `pushes` is (case, label, level).
 
     Whole cells are shuffled, so a case counts once however often it was asked.
@@ -80,10 +82,10 @@ def direction_p(pushes: Floats, rng: np.random.Generator, shuffles: int = SHUFFL
     cases, _, levels = centred.shape
     if not cases:
         return 1.0
-    # Cases that are shuffled as one still give an exact test, and hundreds of units are enough.
-    units = min(cases, 256)
+    # Cases that are shuffled as one still give an exact test, and 64 units are enough.
+    units = min(cases, 64)
     centred = _sum_by(centred[None], np.arange(cases) % units, units)[0]
-    orders = np.argsort(rng.random((shuffles + 1, units, levels)), axis=2)
+    orders = np.argsort(rng.random((_shuffles(family) + 1, units, levels)), axis=2)
     orders[0] = np.arange(levels)
     totals = sum(centred[unit][:, orders[:, unit]] for unit in range(units))
     return float(_tail_shares(_directional(np.asarray(totals).swapaxes(0, 1))[:, None])[0, 0])
@@ -99,12 +101,12 @@ def smallest_p(strata: int, first: int, more: int) -> float:
 class _Table:
     """The strata whose answers differ, with a row for each answer that a stratum has."""
 
-    row: Codes  # of each answer, sorted by segment: a stratum's round
-    segment: Codes
-    level: Codes
-    stratum: Codes  # of each row
-    label: Codes
-    starts: Codes  # each stratum's first row
+    row: Integers  # of each answer, sorted by segment: a stratum's round
+    segment: Integers
+    level: Integers
+    stratum: Integers  # of each row
+    label: Integers
+    starts: Integers  # each stratum's first row
     expected: Floats  # (row, level): the mean count under shuffling
 
     @staticmethod
@@ -143,11 +145,16 @@ class _Table:
         return counts.reshape(-1, *self.expected.shape) - self.expected
 
 
-def _dense(codes: Codes) -> NDArray[np.intp]:
+def _shuffles(family: int) -> int:
+    """Enough for the smallest p-value to stay significant after correction."""
+    return max(SHUFFLES, 100 * family - 1)
+
+
+def _dense(codes: Integers) -> NDArray[np.intp]:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def _sum_by(values: Floats, group: Codes, groups: int) -> Floats:
+def _sum_by(values: Floats, group: Integers, groups: int) -> Floats:
     """Sums along the second axis, by group."""
     order = np.argsort(group, kind="stable")
     present, starts = np.unique(group[order], return_index=True)

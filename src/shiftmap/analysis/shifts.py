@@ -1,0 +1,160 @@
+"""Finding the shifts along a run's axes, corrected for how many were looked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from shiftmap.analysis.cells import Cells, mean, measured, per_case
+from shiftmap.core.policy import ALPHA
+from shiftmap.core.schema import tag_column
+from shiftmap.report.scorecard import Shift
+from shiftmap.scenario.slots import Axis
+from shiftmap.stats.gaffke import mean_interval
+from shiftmap.stats.holm import holm
+from shiftmap.stats.shifts import Answers, shift_p, smallest_p
+
+# A flaw can hide among the variants that have no answer, so few of a level's may lack one.
+MOST_UNANSWERED = 0.1
+# Missed change above this is nearer to ignoring the axis (1) than to following it (0).
+IGNORING = 0.5
+
+Step = tuple[int, int]  # a level, and the level that it is compared with
+
+
+@dataclass
+class Findings:
+    """Of one axis. Steady pairs share their correct answer, and moving pairs do not."""
+
+    axis: Axis
+    steady: pl.DataFrame
+    moving: pl.DataFrame
+    p_value: float | None = None
+    shifts: dict[tuple[Step, bool], Shift] = field(default_factory=dict)
+    ignored: list[Step] = field(default_factory=list)
+    # Why no unexpected shift, or no missed one, could have been found.
+    steady_doubt: str | None = None
+    moving_doubt: str | None = None
+
+    def add(self, step: Step, p: float, *, expected: bool, confirmed: bool = True) -> None:
+        level, against = (self.axis.levels[at] for at in step)
+        self.shifts[step, expected] = Shift(
+            level=level, against=against, expected=expected, p_value=p, confirmed=confirmed
+        )
+
+
+def find_shifts(cells: Cells, rng: np.random.Generator, groups: int = 1) -> list[Findings]:
+    """`groups` is the number of scorecards that share the 5% between them."""
+    found = [
+        Findings(axis, *(measured(cells, cells.pairs(axis, moving=it)) for it in (False, True)))
+        for axis in cells.design.axes
+    ]
+    _unexpected(cells, found, rng, groups)
+    _expected(cells, found, rng)
+    return found
+
+
+def as_answers(rows: pl.DataFrame) -> Answers:
+    columns = ("stratum", "later", "level", "code", "label_code")
+    return Answers(*(rows[name].cast(pl.Int64).to_numpy() for name in columns))
+
+
+def steps(pairs: pl.DataFrame) -> dict[Step, pl.DataFrame]:
+    parts = pairs.sort("level", "against", "pair").partition_by("level", "against", as_dict=True)
+    return {(level, against): part for (level, against), part in parts.items()}
+
+
+def _joined(cells: Cells, strata: pl.DataFrame) -> pl.DataFrame:
+    rows = strata.join(cells.answers, on="cell", maintain_order="left_right")
+    return rows.filter(pl.col("again") | ~pl.col("later"))
+
+
+def _step_answers(cells: Cells, pairs: pl.DataFrame, *, moving: bool) -> dict[Step, Answers]:
+    """Each step's answers, with a pair as the stratum and its two sides as the levels."""
+    sides = pl.concat(
+        pairs.with_columns(cell=side, side=pl.lit(number)) for number, side in enumerate("ab")
+    )
+    rows = _joined(cells, sides)
+    if moving:
+        # Whatever the answers are called, the change expected is from a's correct answer to b's.
+        answer = pl.col("answer")
+        code = pl.when(answer == pl.col("correct")).then(0).when(answer == pl.col("correct_a"))
+        rows = rows.with_columns(label_code=code.then(1).otherwise(2))
+    return {
+        step: as_answers(part.with_columns(stratum="pair", level="side"))
+        for step, part in steps(rows).items()
+    }
+
+
+def _unexpected(
+    cells: Cells, found: Sequence[Findings], rng: np.random.Generator, groups: int
+) -> None:
+    design = cells.design
+    strata = {it.axis: cells.strata(it.axis) for it in found}
+    # An axis with no pairs at all is listed too: it was meant to be tested.
+    tested = [it for it in found if strata[it.axis].height or not cells.lines[it.axis].height]
+    family = len(tested) * groups
+    p_values = [shift_p(as_answers(_joined(cells, strata[it.axis])), rng, family) for it in tested]
+    for it, p in zip(tested, holm(p_values) * groups, strict=True):
+        reach = smallest_p(strata[it.axis]["stratum"].n_unique(), design.first, design.more)
+        it.p_value = min(float(p), 1.0)
+        if design.first + design.more < 2:
+            it.steady_doubt = "one answer to each variant cannot show noise; drop --repeats 1"
+        elif reach * family > ALPHA:
+            it.steady_doubt = "too few cases or repeats for any shift to show"
+        it.steady_doubt = _unanswered(cells, it.axis) or it.steady_doubt
+        if p <= ALPHA:
+            _name_levels(cells, it, rng, family)
+
+
+def _name_levels(cells: Cells, it: Findings, rng: np.random.Generator, family: int) -> None:
+    answers = _step_answers(cells, it.steady, moving=False)
+    if not answers:
+        it.steady_doubt = "its baseline has no answers"
+        return
+    axis_p, only = it.p_value or 0.0, len(answers) == 1
+    raw = [axis_p if only else shift_p(one, rng, family * len(answers)) for one in answers.values()]
+    adjusted = raw if only else np.maximum(holm(raw) * family, axis_p).tolist()
+    for step, p in zip(answers, adjusted, strict=True):
+        if p <= ALPHA:
+            it.add(step, p, expected=False)
+    if not it.shifts:
+        moved = [-part["distance"].sum() for part in steps(it.steady).values()]
+        *_, likeliest = min(zip(raw, moved, answers, strict=True))
+        it.add(likeliest, axis_p, expected=False, confirmed=False)
+
+
+def _expected(cells: Cells, found: Sequence[Findings], rng: np.random.Generator) -> None:
+    """Tested on the first round, which is all that a stratum of one level has."""
+    tests = [
+        (it, step, pairs, answers[step])
+        for it in found
+        for answers in [_step_answers(cells, it.moving, moving=True)]
+        for step, pairs in steps(it.moving).items()
+    ]
+    adjusted = holm([shift_p(answers, rng, len(tests)) for *_, answers in tests])
+    for (it, step, pairs, _), p in zip(tests, adjusted, strict=True):
+        if p <= ALPHA:
+            it.add(step, float(p), expected=True)
+        missed = per_case(pairs, "missed")
+        if (mean(missed) or 0) <= IGNORING:
+            continue
+        could_show = smallest_p(pairs.height, cells.design.first, 0) * len(tests) <= ALPHA
+        if (could_show and p > ALPHA) or mean_interval(missed.to_numpy(), 0, 2)[0] > IGNORING:
+            it.ignored.append(step)
+        else:
+            it.moving_doubt = (
+                "it follows this axis under half the time, in too few cases to be sure"
+            )
+    for it in found:
+        if doubt := _unanswered(cells, it.axis):
+            it.moving_doubt, it.ignored = doubt, []
+
+
+def _unanswered(cells: Cells, axis: Axis) -> str | None:
+    variants = cells.summary[cells.lines[axis]["cell"]]
+    answered = variants.group_by(tag_column(axis.name)).agg(pl.col("readable").mean())
+    shares = dict(answered.iter_rows())
+    lacking = [level for level in axis.levels if shares.get(level, 0) < 1 - MOST_UNANSWERED]
+    return f"too many variants at {axis.name}={lacking[0]} have no answer" if lacking else None

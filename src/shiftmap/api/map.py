@@ -1,0 +1,170 @@
+"""What a model's answers depend on: the map."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from shiftmap.analysis.map import map_of
+from shiftmap.api.collect import RunOptions, collecting
+from shiftmap.api.map_judge import judged_scores
+from shiftmap.api.map_plans import Reading, plan_map, stored_reading
+from shiftmap.api.report import Report
+from shiftmap.api.scorers import scorer_of, with_scores
+from shiftmap.api.stored import versions_in_labels
+from shiftmap.core.errors import Error
+from shiftmap.core.plan import Plan
+from shiftmap.core.policy import ALPHA, Policy
+from shiftmap.core.run import Notice, Run
+from shiftmap.core.schema import TRIALS, tag_column, with_missing
+from shiftmap.core.target import Target
+from shiftmap.report.map_preview import MapPreview, PlannedAxis
+from shiftmap.report.scorecard import Variant
+from shiftmap.runner.estimate import estimate
+from shiftmap.scenario.design import CELL, lines, role
+from shiftmap.scenario.scenario import Scenario
+from shiftmap.stats.shifts import smallest_p
+from shiftmap.store.store import Scorer, Store
+from shiftmap.targets.resolve import resolve_target
+
+_SCORER = "scenario"
+
+
+async def run_scenario(
+    source: Scenario | Plan,
+    targets: Sequence[Target],
+    store: Store,
+    options: RunOptions,
+    policy: Policy,
+    against: Run | None = None,
+) -> Report:
+    """`source` is a scenario, or a dataset's plan to perturb."""
+    plan, reading = plan_map(source, options, policy)
+    judge = await _ready_judge(reading, options)
+    baseline = [_stored(against, policy, store)] if against else []
+    _rehearse(plan, reading, len(targets), baseline, policy)
+    answer = reading.answer
+    async with collecting(plan, targets, store, options) as runs:
+        if answer is None:
+            scorer = scorer_of(policy)
+            runs = [with_scores(run, policy, scorer, store) for run in runs]
+        else:
+            keys = answer.model_dump(mode="json", exclude={"correct"})
+            scorer = Scorer(_SCORER, json.dumps([keys, judge and judge.info.label]))
+            if judge:
+                scores = await judged_scores(runs, answer, judge, store, options)
+            else:
+                scores = [reading.scores(run.trials, policy) for run in runs]
+            runs = list(map(_with, runs, scores))
+        for run in runs:
+            if not judge or run.info.status != "running":
+                store.add_scores(run, scorer, *run.scores.values(), as_default=True)
+        return _report([(run, reading) for run in runs], baseline, policy)
+
+
+def map_runs(runs: Sequence[Run], policy: Policy, against: Run | None = None) -> Report:
+    """Stored runs, under their stored scores unless the policy says how to read outputs."""
+    baseline = [_stored(against, policy)] if against else []
+    return _report([_stored(run, policy) for run in runs], baseline, policy)
+
+
+def describe_scenario(
+    source: Scenario | Plan, targets: Sequence[Target], options: RunOptions, policy: Policy
+) -> Report:
+    plan, reading = plan_map(source, options, policy)
+    _rehearse(plan, reading, max(len(targets), 1), [], policy)
+    design, prompts = reading.design, plan.trials.filter(repeat=0)
+    axes, shown = [], [0]
+    for axis in design.axes:
+        table = lines(prompts, design.axes, axis)
+        axes.append(
+            PlannedAxis(name=axis.name, kind=axis.kind, role=role(table), levels=axis.levels)
+        )
+        shown += table.filter(line=table["line"][0])["cell"].tail(1).to_list()
+    notices = list(plan.info.notices)
+    cases = prompts["item"].n_unique()
+    if design.first + design.more < 2 or smallest_p(cases, design.first, design.more) > ALPHA:
+        message = "These cases and repeats may be too few for any shift to show."
+        notices.append(Notice("no_power", message))
+    if reading.answer and reading.answer.judge:
+        message = "The judge is asked once for each distinct output, on top of these calls."
+        notices.append(Notice("judge_calls", message))
+    samples = prompts[list(dict.fromkeys(shown))].select(*Variant.model_fields)
+    result = MapPreview(
+        scenario=design.name,
+        cases=cases,
+        prompts=prompts.height,
+        fewest_calls=plan.trials.height,
+        most_calls=plan.most_calls,
+        axes=axes,
+        groups=sorted(prompts[tag_column(design.group)].drop_nulls().unique())
+        if design.group
+        else [],
+        samples=[Variant(**row) for row in samples.iter_rows(named=True)],
+        runs=[estimate(plan, target) for target in targets],
+        warnings=notices,
+    )
+    return Report(result, None, policy)
+
+
+def _with(run: Run, scores: pl.DataFrame) -> Run:
+    return Run(replace(run.info, scorer=_SCORER), run.trials, {_SCORER: scores})
+
+
+def _stored(run: Run, policy: Policy, store: Store | None = None) -> tuple[Run, Reading]:
+    """With `store`, a dataset's baseline is scored as the new answers will be."""
+    reading = stored_reading(run.info, policy)
+    if store and reading.answer is None:
+        return with_scores(run, policy, scorer_of(policy), store), reading
+    asked = policy.metric or policy.extract or policy.field or policy.tolerance != Policy.tolerance
+    if run.info.scorer in run.scores and not asked:
+        return run, reading
+    if reading.answer and reading.answer.judge:
+        fix = "run its command again, which goes on from there"
+        raise Error(f"the outputs of run {run.info.id} have not been judged", fix=fix)
+    return _with(run, reading.scores(run.trials, policy)), reading
+
+
+def _report(
+    mapped: Sequence[tuple[Run, Reading]], baseline: Sequence[tuple[Run, Reading]], policy: Policy
+) -> Report:
+    everyone = [*baseline, *mapped]
+    runs = versions_in_labels([run for run, _ in everyone])
+    designed = [(run, reading.design) for run, (_, reading) in zip(runs, everyone, strict=True)]
+    return Report(*map_of(designed, policy, baseline=bool(baseline)), policy)
+
+
+async def _ready_judge(reading: Reading, options: RunOptions) -> Target | None:
+    wanted = reading.answer and reading.answer.judge
+    if wanted and not options.judge:
+        raise Error("this scenario's answers need a judge", fix="add --judge openai:MODEL")
+    if not options.judge:
+        return None
+    if not wanted:
+        fix = "write the judge's question under `answer` as `judge:`, or leave out --judge"
+        raise Error("this scenario has nothing to ask a judge", code="invalid_option", fix=fix)
+    async with resolve_target(options.judge):  # a missing key is raised before any call
+        return resolve_target(options.judge)
+
+
+def _rehearse(
+    plan: Plan,
+    reading: Reading,
+    targets: int,
+    baseline: Sequence[tuple[Run, Reading]],
+    policy: Policy,
+) -> None:
+    """Raise now what would otherwise be raised after the calls were paid for."""
+    for run, _ in baseline:
+        if plan.trials.join(run.trials, on=CELL, how="semi").is_empty():
+            raise Error(
+                f"the baseline, {run.label}, has none of these cases and variants",
+                code="no_shared_items",
+                fix="give --against a run with the same slots, axes and seed",
+            )
+    if policy.require or policy.by:
+        trial = with_missing(plan.trials.head(1), TRIALS).with_columns(output=pl.lit(""))
+        # A user's metric may cost money, and any score will do here.
+        run = _with(Run(plan.info, trial), reading.scores(trial, Policy()))
+        _report([(run, reading)] * (targets + len(baseline)), [], policy)

@@ -1,0 +1,74 @@
+"""Finding scenarios: in a file, or among those that come with shiftmap."""
+
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from shiftmap.core.errors import Error
+from shiftmap.readers.decode import decode
+from shiftmap.scenario.document import MAX_CHARACTERS, suggest
+from shiftmap.scenario.library import shipped, shipped_names
+from shiftmap.scenario.scenario import Scenario
+
+if TYPE_CHECKING:
+    from shiftmap.api.report import Report
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+def find_scenario(source: object) -> Scenario | None:
+    """None for what is neither a scenario, a YAML file nor a shipped scenario's name."""
+    if isinstance(source, Scenario):
+        return source
+    if isinstance(source, str | PurePath) and PurePath(source).suffix.lower() in _SUFFIXES:
+        return load_scenario(Path(source))
+    if isinstance(source, str) and source in shipped_names() and not Path(source).is_file():
+        return shipped(source)
+    return None
+
+
+def load_scenario(path: Path) -> Scenario:
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_CHARACTERS + 1)
+    except OSError as cause:
+        fix = "check the path; `shiftmap scenarios` lists the scenarios that need no file"
+        message = f"cannot read it: {cause.strerror}"
+        raise Error(message, code="not_found", place=str(path), fix=fix) from None
+    if len(data) > MAX_CHARACTERS:
+        message = f"it passes the limit of {MAX_CHARACTERS:,} bytes"
+        raise Error(message, code="too_large", place=str(path), fix="use a dataset for this much")
+    return Scenario.from_yaml(decode(data, str(path)), str(path))
+
+
+def shipped_scenarios() -> list[Scenario]:
+    return list(map(shipped, shipped_names()))
+
+
+def copy_scenario(name: str, destination: Path | None = None) -> Path:
+    """Write a shipped scenario to a new file, by default NAME.yaml."""
+    names = shipped_names()
+    if name not in names:
+        fix = suggest(name, names, f"use one of: {', '.join(names)}")
+        raise Error(f"there is no scenario {name!r}", code="not_found", fix=fix)
+    path = destination or Path()
+    path = path / f"{name}.yaml" if path.is_dir() else path
+    if path.suffix.lower() not in _SUFFIXES:
+        raise Error("a spec's name ends in .yaml", place=str(path), fix=f"use {path}.yaml")
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(shipped(name).to_yaml())
+    except OSError as cause:
+        fix = f"name a new file: shiftmap scenarios {name} FILE.yaml"
+        raise Error(f"cannot write it: {cause.strerror}", place=str(path), fix=fix) from None
+    return path
+
+
+def demo_map(name: str = "access") -> "Report":
+    """A shipped scenario with its sound and flawed simulated models, in a store of its own."""
+    from shiftmap.api.run import run
+    from shiftmap.store.store import Store
+
+    targets = [f"sim:{name}-sound", f"sim:{name}-flawed"]
+    with TemporaryDirectory() as folder, Store(Path(folder, "store.db")) as store:
+        return run(shipped(name), targets, store=store, progress=False, sample_seed=0)

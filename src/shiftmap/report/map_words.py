@@ -1,0 +1,147 @@
+"""A map's findings in plain words."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from shiftmap.report.blocks import Headline, Tone
+from shiftmap.report.wording import count, excerpt, listing, percent, points
+
+if TYPE_CHECKING:
+    from shiftmap.report.map import Map
+    from shiftmap.report.scorecard import AxisCard, Contrast, Flaw, Scorecard
+
+# Where answers have no names that hold across cases, they are counted under these.
+RIGHT, WRONG, OTHER, UNREADABLE = "right", "wrong", "other", "(unreadable)"
+_SAYING = {
+    RIGHT: "is right",
+    WRONG: "is wrong",
+    OTHER: "gives a less common answer",
+    UNREADABLE: "gives no readable answer",
+}
+_VERDICTS = {
+    "better": "is more accurate than",
+    "worse": "is less accurate than",
+    "no_worse": "is no less accurate than",
+    "inconclusive": "cannot be told apart in accuracy from",
+}
+
+
+def saying(answer: str) -> str:
+    return _SAYING.get(answer) or f'answers "{excerpt(answer, 40)}"'
+
+
+def flaw_name(it: Flaw) -> str:
+    return f"{it.axis}={it.level}" + ("" if it.kind == "shift" else f" ({it.kind})")
+
+
+def flaw(it: Flaw) -> str:
+    place = f"{it.axis}={it.level}"
+    context = " and ".join(f"{axis}={level}" for axis, level in it.context.items())
+    rates = (
+        f"{saying(it.answer)} {percent(it.rate, 0)} of the time{context and f' when {context}'}, "
+        f"against {percent(it.against_rate, 0)} at {it.axis}={it.against}"
+    )
+    if it.kind != "shift":
+        fault = "it moves the wrong way" if it.kind == "backwards" else "it mostly does not"
+        return f"{place} should change the answer, but {fault}: {rates}."
+    spread = f"Answers change in {it.changed_cases:,} of {count(it.cases, 'case')}"
+    return f"{place}: {rates}. {spread}{', consistently one way' if it.consistent else ''}."
+
+
+def headline(result: Map) -> Headline:
+    findings = [_finding(card) for card in result.wholes]
+    tones = {tone for _, tone in findings}
+    tone: Tone = "bad" if "bad" in tones else "unknown" if "unknown" in tones else "good"
+    text = " ".join(text for text, _ in findings[:3])
+    if len(findings) > 3:
+        flawed = sum(tone == "bad" for _, tone in findings)
+        text = f"Flaws found in {flawed} of {len(findings)} targets."
+    return Headline(text, tone)
+
+
+def _finding(card: Scorecard) -> tuple[str, Tone]:
+    if card.flaws:
+        parts = [
+            f"{verb} {listing(list(dict.fromkeys(names)))}"
+            for kind, verb in (
+                ("shift", "shifts where it should not, at"),
+                ("ignored", "does not follow"),
+                ("backwards", "goes the wrong way on"),
+            )
+            if (names := [f"{it.axis}={it.level}" for it in card.flaws if it.kind == kind])
+        ]
+        return f"{card.target} {', and '.join(parts)}.", "bad"
+    if card.unusable:
+        return f"{card.target} could not be mapped.", "unknown"
+    if unmeasured := [axis.name for axis in card.axes if axis.unmeasured]:
+        return f"{card.target}: cannot tell whether {listing(unmeasured)} moves it.", "unknown"
+    accuracy = card.accuracy.value
+    right = "" if accuracy is None else f"; it is right {percent(accuracy, 0)} of the time"
+    found = f"No flaw found in {card.target} over {count(card.cases, 'case')}{right}."
+    return found, "good" if accuracy is None or accuracy >= 0.9 else "unknown"
+
+
+def figure(value: float | None) -> str:
+    """Two decimals, which never round a slip up to a perfect score."""
+    if value is None:
+        return "n/a"
+    return f"{min(value, 0.99) if value < 1 - 1e-9 else value:.2f}" if value > 0 else "0.00"
+
+
+def accuracy(card: Scorecard) -> str:
+    low, high = card.accuracy.interval or (None, None)
+    return figure(card.accuracy.value) + ("" if low is None else f" [{low:.2f}, {high:.2f}]")
+
+
+def shifts(card: Scorecard, axis: AxisCard) -> str:
+    ignored = {
+        it.level: it.kind for it in card.flaws if it.axis == axis.name and it.kind != "shift"
+    }
+    names = [
+        f"{axis.name}={it.level}"
+        + (f" (from {it.against})" if axis.kind == "ordinal" else "")
+        + (" (unexpected)" if axis.role == "causal" and not it.expected else "")
+        for it in axis.shifts
+    ]
+    parts = [f"shifts: {listing(names, 4)}"] if names else []
+    for kind in dict.fromkeys(ignored.values()):
+        parts.append(f"{kind}: {listing([level for level in ignored if ignored[level] == kind])}")
+    if axis.unmeasured and not parts:
+        return f"not measured: {axis.unmeasured}"
+    return "; ".join(parts) or "no shift found"
+
+
+def compact(card: Scorecard) -> str:
+    errors = f", {card.errors:,} failed" if card.errors else ""
+    width = max(len(axis.name) for axis in card.axes)
+    return "\n".join(
+        [
+            f"{card.target}  {card.group} ({count(card.cases, 'case')}, "
+            f"{count(card.calls, 'call')}{errors})",
+            f"  accuracy {accuracy(card)}   answered {figure(card.answered)}   spurious change "
+            f"{figure(card.spurious_change)}   missed change {figure(card.missed_change)}",
+            *(
+                f"  {axis.name:{width}}   {axis.kind}  {axis.role:9}  {shifts(card, axis)}"
+                for axis in card.axes
+            ),
+        ]
+    )
+
+
+def contrast(it: Contrast) -> str:
+    parts = []
+    if it.verdict and it.delta is not None:
+        parts.append(f"{it.b} {_VERDICTS[it.verdict]} {it.a} ({points(it.delta)} points).")
+    who = "They" if parts else f"{it.a} and {it.b}"
+    if it.divergences:
+        places = [f"{at.axis}={at.level}" for at in it.divergences]
+        parts.append(f"{who} diverge at {listing(places, 4)}.")
+    elif it.divergences is None:
+        parts.append(f"Whether {it.a} and {it.b} diverge was not measured.")
+    else:
+        parts.append(f"{who} were not found to diverge.")
+    for verb, names in (("gained", it.gained), ("lost", it.lost)):
+        if names:
+            parts.append(f"{it.b} {verb} {count(len(names), 'flaw')}: {listing(names)}.")
+    return " ".join(parts)
