@@ -73,7 +73,8 @@ def _measure(
     if unpaired.any():
         means = [np.where(unpaired, np.nan, per_unit) for per_unit in means]
     mean_a, mean_b = (float(f"{per_item(outcomes, it).mean():.10g}") for it in means)
-    p = sign_flip(per_item(outcomes, changes)).p
+    tally = tally_of(per_item(outcomes, changes))
+    p = sign_flip(tally.values, tally.counts).p
     return Measure(name=name, answer=answer, a=mean_a, b=mean_b, p_value=p)
 
 

@@ -13,6 +13,7 @@ from shiftmap.analysis.effects import Standard, per_item
 from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
 from shiftmap.analysis.scale import find_scale
 from shiftmap.analysis.trust import Failures, share_flagged, unreadable, weigh_failures
+from shiftmap.core.parallel import in_background
 from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import UNSCORABLE, Flag
@@ -56,6 +57,7 @@ def _compare(
     a: Run, b: Run, policy: Policy, scale: Scale, alpha: float
 ) -> tuple[Comparison, Callable[[], Evidence]]:
     outcomes = outcomes_of(a, b, scale)
+    shifts = in_background(lambda: behaviour(outcomes, alpha))
     standard = Standard(policy.margin_share, alpha)
     found = effects.overall(outcomes, outcomes.changes, alpha, outcomes.even_changes)
     verdict = standard.verdict(found)
@@ -87,7 +89,6 @@ def _compare(
         slices=slices,
         near_miss_reading=_near_miss_reading(outcomes, standard),
         reach=_reach(outcomes, found, standard) if found and verdict == "inconclusive" else None,
-        behaviour=behaviour(outcomes, alpha),
         **changes.listed(
             policy.max_listed,
             regressions=changes.down,
@@ -97,6 +98,7 @@ def _compare(
             failed=changes.failed,
             unpaired=~outcomes.shared,
         ),
+        behaviour=shifts.result(),
         warnings=[*_notices(outcomes, counts), *slice_notices],
     )
 

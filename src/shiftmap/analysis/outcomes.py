@@ -98,7 +98,7 @@ class Outcomes:
         """The sides were held to different answers, so a change would not be the model's."""
         runs = self.a.run, self.b.run
         in_memory = [run.trials["expected"] for run in runs if "expected" in run.trials.columns]
-        same_rows = np.array_equal(self.a.groups.of_members(), self.b.groups.of_members())
+        same_rows = self.a.groups is self.b.groups
         if not all(run.has("expected") for run in runs) or (
             same_rows and len(in_memory) == 2 and in_memory[0].equals(in_memory[1])
         ):

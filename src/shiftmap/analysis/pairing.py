@@ -67,7 +67,7 @@ class Groups:
 class Pairing:
     units: pl.DataFrame  # item and variant: A's units, then those that only B has
     a: Groups  # trials into units
-    b: Groups
+    b: Groups  # the very same object when the rows already line up
     items: Groups  # units into items, which are what is independent
 
 
@@ -94,7 +94,9 @@ def pair(a: Run, b: Run) -> Pairing:
     if varied:
         names = _distinct(units.select("item"))
         items = _groups(names.height, _positions(units.select("item"), names))
-    return Pairing(units, _groups(units.height, codes_a), _groups(units.height, codes_b), items)
+    groups_a = _groups(units.height, codes_a)
+    groups_b = groups_a if codes_b is codes_a else _groups(units.height, codes_b)
+    return Pairing(units, groups_a, groups_b, items)
 
 
 def _distinct(keys: pl.DataFrame) -> pl.DataFrame:

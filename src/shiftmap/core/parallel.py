@@ -22,3 +22,10 @@ def in_threads(work: Callable[[_In], _Out], batches: Iterable[_In]) -> Iterator[
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def in_background(work: Callable[[], _Out]) -> Future[_Out]:
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future

@@ -27,7 +27,8 @@ class Tally:
         distinct, counts = np.unique(members, return_counts=True)
         if samples is None:
             return cls(distinct, counts.astype(float), np.array([distinct.size]))
-        pairs = samples.astype(np.int64) * distinct.size + np.searchsorted(distinct, members)
+        pairs = np.searchsorted(distinct, members)
+        pairs += samples.astype(np.int64, copy=False) * distinct.size
         pairs, counts = np.unique(pairs, return_counts=True)
         sizes = np.bincount(pairs // distinct.size)
         return cls(distinct[pairs % distinct.size], counts.astype(float), sizes)
