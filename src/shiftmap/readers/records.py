@@ -105,7 +105,7 @@ def _uniform(source: Source, limits: Limits) -> pl.DataFrame | None:
         row = msgspec.defstruct("Row", kinds, rename=fields, forbid_unknown_fields=True, gc=False)
         decoder = msgspec.json.Decoder(row)
         # Polars passes over a key that it was not told of, so msgspec looks for one meanwhile.
-        with ThreadPoolExecutor(1) as pool, source.open() as file:
+        with source.open() as file, ThreadPoolExecutor(1) as pool:
             frame = pool.submit(pl.read_ndjson, file, schema=dict.fromkeys(keys, pl.String))
             for block in source.blocks():
                 decoder.decode_lines(block)
