@@ -72,6 +72,8 @@ def test_any_string_gives_a_target_or_a_clear_error(start, rest):
         ("openai:m,temperature=nan", "value of temperature"),
         ("openai:m,max_tokens=0", ">= 1"),
         ("openai:m,extra.stop=[END]", "not JSON"),
+        ("openai:m,extra.n=5", "--repeats"),
+        ("openai:m,extra.stream=true", "read whole"),
         ("openai:m,input_price=1", "output_price"),
         ("openai:m,base_url=localhost:8000", "whole URL"),
         ("openai:m,ray=local", "no setting 'ray'"),

@@ -36,7 +36,8 @@ _EVERY_REQUEST = _any_of(
     r"api[_ ]key|model_not_found|(invalid|unknown) model|model identifier|on-demand throughput",
     r"model\b.{0,80}(not (found|exist|supported)|deprecated)|not a (valid|chat) model",
     r"(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument|name|field)",
-    r"extra inputs|extraneous key|FAILED_PRECONDITION|does not support (chat|thinking)",
+    r"extra inputs|extraneous key|FAILED_PRECONDITION",
+    r"does not support (chat|thinking)|model doesn't support",
     r"\b(temperature|top_p|top_k|reasoning_effort|budget_tokens)\b",
     r"response_?format|json_?schema|response_?schema|output_?config",
 )

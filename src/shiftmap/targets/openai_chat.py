@@ -51,7 +51,7 @@ class OpenAIChat(Provider):
 
         withheld = ("OpenAI-Organization", "OpenAI-Project")
         options = client_options(self, openai, key, ambient=ambient, withheld=withheld)
-        client = openai.AsyncOpenAI(api_key=key or "none", base_url=url, **options)
+        self.client = client = openai.AsyncOpenAI(api_key=key or "none", base_url=url, **options)
         await resources.enter_async_context(client)
         self.post = RawPost(client, openai, keyless=key is None, token=token)
 

@@ -25,6 +25,14 @@ MAX_CONNECTIONS = 10_000
 CONNECT_SECONDS = 20.0
 # A shorter key may be a placeholder such as "not-needed", which an answer can hold innocently.
 _REAL_KEY_LENGTH = 20
+# With these, a run would pay for answers that it cannot read, or record what it did not ask.
+_NOT_EXTRA = {
+    "stream": "leave it out: answers are read whole",
+    "n": "use --repeats",
+    "candidate_count": "use --repeats",
+    "model": "name the model after the colon",
+    "messages": "put the messages in the dataset",
+}
 
 
 class Answer(NamedTuple):
@@ -44,6 +52,9 @@ class Provider(Reentrant, ABC):
         self.spec = spec
         self.model = spec.model
         self.settings = spec.settings
+        for name, reason in _NOT_EXTRA.items():
+            if self.settings.extra.get(name) not in (None, False):
+                raise Error(f"extra.{name} cannot be set", place=spec.name, fix=reason)
         usual = first_set(*self.url_variables)
         given = self.settings.base_url or usual
         self.has_given_url = bool(given)

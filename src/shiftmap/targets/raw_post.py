@@ -53,6 +53,7 @@ class RawPost:
         import httpx2
 
         self._client, self._token, self._response = client, token, httpx2.Response
+        self._base = str(client.base_url).rstrip("/")  # the SDK is slow to join the two each time
         own = client.default_headers.items()
         authorized = any(k.lower() == "authorization" and isinstance(v, str) for k, v in own)
         self._headers = {"Authorization": sdk.omit} if keyless and not authorized else {}
@@ -63,7 +64,7 @@ class RawPost:
         )
         content = json.dumps(body).encode()
         response = await self._client.post(
-            path, cast_to=self._response, content=content, options={"headers": headers}
+            self._base + path, cast_to=self._response, content=content, options={"headers": headers}
         )
         try:
             reply = json.loads(response.content.decode(errors="replace"))

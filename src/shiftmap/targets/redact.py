@@ -21,7 +21,7 @@ _USER_INFO = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _QUERY_VALUE = re.compile(r"[?&]([^=&\s]+)=([^&\s]+)")
 # Keys that we were never given, known by their form. OpenAI echoes both ends of a wrong key.
 _KEY_FORMS = re.compile(
-    r"\bsk-[\w*.-]{8,}[\w*]|\bAIza[\w-]{30,}|(?<=Bearer )[\w.~+/=-]{12,}"
+    r"\bsk-[\w*.-]{8,}[\w*]|\bAIza[\w-]{30,}|(?<=Bearer )[\w.~+/=-]{20,}"
     r"|(?<=[?&]key=)[^&\s]+|(?<=[?&]api[_-]key=)[^&\s]+"
 )
 
