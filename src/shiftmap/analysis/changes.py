@@ -95,6 +95,8 @@ class Changes:
         """The first items of each list, the largest changes first."""
         chosen = {name: self._first(np.flatnonzero(mask), most) for name, mask in lists.items()}
         units = np.concatenate(list(chosen.values()))
+        if units.size == 0:
+            return {name: [] for name in lists}
         rows = self._index(units, self.sliced_by).hstack(self._details(units)).iter_rows(named=True)
         return {name: [self._item(next(rows)) for _ in part] for name, part in chosen.items()}
 
@@ -126,6 +128,8 @@ class Changes:
         )
 
     def _first(self, units: Integers, most: int) -> Integers:
+        if most == 0 or units.size < 2:
+            return units[:most]
         frame = self.outcomes.pairing.units[units].rename({"item": "id"})
         frame = frame.with_columns(unit=units, size=-np.abs(self.outcomes.changes[units]))
         order = [pl.col("size").fill_nan(0), *_ID_ORDER, *frame.columns[1:-2]]
@@ -173,9 +177,9 @@ class Changes:
 
     def _flags(self, side: Side) -> pl.Series:
         """One flag of each unit's trials, where any has one."""
-        codes = side.groups.highest(side.scores["flag"].to_physical().cast(pl.Float64).to_numpy())
-        names = pl.Series([flag.value for flag in Flag])
-        return names.gather(pl.Series(codes, nan_to_null=True).cast(pl.UInt8))
+        codes = side.groups.highest(side.flag_codes.astype(float))
+        names = pl.Series([*(flag.value for flag in Flag), None])
+        return names.gather(np.nan_to_num(codes, nan=-1).astype(int))
 
     def _details(self, units: Integers) -> pl.DataFrame:
         distinct, positions = np.unique(units, return_inverse=True)

@@ -57,7 +57,7 @@ def _compare(
     a: Run, b: Run, policy: Policy, scale: Scale, alpha: float
 ) -> tuple[Comparison, Callable[[], Evidence]]:
     outcomes = outcomes_of(a, b, scale)
-    shifts = in_background(lambda: behaviour(outcomes, alpha))
+    shifts = in_background(lambda: behaviour(outcomes, alpha), a.trials.height)
     standard = Standard(policy.margin_share, alpha)
     found = effects.overall(outcomes, outcomes.changes, alpha, outcomes.even_changes)
     verdict = standard.verdict(found)
@@ -98,7 +98,7 @@ def _compare(
             failed=changes.failed,
             unpaired=~outcomes.shared,
         ),
-        behaviour=shifts.result(),
+        behaviour=shifts(),
         warnings=[*_notices(outcomes, counts), *slice_notices],
     )
 

@@ -1,7 +1,8 @@
 """What each side made of each unit, with repeats reduced."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -19,6 +20,8 @@ _FLAKY_SPREAD = 0.5
 # A side's design is the number of runs that all but this share of its units were given. Failed
 # calls, lost rows and extra rounds for noisy units do not change it.
 _IRREGULAR_SHARE = 0.1
+
+_FLAG_CODES = {flag: code for code, flag in enumerate(Flag)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +69,14 @@ class Side:
         spread = self.groups.highest(self.values) + self.groups.highest(-self.values)
         return spread >= _FLAKY_SPREAD
 
+    @cached_property
+    def flag_codes(self) -> Integers:
+        """Each trial's place in `Flag`, or -1."""
+        return self.scores["flag"].to_physical().cast(pl.Int8).fill_null(-1).to_numpy()
+
     def flagged(self, *flags: Flag) -> Booleans:
-        column = self.scores["flag"]
-        if column.null_count() == column.len():
-            return np.zeros(column.len(), dtype=bool)
-        return column.is_in([flag.value for flag in flags]).fill_null(False).to_numpy()
+        found: Booleans = reduce(or_, (self.flag_codes == _FLAG_CODES[flag] for flag in flags))
+        return found
 
     def unit_flagged(self, *flags: Flag) -> Integers:
         return self.groups.count(self.flagged(*flags))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from shiftmap.core.parallel import FEWEST_ROWS_FOR_A_THREAD
 from shiftmap.core.schema import TEXT, TRIALS, tag_names, with_missing
 
 RunKind = Literal["imported", "dataset", "scenario", "evaluation"]
@@ -16,8 +17,6 @@ RunStatus = Literal["running", "stopped_early", "finished"]
 
 # Scoring copies text several times over; batches keep those copies small whatever the run's size.
 BATCH_ROWS = 125_000
-# Below this, a batch's fixed cost outweighs giving another core a share.
-_FEWEST_BATCH_ROWS = 4_000
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,10 @@ class Run:
     def batches(self) -> Iterator[pl.DataFrame]:
         """The trials in order, a part at a time, each with all the `TEXT` columns."""
         if self.text is None:
-            share = math.ceil(self.trials.height / pl.thread_pool_size())
-            for batch in self.trials.iter_slices(min(max(share, _FEWEST_BATCH_ROWS), BATCH_ROWS)):
+            share = max(
+                math.ceil(len(self.trials) / pl.thread_pool_size()), FEWEST_ROWS_FOR_A_THREAD
+            )
+            for batch in self.trials.iter_slices(min(share, BATCH_ROWS)):
                 yield with_missing(batch, TRIALS, *TEXT)
             return
         start = 0

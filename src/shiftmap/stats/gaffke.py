@@ -4,7 +4,7 @@ One pseudo-item is added at the far end, and the p-value of "mean <= m" is the c
 under uniform Dirichlet weights is <= m (Gaffke 2005; Learned-Miller and Thomas, arXiv:1905.06208).
 
 The saddlepoint weights a value v by 1 / (v + 1 + c) for some c > 0. Both m and the p-value follow
-from c in closed form and rise with it, so one bisection, run on all samples at once, finds either.
+from c in closed form and rise with it, so one search, run on all samples at once, finds either.
 """
 
 import math
@@ -14,24 +14,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftmap.core.policy import ALPHA
-from shiftmap.stats.tally import Booleans, Floats, Tally
+from shiftmap.stats.tally import Floats, Tally
 
 _LOG_TILT_RANGE = (-40.0, 14.0)
-_BISECTIONS = 36
+# Halving leaves a bracket so short that the curve is nearly straight in it.
+_HALVINGS, _INTERPOLATIONS = 11, 4
 
 _erfc = np.frompyfunc(math.erfc, 1, 1)
 
 
 def intervals(tally: Tally, alpha: float = ALPHA) -> tuple[Floats, Floats]:
     """The lower and upper bound for each sample."""
-    bounds, _ = _search(_both_directions(tally), lambda _, p: p < alpha / 2)
+    bounds, _ = _search(_both_directions(tally), lambda _, p: p - alpha / 2)
     lower, negated_upper = np.split(bounds, 2)
     return lower, -negated_upper
 
 
 def p_values(tally: Tally) -> Floats:
     """Two-sided, for a mean of zero."""
-    _, tails = _search(_both_directions(tally), lambda mean, _: mean < 0)
+    _, tails = _search(_both_directions(tally), lambda mean, _: mean)
     smaller: Floats = tails.reshape(2, -1).min(axis=0)
     return np.minimum(1.0, 2 * smaller)
 
@@ -56,13 +57,19 @@ def _both_directions(tally: Tally) -> Tally:
     return Tally(np.insert(heights, ends, 0.0), np.insert(counts, ends, 1.0), sizes + 1)
 
 
-def _search(heights: Tally, too_low: Callable[[Floats, Floats], Booleans]) -> tuple[Floats, Floats]:
+def _search(heights: Tally, excess: Callable[[Floats, Floats], Floats]) -> tuple[Floats, Floats]:
+    """The mean and p-value at which `excess` of the two, which rises with the tilt, is zero."""
     low, high = (np.full(heights.sizes.size, end) for end in _LOG_TILT_RANGE)
-    for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        rise = too_low(*_tilted(heights, np.exp(middle)))
-        low, high = np.where(rise, middle, low), np.where(rise, high, middle)
-    return _tilted(heights, np.exp((low + high) / 2))
+    at_low, at_high = np.full_like(low, -1), np.full_like(low, 1)
+    for step in range(_HALVINGS + _INTERPOLATIONS):
+        share = 0.5 if step < _HALVINGS else at_low / (at_low - at_high)
+        guess = low + (high - low) * share
+        found = _tilted(heights, np.exp(guess))
+        at_guess = excess(*found)
+        rise = at_guess < 0
+        low, at_low = np.where(rise, guess, low), np.where(rise, at_guess, at_low)
+        high, at_high = np.where(rise, high, guess), np.where(rise, at_high, at_guess)
+    return found
 
 
 def _tilted(heights: Tally, tilt: Floats) -> tuple[Floats, Floats]:
