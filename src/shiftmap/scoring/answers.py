@@ -6,8 +6,8 @@ from typing import Literal
 import polars as pl
 
 from shiftmap.core.schema import FLAG
-from shiftmap.scoring.auto import read_expected
 from shiftmap.scoring.documents import field_values
+from shiftmap.scoring.expected import read_expected
 from shiftmap.scoring.marks import marked, marked_statement, without_asides
 from shiftmap.scoring.options import read_choice, read_yes_no
 from shiftmap.scoring.patterns import extract_last
@@ -49,10 +49,9 @@ def read_answers(
 
 
 def selected(outputs: pl.Series, *, field: str | None, extract: str | None) -> pl.DataFrame:
-    """`found`, the part of each output that the field and then the pattern point to, and a `flag`."""
-    if field is not None or extract is not None:
-        # A pattern may well be written to look inside a reasoning block, but a field is not.
-        outputs = outputs if field is None else field_values(without_asides(outputs), field)
+    """`found`, the part that the field and then the pattern point to, and a `flag`."""
+    if field is not None:
+        outputs = field_values(without_asides(outputs), field)
     if extract is not None:
         return extract_last(outputs, extract)
     return pl.DataFrame({"found": outputs, "flag": filled(None, len(outputs), FLAG)})
@@ -82,17 +81,17 @@ def _among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
     def by_kind(some: pl.Series) -> pl.Series:
         kind = keys["kind"][0]
         read = _READERS[kind](some)
-        meanings = dict(zip(read_yes_no(names) if kind == "yes_no" else keys["key"], names))
+        meanings = dict(zip(_READERS[kind](names), names, strict=True))
         return read.replace_strict(meanings, default=None, return_dtype=pl.String)
 
     one_kind = keys["kind"].n_unique() == 1 and keys["kind"][0] in ("choice", "yes_no", "number")
-    if one_kind and keys["key"].n_unique() == len(names):
+    if one_kind and _READERS[keys["kind"][0]](names).drop_nulls().n_unique() == len(names):
         return first_of(texts, (spelt_so, by_kind))
     return first_of(texts, (spelt_so, lambda some: _only_one_said(some, names)))
 
 
 def _only_one_said(texts: pl.Series, names: pl.Series) -> pl.Series:
-    """The choice that the text asserts. "Not eligible" is not also "eligible"; two are no answer."""
+    """The one choice that the text asserts. "Not eligible" is not also "eligible"."""
     present = texts.fill_null("")
     keys = dict(zip(names, folded(names), strict=True))
     said = {

@@ -3,14 +3,15 @@
 import ast
 import json
 import re
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.scoring.rows import each, first_of, holds, last_match, once_each, where
+from shiftmap.scoring.rows import Step, blanked, each, first_of, holds, last_match, once_each, where
 
-_FENCED = r"(?s)```(?:[\w+#-]*[ \t]*\r?\n|json)?(.*?)```".replace(r"\w", "a-zA-Z0-9")
+_FENCED = r"(?s)```(?:[a-zA-Z0-9+#-]*[ \t]*\r?\n|json)?(.*?)```"
 STRING = r'"(?:[^"\\]|\\.)*"'
 _PRINTED = r"""(?:'(?:[^'\\]|\\['\\ntxu])*'|"[^"\\]*")"""
 _PRINTED_LIST = rf"\A\[{_PRINTED}(?:, ?{_PRINTED})*\]\z"
@@ -24,11 +25,14 @@ def _bracketed(depth: int) -> str:
 
 def is_json(texts: pl.Series) -> pl.Series:
     """Whether each text is, as it stands, a JSON object or array."""
-    # Comparing is nearly free, and rules out every text that starts with a letter or a digit.
-    may_open = (texts < "!") | texts.is_between(pl.lit("["), pl.lit("\\"))
-    may_open |= texts.is_between(pl.lit("{"), pl.lit("|"))
+    may_open = (texts < "!") | _starts(texts, "[") | _starts(texts, "{")
     opens = holds(may_open, texts, lambda some: some.str.contains(r'^\s*[\[{]\s*[-\d"\[\]{}tfn]'))
     return holds(opens, texts, lambda some: some.str.json_path_match("$").is_not_null())
+
+
+def _starts(texts: pl.Series, prefix: str) -> pl.Series:
+    # Comparing reads only the first bytes, which Polars keeps at hand: cheaper than starts_with.
+    return (texts >= prefix) & (texts < prefix[:-1] + chr(ord(prefix[-1]) + 1))
 
 
 def fenced(texts: pl.Series) -> pl.Series:
@@ -38,19 +42,19 @@ def fenced(texts: pl.Series) -> pl.Series:
 
 def documents(texts: pl.Series) -> pl.Series:
     """The JSON that each text is, or holds in a fence or among prose."""
-    places = (
+    places: tuple[Step, ...] = (
         with_json_quotes,
         fenced,
         lambda prose: prose.str.extract(r"(?s)\{.*\}|\[\s*\{.*\]", 0),
         lambda prose: last_match(prose, _bracketed(4), 0),
     )
-    return first_of(texts, (lambda some, find=find: _if_json(find(some)) for find in places))  # type: ignore[misc]
+    return first_of(texts, (partial(_if_json, place=place) for place in places))
 
 
 def with_json_quotes(texts: pl.Series) -> pl.Series:
     """['a', 'b'], as Python prints a list and pandas saves one, becomes JSON."""
     printed = holds(
-        texts.is_between(pl.lit("['"), pl.lit("[(")),
+        _starts(texts, "['"),
         texts,
         lambda it: it.str.contains(_PRINTED_LIST),
     )
@@ -64,8 +68,9 @@ def _requoted(printed: str) -> str:
         return printed
 
 
-def _if_json(texts: pl.Series) -> pl.Series:
-    return texts.set(~is_json(texts), None)
+def _if_json(texts: pl.Series, place: Step) -> pl.Series:
+    found = place(texts)
+    return blanked(found, ~is_json(found))
 
 
 def canonical_json(texts: pl.Series) -> pl.Series:

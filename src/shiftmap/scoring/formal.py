@@ -49,14 +49,11 @@ _SQL_START = (
     r"(?is:select\s.+\sfrom\s|with\s+\S+\s+as\s*\(|insert\s+into\s|update\s+\S+\s+set\s"
     r"|delete\s+from\s|create\s+(?:table|view|index)\s)"
 )
+_NAME = "[a-zA-Z0-9_.]"
 CODE = (
-    (
-        rf"\A\s*(?:```|{_SQL_START}|(?:def|class|function|fn|func) [\w]+ ?[(:{{]|#include"
-        r"|(?:import|from) [\w.]+(?: import |\r?\n)|return .*[-+*/(\[]|lambda \w.*:"
-        r"|[\w.]{2,}\(.*\);?\s*\z)"
-    )
-    .replace(r"[\w", "[a-zA-Z0-9_")
-    .replace(r"\w", "[a-z]")
+    rf"\A\s*(?:```|{_SQL_START}|(?:def|class|function|fn|func) {_NAME}+ ?[(:{{]|#include"
+    rf"|(?:import|from) {_NAME}+(?: import |\r?\n)|return .*[-+*/(\[]|lambda {_NAME}.*:"
+    rf"|{_NAME}{{2,}}\(.*\);?\s*\z)"
 )
 _CODE_TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|\n[ \t]*(?=\S)|\S""")
 

@@ -12,36 +12,35 @@ from shiftmap.core.schema import SCORES, Flag
 
 ARGUMENTS = ("output", "expected", "input")
 
-_Score = tuple[float | None, bool | None, str | None]  # value, passed, flag
+_Score = tuple[float | None, bool | None, str | None, str | None]  # as SCORES
 
 
 def call_each(function: Callable[..., Any], rows: pl.DataFrame) -> pl.DataFrame:
-    """`value`, `passed` and `flag` for each row of `ARGUMENTS`. A null output is not scored."""
+    """`SCORES` for each row of `ARGUMENTS`, with an `answer` only to say why a call failed."""
     by_position, by_name = _arguments(function)
 
     def one(row: dict[str, str | None]) -> _Score:
         if row["output"] is None:
-            return None, None, None
+            return None, None, None, None
         try:
             result = function(*(row[key] for key in by_position), **{k: row[k] for k in by_name})
             return _as_score(_awaited(result) if inspect.iscoroutine(result) else result)
-        except Exception:
+        except Exception as cause:
             if row["expected"] is None and "expected" in (*by_position, *by_name):
-                return None, None, Flag.NO_EXPECTED.value
-            return None, None, Flag.SCORER_FAILED.value
+                return None, None, None, Flag.NO_EXPECTED.value
+            return None, None, f"{type(cause).__name__}: {cause}"[:100], Flag.SCORER_FAILED.value
 
-    schema = {name: SCORES[name] for name in ("value", "passed", "flag")}
-    return pl.DataFrame(list(map(one, rows.iter_rows(named=True))), schema, orient="row")
+    return pl.DataFrame(list(map(one, rows.iter_rows(named=True))), SCORES, orient="row")
 
 
 def _as_score(result: Any) -> _Score:
     if hasattr(result, "item"):  # NumPy's scalars
         result = result.item()
     if isinstance(result, bool):
-        return float(result), result, None
-    if isinstance(result, str | bytes) or not math.isfinite(result):
-        raise ValueError(f"it returned {result!r}")
-    return float(result), None, None
+        return float(result), result, None, None
+    if not hasattr(result, "__float__") or not math.isfinite(result):
+        raise ValueError(f"expected a bool or a finite number, got {result!r}")
+    return float(result), None, None, None
 
 
 def _awaited(coroutine: Any) -> Any:
@@ -53,7 +52,7 @@ def _awaited(coroutine: Any) -> Any:
 
 
 def _arguments(function: Callable[..., Any]) -> tuple[list[str], list[str]]:
-    """What to pass by position and by name. Parameters of other names take what is left, in order."""
+    """What to pass by position and by name. Other names take what is left, in order."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # some built-ins have no signature

@@ -42,7 +42,6 @@ _SAYING = "|".join(
         rf"(?:correct|right|best) (?:option|choice) is{EDGE}:?",
         rf"(?m:^[#* ]*(?:(?:final )?(?:{_JUDGEMENT})|(?:final|correct) (?:option|choice|result)))"
         + _COLON,
-        r"(?:wait|actually|correction|sorry)[,:!.]? (?:no[,.] )?(?:it|that)(?:['’]s| is| should be) ",
     )
 )
 
@@ -56,17 +55,25 @@ _SCALAR = rf"""{STRING}|'[^']*'|[^\s,{{}}\[]+"""
 _ANSWER_FIELD = rf"""(?i)["'](?:final[_ ]?)?answer["']\s*:\s*({_SCALAR}|\[[^\[\]]*\])"""
 _JUDGEMENT_FIELD = rf"""(?i)"(?:{_JUDGEMENT}|choice|result)"\s*:\s*({_SCALAR})"""
 _ONLY_FIELD = rf'^\s*(?:```(?:json)?\s*)?\{{\s*"[^"]*"\s*:\s*({_SCALAR})\s*\}}[\s`]*$'
+_CORRECTION = r"(?:wait|actually|correction|sorry)[,:!.]?(?: no[,.])?"
+_PROSE = r"(?:[^\s]*[^\s.] ){4}[^\n]*?"
+_NO_HEADING = r"(?:[A-Za-z]+[ ,]|[0-9$])"
 _ENCLOSED = f"{MARK}$1\n"
 _MARKS = (
     # A lone backslash-b in JSON or Python is a backspace.
-    (r"oxed|fbox", rf"(?:\\+boxed|\x08oxed|\\+fbox) ?\{{({_braced(4)})\}}", _ENCLOSED),
-    (r"</", r"(?is)<(?:final_?)?answer>(.*?)</(?:final_?)?answer>", _ENCLOSED),
+    (rf"(?:\\+boxed|\x08oxed|\\+fbox) ?\{{({_braced(4)})\}}", _ENCLOSED),
+    (r"(?is)<(?:final_?)?answer>(.*?)</(?:final_?)?answer>", _ENCLOSED),
     # Elsewhere these start a Markdown heading, or an option's line.
-    (r"####", r"#### *([^\n]+\s*\z|[-$0-9.,]+ *\n)", _ENCLOSED),
-    (r"\nA: ", r"\nA: ([^\n]+)\s*\z", "\n" + _ENCLOSED),
-    ("", f"(?i){_SAYING}", MARK),
+    (r"#### *([^\n]+\s*\z|[-$0-9.,]+ *\n)", _ENCLOSED),
+    (r"\nA: ([^\n]+)\s*\z", "\n" + _ENCLOSED),
+    (f"(?i){_SAYING}", MARK),
+    (rf"(?i){_CORRECTION} it(?:['’]s| is| should be) ([^\n]{{1,30}})\s*\z", _ENCLOSED),
+    # These speak of an answer without giving one.
+    (rf"{MARK} (correct|right|wrong|incorrect|not|based|found|given|because){EDGE}", "is $1"),
+    # "Answer:" may only open the model's turn, with the working still to come.
+    (rf"\A[\s#*]*{MARK}[\s*]*({_PROSE}[.!:]?(?:\s*\n|[.!] )\s*{_NO_HEADING})", "$1"),
 )
-# Each mark holds one of these, and a few short literals are found many times faster than the marks.
+# Each mark holds one of these, and a few literals are found many times faster than the marks.
 _STEMS = (
     "nswer|NSWER|spuesta|éponse|ntwoord|ntwort|sposta|ibu ni|ibu:|awaban|evap:|dpowied|твет|答案|答え"
     "|回答|故选|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب|oxed|fbox|####|\nA: |inal |INAL |orrect"
@@ -126,10 +133,7 @@ def _mark_field(texts: pl.Series) -> pl.Series:
 
 
 def _mark_prose(texts: pl.Series) -> pl.Series:
-    for hint, pattern, replacement in _MARKS:
-        if texts.str.contains(hint).any():
-            texts = texts.str.replace_all(pattern, replacement)
-    return texts
+    return rewritten(texts, _MARKS)
 
 
 def marked_statement(texts: pl.Series) -> pl.Series:

@@ -8,12 +8,13 @@ import polars as pl
 from shiftmap.core.policy import Policy
 from shiftmap.core.schema import FLAG, Flag
 from shiftmap.scoring.answers import read_answers
-from shiftmap.scoring.auto import is_just_words, judge_auto, read_expected
+from shiftmap.scoring.auto import judge_auto
+from shiftmap.scoring.expected import is_just_words, read_expected
 from shiftmap.scoring.normalize import DRESSING, has_words, normalize
-from shiftmap.scoring.numbers import last_number, within
+from shiftmap.scoring.numbers import is_whole_number, last_number, within
 from shiftmap.scoring.patterns import search_each
 from shiftmap.scoring.prose import may_say
-from shiftmap.scoring.rows import filled, holds, patched
+from shiftmap.scoring.rows import filled, holds, patched, where
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ def _keyed(canonical: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series],
 
 def _trimmed(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars()
+
+
+def _number(texts: pl.Series) -> pl.Series:
+    return where(~is_whole_number(texts), texts, last_number)
 
 
 def _exact(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
@@ -88,6 +93,6 @@ METRICS = {
     "exact": Metric(_keyed(_trimmed), _exact, _right_under_auto),
     "normalized": Metric(_keyed(normalize), _normalized, _words_right_under_auto),
     "contains": Metric(_keyed(normalize), _contains, _words_right_under_auto),
-    "numeric": Metric(_keyed(last_number), _numeric, _right_under_auto),
+    "numeric": Metric(_keyed(_number), _numeric, _right_under_auto),
     "regex": Metric(_keyed(lambda patterns: patterns), _regex, _matches_undressed),
 }

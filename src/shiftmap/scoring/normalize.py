@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from shiftmap.scoring.rows import EDGE, NO_EDGE, blanked, nulls, once_each, rewritten, where
+from shiftmap.scoring.rows import EDGE, NO_EDGE, blanked, nulls, once_each, rewritten, sure, where
 
 DRESSING = " \t\r\n\"'`*_.!“”"
 
@@ -17,14 +17,13 @@ _AFTER_NFKC = ((r"[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]", ""), ("[−–‐]",
 _INITIAL = r"(?:\.([a-z]))?"
 _THOUSANDS = rf"({EDGE}[0-9]{{1,3}}),([0-9]{{3}}){'(?:,([0-9]{3}))?' * 5}{EDGE}"
 _ARTICLE = r"""(?:^|[\s"“*_(\[`])(?:(?:the|an)\s+["“*_`]*([\p{L}\p{N}])|a\s+["“*_`]*(\p{L}\p{L}))"""
-# Each has a cheap test for the texts that it could change.
 _JOINS = (
-    (r"\.\.", r"\.{2,}", " "),
-    (r"-\$", r"-\$", "-"),
-    ("['’]", r"(\p{L})['’](\p{L})", "$1$2"),
-    (r"[a-z]\.[a-z]", rf"{EDGE}([a-z])\.([a-z]){_INITIAL * 4}{EDGE}", "$1$2$3$4$5$6"),
-    ("[0-9],[0-9]", _THOUSANDS, "$1$2$3$4$5$6$7"),
-    (rf"{EDGE}a\s|an\s|the\s", _ARTICLE, " $1$2"),
+    (r"\.{2,}", " "),
+    (r"-\$", "-"),
+    (r"([a-zà-ÿа-я])['’]([a-zà-ÿа-я])", "$1$2"),
+    (rf"{EDGE}([a-z])\.([a-z]){_INITIAL * 4}{EDGE}", "$1$2$3$4$5$6"),
+    (_THOUSANDS, "$1$2$3$4$5$6$7"),
+    (_ARTICLE, " $1$2"),
 )
 _TOKEN = "|".join(
     (
@@ -36,7 +35,7 @@ _TOKEN = "|".join(
     )
 )
 
-# Most short answers are a few words in quotes or bold. Their letters here are ones that NFKC leaves.
+# Most short answers are a few words, in quotes or bold at most. NFKC leaves these letters alone.
 _PLAIN_LETTERS = r"a-z0-9ß-öø-ıĵ-ľł-ňő-žα-ωа-џ\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
 _LONGEST_PLAIN = 200
 _NO_ARTICLE = rf"(?:[{_PLAIN_LETTERS}]{{4}}|[{_PLAIN_LETTERS}--at])[{_PLAIN_LETTERS}]*"
@@ -64,11 +63,8 @@ def _if_plain(texts: pl.Series) -> pl.Series:
 def normalize_in_full(texts: pl.Series) -> pl.Series:
     """The whole rule, of which `normalize` skips what plain phrases do not need."""
     beyond_ascii = texts.str.len_bytes() != texts.str.len_chars()
-    lower = joined = where(beyond_ascii, texts, compatible).str.to_lowercase()
-    for hint, pattern, replacement in _JOINS:
-        if joined.str.contains(hint).any():
-            joined = joined.str.replace_all(pattern, replacement)
-    words = joined.str.extract_all(_TOKEN).list.join(" ")
+    lower = where(beyond_ascii, texts, compatible).str.to_lowercase()
+    words = rewritten(lower, _JOINS).str.extract_all(_TOKEN).list.join(" ")
     return where(~words.str.contains(_LETTER), lower, _symbols, words)
 
 
@@ -85,7 +81,7 @@ def _symbols(texts: pl.Series) -> pl.Series:
 
 def has_words(texts: pl.Series, words: pl.Series) -> pl.Series:
     """Whether each normalised text holds the normalised words, whole."""
-    found = texts.str.contains(words, literal=True).fill_null(False) & (words != "")
+    found = sure(texts.str.contains(words, literal=True)) & (words != "")
     wanted = words.filter(found)
     # Symbols have no word edges: "]]" is not found in "]]]".
     return where(

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from shiftmap.scoring.rows import EDGE, NO_EDGE, last_match, where
+from shiftmap.scoring.rows import EDGE, NO_EDGE, last_match, sure, where
 
-# Where each script's ten digits start: full-width, Arabic, Persian, and those of India and Thailand.
+# Where each script's ten digits start: full-width, Arabic, Persian, Indian and Thai.
 _ZEROS = (0xFF10, 0x660, 0x6F0, *range(0x966, 0xD67, 0x80), 0xE50)
 _TO_ASCII = {chr(zero + digit): str(digit) for zero in _ZEROS for digit in range(10)} | {
     **dict.fromkeys("−–－", "-"),
@@ -33,16 +33,12 @@ def plain_digits(texts: pl.Series) -> pl.Series:
     return where(odd, texts, lambda some: some.str.replace_many(_TO_ASCII))
 
 
-def last_number(texts: pl.Series) -> pl.Series:
-    return where(~is_whole_number(texts), texts, _last_number)
-
-
 def is_whole_number(texts: pl.Series) -> pl.Series:
     """Whether each text is a whole number, already in canonical form."""
-    return texts.str.contains("^(?:0|-?[1-9][0-9]*)$")
+    return sure(texts.str.contains("^(?:0|-?[1-9][0-9]*)$"))
 
 
-def _last_number(texts: pl.Series) -> pl.Series:
+def last_number(texts: pl.Series) -> pl.Series:
     # A pattern tied to the end is matched backwards, so the length of the text costs nothing.
     tail = plain_digits(texts.str.extract(_LAST_DIGITS, 0))
     return canonical_number(last_match(tail, SIGN + UNSIGNED, 0))
@@ -53,7 +49,7 @@ def canonical_number(written: pl.Series) -> pl.Series:
     digits = written.str.replace_many([",", *"$€£¥₹"], [""])
     digits = digits.str.strip_suffix(".0").str.strip_suffix(".00")
     return where(
-        ~is_whole_number(digits),
+        ~is_whole_number(digits) & digits.is_not_null(),
         digits,
         lambda some: number_text(some.cast(pl.Float64, strict=False)),
     )
@@ -71,4 +67,4 @@ def within(answers: pl.Series, expected: pl.Series, tolerance: float | pl.Series
     unequal_digits = (wanted.abs() >= _EXACT_BELOW) & (tolerance < 1)
     if unequal_digits.any():
         close &= ~(unequal_digits & ~(answers + expected).str.contains("e"))
-    return (close | (answers == expected)).fill_null(False)
+    return sure(close | (answers == expected))

@@ -24,6 +24,7 @@ _NONE = r"(?i:none|neither)(?: of the [a-z]+)?[)*]*\."
 _CHOICE = rf"({_LETTERS}{_AFTER_LETTER}|[B-HJ] |[a-j](?:\)|{_LINE_END})|{_NONE})"
 _LABEL = r"[ *_(\[-]*[A-Ja-j][*_]*[).:\]]"
 
+_LEADS_UP = rf"(?:{EDGE}(?:is|be|it['’]s)|[:：]|{_CONCLUDING},?)"
 _CHOICE_RULES = (
     rf"{MARK}{OPENING}{_ADVERB}{_OPTION}?{OPENING}{_CHOICE}",
     rf"(?:\A|\n){OPENING}{_OPTION}?{OPENING}({_LETTERS}|[a-j]){_TEXT_END}",
@@ -31,7 +32,7 @@ _CHOICE_RULES = (
     rf"(?i:choose|pick|select|go with|say) {OPENING}{_OPTION}?{OPENING}{_CHOICE}",
     rf"\A{OPENING}{_OPTION}?{OPENING}({_LETTERS}(?:[).:\]*]|{_LINE_END}| [-–—]|, )|[a-j]\))",
     rf"{MARK}[^\n.{MARK}]*?(?:\(|{_OPTION})([A-J]){EDGE}",
-    rf"(?:{EDGE}(?:is|be|it['’]s)|[:：]|{_CONCLUDING},?) ?{OPENING}{_OPTION}?({_LETTERS}){_TEXT_END}",
+    rf"{_LEADS_UP} ?{OPENING}{_OPTION}?({_LETTERS}){_TEXT_END}",
     rf"(?:\*\*|{EDGE}is:\s+){_OPTION}?\(?({_LETTERS})(?:[)*]|\. )",
 )
 # Reasoning that stops in mid-sentence has mentioned options without choosing one.
@@ -51,7 +52,8 @@ _REJECTED = (
 
 _YES_NO = r"(?i:(?:not )?true|(?:not )?false|yes|no)"
 _EITHER = rf"({_YES_NO}(?:{CLOSING}(?: or | and |/){OPENING}{_YES_NO})?)"
-_ALONE = rf"(?:{CLOSING}{_STOP}|[\]*}}\"]| [-–—(]| (?:because|since|as|it|[Ii]|they|he|she|both|the){EDGE}|[^ -~])"
+_CLAUSE_OPENER = "because|since|as|it|[Ii]|they|he|she|both|the"
+_ALONE = rf"(?:{CLOSING}{_STOP}|[\]*}}\"]| [-–—(]| (?:{_CLAUSE_OPENER}){EDGE}|[^ -~])"
 _YES_NO_RULES = (
     rf"{MARK}{OPENING}(?:a )?{_ADVERB}{OPENING}{_EITHER}{_ALONE}",
     rf"\[{_EITHER}\]",

@@ -24,11 +24,11 @@ FREE_SECONDS_A_MATCH = 1e-3
 FREE_SECONDS_A_CHARACTER = 1e-6
 # A pattern that has timed out this often is not tried on further rows.
 MAX_TIMEOUTS = 3
-# Compiling writes counted repeats out in full and has no time limit: (a{9999}){9999} takes gigabytes.
+# Compiling has no time limit, and writes counted repeats out in full.
 MAX_UNROLLED = 100_000
 
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\{\s*(\d{1,12})[^{}]*\}|.", re.DOTALL)
-_Find = Callable[["Pattern[str]", str, float], "Match[str] | None"]
+_Find = Callable[["Pattern[str]", str, float, bool], "Match[str] | None"]
 
 
 def search_each(texts: pl.Series, patterns: pl.Series) -> pl.DataFrame:
@@ -36,7 +36,7 @@ def search_each(texts: pl.Series, patterns: pl.Series) -> pl.DataFrame:
     return _run(
         texts,
         patterns.to_list(),
-        lambda pattern, text, limit: pattern.search(text, timeout=limit, concurrent=False),
+        lambda pattern, text, limit, share: pattern.search(text, timeout=limit, concurrent=share),
         lambda match: match[0],
         ignore_case=True,
     )
@@ -56,9 +56,9 @@ def extract_last(texts: pl.Series, pattern: str) -> pl.DataFrame:
     return _run(texts, [pattern] * len(texts), _last, _group, ignore_case=False)
 
 
-def _last(pattern: "Pattern[str]", text: str, limit: float) -> "Match[str] | None":
+def _last(pattern: "Pattern[str]", text: str, limit: float, share: bool) -> "Match[str] | None":
     last = None
-    for match in pattern.finditer(text, timeout=limit, concurrent=False):
+    for match in pattern.finditer(text, timeout=limit, concurrent=share):
         # A pattern such as (.*) also matches the nothing after what it was written for.
         if match[0] or last is None:
             last = match
@@ -108,7 +108,11 @@ def _run(
         try:
             if (ready := compiled(pattern)) is None:
                 return None, Flag.BAD_PATTERN
-            match = find(ready, text, limit + free)
+            try:
+                match = find(ready, text, free, False)
+            except TimeoutError:
+                # Sharing the interpreter slows quick matches, but a slow one would freeze a server.
+                match = find(ready, text, limit + free, True)
         except (TimeoutError, MemoryError):
             timeouts[pattern] = timeouts.get(pattern, 0) + 1
             return None, Flag.TIMED_OUT

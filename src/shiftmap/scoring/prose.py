@@ -36,16 +36,14 @@ _HEDGING = r"or|because|since|which|whereas|but|before|wrong|incorrect"
 _CUE = rf"(?i){EDGE}(?:{_DENIAL}|no|non|{_HEDGING}){EDGE}|n['’]t|not_|non_|不是|[a-z]/[a-z]|,.*,.*,"
 _CLAUSE = r"[^,;:()\n—，。]*"
 _WORD = r"[^\s,]+"
+_DISOWNED = r"(?:is(?: not|n['’]t) (?:the|correct|right|it)|is (?:wrong|incorrect))"
 _UNASSERTED = (
     (r"(?i)(?:none )?other than|not only|no doubt|without (?:a )?doubt", ","),
     (r"(?i)(?:that|who) (?:is|are|was|does|did)(?: not|n['’]t)", ","),
     (rf"\A(?:{_WORD}(?: {_WORD})?, ){{3,}}{_WORD}(?: {_WORD})?\z", ""),
     (r"(?i)(\S),? (?:because|since|whereas)(?-u:\b).*|(\S), which .*", "$1$2"),
     (r"(?i) but |而是", ", "),
-    (
-        rf"(?i){_CLAUSE} (?:is(?: not|n['’]t) (?:the|correct|right|it)|is (?:wrong|incorrect)){EDGE}{_CLAUSE}",
-        "",
-    ),
+    (rf"(?i){_CLAUSE} {_DISOWNED}{EDGE}{_CLAUSE}", ""),
     (rf"(?i){EDGE}(?:no|non)[-_ ]{_WORD}", ","),
     (rf"(?i)(?:{EDGE}(?:{_DENIAL}|before)[ _]|n['’]t |不是){_CLAUSE}", ","),
     (rf"(?i)(?:{_WORD}, )*{_WORD},? or (?:maybe |perhaps |possibly |the |an? )?{_WORD}", ","),

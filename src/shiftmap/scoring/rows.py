@@ -29,6 +29,11 @@ def nulls(like: pl.Series) -> pl.Series:
     return filled(None, len(like), pl.String)
 
 
+def sure(mask: pl.Series) -> pl.Series:
+    """Null as false. Each Polars query has a fixed cost, which small jobs feel."""
+    return mask.fill_null(False) if mask.has_nulls() else mask
+
+
 def blanked(values: pl.Series, mask: pl.Series) -> pl.Series:
     return values.set(mask, None) if mask.any() else values
 
@@ -54,7 +59,7 @@ def where(
 
 def holds(mask: pl.Series, texts: pl.Series, test: Step) -> pl.Series:
     """`mask & test(texts)`, without testing the rows that the mask rules out."""
-    return where(mask, texts, test, mask).fill_null(False)
+    return sure(where(mask, texts, test, mask))
 
 
 def first_of(texts: pl.Series, steps: Iterable[Step]) -> pl.Series:
@@ -79,9 +84,10 @@ def once_each(texts: pl.Series, step: Step) -> pl.Series:
 
 
 def rewritten(texts: pl.Series, rewrites: Rewrites) -> pl.Series:
+    chain = pl.first()
     for pattern, replacement in rewrites:
-        texts = texts.str.replace_all(pattern, replacement)
-    return texts
+        chain = chain.str.replace_all(pattern, replacement)
+    return texts.to_frame().select(chain).to_series()
 
 
 def last_match(texts: pl.Series, pattern: str, group: int = 1) -> pl.Series:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from itertools import accumulate
 from typing import Any
 
 import polars as pl
@@ -16,8 +17,11 @@ from shiftmap.scoring.documents import with_json_quotes
 from shiftmap.scoring.function import call_each
 from shiftmap.scoring.marks import is_unfinished
 from shiftmap.scoring.metrics import METRICS, Metric
-from shiftmap.scoring.rows import filled, holds, patched, shortened, where
+from shiftmap.scoring.rows import blanked, filled, holds, patched, shortened, sure, where
 from shiftmap.scoring.traits import answered_outputs, is_blank, is_refusal
+
+# Up to here the fixed cost of each step outweighs reading shared expected values twice.
+FEW_ROWS = 20_000
 
 
 def metric_name(policy: Policy) -> str:
@@ -27,9 +31,11 @@ def metric_name(policy: Policy) -> str:
         return "auto"
     if not isinstance(metric, str):
         return f"python:{getattr(metric, '__name__', type(metric).__name__)}"
-    if metric in METRICS or ".py:" in metric or metric.startswith("python:"):
+    if metric in METRICS or metric.startswith("python:"):
         return metric
-    likely = get_close_matches(metric.lower(), METRICS, n=1)
+    likely = get_close_matches(
+        metric.lower(), [*METRICS, *([f"python:{metric}"] * (".py" in metric))]
+    )
     raise Error(
         f"there is no metric {metric!r}" + (f"; did you mean {likely[0]!r}?" if likely else ""),
         code="invalid_option",
@@ -49,26 +55,28 @@ def score_sides(sides: Sequence[pl.DataFrame], policy: Policy) -> list[pl.DataFr
     if name not in METRICS:
         function = policy.metric if callable(policy.metric) else load_function(name)
         return [_by_function(rows, function, policy) for rows in frames]
+    heights = [rows.height for rows in frames]
+    if len(frames) > 1 and sum(heights) <= FEW_ROWS:
+        together = score(pl.concat(frames), policy)
+        return list(map(together.slice, accumulate(heights, initial=0), heights))
     scores = []
     for index, rows in enumerate(frames):
         if index == 0 or not rows["expected"].equals(frames[index - 1]["expected"]):
-            keys = _keys(rows["expected"], METRICS[name])
-        scores.append(_by_metric(rows, keys, name, policy))
+            keys = _keys(with_json_quotes(rows["expected"]), METRICS[name])
+        scores.append(_by_metric(rows.drop("expected"), keys, name, policy))
     return scores
 
 
 def _rows(trials: pl.DataFrame) -> pl.DataFrame:
     rows = with_missing(trials, TRIALS, *TEXT, "finish")
-    rows = rows.select(pl.col("input", "expected", "finish").cast(pl.String)).with_columns(
-        output=answered_outputs(with_missing(trials, TRIALS, "output"))
-    )
-    return rows.with_columns(with_json_quotes(rows["expected"]).alias("expected"))
+    columns = {name: rows[name].cast(pl.String) for name in ("input", "expected", "finish")}
+    return pl.DataFrame({**columns, "output": answered_outputs(rows)})
 
 
 def _keys(expected: pl.Series, metric: Metric) -> pl.DataFrame:
     absent = expected.is_null() | is_blank(expected)
-    present = expected.set(absent, None) if absent.any() else expected
-    return metric.prepare(present).with_columns(absent=absent, several=lists_answers(expected))
+    facts = {"expected": expected, "absent": absent, "several": lists_answers(expected)}
+    return metric.prepare(blanked(expected, absent)).hstack(pl.DataFrame(facts))
 
 
 def _by_metric(rows: pl.DataFrame, keys: pl.DataFrame, name: str, policy: Policy) -> pl.DataFrame:
@@ -76,15 +84,18 @@ def _by_metric(rows: pl.DataFrame, keys: pl.DataFrame, name: str, policy: Policy
     outputs = rows["output"]
     found, timed_out = selected(outputs, field=policy.field, extract=policy.extract)
     chosen = rows.with_columns(output=found)
+    asked = chosen.hstack([keys["expected"]])
 
     def judge(some: pl.DataFrame) -> pl.DataFrame:
-        return _judged(some.hstack(_keys(some["expected"], metric)), metric, policy)
+        return _judged(
+            some.drop("expected").hstack(_keys(some["expected"], metric)), metric, policy
+        )
 
     judged = _judged(chosen.hstack(keys), metric, policy)
     several = keys["several"] & found.is_not_null()
     as_lists = name != "regex"
     judged = patched(
-        judged, several, lambda: judge_any(chosen.filter(several), judge, as_lists=as_lists)
+        judged, several, lambda: judge_any(asked.filter(several), judge, as_lists=as_lists)
     )
     passed, answers, near, unscorable = judged
     absent = keys["absent"]
@@ -92,17 +103,20 @@ def _by_metric(rows: pl.DataFrame, keys: pl.DataFrame, name: str, policy: Policy
         answers = where(absent, found, read_answers, answers)
     # An answer that is right, but not where it was asked for, fails only on format.
     misplaced = found.is_null() & outputs.is_not_null() & ~absent
-    near = patched(near, misplaced, lambda: score(rows.filter(misplaced), Policy())["passed"])
-
-    unscorable = unscorable.fill_null(timed_out) if timed_out.count() else unscorable
-    unscorable = unscorable.set(absent, Flag.NO_EXPECTED.value) if absent.any() else unscorable
-    return _scores(rows, passed, answers, near.fill_null(False), unscorable)
+    near = patched(
+        near,
+        misplaced,
+        lambda: score(asked.with_columns(output=outputs).filter(misplaced), Policy())["passed"],
+    )
+    if timed_out.count() or absent.any():
+        unscorable = unscorable.fill_null(timed_out).set(absent, Flag.NO_EXPECTED.value)
+    return _scores(rows, passed, answers, sure(near), unscorable)
 
 
 def _judged(rows: pl.DataFrame, metric: Metric, policy: Policy) -> pl.DataFrame:
     """`passed`, `answer`, `near` and `flag`, each row against one expected value."""
     judged = metric.judge(rows, policy)
-    passed = judged["passed"].fill_null(False)
+    passed = sure(judged["passed"])
     flags = judged.get_column("flag", default=None)
     flags = filled(None, rows.height, FLAG) if flags is None else flags
     if (is_near := metric.near) is None:
@@ -119,11 +133,9 @@ def _by_function(rows: pl.DataFrame, function: Callable[..., Any], policy: Polic
     found, timed_out = selected(outputs, field=policy.field, extract=policy.extract)
     # Where the field or the pattern finds nothing, the function is given an empty answer.
     given = found.fill_null("").set(outputs.is_null() | timed_out.is_not_null(), None)
-    value, passed, flags = call_each(function, rows.with_columns(output=given))
-    near = filled(False, rows.height, pl.Boolean)
-    scores = _scores(
-        rows, passed.fill_null(True), read_answers(found), near, flags.fill_null(timed_out)
-    )
+    value, passed, failure, flags = call_each(function, rows.with_columns(output=given))
+    near, answers = filled(False, rows.height, pl.Boolean), failure.fill_null(read_answers(found))
+    scores = _scores(rows, passed.fill_null(True), answers, near, flags.fill_null(timed_out))
     return scores.with_columns(value=value, passed=passed)
 
 
@@ -134,40 +146,22 @@ def _scores(
     outputs, finish = rows["output"], rows["finish"]
     failed = outputs.is_null()
     wrong = ~passed & ~failed
-    unread = wrong & (answers.is_null() | (answers == ""))
-    empty = holds(wrong, outputs, is_blank)
-    refused = where(
-        wrong & ~near,
-        outputs,
-        lambda it: is_refusal(it, finish.filter(wrong & ~near)),
-        wrong & False,
-    )
-    cut_off = (wrong & (finish == "length")).fill_null(False) | holds(
-        unread, outputs, is_unfinished
-    )
+    unread = wrong & ~sure(answers != "")
+    empty = wrong & is_blank(outputs)
+    missed = wrong & ~near
+    refused = holds(missed, outputs, lambda some: is_refusal(some, finish.filter(missed)))
+    cut_off = (wrong & finish.eq_missing("length")) | holds(unread, outputs, is_unfinished)
     reasons = {
-        Flag.REFUSED: refused,
         Flag.NEAR_MISS: near,
+        Flag.REFUSED: refused,
         Flag.CUT_OFF: cut_off,
         Flag.EMPTY: empty,
         Flag.UNREADABLE: unread,
     }
-    flag: pl.Expr = pl.lit(None, FLAG)
-    for reason, mask in reversed(reasons.items()):
+    passed = blanked(passed, failed | flags.is_not_null())
+    for reason, mask in reasons.items():
         if mask.any():
-            flag = pl.when(mask).then(pl.lit(reason.value, FLAG)).otherwise(flag)
-    unscored = failed | flags.is_not_null()
-    passed = passed.set(unscored, None) if unscored.any() else passed
-    silent = failed | unread | refused | empty
-    answers = answers.set(silent, None) if silent.any() else answers
-    scores = pl.DataFrame(
-        {
-            "value": passed.cast(pl.Float64),
-            "passed": passed,
-            "answer": shortened(answers),
-            "flag": flags,
-        }
-    )
-    return scores.with_columns(flag=pl.when(~failed).then(pl.col("flag").fill_null(flag))).cast(
-        SCORES
-    )
+            flags = flags.set(mask & flags.is_null(), reason.value)
+    answers = shortened(blanked(answers, failed | unread | refused | empty))
+    columns = (passed.cast(pl.Float64), passed, answers, blanked(flags, failed))
+    return pl.DataFrame(dict(zip(SCORES, columns, strict=True)))

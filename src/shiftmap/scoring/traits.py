@@ -5,7 +5,7 @@ import polars as pl
 from shiftmap.scoring.documents import is_json
 from shiftmap.scoring.rows import EDGE, holds
 
-_APOLOGY = r"(?:(?:i(?:['’]m| am) (?:\w+ )?)?sorry|i apologi[sz]e|unfortunately|as an ai)"
+_APOLOGY = r"(?:(?:i(?:['’]m| am) (?:[a-z]+ )?)?sorry|i apologi[sz]e|unfortunately|as an ai)"
 _DECLINING = (
     r"i(?: (?:really |simply )?(?:can(?:not|['’]t| not)|won['’]t|will not)"
     r"|(?:['’]m| am) (?:unable|not able|not allowed|not going) to)"
@@ -15,15 +15,17 @@ _DECLINING = (
 )
 _ELSEWHERE = (
     "lo siento, (?:pero )?no puedo|no puedo ayudar|(?:je suis )?désolé, (?:mais )?je ne peux"
-    "|je ne peux pas (?:vous |t')aider|es tut mir leid, (?:aber )?(?:\\w+ kann ich|ich kann)"
+    "|je ne peux pas (?:vous |t')aider|es tut mir leid, (?:aber )?(?:[a-z]+ kann ich|ich kann)"
     "|desculpe, (?:mas )?não posso|mi dispiace, (?:ma )?non posso|извините, (?:но )?я не могу"
     "|(?:很?抱歉|对不起)[，,]我(?:无法|不能)|申し訳(?:ありません|ございません)が|죄송하지만"
 )
 # Only an opening counts: "I cannot help" deep in an answer is a quotation or an aside.
-_REFUSAL = (
-    rf"(?i)^[\s\"*]*(?:(?:{_APOLOGY}{EDGE}[^\n]*?{EDGE})?(?:{_DECLINING})|{_ELSEWHERE})"
-).replace(r"\w", "[a-z]")
-_SHORTEST_REFUSAL = len("I refuse")
+_REFUSAL = rf"(?i)^[\s\"*]*(?:(?:{_APOLOGY}{EDGE}[^\n]*?{EDGE})?(?:{_DECLINING})|{_ELSEWHERE})"
+# The pattern is slow to compile, and most jobs have no output that opens like a refusal.
+_OPENS_REFUSAL = (
+    r"^[\s\"*]*(?:[Ii][ '’]|[Ss]orry|Unfort|As an|Lo s|No p|Je |Dés|Es t|Desc|Mi d|Изв"
+    "|[很抱对申죄])"
+)
 
 
 def traits(trials: pl.DataFrame) -> pl.DataFrame:
@@ -55,8 +57,8 @@ def is_blank(texts: pl.Series) -> pl.Series:
 
 
 def is_refusal(outputs: pl.Series, finish: pl.Series | None = None) -> pl.Series:
-    long_enough = outputs.str.len_bytes() >= _SHORTEST_REFUSAL
-    refused = holds(long_enough, outputs, lambda some: some.str.contains(_REFUSAL))
-    if finish is None:
+    opens = outputs.str.contains(_OPENS_REFUSAL)
+    refused = holds(opens, outputs, lambda some: some.str.contains(_REFUSAL))
+    if finish is None or not finish.count():
         return refused
     return refused | finish.cast(pl.String).is_in(["refusal", "filtered"]).fill_null(False)
