@@ -74,6 +74,7 @@ class Table(_Block):
     rows: Sequence[Sequence[Cell]]
     right_aligned: frozenset[int] = frozenset()
     footer: str = ""
+    matrix: bool = False  # counts that cross two questions, which a page draws as tiles
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Mark:
     interval: tuple[float, float] | None = None
     tone: Tone = "plain"
     link: Link | None = None
+    cells: Sequence[Cell] = ()  # under the chart's `columns`, shown in place of `text`
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ class Axis:
     high: float
     ticks: Sequence[tuple[float, str]]
     rules: Sequence[tuple[float, str]] = ()  # labelled reference lines, such as the margin
+    shaded: tuple[float, float] | None = None  # a stretch to set apart, such as the noise
 
 
 @dataclass(frozen=True)
@@ -127,10 +130,22 @@ class Chart(_Block):
     axis: Axis
     series: Sequence[Series]
     caption: str = ""
+    columns: Sequence[str] = ()  # for intervals: the heads of each mark's `cells`
     media: frozenset[Medium] = field(default=PAGE, kw_only=True)
 
 
-Block = Headline | Heading | Note | Figures | Table | Verbatim | Chart
+@dataclass(frozen=True)
+class Key(_Block):
+    """How a page's item browser words the evidence. Without one it shows names and numbers."""
+
+    titles: Mapping[str, str] = field(default_factory=dict)  # of the index's columns
+    # The facets shown in each row of the list, and the tones of their values.
+    badges: Mapping[str, Mapping[str, Tone]] = field(default_factory=dict)
+    scores: Mapping[float, Cell] = field(default_factory=dict)  # such as 1 for "right"
+    media: frozenset[Medium] = field(default=PAGE, kw_only=True)
+
+
+Block = Headline | Heading | Note | Figures | Table | Verbatim | Chart | Key
 
 _Linked = TypeVar("_Linked", Cell, Mark, Note)
 
@@ -141,6 +156,9 @@ def narrowed(block: Block, extra: Link) -> Block:
     def narrow(part: _Linked) -> _Linked:
         return part if part.link is None else replace(part, link={**part.link, **extra})
 
+    def narrow_mark(mark: Mark) -> Mark:
+        return replace(narrow(mark), cells=[narrow(cell) for cell in mark.cells])
+
     match block:
         case Note():
             return narrow(block)
@@ -150,6 +168,6 @@ def narrowed(block: Block, extra: Link) -> Block:
         case Table():
             return replace(block, rows=[[narrow(cell) for cell in row] for row in block.rows])
         case Chart():
-            series = [replace(it, marks=[narrow(mark) for mark in it.marks]) for it in block.series]
+            series = [replace(it, marks=list(map(narrow_mark, it.marks))) for it in block.series]
             return replace(block, series=series)
     return block

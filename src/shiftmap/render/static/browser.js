@@ -1,0 +1,210 @@
+// The item browser: keeps the list, the filters and the open item in step with the view.
+
+const PAGE_ROWS = 50;
+const TYPING_PAUSE = 150;
+const STEPS = { j: 1, k: -1 };
+const LIST_STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE_ROWS, PageUp: -PAGE_ROWS, End: Infinity, Home: -Infinity };
+
+class Browser {
+  constructor(root, items) {
+    Object.assign(this, { root, items, rows: [], place: 0, hits: null, searched: "", origin: null });
+    for (const name of ["status", "panes", "list", "range"]) this[name] = root.querySelector(`.${name}`);
+    this.search = root.querySelector("[name=search]");
+    this.sort = root.querySelector("[name=sort]");
+    this.filters = new Filters(root.querySelector(".filters"), items, this);
+    this.detail = new Detail(root.querySelector(".detail"), items);
+    this.sort.append(...this.orders().map(([value, text]) => el("option", { value }, text)));
+    this.listen();
+    const linked = viewAt(location.hash);
+    if (linked) this.go(linked);
+    else this.show(viewAt("#items"));
+  }
+
+  orders() {
+    const numeric = [...this.items.columns.values()].filter((it) => it.cells?.some((cell) => typeof cell === "number"));
+    const both = ({ name }) => [
+      [name, `${this.items.title(name)}, lowest first`],
+      [`-${name}`, `${this.items.title(name)}, highest first`],
+    ];
+    const facets = this.items.facets.filter((name) => this.items.columns.get(name)?.values?.length > 1);
+    return [["", "Most telling first"], ["id", "Id"], ...numeric.flatMap(both), ...facets.map((it) => [it, this.items.title(it)])];
+  }
+
+  listen() {
+    const actions = {
+      return: () => this.leave(),
+      download: () => downloadCsv(this.items, this.rows).catch((error) => this.fail(error)),
+      close: () => this.close(),
+      previous: () => this.choose(this.place - 1),
+      next: () => this.choose(this.place + 1),
+      "previous-page": () => this.choose(this.first - PAGE_ROWS),
+      "next-page": () => this.choose(this.first + PAGE_ROWS),
+    };
+    for (const [name, action] of Object.entries(actions)) this.button(name).addEventListener("click", action);
+    this.sort.addEventListener("change", () => this.change({ order: this.sort.value }));
+    this.search.addEventListener("input", () => {
+      clearTimeout(this.typing);
+      this.typing = setTimeout(() => this.change({ query: this.search.value }), TYPING_PAUSE);
+    });
+    this.root.closest(".report").addEventListener("click", (event) => {
+      const link = event.target.closest('a[href^="#items"]');
+      if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      const view = viewAt(link.getAttribute("href"));
+      this.origin = link;
+      remember(view, { asNewPage: true });
+      this.go(view);
+    });
+    window.addEventListener("hashchange", () => {
+      const view = viewAt(location.hash);
+      if (view && this.root.isConnected) this.go(view);
+    });
+    document.addEventListener("keydown", (event) => this.root.isConnected && this.press(event));
+  }
+
+  button(name) {
+    return this.root.querySelector(`[data-do="${name}"]`);
+  }
+
+  press(event) {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const typing = target.matches("input:not([type=checkbox]), select, textarea");
+    const step = (target === this.list && LIST_STEPS[key]) || (!typing && STEPS[key]);
+    if (step) {
+      if (this.root.getBoundingClientRect().top > window.innerHeight / 2) scrollWindowTo(this.root);
+      this.choose(this.place + step);
+    } else if (key === "/" && !typing) {
+      scrollWindowTo(this.root);
+      this.search.select();
+    } else if (target === this.search && (key === "Enter" || key === "ArrowDown")) this.list.focus({ preventScroll: true });
+    else if (target === this.list && key === "Enter") this.open();
+    else if (key === "Escape" && this.panes.contains(target)) this.close();
+    else return;
+    event.preventDefault();
+  }
+
+  /** Shows a view that was linked to, and brings it on screen. */
+  go(view) {
+    this.panes.classList.toggle("opened", view.row !== null);
+    scrollWindowTo(this.root);
+    this.list.focus({ preventScroll: true });
+    this.show(view);
+  }
+
+  leave() {
+    if (this.origin) scrollWindowTo(this.origin, window.innerHeight / 3);
+    else window.scrollTo(0, 0);
+    this.origin?.focus({ preventScroll: true });
+  }
+
+  // On a narrow screen the item takes the list's place.
+  open() {
+    this.panes.classList.add("opened");
+    if (this.list.offsetParent) return;
+    scrollWindowTo(this.panes, 8);
+    this.button("close").focus({ preventScroll: true });
+  }
+
+  close() {
+    const covered = !this.list.offsetParent;
+    this.panes.classList.remove("opened");
+    this.list.focus({ preventScroll: true });
+    const chosen = this.list.children[this.place - this.first];
+    if (covered && chosen) scrollWindowTo(chosen, window.innerHeight / 3);
+  }
+
+  change(parts) {
+    const view = { ...this.view, row: null, ...parts };
+    this.panes.classList.remove("opened");
+    remember(view, { asNewPage: !viewAt(location.hash) });
+    this.show(view);
+  }
+
+  async show(view) {
+    const { items } = this;
+    const stale = () => this.view !== view;
+    this.view = view;
+    this.root.setAttribute("aria-busy", "true");
+    if (this.search.value !== view.query) this.search.value = view.query;
+    this.sort.value = view.order;
+    this.filters.show(view);
+    if (view.query !== this.searched) {
+      const pattern = searchPattern(view.query);
+      this.status.textContent = "Searching…";
+      const hits = pattern && (await items.search(pattern, stale).catch((error) => this.fail(error)));
+      if (stale() || hits === undefined) return;
+      Object.assign(this, { hits, searched: view.query });
+    }
+    const selected = items.select(view.filters, this.hits);
+    this.rows = items.sorted(selected.filter((row) => row < items.listed), view.order);
+    this.status.textContent = this.summary(selected.reduce((sum, row) => sum + items.weight(row), 0));
+    this.first = null;
+    await this.draw(Math.max(this.rows.indexOf(view.row), 0));
+  }
+
+  summary(amount) {
+    const { items, rows } = this;
+    const total = Number(this.root.dataset.items);
+    const parts = [amount === total ? counted(total, "item") : `${NUMBERS.format(amount)} of ${counted(total, "item")}`];
+    const withText = items.chunkRows.reduce((sum, chunk) => sum + chunk.length, 0);
+    if (rows.length < amount) parts.push(`${NUMBERS.format(rows.length)} of them are listed here`);
+    else if (items.listed < total && !items.standIns.length) parts.push("only listed items are counted");
+    if (this.hits && withText < total) parts.push(`searched the text of ${NUMBERS.format(withText)}`);
+    return parts.join("; ");
+  }
+
+  choose(wanted) {
+    if (!this.rows.length) return;
+    const place = Math.min(Math.max(wanted, 0), this.rows.length - 1);
+    this.view.row = this.rows[place];
+    // Browsers limit how often an address may change, and a held key repeats faster.
+    clearTimeout(this.stepping);
+    this.stepping = setTimeout(() => remember(this.view, { asNewPage: !viewAt(location.hash) }), TYPING_PAUSE);
+    this.draw(place);
+  }
+
+  async draw(place) {
+    const { items, list } = this;
+    const drawing = (this.drawing = Symbol());
+    const first = place - (place % PAGE_ROWS);
+    const rows = this.rows.slice(first, first + PAGE_ROWS);
+    this.place = place;
+    const texts = await Promise.all(rows.map((row) => items.text(row))).catch((error) => this.fail(error));
+    if (drawing !== this.drawing || !texts) return;
+    if (first !== this.first) this.drawPage(first, rows, texts);
+
+    const chosen = list.children[place - first];
+    for (const option of list.children) option.setAttribute("aria-selected", option === chosen);
+    list.setAttribute("aria-activedescendant", chosen?.id ?? "");
+    this.button("previous").disabled = place === 0;
+    this.button("next").disabled = place >= this.rows.length - 1;
+    if (chosen) {
+      reveal(chosen, list);
+      this.detail.show(rows[place - first], texts[place - first], searchPattern(this.view.query));
+    } else this.detail.showNone();
+    this.root.setAttribute("aria-busy", this.searched !== this.view.query);
+  }
+
+  drawPage(first, rows, texts) {
+    const option = (row, at) => {
+      const click = () => {
+        this.choose(first + at);
+        this.open();
+      };
+      return el("li", { role: "option", id: `item-${row}`, click }, listRow(this.items, row, texts[at]));
+    };
+    this.first = first;
+    this.list.replaceChildren(...rows.map(option));
+    this.list.scrollTop = 0;
+    const [from, to, all] = [first + 1, first + rows.length, this.rows.length].map(NUMBERS.format);
+    this.range.textContent = rows.length ? `${from}–${to} of ${all}` : "No items match";
+    this.button("previous-page").disabled = first === 0;
+    this.button("next-page").disabled = first + PAGE_ROWS >= this.rows.length;
+    this.button("download").disabled = !rows.length;
+  }
+
+  fail(error) {
+    this.status.textContent = `The items cannot be opened: ${error.message}.`;
+  }
+}

@@ -1,0 +1,176 @@
+// One item: as a row of the list, and in full.
+
+const TONE_SIGNS = { good: "✓", bad: "✕", unknown: "?" };
+const MOST_LISTED_REPEATS = 8;
+
+/** A side's repeats, each with its output, answer, value and error. */
+function repeatsOf(text, side) {
+  const [outputs, answers, values, errors] = ["outputs", "answers", "values", "errors"].map(
+    (name) => text?.[`${name}_${side}`] ?? [],
+  );
+  return outputs.map((output, at) => ({ output, answer: answers[at], value: values[at] ?? null, error: errors[at] }));
+}
+
+/** A score in the report's words if it has any, or else as a number. */
+function scoreOf(items, value, { error = null, inWords = false } = {}) {
+  const word = error ? { text: "failed", tone: "unknown" } : items.scores.get(value);
+  if (!word) return value === null ? null : el("span", { class: "score" }, NUMBERS.format(value));
+  const sign = error ? "!" : TONE_SIGNS[word.tone];
+  const attributes = { class: `score ${word.tone}` };
+  if (inWords || !sign) return el("span", attributes, [sign, word.text].filter(Boolean).join(" "));
+  return el("span", { ...attributes, role: "img", "aria-label": word.text, title: word.text }, sign);
+}
+
+function nameOf(items, row) {
+  return [items.cell("id", row), items.cell("variant", row)].filter(Boolean).join(" · ");
+}
+
+function listRow(items, row, text) {
+  const side = (name) => {
+    const repeats = repeatsOf(text, name);
+    const signed = repeats.every((it) => it.error || items.scores.has(it.value));
+    const scores =
+      repeats.length && repeats.length <= MOST_LISTED_REPEATS && signed
+        ? repeats.map((it) => scoreOf(items, it.value, it))
+        : scoreOf(items, items.cell(`score_${name}`, row));
+    const said = [...new Set(repeats.map((it) => it.answer ?? it.output ?? ""))].filter(Boolean).join(" / ");
+    const crowded = signed && repeats.length > 2 && items.sides.length > 1;
+    const shown = [scores && el("span", { class: "score" }, scores), said && !crowded && clipped(said)];
+    return el("span", {}, shown.some(Boolean) ? shown : "–");
+  };
+  const [a, b] = items.sides.map(side);
+  const badges = [...items.badges].map(([facet, tones]) => {
+    const value = items.cell(facet, row);
+    return value && el("bdi", { class: tones.get(value) }, value);
+  });
+  return [
+    el("div", {}, clipped(nameOf(items, row), "id"), el("span", { class: "sides" }, a, b && [el("span", { class: "arrow" }, "→"), b])),
+    el(
+      "div",
+      {},
+      text ? clipped(text.input ?? "", "asked") : clipped("text left out", "asked absent"),
+      el("span", { class: "badges clipped" }, badges),
+    ),
+  ];
+}
+
+class Detail {
+  constructor(root, items) {
+    Object.assign(this, { root, items, diffing: true });
+  }
+
+  showNone() {
+    this.root.replaceChildren(el("p", { class: "absent" }, "No item to show."));
+  }
+
+  show(row, text, pattern) {
+    Object.assign(this, { row, text, pattern });
+    this.repeats = this.items.sides.map((side) => repeatsOf(text, side));
+    // Open on the repeats that show the change best.
+    const [a, b] = SIDES.map((side) => this.items.cell(`score_${side}`, row));
+    this.chosen = this.repeats.map((repeats, side) => {
+      const direction = a === null || b === null ? 0 : Math.sign(side ? b - a : a - b);
+      const rank = ({ value }) => (value === null ? -Infinity : direction * value);
+      return repeats.reduce((best, it, at) => (rank(it) > rank(repeats[best]) ? at : best), 0);
+    });
+    this.draw();
+  }
+
+  /** `focus` selects the control that had the focus before it was drawn again. */
+  draw(focus) {
+    const { items, row, text } = this;
+    const head = el("header", {}, el("h3", {}, el("bdi", {}, nameOf(items, row))), this.facts());
+    const note = text?.note && el("p", { class: "note note-unknown" }, el("span", {}, text.note));
+    const expected = text?.expected != null && el("section", { class: "input" }, el("h4", {}, "Expected"), this.passage(text.expected));
+    const absent = el("p", { class: "absent" }, "This item's text is left out to keep the page small.");
+    const parts = text ? [note, this.inputs(), expected, ...this.outputs()] : [absent];
+    this.root.replaceChildren(head, ...parts.filter(Boolean));
+    for (const passage of this.root.querySelectorAll(".text")) {
+      const first = [".found", "mark", ".differs"].map((it) => passage.querySelector(it)).find(Boolean);
+      if (first && first.offsetTop + 40 > passage.clientHeight) passage.scrollTop = first.offsetTop - passage.clientHeight / 2;
+    }
+    if (focus) this.root.querySelector(focus)?.focus({ preventScroll: true });
+  }
+
+  facts() {
+    const { items, row } = this;
+    const shownElsewhere = this.text ? /^(id|variant|(score|answer)_[ab])$/ : /^(id|variant)$/;
+    const facts = [...items.columns.keys()].map((name) => {
+      const value = items.cell(name, row);
+      if (value === null || value === "" || shownElsewhere.test(name)) return null;
+      const shown = el("bdi", { class: items.badges.get(name)?.get(value) }, typeof value === "number" ? NUMBERS.format(value) : value);
+      return el("div", {}, el("dt", {}, el("bdi", {}, items.title(name))), el("dd", {}, shown));
+    });
+    return el("dl", { class: "facts" }, facts);
+  }
+
+  passage(text, { answer = null, differing = [] } = {}) {
+    const layers = [
+      ["mark", null, answer ? [answer] : []],
+      ["span", "found", foundRanges(text, this.pattern)],
+      ["span", "differs", differing],
+    ];
+    const empty = el("span", { class: "absent" }, text ? "only white space" : "empty");
+    return el("div", { class: "text" }, text.trim() ? marked(text, layers) : empty);
+  }
+
+  inputs() {
+    const { input, input_b: other } = this.text;
+    const section = (title, passage) => el("section", { class: "input" }, el("h4", {}, title), passage);
+    if (input == null) return null;
+    if (other == null) return section("Input", this.passage(input));
+    const differing = this.diffing ? differences(input, other) : null;
+    const sections = [input, other].map((text, side) =>
+      section(["Input to ", el("bdi", {}, this.items.labels[side])], this.passage(text, { differing: differing?.[side] })),
+    );
+    return el("div", { class: "pair" }, sections);
+  }
+
+  outputs() {
+    const shown = this.repeats.map((repeats, side) => repeats[this.chosen[side]]);
+    const [a, b] = shown.map((it) => it?.output);
+    const paired = a != null && b != null;
+    const differing = paired && this.diffing ? differences(a, b) : null;
+    const sections = shown.map((it, side) => this.output(side, it, differing?.[side]));
+    const toggle = () => {
+      this.diffing = !this.diffing;
+      this.draw("footer input");
+    };
+    const box = el("input", { type: "checkbox", checked: this.diffing ? "" : null, change: toggle });
+    const remark = a === b ? "The outputs are identical." : this.diffing && !differing && "The outputs are too different to mark word by word.";
+    const footer = el(
+      "footer",
+      { class: "hint" },
+      paired && el("label", {}, box, "Mark", el("span", { class: "differs" }, "words that differ")),
+      sections.some((it) => it.querySelector("mark")) && el("span", {}, el("mark", {}, "Answer"), " as the scorer read it"),
+      paired && remark && el("span", {}, remark),
+    );
+    return [el("div", { class: "pair" }, sections), footer];
+  }
+
+  output(side, repeat, differing) {
+    const { items } = this;
+    const repeats = this.repeats[side];
+    const single = repeats.length === 1 ? repeat : null;
+    const score = scoreOf(items, items.cell(`score_${SIDES[side]}`, this.row), { error: single?.error, inWords: true });
+    const choice = (it, at) => {
+      const click = () => {
+        this.chosen[side] = at;
+        this.draw(`.output:nth-child(${side + 1}) [aria-pressed="true"]`);
+      };
+      const attributes = { type: "button", title: `Repeat ${at + 1}`, "aria-pressed": at === this.chosen[side], click };
+      return el("button", attributes, scoreOf(items, it.value, it), clipped(it.answer ?? `#${at + 1}`));
+    };
+    const group = { class: "repeats", role: "group", "aria-label": `Repeats of ${items.labels[side]}` };
+    const read = el(
+      "div",
+      { class: "read" },
+      repeats.length > 1 && el("div", group, repeats.map(choice)),
+      single?.answer != null && el("p", { class: "clipped" }, "Read as ", clipped(single.answer)),
+    );
+    let body = el("div", { class: "text absent" }, repeat ? "no output was recorded" : "not asked");
+    if (repeat?.error) body = el("div", { class: "text unknown" }, `The call failed: ${repeat.error}`);
+    else if (repeat?.output != null) body = this.passage(repeat.output, { answer: answerRange(repeat.output, repeat.answer), differing });
+    return el("section", { class: "output" }, el("h4", {}, clipped(items.labels[side]), score), read, body);
+  }
+}

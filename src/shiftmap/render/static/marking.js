@@ -1,0 +1,119 @@
+// Finding what to mark in a text. A range is [start, end).
+
+// Scripts written without spaces are compared a character at a time.
+const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}";
+const WORD = `[${UNSPACED}]\\p{M}*|(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])+`;
+const WORDS = new RegExp(WORD, "gu");
+const TOKENS = new RegExp(`\\d+(?:[.,]\\d+)+|${WORD}|\\S[\\p{M}\\p{EMod}]*(?:\\u200d\\S\\p{M}*)*`, "gu");
+const WRITTEN_NUMBERS = /(?:(?<![\p{L}\p{N}])[-−][$€£]?)?(?:\d{1,3}(?:(?:,|\{,\}|[\u00a0\u202f])\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?/giu;
+
+// These bound the time and the memory of one diff, whatever the texts.
+const MOST_EDITS = 3000;
+const MOST_STEPS = 20_000_000;
+// When even the shorter text shares less than this, the few matches are chance and marks are noise.
+const LEAST_SHARED = 0.3;
+const MOST_LENGTH_RATIO = 5;
+const MOST_FOUND = 200;
+
+/** The words that only one of two texts has, as ranges in each; null if they have little in common. */
+function differences(textA, textB) {
+  const [a, b] = [textA, textB].map((text) => [...text.matchAll(TOKENS)]);
+  const codes = new Map();
+  const code = ([word]) => codes.get(word) ?? codes.set(word, codes.size).get(word);
+  const [shorter, longer] = [a.length, b.length].sort((x, y) => x - y);
+  if (longer > MOST_LENGTH_RATIO * Math.max(shorter, 2)) return null;
+  const edits = shortestEdit(Int32Array.from(a, code), Int32Array.from(b, code));
+  if (!edits || a.length - edits[0].length < LEAST_SHARED * shorter) return null;
+  return [joined(a, edits[0]), joined(b, edits[1])];
+}
+
+/** Myers' O(ND) difference algorithm: the places in `a` to delete, and those in `b` to insert. */
+function shortestEdit(a, b) {
+  const rounds = [];
+  const fromAbove = (last, at) => at === 0 || (at < last.length && last[at - 1] < last[at]);
+  let steps = 0;
+  for (let d = 0; d <= MOST_EDITS && steps < MOST_STEPS; d++) {
+    const last = rounds[d - 1] ?? [0];
+    const reach = (rounds[d] = new Int32Array(d + 1));
+    for (let at = 0; at <= d; at++) {
+      let x = fromAbove(last, at) ? last[at] : last[at - 1] + 1;
+      let y = x - (2 * at - d);
+      for (; x < a.length && y < b.length && a[x] === b[y]; steps++) x++, y++;
+      reach[at] = x;
+      if (x < a.length || y < b.length) continue;
+      const [deleted, inserted] = [[], []];
+      for (let back = d - 1; back >= 0; back--) {
+        if (fromAbove(rounds[back], at)) inserted.push(rounds[back][at] - (2 * at - back));
+        else deleted.push(rounds[back][--at]);
+      }
+      return [deleted.reverse(), inserted.reverse()];
+    }
+  }
+  return null;
+}
+
+function joined(tokens, places) {
+  const ranges = [];
+  places.forEach((place, at) => {
+    const [start, end] = rangeOf(tokens[place]);
+    if (at && places[at - 1] === place - 1) ranges.at(-1)[1] = end;
+    else ranges.push([start, end]);
+  });
+  return ranges;
+}
+
+function rangeOf(match) {
+  return match ? [match.index, match.index + match[0].length] : null;
+}
+
+/** Where an output gives its answer, which is canonical: "1250.5" may be written "$1,250.50". */
+function answerRange(text, answer) {
+  if (!answer?.trim()) return null;
+  const last = (pattern, test = () => true) => rangeOf([...text.matchAll(pattern)].findLast(test));
+  if (/^-?\d*\.?\d+(e[-+]?\d+)?$/i.test(answer)) {
+    const value = ([written]) => Number(written.replace("−", "-").replace(/[^\d.e+-]/gi, ""));
+    return last(WRITTEN_NUMBERS, (match) => match[0] && value(match) === Number(answer));
+  }
+  const letter = answer.match(/^\(?([a-z])\)?$/i)?.[1];
+  if (letter) {
+    // A lower-case "a" is more often the article than the option.
+    const alone = (it) => new RegExp(`(?<![\\p{L}\\p{N}'’])${it}(?![\\p{L}\\p{N}'’])`, "gu");
+    return last(new RegExp(`\\(${letter}\\)`, "gi")) ?? last(alone(letter.toUpperCase())) ?? last(alone(letter));
+  }
+  const folded = ([word]) => word.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const wanted = [...answer.matchAll(WORDS)].map(folded);
+  if (!wanted.length) {
+    const start = text.lastIndexOf(answer);
+    return start < 0 ? null : [start, start + answer.length];
+  }
+  const words = [...text.matchAll(WORDS)];
+  const line = ` ${words.map(folded).join(" ")} `;
+  const start = line.lastIndexOf(` ${wanted.join(" ")} `);
+  const first = line.slice(0, start + 1).split(" ").length - 2;
+  const [from, to] = [words[first], words[first + wanted.length - 1]];
+  return start < 0 || !to ? null : [from.index, rangeOf(to)[1]];
+}
+
+function searchPattern(query) {
+  const literal = query.trim().replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  return literal ? new RegExp(literal.replace(/\s+/g, "\\s+"), "iu") : null;
+}
+
+function foundRanges(text, pattern) {
+  return pattern ? [...text.matchAll(new RegExp(pattern, "giu"))].slice(0, MOST_FOUND).map(rangeOf) : [];
+}
+
+/** A text as nodes. Each layer is [tag, class, ranges in order], and holds the layers after it. */
+function marked(text, layers, start = 0, end = text.length) {
+  if (!layers.length) return text.slice(start, end);
+  const [[tag, className, ranges], ...inner] = layers;
+  const nodes = [];
+  let at = start;
+  for (const range of ranges) {
+    const [from, to] = [Math.max(range[0], start), Math.min(range[1], end)];
+    if (from >= to) continue;
+    nodes.push(marked(text, inner, at, from), el(tag, { class: className }, marked(text, inner, from, to)));
+    at = to;
+  }
+  return [...nodes, marked(text, inner, at, end)];
+}
