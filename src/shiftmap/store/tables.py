@@ -165,5 +165,60 @@ pins = Table(
     Index("pins_by_run", "run_id"),
 )
 
+evaluations = Table(
+    "evaluations",
+    metadata,
+    _run_id(primary_key=True),
+    Column("project", AnyText, nullable=False),
+    Column("name", AnyText, nullable=False),
+    Column("named", Boolean, nullable=False),  # by the user, and not after its assertions
+    Column("prompts_digest", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("accepted", Boolean, nullable=False),
+    # No foreign keys: a run that was pruned since is still the one that this was compared with.
+    Column("baseline_id", Integer),
+    Column("baseline_chosen", Text),
+    Column("creep_ids", JSON, nullable=False),
+    Column("test", Text, nullable=False),
+    Column("margin", Double, nullable=False),
+    Column("seed", BigInteger, nullable=False),
+    Column("embedder", AnyText),
+    Index("evaluations_by_name", "project", "name", "outcome", "run_id"),
+)
+
+assertions = Table(
+    "assertions",
+    metadata,
+    _run_id(primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("name", AnyText, nullable=False),
+    Column("definition", AnyText, nullable=False),  # with `name`, its row in `scorers`
+    Column("threshold", Double),
+    Column("min_pass_rate", Double),
+    Column("pass_rate", Double),
+    Column("mean", Double),
+)
+
+modes = Table(
+    "modes",
+    metadata,
+    _run_id(primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("label", AnyText, nullable=False),
+    Column("example", AnyText, nullable=False),
+    Column("share", Double, nullable=False),
+    Column("mean_score", Double),
+    Column("trials", JSON, nullable=False),
+    Column("centroid", JSON(none_as_null=True)),
+)
+
+judgements = Table(
+    "judgements",
+    metadata,
+    Column("digest", Text, primary_key=True),  # of the scorer and of what it was shown
+    Column("value", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 # Alembic's own table, written here so that a new store does not wait for Alembic's import.
 version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))

@@ -1,4 +1,4 @@
-"""Runs, trials, tags, scorers, scores and pins."""
+"""Runs, trials, tags, scorers, scores, pins, and what evaluations add to them."""
 
 from typing import Any
 
@@ -84,3 +84,49 @@ def upgrade() -> None:
         _required("pinned_at", sa.DateTime),
     )
     op.create_index("pins_by_run", "pins", ["run_id"])
+    _create_evaluations()
+
+
+def _create_evaluations() -> None:
+    def run_id() -> sa.Column[Any]:
+        return sa.Column("run_id", sa.Integer, _owner("runs"), primary_key=True)
+
+    texts = ("project", "name", "prompts_digest", "outcome", "test")
+    op.create_table(
+        "evaluations",
+        run_id(),
+        *(_required(name, sa.Text) for name in texts),
+        *(_required(name, sa.Boolean) for name in ("named", "accepted")),
+        sa.Column("baseline_id", sa.Integer),
+        *_texts("baseline_chosen", "embedder"),
+        _required("creep_ids", sa.JSON),
+        _required("margin", sa.Double),
+        _required("seed", sa.BigInteger),
+    )
+    op.create_index("evaluations_by_name", "evaluations", ["project", "name", "outcome", "run_id"])
+    op.create_table(
+        "assertions",
+        run_id(),
+        sa.Column("position", sa.Integer, primary_key=True),
+        *(_required(name, sa.Text) for name in ("name", "definition")),
+        *(
+            sa.Column(name, sa.Double)
+            for name in ("threshold", "min_pass_rate", "pass_rate", "mean")
+        ),
+    )
+    op.create_table(
+        "modes",
+        run_id(),
+        sa.Column("position", sa.Integer, primary_key=True),
+        *(_required(name, sa.Text) for name in ("label", "example")),
+        _required("share", sa.Double),
+        sa.Column("mean_score", sa.Double),
+        _required("trials", sa.JSON),
+        sa.Column("centroid", sa.JSON),
+    )
+    op.create_table(
+        "judgements",
+        sa.Column("digest", sa.Text, primary_key=True),
+        _required("value", sa.Double),
+        sqlite_with_rowid=False,
+    )
