@@ -84,9 +84,8 @@ def _by_priority(index: pl.DataFrame, facets: Sequence[str], most: int) -> pl.Se
     """Row numbers: a few examples of each mix of facets, then the rest in their own order."""
     rows = np.arange(index.height)
     if facets and index.height > _FIRST_BATCH:
-        mix = pl.struct(pl.nth(index.get_column_index(name) for name in facets)).hash()
-        rank = index.select(mix=mix).select(pl.int_range(pl.len()).over("mix")).to_series()
-        ranks = rank.to_numpy()
+        mixes = index[list(facets)].hash_rows().to_frame("mix")
+        ranks = mixes.select(pl.int_range(pl.len()).over("mix")).to_series().to_numpy()
         examples = np.flatnonzero(ranks < _EXAMPLES)
         examples = examples[np.argsort(ranks[examples], kind="stable")][: most // 10]
         rows = np.concatenate([np.sort(examples), np.delete(rows, examples)])

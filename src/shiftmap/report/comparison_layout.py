@@ -23,6 +23,7 @@ from shiftmap.report.blocks import (
     Medium,
     Note,
     Table,
+    Tone,
     narrowed,
 )
 from shiftmap.report.wording import count, excerpt, listing, p_value, percent
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 
 _TERMINAL_ROWS = 3
 _DOCUMENT_ROWS = 10
-_DETAIL_SLICES = 30
+_DOCUMENT_SLICES = 30
+_PAGE_SLICES = 60
 _TERMINAL_SHIFTS = 4
 _TEXT_WIDTH = 60
 
@@ -48,7 +50,7 @@ def blocks(result: Comparison) -> list[Block]:
         found += [*_slices(result), *_outcomes(result)]
     found += _behaviour(result)
     found += _item_lists(result)
-    return found
+    return [*found, charts.key(result)]
 
 
 def family_blocks(family: Comparisons) -> list[Block]:
@@ -92,9 +94,12 @@ def family_blocks(family: Comparisons) -> list[Block]:
 
 def _figures(result: Comparison) -> Iterator[Figure]:
     scale = result.scale
-    for version in (result.a, result.b):
+    for side, version in (("A", result.a), ("B", result.b)):
         value = Cell(words.score(scale, version.score), link={})
-        yield Figure(words.name(version), value, _version_detail(result, version))
+        name = words.name(version)
+        yield Figure(
+            name if name == side else f"{side}: {name}", value, _version_detail(result, version)
+        )
     assert result.delta is not None
     assert result.interval is not None
     assert result.p_value is not None
@@ -157,8 +162,9 @@ def _slices(result: Comparison) -> Iterator[Block]:
     slices = result.slices
     if len(slices) < 2:
         return
-    yield charts.slices(result, _extremes(slices, _DETAIL_SLICES))
-    yield _slice_table(result, _extremes(slices, _DETAIL_SLICES), DETAIL)
+    drawn = _extremes(slices, _PAGE_SLICES)
+    yield charts.slices(result, drawn, _slice_title(result, drawn))
+    yield _slice_table(result, _extremes(slices, _DOCUMENT_SLICES), DOCUMENT)
     yield _slice_table(result, _extremes(slices, _TERMINAL_ROWS), TERMINAL)
 
 
@@ -182,12 +188,15 @@ def _slice_table(result: Comparison, shown: Sequence[Slice], media: frozenset[Me
         ]
         for it in shown
     ]
-    title = "Slices"
-    if len(shown) < len(result.slices):
-        worse, better = (sum(it.verdict == v for it in result.slices) for v in ("worse", "better"))
-        title += f" ({len(shown)} of {len(result.slices):,}; {worse:,} worse, {better:,} better)"
     columns = ["Slice", "Items", "A", "B", "Change", "Verdict"]
-    return Table(title, columns, rows, frozenset({1, 2, 3, 4}), media=media)
+    return Table(_slice_title(result, shown), columns, rows, frozenset({1, 2, 3, 4}), media=media)
+
+
+def _slice_title(result: Comparison, shown: Sequence[Slice]) -> str:
+    if len(shown) == len(result.slices):
+        return "Slices"
+    worse, better = (sum(it.verdict == v for it in result.slices) for v in ("worse", "better"))
+    return f"Slices ({len(shown)} of {len(result.slices):,}; {worse:,} worse, {better:,} better)"
 
 
 def _outcomes(result: Comparison) -> Iterator[Block]:
@@ -195,18 +204,18 @@ def _outcomes(result: Comparison) -> Iterator[Block]:
     a, b = words.name(result.a), words.name(result.b)
     if table:
 
-        def cell(amount: int, outcome: str) -> Cell:
-            return Cell(f"{amount:,}", link={"outcome": [outcome]})
+        def cell(amount: int, outcome: str, tone: Tone = "plain") -> Cell:
+            return Cell(f"{amount:,}", tone if amount else "plain", {"outcome": [outcome]})
 
         rows = [
             [
                 Cell(f"{a} right"),
                 cell(table.both_correct, "both right"),
-                cell(table.only_a, "only A"),
+                cell(table.only_a, "only A", "bad"),
             ],
             [
                 Cell(f"{a} wrong"),
-                cell(table.only_b, "only B"),
+                cell(table.only_b, "only B", "good"),
                 cell(table.both_wrong, "both wrong"),
             ],
         ]
@@ -214,9 +223,8 @@ def _outcomes(result: Comparison) -> Iterator[Block]:
         if counts.flaky:
             footer += f" Leaves out {count(counts.flaky, 'flaky item')}, which the verdict keeps."
         columns = ["", f"{b} right", f"{b} wrong"]
-        yield Table(
-            "Right and wrong", columns, rows, frozenset({1, 2}), footer.strip(), media=DETAIL
-        )
+        title, numbers = "Right and wrong", frozenset({1, 2})
+        yield Table(title, columns, rows, numbers, footer.strip(), matrix=True, media=DETAIL)
     kinds = [
         [
             Cell(words.KINDS[kind]),
@@ -261,7 +269,7 @@ def _behaviour(result: Comparison) -> Iterator[Block]:
             ]
             for it in measures
         ]
-        columns = ["Measure", "A", "B", "Beyond noise"]
+        columns = ["Measure", *charts.column_names(result), "Beyond noise"]
         yield Table(
             "Behaviour", columns, rows, frozenset({1, 2}), sentence and f"{sentence}.", media=DETAIL
         )

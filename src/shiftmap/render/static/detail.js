@@ -2,6 +2,7 @@
 
 const TONE_SIGNS = { good: "✓", bad: "✕", unknown: "?" };
 const MOST_LISTED_REPEATS = 8;
+const BRIEF_TEXT = 80;
 
 /** A side's repeats, each with its output, answer, value and error. */
 function repeatsOf(text, side) {
@@ -81,7 +82,7 @@ class Detail {
     const { items, row, text } = this;
     const head = el("header", {}, el("h3", {}, el("bdi", {}, nameOf(items, row))), this.facts());
     const note = text?.note && el("p", { class: "note note-unknown" }, el("span", {}, text.note));
-    const expected = text?.expected != null && el("section", { class: "input" }, el("h4", {}, "Expected"), this.passage(text.expected));
+    const expected = text?.expected != null && el("section", { class: text.expected.length <= BRIEF_TEXT ? "input brief" : "input" }, el("h4", {}, "Expected"), this.passage(text.expected));
     const absent = el("p", { class: "absent" }, "This item's text is left out to keep the page small.");
     const parts = text ? [note, this.inputs(), expected, ...this.outputs()] : [absent];
     this.root.replaceChildren(head, ...parts.filter(Boolean));
@@ -111,7 +112,7 @@ class Detail {
       ["span", "differs", differing],
     ];
     const empty = el("span", { class: "absent" }, text ? "only white space" : "empty");
-    return el("div", { class: "text" }, text.trim() ? marked(text, layers) : empty);
+    return el("div", { class: text.length > BRIEF_TEXT * 4 ? "text lengthy" : "text" }, text.trim() ? marked(text, layers) : empty);
   }
 
   inputs() {
@@ -145,7 +146,7 @@ class Detail {
       sections.some((it) => it.querySelector("mark")) && el("span", {}, el("mark", {}, "Answer"), " as the scorer read it"),
       paired && remark && el("span", {}, remark),
     );
-    return [el("div", { class: "pair" }, sections), footer];
+    return [el("div", { class: "pair outputs" }, sections), footer];
   }
 
   output(side, repeat, differing) {
