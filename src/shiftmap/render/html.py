@@ -34,15 +34,22 @@ def to_html(
     nav: Sequence[tuple[str, str]] = (),
 ) -> str:
     """One file that needs nothing else and may fetch nothing. `nav` is links: text and address."""
-    headline = next((it.text for it in blocks if isinstance(it, Headline)), "Report")
+    return file_of(title_of(blocks), report_body(blocks, evidence, room), nav)
+
+
+def title_of(blocks: Sequence[Block]) -> str:
+    return excerpt(next((it.text for it in blocks if isinstance(it, Headline)), "Report"), 100)
+
+
+def file_of(title: str, body: Markup, nav: Sequence[tuple[str, str]] = ()) -> str:
     return _render(
         "file.html",
-        title=excerpt(headline, 100),
+        title=title,
         nav=nav,
         policy=file_policy(),
         stylesheet=Markup(stylesheet()),
         script=Markup(script()),
-        body=report_body(blocks, evidence, room),
+        body=body,
     )
 
 
@@ -90,12 +97,12 @@ def file_policy() -> str:
 
 
 def _render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+    return environment().get_template(template).render(values)
 
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
+def environment() -> Environment:
+    jinja = Environment(
         loader=PackageLoader("shiftmap.render"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -103,10 +110,10 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals["plots"] = plots
-    environment.filters |= {"address": _address, "kind": _kind, "excerpt": excerpt}
-    environment.tests["narrow"] = _is_narrow
-    return environment
+    jinja.globals["plots"] = plots
+    jinja.filters |= {"address": _address, "kind": _kind, "excerpt": excerpt}
+    jinja.tests["narrow"] = _is_narrow
+    return jinja
 
 
 def _kind(block: Block) -> str:

@@ -45,7 +45,7 @@ class History(Result):
                 Headline(f"No runs were found in {self.store}."),
                 Note("`shiftmap run` adds one."),
             ]
-        rows = [_cells(run) for run in self.runs]
+        rows = [cells(run) for run in self.runs]
         columns = [name for name in rows[0] if any(row[name] for row in rows)]
         numbers = ("Run", "Calls", "Failed", "Score", "Cost")
         table = Table(
@@ -68,7 +68,7 @@ class History(Result):
         return []
 
 
-def _cells(run: StoredRun) -> dict[str, str]:
+def cells(run: StoredRun) -> dict[str, str]:
     planned = f" of {run.planned_calls:,}" if (run.planned_calls or 0) > run.calls else ""
     notes = [_STATUS_WORDS[run.status], *(f"pinned as {name}" for name in run.pins)]
     return {
