@@ -182,8 +182,7 @@ class Changes:
         return names.gather(np.nan_to_num(codes, nan=-1).astype(int))
 
     def _details(self, units: Integers) -> pl.DataFrame:
-        distinct, positions = np.unique(units, return_inverse=True)
-        a, b = (_trials(side, distinct).gather(positions) for side in self._sides)
+        a, b = (_trials(side, units) for side in self._sides)
         labels = [side.run.label for side in self._sides]
         note = pl.coalesce(
             pl.when(pl.Series(self.outcomes.expected_differs[units])).then(
@@ -233,30 +232,24 @@ class Changes:
 
 
 def _trials(side: Side, units: Integers) -> pl.DataFrame:
-    """One row for each of these distinct units, with its repeats as lists; nulls if it has none."""
+    """One row for each of these units, with its repeats as lists; nulls if it has none."""
     codes = side.groups.codes
     rows = units if codes is None else np.flatnonzero(np.isin(codes, units))
-    trials = pl.concat(
-        [
-            side.run.trials.select("repeat", "error")[rows],
-            side.run.text_at(pl.Series(rows, dtype=pl.UInt32)),
-            side.scores[rows],
-        ],
-        how="horizontal",
-    ).with_columns(unit=pl.Series(rows if codes is None else codes[rows], dtype=pl.Int64))
-    reason = pl.col("flag").cast(pl.String).replace_strict(FLAG_REASONS, default=None)
+    reason = pl.col("flag").replace_strict(FLAG_REASONS, default=None, return_dtype=pl.String)
+    trials = (
+        side.run.text_at(pl.Series(rows, dtype=pl.UInt32))
+        .hstack([*side.run.trials.select("repeat", "error")[rows], *side.scores[rows]])
+        .with_columns(note=pl.coalesce("error", reason))
+    )
+    lists = {"outputs": "output", "answers": "answer", "values": "value", "errors": "error"}
+    if codes is None:
+        alone = (trials[one].reshape((-1, 1)).arr.to_list().alias(it) for it, one in lists.items())
+        return pl.DataFrame([*trials.select("input", "expected", "note"), *alone])
     grouped = (
-        trials.with_columns(note=pl.coalesce("error", reason))
-        .sort("unit", "repeat")
-        .group_by("unit", maintain_order=True)
-        .agg(
-            pl.col("input", "expected").first(),
-            pl.col("note").min(),
-            outputs="output",
-            answers="answer",
-            values="value",
-            errors="error",
-        )
+        trials.with_columns(unit=pl.Series(codes[rows], dtype=pl.Int64))
+        .sort("repeat")
+        .group_by("unit")
+        .agg(pl.col("input", "expected").first(), pl.col("note").min(), **lists)
     )
     wanted = pl.DataFrame({"unit": pl.Series(units, dtype=pl.Int64)})
     return wanted.join(grouped, on="unit", how="left", maintain_order="left")

@@ -7,6 +7,7 @@ from typing import BinaryIO
 import polars as pl
 
 from shiftmap.core.errors import Error
+from shiftmap.core.parallel import in_threads
 from shiftmap.report.evidence import Evidence
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
@@ -33,7 +34,7 @@ def item_batches(evidence: Evidence) -> Iterator[pl.DataFrame]:
         index = evidence.index.slice(start, _BATCH_ITEMS)
         details = evidence.details(pl.int_range(start, start + index.height, eager=True))
         texts = [
-            _joined(f"{name}s_{side}").alias(f"{name}_{side}")
+            _joined(details[f"{name}s_{side}"]).alias(f"{name}_{side}")
             for name in ("output", "answer", "error")
             for side in evidence.sides
         ]
@@ -54,27 +55,28 @@ def write_items(evidence: Evidence, file: BinaryIO, suffix: str) -> None:
     else:
         separator = "\t" if suffix == ".tsv" else ","
         for number, batch in enumerate(batches):
-            _inert(batch).write_csv(file, separator=separator, include_header=number == 0)
+            safe = pl.DataFrame(list(in_threads(_inert, batch)))
+            safe.columns = _inert(pl.Series(batch.columns)).to_list()
+            safe.write_csv(file, separator=separator, include_header=number == 0)
 
 
-def _joined(column: str) -> pl.Expr:
-    texts = pl.col(column).cast(pl.List(pl.String)).list.drop_nulls()
-    distinct = texts.list.unique(maintain_order=True).list.join("\n---\n")
-    return pl.when(texts.list.len() > 1).then(distinct).otherwise(texts.list.first())
+def _joined(repeats: pl.Series) -> pl.Series:
+    texts = repeats.cast(pl.List(pl.String))
+    if not (texts.list.len() > 1).any():
+        return texts.list.first()
+    distinct = texts.list.drop_nulls().list.unique(maintain_order=True)
+    return distinct.list.join("\n---\n").set(distinct.list.len() == 0, None)
 
 
-def _inert(frame: pl.DataFrame) -> pl.DataFrame:
-    def inert(column: pl.Expr) -> pl.Expr:
-        text = column.str.replace_all(_CONTROL, "\ufffd")
-        live = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
-        return pl.when(live).then("'" + text).otherwise(text)
-
-    names = pl.DataFrame({"name": frame.columns}).select(inert(pl.col("name"))).to_series()
-    return frame.select(
-        (inert(pl.nth(at).cast(pl.String)) if _is_text(dtype) else pl.nth(at)).alias(names[at])
-        for at, dtype in enumerate(frame.dtypes)
-    )
-
-
-def _is_text(dtype: pl.DataType) -> bool:
-    return not dtype.is_numeric() and dtype != pl.Boolean
+def _inert(column: pl.Series) -> pl.Series:
+    """The column as a spreadsheet or a terminal can safely be given it."""
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return column
+    texts = column.cast(pl.String)
+    suspects = texts.str.contains(f"{_FORMULA}|{_CONTROL}").arg_true()
+    if suspects.is_empty():
+        return texts
+    text = pl.first().str.replace_all(_CONTROL, "\ufffd")
+    live = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    mended = texts[suspects].to_frame().select(pl.when(live).then("'" + text).otherwise(text))
+    return texts.clone().scatter(suspects, mended.to_series())
