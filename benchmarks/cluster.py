@@ -1,6 +1,6 @@
 """A CPU-bound Python target on two Ray actors against one, on a local cluster.
 
-    python benchmarks/cluster.py [--calls 200] [--rounds 3]
+    python benchmarks/cluster.py [--calls 400] [--rounds 3]
 
 Times the calls alone, and whole `shiftmap run` processes, which include starting the cluster.
 Needs the `ray` extra and two idle cores.
@@ -59,7 +59,7 @@ def time_process(target, calls, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--calls", type=int, default=200)
+    parser.add_argument("--calls", type=int, default=400)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     print(f"{options.calls} calls, median of {options.rounds}, {os.cpu_count()} cores")

@@ -76,7 +76,7 @@ class Caller:
                 f"cannot call the function: {cause}",
                 place=spec.name,
                 found=f"({', '.join(self._parameters)})",
-                fix="write `def ask(text, system=None)`; extra.NAME=VALUE sets other parameters",
+                fix="take the text first, and give each setting a parameter of the same name",
             ) from None
 
     def bind(self, request: Request) -> "partial[Any]":
