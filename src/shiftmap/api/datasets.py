@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from shiftmap.analysis.runs import summarise
+from shiftmap.analysis.scale import find_scale
 from shiftmap.api.collect import RunOptions, collecting
 from shiftmap.api.report import Report
 from shiftmap.api.scored import scored
@@ -100,9 +101,11 @@ def _rehearse(plans: Sequence[Plan], policy: Policy, baseline: Run | None) -> No
     score(runs[0].trials.head(1), policy)  # loads the metric; with no output, nothing calls it
     if baseline:
         _check_baseline(baseline, runs[0])
+    own = (policy.metric or "auto") not in METRICS
+    if not own:
+        find_scale([pl.Series([0.0, 1.0])], policy)
     if policy.require:
         # A user's function may give graded scores, which no requirement need be a share of.
-        own = (policy.metric or "auto") not in METRICS
         low, high = policy.scale or (0, 1)
         stand_ins = [runs[0], *runs] if baseline else runs
         value = (low + high) / 2 if own else high

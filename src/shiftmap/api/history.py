@@ -33,7 +33,11 @@ def show(
 ) -> Report:
     """With no ref, the runs of the latest command. Options that concern scoring rescore them."""
     store, policy = open_store(store), policy or Policy()
-    runs = [run for ref in refs or [None] for run in stored_runs(ref, store, project=project)]
+    runs = [
+        run
+        for ref in refs or [None]
+        for run in stored_runs(ref, store, project=project, even_empty=True)
+    ]
     baseline = None if against is None else baseline_run(against, store, policy, runs[0].info)
     if all(run.info.kind == "scenario" for run in runs):
         from shiftmap.api.map import map_runs

@@ -22,6 +22,7 @@ def stored_runs(
     *,
     project: str | None = None,
     source: str | None = None,
+    even_empty: bool = False,
 ) -> list[Run]:
     """An id or a pin is one run. A version tag is the runs of the newest command that had it, and
     None those of the newest of all. `id:`, `version:` or `pin:` in front says which is meant.
@@ -43,7 +44,12 @@ def stored_runs(
             found=listing([_described(runs[0]) for runs in found], 8),
             fix=f"name one by its id, as in id:{found[0][0].id}",
         )
-    return [_loaded(info, store) for info in found[0]]
+    runs = [_loaded(info, store) for info in found[0]]
+    for run in runs:
+        if run.trials.is_empty() and not even_empty:
+            fix = "run its command again to finish it"
+            raise Error(f"run {run.info.id} has no answers yet", code="unfinished_run", fix=fix)
+    return runs
 
 
 def baseline_run(ref: str | int | Run, store: Store, policy: Policy, new: Provenance) -> Run:

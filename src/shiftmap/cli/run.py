@@ -76,7 +76,7 @@ class CallOptions:
     ] = None
     fresh: Annotated[bool, Option("--fresh", help="Start over; do not resume.")] = False
     resume: Annotated[
-        bool, Option("--resume", help="Ask a run's failed calls again, however old it is.")
+        bool, Option("--resume", help="Ask a run's failed calls again, whatever its age or commit.")
     ] = False
     progress: Annotated[bool, Option(help="Show progress on stderr.")] = True
     perturb: Annotated[

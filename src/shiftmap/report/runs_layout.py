@@ -25,7 +25,10 @@ def blocks(result: DatasetRuns) -> list[Block]:
     if result.comparison:
         told = result.comparison.warnings
         notes = [Note(it.message, "unknown") for it in result.warnings if it not in told]
-        return [*result.comparison.blocks(), _runs_table(runs), *_failures(runs), *notes]
+        compared = result.comparison.blocks()
+        if len(runs) <= 2 and any(run.errors * 2 > run.calls for run in runs):
+            compared = compared[:1]  # scores of the few calls that were answered would mislead
+        return [*compared, _runs_table(runs), *_failures(runs), *notes]
     headline = _headline(next((run for run in runs if run.unusable), runs[0]))
     found: list[Block] = [headline, _runs_table(runs), *_failures(runs)]
     found += [

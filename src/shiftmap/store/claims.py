@@ -14,8 +14,8 @@ from shiftmap.store import rows, tables
 from shiftmap.store.locks import locks_for
 from shiftmap.store.store import Store
 
-# A run that ended with failed calls is taken up again only this soon. Otherwise one failed call
-# would have tomorrow's nightly job report today's answers.
+# A run that ended with failed calls is taken up again only this soon, and at the same commit.
+# Otherwise one failed call would have tomorrow's job, or the next commit's, report these answers.
 RETRY_WITHIN = timedelta(hours=12)
 
 _runs = tables.runs.c
@@ -47,27 +47,15 @@ class Claims:
     ) -> list[int]:
         """A run for each that is wanted. `fresh` gives up those that could have been resumed."""
         with self.store.database.writing() as connection:
-            found: list[int | None] = []
-            for it in wanted:
-                free = self._unclaimed(connection, it, spared, at_any_age or fresh)
-                found.append(None if fresh or not free else free.pop(0))
-                for run_id in free:
-                    if fresh:
-                        self._update(connection, run_id, resumable=False)
-                    self._release(run_id, for_good=False)
-            commands = select(_runs.command).where(_runs.id.in_([it for it in found if it]))
-            earlier = connection.scalars(commands).all()
-            command = earlier[0] if len(set(earlier)) == 1 else uuid.uuid4().hex
-            run_ids = [
-                run_id or self._companion(connection, it, command, spared)
-                for it, run_id in zip(wanted, found, strict=True)
-            ]
-            if None in run_ids:  # other targets than before, so another command
-                command = uuid.uuid4().hex
-            return [
-                self._enter(connection, it, run_id, command)
-                for it, run_id in zip(wanted, run_ids, strict=True)
-            ]
+            free = [self._unclaimed(connection, it, spared, at_any_age or fresh) for it in wanted]
+            resumed = [None if fresh or not ids else ids.pop(0) for ids in free]
+            left = [run_id for ids in free for run_id in ids]
+            for run_id in left if fresh else ():
+                self._update(connection, run_id, resumable=False)
+            run_ids = self._enter_all(connection, wanted, resumed, spared)
+        for run_id in left:
+            self._release(run_id, for_good=fresh)
+        return run_ids
 
     def asked(self, run_id: int) -> pl.DataFrame:
         """The position, key and error of each trial so far."""
@@ -93,8 +81,9 @@ class Claims:
     def discard_empty(self, run_ids: Sequence[int]) -> None:
         """A wrong key should leave no run behind it."""
         empty = [run_id for run_id, it in self.store.tallies(run_ids).items() if not it.calls]
-        for run_id in self.store.delete(empty):
-            self._release(run_id, for_good=True)
+        for run_id in empty:
+            self._release(run_id, for_good=False)
+        self.store.delete(empty)
 
     def close(self) -> None:
         self.locks.close()
@@ -110,6 +99,7 @@ class Claims:
         )
         if not at_any_age:
             recent = _runs.finished_at > datetime.now(UTC) - RETRY_WITHIN
+            recent &= _runs.git_commit.is_not_distinct_from(wanted.info.commit)
             query = query.where((_runs.status != "finished") | recent)
         taken = [it for it in connection.scalars(query).all() if self._take(it)]
         # Its owner may have ended one between our reading it and taking its lock.
@@ -117,6 +107,27 @@ class Claims:
         for run_id in set(taken) - set(still):
             self._release(run_id, for_good=True)
         return sorted(still, reverse=True)
+
+    def _enter_all(
+        self,
+        connection: Connection,
+        wanted: Sequence[Wanted],
+        resumed: Sequence[int | None],
+        spared: Collection[int],
+    ) -> list[int]:
+        commands = select(_runs.command).where(_runs.id.in_([it for it in resumed if it]))
+        earlier = set(connection.scalars(commands))
+        command = earlier.pop() if len(earlier) == 1 else uuid.uuid4().hex
+        run_ids = [
+            run_id or self._companion(connection, it, command, spared)
+            for it, run_id in zip(wanted, resumed, strict=True)
+        ]
+        if None in run_ids:  # other targets than before, so another command
+            command = uuid.uuid4().hex
+        return [
+            self._enter(connection, it, run_id, command)
+            for it, run_id in zip(wanted, run_ids, strict=True)
+        ]
 
     def _companion(
         self, connection: Connection, wanted: Wanted, command: str, spared: Collection[int]

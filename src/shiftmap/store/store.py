@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -16,6 +17,7 @@ from shiftmap.core.schema import KEY, SCORES
 from shiftmap.store import rows, tables
 from shiftmap.store.database import Database, upsert
 from shiftmap.store.location import locate
+from shiftmap.store.locks import locks_for
 from shiftmap.store.rows import Scorer
 
 __all__ = ["DEFAULT_PIN", "Pin", "Scorer", "Store", "StoreLike", "Tally", "open_store"]
@@ -225,14 +227,24 @@ class Store:
         return [Pin(row["name"], row["project"] or None, row["run_id"]) for row in found]
 
     def delete(self, run_ids: Iterable[int]) -> list[int]:
-        """Remove runs with their trials and scores, but never a pinned one. Gives those removed."""
+        """Remove runs with their trials and scores, and say which. A pinned run stays, and so
+        does one that a live process is writing to.
+        """
+        if not self.exists():
+            return []
         deleted: list[int] = []
-        if self.exists():
+        locked: set[int] = set()
+        unpinned = tables.runs.delete().where(_runs.id.not_in(select(_pins.run_id)))
+        with closing(locks_for(self.database)) as locks:
             with self.database.writing() as connection:
-                unpinned = tables.runs.delete().where(_runs.id.not_in(select(_pins.run_id)))
                 for ids in _in_parts(list(run_ids)):
-                    chosen = unpinned.where(_runs.id.in_(ids))
+                    resumable = select(_runs.id).where(_runs.id.in_(ids), _runs.resumable)
+                    live = set(connection.scalars(resumable))
+                    locked |= set(filter(locks.take, live))
+                    chosen = unpinned.where(_runs.id.in_(set(ids) - (live - locked)))
                     deleted += connection.scalars(chosen.returning(_runs.id))
+            for run_id in locked:
+                locks.release(run_id, for_good=run_id in deleted)
         return sorted(deleted)
 
     def _query(self, query: Executable) -> Sequence[Mapping[Any, Any]]:
