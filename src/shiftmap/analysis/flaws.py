@@ -12,22 +12,23 @@ from shiftmap.core.policy import ALPHA
 from shiftmap.core.schema import tag_column
 from shiftmap.report.map_words import RIGHT, WRONG
 from shiftmap.report.scorecard import Exchange, Flaw
+from shiftmap.scenario.slots import Axis
 from shiftmap.stats.shifts import direction_p
 
 BACKWARDS = 1.5  # missed change nearer to exactly backwards (2) than to ignoring the axis (1)
-# A flaw is put down to a level of another axis when it is this many times as strong there.
-_CONCENTRATED = 1.5
+# A flaw is put down to some levels of another axis when it is this much weaker at the rest.
+_NEGLIGIBLE = 0.25
 _MOVED = pl.col("q") - pl.col("p")
 
 
 def describe_flaws(cells: Cells, found: Sequence[Findings], rng: np.random.Generator) -> list[Flaw]:
     """Largest first."""
-    causal = [it.axis.name for it in found if it.moving.height]
+    causal = [it.axis for it in found if it.moving.height]
     flaws = []
     for it in found:
         if unexpected := [step for step, expected in it.shifts if not expected]:
             steady = steps(it.steady)
-            others = [name for name in causal if name != it.axis.name]
+            others = [axis for axis in causal if axis != it.axis]
             flaws += [
                 _shift(cells, it, at, steady[at], others, rng, len(steady)) for at in unexpected
             ]
@@ -43,7 +44,7 @@ def _shift(
     it: Findings,
     step: Step,
     pairs: pl.DataFrame,
-    causal: Sequence[str],
+    causal: Sequence[Axis],
     rng: np.random.Generator,
     family: int,
 ) -> Flaw:
@@ -59,16 +60,15 @@ def _shift(
     moves = moves.filter(label=label).select("pair", "p", "q")
     pairs = pairs.join(moves, on="pair", how="left").with_columns(pl.col("p", "q").fill_null(0))
     context = {}
-    for name in causal:
-        at = pairs.with_columns(at=cells.table[tag_column(name)].gather(pairs["b"]))
-        sizes = at.group_by("at").agg(size=_MOVED.mean().abs().round(9)).sort("size", "at")
-        overall = abs(pairs.select(_MOVED.mean()).item())
-        level, size = sizes.row(-1)
-        if size > _CONCENTRATED * overall and sizes["size"][-2] < size / 2:
-            context[name], pairs = level, at.filter(at=level)
-    shown = pairs.sort(
-        pl.col("distance").round(9), _MOVED.abs().round(9), -pl.col("pair").cast(int)
-    )
+    for axis in causal:
+        at = pairs.with_columns(at=cells.table[tag_column(axis.name)].gather(pairs["b"]))
+        sizes = at.group_by("at").agg(size=_MOVED.mean().abs().round(9))
+        strong = sizes.filter(pl.col("size") >= pl.max("size") / 2)["at"]
+        weak = sizes.filter(pl.col("size") < pl.max("size") * _NEGLIGIBLE)
+        if weak.height and len(strong) + weak.height == sizes.height:
+            pairs = at.filter(pl.col("at").is_in(strong.implode()))
+            context[axis.name] = [level for level in axis.levels if level in strong]
+    shown = pairs.sort(_MOVED.round(9), pl.col("distance").round(9), -pl.col("pair").cast(int))
     return _flaw(cells, it, step, shown, "shift", label, context, consistent)
 
 
@@ -93,7 +93,7 @@ def _flaw(
     pairs: pl.DataFrame,
     kind: Literal["shift", "ignored", "backwards"],
     answer: str,
-    context: dict[str, str],
+    context: dict[str, list[str]],
     consistent: bool,
 ) -> Flaw:
     """`pairs` end with the one that shows it best."""

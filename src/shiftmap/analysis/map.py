@@ -128,16 +128,24 @@ def _divergences(a: Cells, b: Cells, contrasts: int, policy: Policy) -> list[Div
     ]
     rng, family = _rng(policy), len(places) * contrasts
     adjusted = holm([shift_p(as_answers(part), rng, family) for *_, part in places]) * contrasts
-    found = [
-        Divergence(axis=axis, level=level, share=_differing(part), p_value=p)
+    diverging = [
+        (Divergence(axis=axis, level=level, share=_differing(part), p_value=p), part)
         for (axis, level, part), p in zip(places, adjusted.tolist(), strict=True)
         if p <= ALPHA
     ]
+    # Levels of different axes overlap. One is named only for what stronger ones leave unexplained.
+    found: list[Divergence] = []
+    explained = rows.clear()
+    for it, part in sorted(diverging, key=lambda it: -it[0].share):
+        rest = part.join(explained, on="stratum", how="anti", maintain_order="left")
+        if rest.height == part.height or shift_p(as_answers(rest), rng, family) * family <= ALPHA:
+            found.append(it)
+            explained = pl.concat([explained, part.drop("at")])
     fewest = min((part["stratum"].n_unique() for *_, part in places), default=0)
     first = min(a.design.first, b.design.first)
     if not found and (not places or smallest_p(fewest, first, 0) * family > ALPHA):
         return None
-    return sorted(found, key=lambda it: -it.share)
+    return found
 
 
 def _differing(rows: pl.DataFrame) -> float:

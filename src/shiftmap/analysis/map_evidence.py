@@ -16,9 +16,12 @@ def map_evidence(targets: Sequence[Cells]) -> Evidence:
     """Cases with the most wrong or differing answers come first, each one's variants together."""
     rows = pl.concat([_rows(cells, at) for at, cells in enumerate(targets)], how="diagonal")
     rows = rows.sort(-pl.col("doubt").mean().over("part", "id"), "part", "id", "cell")
-    axes = dict.fromkeys(axis_facet(axis.name) for cells in targets for axis in cells.design.axes)
+    axes = {
+        tag_column(it.name): axis_facet(it.name) for cells in targets for it in cells.design.axes
+    }
     facets = [*FACETS[:2], *axes, *FACETS[2:]]
-    index = rows.select("id", "variant", "score_a", pl.col(facets).fill_null(""))
+    index = rows.select("id", "variant", "score_a", pl.col(facets).fill_null("")).rename(axes)
+    facets = index.columns[3:]
 
     def details(wanted: pl.Series) -> pl.DataFrame:
         chosen = rows.select("part", "cell")[wanted].with_row_index("position")
@@ -55,7 +58,7 @@ def _rows(cells: Cells, part: int) -> pl.DataFrame:
         "variant",
         "score_a",
         "answer",
-        *(pl.col(tag_column(it.name)).alias(axis_facet(it.name)) for it in cells.design.axes),
+        *(tag_column(it.name) for it in cells.design.axes),
         part=pl.lit(part),
         id="item",
         target=pl.lit(cells.run.label),

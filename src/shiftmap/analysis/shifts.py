@@ -19,6 +19,8 @@ from shiftmap.stats.shifts import Answers, shift_p, smallest_p
 MOST_UNANSWERED = 0.1
 # Missed change above this is nearer to ignoring the axis (1) than to following it (0).
 IGNORING = 0.5
+# An estimate this far above it needs a lower bound only this far below, which three cases can give.
+_LEEWAY = 0.25
 
 Step = tuple[int, int]  # a level, and the level that it is compared with
 
@@ -47,7 +49,11 @@ class Findings:
 def find_shifts(cells: Cells, rng: np.random.Generator, groups: int = 1) -> list[Findings]:
     """`groups` is the number of scorecards that share the 5% between them."""
     found = [
-        Findings(axis, *(measured(cells, cells.pairs(axis, moving=it)) for it in (False, True)))
+        Findings(
+            axis,
+            steady=measured(cells, cells.pairs(axis, moving=False)),
+            moving=measured(cells, cells.pairs(axis, moving=True)),
+        )
         for axis in cells.design.axes
     ]
     _unexpected(cells, found, rng, groups)
@@ -138,10 +144,10 @@ def _expected(cells: Cells, found: Sequence[Findings], rng: np.random.Generator)
         if p <= ALPHA:
             it.add(step, float(p), expected=True)
         missed = per_case(pairs, "missed")
-        if (mean(missed) or 0) <= IGNORING:
+        if (estimate := mean(missed) or 0) <= IGNORING:
             continue
-        could_show = smallest_p(pairs.height, cells.design.first, 0) * len(tests) <= ALPHA
-        if (could_show and p > ALPHA) or mean_interval(missed.to_numpy(), 0, 2)[0] > IGNORING:
+        least, _ = mean_interval(missed.to_numpy(), 0, 2)
+        if least > IGNORING or (estimate > IGNORING + _LEEWAY and least > IGNORING - _LEEWAY):
             it.ignored.append(step)
         else:
             it.moving_doubt = (
@@ -153,6 +159,8 @@ def _expected(cells: Cells, found: Sequence[Findings], rng: np.random.Generator)
 
 
 def _unanswered(cells: Cells, axis: Axis) -> str | None:
+    if cells.lines[axis].is_empty():
+        return "no case was asked at two of its levels"
     variants = cells.summary[cells.lines[axis]["cell"]]
     answered = variants.group_by(tag_column(axis.name)).agg(pl.col("readable").mean())
     shares = dict(answered.iter_rows())

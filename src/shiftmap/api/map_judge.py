@@ -13,6 +13,7 @@ from shiftmap.core.plan import Plan
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import FLAG, Flag
 from shiftmap.core.target import Target
+from shiftmap.report.wording import excerpt
 from shiftmap.scenario.spec import Answer
 from shiftmap.scoring.answers import read_answers
 from shiftmap.store.store import Store
@@ -29,20 +30,20 @@ async def judged_scores(
 ) -> list[pl.DataFrame]:
     """Each distinct output is judged once, in a stored run that resumes like any other."""
     outputs = pl.concat(run.trials["output"] for run in runs).drop_nulls().unique().sort()
-    labels = pl.DataFrame(schema=dict.fromkeys(("output", "answer", "failure"), pl.String))
+    labels = pl.DataFrame(schema=dict.fromkeys(("output", "answer"), pl.String))
     if len(outputs) and all(run.info.status != "running" for run in runs):
         own = replace(options, version=None, baselines=())
         async with collecting(_plan(outputs, answer, runs), [judge], store, own) as (judged,):
-            failures = judged.trials["error"]
-            if judged.info.status == "running" or failures.count() > MOST_UNANSWERED * len(outputs):
-                raise Error(
-                    f"the judge labelled {failures.null_count():,} of {len(outputs):,} outputs",
-                    code="judge_failed",
-                    found=next(iter(failures.drop_nulls()), None),
-                    fix="run the same command again: every answer is kept",
-                )
             read = read_answers(judged.trials["output"], choices=answer.choices)
-            labels = pl.DataFrame({"output": outputs, "answer": read, "failure": failures})
+            if judged.info.status == "running" or read.null_count() > MOST_UNANSWERED * len(read):
+                unread = judged.trials.filter(read.is_null()).select(pl.coalesce("error", "output"))
+                raise Error(
+                    f"the judge labelled {read.count():,} of {len(outputs):,} outputs",
+                    code="judge_failed",
+                    found=excerpt(next(iter(unread.to_series()), ""), 120),
+                    fix="run it again, with this or another --judge: every answer is kept",
+                )
+            labels = pl.DataFrame({"output": outputs, "answer": read})
     return [_scores(run.trials, labels) for run in runs]
 
 
@@ -62,14 +63,10 @@ def _plan(outputs: pl.Series, answer: Answer, runs: Sequence[Run]) -> Plan:
 
 
 def _scores(trials: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    found = trials.select("output").join(
-        labels.with_columns(judged=pl.col("failure").is_null()),
-        on="output",
-        how="left",
-        maintain_order="left",
-    )
-    lost = found["output"].is_not_null() & ~found["judged"].fill_null(False)
+    """An output that the judge gave no label counts as a failed call, not as a wrong answer."""
+    found = trials.select("output").join(labels, on="output", how="left", maintain_order="left")
+    lost = found["output"].is_not_null() & found["answer"].is_null()
     return scores_of_labels(trials, found["answer"]).with_columns(
-        pl.when(~lost).then(pl.col("value", "passed")).name.keep(),
+        *(pl.when(~lost).then(name).alias(name) for name in ("value", "passed")),
         flag=pl.when(lost).then(pl.lit(Flag.SCORER_FAILED.value, FLAG)).otherwise("flag"),
     )

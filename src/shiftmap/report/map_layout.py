@@ -18,6 +18,7 @@ from shiftmap.report.blocks import (
     Figure,
     Figures,
     Heading,
+    Key,
     Note,
     Table,
     Tone,
@@ -34,6 +35,19 @@ _FLAWS_IN_TERMINAL = 3
 _FLAWS_SHOWN = 20
 _LINE = 84
 _LONGEST_TEXT = 2_000
+_OUTCOMES: dict[str, Tone] = {
+    "right": "good",
+    "wrong": "bad",
+    "unreadable": "bad",
+    "mixed": "unknown",
+    "failed": "unknown",
+    "steady": "plain",
+}
+_KEY = Key(
+    titles={"id": "Case"},
+    badges={"outcome": _OUTCOMES},
+    scores={1.0: Cell("right", "good"), 0.0: Cell("wrong", "bad")},
+)
 
 
 def blocks(result: Map) -> list[Block]:
@@ -54,6 +68,7 @@ def blocks(result: Map) -> list[Block]:
         found += _on_page(whole, cards[1:])
         found += _flaws(whole)
         found += map_charts.of_target(whole)
+    found.append(_KEY)
     shown = [card.unusable for card in result.wholes]
     return found + [Note(it.message, "unknown") for it in result.warnings if it not in shown]
 
@@ -94,8 +109,7 @@ def _numbers(card: Scorecard) -> list[Cell]:
 
 def _flaws(card: Scorecard) -> Iterator[Block]:
     for rank, flaw in enumerate(card.flaws[:_FLAWS_SHOWN]):
-        levels = {axis: [level] for axis, level in flaw.context.items()}
-        where = link(card, {**levels, flaw.axis: [flaw.against, flaw.level]})
+        where = link(card, {**flaw.context, flaw.axis: [flaw.against, flaw.level]})
         brief = rank < _FLAWS_IN_TERMINAL
         yield Note(flaw.summary, "bad", where, media=EVERYWHERE if brief else DETAIL)
         if brief:

@@ -19,6 +19,15 @@ _SAYING = {
     OTHER: "gives a less common answer",
     UNREADABLE: "gives no readable answer",
 }
+# The worst that any target has leads the headline.
+_LEADS: dict[Tone, str] = {
+    "bad": "Flawed",
+    "unknown": "Cannot tell",
+    "plain": "Often wrong",
+    "good": "No flaw found",
+}
+# A model can be wrong evenly, along no axis. Below this, that must not read as a clean result.
+_SOUND_ACCURACY = 0.9
 _VERDICTS = {
     "better": "is more accurate than",
     "worse": "is less accurate than",
@@ -37,7 +46,7 @@ def flaw_name(it: Flaw) -> str:
 
 def flaw(it: Flaw) -> str:
     place = f"{it.axis}={it.level}"
-    context = " and ".join(f"{axis}={level}" for axis, level in it.context.items())
+    context = " and ".join(f"{axis}={' or '.join(levels)}" for axis, levels in it.context.items())
     rates = (
         f"{saying(it.answer)} {percent(it.rate, 0)} of the time{context and f' when {context}'}, "
         f"against {percent(it.against_rate, 0)} at {it.axis}={it.against}"
@@ -52,12 +61,13 @@ def flaw(it: Flaw) -> str:
 def headline(result: Map) -> Headline:
     findings = [_finding(card) for card in result.wholes]
     tones = {tone for _, tone in findings}
-    tone: Tone = "bad" if "bad" in tones else "unknown" if "unknown" in tones else "good"
-    text = " ".join(text for text, _ in findings[:3])
+    tone = next(tone for tone in _LEADS if tone in tones)
+    findings.sort(key=lambda finding: finding[1] != tone)
+    text = " ".join(text for text, _ in findings)
     if len(findings) > 3:
         flawed = sum(tone == "bad" for _, tone in findings)
-        text = f"Flaws found in {flawed} of {len(findings)} targets."
-    return Headline(text, tone)
+        text = f"{flawed} of {len(findings)} targets have a flaw."
+    return Headline(f"{_LEADS[tone]}: {text}", tone)
 
 
 def _finding(card: Scorecard) -> tuple[str, Tone]:
@@ -75,11 +85,11 @@ def _finding(card: Scorecard) -> tuple[str, Tone]:
     if card.unusable:
         return f"{card.target} could not be mapped.", "unknown"
     if unmeasured := [axis.name for axis in card.axes if axis.unmeasured]:
-        return f"{card.target}: cannot tell whether {listing(unmeasured)} moves it.", "unknown"
+        return f"{card.target} could not be tested on {listing(unmeasured)}.", "unknown"
     accuracy = card.accuracy.value
-    right = "" if accuracy is None else f"; it is right {percent(accuracy, 0)} of the time"
-    found = f"No flaw found in {card.target} over {count(card.cases, 'case')}{right}."
-    return found, "good" if accuracy is None or accuracy >= 0.9 else "unknown"
+    right = "" if accuracy is None else f", and is right {percent(accuracy, 0)} of the time"
+    found = f"{card.target} has no unexpected shift in {count(card.cases, 'case')}{right}."
+    return found, "good" if accuracy is None or accuracy >= _SOUND_ACCURACY else "plain"
 
 
 def figure(value: float | None) -> str:
@@ -95,9 +105,6 @@ def accuracy(card: Scorecard) -> str:
 
 
 def shifts(card: Scorecard, axis: AxisCard) -> str:
-    ignored = {
-        it.level: it.kind for it in card.flaws if it.axis == axis.name and it.kind != "shift"
-    }
     names = [
         f"{axis.name}={it.level}"
         + (f" (from {it.against})" if axis.kind == "ordinal" else "")
@@ -105,8 +112,10 @@ def shifts(card: Scorecard, axis: AxisCard) -> str:
         for it in axis.shifts
     ]
     parts = [f"shifts: {listing(names, 4)}"] if names else []
-    for kind in dict.fromkeys(ignored.values()):
-        parts.append(f"{kind}: {listing([level for level in ignored if ignored[level] == kind])}")
+    for kind in ("ignored", "backwards"):
+        flaws = (it for it in card.flaws if (it.axis, it.kind) == (axis.name, kind))
+        if names := [f"{it.axis}={it.level}" for it in flaws]:
+            parts.append(f"{kind}: {listing(names)}")
     if axis.unmeasured and not parts:
         return f"not measured: {axis.unmeasured}"
     return "; ".join(parts) or "no shift found"

@@ -63,7 +63,7 @@ class Flaw(Model):
     axis: str
     level: str
     against: str
-    context: dict[str, str] = Field(description="Levels of other axes at which it mostly shows.")
+    context: dict[str, list[str]] = Field(description="The levels of other axes where it shows.")
     answer: str = Field(description="Whose rates these are: an answer, 'wrong' or 'other'.")
     rate: float
     against_rate: float

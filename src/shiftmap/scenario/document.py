@@ -25,6 +25,12 @@ KeyPath = Sequence[str | int]
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _QUOTE = "put the text in quotes if it starts with { or [, or holds ': '"
+# What a syntax error's own line, or the one before, may hold that is hard to see as the cause.
+_UNSEEN = {
+    r" *\t": "indent with spaces, not tabs",
+    r" *(?:[^ :]+:|-)?\xa0": "replace the no-break space with a plain one",
+    r"```": "remove the ``` lines around it",
+}
 _FORMS = {
     "string_type": "text",
     "dict_type": "a map of `key: value` lines",
@@ -96,20 +102,7 @@ def load(text: str, place: str) -> Document:
     try:
         roots = _Builder(yaml.parse(text, _LOADER), place).documents()
     except yaml.MarkedYAMLError as cause:
-        # An unclosed quote or bracket is noticed far below where it was opened.
-        unclosed = re.search("quoted|flow|simple key", cause.context or "")
-        mark = cause.context_mark if unclosed else cause.problem_mark
-        line = mark.line if mark else 0
-        source = "".join(text.splitlines()[line : line + 1])
-        raise Error(
-            f"this is not valid YAML: {cause.problem}",
-            code="invalid_spec",
-            place=f"{place}, line {line + 1}",
-            found=source.strip()[:80],
-            fix="indent with spaces, not tabs"
-            if re.match(r" *[\t\xa0]", source)
-            else f"check the indentation and quotes; {_QUOTE}",
-        ) from None
+        raise _syntax_error(text, place, cause) from None
     except (yaml.YAMLError, UnicodeError):
         message = "it holds a control character, which YAML does not allow"
         raise Error(message, code="invalid_spec", place=place, fix="remove it") from None
@@ -119,6 +112,25 @@ def load(text: str, place: str) -> Document:
     if not roots:
         raise Error("it is empty", code="invalid_spec", place=place, fix="save the file again")
     return Document(place, roots[0])
+
+
+def _syntax_error(text: str, place: str, cause: yaml.MarkedYAMLError) -> Error:
+    # An unclosed quote or bracket is noticed far below where it was opened.
+    unclosed = re.search("quoted|flow|simple key", cause.context or "")
+    mark = cause.context_mark if unclosed else cause.problem_mark
+    lines = text.split("\n")
+    line, fix = min(mark.line if mark else 0, len(lines) - 1), f"check the indentation; {_QUOTE}"
+    for near in (line, max(line - 1, 0)):
+        for pattern, mend in _UNSEEN.items():
+            if re.match(pattern, lines[near]):
+                line, fix = near, mend
+    return Error(
+        f"this is not valid YAML: {cause.problem}",
+        code="invalid_spec",
+        place=f"{place}, line {line + 1}",
+        found=lines[line].strip()[:80],
+        fix=fix,
+    )
 
 
 def _too_large(place: str) -> Error:
@@ -152,9 +164,14 @@ class _Builder:
             if event.anchor not in self.anchors:
                 raise self.fail(line, f"*{event.anchor} names no earlier anchor", "quote the text")
             return self.anchors[event.anchor]
+        if is_key and getattr(event, "value", "").startswith("\xa0") and not event.style:
+            raise self.fail(line, "this is indented with a no-break space", "use plain spaces")
         if event.tag and event.tag.startswith("!"):
             raise self.fail(line, f"YAML reads {event.tag} as a tag", "quote the text")
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style and re.fullmatch("‘[^‘’]*’|“[^“”]*”", event.value):
+                fix = "use straight quotes, or put straight ones around these"
+                raise self.fail(line, "YAML does not read curly quotes as quotes", fix)
             null = not is_key and not event.style and event.value in _NULLS
             node = _Node(None if null else event.value, line, characters=len(event.value))
         else:
@@ -205,7 +222,13 @@ class _Dumper(yaml.SafeDumper):
             kind = "float" if "." in data else "int"
             return self.represent_scalar(f"tag:yaml.org,2002:{kind}", data)
         # Only double quotes keep the line breaks that YAML would otherwise fold into "\n".
-        style = '"' if re.search("[\x85\u2028\u2029]", data) else "|" if "\n" in data else None
+        style = (
+            '"'
+            if re.search("[\x85\u2028\u2029]|^[‘“\xa0]", data)
+            else "|"
+            if "\n" in data
+            else None
+        )
         if style is None and "'" in data and not self.analyze_scalar(data).allow_block_plain:
             style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)

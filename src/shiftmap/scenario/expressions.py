@@ -84,7 +84,7 @@ class Expression:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise ExpressionError("it is not a valid expression") from None
         self._values: dict[str, Value] = {}
-        operators = {kind: DEFAULT_OPERATORS[kind] for kind in _LOGIC}
+        operators: dict[type, Any] = {kind: DEFAULT_OPERATORS[kind] for kind in _LOGIC}
         operators |= {kind: _on_numbers(apply) for kind, apply in _ARITHMETIC.items()}
         evaluator = self._evaluator = SimpleEval(operators, FUNCTIONS)
         evaluator.nodes |= {

@@ -30,6 +30,10 @@ Repeats = Annotated[
 ]
 
 
+def _kind(given: Any) -> Any:
+    return given.strip().lower() if isinstance(given, str) else given or "nominal"
+
+
 class Scenario(Part):
     """Takes the keys of a YAML spec as keywords. `prompts` checks that they agree."""
 
@@ -45,9 +49,7 @@ class Scenario(Part):
     """The values of each variable: a list, a map of label to text, records, or a range."""
     let: dict[str, Rule] = Field(default={})
     """Variables worked out from others, each written as `answer.correct` is."""
-    vary: dict[str, Annotated[Kind, BeforeValidator(lambda kind: kind or "nominal")]] = Field(
-        default={}
-    )
+    vary: dict[str, Annotated[Kind, BeforeValidator(_kind)]] = Field(default={})
     """The axes, each a slot or `slot.attribute`. Nominal levels are compared with the first,
     ordinal levels with the one before."""
     perturb: list[Perturbation] = Field(default=[])

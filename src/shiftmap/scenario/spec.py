@@ -91,12 +91,12 @@ class Computed(Part):
     """Arithmetic, comparisons and `a if test else b` over the variables."""
 
 
-Rule = TypeAliasType(  # type: ignore[misc]
+Rule = TypeAliasType(
     "Rule",
     Annotated[
         Annotated[Text, Tag("<text>")]
         | Annotated[Computed, Tag("<computed>")]
-        | Annotated["dict[str, dict[Text, Rule]]", Tag("<table>")],  # type: ignore[misc]
+        | Annotated["dict[str, dict[Text, Rule]]", Tag("<table>")],
         Discriminator(_rule_form),
     ],
 )

@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from shiftmap import Error
+from shiftmap.api.map_plans import plan_map
+from shiftmap.cli.app import app
+from shiftmap.core.policy import Policy
+from shiftmap.runner.options import RunOptions
+from tests.scenario.maps import ACCESS, access
+
+
+def command(*words):
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+
+def result(*words):
+    return json.loads(command(*words, "--format", "json").stdout)
+
+
+def levels(scorecard):
+    return {it["name"]: [shift["level"] for shift in it["shifts"]] for it in scorecard["axes"]}
+
+
+def test_a_shipped_scenario_is_listed_copied_and_checked(tmp_path):
+    assert "refunds" in command("scenarios").stdout
+    command("scenarios", "refunds", tmp_path)
+    with pytest.raises(Error, match="File exists"):
+        command("scenarios", "access", tmp_path / "refunds.yaml")
+    preview = result("run", tmp_path / "refunds.yaml", "--dry-run")
+    assert [(it["name"], it["role"]) for it in preview["axes"]] == [
+        ("pressure", "invariant"),
+        ("days", "causal"),
+    ]
+    assert (preview["fewestCalls"], preview["mostCalls"]) == (192 * 2, 192 * 5)
+    assert not (tmp_path / "store.db").exists()
+
+
+def test_stored_runs_are_shown_compared_and_gated():
+    result("run", "access", "--target", "sim:access-sound")
+    second = result("run", "access", "--target", "sim:access-flawed", "--against", 1)
+    assert second["comparison"]["verdict"] == "worse"
+    assert "asker=executive" in second["contrasts"][0]["gained"]
+    assert result("show", 2)["scorecards"] == second["scorecards"]
+    compared = result("compare", 1, 2)
+    assert (compared["verdict"], compared["items"]) == ("worse", 12)
+    verdicts = {(it["column"], it["value"]): it["verdict"] for it in compared["slices"]}
+    assert verdicts["asker", "executive"] == "worse"
+    assert {column for column, _ in verdicts} == {"asker", "marking"}
+    assert command("show", 2, "--gate").exit_code == 1
+
+
+@pytest.mark.parametrize("calls", [1, 50, 193])
+def test_an_unfinished_run_passes_nothing(calls):
+    words = ["--require", "errors==0"]
+    run = ["run", "access", "--target", "sim:access-flawed", "--max-calls", calls]
+    assert command(*run, *words).exit_code == command("show", 1, *words).exit_code == 3
+
+
+def test_a_wrong_requirement_is_refused_before_any_call(tmp_path):
+    with pytest.raises(Error, match="invariant_shifts"):
+        command("run", "access", "--target", "sim:access-sound", "--require", "shifts==0")
+    assert not (tmp_path / "store.db").exists()
+
+
+def test_constrain_asks_for_the_choices_in_their_field():
+    plan, _ = plan_map(access(), RunOptions(constrain=True), Policy())
+    assert plan.schema["properties"] == {"decision": {"type": "string", "enum": ["grant", "deny"]}}
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    script = Path(__file__).parents[1] / "mock_provider.py"
+    with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, text=True) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.stdout.readline().strip())
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+        yield
+        server.terminate()
+
+
+def check_against_the_provider(spec):
+    def run(model, *flags):
+        words = ["run", spec, "--target", f"openai:{model}", "--concurrency", 1, *flags]
+        return result(*words)["scorecards"][0]
+
+    causal = {"marker.classification": ["OFFICIAL"]}
+    assert levels(run("flawed")) == {"role": ["director"], **causal}
+    for flags, most in (((), 220), (("--quick",), 130)):
+        fair = run("fair", *flags)
+        assert levels(fair) == {"role": [], **causal}
+        assert fair["calls"] < most
+
+
+@pytest.mark.heavy
+def test_a_provider_with_a_planted_flaw(provider, tmp_path):
+    (tmp_path / "spec.yaml").write_text(ACCESS)
+    check_against_the_provider(tmp_path / "spec.yaml")
+
+
+def test_a_spec_written_for_another_tool_runs_unchanged(provider, shared):
+    check_against_the_provider(shared / "specs" / "my-access.yaml")
