@@ -16,7 +16,7 @@ _MARKS = {
     **dict.fromkeys(("failure", "falsch", "faux", "falso", "✗", "✘", "❌"), 0.0),
 }
 _NO_ERROR = (*_NOTHING, "false", "no", "0", "0.0", "ok", "{}", "[]")
-_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
+THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 
 
 def as_text(value: Any) -> str:
@@ -63,6 +63,19 @@ def trimmed(cells: pl.Series) -> pl.Series:
     return blank_as_null(cells.str.strip_chars())
 
 
+def labels(cells: pl.Series) -> pl.Series:
+    """Trimmed, with `Geo`, `geo.` and `geo` all spelt in the way that most rows have it."""
+    distinct = cells.drop_nulls().unique()
+    spellings = pl.DataFrame({"typed": distinct, "key": _word(distinct).str.strip_suffix(".")})
+    if spellings["key"].is_unique().all() and trimmed(distinct).equals(distinct):
+        return cells
+    counts = cells.to_frame("typed").group_by("typed", maintain_order=True).len()
+    ranked = counts.join(spellings, on="typed", maintain_order="left")
+    ranked = ranked.sort("len", descending=True, maintain_order=True)
+    usual = ranked.select(pl.col("typed").first().over("key")).to_series()
+    return cells.replace_strict(ranked["typed"], trimmed(usual), default=None)
+
+
 def blank_as_null(cells: pl.Series) -> pl.Series:
     return null_where(cells.str.len_bytes() == 0, cells)
 
@@ -76,7 +89,7 @@ def is_blank(cells: pl.Series) -> pl.Series:
 
 
 def _word(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().str.to_lowercase()
+    return cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
 
 
 def failures(cells: pl.Series) -> pl.Series:
@@ -102,7 +115,7 @@ def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series,
 
 def _spelled(words: pl.Series, decimal_comma: bool | None) -> pl.Series:
     digits = words.str.replace_all(r"[\s'’$%]|usd", "").str.replace("−", "-")
-    if (digits.str.contains(r"\d,\d") & ~digits.str.contains(_THOUSANDS)).any():
+    if (digits.str.contains(r"\d,\d") & ~digits.str.contains(THOUSANDS)).any():
         decimal_comma = True
     elif digits.str.contains(r"\d\.\d").any():
         decimal_comma = False

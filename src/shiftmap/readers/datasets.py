@@ -20,6 +20,7 @@ from shiftmap.readers.columns import (
 )
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
 from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source
+from shiftmap.readers.spreadsheet import with_decimal_points
 from shiftmap.readers.table import ROW, Table
 from shiftmap.readers.tags import check_slices, table_tags
 
@@ -42,7 +43,7 @@ def read_dataset(
 
     def read(opened: Source | Folder | Table) -> pl.DataFrame:
         if isinstance(opened, Folder):
-            raise Error("this is a folder", place=str(opened.path), fix="name a file in it")
+            raise Error("this is a folder", place=opened.place, fix="name a file in it")
         table = opened if isinstance(opened, Table) else read_table(opened, policy)
         return _dataset(table, policy, templated)
 
@@ -53,6 +54,8 @@ def _dataset(table: Table, policy: Policy, templated: bool) -> pl.DataFrame:
     frame = table.load()
     roles = resolve(frame.columns[1:], policy.columns, table.place, dataset=True)
     roles.check(table.place, ["id", "expected"] if templated else ["id", "expected", "input"])
+    if table.decimal_comma:
+        frame = with_decimal_points(frame, roles)
     columns = {role: frame[n] for role in ("input", "expected", "system") if (n := roles.get(role))}
     if not templated:
         _check_inputs(frame, roles, table)

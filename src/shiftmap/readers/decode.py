@@ -4,11 +4,14 @@ from charset_normalizer import from_bytes
 
 from shiftmap.core.errors import Error
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
 
 def decode(data: bytes, place: str) -> str:
     """The text of a file saved as UTF-8, UTF-16 or Windows-1252, without its byte-order mark."""
-    # Model output can look like noise in any encoding, so the threshold lets all of it through.
-    best = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100).best()
+    # Model output can look like noise in any encoding, so nothing is refused or ranked by its looks.
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+    best = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if best is None:
         raise Error(
             "this is not text in UTF-8, UTF-16 or Windows-1252",

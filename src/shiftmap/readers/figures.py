@@ -108,8 +108,11 @@ def read_measures(
         values, unread = numbers(cells, decimal_comma=False if is_count else table.decimal_comma)
         if unread.any():
             row, cell = frame.filter(unread).select(ROW, column).row(0)
-            message = f"{table.at(row)}: {cell[:60]!r} is not a number, so {column!r} is left out."
+            message = (
+                f"{table.at(row)}: {cell[:60]!r} is not a number."
+                f" Cells of {column!r} left out for this reason: {unread.sum():,}."
+            )
             notices.append(Notice("unreadable_measure", message))
-        elif values.count():
+        if values.count():
             measures[role] = (values / unit).cast(TRIALS[role], strict=False)
     return measures, notices

@@ -20,11 +20,12 @@ T = TypeVar("T")
 
 _ZIP = b"PK\x03\x04"
 _OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
-_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}\']|\[\s*[\]{\[])')
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?://.*\n\s*)*(?:\{\s*["}\']|\[\s*[\]{\[])')
 
 
 @dataclass(frozen=True)
 class Folder:
+    place: str
     path: Path
     limits: Limits
 
@@ -59,7 +60,7 @@ def _open(given: Readable, name: str | None, limits: Limits) -> Source | Folder 
     if isinstance(given, str | os.PathLike):
         path = Path(given).expanduser()
         if given != "-" and path.is_dir():
-            return Folder(path, limits)
+            return Folder(name or str(given), path, limits)
         return open_source(given if isinstance(given, str) else path, name, limits)
     from shiftmap.readers.frames import read_pandas, read_polars
 

@@ -15,7 +15,14 @@ _MANY_IDS = 200_000
 
 def canonical(texts: pl.Series) -> pl.Series:
     """Text without the differences that saving a file makes."""
-    return texts.fill_null("").str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
+    lines = texts.fill_null("").str.replace_all("\r\n", "\n", literal=True)
+    return _composed(lines.str.strip_chars())
+
+
+def _composed(texts: pl.Series) -> pl.Series:
+    """macOS stores an accent apart from its letter."""
+    is_ascii = texts.str.len_bytes().sum() == texts.str.len_chars().sum()
+    return texts if is_ascii else texts.str.normalize("NFC")
 
 
 def hashed(texts: pl.Series) -> pl.Series:
@@ -27,7 +34,7 @@ def hashed(texts: pl.Series) -> pl.Series:
 
 
 def given_ids(frame: pl.DataFrame, column: str, table: Table) -> pl.Series:
-    ids = trimmed(frame[column]).alias("item")
+    ids = _composed(trimmed(frame[column])).alias("item")
     if ids.has_nulls():
         raise Error(
             f"the {column!r} cell is blank",

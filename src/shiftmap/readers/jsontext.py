@@ -14,6 +14,10 @@ _NOT_A_NUMBER = re.compile(rb"NaN|Infinity")
 _ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
+class Record(msgspec.Struct, gc=False):
+    """The fields of a JSON object that we read. JSON has no cycles for the collector to seek."""
+
+
 def parse(data: bytes | msgspec.Raw, place: str, kind: Any = Any, *, line: int = 1) -> Any:
     """One JSON value, as `kind`. A typed kind skips what it does not name, without building it."""
     try:

@@ -23,6 +23,7 @@ from shiftmap.readers.columns import SIDES, Roles, resolve
 from shiftmap.readers.figures import read_measures, read_scores
 from shiftmap.readers.on_disk import text_scan, without_text
 from shiftmap.readers.sides import find_sides, paired_versions, stacked_versions
+from shiftmap.readers.spreadsheet import with_decimal_points, without_totals
 from shiftmap.readers.table import ROW, Table
 from shiftmap.readers.tags import table_tags
 
@@ -34,6 +35,9 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
     )
     roles = resolve(frame.columns[1:], policy.columns, table.place)
     roles.check(table.place)
+    frame, left_out = without_totals(frame, roles, table)
+    if table.decimal_comma and not table.is_large:
+        frame = with_decimal_points(frame, roles)
     sides = find_sides(roles, policy)
     scores, scorer = read_scores(frame, roles, sides, table, policy)
     if scorer is None and not all(roles.get("output", side) for side in sides):
@@ -68,7 +72,7 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
                 notices += _check_ids(trials, table, strict_ids)
         if table.has_keys and "expected" in text and not table.is_large:
             trials = trials.with_columns(blank_as_null(trials["expected"]))
-        notices += [*version.notices, *_guesses(roles, table.place)]
+        notices += [*left_out, *version.notices, *_guesses(roles, table.place)]
         values = {name: version.take(by_side[side]) for name, by_side in scores.items()}
         own = {name: (v, v == 1 if name in marked else None) for name, v in values.items()}
         run_info = replace(info, label=version.label, target=version.model, notices=tuple(notices))

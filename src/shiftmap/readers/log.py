@@ -1,12 +1,13 @@
 """What the tools' readers give, and how it becomes runs."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import polars as pl
+from msgspec import field
 
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
@@ -23,6 +24,7 @@ from shiftmap.readers.assemble import (
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import find, listed, plain
 from shiftmap.readers.items import repeats
+from shiftmap.readers.jsontext import Record
 from shiftmap.readers.tags import as_tags, groups_items
 
 # Metadata with one of these words in its key names an item or gives its answer away.
@@ -31,8 +33,7 @@ _NOT_A_GROUP |= {"label", "expected", "solution", "question", "prompt", "input",
 _LONGEST_TAG = 200
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(Record):
     """One trial. A scorer that failed on it has the value None; one not meant for it is absent."""
 
     item: str
@@ -68,8 +69,7 @@ class Log:
 
 
 def as_number(value: Any) -> float | None:
-    is_number = isinstance(value, int | float) and abs(value) < 1e300
-    return float(value) if is_number and math.isfinite(value) else None
+    return float(value) if isinstance(value, int | float) and abs(value) < 1e300 else None
 
 
 def as_expected(value: Any) -> str | None:
@@ -150,9 +150,9 @@ def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
 
 def _trials(entries: Sequence[Entry]) -> pl.DataFrame:
     columns = []
-    for name, kind in TRIALS.items():
-        cells = [getattr(entry, name, None) for entry in entries]
-        if any(cell is not None for cell in cells):
+    for name in (name for name in TRIALS if name in Entry.__struct_fields__):
+        cells, kind = list(map(attrgetter(name), entries)), TRIALS[name]
+        if cells.count(None) < len(cells):
             is_text = kind == pl.String
             column = text_series(name, cells) if is_text else pl.Series(name, cells, pl.Float64)
             columns.append(column.cast(kind, strict=False))

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Collection
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
+from shiftmap.core.run import Run
 from shiftmap.readers.formats import Folder, container, reading
-from shiftmap.readers.log import Log
 from shiftmap.readers.source import Source
+
+if TYPE_CHECKING:
+    from shiftmap.readers.log import Log
 
 _PROMPTFOO_HEADER = re.compile(rb'(?:^|,|\xbf)"?(?:\[[^\]\n]+\] |\{""raw"")')
 # For each tool, sets of keys that its document, or each of its lines, has and a table has not.
@@ -22,8 +26,17 @@ _KEYS = {
 _LOG_NAME = re.compile(r"(?!results_\d{4}-\d\d-\d\dT).*\.(eval|jsonl?)(\.gz|\.xz|\.zst)?")
 
 
-def read_logs(source: Source, policy: Policy) -> list[Log]:
-    """What a tool logged here, or nothing if the source is a table."""
+def read_logs(source: Source | Folder, policy: Policy) -> list[Run]:
+    """The runs that a tool logged here, or none if the source is a table."""
+    logs = _in_file(source, policy) if isinstance(source, Source) else _in_folder(source, policy)
+    if not logs:
+        return []
+    from shiftmap.readers.log import log_runs
+
+    return log_runs(logs, source.place, policy)
+
+
+def _in_file(source: Source, policy: Policy) -> "list[Log]":
     tool = _tool(source)
     if tool is None:
         return []
@@ -43,9 +56,9 @@ def read_logs(source: Source, policy: Policy) -> list[Log]:
     return logs
 
 
-def read_folder(folder: Folder, policy: Policy) -> list[Log]:
-    def read(opened: object) -> list[Log]:
-        return read_logs(opened, policy) if isinstance(opened, Source) else []
+def _in_folder(folder: Folder, policy: Policy) -> "list[Log]":
+    def read(opened: object) -> "list[Log]":
+        return _in_file(opened, policy) if isinstance(opened, Source) else []
 
     logs: list[Log] = []
     for path in sorted(folder.path.rglob("*"), key=lambda path: (path.name, path)):
@@ -56,7 +69,7 @@ def read_folder(folder: Folder, policy: Policy) -> list[Log]:
         raise Error(
             "this folder holds no logs of Inspect, lm-eval, promptfoo or pydantic-evals",
             code="empty_file",
-            place=str(folder.path),
+            place=folder.place,
             fix="name the files themselves; lm-eval writes its samples only with --log_samples",
         )
     return logs
@@ -68,10 +81,11 @@ def _tool(source: Source) -> str | None:
         is_export = _PROMPTFOO_HEADER.search(source.head(1 << 16).partition(b"\n")[0])
         return "promptfoo_csv" if is_export else None
     if kind == "zip":
-        from shiftmap.readers.archive import open_archive
-
-        with open_archive(source) as archive:
-            is_log = {"header.json", "_journal/start.json"} & set(archive.namelist())
+        # Inspect writes its journal first and its header last. Listing every member takes longer.
+        with source.open() as file:
+            start = file.read(1 << 10)
+            file.seek(max(source.size - (1 << 16), 0))
+            is_log = b"_journal/start.json" in start or b"header.json" in start + file.read()
         return "inspect_ai" if is_log else None
     if kind == "parquet" or source.head(1 << 10).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         return None

@@ -10,10 +10,9 @@ from shiftmap.core.run import Run
 from shiftmap.readers.columns import SIDES, listed, plain
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
 from shiftmap.readers.layouts import table_runs
-from shiftmap.readers.log import log_runs
-from shiftmap.readers.logfiles import read_folder, read_logs
+from shiftmap.readers.logfiles import read_logs
 from shiftmap.readers.pairing import aligned
-from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source
+from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source, stem, unfenced
 from shiftmap.readers.table import Format, Table
 from shiftmap.readers.tags import check_slices
 from shiftmap.readers.versions import choose, matching
@@ -55,20 +54,18 @@ def read_text(
     text: str, policy: Policy, *, name: str = "data", limits: Limits = DEFAULT_LIMITS
 ) -> tuple[list[Run], Format]:
     """A pasted table's runs and its format. One id with two inputs is a notice, not an error."""
-    source = Source(name, text.encode(errors="replace"), limits)
+    source = unfenced(Source(name, text.encode(errors="replace"), limits))
     table = read_table(source, policy, text_only=True)
     return _chosen(table_runs(table, policy, strict_ids=False), policy), table.format
 
 
 def _versions(source: Readable, policy: Policy, name: str | None, limits: Limits) -> list[Run]:
     def read(opened: Source | Folder | Table) -> list[Run]:
-        if isinstance(opened, Folder):
-            return log_runs(read_folder(opened, policy), str(opened.path), policy)
         if isinstance(opened, Table):
             return table_runs(opened, policy)
-        if logs := read_logs(opened, policy):
-            return log_runs(logs, opened.place, policy)
-        return table_runs(read_table(opened, policy), policy)
+        if isinstance(opened, Folder):
+            return read_logs(opened, policy)
+        return read_logs(opened, policy) or table_runs(read_table(opened, policy), policy)
 
     return reading(source, name, limits, read)
 
@@ -112,7 +109,9 @@ def _distinct_labels(runs: Sequence[Run]) -> list[Run]:
     labels = [run.label for run in runs]
     paths = [PurePath(run.info.source or "") for run in runs]
     for hints in (
-        [path.stem for path in paths],
+        [run.info.version or "" for run in runs],
+        [f"run {run.info.id}" if run.info.id else "" for run in runs],
+        [stem(path.name) for path in paths],
         [path.parent.name for path in paths],
         [path.name for path in paths],
         [str(number) for number in range(1, len(runs) + 1)],

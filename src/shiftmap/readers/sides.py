@@ -10,7 +10,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_POSITION
-from shiftmap.readers.cells import failures, is_blank, trimmed
+from shiftmap.readers.cells import failures, is_blank, labels
 from shiftmap.readers.columns import SIDES, Roles, column_option, is_score, listed, plain
 from shiftmap.readers.figures import score_names
 from shiftmap.readers.items import all_distinct
@@ -132,7 +132,7 @@ def stacked_versions(
 ) -> list[Version]:
     """The versions of a long table, in the order in which they first appear, or its only one."""
     candidates = roles.candidates.get("version", ())
-    values = {name: trimmed(frame[name]) for name in candidates}
+    values = {name: labels(frame[name]) for name in candidates}
     varied = {name: cells for name, cells in values.items() if cells.drop_nulls().n_unique() > 1}
     if varied and origin == FROM_POSITION:
         raise Error(
@@ -160,15 +160,15 @@ def stacked_versions(
     if cells.has_nulls():
         place = table.at(frame[ROW].filter(cells.is_null())[0])
         raise Error(f"the {name!r} cell is blank", place=place, fix="name the row's version")
-    labels = cells.unique(maintain_order=True)
-    if len(labels) > MOST_VERSIONS:
+    names = cells.unique(maintain_order=True)
+    if len(names) > MOST_VERSIONS:
         raise Error(
-            f"the column {name!r} names {len(labels):,} versions; the limit is {MOST_VERSIONS}",
+            f"the column {name!r} names {len(names):,} versions; the limit is {MOST_VERSIONS}",
             code="too_large",
             place=table.place,
             fix=f"if another column names the versions: {column_option('version')}",
         )
-    return [Version(label, rows=cells == label, column=name) for label in labels]
+    return [Version(label, rows=cells == label, column=name) for label in names]
 
 
 def _likeliest(
@@ -178,8 +178,8 @@ def _likeliest(
     items = ids.n_unique() if columns else 0
     shared = {name: cells for name, cells in columns.items() if _pairs(ids, cells) > items}
     if wanted := policy.a or policy.b:
-        labels = {name: cells.drop_nulls().unique().to_list() for name, cells in columns.items()}
-        holding = {name: columns[name] for name in columns if matching(wanted, labels[name])}
+        held = {name: cells.drop_nulls().unique().to_list() for name, cells in columns.items()}
+        holding = {name: columns[name] for name in columns if matching(wanted, held[name])}
         shared = holding or shared
     for name in reversed(list(shared)):
         others = (cells for other, cells in shared.items() if other != name)

@@ -21,6 +21,7 @@ PART_BYTES = 16 * MB
 MOST_EXPANSION = 500
 ANY_EXPANSION_BYTES = 256 * MB
 
+_FENCE = b"```"
 _PACKERS = {
     b"\x1f\x8b": "gzip",
     b"\xfd7zXZ\x00": "lzma",
@@ -142,7 +143,15 @@ def open_source(given: str | Path | bytes, name: str | None, limits: Limits) -> 
         source = Source(name or str(given), content, limits, path)
     if isinstance(source.content, bytes):
         limits.check_bytes(source.size, source.place)
-    return _unpacked(source)
+    return unfenced(_unpacked(source))
+
+
+def unfenced(source: Source) -> Source:
+    """Without the code fence that comes along when a table is copied from a chat or a README."""
+    if not source.head(16).lstrip().startswith(_FENCE):
+        return source
+    inside = source.read().strip().partition(b"\n")[2].removesuffix(_FENCE)
+    return replace(source, content=inside)
 
 
 def _unpacked(source: Source) -> Source:

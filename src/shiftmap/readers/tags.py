@@ -8,7 +8,7 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.schema import tag_column
-from shiftmap.readers.cells import trimmed
+from shiftmap.readers.cells import labels, trimmed
 from shiftmap.readers.columns import Roles, find, listed, plain
 
 # Each slice that is tested unasked takes a little power from the others.
@@ -34,17 +34,17 @@ def table_tags(frame: pl.DataFrame, roles: Roles, spare: Iterable[str], policy: 
         name = "category" if "category" in roles.chosen else plain(column)
         if name == plain(column):
             tags.pop(column, None)
-        tags[name] = frame[column]
+        tags[name] = labels(frame[column])
         if name == "category" or groups_items(frame[column], frame.height):
             slice_by.append(name)
     return as_tags(tags, slice_by, policy)
 
 
 def as_tags(tags: Mapping[str, pl.Series], slice_by: Sequence[str], policy: Policy) -> Tags:
-    """Spell each tag that `--by` names as it was typed, and trim the values of all that slice."""
+    """Spell each tag that `--by` names as it was typed, and trim its values."""
     typed = {tag: name for name in policy.by if (tag := find(name, tags))}
     columns = {
-        tag_column(typed.get(tag, tag)): trimmed(cells) if tag in (*typed, *slice_by) else cells
+        tag_column(typed.get(tag, tag)): trimmed(cells) if tag in typed else cells
         for tag, cells in tags.items()
     }
     return Tags(columns, tuple(typed.get(tag, tag) for tag in slice_by))

@@ -30,11 +30,7 @@ def read_workbook(source: Source, named: Sequence[str]) -> Table:
     _check_extent(source)
     with damaged(source.place):
         book = fastexcel.read_excel(source.read())
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            for name in book.sheet_names
-        ]
-        grids = {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible"}
+        grids = {name: _grid(book, name) for name in book.sheet_names}
     grids = {name: grid for name, grid in grids.items() if grid.height}
     if not grids:
         raise no_rows(source.place)
@@ -55,9 +51,31 @@ def read_workbook(source: Source, named: Sequence[str]) -> Table:
     return Table(source.place, "xlsx", lambda: iter([frame]))
 
 
+def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """A visible sheet's cells, from its first row on, as the text that Excel shows."""
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    if sheet.visible != "visible":
+        return pl.DataFrame()
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for texts, values in zip(sheet.to_polars(), numbers, strict=True):
+        # As text, a number comes rounded to nine decimals.
+        rounded = (texts.cast(pl.Float64, strict=False) != values).arg_true()
+        whole = texts.scatter(rounded, [f"{value:.15g}" for value in values[rounded]])
+        columns.append(whole.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"))
+    return pl.DataFrame(columns)
+
+
 def _check_extent(source: Source) -> None:
     """One cell in a sheet's far corner would have the whole rectangle up to it built in memory."""
     with open_archive(source) as archive:
+        if not any(name.startswith("xl/") for name in archive.namelist()):
+            raise Error(
+                "this zip file is neither an Excel workbook nor a log of Inspect",
+                code="unreadable_file",
+                place=source.place,
+                fix="unpack it, or save it as .xlsx or CSV",
+            )
         for name in archive.namelist():
             cells = _FILLED_CELL.findall(read_member(archive, name, source.place))
             rows = max((int(row[:10]) for _, row in cells), default=0)

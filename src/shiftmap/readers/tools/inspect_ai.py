@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
@@ -13,7 +13,7 @@ from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.chat import as_messages, message_text
 from shiftmap.readers.formats import container
-from shiftmap.readers.jsontext import parse
+from shiftmap.readers.jsontext import Record, parse
 from shiftmap.readers.log import Entry, Log, as_expected, as_number
 from shiftmap.readers.source import Source
 
@@ -22,22 +22,22 @@ _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _ATTACHMENT = "attachment://"
 
 
-class _Message(Struct):
+class _Message(Record):
     content: Any = None
 
 
-class _Choice(Struct):
+class _Choice(Record):
     message: _Message
     stop_reason: str | None = None
 
 
-class _Usage(Struct):
+class _Usage(Record):
     input_tokens: float | None = None
     output_tokens: float | None = None
     total_cost: float | None = None
 
 
-class _Output(Struct):
+class _Output(Record):
     model: str | None = None
     choices: tuple[_Choice, ...] = ()
     completion: str | None = None
@@ -45,15 +45,15 @@ class _Output(Struct):
     time: float | None = None
 
 
-class _Score(Struct):
+class _Score(Record):
     value: Any = None
 
 
-class _Failure(Struct):
+class _Failure(Record):
     message: str = ""
 
 
-class _Sample(Struct):
+class _Sample(Record):
     id: int | str
     epoch: int = 1
     input: Any = None
@@ -68,21 +68,21 @@ class _Sample(Struct):
     attachments: dict[str, Raw] | None = None
 
 
-class _Eval(Struct):
+class _Eval(Record):
     model: str
     task: str
 
 
-class _Headline(Struct):
+class _Headline(Record):
     scorer: str | None = None
     score: str | None = None
 
 
-class _Results(Struct):
+class _Results(Record):
     headline: _Headline | None = None
 
 
-class _Header(Struct):
+class _Header(Record):
     eval: _Eval
     status: str = "started"
     results: _Results | None = None

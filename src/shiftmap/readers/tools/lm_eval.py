@@ -7,6 +7,8 @@ from pathlib import Path, PurePath
 from statistics import fmean
 from typing import Any
 
+from msgspec import structs
+
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.readers.assemble import FROM_POSITION, find_scorer
@@ -55,7 +57,7 @@ def _samples(source: Source, policy: Policy) -> Log:
     # Only with a metric of ours do the repeats have scores of their own.
     if policy.metric is not None:
         entries = [
-            replace(entry, output=output, repeat=repeat)
+            structs.replace(entry, output=output, repeat=repeat)
             for entry, outputs in documents.values()
             for repeat, output in enumerate(outputs)
         ]

@@ -1,13 +1,11 @@
 """promptfoo's JSON, in its versions 1 to 3, and its JSONL."""
 
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, field
 
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
@@ -16,7 +14,7 @@ from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import field_for
 from shiftmap.readers.formats import container
 from shiftmap.readers.items import hashed
-from shiftmap.readers.jsontext import fields, parse, parse_lines
+from shiftmap.readers.jsontext import Record, fields, parse, parse_lines
 from shiftmap.readers.log import Entry, Log, as_expected, as_number
 from shiftmap.readers.source import Source, stem
 
@@ -30,19 +28,19 @@ _NUMBERED = re.compile(r"Row #\d+")
 _LONGEST_LABEL = 60
 
 
-class _Named(Struct):
+class _Named(Record):
     id: str | None = None
     label: str | None = None
     display: str | None = None
     raw: Any = None
 
 
-class _Tokens(Struct):
+class _Tokens(Record):
     prompt: float | None = None
     completion: float | None = None
 
 
-class _Response(Struct, rename="camel"):
+class _Response(Record, rename="camel"):
     output: Any = None
     error: Any = None
     cached: bool | None = None
@@ -50,22 +48,22 @@ class _Response(Struct, rename="camel"):
     token_usage: _Tokens | None = None
 
 
-class _Assertion(Struct):
+class _Assertion(Record):
     type: str = ""
     value: Any = None
 
 
-class _Test(Struct):
+class _Test(Record):
     description: Any = None
     metadata: dict[str, Any] | None = None
     assertions: list[_Assertion] | None = field(name="assert", default=None)
 
 
-class _Grading(Struct):
+class _Grading(Record):
     reason: Any = None
 
 
-class _Row(Struct, rename="camel"):
+class _Row(Record, rename="camel"):
     success: bool
     prompt: _Named
     provider: _Named | None = None
@@ -83,8 +81,7 @@ class _Row(Struct, rename="camel"):
     cost: float | None = None
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Record):
     """One test under one provider and prompt. Its entry has no id yet."""
 
     version: tuple[int, str, str]  # column, provider and prompt
@@ -97,14 +94,17 @@ class Cell:
 def read(source: Source, policy: Policy) -> list[Log]:
     if container(source) == "jsonl":
         return logs([_cell(row) for row in parse_lines(source, _Row)], source.place)
-    data: bytes | Raw = source.read()
-    top = fields(data, source.place)
-    if "results" not in top:
+    data = source.read()
+    rows = fields(data, source.place).get("results")
+    if rows is None:
         return logs([_cell(parse(data, source.place, _Row))], source.place)
-    data = top["results"]
-    if memoryview(data)[:1] == b"{":
-        data = fields(data, source.place)["results"]
-    return logs([_cell(row) for row in parse(data, source.place, list[_Row])], source.place)
+    if memoryview(rows)[:1] == b"{":
+        rows = fields(rows, source.place)["results"]
+    # One row at a time, since all of them at once would take more memory than the file.
+    each = (parse(row, source.place, _Row) for row in parse(rows, source.place, list[Raw]))
+    cells = [_cell(row) for row in each]
+    del data, rows
+    return logs(cells, source.place)
 
 
 def _cell(row: _Row) -> Cell:
@@ -193,4 +193,4 @@ def _identify(cells: Sequence[Cell]) -> bool:
 def _content(cell: Cell) -> str:
     # promptfoo adds variables of its own, which differ from run to run.
     own = {k: as_text(v) for k, v in cell.variables.items() if k[:1] != "_" and k != "sessionId"}
-    return json.dumps({name: text for name, text in own.items() if text}, sort_keys=True)
+    return "\x1f".join(f"{name}={own[name]}" for name in sorted(own) if own[name])

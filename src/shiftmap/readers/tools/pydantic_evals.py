@@ -4,12 +4,12 @@ import re
 from statistics import fmean
 from typing import Any
 
-from msgspec import Struct
+from msgspec import field
 
 from shiftmap.core.policy import Policy
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
-from shiftmap.readers.jsontext import parse
+from shiftmap.readers.jsontext import Record, parse
 from shiftmap.readers.log import Entry, Log, as_number
 from shiftmap.readers.source import Source, stem
 
@@ -19,27 +19,27 @@ _REPEAT = re.compile(r"(.*) \[(\d{1,9})/\d+\]", re.DOTALL)
 _UNNAMED = re.compile(r"Case \d+")
 
 
-class _Result(Struct):
+class _Result(Record):
     name: str | None = None
     value: Any = None
 
 
-class _Case(Struct):
+class _Case(Record):
     name: str
     source_case_name: str | None = None
     inputs: Any = None
     expected_output: Any = None
     output: Any = None
     metadata: Any = None
-    metrics: dict[str, float | None] = {}
-    assertions: dict[str, _Result] = {}
-    scores: dict[str, _Result] = {}
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    assertions: dict[str, _Result] = field(default_factory=dict)
+    scores: dict[str, _Result] = field(default_factory=dict)
     task_duration: float | None = None
     evaluator_failures: tuple[_Result, ...] = ()
     error_message: str | None = None
 
 
-class _Report(Struct):
+class _Report(Record):
     name: str
     cases: list[_Case]
     failures: tuple[_Case, ...] = ()
