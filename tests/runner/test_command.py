@@ -77,6 +77,12 @@ def test_an_output_that_cannot_be_written_is_found_before_any_call(path, store):
     assert not store.exists()
 
 
+@pytest.mark.parametrize("command", [["run", QA, "--target", "sim:good"], ["show"], ["history"]])
+def test_a_report_is_never_written_over_the_store(command):
+    result = CliRunner().invoke(app, [*command, "--format", "json", "-o", "store.db"])
+    assert "would destroy" in str(result.exception)
+
+
 @pytest.mark.heavy
 def test_with_throttling_and_faults_every_item_is_answered_and_no_key_is_stored(tmp_path):
     write_dataset(3000)

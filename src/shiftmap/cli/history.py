@@ -24,8 +24,9 @@ def history(
 ) -> None:
     """List stored runs, newest first."""
     from shiftmap.api import history as api
+    from shiftmap.store.location import store_files
 
-    check_outputs(output)
+    check_outputs(output, store_files(store))
     emit(api.history(store, project=project, version=version, limit=limit), output)
 
 
@@ -49,8 +50,9 @@ def show(
     --metric, --extract, --field and --tolerance score the stored answers afresh.
     """
     from shiftmap.api import history as api
+    from shiftmap.store.location import store_files
 
-    check_outputs(output, [against] if against else [])
+    check_outputs(output, [*filter(None, [against]), *store_files(store)])
     policy = options.policy()
     emit(
         api.show(*refs or [], store=store, policy=policy, project=project, against=against), output

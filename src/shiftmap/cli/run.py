@@ -129,9 +129,10 @@ def run(
     After Ctrl-C, a crash or failed calls, the same command asks only for what is missing.
     """
     from shiftmap.api import run as api
+    from shiftmap.store.location import store_files
 
     read = [source, *(asking.prompt or []), *(asking.system or []), asking.against or source]
-    check_outputs(output, filter(os.path.isfile, read))
+    check_outputs(output, [*filter(os.path.isfile, read), *store_files(store)])
     policy, keywords = options.policy(), vars(asking) | vars(calling)
     with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the report
         report = api.run(source, targets or [], policy=policy, store=store, **keywords)

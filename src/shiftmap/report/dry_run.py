@@ -7,6 +7,7 @@ from pydantic import Field, computed_field
 
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
 from shiftmap.report.result import Check, Model, Result, Scope
+from shiftmap.report.runs_layout import shown_name
 from shiftmap.report.wording import count, dollars
 
 
@@ -73,7 +74,7 @@ def total_cost(estimates: Sequence[Estimate]) -> float | None:
 def estimate_table(estimates: Sequence[Estimate]) -> Table:
     rows = [
         [
-            Cell(f"{it.label} (simulated)" if it.simulated else it.label),
+            Cell(shown_name(it.label, it.simulated)),
             *(Cell(f"{n:,}") for n in (it.items, it.calls, it.input_tokens, it.output_tokens)),
             Cell(dollars(it.cost)),
         ]

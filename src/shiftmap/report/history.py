@@ -7,6 +7,7 @@ from pydantic import Field
 from shiftmap.core.run import RunKind, RunStatus
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table
 from shiftmap.report.result import Check, Model, Result, Scope
+from shiftmap.report.runs_layout import shown_name
 from shiftmap.report.wording import count, dollars, excerpt, number, percent
 
 _STATUS_WORDS = {"running": "unfinished", "stopped_early": "stopped early", "finished": ""}
@@ -77,7 +78,7 @@ def cells(run: StoredRun) -> dict[str, str]:
         "Project": excerpt(run.project or "", 24),
         "Version": excerpt(run.version or "", 24),
         "Source": excerpt(run.source or "", 30),
-        "Target": excerpt(run.label, 40) + (" (simulated)" if run.simulated else ""),
+        "Target": shown_name(run.label, run.simulated),
         "Calls": f"{run.calls:,}{planned}",
         "Failed": f"{run.errors:,}" if run.errors else "",
         "Score": "" if run.score is None else (number if run.graded else percent)(run.score),

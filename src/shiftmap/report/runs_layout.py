@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shiftmap.report import comparison_words as words
-from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Headline, Note, Table
+from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Headline, Key, Note, Table
 from shiftmap.report.evidence import tag_facet
 from shiftmap.report.reasons import FLAG_REASONS
 from shiftmap.report.wording import count, dollars, excerpt, listing, number
@@ -37,12 +37,25 @@ def blocks(result: DatasetRuns) -> list[Block]:
     for run in runs:
         if not run.unusable:
             found += [*_remarks(run), *_slices(run)]
-    return found
+    return [*found, _key(runs[0])]
+
+
+def _key(run: RunSummary) -> Key:
+    marks = {1.0: Cell("right", "good"), 0.0: Cell("wrong", "bad")}
+    return Key(
+        titles={"outcome": "Outcome", "flag_a": "Flag"},
+        badges={"outcome": {"wrong": "bad", "error": "bad", "flaky": "unknown", "right": "good"}},
+        scores={} if run.scale.graded or run.scale.lower_is_better else marks,
+    )
+
+
+def shown_name(label: str, simulated: bool) -> str:
+    label = excerpt(label, 60)
+    return f"{label} (simulated)" if simulated and "simulated" not in label else label
 
 
 def _name(run: RunSummary) -> str:
-    label = excerpt(run.label, 60)
-    return f"{label} (simulated)" if run.simulated and "simulated" not in label else label
+    return shown_name(run.label, run.simulated)
 
 
 def _span(run: RunSummary, ends: tuple[float, float] | None) -> str:

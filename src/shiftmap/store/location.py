@@ -55,3 +55,9 @@ def _server(text: str) -> Location:
 
 def _unreadable(message: str, fix: str) -> Error:
     return Error(message, code="invalid_store", fix=fix)
+
+
+def store_files(given: str | os.PathLike[str] | None) -> list[Path]:
+    """What a report must never be written over."""
+    path = locate(given).path
+    return [path.with_name(path.name + end) for end in ("", "-wal", "-shm")] if path else []
