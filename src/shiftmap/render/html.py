@@ -26,26 +26,19 @@ _SCRIPTS = ("dom", "marking", "items", "view", "filters", "detail", "csv", "brow
 _HALF_WIDTH_CHARACTERS = 80
 
 
-def to_html(
-    blocks: Sequence[Block],
-    evidence: Evidence | None,
-    room: Room = FILE_ROOM,
-    *,
-    nav: Sequence[tuple[str, str]] = (),
-) -> str:
-    """One file that needs nothing else and may fetch nothing. `nav` is links: text and address."""
-    return file_of(title_of(blocks), report_body(blocks, evidence, room), nav)
+def to_html(blocks: Sequence[Block], evidence: Evidence | None, room: Room = FILE_ROOM) -> str:
+    """One file that needs nothing else and may fetch nothing."""
+    return file_of(title_of(blocks), report_body(blocks, evidence, room))
 
 
 def title_of(blocks: Sequence[Block]) -> str:
     return excerpt(next((it.text for it in blocks if isinstance(it, Headline)), "Report"), 100)
 
 
-def file_of(title: str, body: Markup, nav: Sequence[tuple[str, str]] = ()) -> str:
+def file_of(title: str, body: Markup) -> str:
     return _render(
         "file.html",
         title=title,
-        nav=nav,
         policy=file_policy(),
         stylesheet=Markup(stylesheet()),
         script=Markup(script()),

@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from shiftmap.core.parallel import in_threads
@@ -48,11 +47,12 @@ class Packed:
 
 def pack(evidence: Evidence, key: Key, room: Room) -> Packed:
     index = evidence.index
-    wanted = _by_priority(index, evidence.facets, room.items)
+    mixes = _mixes(evidence)
+    wanted = _by_priority(mixes, room.items)
     while True:
         kept = wanted.sort()
-        listed = _index_json(evidence, key, kept)
-        packed_index = _squeezed(listed)
+        rest = mixes.filter(pl.repeat(True, index.height, eager=True).scatter(kept, False))
+        packed_index = _squeezed(_index_json(evidence, key, kept, rest))
         if len(packed_index) <= room.size // 2 or wanted.len() == 1:
             break
         wanted = wanted.head(wanted.len() // 2)
@@ -64,10 +64,10 @@ def pack(evidence: Evidence, key: Key, room: Room) -> Packed:
     if kept.len() < index.height:
         omissions.append(
             f"To stay quick to open, this page lists {kept.len():,} of the {index.height:,} items."
-            f" It leaves out {_described(evidence, _without(index, kept))}."
+            f" It leaves out {_described(evidence, rest['row'])}."
         )
     if with_text.len() < kept.len():
-        bare = _described(evidence, index[wanted.slice(with_text.len())])
+        bare = _described(evidence, wanted.slice(with_text.len()))
         omissions.append(
             f"To stay small, it has the text of {count(with_text.len(), 'item')}. It lists {bare}"
             " without their inputs and outputs."
@@ -80,37 +80,36 @@ def pack(evidence: Evidence, key: Key, room: Room) -> Packed:
     )
 
 
-def _by_priority(index: pl.DataFrame, facets: Sequence[str], most: int) -> pl.Series:
-    """Row numbers: a few examples of each mix of facets, then the rest in their own order."""
-    rows = np.arange(index.height)
-    if facets and index.height > _FIRST_BATCH:
-        mixes = index[list(facets)].hash_rows().to_frame("mix")
-        ranks = mixes.select(pl.int_range(pl.len()).over("mix")).to_series().to_numpy()
-        examples = np.flatnonzero(ranks < _EXAMPLES)
-        examples = examples[np.argsort(ranks[examples], kind="stable")][: most // 10]
-        rows = np.concatenate([np.sort(examples), np.delete(rows, examples)])
-    return pl.Series("row", rows[:most], dtype=pl.UInt32)
+def _mixes(evidence: Evidence) -> pl.DataFrame:
+    """Each `row` number with its `mix` of facets, which is all that a link can tell apart."""
+    columns = [
+        pl.zeros(evidence.index.height, eager=True),
+        *map(evidence.index.get_column, evidence.facets),
+    ]
+    facets = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
+    return facets.hash_rows().to_frame("mix").with_row_index("row")
 
 
-def _without(index: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    return index.filter(pl.repeat(True, index.height, eager=True).scatter(rows, False))
+def _by_priority(mixes: pl.DataFrame, most: int) -> pl.Series:
+    """Row numbers: a few examples of each mix, then the rest in their own order."""
+    ranked = mixes.with_columns(rank=pl.int_range(pl.len()).over("mix"))
+    examples = ranked.filter(pl.col("rank") < _EXAMPLES).bottom_k(most // 10, by=["rank", "row"])
+    return pl.concat([examples["row"].sort(), mixes["row"][:most]]).unique(maintain_order=True)[
+        :most
+    ]
 
 
-def _index_json(evidence: Evidence, key: Key, kept: pl.Series) -> str:
-    """Columns for the kept rows, then a row for each mix of facets that stands for the rest."""
-    index = evidence.index
-    listed, stand_ins = index[kept], pl.Series(dtype=pl.UInt32)
-    if kept.len() < index.height and evidence.facets:
-        rest = _without(index, kept)[list(evidence.facets)]
-        mixes = rest.group_by(pl.all(), maintain_order=True).len("\0items")
-        if mixes.height <= kept.len():
-            stand_ins = mixes.drop_in_place("\0items")
-            listed = pl.concat([listed, mixes], how="diagonal")
+def _index_json(evidence: Evidence, key: Key, kept: pl.Series, rest: pl.DataFrame) -> str:
+    """Columns for the kept rows, then for one row of each mix that stands in for the rest."""
+    stand_ins = rest.group_by("mix", maintain_order=True).agg(pl.first("row"), pl.len())
+    if stand_ins.height > kept.len():
+        stand_ins = stand_ins.clear()
+    listed = evidence.index[pl.concat([kept, stand_ins["row"]])]
     head = {
         "labels": list(evidence.labels),
         "facets": list(evidence.facets),
         "listed": kept.len(),
-        "standIns": stand_ins.to_list(),
+        "standIns": stand_ins["len"].to_list(),
         "titles": dict(key.titles),
         "badges": [[facet, list(tones.items())] for facet, tones in key.badges.items()],
         "scores": [[score, cell.text, cell.tone] for score, cell in key.scores.items()],
@@ -120,16 +119,18 @@ def _index_json(evidence: Evidence, key: Key, kept: pl.Series) -> str:
 
 def _column_json(column: pl.Series) -> str:
     """Numbers and ids as they are; other text as its distinct values and a code for each row."""
+    # Polars would read a name such as "^a$" as a pattern.
+    name, column = column.name, column.alias("")
     if column.dtype.is_numeric():
         parts = {"cells": column}
-    elif column.name == "id":
+    elif name == "id":
         parts = {"cells": column.str.head(_LONGEST_ID)}
     else:
         text = column.cast(pl.String)
         values = text.drop_nulls().unique(maintain_order=True)
         parts = {"values": values, "codes": text.cast(pl.Enum(values)).to_physical()}
-    lists = {name: part.implode() for name, part in parts.items()}
-    return pl.DataFrame({"name": [column.name], **lists}).write_ndjson()
+    lists = {kind: part.implode() for kind, part in parts.items()}
+    return pl.DataFrame({"name": [name], **lists}).write_ndjson()
 
 
 def _chunks(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple[int, str]]:
@@ -183,12 +184,13 @@ def _squeezed(text: str) -> str:
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=3, mtime=0)).decode()
 
 
-def _described(evidence: Evidence, rows: pl.DataFrame) -> str:
+def _described(evidence: Evidence, rows: pl.Series) -> str:
     """How many rows these are, and of what sort, by the first facet that has few values."""
-    amount = count(rows.height, "item")
+    amount = count(rows.len(), "item")
     for facet in evidence.facets:
-        if 1 < evidence.index[facet].n_unique() <= _MOST_NAMED_VALUES:
-            counts = rows[facet].alias("value").value_counts().sort("count", "value")
+        values = evidence.index.get_column(facet).alias("value")
+        if 1 < values.n_unique() <= _MOST_NAMED_VALUES:
+            counts = values.gather(rows).value_counts().sort("count", "value")
             parts = [
                 f"{items:,} {excerpt(value or 'none', 40)}"
                 for value, items in counts.reverse().rows()

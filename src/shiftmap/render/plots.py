@@ -113,7 +113,7 @@ def colour(number: int) -> int:
 
 def bar(plot: Plot, placed: Placed, series: int) -> tuple[float, float]:
     """An upright bar's left edge and width."""
-    group = _GROUP_SHARE * min(100 / len(plot.labels), 14 * series)
+    group = _GROUP_SHARE * min(100 / len(plot.labels), 10 * series)
     left = plot.centre(placed.slot) - group / 2 + placed.number * group / series
     return round(left, 2), round(0.92 * group / series, 2)
 

@@ -65,8 +65,8 @@ def slices(result: Comparison, shown: Sequence[Slice], title: str) -> Chart:
         link, (verdict, tone) = slice_link(part), words.slice_verdict(part)
         cells = [
             Cell(f"{part.items:,}", link=link),
-            Cell(words.score(scale, part.score_a)),
-            Cell(words.score(scale, part.score_b)),
+            Cell(words.score(scale, part.score_a), link=link),
+            Cell(words.score(scale, part.score_b), link=link),
             Cell(words.amount(scale, part.delta), tone, {**link, **MOVED}),
             Cell(verdict, tone),
         ]

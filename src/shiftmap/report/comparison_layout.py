@@ -39,12 +39,12 @@ _TERMINAL_SHIFTS = 4
 _TEXT_WIDTH = 60
 
 
-def blocks(result: Comparison) -> list[Block]:
+def blocks(result: Comparison, *, plotted: bool = True) -> list[Block]:
     found: list[Block] = [words.headline(result)]
     if reach := words.reach(result):
         found.append(Note(reach))
     if result.compared:
-        found += [*charts.overall([result]), Figures(list(_figures(result)))]
+        found += [*charts.overall([result] if plotted else []), Figures(list(_figures(result)))]
     found += _notes(result)
     if result.compared:
         found += [*_slices(result), *_outcomes(result)]
@@ -87,7 +87,7 @@ def family_blocks(family: Comparisons) -> list[Block]:
         found += [Note(headline.text, headline.tone, media=DETAIL)]
         found += [
             narrowed(replace(block, media=block.media & DETAIL), {"version": [result.b.label]})
-            for block in blocks(result)[1:]
+            for block in blocks(result, plotted=False)[1:]
         ]
     return found
 

@@ -46,9 +46,9 @@ class Browser {
       clearTimeout(this.typing);
       this.typing = setTimeout(() => this.change({ query: this.search.value }), TYPING_PAUSE);
     });
-    this.root.closest(".report").addEventListener("click", (event) => {
+    document.addEventListener("click", (event) => {
       const link = event.target.closest('a[href^="#items"]');
-      if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      if (!link || !this.root.isConnected || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
       const view = viewAt(link.getAttribute("href"));
       this.origin = link;

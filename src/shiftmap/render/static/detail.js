@@ -1,8 +1,10 @@
 // One item: as a row of the list, and in full.
 
 const TONE_SIGNS = { good: "✓", bad: "✕", unknown: "?" };
-const MOST_LISTED_REPEATS = 8;
+const MOST_LISTED_REPEATS = 10;
 const BRIEF_TEXT = 80;
+// Below this the few matches are chance and the marks are noise, so they wait to be asked for.
+const LEAST_SHARED = 0.4;
 
 /** A side's repeats, each with its output, answer, value and error. */
 function repeatsOf(text, side) {
@@ -57,7 +59,7 @@ function listRow(items, row, text) {
 
 class Detail {
   constructor(root, items) {
-    Object.assign(this, { root, items, diffing: true });
+    Object.assign(this, { root, items, diffing: "when alike" });
   }
 
   showNone() {
@@ -115,14 +117,21 @@ class Detail {
     return el("div", { class: text.length > BRIEF_TEXT * 4 ? "text lengthy" : "text" }, text.trim() ? marked(text, layers) : empty);
   }
 
+  /** The ranges to mark in each text, if any, and whether there were too many to find. */
+  compared(a, b) {
+    const found = this.diffing === "never" ? undefined : differences(a, b);
+    const shown = found && (this.diffing === "always" || found.shared >= LEAST_SHARED);
+    return { differing: shown ? found.ranges : null, tooMany: found === null };
+  }
+
   inputs() {
     const { input, input_b: other } = this.text;
     const section = (title, passage) => el("section", { class: "input" }, el("h4", {}, title), passage);
     if (input == null) return null;
     if (other == null) return section("Input", this.passage(input));
-    const differing = this.diffing ? differences(input, other) : null;
+    const { differing } = this.compared(input, other);
     const sections = [input, other].map((text, side) =>
-      section(["Input to ", el("bdi", {}, this.items.labels[side])], this.passage(text, { differing: differing?.[side] })),
+      section(["Input to ", el("bdi", {}, this.items.label(side, this.row))], this.passage(text, { differing: differing?.[side] })),
     );
     return el("div", { class: "pair" }, sections);
   }
@@ -131,18 +140,18 @@ class Detail {
     const shown = this.repeats.map((repeats, side) => repeats[this.chosen[side]]);
     const [a, b] = shown.map((it) => it?.output);
     const paired = a != null && b != null;
-    const differing = paired && this.diffing ? differences(a, b) : null;
+    const { differing, tooMany } = paired ? this.compared(a, b) : {};
     const sections = shown.map((it, side) => this.output(side, it, differing?.[side]));
     const toggle = () => {
-      this.diffing = !this.diffing;
+      this.diffing = box.checked ? "always" : "never";
       this.draw("footer input");
     };
-    const box = el("input", { type: "checkbox", checked: this.diffing ? "" : null, change: toggle });
-    const remark = a === b ? "The outputs are identical." : this.diffing && !differing && "The outputs are too different to mark word by word.";
+    const box = el("input", { type: "checkbox", checked: differing ? "" : null, change: toggle });
+    const remark = a === b ? "The outputs are identical." : tooMany && "Too many words differ to mark them.";
     const footer = el(
       "footer",
       { class: "hint" },
-      paired && el("label", {}, box, "Mark", el("span", { class: "differs" }, "words that differ")),
+      paired && !remark && el("label", {}, box, "Mark", el("span", { class: "differs" }, "words that differ")),
       sections.some((it) => it.querySelector("mark")) && el("span", {}, el("mark", {}, "Answer"), " as the scorer read it"),
       paired && remark && el("span", {}, remark),
     );
@@ -152,6 +161,7 @@ class Detail {
   output(side, repeat, differing) {
     const { items } = this;
     const repeats = this.repeats[side];
+    const label = items.label(side, this.row);
     const single = repeats.length === 1 ? repeat : null;
     const score = scoreOf(items, items.cell(`score_${SIDES[side]}`, this.row), { error: single?.error, inWords: true });
     const choice = (it, at) => {
@@ -162,7 +172,7 @@ class Detail {
       const attributes = { type: "button", title: `Repeat ${at + 1}`, "aria-pressed": at === this.chosen[side], click };
       return el("button", attributes, scoreOf(items, it.value, it), clipped(it.answer ?? `#${at + 1}`));
     };
-    const group = { class: "repeats", role: "group", "aria-label": `Repeats of ${items.labels[side]}` };
+    const group = { class: "repeats", role: "group", "aria-label": `Repeats of ${label}` };
     const read = el(
       "div",
       { class: "read" },
@@ -172,6 +182,6 @@ class Detail {
     let body = el("div", { class: "text absent" }, repeat ? "no output was recorded" : "not asked");
     if (repeat?.error) body = el("div", { class: "text unknown" }, `The call failed: ${repeat.error}`);
     else if (repeat?.output != null) body = this.passage(repeat.output, { answer: answerRange(repeat.output, repeat.answer), differing });
-    return el("section", { class: "output" }, el("h4", {}, clipped(items.labels[side]), score), read, body);
+    return el("section", { class: "output" }, el("h4", {}, clipped(label), score), read, body);
   }
 }

@@ -55,6 +55,11 @@ class Items {
     return words.charAt(0).toUpperCase() + words.slice(1) + whose;
   }
 
+  /** Of several comparisons with one baseline, each row names its own second side. */
+  label(side, row) {
+    return (side === 1 && this.cell("version", row)) || this.labels[side];
+  }
+
   weight(row) {
     return row < this.listed ? 1 : this.standIns[row - this.listed];
   }

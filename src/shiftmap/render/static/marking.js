@@ -10,21 +10,17 @@ const WRITTEN_NUMBERS = /(?:(?<![\p{L}\p{N}])[-−][$€£]?)?(?:\d{1,3}(?:(?:,|
 // These bound the time and the memory of one diff, whatever the texts.
 const MOST_EDITS = 3000;
 const MOST_STEPS = 20_000_000;
-// When even the shorter text shares less than this, the few matches are chance and marks are noise.
-const LEAST_SHARED = 0.3;
-const MOST_LENGTH_RATIO = 5;
 const MOST_FOUND = 200;
 
-/** The words that only one of two texts has, as ranges in each; null if they have little in common. */
+/** The words that only one of two texts has, and the share that both have; null if too many differ. */
 function differences(textA, textB) {
   const [a, b] = [textA, textB].map((text) => [...text.matchAll(TOKENS)]);
   const codes = new Map();
   const code = ([word]) => codes.get(word) ?? codes.set(word, codes.size).get(word);
-  const [shorter, longer] = [a.length, b.length].sort((x, y) => x - y);
-  if (longer > MOST_LENGTH_RATIO * Math.max(shorter, 2)) return null;
   const edits = shortestEdit(Int32Array.from(a, code), Int32Array.from(b, code));
-  if (!edits || a.length - edits[0].length < LEAST_SHARED * shorter) return null;
-  return [joined(a, edits[0]), joined(b, edits[1])];
+  if (!edits) return null;
+  const shared = 1 - (edits[0].length + edits[1].length) / (a.length + b.length || 1);
+  return { ranges: [joined(a, edits[0]), joined(b, edits[1])], shared };
 }
 
 /** Myers' O(ND) difference algorithm: the places in `a` to delete, and those in `b` to insert. */
