@@ -1,0 +1,113 @@
+"""`compare` for pasted text, in the fixed envelope that the HTTP API and MCP return."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import polars as pl
+
+import shiftmap
+from shiftmap.analysis.compare import compare_runs
+from shiftmap.analysis.majority import by_majority
+from shiftmap.analysis.outcomes import scores_of
+from shiftmap.api.scored import scored
+from shiftmap.api.uploads import labelled
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Run
+from shiftmap.core.schema import Flag
+from shiftmap.readers.runs import read_text
+from shiftmap.readers.source import Limits
+from shiftmap.report import envelope_words as words
+from shiftmap.report.comparison import Comparison
+from shiftmap.report.envelope import (
+    LONGEST_LABEL,
+    MOST_CHARACTERS,
+    Citation,
+    Envelope,
+    Inputs,
+    Links,
+    Tool,
+)
+from shiftmap.report.wording import listing
+from shiftmap.stats.signflip import MIN_DIFFERING_ITEMS
+
+TOOL = Tool(
+    id="model-behavior-regression-explorer",
+    name="Model Behavior Regression Explorer",
+    version=shiftmap.__version__,
+)
+# Records with no key in common would otherwise make a table of billions of empty cells.
+_LIMITS = Limits(max_cells=4 * MOST_CHARACTERS)
+
+
+def calculate(inputs: Inputs, links: Links) -> Envelope:
+    # The envelope makes its own lists, from the evidence.
+    policy = Policy(metric=inputs.metric, tolerance=inputs.tolerance, max_listed=0)
+    runs, format = read_text(inputs.data, policy, limits=_LIMITS)
+    _check_pair(runs)
+    given = inputs.model_dump(by_alias=False, exclude_unset=True, exclude={"data"})
+    runs = labelled(runs, given.get("label_a"), given.get("label_b"))
+    a, b = scored(runs, policy)
+    result, evidence = compare_runs(a, b, policy)
+    tallies, lengths = by_majority(
+        result,
+        evidence(),
+        format=format,
+        ids=pl.concat([a.trials["item"], b.trials["item"]]),
+        category=next(iter(a.info.slice_by), None),
+        most=inputs.max_listed,
+    )
+    said = words.summary(result, tallies, _by_auto(result, a, b, policy))
+    used = {"label_a": a.label[:LONGEST_LABEL], "label_b": b.label[:LONGEST_LABEL]}
+    method = Citation(
+        title="shiftmap: methodology",
+        url=links.methodology,
+        note="The metrics, the tests and the verdicts.",
+    )
+    return Envelope(
+        tool=TOOL,
+        computed_at=datetime.now(UTC),
+        inputs=inputs.model_copy(update=used).model_dump(),
+        summary=" ".join(it.text for it in said),
+        result=tallies,
+        units=words.UNITS,
+        assumptions=words.ASSUMPTIONS,
+        sources=[method],
+        warnings=list(words.warnings(result, lengths, inputs.max_listed)),
+        presentation=words.presentation(said, result),
+        links=links,
+    )
+
+
+def _check_pair(runs: Sequence[Run]) -> None:
+    if len(runs) != 2:
+        raise Error(
+            "this needs exactly two versions",
+            place="data",
+            found=listing([run.label for run in runs], 8),
+            fix="put their outputs in the columns output_a and output_b",
+        )
+
+
+def _by_auto(result: Comparison, a: Run, b: Run, policy: Policy) -> Comparison | None:
+    """A second reading, where the default metric's near misses could be deciding the result."""
+    reading = result.near_miss_reading
+    if reading is None or policy.metric != Inputs.model_fields["metric"].default:
+        return None
+    too_few_for_a_slice = result.counts.ambiguous < MIN_DIFFERING_ITEMS
+    if reading.verdict == result.verdict and too_few_for_a_slice and not result.unusable:
+        return None
+    again, _ = compare_runs(_forgiven(a), _forgiven(b), policy)
+    return None if again.unusable else again
+
+
+def _forgiven(run: Run) -> Run:
+    """A near miss is an output that is right under auto, so this saves scoring it all again."""
+    near = pl.col("flag").eq_missing(Flag.NEAR_MISS.value)
+    scores = scores_of(run).with_columns(
+        value=pl.when(near).then(1.0).otherwise("value"),
+        passed=pl.col("passed") | near,
+        flag=pl.when(~near).then("flag"),
+    )
+    return replace(run, info=replace(run.info, scorer="auto"), scores={"auto": scores})

@@ -1,0 +1,112 @@
+"""The pages, the API and MCP as one guarded app, and the process that serves it."""
+
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import uvicorn
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from pydantic import ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+import shiftmap
+from shiftmap.api.calculate import calculate
+from shiftmap.core.errors import Error
+from shiftmap.report.envelope import Inputs
+from shiftmap.server import endpoints, examples, openapi, pages
+from shiftmap.server.guard import MOST_JSON_BYTES, Guard
+from shiftmap.server.mcp import mcp_server
+from shiftmap.server.mcp_tools import store_only, tools
+from shiftmap.server.problems import refusal_of
+from shiftmap.server.settings import DEFAULT_URL, Settings
+from shiftmap.server.site import Site, links
+
+# A request takes the GIL back after each of its hundreds of Polars calls. At the default of 5 ms
+# a turn, one neighbour that is busy in Python would cost it seconds.
+_SWITCH_SECONDS = 0.0005
+_HANDLED = (Error, ValidationError, RequestValidationError, HTTPException, ClientDisconnect)
+
+
+def create_app(settings: Settings) -> ASGIApp:
+    site = Site(settings)
+    # The guard checks Host and Origin for MCP as for all else.
+    sessions = StreamableHTTPSessionManager(
+        mcp_server(site, tools(site, store_only(site))),
+        json_response=True,
+        stateless=True,
+        max_request_body_size=MOST_JSON_BYTES,
+    )
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with site.store:
+            async with sessions.run():
+                yield
+
+    app = FastAPI(
+        title="shiftmap",
+        version=shiftmap.__version__,
+        summary="Did a change of model or prompt move behaviour beyond noise, where, and why?",
+        docs_url=None,  # FastAPI's own load from a CDN
+        redoc_url=None,
+        lifespan=lifespan,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.site = site
+    app.include_router(endpoints.router)
+    pages.add_to(app)
+    app.router.routes.append(Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]))
+    for kind in (*_HANDLED, Exception):
+        app.add_exception_handler(kind, _refuse)
+    openapi.complete(app, has_token=bool(settings.token))
+    return Guard(app, settings)
+
+
+def serve(settings: Settings, port: int, announce: Callable[[str], None]) -> None:
+    """Serve until interrupted. `announce` gets the URL once connections are taken."""
+    app = create_app(settings)
+    listener = _listen(settings.host, port)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # Loads what readers and metrics import lazily, so that the first request does not.
+    calculate(Inputs.model_validate(examples.CALCULATE["csv"]["value"]), links(DEFAULT_URL))
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        server_header=False,
+        ws="none",
+        # Only a server that has been told of a proxy believes its X-Forwarded headers.
+        proxy_headers=bool(settings.allowed_hosts),
+        timeout_graceful_shutdown=5,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, UnicodeError) as cause:
+        reason = str(getattr(cause, "strerror", cause)).partition(" (")[0].lower()
+        raise Error(
+            f"cannot listen on {host} port {port}: {reason}",
+            fix="check --host, or choose another --port; 0 takes any free one",
+        ) from cause
+    # Connections inherit it. Without it, a reply's body waits 40 ms for the header's ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    refusal = refusal_of(HTTPException(400) if isinstance(error, ClientDisconnect) else error)
+    is_page = "text/html" in request.headers.get("accept", "")
+    if is_page and not request.url.path.startswith("/api/"):
+        return pages.problem_page(refusal)
+    return refusal.response()

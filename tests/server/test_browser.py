@@ -1,0 +1,189 @@
+"""The pages in Chromium. `tab` fails a test on any outside request, error or breach of policy."""
+
+from dataclasses import replace
+
+import httpx2
+import polars as pl
+import pytest
+
+import shiftmap
+from tests.browser import chromium, opened, settled, tab  # noqa: F401
+from tests.server.serving import RESULTS, running, table
+
+# ruff: noqa: F811
+pytestmark = pytest.mark.heavy
+
+SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)>"
+PAGES = ["/", "/runs", "/trends", "/methodology", "/docs"]
+
+
+@pytest.fixture(scope="module")
+def url(server):
+    """Runs 1 and 2 are imported, 3 is a scenario's, 4 and 5 an evaluation's."""
+    with shiftmap.Store(server.store) as store:
+        for run in shiftmap.read(RESULTS):
+            named = replace(run, info=replace(run.info, label=SCRIPT + run.label, source=SCRIPT))
+            store.save(named, project=SCRIPT, version=SCRIPT + run.label)
+        shiftmap.run("access", "sim:access-flawed", store=store, progress=False, sample_seed=0)
+    for sorry in (19, 5):
+        outputs = [f"Sorry. {SCRIPT}"] * sorry + [f"No. {SCRIPT}"] * (20 - sorry)
+        assertions = [{"type": "contains", "expected": "sorry"}]
+        body = {"name": SCRIPT, "outputs": outputs, "assertions": assertions}
+        httpx2.post(f"{server.url}/api/v1/evaluate", json=body, timeout=60).raise_for_status()
+    return server.url
+
+
+def compare(page):
+    page.get_by_role("button", name="Compare").click()
+    settled(page)
+    return page.locator("h1").inner_text()
+
+
+def test_the_example_gives_a_report_whose_numbers_lead_to_items(tab, url):
+    page = tab.page
+    page.goto(url)
+    page.get_by_role("button", name="Load an example").click()
+    page.get_by_text("Loaded 240").wait_for()
+    assert "brief prompt scores" in compare(page)
+    page.locator(".matrix a").nth(1).click()
+    regressions = shiftmap.compare(RESULTS).contingency.only_a
+    page.locator(".browser .status", has_text=str(regressions)).wait_for()
+    page.reload()
+    assert str(regressions) in settled(page).locator(".status").inner_text()
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Download report").click()
+    assert "brief prompt" in saved.value.path().read_text()
+
+
+def test_pasted_text_is_scored_as_chosen(tab, url):
+    page = tab.page
+    page.goto(url)
+    page.get_by_label("Or paste the text").first.fill(table((1, 10, 10, 10.4), (2, 5, 6, 5)))
+    page.get_by_label("Metric").select_option("numeric")
+    page.get_by_label("Tolerance").fill("0.5")
+    page.get_by_label("Name of B").fill("new")
+    assert "new scores 100.0% against A's 50.0%" in compare(page)
+
+
+def test_two_files_are_chosen_or_dropped(tab, url, tmp_path):
+    page, frame = tab.page, pl.read_csv(RESULTS, infer_schema=False)
+    texts = {}
+    for name, column in (("v1.csv", "output_a"), ("v2.csv", "output_b")):
+        texts[name] = frame.select("id", "expected", output=column).write_csv()
+        (tmp_path / name).write_text(texts[name])
+    page.goto(url)
+    for at, name in enumerate(texts):
+        page.get_by_label("Choose files").nth(at).set_input_files(tmp_path / name)
+    chosen = compare(page)
+    assert chosen.startswith("Worse: v2 scores")
+
+    page.goto(url)
+    transfer = page.evaluate_handle(
+        """(texts) => {
+            const transfer = new DataTransfer();
+            for (const name of ["v2.csv", "v1.csv"])
+                transfer.items.add(new File([texts[name]], name));
+            return transfer;
+        }""",
+        texts,
+    )
+    page.dispatch_event("h1", "drop", {"dataTransfer": transfer})
+    page.get_by_text("v2.csv").wait_for()
+    assert compare(page) == chosen
+
+
+def test_a_dropped_folder_of_logs_is_one_version(tab, url, shared):
+    page = tab.page
+    page.goto(url)
+    folders = [shared / "formats/lm-eval" / name for name in ("model-a", "model-b")]
+    box = page.locator(".drop").first.bounding_box()
+    drag = {"items": [], "files": list(map(str, folders)), "dragOperationsMask": 1}
+    browser = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        place = {"x": box["x"] + 9, "y": box["y"] + 9}
+        browser.send("Input.dispatchDragEvent", {"type": kind, "data": drag, **place})
+    page.get_by_text("model-b (2 files)").wait_for()
+    assert compare(page).strip() == shiftmap.compare(*folders).summary
+
+
+def test_an_error_keeps_the_input_and_can_be_put_right(tab, url):
+    page = tab.page
+    page.goto(url)
+    data = table((1, 7, 7, 8), header="id,expected,output_a,<script>alert(1)</script>")
+    page.get_by_label("Or paste the text").first.fill(data)
+    page.get_by_role("button", name="Compare").click()
+    fix = "--column 'output_b=<script>alert(1)</script>'"
+    assert "output_b=" in page.get_by_role("alert").inner_text()
+    assert ["422" in it for it in tab.errors] == [True]
+    tab.errors.clear()
+    page.get_by_label("Columns").fill(fix)
+    assert "B scores 0.0%" in compare(page)
+
+
+def test_script_in_every_field_stays_text(tab, url):
+    page = tab.page
+    page.goto(url)
+    header = f"id,category,input,expected,output_a,output_b,{SCRIPT}"
+    data = table(*([f"{SCRIPT}{n}"] * 5 + [f"{SCRIPT}?"] * 2 for n in range(9)), header=header)
+    file = {"name": f"{SCRIPT}.csv", "mimeType": "text/csv", "buffer": data.encode()}
+    page.get_by_label("Choose files").first.set_input_files(file)
+    page.get_by_label("Name of A").fill(SCRIPT)
+    page.get_by_label("Name of B").fill(f"B {SCRIPT}")
+    page.get_by_text("More options").click()
+    page.get_by_label("Slice by").fill(SCRIPT)
+    assert SCRIPT in compare(page)
+    assert page.locator("img").count() == 0
+    for path in ("/runs", "/trends", "/runs/1", "/runs/5"):
+        page.goto(url + path)
+        assert "<script>alert(1)" in page.locator("main").inner_text()
+        assert page.locator("img").count() == 0
+
+
+def test_any_two_stored_runs_are_compared(tab, url):
+    page = tab.page
+    page.goto(f"{url}/runs")
+    page.get_by_label("Run 2 as the baseline").check()
+    page.get_by_label("Run 1 as the candidate").check()
+    assert compare(page).startswith("Better")
+    page.goto(f"{url}/runs/compare?baseline=4&candidate=5")
+    assert "25.0%" in page.locator("h1").inner_text()
+
+
+@pytest.mark.parametrize("run", [3, 5])
+def test_stored_maps_and_evaluations_lead_to_their_items(tab, url, run):
+    page = tab.page
+    page.goto(f"{url}/runs")
+    page.locator(f'a[href="/runs/{run}"]').click()
+    whole = settled(page).locator(".status").inner_text()
+    page.locator('.findings a[href^="#items?"]:visible').last.click()
+    page.locator(".browser .status").filter(has_not_text=whole).wait_for()
+    assert settled(page).get_by_role("option").count() > 0
+
+
+def test_each_example_in_the_reference_can_be_sent(tab, url):
+    tab.page.goto(f"{url}/docs")
+    operations = tab.page.locator(".operation:has(form)").all()
+    assert len(operations) == 6
+    for operation in operations:
+        operation.get_by_text("Try it").click()
+        operation.get_by_role("button", name="Send").click()
+        assert operation.get_by_role("status").inner_text().startswith("200 OK")
+
+
+def test_no_page_is_wider_than_a_phone(chromium, url):
+    with opened(chromium, width=360, theme="dark") as phone:
+        for path in [*PAGES, "/runs/1"]:
+            phone.page.goto(url + path)
+            assert phone.page.evaluate("document.documentElement.scrollWidth") == 360, path
+        assert phone.errors == phone.outside == []
+
+
+def test_a_browser_with_the_token_can_compare(chromium, tmp_path):
+    credentials = {"username": "me", "password": "sesame"}
+    with (
+        running(tmp_path / "store.db", "--token", "sesame") as server,
+        opened(chromium, http_credentials=credentials) as tab,
+    ):
+        tab.page.goto(server.url)
+        tab.page.get_by_label("Choose files").first.set_input_files(RESULTS)
+        assert compare(tab.page).startswith("Worse")

@@ -1,0 +1,151 @@
+import gzip
+import io
+import json
+import zipfile
+
+import polars as pl
+import pytest
+
+import shiftmap
+from shiftmap.server import examples
+from tests.server.serving import RESULTS, table
+
+COMPARE = "/api/v1/compare"
+
+
+def zipped(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as file:
+        for name, content in files:
+            file.writestr(name, content)
+    return archive.getvalue()
+
+
+def test_text_and_files_give_the_result_of_the_library(client):
+    expected, data = shiftmap.compare(RESULTS).to_dict(), RESULTS.read_bytes()
+    for request in (
+        {"json": {"data": data.decode()}},
+        {"data": {"data": data.decode()}},
+        {"files": {"file": ("results.csv.gz", gzip.compress(data))}},
+        {"files": {"file": ("r.zip", zipped([("r.csv", data), ("__MACOSX/._r.csv", "x")]))}},
+    ):
+        assert client.post(COMPARE, **request).json() == expected
+
+
+def test_two_files_are_named_after_themselves_unless_labelled(client):
+    frame = pl.read_csv(RESULTS, infer_schema=False)
+    old, new = (
+        (name, frame.select("id", "expected", output=column).write_csv())
+        for name, column in (("old.csv", "output_a"), ("new.csv", "output_b"))
+    )
+    plain = client.post(COMPARE, files=[("file", old), ("file", new)]).json()
+    named = client.post(COMPARE, files={"file": old, "fileB": new}, data={"labelB": "v2"}).json()
+    assert [it[side]["label"] for it in (plain, named) for side in "ab"] == [
+        *("old", "new"),
+        *("old", "v2"),
+    ]
+    assert plain["delta"] == named["delta"] == shiftmap.compare(RESULTS).delta
+
+
+def test_a_form_takes_the_options_of_json(client):
+    data = table(*((n, n % 2, 4, 2 + n % 3) for n in range(30)), header="id,odd,was,now")
+    columns = {"score_a": "was", "score_b": "now"}
+    options = {"data": data, "by": ["odd"], "margin": 10, "lowerIsBetter": True, "gate": True}
+    as_json = client.post(COMPARE, json={**options, "columns": columns, "scale": [1, 5]}).json()
+    as_form = {**options, "columns": ["score_a=was", "score_b=now"], "scale": "1:5", "metric": ""}
+    assert client.post(COMPARE, data=as_form).json() == as_json
+    assert (as_json["verdict"], as_json["gate"]["exitStatus"]) == ("better", 0)
+    assert len(as_json["slices"]) == 2
+
+
+def test_a_bad_request_says_the_cause_and_the_fix(client):
+    problem = client.post(COMPARE, files={"file": ("r.csv", "id,expected,output_a,x\n1,2,3,4")})
+    assert problem.status_code == 422
+    assert problem.json()["detail"].startswith("r.csv")
+    assert "output_b=" in problem.json()["errors"][0]["message"]
+    assert "no results" in client.post(COMPARE, json={}).json()["detail"]
+    assert client.post(COMPARE, files={"metric": b"auto"}).status_code == 422
+
+
+def test_reports_come_in_other_formats(client):
+    body = {"data": RESULTS.read_text()}
+    for format in ("markdown", "junit", "html"):
+        response = client.post(COMPARE, params={"format": format}, json=body)
+        assert response.text == shiftmap.compare(RESULTS).render(format)
+
+
+def test_stored_runs_are_listed_shown_and_compared(client, stored):
+    assert [it["version"] for it in client.get("/api/v1/runs").json()["runs"]] == ["v2", "v1"]
+    assert len(client.get("/api/v1/runs", params={"version": "v1"}).json()["runs"]) == 1
+    assert client.get("/api/v1/runs/1").json()["runs"][0]["items"] == 240
+    assert client.get("/api/v1/runs/3").status_code == 404
+    compared = client.post("/api/v1/runs/compare", json={"baseline": "v1", "candidate": "2"})
+    assert compared.json() == shiftmap.compare("v1", 2).to_dict()
+
+
+def test_reading_makes_no_store(client, tmp_path):
+    assert client.get("/api/v1/runs").json()["runs"] == []
+    assert not (tmp_path / "store.db").exists()
+
+
+def test_the_openapi_document_is_whole(client):
+    document = client.get("/openapi.json").json()
+    text = json.dumps(document)
+    named = {part.partition('"')[0] for part in text.split('"#/components/schemas/')[1:]}
+    assert named == set(document["components"]["schemas"])
+    assert "$defs" not in text
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["formats/inspect/model-a.eval", "formats/inspect/model-b.eval"],
+        ["formats/promptfoo/results.json"],
+        ["formats/pydantic-evals/model-a.json", "formats/pydantic-evals/model-b.json"],
+        ["formats/lm-eval/model-a", "formats/lm-eval/model-b"],
+    ],
+)
+def test_other_tools_logs_upload_as_files_folders_and_zips(client, shared, paths):
+    sources = [shared / path for path in paths]
+    expected = shiftmap.compare(*sources).to_dict()
+    sides = [
+        [
+            (str(file.relative_to(source.parent)), file.read_bytes())
+            for file in (sorted(source.iterdir()) if source.is_dir() else [source])
+        ]
+        for source in sources
+    ]
+    for files in (
+        [("file", file) for side in sides for file in side],
+        [("file", (f"{at}.zip", zipped(side))) for at, side in enumerate(sides)],
+        [("file", ("all.zip", zipped(file for side in sides for file in side)))],
+        [
+            (field, (name.rpartition("/")[2], content))
+            for field, side in zip(("file", "fileB"), sides, strict=False)
+            for name, content in side
+        ],
+    ):
+        found = client.post(COMPARE, files=files).json()
+        assert [found.get(key) for key in ("contingency", "delta")] == [
+            expected[key] for key in ("contingency", "delta")
+        ], found
+
+
+def test_evaluate_holds_outputs_against_the_stored_baseline(client):
+    def send(sorry, version):
+        outputs = ["Sorry about that."] * sorry + ["No."] * (20 - sorry)
+        assertions = [{"type": "contains", "expected": "sorry"}]
+        body = {"name": "reply", "version": version, "outputs": outputs, "assertions": assertions}
+        return client.post("/api/v1/evaluate", json=body).json()
+
+    assert send(18, "v1")["uq"]["baselineComparison"] is None
+    found = send(6, "v2")["uq"]["baselineComparison"]
+    keys = ("baselineVersion", "baselinePassRate", "currentPassRate", "direction")
+    assert [found[key] for key in keys] == ["v1", 0.9, 0.3, "regression"]
+    assert "reply" in client.get("/trends").text
+
+
+def test_evaluate_stores_nothing_when_the_baseline_comes_along(client):
+    body = client.post("/api/v1/evaluate", json=examples.EVALUATE["scores"]["value"]).json()
+    assert body["uq"]["baselineComparison"]["direction"] == "regression"
+    assert client.get("/api/v1/runs").json()["runs"] == []

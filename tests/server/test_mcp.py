@@ -1,0 +1,175 @@
+import asyncio
+import json
+import subprocess
+
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+import shiftmap
+from shiftmap.api.calculate import calculate
+from shiftmap.report.envelope import Inputs
+from shiftmap.scenario.library import shipped
+from shiftmap.server import examples
+from shiftmap.server.mcp import mcp_server
+from shiftmap.server.mcp_local import local_tools
+from shiftmap.server.mcp_tools import EXPLORER, store_only, tools
+from shiftmap.server.settings import Settings
+from shiftmap.server.site import Site, links
+from tests.server.serving import BASE, RESULTS, SHIFTMAP, of_length, running, table
+
+EXAMPLE = examples.CALCULATE["csv"]["value"]
+
+
+def called(server, *calls, **options):
+    """The result of each (tool, arguments), through the official client."""
+
+    async def session():
+        async with Client(server, **options) as client:
+            return [await client.call_tool(*call) for call in calls]
+
+    return asyncio.run(session())
+
+
+def text(result):
+    return result.content[0].text
+
+
+@pytest.fixture
+def remote():
+    site = Site(Settings())
+    with site.store:
+        yield mcp_server(site, tools(site, store_only(site)))
+
+
+@pytest.fixture
+def local():
+    site = Site(Settings())
+    with site.store:
+        yield lambda max_calls=0: mcp_server(site, local_tools(site, max_calls))
+
+
+def test_the_explorer_takes_flat_arguments_and_returns_the_whole_envelope(remote):
+    good, bad = called(remote, (EXPLORER, EXAMPLE), (EXPLORER, {**EXAMPLE, "maxListed": 0}))
+    envelope = calculate(Inputs(**EXAMPLE), links(BASE)).model_dump(mode="json")
+    assert good.structured_content | {"computedAt": 0} == envelope | {"computedAt": 0}
+    assert text(good).startswith(envelope["summary"])
+    assert len(text(good)) < 1000
+    assert bad.is_error
+    assert text(bad).startswith("maxListed: ")
+
+
+def test_stored_runs_are_listed_compared_and_paged(remote, stored):
+    pair = {"baseline": "v1", "candidate": "v2"}
+    worse = {**pair, "where": {"change": "regression"}, "limit": 25}
+    listed, shown, compared, first, second, beyond, unknown = called(
+        remote,
+        ("list_runs", {}),
+        ("show_run", {"run": "v1"}),
+        ("compare_runs", pair),
+        ("changed_items", worse),
+        ("changed_items", {**worse, "offset": 25}),
+        ("changed_items", {**pair, "offset": 10**30}),
+        ("changed_items", {**pair, "where": {"colour": "red"}}),
+    )
+    report = shiftmap.compare("v1", "v2", max_listed=3)
+    assert [it["id"] for it in listed.structured_content["runs"]] == [2, 1]
+    assert shown.structured_content["runs"][0]["id"] == 1
+    assert compared.structured_content == report.to_dict()
+    pages = [it.structured_content for it in (first, second)]
+    assert [it["nextOffset"] for it in pages] == [25, None]
+    ids = report.to_frame().filter(change="regression")["id"].to_list()
+    assert [item["id"] for page in pages for item in page["items"]] == ids
+    changed = report.counts.regressions + report.counts.improvements
+    assert beyond.structured_content == {"total": changed, "nextOffset": None, "items": []}
+    assert unknown.is_error
+    assert "category" in text(unknown)
+
+
+def test_a_page_of_long_outputs_is_short_and_keeps_their_ends(remote):
+    data = table(*((n, 7, "so " * 5000 + "7", "no " * 5000 + "8") for n in range(40)))
+    (page,) = called(remote, ("changed_items", {"data": data, "limit": 25}))
+    assert len(text(page)) < 12_000
+    assert page.structured_content["items"][-1]["output_b"].endswith("no 8")
+
+
+def test_a_spec_is_checked_without_a_call(remote):
+    spec = shipped("access").to_yaml()
+    good, bad = called(remote, *(("check_spec", {"spec": it}) for it in (spec, "promt: x")))
+    assert good.structured_content["mostCalls"] > good.structured_content["cases"] > 0
+    assert bad.is_error
+    assert "prompt" in text(bad)
+
+
+def test_only_stdio_reads_files_and_runs_scenarios(remote, local, tmp_path):
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(shipped("access").to_yaml())
+    calls = [
+        ("compare_runs", {"baseline": str(RESULTS)}),
+        ("changed_items", {"baseline": str(RESULTS)}),
+        ("check_spec", {"spec": str(spec)}),
+        ("run_scenario", {"spec": str(spec), "targets": ["sim:access-sound"], "cases": 2}),
+    ]
+    assert [it.is_error for it in called(remote, *calls)] == [True] * 4
+    assert [it.is_error for it in called(local(500), *calls)] == [False] * 4
+
+
+def test_the_call_limit_is_for_all_runs_together(local):
+    asked = {"spec": "access", "targets": ["sim:access-sound"], "cases": 2}
+    most = shiftmap.run("access", dry_run=True, cases=2).most_calls
+    first, second, runs = called(
+        local(most), ("run_scenario", asked), ("run_scenario", asked), ("list_runs", {})
+    )
+    (made,) = (it["calls"] for it in runs.structured_content["runs"])
+    assert not first.is_error
+    assert f"{most - made} are left; none was made" in text(second)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+def test_both_transports_take_the_largest_input(server, transport, mode):
+    stdio = StdioServerParameters(
+        command=SHIFTMAP[0], args=[*SHIFTMAP[1:], "mcp", "--store", str(server.store)]
+    )
+    data = of_length(5_000_000)
+    largest, over, scenario = called(
+        stdio if transport == "stdio" else f"{server.url}/mcp",
+        (EXPLORER, {"data": data}),
+        (EXPLORER, {"data": data + "\n"}),
+        ("run_scenario", {"spec": "access", "targets": ["sim:access-sound"], "cases": 2}),
+        mode=mode,
+    )
+    result = largest.structured_content["result"]
+    assert (len(data), result["accuracyA"], result["accuracyB"]) == (5_000_000, 100, 90)
+    assert len(text(largest)) < 1500
+    assert over.is_error
+    assert len(text(over)) < 200
+    assert scenario.is_error == (transport == "http")
+
+
+@pytest.mark.heavy
+def test_a_client_with_the_token_is_served(tmp_path):
+    with running(tmp_path / "store.db", "--token", "sesame") as server:
+        http = httpx2.AsyncClient(headers={"Authorization": "Bearer sesame"})
+        transport = streamable_http_client(f"{server.url}/mcp", http_client=http)
+        (result,) = called(transport, (EXPLORER, EXAMPLE))
+    assert result.structured_content["links"]["human"] == f"{server.url}/"
+
+
+@pytest.mark.heavy
+def test_python_the_cli_http_and_mcp_give_one_result(server):
+    data = {"data": RESULTS.read_text(), "maxListed": 50}
+    command = [*SHIFTMAP, "compare", str(RESULTS), "--format", "json"]
+    native, explorer = called(
+        f"{server.url}/mcp", ("compare_runs", data), (EXPLORER, {**data, "metric": "auto"})
+    )
+    expected = shiftmap.compare(RESULTS).to_dict()
+    assert json.loads(subprocess.check_output(command)) == expected
+    assert httpx2.post(f"{server.url}/api/v1/compare", json=data).json() == expected
+    assert native.structured_content == expected
+    envelope = explorer.structured_content
+    assert envelope["summary"].startswith(expected["summary"])
+    assert envelope["result"]["contingency"] == expected["contingency"]
+    assert envelope["result"]["mcnemarP"] == expected["pValue"]
