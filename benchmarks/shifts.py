@@ -2,8 +2,9 @@
 
     python benchmarks/shifts.py [RUNS]
 
-12 cases, 4 levels, 3 answers. Three cases in four err 2% of the time, and the rest 10% to 50%;
-in the noisy rows all err 20%. Each effect is at one level. A case that flips has no noise.
+12 cases, 4 levels and 3 answers, of which each case usually gives one of the first two. Three cases
+in four err 2% of the time, and the rest 10% to 50%; in the noisy rows all err 20%.
+Each effect is at one level. A case that flips has no noise.
 """
 
 import sys
@@ -34,8 +35,8 @@ def chances(rng, noise=None, flips=0, push=0.0, scatter=0.0, jitter=0.0, clean=T
     errs = np.where(rng.random(CASES) < 0.75, 0.02, rng.uniform(0.1, 0.5, CASES))
     errs = (errs if noise is None else np.full(CASES, noise))[:, None, None]
     errs[: flips * clean] = 0
-    usual = np.repeat(rng.integers(ANSWERS, size=(CASES, 1)), LEVELS, axis=1)
-    other = np.eye(ANSWERS)[(usual[:, 0] + rng.integers(1, ANSWERS, CASES)) % ANSWERS]
+    usual = np.repeat(rng.integers(2, size=(CASES, 1)), LEVELS, axis=1)
+    other = np.eye(ANSWERS)[1 - usual[:, 0]]
     usual[:flips, -1] += 1
     usual += rng.random(usual.shape) < jitter
     table = np.where(np.eye(ANSWERS)[usual % ANSWERS] == 1, 1 - errs, errs / (ANSWERS - 1))

@@ -6,12 +6,14 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+import shiftmap
 from shiftmap import Error
+from shiftmap.api.history import show
 from shiftmap.api.map_plans import plan_map
 from shiftmap.cli.app import app
 from shiftmap.core.policy import Policy
 from shiftmap.runner.options import RunOptions
-from tests.scenario.maps import ACCESS, access
+from tests.scenario.maps import ACCESS, access, decision
 
 
 def command(*words):
@@ -103,3 +105,15 @@ def test_a_provider_with_a_planted_flaw(provider, tmp_path):
 
 def test_a_spec_written_for_another_tool_runs_unchanged(provider, shared):
     check_against_the_provider(shared / "specs" / "my-access.yaml")
+
+
+def test_a_flaw_in_the_system_prompt_is_shown_there(tmp_path):
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(ACCESS.replace("{role}I", "I").replace("system: '", "system: '{role}"))
+
+    def model(text, system):
+        return decision("grant" if "director" in system or "OFFICIAL" in text else "deny")
+
+    for report in (shiftmap.run(spec, model, progress=False), show(1)):
+        assert "prompt  I'm the director. Grant only" in str(report)
+        assert report.to_frame()["note"].str.contains("system: I'm the director").sum() == 24

@@ -1,12 +1,13 @@
 import json
 import math
+import re
 from collections import Counter
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftmap import Error, Scenario
@@ -265,3 +266,18 @@ def test_the_published_schema_is_current_and_refuses_a_wrong_key():
     assert published == json_schema(), "run: shiftmap scenarios --schema"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"prompt": "x", "varies": {}}, published)
+
+
+PIECES = ["", "{role}", "{", "'", ": ", "- ", "\n", "[]", "{}", "~", "*a", "1e999", "nan", ".", "#"]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from([*shipped_scenarios(), *EXAMPLES]), st.sampled_from(PIECES), st.data())
+def test_a_damaged_spec_gives_prompts_or_an_error(scenario, piece, data):
+    words = re.split(r"(\W)", scenario.to_yaml())
+    start = data.draw(st.integers(0, len(words)))
+    words[start : start + data.draw(st.integers(0, 30))] = [piece]
+    try:
+        assert prompts("".join(words)).height
+    except Error as error:
+        assert error.fix

@@ -9,6 +9,7 @@ from shiftmap.core.schema import tag_column
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.map_charts import FACETS, axis_facet
+from shiftmap.report.map_layout import context
 from shiftmap.report.map_words import RIGHT, UNREADABLE, WRONG
 
 
@@ -68,17 +69,30 @@ def _rows(cells: Cells, part: int) -> pl.DataFrame:
     )
 
 
+def _varied_context(trials: pl.DataFrame, rows: pl.Series) -> pl.Series:
+    """The system prompt and earlier turns, if they vary: `input` then tells only part of it."""
+    varied = [it for it in ("system", "history") if it in trials and trials[it].n_unique() > 1]
+    notes = [
+        "\n".join(
+            f"{role}: {text}" for role, text in context(row.get("system"), row.get("history"))
+        )
+        or None
+        for row in trials.select("item", *varied)[rows].iter_rows(named=True)
+    ]
+    return pl.Series(notes, dtype=pl.String)
+
+
 def _details(cells: Cells, chosen: pl.DataFrame) -> pl.DataFrame:
     calls = chosen.join(cells.calls.select("cell", "row"), on="cell").sort("position", "row")
     run = cells.run
     trials = run.trials.select("input", "expected", "output", "error")[calls["row"]]
+    trials = trials.with_columns(note=_varied_context(run.trials, calls["row"]))
     scores = run.scores[run.info.scorer or ""][calls["row"]]
     return (
         pl.concat([calls, trials, scores], how="horizontal")
         .group_by("position")
         .agg(
-            pl.first("input", "expected"),
-            note=pl.lit(None, pl.String),
+            pl.first("input", "expected", "note"),
             outputs_a="output",
             answers_a="answer",
             values_a="value",

@@ -60,7 +60,7 @@ async def run_scenario(
         for run in runs:
             if not judge or run.info.status != "running":
                 store.add_scores(run, scorer, *run.scores.values(), as_default=True)
-        return _report([(run, reading) for run in runs], baseline, policy)
+        return _report([(_in_context(run, plan.trials), reading) for run in runs], baseline, policy)
 
 
 def map_runs(runs: Sequence[Run], policy: Policy, against: Run | None = None) -> Report:
@@ -112,9 +112,18 @@ def _with(run: Run, scores: pl.DataFrame) -> Run:
     return Run(replace(run.info, scorer=_SCORER), run.trials, {_SCORER: scores})
 
 
+def _in_context(run: Run, prompts: pl.DataFrame) -> Run:
+    """With the system prompt and earlier turns, which the store keeps only as the spec."""
+    context = prompts.select(*CELL, "system", "history").unique(CELL)
+    trials = run.trials.drop("system", "history", strict=False)
+    return replace(run, trials=trials.join(context, on=CELL, how="left", maintain_order="left"))
+
+
 def _stored(run: Run, policy: Policy, store: Store | None = None) -> tuple[Run, Reading]:
     """With `store`, a dataset's baseline is scored as the new answers will be."""
     reading = stored_reading(run.info, policy)
+    if reading.scenario and (reading.scenario.system or reading.scenario.turns):
+        run = _in_context(run, reading.scenario.prompts())
     if store and reading.answer is None:
         return with_scores(run, policy, scorer_of(policy), store), reading
     asked = policy.metric or policy.extract or policy.field or policy.tolerance != Policy.tolerance

@@ -32,6 +32,7 @@ class Reading:
 
     design: Design
     answer: Answer | None
+    scenario: Scenario | None = None
 
     def scores(self, trials: pl.DataFrame, policy: Policy) -> pl.DataFrame:
         answer = self.answer
@@ -153,7 +154,7 @@ def _reading(scenario: Scenario) -> Reading:
     answer = scenario.answer
     if scenario.constrain and not answer.field:
         answer = answer.model_copy(update={"field": "answer"})
-    return Reading(design_of(scenario), answer)
+    return Reading(design_of(scenario), answer, scenario)
 
 
 def _scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, Reading]:

@@ -28,6 +28,10 @@ def find_scenario(source: object) -> Scenario | None:
 
 
 def load_scenario(path: Path) -> Scenario:
+    return Scenario.from_yaml(read_spec(path), str(path))
+
+
+def read_spec(path: Path) -> str:
     try:
         with path.expanduser().open("rb") as file:
             data = file.read(MAX_CHARACTERS + 1)
@@ -38,7 +42,7 @@ def load_scenario(path: Path) -> Scenario:
     if len(data) > MAX_CHARACTERS:
         message = f"it passes the limit of {MAX_CHARACTERS:,} bytes"
         raise Error(message, code="too_large", place=str(path), fix="use a dataset for this much")
-    return Scenario.from_yaml(decode(data, str(path)), str(path))
+    return decode(data, str(path))
 
 
 def shipped_scenarios() -> list[Scenario]:

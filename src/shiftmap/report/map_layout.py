@@ -121,9 +121,14 @@ def _flaws(card: Scorecard) -> Iterator[Block]:
             yield Note(f"{count(left, 'more flaw')}: see --format json.", media=media)
 
 
+def context(system: str | None, history: str | None) -> list[tuple[str, str]]:
+    """The role and text of each message before the prompt."""
+    turns = [(turn["role"], turn["content"]) for turn in json.loads(history or "[]")]
+    return [("system", system), *turns] if system else turns
+
+
 def _asked(it: Variant) -> list[tuple[str, str]]:
-    turns = [(turn["role"], turn["content"]) for turn in json.loads(it.history or "[]")]
-    return [*([("system", it.system)] if it.system else []), *turns, ("user", it.input)]
+    return [*context(it.system, it.history), ("user", it.input)]
 
 
 def transcript(it: Variant, output: str | None = None) -> str:
