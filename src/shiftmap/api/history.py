@@ -3,10 +3,14 @@
 from shiftmap.api.datasets import report_on
 from shiftmap.api.report import Report
 from shiftmap.api.stored import baseline_run, stored_runs
+from shiftmap.api.trends import recent_trends
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance
 from shiftmap.report.history import History, StoredRun
 from shiftmap.store.store import Pin, StoreLike, Tally, open_store
+
+# Beside the list of runs. `trends` gives more.
+_TRENDS, _POINTS = 3, 10
 
 
 def history(
@@ -21,7 +25,8 @@ def history(
     tallies = store.tallies([info.id for info in found if info.id])
     pins = store.pins(project=project)
     runs = [_entry(info, tallies[info.id], pins) for info in found[:limit] if info.id]
-    return Report(History(store=store.name, runs=runs, more=len(found) > limit))
+    tracked = [] if version else recent_trends(store, project, None, min(limit, _POINTS), _TRENDS)
+    return Report(History(store=store.name, runs=runs, more=len(found) > limit, trends=tracked))
 
 
 def show(
@@ -38,6 +43,10 @@ def show(
         for ref in refs or [None]
         for run in stored_runs(ref, store, project=project, even_empty=True)
     ]
+    if len(runs) == 1 and runs[0].info.kind == "evaluation" and policy.metric is None:
+        from shiftmap.api.tracking import show_evaluation
+
+        return show_evaluation(runs[0], store, policy, against)
     baseline = None if against is None else baseline_run(against, store, policy, runs[0].info)
     if all(run.info.kind == "scenario" for run in runs):
         from shiftmap.api.map import map_runs

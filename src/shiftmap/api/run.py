@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, cast
 
 from shiftmap.api.collect import RunOptions
@@ -63,8 +63,25 @@ async def arun(
     policy = (policy or Policy()).updated(others)
     for requirement in policy.require:
         parse_requirement(requirement)
-    scenario = _scenario(source)
     given: list[TargetLike] = [*several(targets), *several(target)]
+    if text := _evaluation(source):
+        from shiftmap.api.evaluation_file import run_file
+
+        if prompt or system:
+            fix = "write them in the evaluation"
+            raise Error("--prompt and --system are for datasets", code="invalid_option", fix=fix)
+        return await run_file(
+            Path(str(source)).expanduser(),
+            text,
+            given,
+            open_store(store),
+            options,
+            policy,
+            settings=shared,
+            against=against,
+            dry_run=dry_run,
+        )
+    scenario = _scenario(source)
     asked = _targets(given, shared, optional=dry_run and scenario is not None)
     prompts: list[Text] = several(prompt)
     systems: list[Text] = several(system)
@@ -93,6 +110,18 @@ async def arun(
     if dry_run:
         return describe_dataset(versions, policy, baseline)
     return await run_dataset(versions, store, options, policy, baseline)
+
+
+def _evaluation(source: object) -> str | None:
+    """The text of a YAML file that has assertions, which no scenario does."""
+    if not (isinstance(source, str | PurePath) and str(source).lower().endswith((".yaml", ".yml"))):
+        return None
+    from shiftmap.api.scenarios import read_spec
+    from shiftmap.scenario.document import load
+
+    text = read_spec(Path(source))
+    data = load(text, str(source)).data if "assertions" in text else None
+    return text if isinstance(data, dict) and "assertions" in data else None
 
 
 def _scenario(source: "Readable | Scenario") -> "Scenario | None":

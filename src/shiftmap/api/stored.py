@@ -11,6 +11,7 @@ from shiftmap.core.run import Provenance, Run
 from shiftmap.readers.runs import read_runs
 from shiftmap.report.unfinished import unfinished_notice
 from shiftmap.report.wording import listing
+from shiftmap.store.exported import is_exported, read_exported
 from shiftmap.store.store import Store, StoreLike, open_store
 
 _KINDS = ("id", "version", "pin")
@@ -56,7 +57,13 @@ def baseline_run(ref: str | int | Run, store: Store, policy: Policy, new: Proven
     """What `--against` names, for a run like `new`: a stored run, or a file of results."""
     if isinstance(ref, Run):
         return ref
-    if not isinstance(ref, int) and os.path.lexists(ref):
+    if is_exported(ref):
+        runs = [it.run for it in read_exported(str(ref))]
+        for alike_in in ("project", "source"):
+            runs = [
+                it for it in runs if getattr(it.info, alike_in) == getattr(new, alike_in)
+            ] or runs
+    elif not isinstance(ref, int) and os.path.lexists(ref):
         runs = read_runs(ref, Policy(a=policy.a, metric=policy.metric))
         runs = runs[:1] if policy.a else runs
     else:

@@ -8,6 +8,7 @@ from shiftmap.core.run import RunKind, RunStatus
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table
 from shiftmap.report.result import Check, Model, Result, Scope
 from shiftmap.report.runs_layout import shown_name
+from shiftmap.report.trend import Trend
 from shiftmap.report.wording import count, dollars, excerpt, number, percent
 
 _STATUS_WORDS = {"running": "unfinished", "stopped_early": "stopped early", "finished": ""}
@@ -39,6 +40,7 @@ class History(Result):
     store: str
     runs: list[StoredRun]
     more: bool = Field(description="Whether older runs were left out.")
+    trends: list[Trend] = Field([], description="Of the evaluations that ran last.")
 
     def blocks(self) -> list[Block]:
         if not self.runs:
@@ -60,6 +62,7 @@ class History(Result):
         return [
             Headline(f"{f'The newest {amount}' if self.more else amount} in {self.store}."),
             table,
+            *(block for it in self.trends for block in it.blocks()),
         ]
 
     def checks(self) -> list[Check]:

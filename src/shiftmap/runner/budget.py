@@ -49,6 +49,10 @@ class Budget(Watcher):
             return "go"
         return "wait" if any(it.in_flight for it in self._accounts) else "max_cost"
 
+    def spend(self, cost: float) -> None:
+        """Count what the same command has spent elsewhere."""
+        self._spent += cost
+
     def started(self, call: Call) -> None:
         self._calls += 1
         self._accounts[call.side].in_flight += 1

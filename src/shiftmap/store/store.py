@@ -124,7 +124,7 @@ class Store:
         if before is not None:
             query = query.where(_runs.id < before)
         query = query.order_by(_runs.id if oldest_first else _runs.id.desc()).limit(limit)
-        return [rows.provenance(row) for row in self._query(query)]
+        return [rows.provenance(row) for row in self.query(query)]
 
     def newest_tagged(self, version: str, *, project: str | None = None) -> list[Provenance]:
         """For each project and source, the newest run with this tag, a finished one if any is."""
@@ -134,13 +134,13 @@ class Store:
             newest = newest.filter_by(project=project)
         chosen = _runs.id.in_(newest.group_by(_runs.project, _runs.source).correlate(None))
         query = select(tables.runs).where(chosen).order_by(_runs.id.desc())
-        return [rows.provenance(row) for row in self._query(query)]
+        return [rows.provenance(row) for row in self.query(query)]
 
     def together_with(self, run_id: int) -> list[Provenance]:
         """The runs that one command made, this one among them, in the order of its targets."""
         command = select(_runs.command).where(_runs.id == run_id).scalar_subquery()
         query = select(tables.runs).where(_runs.command == command).order_by(_runs.id)
-        return [rows.provenance(row) for row in self._query(query)]
+        return [rows.provenance(row) for row in self.query(query)]
 
     def tallies(self, run_ids: Sequence[int]) -> dict[int, Tally]:
         trials, scorers, scores = tables.trials.c, tables.scorers.c, tables.scores.c
@@ -148,7 +148,7 @@ class Store:
         for ids in _in_parts(run_ids):
             sums = func.count(), func.count(trials.error), func.count(trials.cost)
             counts = select(trials.run_id, *sums, func.sum(trials.cost))
-            for row in self._query(counts.where(trials.run_id.in_(ids)).group_by(trials.run_id)):
+            for row in self.query(counts.where(trials.run_id.in_(ids)).group_by(trials.run_id)):
                 run_id, calls, errors, priced, cost = row.values()
                 tallies[run_id] = Tally(calls, errors, cost if priced >= calls - errors else None)
             between = scores.value.not_in((0.0, 1.0))
@@ -159,7 +159,7 @@ class Store:
                 .group_by(_runs.id, scorers.id)
                 .order_by(scorers.id)
             )
-            for row in self._query(means):
+            for row in self.query(means):
                 run_id, score, graded = row.values()
                 tallies[run_id] = replace(tallies[run_id], score=score, graded=graded > 0)
         return tallies
@@ -179,7 +179,7 @@ class Store:
         """Those that have scored this run, oldest first."""
         columns = tables.scorers.c
         query = select(columns.name, columns.definition).where(columns.run_id == run_id)
-        return [Scorer(**row) for row in self._query(query.order_by(columns.id))]
+        return [Scorer(**row) for row in self.query(query.order_by(columns.id))]
 
     def scores(self, run: Run, scorer: Scorer) -> pl.DataFrame:
         """Lined up with a stored run's trials: all null where this scorer has given none."""
@@ -223,7 +223,7 @@ class Store:
         query = select(tables.pins).filter_by(
             **{k: it for k, it in equal.items() if it is not None}
         )
-        found = self._query(query.order_by(_pins.project, _pins.name))
+        found = self.query(query.order_by(_pins.project, _pins.name))
         return [Pin(row["name"], row["project"] or None, row["run_id"]) for row in found]
 
     def delete(self, run_ids: Iterable[int]) -> list[int]:
@@ -247,7 +247,7 @@ class Store:
                 locks.release(run_id, for_good=run_id in deleted)
         return sorted(deleted)
 
-    def _query(self, query: Executable) -> Sequence[Mapping[Any, Any]]:
+    def query(self, query: Executable) -> Sequence[Mapping[Any, Any]]:
         if not self.exists():
             return []
         with self.database.reading() as connection:

@@ -1,0 +1,162 @@
+"""Ask a model many times, score its outputs, and compare them with a stored baseline's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from shiftmap.analysis.diagnosis import NAME_SETTING
+from shiftmap.analysis.evaluation import MIN_PASS_RATE
+from shiftmap.api.collect import collecting
+from shiftmap.api.embedders import resolve_embedder
+from shiftmap.api.evaluation_spec import Spec, checked, keyed, settled
+from shiftmap.api.lineage import Against, find_lineage
+from shiftmap.api.measures import Judge, measuring
+from shiftmap.api.report import Report
+from shiftmap.api.tracking import Tracker, identity_of, load_earlier, method_of
+from shiftmap.core.errors import Error
+from shiftmap.core.plan import Plan
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Provenance
+from shiftmap.core.target import Target
+from shiftmap.report.evaluation import Test
+from shiftmap.report.gate import parse_requirement
+from shiftmap.runner.blocking import block_on
+from shiftmap.runner.options import RunOptions
+from shiftmap.scoring.assertions import check_scorable
+from shiftmap.store.evaluations import Evaluations
+from shiftmap.store.store import Store, StoreLike, open_store
+from shiftmap.targets.resolve import resolve_target
+
+Model = str | Callable[..., Any] | Target
+Prompts = str | Sequence[str | Mapping[str, Any]]
+Assertions = Sequence[Mapping[str, Any] | Callable[..., Any]]
+
+_SETTINGS = ("temperature", "max_tokens", "base_url", "ray")
+_OPTIONS = (
+    "concurrency",
+    "timeout",
+    "retries",
+    "max_calls",
+    "max_cost",
+    "fresh",
+    "resume",
+    "progress",
+    "sample_seed",
+)
+_POLICY = ("gate", "require", "seed")
+
+
+def evaluate(prompt: Prompts, model: Model, assertions: Assertions = (), **keywords: Any) -> Report:
+    """`aevaluate`, for code that is not async. It works in a notebook too."""
+    return block_on(aevaluate(prompt, model, assertions, **keywords))
+
+
+async def aevaluate(
+    prompt: Prompts,
+    model: Model,
+    assertions: Assertions = (),
+    *,
+    runs: int = 20,
+    name: str | None = None,
+    project: str | None = None,
+    version: str | None = None,
+    compare_against: Against | None = None,
+    accept: bool = False,
+    system: str | None = None,
+    judge: Judge | None = None,
+    embedder: str | Callable[[list[str]], Any] | None = None,
+    min_pass_rate: float = MIN_PASS_RATE,
+    test: Test = "energy",
+    margin: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    store: StoreLike = None,
+    **keywords: Any,
+) -> Report:
+    """Ask `model` each prompt `runs` times. `result.passed` is the verdict.
+
+    `model` and `judge` are each a target string, such as "openai:MODEL", or a function from text
+    to text. `compare_against` is a version, a pin, a run's id or an exported baseline; without it
+    the baseline is the pinned run, or else the latest that passed. Other keywords are the model's
+    `temperature`, `max_tokens` and `base_url`, and the runner's options, such as `concurrency`.
+    """
+    if unknown := [it for it in keywords if it not in (*_SETTINGS, *_OPTIONS, *_POLICY)]:
+        from shiftmap.scenario.document import suggest
+
+        known = [*(aevaluate.__kwdefaults__ or ()), *_SETTINGS, *_OPTIONS, *_POLICY]
+        fix = suggest(unknown[0], known, f"use one of: {', '.join(known)}")
+        raise Error(f"there is no option {unknown[0]!r}", code="invalid_option", fix=fix)
+
+    def among(names: Sequence[str]) -> dict[str, Any]:
+        return {name: keywords[name] for name in names if keywords.get(name) is not None}
+
+    given: dict[str, Any] = {
+        "prompt": prompt,
+        "assertions": assertions,
+        "runs": runs,
+        "system": system,
+    }
+    given |= {"name": name, "project": project, "version": version, "accept": accept}
+    given |= {"min_pass_rate": min_pass_rate, "test": test, "margin": margin}
+    target = resolve_target(model, {**(settings or {}), **among(_SETTINGS)})
+    job = Job(checked(Spec, given), target, compare_against, judge, embedder)
+    return await run_job(
+        job, open_store(store), RunOptions(**among(_OPTIONS)), Policy(**among(_POLICY))
+    )
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: Spec
+    target: Target
+    against: Against | None = None
+    judge: Judge | None = None
+    embedder: str | Callable[[list[str]], Any] | None = None
+
+    def plan(self, name: str) -> Plan:
+        spec = self.spec
+        if any(not (it.input or "").strip() for it in spec.prompt):
+            raise Error(
+                "a prompt is blank", code="invalid_spec", fix="give each its text, as `input`"
+            )
+        info = Provenance(
+            self.target.info.label,
+            "evaluation",
+            source=name,
+            project=spec.project,
+            version=spec.version,
+            # Part of the fingerprint, so that one evaluation never resumes another's run.
+            settings={NAME_SETTING: name},
+            prompt=spec.prompt[0].input if len(spec.prompt) == 1 else None,
+            system=spec.system,
+        )
+        trials = keyed(spec.prompt, spec.runs)
+        return Plan(info, trials.with_columns(system=pl.lit(spec.system, pl.String)))
+
+
+async def run_job(job: Job, store: Store, options: RunOptions, policy: Policy) -> Report:
+    spec = job.spec
+    for requirement in policy.require:
+        parse_requirement(requirement)
+    assertions = settled(spec.assertions, spec.min_pass_rate)
+    identity = identity_of(spec, assertions, keyed(spec.prompt), job.target.info.name)
+    plan = job.plan(identity.name)
+    for assertion in assertions:
+        check_scorable(assertion, plan.trials["expected"])
+    evaluations = Evaluations(store, spec.project)
+    earlier = load_earlier(evaluations, find_lineage(evaluations, identity, job.against))
+    embedder = resolve_embedder(job.embedder) if job.embedder else None
+    # A run that has had its verdict is never resumed: its answers are not today's.
+    spared = (*evaluations.resumable(identity.name), *(it.info.id or 0 for it in earlier.runs))
+
+    async with measuring(assertions, job.judge, options) as (measures, judge_budget):
+        method = method_of(spec, policy)
+        tracker = Tracker(identity, measures, method, earlier, evaluations, spec.accept, embedder)
+        async with collecting(plan, [job.target], store, replace(options, baselines=spared)) as (
+            run,
+        ):
+            judge_budget.spend(float(run.trials["cost"].sum()))
+            judged = await tracker.assess(run)
+    tracker.keep(judged)
+    return tracker.report(judged, policy)

@@ -1,0 +1,158 @@
+"""An evaluation written in YAML, for `shiftmap run`."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+from pydantic import AliasChoices, Field
+
+from shiftmap.api.evaluate import Job, Model, run_job
+from shiftmap.api.evaluation_spec import Prompt, Spec, checked, settled
+from shiftmap.api.lineage import Against
+from shiftmap.api.report import Report
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Notice
+from shiftmap.readers.decode import decode
+from shiftmap.report.dry_run import DryRun, Sample
+from shiftmap.runner.estimate import estimate
+from shiftmap.runner.options import RunOptions
+from shiftmap.scenario.document import Document, load
+from shiftmap.store.store import Store
+from shiftmap.targets.resolve import resolve_target
+
+_NOT_FOR_EVALUATIONS = (
+    "metric",
+    "scorer",
+    "extract",
+    "field",
+    "tolerance",
+    "scale",
+    "lower_is_better",
+    "by",
+)
+
+
+class FileSpec(Spec):
+    prompt: list[Prompt] = Field(min_length=1, validation_alias=AliasChoices("prompt", "prompts"))
+    model: str | None = Field(None, validation_alias=AliasChoices("model", "target"))
+    judge: str | None = None
+    embedder: str | None = None
+    compare_against: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+class _JsonScalars(yaml.SafeLoader):
+    """Reads scalars as JSON does, for a schema: 5 is a number, while yes and 007 stay text."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+
+
+for _tag, _pattern in {
+    "bool": "true|false",
+    "int": "-?(0|[1-9][0-9]*)",
+    "float": r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?",
+    "null": "null|~|",
+    "merge": "<<",
+}.items():
+    _JsonScalars.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None
+    )
+
+
+async def run_file(
+    path: Path,
+    text: str,
+    targets: Sequence[Model],
+    store: Store,
+    options: RunOptions,
+    policy: Policy,
+    *,
+    settings: Mapping[str, Any],
+    against: Against | None,
+    dry_run: bool,
+) -> Report:
+    """What the command gives wins over the file. Paths in the file start from its own folder."""
+    document = load(text, str(path))
+    spec = checked(FileSpec, _with_files_read(document, text, path.parent), document)
+    given = {"version": options.version, "project": options.project, "runs": options.repeats}
+    spec = spec.model_copy(
+        update={"name": spec.name or _name(path)} | {k: it for k, it in given.items() if it}
+    )
+    unused = [it for it in _NOT_FOR_EVALUATIONS if getattr(policy, it) != getattr(Policy, it)]
+    unused += (it for it in ("quick", "constrain", "perturb", "cases") if getattr(options, it))
+    if unused:
+        message = f"--{unused[0].replace('_', '-')} is not for an evaluation"
+        raise Error(
+            message, code="invalid_option", fix="leave it out; assertions decide the scores"
+        )
+    models = list(targets) or [_from(path.parent, it) for it in [spec.model] if it]
+    if len(models) != 1:
+        fix = "add `model:` to the file, or give one --target"
+        raise Error("an evaluation asks one model", code="invalid_option", place=str(path), fix=fix)
+    if against is None and spec.compare_against:
+        beside = path.parent / spec.compare_against
+        against = beside if beside.is_file() else spec.compare_against
+    own = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
+    judge = options.judge or (spec.judge and _from(path.parent, spec.judge))
+    job = Job(spec, resolve_target(models[0], {**own, **settings}), against, judge, spec.embedder)
+    if dry_run:
+        return Report(_describe(job), policy=policy)
+    return await run_job(job, store, replace(options, judge=None), policy)
+
+
+def _with_files_read(document: Document, text: str, folder: Path) -> Any:
+    data = dict(document.data)
+    given = data["assertions"]
+    data["assertions"] = assertions = (
+        list(given) if isinstance(given, list) else [given] * bool(given)
+    )
+    for at, it in enumerate(assertions):
+        if not isinstance(it, dict):
+            continue
+        it = assertions[at] = dict(it)
+        if isinstance(it.get("function"), str):
+            it["function"] = _from(folder, "python:" + it["function"].removeprefix("python:"))
+        if isinstance(name := it.get("schema"), str):
+            try:
+                it["schema"] = json.loads(decode((folder / name).read_bytes(), name))
+            except (OSError, ValueError) as cause:
+                fix = "give the schema itself, or the path of a JSON file"
+                raise document.error(
+                    ["assertions", at, "schema"], f"cannot read it: {cause}", fix=fix
+                ) from None
+        for key in ("schema", "expected"):
+            if isinstance(it.get(key), dict) and not (key == "schema" and isinstance(name, str)):
+                typed = yaml.load(text, _JsonScalars)["assertions"]
+                it[key] = (typed[at] if isinstance(typed, list) else typed)[key]
+    return data
+
+
+def _from(folder: Path, target: str) -> str:
+    kind, _, rest = target.partition(":")
+    elsewhere = kind != "python" or rest.startswith("~") or Path(rest).is_absolute()
+    return target if elsewhere or folder == Path() else f"python:{folder.as_posix()}/{rest}"
+
+
+def _name(path: Path) -> str:
+    """The same wherever in a repository the command is given, and for no other file."""
+    whole = path.resolve()
+    root = next((it for it in whole.parents if (it / ".git").exists()), Path.cwd())
+    return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else whole.name
+
+
+def _describe(job: Job) -> DryRun:
+    spec = job.spec
+    plan = job.plan(spec.name or "")
+    judged = sum(it.type == "semantic" for it in settled(spec.assertions, spec.min_pass_rate))
+    more = f"A judge would add up to {judged * plan.most_calls:,} calls, which are not priced here."
+    return DryRun(
+        runs=[estimate(plan, job.target)],
+        samples=[Sample(label=plan.info.label, system=spec.system, input=plan.trials["input"][0])],
+        warnings=[Notice("judge_calls", more)] if judged and job.judge else [],
+    )

@@ -1,0 +1,279 @@
+"""From an evaluation's outputs to its report: score them and their baseline, judge, and keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from shiftmap.analysis.baseline import Past
+from shiftmap.analysis.drift import Method
+from shiftmap.analysis.evaluation import Assessment, assess
+from shiftmap.analysis.modes import Vectors
+from shiftmap.analysis.prompts import resemble, with_current_ids
+from shiftmap.api.embedders import Embedder
+from shiftmap.api.evaluation_spec import Judging, digest_of, name_of
+from shiftmap.api.lineage import Against, Identity, Lineage, find_lineage
+from shiftmap.api.measures import Measure, measured
+from shiftmap.api.report import Report
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Notice, Run
+from shiftmap.report.evaluation import Chosen
+from shiftmap.report.wording import excerpt
+from shiftmap.runner.blocking import block_on
+from shiftmap.scoring.assertions import Assertion, scores_of
+from shiftmap.store.evaluations import Evaluations, Record, StoredAssertion, StoredMode, pin_name
+from shiftmap.store.store import Scorer, Store
+from shiftmap.targets.redact import redact
+
+TREND_POINTS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Earlier:
+    """The runs of a `Lineage`, each once and as stored, the baseline first."""
+
+    runs: Sequence[Run] = ()
+    chosen: Chosen = "named"
+    creep: Sequence[int] = ()  # places in `runs`
+    record: Record | None = None  # the baseline's
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    identity: Identity
+    measures: Sequence[Measure]
+    method: Method
+    earlier: Earlier
+    evaluations: Evaluations | None  # None: nothing is read or kept
+    accept: bool = False
+    embedder: Embedder | None = None
+    vectors: Vectors | None = field(default=None, repr=False)  # in place of an embedder
+
+    async def assess(self, run: Run) -> "Judged":
+        stored = [run, *self.earlier.runs]
+        aligned = [run, *(with_current_ids(it, run.trials) for it in self.earlier.runs)]
+        known = [self._known(it) for it in stored]
+        scored, notices = await measured(aligned, known, self.measures, self.evaluations)
+        vectors = self.vectors
+        if self.embedder:
+            try:
+                vectors = await self._embedded(scored[:2], self.embedder)
+            except Exception as cause:  # the answers are paid for, and modes decide nothing
+                said = excerpt(redact(str(cause)), 200)
+                notices.append(
+                    Notice("embedder_failed", f"Modes are by wording, as embedding failed: {said}")
+                )
+        notices += self._naming_hint(run)
+        current, *others = scored
+        current = replace(current, info=replace(run.info, notices=(*run.info.notices, *notices)))
+        past = None
+        if others:
+            creep = [others[at] for at in self.earlier.creep]
+            record = self.earlier.record
+            names = [it.name for it in record.assertions] if record else list(stored[1].scores)
+            past = Past(others[0], self.earlier.chosen, names, next(iter(creep), None), creep[1:])
+        assertions = [it.assertion for it in self.measures]
+        found = assess(current, assertions, past, self.method, vectors=vectors, accept=self.accept)
+        return Judged(found, stored, scored, embedded=vectors is not None)
+
+    def keep(self, judged: "Judged") -> None:
+        """Once the run has ended: only a finished one can be pinned."""
+        assert self.evaluations is not None
+        result, run = judged.assessment.result, judged.stored[0]
+        assertions = [
+            StoredAssertion(
+                it.name,
+                own.definition,
+                own.assertion.threshold,
+                it.min_pass_rate,
+                it.pass_rate,
+                it.mean,
+            )
+            for it, own in zip(result.assertions, self.measures, strict=True)
+        ]
+        grouping = judged.assessment.grouping
+        modes = [
+            StoredMode(it.label, it.example, it.share, it.mean_score, trials.tolist(), centroid)
+            for number, (it, centroid) in enumerate(
+                zip(result.uq.modes, grouping.centroids, strict=True)
+            )
+            if (trials := (grouping.members[0] == number).nonzero()[0]).size
+        ]
+        ids = [it.info.id or 0 for it in self.earlier.runs]
+        record = Record(
+            self.identity.name,
+            self.identity.named,
+            self.identity.prompts_digest,
+            judged.assessment.outcome,
+            assertions,
+            accepted=result.accepted,
+            baseline_id=ids[0] if ids else None,
+            baseline_chosen=self.earlier.chosen if ids else None,
+            creep_ids=[ids[at] for at in self.earlier.creep],
+            **vars(self.method),
+            embedder=self.embedder.name if self.embedder and judged.embedded else None,
+            modes=modes,
+        )
+        self.evaluations.keep(run.info.id or 0, record, self._scores(judged, assertions))
+        if result.accepted:
+            self.evaluations.store.pin(run.info.id or 0, pin_name(self.identity.name))
+
+    def report(self, judged: "Judged", policy: Policy) -> Report:
+        result = judged.assessment.result
+        if self.evaluations:
+            trend = self.evaluations.points(self.identity.name, TREND_POINTS, result.run_id)
+            result = result.model_copy(update={"trend": trend})
+        return Report(result, judged.assessment.evidence, policy)
+
+    def _known(self, run: Run) -> dict[str, pl.DataFrame]:
+        """Its scores by the same scorers, under whatever name they were stored."""
+        wanted = [it for it in self.measures if not it.assertion.is_built_in and it.reusable]
+        if not (self.evaluations and run.info.id and wanted):
+            return dict(run.scores)
+        store = self.evaluations.store
+        scorers = store.scorers(run.info.id)
+        found = {}
+        for it in wanted:
+            name = it.assertion.name
+            # A function's stored scores may rest on expected values that have changed since.
+            if (
+                it.scoring
+                and it.assertion.type == "function"
+                and run.has("expected")
+                and run.trials["expected"].count()
+            ):
+                continue
+            same = [own for own in scorers if own.definition == it.definition]
+            same += [own for own in scorers if it.assertion.type == "score" and own == Scorer(name)]
+            if same:
+                found[name] = store.scores(run, same[0])
+        return found
+
+    async def _embedded(self, runs: Sequence[Run], embedder: Embedder) -> Vectors:
+        """The baseline's outputs stand at their modes' stored centroids, and cost nothing again."""
+        record = self.earlier.record
+        known = centroids(runs[-1], record) if record and record.embedder == embedder.name else {}
+        texts = [it for run in runs for it in run.trials["output"].drop_nulls() if it not in known]
+        vectors = known | await embedder.embed(list(dict.fromkeys(texts)))
+        if len(set(map(len, vectors.values()))) > 1:
+            return await embedder.embed(list(vectors))
+        return vectors
+
+    def _naming_hint(self, run: Run) -> list[Notice]:
+        record = self.earlier.record
+        if self.identity.named or self.earlier.chosen == "named" or not record:
+            return []
+        message = "The baseline has other prompts. If it is another evaluation, give each a name."
+        same = record.prompts_digest == self.identity.prompts_digest
+        return [] if same or resemble(self.earlier.runs[0], run) else [Notice("unnamed", message)]
+
+    def _scores(
+        self, judged: "Judged", assertions: Sequence[StoredAssertion]
+    ) -> list[tuple[Run, Scorer, pl.DataFrame]]:
+        """The earlier runs' that cost something, this run's, and last this run's overall."""
+        (run, *earlier), (own, *rescored) = judged.stored, judged.scored
+        found = [
+            (it, measure.scorer, scored.scores[measure.assertion.name])
+            for it, scored in zip(earlier, rescored, strict=True)
+            for measure in self.measures
+            if measure.scoring
+        ]
+        for measure in self.measures:
+            passed = pl.col("value") >= measure.assertion.pass_mark - 1e-9
+            found.append(
+                (
+                    run,
+                    measure.scorer,
+                    own.scores[measure.assertion.name].with_columns(passed=passed),
+                )
+            )
+        passes = pl.DataFrame(
+            [it["passed"].alias(str(at)) for at, (_, _, it) in enumerate(found[-len(assertions) :])]
+        )
+        overall = passes.select(pl.all_horizontal(pl.all())).to_series()
+        # Named for its rules, so that `compare` never takes two different ones for the same.
+        rules = digest_of([f"{it.definition} {it.threshold}" for it in assertions])
+        scorer = Scorer(f"all assertions ({rules[:8]})")
+        return [*found, (run, scorer, scores_of(overall).with_columns(passed=overall))]
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    assessment: Assessment
+    stored: Sequence[Run]  # this run, then `Earlier.runs`
+    scored: Sequence[Run]  # the same, with today's ids and scores
+    embedded: bool
+
+
+def identity_of(
+    spec: Judging, assertions: Sequence[Assertion], trials: pl.DataFrame, target: str | None
+) -> Identity:
+    prompts = digest_of(trials["input"].fill_null(trials["item"]).unique().to_list())
+    names = frozenset(it.name for it in assertions)
+    return Identity(name_of(spec.name, assertions), spec.name is not None, prompts, names, target)
+
+
+def method_of(spec: Judging, policy: Policy) -> Method:
+    margin = policy if policy.margin is not None else replace(policy, margin=spec.margin)
+    return Method(spec.test, margin.margin_share, policy.seed)
+
+
+def load_earlier(evaluations: Evaluations, lineage: Lineage | None) -> Earlier:
+    if lineage is None:
+        return Earlier()
+    ids = list(dict.fromkeys([lineage.baseline, *lineage.creep]))
+    runs = [evaluations.store.load(it) for it in ids]
+    creep = [ids.index(it) for it in lineage.creep]
+    return Earlier(runs, lineage.chosen, creep, evaluations.record(lineage.baseline))
+
+
+def centroids(run: Run, record: Record) -> dict[str, Sequence[float]]:
+    outputs = run.trials["output"]
+    return {outputs[at]: it.centroid for it in record.modes if it.centroid for at in it.trials}
+
+
+def show_evaluation(
+    run: Run, store: Store, policy: Policy, against: Against | None = None
+) -> Report:
+    """A stored evaluation's report again, from stored scores: no model or function is called."""
+    evaluations = Evaluations(store, run.info.project)
+    if (record := evaluations.record(run.info.id)) is None:
+        message = f"run {run.info.id} ended before it was scored"
+        raise Error(message, code="unfinished_run", fix="run the evaluation again")
+    measures = [
+        Measure(
+            Assertion.defined(
+                it.definition, name=it.name, threshold=it.threshold, min_pass_rate=it.min_pass_rate
+            ),
+            it.definition,
+        )
+        for it in record.assertions
+    ]
+    names = frozenset(it.name for it in record.assertions)
+    identity = Identity(record.name, record.named, record.prompts_digest, names, run.info.target)
+    lineage = None
+    if against is not None:
+        found = find_lineage(evaluations, identity, against)
+        lineage = found and replace(found, creep=())
+    elif record.baseline_id and record.baseline_chosen:
+        lineage = Lineage(record.baseline_id, record.baseline_chosen, record.creep_ids)
+        if gone := [it for it in (lineage.baseline, *lineage.creep) if not store.find(run_id=it)]:
+            raise Error(
+                f"run {run.info.id} was compared with run {gone[0]}, which has been pruned",
+                code="not_found",
+                fix="name another baseline with --against",
+            )
+    earlier = load_earlier(evaluations, lineage)
+    vectors = None
+    if record.embedder:
+        alike = earlier.record and earlier.record.embedder == record.embedder
+        vectors = centroids(earlier.runs[0], earlier.record) if earlier.record and alike else {}
+        vectors = (vectors | centroids(run, record)) if alike or not earlier.runs else None
+    margin = record.margin if policy.margin is None else policy.margin_share
+    method = Method(record.test, margin, record.seed)
+    accept = record.accepted and against is None
+    tracker = Tracker(
+        identity, measures, method, earlier, evaluations, accept, vectors=vectors or None
+    )
+    return tracker.report(block_on(tracker.assess(run)), policy)

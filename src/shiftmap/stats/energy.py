@@ -1,0 +1,122 @@
+"""Permutation tests of whether two sets of scores come from one distribution.
+
+The statistic is the area under the squared difference of the two distribution functions, which is
+half the energy distance of Székely and Rizzo. Ties need no special handling.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftmap.stats.signflip import sign_flip
+from shiftmap.stats.tally import Floats, Integers
+
+SHUFFLES = 9_999
+# Past this many distinct scores, neighbours are merged, which bounds the work.
+_MOST_VALUES = 256
+# Statistics that differ by less than this share of the largest are equal but for rounding.
+_ROUNDING = 1e-9
+
+Pair = tuple[Floats, Floats]  # one prompt's scores before and after, at least one of each
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    p: float
+    attainable: Floats | None = None  # ascending; every p-value that these scores can give
+
+
+UNTESTED = Tested(1.0, np.ones(1))
+
+
+def energy_test(pairs: Sequence[Pair], *, shuffles: int = SHUFFLES, seed: int = 0) -> Tested:
+    """Scores are shuffled between the sides within each pair, never across pairs.
+
+    Several pairs can differ by drifting one way together, which the sum of their mean differences
+    shows, or by a few moving far, which the sum of their distances shows. The rarer of the two is
+    the statistic. With one score a side this is the sign-flip test, which is then computed exactly.
+    """
+    varying = [pair for pair in pairs if np.ptp(np.concatenate(pair)) > 0]
+    if not varying:
+        return UNTESTED
+    if all(before.size == after.size == 1 for before, after in varying):
+        flip = sign_flip(np.concatenate([after - before for before, after in varying]))
+        return Tested(flip.p, flip.attainable)
+    if len(varying) == 1 and np.unique(np.concatenate(varying[0])).size == 2:
+        return _two_valued(*varying[0])
+    generator = np.random.default_rng(seed)
+    distance, drift = sum(_shuffled(*pair, shuffles, generator) for pair in varying)  # type: ignore[misc]
+    tails = _tails(distance)
+    if len(varying) > 1:
+        tails = _tails(-np.minimum(tails, _tails(np.abs(drift))))
+    return Tested(float(tails[0]), np.unique(tails))
+
+
+def smallest_p(pairs: Sequence[Pair]) -> float:
+    """What the clearest possible shift would give with this many scores."""
+    ways = sum(_log_choose(before.size + after.size, after.size) for before, after in pairs)
+    mirrored = all(before.size == after.size for before, after in pairs)
+    return min(1.0, (1 + mirrored) * math.exp(-ways))
+
+
+def _shuffled(
+    before: Floats, after: Floats, shuffles: int, generator: np.random.Generator
+) -> Floats:
+    """Two rows, the distance and the difference in means: as observed, then for each shuffle."""
+    values, counts, observed = _pooled(before, after)
+    found = np.zeros((2, shuffles + 1))
+    total, passed = before.size + after.size, 0
+    # Going up the values, deal the "after" labels out of an urn.
+    dealt = np.zeros(shuffles + 1, dtype=np.int64)
+    for gap, count, seen in zip(np.diff(values), counts, observed, strict=False):
+        left = after.size - dealt[1:]
+        if count == 1:
+            dealt[1:] += generator.random(shuffles) * (total - passed) < left
+        else:
+            dealt[1:] += generator.hypergeometric(left, total - passed - left, count)
+        dealt[0] += seen
+        passed += count
+        apart = passed / before.size - dealt * (1 / before.size + 1 / after.size)
+        area = gap * apart
+        found[0] += area * apart
+        found[1] += area
+    return found
+
+
+def _pooled(before: Floats, after: Floats) -> tuple[Floats, Integers, Integers]:
+    """The distinct values, how often each occurs, and how often among `after`."""
+    pooled = np.concatenate([before, after])
+    values, codes = np.unique(pooled, return_inverse=True)
+    if values.size > _MOST_VALUES:
+        codes = codes * _MOST_VALUES // values.size
+        values = np.bincount(codes, pooled) / np.bincount(codes)
+    return values, np.bincount(codes), np.bincount(codes[before.size :], minlength=values.size)
+
+
+def _two_valued(before: Floats, after: Floats) -> Tested:
+    """Exact: only the number of low scores on each side can vary."""
+    _, (low, _), (seen, _) = _pooled(before, after)
+    possible = np.arange(max(0, low - before.size), min(low, after.size) + 1)
+    ways = np.array(
+        [_log_choose(after.size, it) + _log_choose(before.size, low - it) for it in possible]
+    )
+    apart = np.abs(possible / after.size - (low - possible) / before.size)
+    tails = _tails(apart, np.exp(ways - ways.max()))
+    return Tested(float(tails[seen - possible[0]]), np.unique(tails))
+
+
+def _tails(statistics: Floats, weights: Floats | None = None) -> Floats:
+    """For each statistic, the share that are at least as large."""
+    order = np.argsort(-statistics)
+    descending = statistics[order]
+    running = np.arange(1.0, order.size + 1) if weights is None else np.cumsum(weights[order])
+    slack = _ROUNDING * np.abs(statistics).max()
+    tails = np.empty(order.size)
+    tails[order] = running[np.searchsorted(-descending, slack - descending, side="right") - 1]
+    return tails / float(running[-1])
+
+
+def _log_choose(total: int, chosen: int) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)

@@ -1,0 +1,177 @@
+"""Baselines as a file to commit: JSON with a line for each trial, so that a diff can be read.
+
+The format is a promise. A later release may add keys, which this one passes over, and must go on
+reading every version that was ever written. So it spells out its own keys, and borrows no model.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.core.run import Provenance, Run
+from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TRIALS, with_missing
+from shiftmap.readers.decode import decode
+from shiftmap.store.evaluations import Record, StoredAssertion
+
+MARKER = "shiftmapBaseline"
+FORMAT = 1
+
+_HEAD_BYTES = 4096
+_INFO = (
+    *("kind", "source", "project", "version", "label", "target", "simulated", "settings"),
+    *("commit", "prompt", "system", "spec", "scorer"),
+)
+_ASSERTION = ("name", "definition", "threshold", "min_pass_rate", "pass_rate", "mean")
+# A trial's line leaves these out where they are as in the line before.
+_CARRIED = ("input", "expected")
+
+
+@dataclass(frozen=True, eq=False)
+class Exported:
+    run: Run
+    definitions: Mapping[str, str]  # of its scorers, by name
+    record: Record | None = None  # an evaluation's
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        info = self.run.info
+        return info.project or "", info.source or "", "" if self.record else info.label
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(_text_of(self).encode()).hexdigest()
+
+
+def is_exported(path: object) -> bool:
+    if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):  # noqa: PTH113
+        return False
+    with Path(path).open("rb") as file:
+        return f'"{MARKER}":'.encode() in file.read(_HEAD_BYTES).replace(b"\0", b"")
+
+
+def write_exported(baselines: Iterable[Exported], path: Path) -> None:
+    runs = ",\n".join(map(_text_of, sorted(baselines, key=lambda it: it.key)))
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished.write_bytes(f'{{"{MARKER}": {FORMAT}, "runs": [\n{runs}\n]}}\n'.encode())
+        unfinished.replace(path)
+    except OSError as cause:
+        raise Error(f"cannot write: {cause.strerror or cause}", place=str(path)) from cause
+
+
+def read_exported(path: str | os.PathLike[str]) -> list[Exported]:
+    place = os.fspath(path)
+    if not is_exported(path):
+        message = (
+            "this is not an exported baseline" if Path(path).exists() else "there is no such file"
+        )
+        raise Error(
+            message, code="not_found", place=place, fix="`shiftmap baseline export` writes one"
+        )
+    try:
+        document = json.loads(decode(Path(path).read_bytes(), place))
+        if document[MARKER] > FORMAT:
+            found = f"format {document[MARKER]}; this shiftmap reads up to {FORMAT}"
+            message = "a newer shiftmap wrote this baseline"
+            raise Error(
+                message, code="newer_baseline", place=place, found=found, fix="upgrade shiftmap"
+            )
+        return list(map(_read, document["runs"]))
+    except (ValueError, LookupError, TypeError, AttributeError, pl.exceptions.PolarsError) as cause:
+        raise Error(
+            "this baseline is damaged",
+            code="unreadable_file",
+            place=place,
+            found=f"{type(cause).__name__}: {str(cause).splitlines()[0]}",
+            fix="after a merge conflict, take one side whole; otherwise export it again",
+        ) from None
+
+
+def _text_of(baseline: Exported) -> str:
+    run, info = baseline.run, baseline.run.info
+    head: dict[str, Any] = {name: getattr(info, name) for name in _INFO}
+    head |= {
+        "created_at": info.created_at and info.created_at.isoformat(),
+        "slice_by": info.slice_by,
+    }
+    head["scorers"] = {name: baseline.definitions.get(name, "") for name in run.scores}
+    lists = {"trials": _trials(run)}
+    if record := baseline.record:
+        head |= {"named": record.named, "prompts_digest": record.prompts_digest}
+        assertions = [{key: getattr(it, key) for key in _ASSERTION} for it in record.assertions]
+        lists = {"assertions": assertions, **lists}
+    lines = [f"    {_json(key)}: {_json(it)}" for key, it in head.items() if it is not None]
+    for key, members in lists.items():
+        inner = ",\n".join(f"      {_json(it)}" for it in members)
+        lines.append(f"    {_json(key)}: [\n{inner}\n    ]")
+    return "  {\n" + ",\n".join(lines) + "\n  }"
+
+
+def _trials(run: Run) -> list[dict[str, Any]]:
+    scores = {name: frame.to_dicts() for name, frame in run.scores.items()}
+    lines: list[dict[str, Any]] = []
+    carried = dict.fromkeys(_CARRIED)
+    for batch in run.batches():
+        for row in batch.iter_rows(named=True):
+            own = {name: _given(rows[len(lines)]) for name, rows in scores.items()}
+            changed = {key: row[key] for key in _CARRIED if row[key] != carried[key]}
+            carried |= changed
+            row["latency"] = row.get("latency") and round(row["latency"], 4)
+            rest = _given({key: it for key, it in row.items() if key not in (*KEY, *_CARRIED)})
+            key = {"item": row["item"], "repeat": row["repeat"], "variant": row["variant"] or None}
+            lines.append(_given(key) | changed | rest | {"scores": own})
+    return lines
+
+
+def _read(entry: Mapping[str, Any]) -> Exported:
+    lines: Sequence[Mapping[str, Any]] = entry["trials"]
+    carried: dict[str, Any] = {"variant": ""}
+    rows = []
+    for line in lines:
+        carried |= {key: line[key] for key in _CARRIED if key in line}
+        rows.append({**carried, **line})
+    tags = {key: pl.String() for line in lines for key in line if key.startswith(TAG_PREFIX)}
+    trials = _frame(rows, {**TRIALS, **tags})
+    if (
+        trials.is_empty()
+        or trials.select(KEY).is_duplicated().any()
+        or trials.select(KEY).drop_nulls().height < trials.height
+    ):
+        raise ValueError("a trial is missing, or listed twice")
+    scores = {
+        name: _frame([line["scores"].get(name, {}) for line in lines], SCORES)
+        for name in entry["scorers"]
+    }
+    info = Provenance(**{name: entry[name] for name in _INFO if name in entry})
+    created_at = datetime.fromisoformat(entry["created_at"]) if "created_at" in entry else None
+    info = replace(info, created_at=created_at, slice_by=tuple(entry["slice_by"]))
+    record = None
+    if "assertions" in entry:
+        assertions = [
+            StoredAssertion(*(it[key] for key in _ASSERTION)) for it in entry["assertions"]
+        ]
+        record = Record(
+            entry["source"], entry["named"], entry["prompts_digest"], "imported", assertions
+        )
+    return Exported(Run(info, with_missing(trials, TRIALS), scores), entry["scorers"], record)
+
+
+def _frame(rows: Sequence[Mapping[str, Any]], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
+
+
+def _given(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: it for key, it in row.items() if it is not None}
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
