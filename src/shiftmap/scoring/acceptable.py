@@ -1,12 +1,12 @@
 """An expected value that lists several acceptable answers, as a JSON array of strings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from shiftmap.scoring.documents import STRING, canonical_json, is_json
+from shiftmap.scoring.documents import STRING, canonical_json, is_json, starts
 from shiftmap.scoring.prose import folded
-from shiftmap.scoring.rows import holds
+from shiftmap.scoring.rows import holds, sure
 
 _STRINGS = rf"\A\s*\[\s*{STRING}(?:\s*,\s*{STRING})*\s*\]\s*\z"
 _HOLDS_ARRAY = r"""\[\s*["']"""
@@ -37,6 +37,24 @@ def judge_any(
     return _whole_lists(rows, options, best)
 
 
+def held_to_whole_lists(
+    expected: Sequence[pl.Series], scores: list[pl.DataFrame]
+) -> list[pl.DataFrame]:
+    """Once any output has given an expected list whole, one element of it is not enough."""
+    whole = [sure(starts(side["answer"], '["') & side["passed"]) for side in scores]
+    if not any(mask.any() for mask in whole):
+        return scores
+    lists = pl.concat(map(pl.Series.filter, expected, whole)).implode()
+    parts = (
+        sure(it.is_in(lists) & side["passed"]) & ~mask
+        for it, side, mask in zip(expected, scores, whole, strict=True)
+    )
+    return [
+        side.with_columns(value=side["value"].set(part, 0), passed=side["passed"].set(part, False))
+        for side, part in zip(scores, parts, strict=True)
+    ]
+
+
 def _whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFrame) -> pl.DataFrame:
     outputs = rows["output"]
     array = canonical_json(outputs.set(~outputs.str.contains(_HOLDS_ARRAY).fill_null(False), None))
@@ -50,10 +68,10 @@ def _whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFrame) -> 
     parts = parts.list.eval(pl.element().map_batches(folded, pl.String, is_elementwise=True))
     enumerated = (parts.list.set_intersection(wanted).list.len() > 1).fill_null(False)
     enumerated &= ~wanted.list.contains(folded(outputs)).fill_null(False)
-    same_array = array == canonical_json(rows["expected"])
+    whole = canonical_json(rows["expected"])
     listed = array.is_not_null() | enumerated
-    passed = same_array.fill_null(parts == wanted)
-    answer = array.fill_null(parts.list.join(", "))
+    passed = sure((array == whole).fill_null(parts == wanted))
+    answer = whole.zip_with(passed, array.fill_null(parts.list.join(", ")))
     return best.with_columns(
         passed=passed.zip_with(listed, best["passed"]),
         answer=answer.zip_with(listed, best["answer"]),

@@ -16,7 +16,7 @@ from shiftmap.scoring.normalize import normalize_if_plain
 from shiftmap.scoring.options import read_choice, read_yes_no
 from shiftmap.scoring.prose import judge_text
 from shiftmap.scoring.quantities import judge_quantity, read_quantity
-from shiftmap.scoring.rows import blanked, first_of, nulls, patched, sure, where
+from shiftmap.scoring.rows import blanked, first_of, nulls, once_each, patched, sure, where
 
 
 def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
@@ -54,7 +54,7 @@ def _number(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
 
 def _choice(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
     texts = marked(rows["output"])
-    chosen = read_choice(texts)
+    chosen = once_each(texts, read_choice)
     worded = chosen.is_null() & rows["other"].is_not_null()
 
     def by_wording() -> pl.Series:
@@ -65,7 +65,7 @@ def _choice(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
 
 
 def _yes_no(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
-    answers = read_yes_no(marked(rows["output"]))
+    answers = once_each(marked(rows["output"]), read_yes_no)
     as_truth = answers.replace({"yes": "true", "no": "false"})
     return _judged(as_truth.zip_with(rows["key"].is_in(["true", "false"]), answers), rows["key"])
 

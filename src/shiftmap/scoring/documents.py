@@ -25,12 +25,12 @@ def _bracketed(depth: int) -> str:
 
 def is_json(texts: pl.Series) -> pl.Series:
     """Whether each text is, as it stands, a JSON object or array."""
-    may_open = (texts < "!") | _starts(texts, "[") | _starts(texts, "{")
+    may_open = (texts < "!") | starts(texts, "[") | starts(texts, "{")
     opens = holds(may_open, texts, lambda some: some.str.contains(r'^\s*[\[{]\s*[-\d"\[\]{}tfn]'))
     return holds(opens, texts, lambda some: some.str.json_path_match("$").is_not_null())
 
 
-def _starts(texts: pl.Series, prefix: str) -> pl.Series:
+def starts(texts: pl.Series, prefix: str) -> pl.Series:
     # Comparing reads only the first bytes, which Polars keeps at hand: cheaper than starts_with.
     return (texts >= prefix) & (texts < prefix[:-1] + chr(ord(prefix[-1]) + 1))
 
@@ -54,7 +54,7 @@ def documents(texts: pl.Series) -> pl.Series:
 def with_json_quotes(texts: pl.Series) -> pl.Series:
     """['a', 'b'], as Python prints a list and pandas saves one, becomes JSON."""
     printed = holds(
-        _starts(texts, "['"),
+        starts(texts, "['"),
         texts,
         lambda it: it.str.contains(_PRINTED_LIST),
     )

@@ -26,6 +26,7 @@ from shiftmap.scoring.rows import (
     filled,
     holds,
     nulls,
+    once_each,
     patched,
     sure,
     where,
@@ -43,7 +44,7 @@ _FORMULA = (
     r"|\A\$?(?:[-+*/=<>≤≥(\[\]),. 0-9]|(?-u:\b)[0-9]*[a-z](?-u:\b))+\$?\z"
 )
 _OPERATION = (
-    r"[\\√π∞^]|[0-9a-z)] ?[+*=<>≤≥] ?[-0-9a-z(]|[0-9][a-z]|[a-z] ?[-/] ?[0-9]|[a-z] - [a-z]"
+    r"[\\√π∞^]|[0-9a-z)] ?[+*=<>≤≥] ?[-0-9a-z(]|[0-9][abcinxyz]|[a-z] ?[-/] ?[0-9]|[a-z] - [a-z]"
     r"|[0-9a-z], ?-?[0-9]"
 )
 _ONLY_ANSWER = r"""(?i)"(?:final[_ ]?)?answer"\s*:\s*[^\s{\[]"""
@@ -77,7 +78,7 @@ def read_expected(expected: pl.Series) -> pl.DataFrame:
     keys = _keys("number", expected)
     keys = patched(keys, words, lambda: _keys("text", normalize(expected.filter(words))))
     rest = ~(whole | words) & expected.is_not_null()
-    return patched(keys, rest, lambda: _classified(expected.filter(rest)))
+    return patched(keys, rest, lambda: once_each(expected.filter(rest), _classified))
 
 
 def _classified(expected: pl.Series) -> pl.DataFrame:

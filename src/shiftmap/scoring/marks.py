@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from shiftmap.scoring.documents import STRING, unescaped
-from shiftmap.scoring.rows import EDGE, first_of, last_match, nulls, rewritten, where
+from shiftmap.scoring.rows import EDGE, first_of, last_match, nulls, once_each, rewritten, where
 
 # Every way of marking an answer is rewritten to this character, which the answer then follows.
 MARK = "\x1e"
@@ -36,8 +36,8 @@ _JUDGEMENT = "verdict|label|classification|category|sentiment|prediction|decisio
 _COLON = r"[*_ ]*[:：]"
 _SAYING = "|".join(
     (
-        rf"(?:{_ANSWER}){_QUALIFIER}(?:[*_]* (?:{_IS}){EDGE}(?:{_COLON})?|{_COLON})",
-        r"(?:答案|答え|정답|คำตอบ)(?:是|为|為|は|은|คือ)[:：]?|故选",
+        rf"(?:{_ANSWER}){_QUALIFIER}(?:[*_]* (?:{_IS}){EDGE}(?:{_COLON})?|{_COLON}| [-–—] )",
+        r"(?:答案|答え|正解|정답|คำตอบ)(?:是|为|為|は|은|คือ)[:：]?|故选",
         r"(?m:^[#* ]*(?:final )?answer[* ]*\r?$)",
         rf"(?:correct|right|best) (?:option|choice) is{EDGE}:?",
         rf"(?m:^[#* ]*(?:(?:final )?(?:{_JUDGEMENT})|(?:final|correct) (?:option|choice|result)))"
@@ -56,7 +56,7 @@ _ANSWER_FIELD = rf"""(?i)["'](?:final[_ ]?)?answer["']\s*:\s*({_SCALAR}|\[[^\[\]
 _JUDGEMENT_FIELD = rf"""(?i)"(?:{_JUDGEMENT}|choice|result)"\s*:\s*({_SCALAR})"""
 _ONLY_FIELD = rf'^\s*(?:```(?:json)?\s*)?\{{\s*"[^"]*"\s*:\s*({_SCALAR})\s*\}}[\s`]*$'
 _CORRECTION = r"(?:wait|actually|correction|sorry)[,:!.]?(?: no[,.])?"
-_PROSE = r"(?:[^\s]*[^\s.] ){4}[^\n]*?"
+_PROSE = r"(?:[^\s]*[^\s.] ){3}[^\n]*?"
 _NO_HEADING = r"(?:[A-Za-z]+[ ,]|[0-9$])"
 _ENCLOSED = f"{MARK}$1\n"
 _MARKS = (
@@ -75,9 +75,9 @@ _MARKS = (
 )
 # Each mark holds one of these, and a few literals are found many times faster than the marks.
 _STEMS = (
-    "nswer|NSWER|spuesta|éponse|ntwoord|ntwort|sposta|ibu ni|ibu:|awaban|evap:|dpowied|твет|答案|答え"
-    "|回答|故选|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب|oxed|fbox|####|\nA: |inal |INAL |orrect"
-    "|ption is|oice is|Wait|wait|ctually|orry"
+    "nswer|NSWER|spuesta|éponse|ntwoord|ntwort|sposta|ibu ni|ibu:|awaban|evap:|dpowied|твет"
+    "|答案|答え|回答|正解|故选|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب"
+    "|oxed|fbox|####|\nA: |inal |INAL |orrect|ption is|oice is|Wait|wait|ctually|orry"
     "|(?:erdict|abel|ssification|ategory|entiment|rediction|ecision|ntent)[*_ ]*:"
 )
 
@@ -112,7 +112,7 @@ def _cut_asides(outputs: pl.Series) -> pl.Series:
 
 def marked(texts: pl.Series) -> pl.Series:
     """The texts with `MARK` in place of each way of saying "this is my answer"."""
-    return where(may_hold_mark(texts), texts, _mark)
+    return where(may_hold_mark(texts), texts, lambda some: once_each(some, _mark))
 
 
 def may_hold_mark(texts: pl.Series) -> pl.Series:

@@ -14,7 +14,9 @@ from shiftmap.scoring.normalize import DRESSING, has_words, normalize
 from shiftmap.scoring.numbers import is_whole_number, last_number, within
 from shiftmap.scoring.patterns import search_each
 from shiftmap.scoring.prose import may_say
-from shiftmap.scoring.rows import filled, holds, patched, where
+from shiftmap.scoring.rows import blanked, contain, filled, holds, patched, sure, where
+
+_LITERAL = r"\A[a-zA-Z0-9 ]+\z"
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,15 @@ def _numeric(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
 
 
 def _regex(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
-    found, flags = search_each(rows["output"], rows["key"])
-    passed = found.is_not_null()
-    return pl.DataFrame({"passed": passed, "answer": read_answers(rows["output"]), "flag": flags})
+    outputs, patterns = rows["output"], rows["key"]
+    # Compiling costs far more than matching, and plain words need neither.
+    literal = sure(patterns.str.contains(_LITERAL))
+    found, flags = search_each(outputs, blanked(patterns, literal))
+    words = patterns.filter(literal).str.to_lowercase()
+    passed = where(
+        literal, outputs, lambda it: contain(it.str.to_lowercase(), words), found.is_not_null()
+    )
+    return pl.DataFrame({"passed": passed, "answer": read_answers(outputs), "flag": flags})
 
 
 def _right_under_auto(rows: pl.DataFrame, policy: Policy) -> pl.Series:
@@ -83,7 +91,7 @@ def _words_right_under_auto(rows: pl.DataFrame, policy: Policy) -> pl.Series:
 
 def _matches_undressed(rows: pl.DataFrame, _: Policy) -> pl.Series:
     bare = rows["output"].str.strip_chars(DRESSING)
-    dressed = bare != rows["output"]
+    dressed = (bare != rows["output"]) & ~rows["key"].str.contains(_LITERAL)
     patterns = rows["key"].filter(dressed)
     return holds(dressed, bare, lambda some: search_each(some, patterns)["found"].is_not_null())
 

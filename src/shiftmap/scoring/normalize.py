@@ -2,7 +2,16 @@
 
 import polars as pl
 
-from shiftmap.scoring.rows import EDGE, NO_EDGE, blanked, nulls, once_each, rewritten, sure, where
+from shiftmap.scoring.rows import (
+    EDGE,
+    NO_EDGE,
+    blanked,
+    contain,
+    nulls,
+    once_each,
+    rewritten,
+    where,
+)
 
 DRESSING = " \t\r\n\"'`*_.!“”"
 
@@ -81,7 +90,7 @@ def _symbols(texts: pl.Series) -> pl.Series:
 
 def has_words(texts: pl.Series, words: pl.Series) -> pl.Series:
     """Whether each normalised text holds the normalised words, whole."""
-    found = sure(texts.str.contains(words, literal=True)) & (words != "")
+    found = contain(texts, words) & (words != "")
     wanted = words.filter(found)
     # Symbols have no word edges: "]]" is not found in "]]]".
     return where(
@@ -91,7 +100,7 @@ def has_words(texts: pl.Series, words: pl.Series) -> pl.Series:
             (some == wanted)
             | (
                 wanted.str.contains(_LETTER)
-                & _padded(some).str.contains(_unspaced_edges(_padded(wanted)), literal=True)
+                & contain(_padded(some), _unspaced_edges(_padded(wanted)))
             )
         ),
         found,

@@ -47,12 +47,9 @@ def last_number(texts: pl.Series) -> pl.Series:
 def canonical_number(written: pl.Series) -> pl.Series:
     """1,250.50 as 1250.5. Null for what is not a number."""
     digits = written.str.replace_many([",", *"$€£¥₹"], [""])
-    digits = digits.str.strip_suffix(".0").str.strip_suffix(".00")
-    return where(
-        ~is_whole_number(digits) & digits.is_not_null(),
-        digits,
-        lambda some: number_text(some.cast(pl.Float64, strict=False)),
-    )
+    whole = digits.str.strip_suffix(".0").str.strip_suffix(".00")
+    rest = ~is_whole_number(whole) & digits.is_not_null()
+    return where(rest, digits, lambda some: number_text(some.cast(pl.Float64, strict=False)), whole)
 
 
 def number_text(values: pl.Series) -> pl.Series:

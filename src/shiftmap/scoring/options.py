@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from shiftmap.scoring.marks import CLOSING, MARK, OPENING
-from shiftmap.scoring.rows import EDGE, Step, first_of, last_match, rewritten, where
+from shiftmap.scoring.rows import EDGE, Step, first_of, last_match, once_each, rewritten, where
 
 _STOP = r"(?:[.,;:!。，]|\n|\z)"
 _LINE_END = rf"{CLOSING}[.!。]?{CLOSING}(?:\n|\z)"
@@ -73,7 +73,7 @@ def read_choice(texts: pl.Series) -> pl.Series:
         return first_of(some.set(some.str.contains(_BROKEN_OFF), None), _steps(_MENTIONS))
 
     found = first_of(texts, (at_mark, lambda it: first_of(_unrejected(it), (*rules, mentioned))))
-    return letters(found)
+    return once_each(found, letters)
 
 
 def letters(written: pl.Series) -> pl.Series:

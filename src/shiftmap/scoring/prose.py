@@ -7,7 +7,7 @@ import polars as pl
 from shiftmap.scoring.formal import LATEX_TEXT
 from shiftmap.scoring.marks import MARK, SENTENCE, marked_statement, without_pleasantries
 from shiftmap.scoring.normalize import has_words, normalize
-from shiftmap.scoring.rows import EDGE, holds, last_match, rewritten, where
+from shiftmap.scoring.rows import EDGE, contain, holds, last_match, rewritten, where
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = f"(?i:{_MONTHS.replace(' ', '|')})"
@@ -33,7 +33,7 @@ _STEM_LENGTH = 4
 
 _DENIAL = r"not|never|neither|nor|than|unlike|instead|without|although|though|while|despite"
 _HEDGING = r"or|because|since|which|whereas|but|before|wrong|incorrect"
-_CUE = rf"(?i){EDGE}(?:{_DENIAL}|no|non|{_HEDGING}){EDGE}|n['’]t|not_|non_|不是|[a-z]/[a-z]|,.*,.*,"
+_CUE = rf"(?i){EDGE}(?:{_DENIAL}|no|non|{_HEDGING}){EDGE}|n['’]t|not_|non_|不是|,.*,.*,"
 _CLAUSE = r"[^,;:()\n—，。]*"
 _WORD = r"[^\s,]+"
 _DISOWNED = r"(?:is(?: not|n['’]t) (?:the|correct|right|it)|is (?:wrong|incorrect))"
@@ -47,7 +47,6 @@ _UNASSERTED = (
     (rf"(?i){EDGE}(?:no|non)[-_ ]{_WORD}", ","),
     (rf"(?i)(?:{EDGE}(?:{_DENIAL}|before)[ _]|n['’]t |不是){_CLAUSE}", ","),
     (rf"(?i)(?:{_WORD}, )*{_WORD},? or (?:maybe |perhaps |possibly |the |an? )?{_WORD}", ","),
-    (r"(?i)[a-z]{3,}/[a-z]{3,}", ","),
 )
 
 _SEVERAL_SENTENCES = r"[\n.!?。！？।][^\n]*[^\s.!?*\"”)]|\n\s*\S"
@@ -74,7 +73,7 @@ _LAYOUT = (
     ),
     (r" (is|was|are):[ *]*\n\s*([^-0-9\s])", " $1 $2"),
 )
-_SNAKE_CASE = "[a-zA-Z]+(?:_[a-zA-Z]+)+"
+_JOINED = "[a-zA-Z]+(?:[_/][a-zA-Z]+)+"
 _PREDICATE = r"^.* (?:is|was|are|were) ((?:\S+ ){0,3}\S+)$"
 # One of these before a name or a label makes it another.
 _MODIFIERS = (
@@ -104,7 +103,7 @@ def may_say(words: pl.Series, keys: pl.Series) -> pl.Series:
     """A cheap test on normalised texts: where it fails, `judge_text` cannot pass."""
     stem = unaccented(keys.str.head(_STEM_LENGTH))
     spaced = stem.str.contains(" ", literal=True)
-    return spaced | unaccented(words).str.contains(stem, literal=True)
+    return spaced | contain(unaccented(words), stem)
 
 
 def judge_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
@@ -119,11 +118,13 @@ def judge_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
     # An expected value of several sentences can only be found in the whole.
     long = prose | at_mark.is_not_null()
     whole = where(long & ~passed, texts, folded, said)
-    passed |= (whole == keys) | (long & (keys.str.len_bytes() > 80) & whole.str.ends_with(keys))
+    passed |= (whole == keys) | (
+        long & (keys.str.len_bytes() > 80) & whole.str.ends_with(pl.lit(keys))
+    )
 
     before = answer.str.strip_suffix(keys)
     passed &= ~((before != answer) & before.str.strip_suffix(" ").is_in(_MODIFIERS))
-    elsewhere = prose & ~passed & whole.str.contains(keys, literal=True)
+    elsewhere = prose & ~passed & contain(whole, keys)
     near = where(
         elsewhere,
         texts,
@@ -145,7 +146,7 @@ def _predicate(said: pl.Series) -> pl.Series:
 
 
 def _is_surname(answers: pl.Series, keys: pl.Series) -> pl.Series:
-    ends = keys.str.ends_with(answers) & (answers.str.len_bytes() > 3)
+    ends = keys.str.ends_with(pl.lit(answers)) & (answers.str.len_bytes() > 3)
     return holds(
         ends,
         keys,
@@ -174,7 +175,7 @@ def _stated(texts: pl.Series) -> pl.Series:
 
 def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
     """Whether the key is among the words that the statement neither denies nor hedges."""
-    found = said.str.contains(keys, literal=True) & (keys != "")
+    found = contain(said, keys) & (keys != "")
     equal = said == keys
     unsure = found & ~equal
     wanted = keys.filter(unsure)
@@ -206,9 +207,9 @@ def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
 
 
 def _is_longer_label(statements: pl.Series, keys: pl.Series) -> pl.Series:
-    """Whether the key is only part of a name such as refund_status, or of a bare list of words."""
-    name = last_match(statements, _SNAKE_CASE, 0).str.to_lowercase().str.replace_all("_", " ")
-    in_name = name.str.contains(keys, literal=True) & (name != keys)
+    """Whether the key is only part of refund_status, of yes/no, or of a bare list of words."""
+    name = last_match(statements, _JOINED, 0).str.to_lowercase().str.replace_all("[_/]", " ")
+    in_name = contain(name, keys) & (name != keys)
     in_list = statements.str.contains("^[a-z ]+$") & (keys.str.count_matches(" ") >= 2)
     return in_name.fill_null(False) | (in_list & ~statements.str.contains(" (?:is|was|are|were) "))
 

@@ -184,9 +184,8 @@ def _is_rounding(answers: pl.Series, keys: pl.Series) -> pl.Series:
     given, wanted = answers.cast(pl.Float64), keys.cast(pl.Float64)
     steps = pl.DataFrame({"a": _last_place(answers), "b": _last_place(keys)}).max_horizontal()
     gap = (given - wanted).abs()
-    rounded = (
-        (gap <= steps * 0.5001) | keys.str.starts_with(answers) | answers.str.starts_with(keys)
-    )
+    truncated = keys.str.starts_with(pl.lit(answers)) | answers.str.starts_with(pl.lit(keys))
+    rounded = (gap <= steps * 0.5001) | truncated
     return rounded & (gap <= wanted.abs() * 0.05) | (gap <= wanted.abs() * 1e-9)
 
 

@@ -18,6 +18,7 @@ EDGE = r"(?-u:\b)"
 NO_EDGE = r"(?-u:\B)"
 
 MAX_ANSWER_BYTES = 120
+_SAMPLE_ROWS = 1000
 
 
 def filled(value: object, length: int, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
@@ -73,14 +74,16 @@ def first_of(texts: pl.Series, steps: Iterable[Step]) -> pl.Series:
     return found
 
 
-def once_each(texts: pl.Series, step: Step) -> pl.Series:
+def once_each(texts: pl.Series, step: Callable[[pl.Series], Rows]) -> Rows:
     """`step`, run once for each distinct text where a sample shows that texts repeat."""
-    sample = texts.gather_every(len(texts) // 2000 + 1)
-    if len(texts) < 2000 or sample.n_unique() > 0.8 * len(sample):
+    if len(texts) < _SAMPLE_ROWS:
+        return step(texts)
+    sample = texts.gather_every(len(texts) // _SAMPLE_ROWS)
+    if sample.n_unique() > 0.8 * len(sample):
         return step(texts)
     distinct = texts.unique()
-    results = step(distinct)
-    return texts.replace_strict(distinct, results, return_dtype=results.dtype)
+    places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+    return step(distinct)[texts.replace_strict(distinct, places, return_dtype=pl.UInt32)]
 
 
 def rewritten(texts: pl.Series, rewrites: Rewrites) -> pl.Series:
@@ -93,13 +96,21 @@ def rewritten(texts: pl.Series, rewrites: Rewrites) -> pl.Series:
 def last_match(texts: pl.Series, pattern: str, group: int = 1) -> pl.Series:
     # Finding matches is far cheaper than capturing groups, so capture only within the last one.
     last = texts.str.extract_all(pattern).list.last()
-    return last.str.extract(pattern, group) if group and last.count() else last
+    if not group or not last.count():
+        return last
+    return once_each(last, lambda some: some.str.extract(pattern, group))
 
 
 def first_match(texts: pl.Series, pattern: str) -> pl.Series:
     """For a pattern that few texts hold: testing for it costs a fraction of extracting it."""
     found = texts.str.contains(pattern)
     return where(found, texts, lambda some: some.str.extract(pattern, 0), nulls(texts))
+
+
+def contain(texts: pl.Series, parts: pl.Series) -> pl.Series:
+    """Whether each text holds its row's part."""
+    # Given a single row, str.contains compiles the part as a pattern: seconds for a long one.
+    return sure(texts.cast(pl.Binary).bin.contains(parts.cast(pl.Binary)))
 
 
 def each(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:

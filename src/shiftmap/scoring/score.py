@@ -11,7 +11,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
 from shiftmap.core.policy import Policy
 from shiftmap.core.schema import FLAG, SCORES, TEXT, TRIALS, Flag, with_missing
-from shiftmap.scoring.acceptable import judge_any, lists_answers
+from shiftmap.scoring.acceptable import held_to_whole_lists, judge_any, lists_answers
 from shiftmap.scoring.answers import read_answers, selected
 from shiftmap.scoring.documents import with_json_quotes
 from shiftmap.scoring.function import call_each
@@ -49,7 +49,7 @@ def score(trials: pl.DataFrame, policy: Policy) -> pl.DataFrame:
 
 
 def score_sides(sides: Sequence[pl.DataFrame], policy: Policy) -> list[pl.DataFrame]:
-    """`score` of each frame, reading the expected values once where the frames share them."""
+    """`score` of each frame. Shared expected values are read once, and expected lists alike."""
     name = metric_name(policy)
     frames = [_rows(trials) for trials in sides]
     if name not in METRICS:
@@ -64,7 +64,7 @@ def score_sides(sides: Sequence[pl.DataFrame], policy: Policy) -> list[pl.DataFr
         if index == 0 or not rows["expected"].equals(frames[index - 1]["expected"]):
             keys = _keys(with_json_quotes(rows["expected"]), METRICS[name])
         scores.append(_by_metric(rows.drop("expected"), keys, name, policy))
-    return scores
+    return held_to_whole_lists([rows["expected"] for rows in frames], scores)
 
 
 def _rows(trials: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,19 @@
+import polars as pl
+
+from shiftmap.core.policy import Policy
+from shiftmap.scoring.score import score
+
+
+def trials(expected, outputs, **columns):
+    expected = expected if isinstance(expected, list) else [expected] * len(outputs)
+    columns = {"expected": expected, "output": outputs, **columns}
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+
+def scored(expected, outputs, **options):
+    return score(trials(expected, outputs), Policy(**options))
+
+
+def outcomes(scores):
+    """Each row's flag where it has one, and otherwise whether it passed."""
+    return [flag or passed for passed, flag in scores.select("passed", "flag").rows()]
