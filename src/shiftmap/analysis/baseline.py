@@ -1,7 +1,9 @@
 """An evaluation against its baseline: the comparison, and whether the data can carry it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -24,9 +26,8 @@ from shiftmap.report.evaluation import (
 from shiftmap.report.evaluation_words import errors_words, quoted, shift_words
 from shiftmap.report.result import Check
 from shiftmap.report.wording import count, listing, points
-from shiftmap.stats import gaffke
 from shiftmap.stats.energy import Pair
-from shiftmap.stats.tally import Tally
+from shiftmap.stats.gaffke import mean_interval
 
 STRONG = 0.01
 ACCEPT = "If that is meant, accept this run as the baseline."
@@ -64,7 +65,7 @@ class Past:
 
 def compare_with(
     past: Past, run: Run, samples: Sequence[Sample], method: Method
-) -> tuple[BaselineComparison | None, Check]:
+) -> tuple[BaselineComparison, Check]:
     """`samples` are those of `run` and then of `past.runs`."""
     current, before, *for_creep = samples
     alpha = ALPHA - CREEP_ALPHA if past.start else ALPHA
@@ -76,43 +77,37 @@ def compare_with(
         rose=found.errors_rose,
     )
     crept = creep(for_creep[0], for_creep[1:], current, method) if past.start else {}
-    compared = list(found.moves)
-    passes = (
-        paired(before, before.passes_all(compared), current, current.passes_all(compared))
-        if compared
-        else []
-    )
-    if not passes:
-        if errors.rose:
-            return None, _check("failed", errors_words(errors))
-        return None, _check(
-            "unusable", _obstacle(past, before, current, found) or "Nothing was scored."
-        )
-
-    overall, *intervals = _intervals([passes, *(move.passes for move in found.moves.values())])
     shifts = [
-        _shift(index, move, crept.get(index), interval, past, current, method)
-        for (index, move), interval in zip(found.moves.items(), intervals, strict=True)
+        _shift(index, move, crept.get(index), past, current, method)
+        for index, move in found.moves.items()
     ]
     shifts.sort(key=lambda it: (_WORST_FIRST.index(it.direction), it.p_value, it.raw_p_value))
-    scores = [mean_scores(it.scores[compared]) for it in (before, current)]
-    smallest = min(errors.p_value if errors.rose else 1, *(it.p_value for it in shifts))
+    p_values = [errors.p_value] * errors.rose + [it.p_value for it in shifts]
     prompts = np.intersect1d(before.prompts, current.prompts).size
+    compared = list(found.moves)
+    overall: dict[str, Any] = {"direction": "none", "moved_prompts": []}
+    if shifts:
+        overall |= {
+            it: getattr(shifts[0], it) for it in ("direction", "raw_p_value", "ks", "creep")
+        }
+        passes = [it.passes_all(compared) for it in (before, current)]
+        scores = [mean_scores(it.scores[compared]) for it in (before, current)]
+        if rates := paired(before, passes[0], current, passes[1]):
+            overall |= _figures(rates, means(paired(before, scores[0], current, scores[1])))
+        if prompts > 1:
+            overall["moved_prompts"] = _moved_prompts(run, before, current, compared)
+    if errors.rose:
+        overall["direction"] = "regression"
     comparison = BaselineComparison(
-        **_figures(means(passes), means(paired(before, scores[0], current, scores[1])), smallest),
-        **shifts[0].model_dump(by_alias=False, include={"baseline_version", "raw_p_value"}),
-        interval=overall,
-        direction="regression" if errors.rose else shifts[0].direction,
-        ks=shifts[0].ks,
-        creep=shifts[0].creep,
-        baseline=past.describe(),
+        **overall,
+        **_strength(min(p_values, default=None)),
+        baseline_version=past.baseline.info.version,
         test=method.test,
         paired=prompts > 1 and method.test == "energy",
         margin=method.margin,
         prompts=prompts,
         assertions=shifts,
         error_rate=errors,
-        moved_prompts=_moved_prompts(run, before, current, compared) if prompts > 1 else [],
     )
     return comparison, _verdict(comparison, past, found, before, current, method, alpha)
 
@@ -121,7 +116,6 @@ def _shift(
     index: int,
     move: Move,
     crept: tuple[Move, bool] | None,
-    interval: tuple[float, float],
     past: Past,
     current: Sample,
     method: Method,
@@ -143,10 +137,10 @@ def _shift(
     before, after = (rules.in_own_units(index, it) for it in means(move.scores))
     statistic, ks_p = ks_of(move.scores)
     return AssertionShift(
-        **_figures(means(move.passes), (before, after), p),
+        **_figures(move.passes, (before, after)),
+        **_strength(p),
         name=rules.assertions[index].name,
         baseline_version=past.baseline.info.version,
-        interval=interval,
         raw_p_value=move.raw_p,
         direction=direction,
         ks=Ks(statistic=statistic, p_value=ks_p),
@@ -154,29 +148,39 @@ def _shift(
     )
 
 
-def _figures(rates: tuple[float, float], scores: tuple[float, float], p: float) -> dict[str, Any]:
+def _figures(passes: Sequence[Pair], scores: tuple[float, float]) -> dict[str, Any]:
+    before, after = means(passes)
     return {
-        "baseline_pass_rate": rates[0],
-        "current_pass_rate": rates[1],
-        "shift": round(rates[1] - rates[0], 12),
+        "baseline_pass_rate": before,
+        "current_pass_rate": after,
+        "shift": round(after - before, 12),
+        "interval": _interval(passes, after - before),
         "baseline_mean": scores[0],
         "current_mean": scores[1],
         "mean_shift": round(scores[1] - scores[0], 12),
-        "p_value": p,
-        "significant": p < ALPHA,
-        "evidence": "strong" if p < STRONG else "significant" if p < ALPHA else "none",
     }
 
 
-def _intervals(passes: Sequence[Sequence[Pair]]) -> list[tuple[float, float]]:
-    """For each change in pass rate: the two rates' own margins of error, added in quadrature."""
-    sides = [np.concatenate(side) for pairs in passes for side in zip(*pairs, strict=True)]
-    rates = np.array([side.mean() for side in sides])
-    low, high = gaffke.intervals(Tally.joined([Tally.of(2 * side - 1) for side in sides]))
-    below, above = rates - (low + 1) / 2, (high + 1) / 2 - rates
-    changes = np.array([np.diff(means(pairs))[0] for pairs in passes])
-    ends = changes - np.hypot(below[1::2], above[::2]), changes + np.hypot(above[1::2], below[::2])
-    return list(zip(*(end.clip(-1, 1).round(6).tolist() for end in ends), strict=True))
+def _strength(p: float | None) -> dict[str, Any]:
+    level = 1 if p is None else p
+    evidence = "strong" if level < STRONG else "significant" if level < ALPHA else "none"
+    return {"p_value": p, "significant": level < ALPHA, "evidence": evidence}
+
+
+def _interval(passes: Sequence[Pair], change: float) -> tuple[float, float]:
+    """The two pass rates' own margins of error, added in quadrature."""
+    (below_a, above_a), (below_b, above_b) = (
+        _reach(int(side.sum()), side.size)
+        for side in map(np.concatenate, zip(*passes, strict=True))
+    )
+    low, high = change - math.hypot(below_b, above_a), change + math.hypot(above_b, below_a)
+    return round(max(low, -1), 6), round(min(high, 1), 6)
+
+
+@lru_cache(maxsize=256)
+def _reach(passed: int, outputs: int) -> tuple[float, float]:
+    low, high = mean_interval(np.arange(outputs) < passed)
+    return passed / outputs - low, high - passed / outputs
 
 
 def _moved_prompts(
@@ -224,6 +228,8 @@ def _verdict(
         return _check("failed", shift_words(comparison.assertions[0]))
     if obstacle := _obstacle(past, before, current, found):
         return _check("unusable", obstacle)
+    if not found.moves:
+        return _check("unusable", "Nothing was scored that could be compared.")
     for index, move in found.moves.items():
         name = quoted(current.rules.assertions[index].name)
         if max(means(move.scores)) == 0:

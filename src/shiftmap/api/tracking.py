@@ -71,7 +71,7 @@ class Tracker:
         if others:
             creep = [others[at] for at in self.earlier.creep]
             record = self.earlier.record
-            names = [it.name for it in record.assertions] if record else list(stored[1].scores)
+            names = [it.name for it in record.assertions] if record else []
             past = Past(others[0], self.earlier.chosen, names, next(iter(creep), None), creep[1:])
         assertions = [it.assertion for it in self.measures]
         found = assess(current, assertions, past, self.method, vectors=vectors, accept=self.accept)
@@ -223,7 +223,7 @@ def load_earlier(evaluations: Evaluations, lineage: Lineage | None) -> Earlier:
     if lineage is None:
         return Earlier()
     ids = list(dict.fromkeys([lineage.baseline, *lineage.creep]))
-    runs = [evaluations.store.load(it) for it in ids]
+    runs = [evaluations.store.load(it, scored=False) for it in ids]
     creep = [ids.index(it) for it in lineage.creep]
     return Earlier(runs, lineage.chosen, creep, evaluations.record(lineage.baseline))
 

@@ -34,27 +34,40 @@ class Creep(Model):
 
 
 class Shift(Model):
-    """Rates and means are over the prompts that both runs have, each prompt weighing the same."""
+    """Rates and means are over the prompts that both runs have, each prompt weighing the same.
+
+    They are null when the runs have no scores to set side by side.
+    """
 
     baseline_version: str | None
-    baseline_pass_rate: float
-    current_pass_rate: float
-    shift: float = Field(description="The current pass rate, less the baseline's.")
-    interval: tuple[float, float] = Field(description="About 95%, for `shift`. It decides nothing.")
-    baseline_mean: float
-    current_mean: float
-    mean_shift: float
-    p_value: PValue = Field(description="Corrected for the assertions and the check for creep.")
-    raw_p_value: PValue
+    baseline_pass_rate: float | None = None
+    current_pass_rate: float | None = None
+    shift: float | None = Field(None, description="The current pass rate, less the baseline's.")
+    interval: tuple[float, float] | None = Field(None, description="About 95%, for `shift`.")
+    baseline_mean: float | None = None
+    current_mean: float | None = None
+    mean_shift: float | None = None
+    p_value: PValue | None = Field(description="Corrected for all that was tested with it.")
+    raw_p_value: PValue | None = None
     significant: bool = Field(description="Whether pValue is below 0.05.")
     evidence: Literal["none", "significant", "strong"] = Field(description="Strong: below 0.01.")
     direction: Direction
-    ks: Ks
+    ks: Ks | None = None
     creep: Creep | None = None
 
 
 class AssertionShift(Shift):
     name: str
+    baseline_pass_rate: float
+    current_pass_rate: float
+    shift: float
+    interval: tuple[float, float]
+    baseline_mean: float
+    current_mean: float
+    mean_shift: float
+    p_value: PValue
+    raw_p_value: PValue
+    ks: Ks
 
 
 class Baseline(Model):
@@ -87,7 +100,6 @@ class BaselineComparison(Shift):
     `rawPValue`, `ks` and `creep` are those of the assertion that moved most clearly.
     """
 
-    baseline: Baseline
     test: Test
     paired: bool = Field(description="Several prompts: scores are shuffled within each.")
     margin: float = Field(description="A share of the scores' range.")
@@ -220,6 +232,8 @@ def _scope(
     quantities: dict[str, float | str | None] = {"pass_rate": pass_rate, "errors": errors}
     for name in ("direction", "shift", "mean_shift", "p_value"):
         quantities[name] = getattr(shift, name, None)
+    if shift and shift.p_value is None:
+        quantities["direction"] = None
     quantities |= zip(("mean",), mean, strict=False)
     shares = frozenset({"pass_rate", "shift", "p_value"})
     return Scope(subject, (group,), quantities, shares, {"pass_rate": bounds})

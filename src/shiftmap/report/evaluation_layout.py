@@ -41,7 +41,7 @@ _MODES_SHOWN, _PROMPTS_SHOWN, _EXAMPLE_CHARACTERS = 5, 5, 400
 def layout(result: Evaluation) -> list[Block]:
     comparison = result.uq.baseline_comparison
     blocks: list[Block] = [Headline(headline(result), _TONES[result.status]), *_notes(result)]
-    if comparison:
+    if comparison and comparison.assertions:
         blocks.append(_shift_chart(comparison))
     blocks.append(_assertions(result))
     if result.diagnosis:
@@ -83,7 +83,7 @@ def headline(result: Evaluation) -> str:
     if comparison is None:
         return f"Passed: {passing}. This is a first run, with no baseline to compare with."
     if comparison.direction == "none":
-        low, high = map(points, comparison.interval)
+        low, high = map(points, comparison.interval or (-1, 1))
         return (
             f"Passed: {passing}, and no shift was found{against}."
             f" The change in pass rate could be from {low} to {high} points."
@@ -135,7 +135,7 @@ def _assertions(result: Evaluation) -> Table:
     columns = [name for name in rows[0] if any(row[name].text for row in rows)]
     numbers = frozenset(at for at, name in enumerate(columns) if name not in ("Assertion", "Shift"))
     footer = ""
-    if comparison := result.uq.baseline_comparison:
+    if (comparison := result.uq.baseline_comparison) and comparison.assertions:
         test = {"ks": "Kolmogorov-Smirnov", "energy": "permutation energy"}[comparison.test]
         footer = (
             f"p: {'paired ' * comparison.paired}{test} test, corrected for the other checks."

@@ -134,7 +134,7 @@ def read_scores(connection: Connection, scorer_id: int | None) -> pl.DataFrame:
     return _frame(connection, tables.scores, SCORES, tables.scores.c.scorer_id == scorer_id)
 
 
-def read_run(connection: Connection, row: Mapping[Any, Any]) -> Run:
+def read_run(connection: Connection, row: Mapping[Any, Any], *, scored: bool = True) -> Run:
     """With the newest scores of each name, among those that cover every answer."""
     info, tags, scorers = provenance(row), tables.tags.c, tables.scorers.c
     trials = read_trials(connection, row["id"], list(TRIALS))
@@ -144,7 +144,7 @@ def read_run(connection: Connection, row: Mapping[Any, Any]) -> Run:
         trials = _beside(trials, values.rename({"value": tag_column(name)}))
     scores = {}
     query = select(scorers.id, scorers.name).where(scorers.run_id == info.id).order_by(scorers.id)
-    for scorer_id, name in connection.execute(query).all():
+    for scorer_id, name in connection.execute(query).all() if scored else ():
         stored = read_scores(connection, scorer_id)
         if stored.height == trials["error"].null_count():
             scores[name] = _beside(trials.select("position"), stored).drop("position")

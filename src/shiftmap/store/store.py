@@ -94,11 +94,11 @@ class Store:
                 rows.write_scores(connection, run_id, scorer, run.trials, scores)
             return replace(run, info=rows.provenance(self._row(connection, run_id)))
 
-    def load(self, run_id: int) -> Run:
+    def load(self, run_id: int, *, scored: bool = True) -> Run:
         if not self.exists():
             raise self._no_run(run_id)
         with self.database.reading() as connection:
-            return rows.read_run(connection, self._row(connection, run_id))
+            return rows.read_run(connection, self._row(connection, run_id), scored=scored)
 
     def find(
         self,
@@ -174,6 +174,10 @@ class Store:
             if as_default:
                 change = tables.runs.update().values(scorer=scorer.name)
                 connection.execute(change.where(_runs.id == run_id))
+
+    def set_spec(self, run_id: int, spec: str) -> None:
+        with self.database.writing() as connection:
+            connection.execute(tables.runs.update().values(spec=spec).where(_runs.id == run_id))
 
     def scorers(self, run_id: int) -> list[Scorer]:
         """Those that have scored this run, oldest first."""
