@@ -264,3 +264,19 @@ def test_require_raises_unless_it_holds():
     assert report.require("accuracy>=0.8") is report
     with pytest.raises(shiftmap.Error, match=r"accuracy is 0\.869"):
         report.require("accuracy>=0.9")
+
+
+def test_a_scorer_that_raises_is_a_failed_call_and_its_error_is_shown():
+    def metric(output, expected):
+        return 1 / (output != "It is 3.") > 0
+
+    report = compare(paired(10), metric=metric)
+    assert (report.compared, report.a.errors) == (9, 1)
+    assert "ZeroDivisionError" in report.failed[0].note
+
+
+def test_the_rule_for_expected_lists_holds_across_batches():
+    part = {"expected": ["a", "b"], "output_a": "a", "output_b": "a"}
+    rows = [{"id": n, **part} for n in range(9000)]
+    rows.append({**part, "id": "whole", "output_a": '["a", "b"]'})
+    assert compare(rows).b.score == compare(rows[-9:]).b.score == 0

@@ -87,7 +87,8 @@ def _answers(side: Side) -> pl.Series | None:
     """What the scorer read; under one that reads nothing, the outputs themselves."""
     answers = side.scores["answer"]
     if answers.null_count() < answers.len():
-        return answers
+        # Where a scorer failed, this column holds its error.
+        return answers.set(pl.Series(side.failed), None) if side.failed.any() else answers
     if not side.run.has("output"):
         return None
 

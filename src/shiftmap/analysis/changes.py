@@ -236,10 +236,11 @@ def _trials(side: Side, units: Integers) -> pl.DataFrame:
     codes = side.groups.codes
     rows = units if codes is None else np.flatnonzero(np.isin(codes, units))
     reason = pl.col("flag").replace_strict(FLAG_REASONS, default=None, return_dtype=pl.String)
+    scorer_error = pl.when(flag=Flag.SCORER_FAILED.value).then(reason + ": " + pl.col("answer"))
     trials = (
         side.run.text_at(pl.Series(rows, dtype=pl.UInt32))
         .hstack([*side.run.trials.select("repeat", "error")[rows], *side.scores[rows]])
-        .with_columns(note=pl.coalesce("error", reason))
+        .with_columns(note=pl.coalesce("error", scorer_error, reason))
     )
     lists = {"outputs": "output", "answers": "answer", "values": "value", "errors": "error"}
     if codes is None:

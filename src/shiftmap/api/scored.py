@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import polars as pl
-
 from shiftmap.core.errors import Error
-from shiftmap.core.parallel import in_threads
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Run
-from shiftmap.scoring.score import metric_name, score, score_sides
+from shiftmap.scoring.batches import score_runs
+from shiftmap.scoring.score import metric_name
 
 _SCORING_OPTIONS = ("metric", "extract", "field", "tolerance")
 
@@ -65,17 +63,9 @@ def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
                 fix="name their column with --column output=NAME, or compare ready-made scores"
                 " on both sides, without --metric",
             )
-    # A user's function may not be safe to call from two threads.
-    own = callable(policy.metric) or str(policy.metric).startswith("python:")
-    mapped = map if own else in_threads
-    if all(run.text is None and run.trials.height == runs[0].trials.height for run in runs):
-        together = zip(*(run.batches() for run in runs), strict=True)
-        parts = list(zip(*mapped(lambda sides: score_sides(sides, policy), together), strict=True))
-    else:
-        parts = [tuple(mapped(lambda it: score(it, policy), run.batches())) for run in runs]
     return [
-        _using(replace(run, scores={**run.scores, name: pl.concat(batches)}), name)
-        for run, batches in zip(runs, parts, strict=True)
+        _using(replace(run, scores={**run.scores, name: scores}), name)
+        for run, scores in zip(runs, score_runs(runs, policy), strict=True)
     ]
 
 
