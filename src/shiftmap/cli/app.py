@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -13,6 +14,8 @@ from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
 
 BAD_INPUT = 2
+# Python's own status for a crash is 1, which a gate uses for "worse".
+CRASHED = 4
 
 app = typer.Typer(
     help="Did a change of model or prompt move behaviour beyond noise, where, and why?",
@@ -51,3 +54,6 @@ def main() -> None:
     except Error as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except Exception:
+        print(printable(traceback.format_exc()), file=sys.stderr)
+        sys.exit(CRASHED)

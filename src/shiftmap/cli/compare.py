@@ -1,6 +1,7 @@
 """`shiftmap compare`."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,5 +35,10 @@ def compare(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from shiftmap.api import compare as api
 
-    check_outputs(output, sources)
+    kept: list[str | Path] = [*sources]
+    if output.format and output.output:  # only then can a report take any name, the store's too
+        from shiftmap.store.location import store_files
+
+        kept += store_files(store)
+    check_outputs(output, kept)
     emit(api.compare(*sources, policy=options.policy(), store=store), output)
