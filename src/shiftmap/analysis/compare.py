@@ -12,6 +12,7 @@ from shiftmap.analysis.changes import Changes
 from shiftmap.analysis.effects import Standard, per_item
 from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
 from shiftmap.analysis.scale import find_scale
+from shiftmap.analysis.stopped import compare_minding_stops, remembered
 from shiftmap.analysis.trust import Failures, share_flagged, unreadable, weigh_failures
 from shiftmap.core.parallel import in_background
 from shiftmap.core.policy import ALPHA, Policy
@@ -39,8 +40,9 @@ def compare_all(
 ) -> tuple[Comparison | Comparisons, Callable[[], Evidence]]:
     """Each run against the first. The comparisons share the 5% (Bonferroni)."""
     first, *others = runs
+    policy, alpha = remembered(policy, runs), ALPHA / len(others)
     scale = find_scale([scores_of(run)["value"] for run in runs], policy)
-    found = [_compare(first, other, policy, scale, ALPHA / len(others)) for other in others]
+    found = [compare_minding_stops(first, it, policy, scale, alpha, _compare) for it in others]
     if len(found) == 1:
         return found[0]
     comparisons = [comparison for comparison, _ in found]
@@ -49,8 +51,9 @@ def compare_all(
 
 def compare_runs(a: Run, b: Run, policy: Policy) -> tuple[Comparison, Callable[[], Evidence]]:
     """The result, and a function that makes its evidence, which most reports never need."""
+    policy = remembered(policy, (a, b))
     scale = find_scale([scores_of(run)["value"] for run in (a, b)], policy)
-    return _compare(a, b, policy, scale, ALPHA)
+    return compare_minding_stops(a, b, policy, scale, ALPHA, _compare)
 
 
 def _compare(
@@ -105,7 +108,7 @@ def _compare(
     problem = unreadable(outcomes, policy)
     plain = _judged(result, problem, weigh_failures(outcomes, verdict, standard))
     missing = (outcomes.a.groups.sizes > 0) & ~outcomes.shared
-    if missing.any() and outcomes.shared.any() and b.info.status != "stopped_early":
+    if missing.any() and outcomes.shared.any():
         gated = _judged(result, problem, weigh_failures(outcomes, verdict, standard, missing))
         plain = gated if policy.gating else plain.model_copy(update={"under_gate": gated})
     answers = [it.answer for it in result.behaviour.measures if it.answer is not None]

@@ -11,6 +11,7 @@ from shiftmap.analysis.changes import Changes
 from shiftmap.analysis.compare import compare_all
 from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
 from shiftmap.analysis.scale import find_scale
+from shiftmap.analysis.stopped import lone_notice, remembered, with_compared_scores
 from shiftmap.analysis.suggest import suggestion
 from shiftmap.analysis.trust import NEAR_ZERO, share_flagged
 from shiftmap.core.policy import Policy
@@ -31,6 +32,7 @@ def summarise(
     runs: Sequence[Run], policy: Policy, baseline: Run | None = None
 ) -> tuple[DatasetRuns, Callable[[], Evidence]]:
     versions = [baseline, *runs] if baseline else list(runs)
+    policy = remembered(policy, versions)
     scale = find_scale([scores_of(run)["value"] for run in versions], policy)
     # Paired with itself, a run has its units, tags and evidence worked out as in a comparison.
     alone = [outcomes_of(run, run, scale) for run in runs]
@@ -38,6 +40,7 @@ def summarise(
     notices = [notice for run in runs for notice in run.info.notices]
     if len(versions) > 1 and not any(run.trials.is_empty() for run in versions):
         comparison, evidence = compare_all(versions, policy)
+        summaries = with_compared_scores(summaries, comparison)
         warnings = list(dict.fromkeys([*comparison.warnings, *notices]))
         return DatasetRuns(runs=summaries, comparison=comparison, warnings=warnings), evidence
     notices += [
@@ -148,6 +151,8 @@ def _unusable(side: Side, policy: Policy) -> Notice | None:
     if run.info.status == "running":
         unfinished = (notice for notice in run.info.notices if notice.code == "unfinished")
         return next(unfinished, Notice("unfinished", f"{run.label} is unfinished."))
+    if run.info.status == "stopped_early":
+        return lone_notice(run)
     faulty = [flag for flag in UNSCORABLE if flag != Flag.NO_EXPECTED]
     if side.flagged(*faulty).sum() * 2 > run.trials.height:
         problem = "this metric cannot score most of the expected values"

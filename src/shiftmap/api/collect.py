@@ -1,7 +1,7 @@
 """Asking targets for a plan's trials, with every answer stored as it arrives."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.plan import PLANNED, Plan
-from shiftmap.core.run import Notice, Run
+from shiftmap.core.run import Notice, Run, RunStatus
 from shiftmap.core.schema import KEY, tag_names, with_missing
 from shiftmap.core.target import Target
 from shiftmap.report.unfinished import unfinished_notice
@@ -21,6 +21,7 @@ from shiftmap.runner.identity import identify
 from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
 from shiftmap.runner.options import RunOptions
 from shiftmap.runner.progress import Progress
+from shiftmap.runner.referee import Referee
 from shiftmap.store.claims import Claims, Ending, Wanted
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
@@ -49,9 +50,16 @@ async def collect(
 
 @asynccontextmanager
 async def collecting(
-    plan: Plan | Sequence[Plan], targets: Sequence[Target], store: Store, options: RunOptions
+    plan: Plan | Sequence[Plan],
+    targets: Sequence[Target],
+    store: Store,
+    options: RunOptions,
+    referee_of: Callable[[Sequence[int]], Referee] | None = None,
 ) -> AsyncIterator[list[Run]]:
-    """As `collect`, but if the block fails, the same command finds its answers still waiting."""
+    """As `collect`, but if the block fails, the same command finds its answers still waiting.
+
+    `referee_of` is given the runs' ids. Its referee chooses the items and may stop them early.
+    """
     if isinstance(plan, Plan):
         plans, labels = [plan] * len(targets), [target.info.label for target in targets]
     else:
@@ -66,8 +74,9 @@ async def collecting(
         sides = _claim(claims, plans, targets, labels, options)
         try:
             _announce(sides, progress)
+            referee = referee_of([side.run_id for side in sides]) if referee_of else None
             with progress:
-                stop = await _ask_both_rounds(sides, claims, options, budget, progress)
+                stop = await _ask_both_rounds(sides, claims, options, budget, progress, referee)
             ended = [side.end(store, stop) for side in sides]
             yield [run for run, _ in ended]
             # A Ctrl-C during the block is heard only at an await, which must come before the end.
@@ -125,13 +134,17 @@ class _Side:
             message = f"Resumed: {reused} are from {began} or later. --fresh starts over."
             notices.append(Notice("resumed", message))
         unfinished = calls < planned or (stop is not None and self.plan.follow_up is not None)
-        if unfinished:
+        status: RunStatus = "finished"
+        if unfinished and stop == "verdict":
+            status = "stopped_early"
+        elif unfinished:
+            status = "running"
             notices.append(unfinished_notice(run, planned, _STOPS.get(stop)))
         # Calls that fail again for a second command always will. Kept open for them, the run would
         # stand in for new answers for ever, which matters unless it is too broken to pass a gate.
         hopeless = answers == before and answers * 2 > calls
         resumable = unfinished or (answers < calls and not hopeless)
-        ending = Ending(self.run_id, "running" if unfinished else "finished", planned, resumable)
+        ending = Ending(self.run_id, status, planned, resumable)
         info = replace(run.info, status=ending.status, planned_calls=planned, notices=(*notices,))
         return Run(info, run.trials), ending
 
@@ -181,7 +194,7 @@ def _claim(
     infos = identify(plans, targets, labels, options)
     bare = [target.info.fingerprint is None for target in targets]
     wanted = [
-        Wanted(info, tag_names(plan.trials), may_resume=options.resume or not is_bare)
+        Wanted(info, tag_names(plan.trials), options.resume or not is_bare, options.stop_early)
         for info, plan, is_bare in zip(infos, plans, bare, strict=True)
     ]
     run_ids = claims.claim(
@@ -197,7 +210,12 @@ def _claim(
 
 
 async def _ask_both_rounds(
-    sides: Sequence[_Side], claims: Claims, options: RunOptions, budget: Budget, progress: Progress
+    sides: Sequence[_Side],
+    claims: Claims,
+    options: RunOptions,
+    budget: Budget,
+    progress: Progress,
+    referee: Referee | None,
 ) -> Stop | None:
     callers = [Caller(side.target, options) for side in sides]
 
@@ -205,8 +223,10 @@ async def _ask_both_rounds(
         pending = [side.pending(trials) for side, trials in zip(sides, planned, strict=True)]
         progress.total += sum(it.trials.height for it in pending)
         with Journal(claims) as journal:
-            loop = Loop(callers, [_Recorder(journal), budget, progress], window(callers, options))
-            return await loop.run(in_order(pending, options.sample_seed or 0))
+            watchers = [_Recorder(journal), *([referee] if referee else []), budget, progress]
+            calls = in_order(pending, options.sample_seed or 0, referee.order if referee else None)
+            stop = await Loop(callers, watchers, window(callers, options)).run(calls)
+        return await referee.conclude(stop) if referee else stop
 
     stop = await ask([side.plan.trials for side in sides])
     if stop is None and any(side.plan.follow_up for side in sides):

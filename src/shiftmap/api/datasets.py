@@ -9,9 +9,11 @@ import polars as pl
 from shiftmap.analysis.runs import summarise
 from shiftmap.analysis.scale import find_scale
 from shiftmap.api.collect import RunOptions, collecting
+from shiftmap.api.past import Archive
 from shiftmap.api.report import Report
 from shiftmap.api.scored import scored
 from shiftmap.api.scorers import scorer_of, with_scores
+from shiftmap.api.stopping import EarlyStop, Question
 from shiftmap.api.stored import versions_in_labels
 from shiftmap.core.errors import Error
 from shiftmap.core.plan import Plan
@@ -39,20 +41,30 @@ async def run_dataset(
 ) -> Report:
     plans, targets = zip(*versions, strict=True)
     _rehearse(plans, policy, baseline)
+    scorer = scorer_of(policy)
+    question = _question(versions, store, options, policy, baseline, scorer)
     if policy.gate and not (policy.require or baseline or len(versions) > 1):
         Progress(shown=options.progress).say(f"--gate cannot pass: {NOTHING_TO_GATE}.")
-    scorer = scorer_of(policy)
     if baseline:
         baseline = _scored_and_kept(baseline, policy, scorer, store)
-    async with collecting(plans, targets, store, options) as runs:
+    early = EarlyStop(replace(question, baseline=baseline)) if options.stop_early else None
+    asking = early.collecting() if early else collecting(plans, targets, store, options)
+    async with asking as runs:
         runs = [with_scores(run, policy, scorer, store) for run in runs]
         for run in runs:
             store.add_scores(run, scorer, *run.scores.values(), as_default=True)
-        return _report(runs, policy, baseline)
+        return _report(early.recorded(runs) if early else runs, policy, baseline)
 
 
-def describe_dataset(versions: Sequence[Version], policy: Policy, baseline: Run | None) -> Report:
+def describe_dataset(
+    versions: Sequence[Version],
+    store: Store,
+    options: RunOptions,
+    policy: Policy,
+    baseline: Run | None,
+) -> Report:
     _rehearse([plan for plan, _ in versions], policy, baseline)
+    question = _question(versions, store, options, policy, baseline, scorer_of(policy))
     samples: dict[tuple[str | None, str], Sample] = {}
     for plan, _ in versions:
         system, text = plan.trials.select("system", "input").row(0)
@@ -60,6 +72,7 @@ def describe_dataset(versions: Sequence[Version], policy: Policy, baseline: Run 
     result = DryRun(
         runs=[estimate(plan, target, plan.info.label) for plan, target in versions],
         samples=list(samples.values()),
+        outlook=question.outlook(),
         warnings=list(dict.fromkeys(it for plan, _ in versions for it in plan.info.notices)),
     )
     return Report(result, None, policy)
@@ -75,6 +88,21 @@ def report_on(runs: Sequence[Run], store: Store, policy: Policy, baseline: Run |
     else:
         everyone = scored(everyone, policy)
     return _report(everyone[-len(runs) :], policy, everyone[0] if baseline else None)
+
+
+def _question(
+    versions: Sequence[Version],
+    store: Store,
+    options: RunOptions,
+    policy: Policy,
+    baseline: Run | None,
+    scorer: Scorer,
+) -> Question:
+    archive = Archive(_unanswered(versions[0][0]), store, policy, scorer)
+    question = Question(versions, baseline, archive, options)
+    if options.stop_early:
+        question.check()
+    return question
 
 
 def _scored_and_kept(run: Run, policy: Policy, scorer: Scorer, store: Store) -> Run:

@@ -2,7 +2,7 @@
 
 from shiftmap.api.datasets import report_on
 from shiftmap.api.report import Report
-from shiftmap.api.stored import baseline_run, stored_runs
+from shiftmap.api.stored import baseline_run, stored_runs, tested_against
 from shiftmap.api.trends import recent_trends
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance
@@ -47,6 +47,7 @@ def show(
         from shiftmap.api.tracking import show_evaluation
 
         return show_evaluation(runs[0], store, policy, against)
+    against = tested_against(runs, store) if against is None else against
     baseline = None if against is None else baseline_run(against, store, policy, runs[0].info)
     if all(run.info.kind == "scenario" for run in runs):
         from shiftmap.api.map import map_runs
@@ -56,6 +57,7 @@ def show(
 
 
 def _entry(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
+    misleading = tally.errors * 2 > tally.calls or info.status == "stopped_early"
     return StoredRun(
         **{name: getattr(info, name) for name in StoredRun.model_fields if hasattr(info, name)},
         pins=[pin.name for pin in pins if pin.run_id == info.id],
@@ -63,6 +65,6 @@ def _entry(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
         errors=tally.errors,
         cost=tally.cost,
         metric=info.scorer,
-        score=None if tally.errors * 2 > tally.calls else tally.score,
+        score=None if misleading else tally.score,
         graded=tally.graded,
     )

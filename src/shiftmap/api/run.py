@@ -64,6 +64,12 @@ async def arun(
     for requirement in policy.require:
         parse_requirement(requirement)
     given: list[TargetLike] = [*several(targets), *several(target)]
+    if options.stop_early and (options.perturb or _evaluation(source) or _scenario(source)):
+        raise Error(
+            "--stop-early is for a dataset, not for a scenario, an evaluation or --perturb",
+            code="invalid_option",
+            fix="leave it out; --max-calls and --max-cost limit any run",
+        )
     if text := _evaluation(source):
         from shiftmap.api.evaluation_file import run_file
 
@@ -108,7 +114,7 @@ async def arun(
             return describe_scenario(mapped, asked, options, policy)
         return await run_scenario(mapped, asked, store, options, policy, against=baseline)
     if dry_run:
-        return describe_dataset(versions, policy, baseline)
+        return describe_dataset(versions, store, options, policy, baseline)
     return await run_dataset(versions, store, options, policy, baseline)
 
 

@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from shiftmap.analysis.stopped import refuse_as_baseline
 from shiftmap.api.scorers import with_current_scores
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.readers.runs import read_runs
+from shiftmap.report.stopping import Record
 from shiftmap.report.unfinished import unfinished_notice
 from shiftmap.report.wording import listing
 from shiftmap.store.exported import is_exported, read_exported
@@ -56,6 +58,7 @@ def stored_runs(
 def baseline_run(ref: str | int | Run, store: Store, policy: Policy, new: Provenance) -> Run:
     """What `--against` names, for a run like `new`: a stored run, or a file of results."""
     if isinstance(ref, Run):
+        refuse_as_baseline(ref.info, new)
         return ref
     if is_exported(ref):
         runs = [it.run for it in read_exported(str(ref))]
@@ -78,7 +81,15 @@ def baseline_run(ref: str | int | Run, store: Store, policy: Policy, new: Proven
                 fix="choose one with --a LABEL, or give a stored run's id",
             )
         runs = alike
+    refuse_as_baseline(runs[0].info, new)
     return runs[0]
+
+
+def tested_against(runs: Sequence[Run], store: Store) -> int | None:
+    """The stored baseline of runs made with --stop-early, whose verdict they are shown with."""
+    named = {record and record.baseline_id for record in (Record.of(run.info) for run in runs)}
+    run_id = named.pop() if len(named) == 1 else None
+    return run_id if run_id and store.find(run_id=run_id) else None
 
 
 def _meanings(
@@ -108,6 +119,8 @@ def _loaded(info: Provenance, store: Store) -> Run:
     notices = run.info.notices
     if run.info.status == "running":
         notices += (unfinished_notice(run, run.info.planned_calls),)
+    if run.info.status == "stopped_early" and (tested := run.info.scorer):
+        run = replace(run, scores={tested: run.scores[tested]})  # others would give another verdict
     return replace(run, info=replace(run.info, notices=notices))
 
 

@@ -74,6 +74,9 @@ class CallOptions:
     max_cost: Annotated[
         float | None, Option(metavar="DOLLARS", help="Stop before spending more than this.")
     ] = None
+    stop_early: Annotated[
+        bool, Option("--stop-early", help="Stop calling as soon as the verdict is certain.")
+    ] = False
     fresh: Annotated[bool, Option("--fresh", help="Start over; do not resume.")] = False
     resume: Annotated[
         bool, Option("--resume", help="Ask a run's failed calls again, whatever its age or commit.")

@@ -11,6 +11,7 @@ from shiftmap.core.run import Notice
 from shiftmap.report import comparison_gate, comparison_layout, comparison_words
 from shiftmap.report.blocks import Block
 from shiftmap.report.result import Check, Model, PValue, Result, Scope, Verdict
+from shiftmap.report.stopping import Stopping
 
 Kind = Literal["answer", "format", "no_answer", "flaky", "error"]
 
@@ -191,6 +192,7 @@ class Comparison(Result):
     slices: list[Slice]
     near_miss_reading: Reading | None
     reach: Reach | None
+    stopping: Stopping | None = Field(default=None, description="Null without --stop-early.")
     behaviour: Behaviour
     regressions: list[Item]
     improvements: list[Item]

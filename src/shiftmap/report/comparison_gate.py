@@ -60,6 +60,10 @@ def scopes(result: Comparison) -> list[Scope]:
     }
     if failed:
         whole["verdict"] = "worse"
+    # Counts and means over the items before a stop say little of those after it.
+    partial = result.stopping is not None and result.stopping.stopped
+    if partial:
+        whole = dict.fromkeys(whole) | {"verdict": whole["verdict"]}
     scored = () if result.scale.graded else ("accuracy", "score", "delta")
     shares = frozenset({"error_rate", "p_value", *_RATES, *scored})
     return [
@@ -73,6 +77,7 @@ def scopes(result: Comparison) -> list[Scope]:
                 shares,
             )
             for it in result.slices
+            if not partial
         ),
     ]
 

@@ -8,6 +8,7 @@ from pydantic import Field, computed_field
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
 from shiftmap.report.result import Check, Model, Result, Scope
 from shiftmap.report.runs_layout import shown_name
+from shiftmap.report.stopping import Outlook
 from shiftmap.report.wording import count, dollars
 
 
@@ -34,6 +35,7 @@ class DryRun(Result):
     dry_run: Literal[True] = True
     runs: list[Estimate]
     samples: list[Sample]
+    outlook: Outlook | None = Field(default=None, description="Null with nothing to compare.")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -50,6 +52,7 @@ class DryRun(Result):
         found: list[Block] = [
             Headline(f"Dry run: this would make {count(self.calls, 'call')}, {cost}."),
             estimate_table(self.runs),
+            *(self.outlook.notes() if self.outlook else ()),
             *(Note(it.message, "unknown") for it in self.warnings),
         ]
         for sample in self.samples:

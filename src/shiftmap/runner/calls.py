@@ -53,18 +53,23 @@ class Pending:
     first_sample: int
 
 
-def in_order(sides: Sequence[Pending], seed: int) -> Iterator[Call]:
+def in_order(sides: Sequence[Pending], seed: int, items: pl.Series | None = None) -> Iterator[Call]:
     """Items in a seeded random order, each asked of every target before the next.
 
     So a provider's bad minute falls on all versions alike, and a run that is cut short holds a
     random sample of whole pairs. An item's place does not depend on which others are left.
+    Given `items`, only those are asked, in that order.
     """
     keys = pl.concat(
         side.trials.select(*KEY, side=pl.lit(index, pl.UInt32)).with_row_index("row")
         for index, side in enumerate(sides)
     )
+    place = pl.col("item").hash(seed)
+    if items is not None:
+        keys = keys.join(items.to_frame("item").with_row_index("place"), on="item")
+        place = pl.col("place")
     order = keys.sort(
-        pl.col("item").hash(seed),
+        place,
         pl.struct(KEY).hash(seed),
         pl.struct(*KEY, "side").hash(seed),
     )

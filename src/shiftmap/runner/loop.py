@@ -9,8 +9,8 @@ from shiftmap.runner.caller import Caller
 from shiftmap.runner.calls import Call, Outcome
 
 # Why calls were left unasked.
-Stop = Literal["max_calls", "max_cost", "outage", "store_failed"]
-Admission = Literal["go", "wait"] | Stop
+Stop = Literal["max_calls", "max_cost", "outage", "store_failed", "verdict"]
+Admission = Literal["go", "wait", "skip"] | Stop
 
 # After Ctrl-C, seconds to wait for calls that are already paid for. Short of the 10 s that Docker
 # and GitHub Actions allow before they kill.
@@ -20,7 +20,7 @@ RECHECK = 0.02
 
 
 class Watcher:
-    """Sees each call start and end. It may hold the next one back, or stop the run."""
+    """Sees each call start and end. It may hold the next one back, drop it, or stop the run."""
 
     def admit(self, call: Call) -> Admission:
         return "go"
@@ -50,7 +50,7 @@ class Loop:
         """Whatever ends it, calls in flight are first given the chance to be answered."""
         try:
             stop = await self._start_all(calls)
-            if stop in ("outage", "store_failed"):
+            if stop in ("outage", "store_failed", "verdict"):
                 self._stop_callers()
             while self._tasks:
                 await asyncio.wait(self._tasks)
@@ -80,6 +80,8 @@ class Loop:
                         await self._one_ended.wait()
             if self._failure or admission == "wait":
                 return None
+            if admission == "skip":
+                continue
             if admission != "go":
                 return admission
             for watcher in self._watchers:

@@ -24,6 +24,7 @@ class RunOptions:
     version: str | None = None
     project: str | None = None
     progress: bool = True  # on stderr
+    stop_early: bool = False  # at the verdict
     # Read by whoever makes the plan
     repeats: int | None = None  # None is that plan's default
     quick: bool = False

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, select
 
 from shiftmap.core.run import Provenance, RunStatus
 from shiftmap.core.schema import KEY
@@ -26,6 +26,7 @@ class Wanted:
     info: Provenance
     tags: Sequence[str]
     may_resume: bool
+    stops_early: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,12 @@ class Claims:
         """Lock the runs that this one could resume, newest first."""
         if not wanted.may_resume:
             return []
+        if wanted.stops_early and not at_any_age:
+            # It gave its verdict. Taken up again, it would give that one for ever, with no call.
+            stopped = tables.runs.update().filter_by(
+                fingerprint=wanted.info.fingerprint, status="stopped_early"
+            )
+            connection.execute(stopped.values(resumable=False))
         query = select(_runs.id).where(
             _runs.fingerprint == wanted.info.fingerprint, _runs.resumable, _runs.id.not_in(spared)
         )
@@ -147,6 +154,9 @@ class Claims:
     ) -> int:
         if run_id is not None:
             self._update(connection, run_id, command=command, label=wanted.info.label)
+            if wanted.info.kind == "dataset":  # how it was tested ends with its first new answer
+                status = case((_runs.status == "finished", "finished"), else_="running")
+                self._update(connection, run_id, spec=None, status=status)
             return run_id
         info = replace(wanted.info, status="running")
         run_id = rows.insert_run(connection, info, wanted.tags, command, resumable=True)

@@ -1,0 +1,152 @@
+"""A test of the mean change that may be read after every item.
+
+It bets on each item's change, and its wealth is the evidence: where the claim bet on is false,
+wealth ever reaches K with a chance of at most 1/K, however often it is looked at
+(Waudby-Smith and Ramdas, arXiv:2010.09686).
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from shiftmap.stats.holm import holm
+from shiftmap.stats.paired import Estimate
+from shiftmap.stats.tally import Booleans, Floats, Integers
+
+# Shares of the wealth to stake. Their average is never far behind the best of them.
+_STAKES = np.array([0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8])
+# An item that stands for a skipped one counts twice, and could lose more than all at a larger one.
+_STAKES_WITH_SKIPS = _STAKES[_STAKES < 0.5]
+# As `paired.POWER_CONSTANT`, for a test that pays for its freedom to stop.
+STOPPING_CONSTANT = 14.0
+# Of alpha, what a small suite spends on stopping. The rest is for the usual test at its end.
+_STOPPING_SHARE = 0.4
+# With more evidence of a drop than this, a pass would hide what a few more items may show.
+_LEANS_WORSE = 2.0
+_HALVINGS = 40
+_MOST_LOG = 700.0  # a float holds little more
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """For each item, a value with its failed calls filled in at worst and at best.
+
+    Both are NaN for an item that cannot be scored.
+    """
+
+    low: Floats
+    high: Floats
+
+    def __getitem__(self, chosen: slice | Integers | Booleans) -> Self:
+        return type(self)(self.low[chosen], self.high[chosen])
+
+    def __sub__(self, other: Self) -> Self:
+        return type(self)(self.low - other.high, self.high - other.low)
+
+    @property
+    def known(self) -> Booleans:
+        return ~np.isnan(self.low)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How the error rate is spent. It is fixed before the first answer is seen."""
+
+    alpha: float  # two-sided
+    small_suite: bool
+    skips: bool = False
+
+    @property
+    def stakes(self) -> Floats:
+        return _STAKES_WITH_SKIPS if self.skips else _STAKES
+
+    @property
+    def threshold(self) -> float:
+        return 2 / (self.alpha * (_STOPPING_SHARE if self.small_suite else 1))
+
+    @property
+    def final_alpha(self) -> float:
+        """For the fixed-size test of a small suite that ran out."""
+        return round(self.alpha * (1 - _STOPPING_SHARE), 12)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The mean changes that settle the question."""
+
+    passes_above: float
+    fails_below: float
+
+
+class Wager:
+    """One comparison while its items come in."""
+
+    def __init__(self, rule: Rule, goal: Goal) -> None:
+        self._rule, self._goal = rule, goal
+        # On passing, on failing, and on there being any drop.
+        self._bars = np.array([[goal.passes_above], [-goal.fails_below], [0.0]])
+        self._log_wealth = np.zeros((3, 1, rule.stakes.size))
+        self.items = 0
+        self.settled = False
+
+    def take(self, changes: Bounds, weights: Floats) -> None:
+        """Take the next items, up to the one that settles it."""
+        # Failed calls are given the answers that speak most against stopping.
+        gains = np.array([changes.low, -changes.high, -changes.low])
+        steps = _log_returns(gains, weights, self._bars, self._rule.stakes)
+        steps[:, ~changes.known] = 0
+        path = self._log_wealth + steps.cumsum(axis=1)
+        passing, failing, leaning = np.exp(path.clip(max=_MOST_LOG)).mean(axis=2)
+        passes = passing > self._rule.threshold
+        if self._goal.fails_below == 0:
+            passes &= leaning <= _LEANS_WORSE
+        ends = np.flatnonzero(passes | (failing > self._rule.threshold))
+        self.settled = bool(ends.size)
+        self.items += int(ends[0]) + 1 if self.settled else weights.size
+        self._log_wealth = path[:, -1:]
+
+
+def estimates(
+    changes: Bounds, weights: Floats, rule: Rule, samples: Integers | None = None
+) -> list[Estimate]:
+    """What holds wherever the items stopped. `samples` numbers several, from 0 with no gaps."""
+    codes = np.zeros(weights.size, dtype=np.intp) if samples is None else samples
+    order = np.argsort(codes, kind="stable")
+    changes, weights, codes = changes[order], weights[order], codes[order]
+    starts = np.flatnonzero(np.diff(codes, prepend=-1))
+    gains = np.array([changes.low, -changes.high])
+
+    def evidence(bars: Floats) -> Floats:
+        """That each sample's mean is above its bar, and that its negated mean is."""
+        steps = _log_returns(gains, weights, bars[:, codes], rule.stakes)
+        logs = np.add.reduceat(steps, starts, axis=1)
+        wealth: Floats = np.exp(logs.clip(max=_MOST_LOG)).mean(axis=2)
+        return wealth
+
+    refuted = np.full((2, starts.size), -1.0)
+    for halving in range(_HALVINGS):
+        guess = refuted + 0.5**halving
+        refuted = np.where(evidence(guess) > rule.threshold, guess, refuted)
+    rise, drop = evidence(np.zeros_like(refuted))
+    with np.errstate(divide="ignore", over="ignore"):
+        p = np.minimum(1, rule.alpha * rule.threshold / np.maximum(rise, drop))
+    adjusted = holm(p)
+    middle = (changes.low + changes.high) / 2
+    means = np.add.reduceat(weights * middle, starts) / np.add.reduceat(weights, starts)
+    differing = np.bincount(codes, middle != 0).astype(int)
+    signs = np.where(rise > drop, 1, -1) * (adjusted < rule.alpha)
+    low, high = refuted[0].round(9) + 0.0, 0.0 - refuted[1].round(9)
+    columns = (means, low, high, p, adjusted, differing, signs)
+    return [Estimate(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def items_needed(variance: float, margin: float, constant: float) -> int | None:
+    """For a verdict four times in five, given the variance of an item's change."""
+    return math.ceil(constant * (variance + margin) / margin**2) if margin else None
+
+
+def _log_returns(gains: Floats, weights: Floats, bars: Floats, stakes: Floats) -> Floats:
+    """Of betting that the mean is above the bar. The last axis has an entry for each stake."""
+    return np.log1p((weights * (gains - bars) / (1 + bars))[..., None] * stakes)

@@ -1,0 +1,108 @@
+"""Simulated models, put through the planning and stopping code of `--stop-early`.
+
+Only the calls are left out: a clock stands in for the event loop, and scores for the answers.
+"""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftmap.analysis.effects import Standard
+from shiftmap.analysis.planning import Answers, Past, choose_rule, draw
+from shiftmap.api.stopping import goal_of
+from shiftmap.core.policy import ALPHA, Policy
+from shiftmap.runner.lineup import Lineup
+from shiftmap.runner.options import DEFAULT_CONCURRENCY
+from shiftmap.stats.paired import estimate
+from shiftmap.stats.sequential import estimates
+from shiftmap.stats.tally import Tally
+
+SLOW_WHEN_WRONG = 10.0
+ACCURACY = 0.8
+
+
+@dataclass(frozen=True)
+class Suite:
+    baseline: np.ndarray  # a row of scores for each stored run
+    older: np.ndarray  # likewise, a version each
+    candidate: np.ndarray
+
+
+def chances(rng, ability):
+    """One version's chance of getting each item right."""
+    return 1 / (1 + np.exp(-6 * (ability + 0.25 * rng.standard_normal(ability.size))))
+
+
+def suite(rng, items, drop=0.0, *, runs=3, older=4, churn=False):
+    """Accuracy is 80%, and two versions differ on 11.5% of items.
+
+    `drop` breaks items at random, stable ones included. With `churn` the candidate is a new version
+    that is as good as the baseline, and otherwise the same model.
+    """
+    ability = rng.normal(0.9, 1, items)
+    own = chances(rng, ability)
+    new = (chances(rng, ability) if churn else own) * (1 - drop / ACCURACY)
+    others = np.array([chances(rng, ability) for _ in range(older)]).reshape(older, items)
+    parts = np.tile(own, (runs, 1)), others, new
+    return Suite(*((rng.random(part.shape) < part).astype(float) for part in parts))
+
+
+def answers(runs):
+    total = runs.sum(axis=0)
+    return Answers(total, total, np.full(total.size, float(len(runs))), np.zeros(total.size))
+
+
+def whole(it, alpha=ALPHA, margin=0.03):
+    """The verdict of the fixed-size test against one baseline run."""
+    tally = Tally.of(it.candidate - it.baseline[-1])
+    return Standard(margin, alpha).verdict(estimate(tally, tally, alpha)[0])
+
+
+def stop_early(it, rng, *, margin=None, slow=1.0):
+    """The verdict, and the calls made, those in flight at the stop included."""
+    policy, size = Policy(margin=margin), it.candidate.size
+    past = Past(size, answers(it.baseline), [answers(run[None]) for run in it.older])
+    rule = choose_rule(past, policy.margin_share, ALPHA, 1)
+    order, weights = draw(list(map(str, range(size))), past, rule, str(rng.random()))
+    before, scores = past.baseline.bounds[order], it.candidate[order]
+    lineup = Lineup(weights, before, rule, goal_of(policy))
+    delays = (rng.uniform(0.5, 1.5, order.size) * np.where(scores, 1, slow)).tolist()
+    now, calls, in_flight = 0.0, 0, []
+    while not lineup.over:
+        while (
+            calls < order.size
+            and len(in_flight) < DEFAULT_CONCURRENCY
+            and lineup.within_reach(calls)
+        ):
+            heapq.heappush(in_flight, (now + delays[calls], calls))
+            calls += 1
+        now, place = heapq.heappop(in_flight)
+        lineup.add(0, place, scores[place])
+        if place == lineup.taken:
+            lineup.advance()
+    if rule.small_suite and not lineup.settled:
+        return whole(it, rule.final_alpha, policy.margin_share), calls
+    taken = slice(lineup.wagers[0].items)
+    changes = answers(scores[None]).bounds - before
+    (found,) = estimates(changes[taken], weights[taken], rule)
+    return Standard(policy.margin_share, ALPHA).verdict(found), calls
+
+
+def simulate(times, items, drop=0.0, *, margin=None, slow=1.0, seed=0, **setting):
+    """Arrays of the verdicts and the calls."""
+    rng = np.random.default_rng(seed)
+    found = [
+        stop_early(suite(rng, items, drop, **setting), rng, margin=margin, slow=slow)
+        for _ in range(times)
+    ]
+    return tuple(map(np.array, zip(*found, strict=True)))
+
+
+def simulate_whole(times, items, drop=0.0, *, seed=0, **setting):
+    rng = np.random.default_rng(seed)
+    return np.array([whole(suite(rng, items, drop, older=0, **setting)) for _ in range(times)])
+
+
+def passed(verdicts):
+    return np.isin(verdicts, ("no_worse", "better")).mean()
