@@ -30,6 +30,7 @@ _CHUNK_BYTES = 250_000
 # Text that packs very well must still fit in a browser's memory when it is searched or saved.
 _MOST_UNPACKED_RATIO = 10
 _FIRST_BATCH = 2_000
+_FIRST_PAGE = 50
 # So that no number leads to an empty list, each mix of facets keeps this many items if it can.
 _EXAMPLES = 25
 _MOST_NAMED_VALUES = 8
@@ -91,12 +92,11 @@ def _mixes(evidence: Evidence) -> pl.DataFrame:
 
 
 def _by_priority(mixes: pl.DataFrame, most: int) -> pl.Series:
-    """Row numbers: a few examples of each mix, then the rest in their own order."""
+    """Row numbers: the first page, a few examples of each mix, then the rest in their order."""
     ranked = mixes.with_columns(rank=pl.int_range(pl.len()).over("mix"))
     examples = ranked.filter(pl.col("rank") < _EXAMPLES).bottom_k(most // 10, by=["rank", "row"])
-    return pl.concat([examples["row"].sort(), mixes["row"][:most]]).unique(maintain_order=True)[
-        :most
-    ]
+    parts = [mixes["row"][:_FIRST_PAGE], examples["row"].sort(), mixes["row"][:most]]
+    return pl.concat(parts).unique(maintain_order=True)[:most]
 
 
 def _index_json(evidence: Evidence, key: Key, kept: pl.Series, rest: pl.DataFrame) -> str:

@@ -39,6 +39,7 @@ class Placed:
 @dataclass(frozen=True)
 class Plot:
     labels: Sequence[str]
+    series: int
     marks: Sequence[Placed]  # by label, then by series
 
     def of_series(self, number: int) -> list[Placed]:
@@ -49,12 +50,28 @@ class Plot:
         found = {it.slot: it for it in self.of_series(number)}
         return [found.get(slot) for slot in range(len(self.labels))]
 
-    def columns(self, series: int) -> list[tuple[Placed | None, ...]]:
+    def columns(self) -> list[tuple[Placed | None, ...]]:
         """A label's mark in each series."""
-        return list(zip(*map(self.row, range(series)), strict=True))
+        return list(zip(*map(self.row, range(self.series)), strict=True))
 
     def centre(self, slot: int) -> float:
         return round(100 * (slot + 0.5) / len(self.labels), 2)
+
+    def point(self, it: Placed) -> float:
+        """A little off its label's centre, so that series with equal values all stay in sight."""
+        step = min(1.1, 25 / len(self.labels) / self.series)
+        return round(self.centre(it.slot) + step * (it.number - (self.series - 1) / 2), 2)
+
+    def bar(self, it: Placed) -> tuple[float, float]:
+        """An upright bar's left edge and width."""
+        group = _GROUP_SHARE * min(100 / len(self.labels), 10 * self.series)
+        left = self.centre(it.slot) - group / 2 + it.number * group / self.series
+        return round(left, 2), round(0.92 * group / self.series, 2)
+
+    def lane(self, it: Placed) -> tuple[float, float]:
+        """The middle and the height of a series' part of a sideways row."""
+        height = 100 / (self.series + 1)
+        return round(height * (it.number + 1), 1), round(height)
 
 
 def arranged(chart: Chart) -> Plot:
@@ -67,7 +84,9 @@ def arranged(chart: Chart) -> Plot:
             seen[mark.label] = seen.get(mark.label, 0) + 1
             slot = slots.setdefault((mark.label, seen[mark.label]), len(slots))
             marks.append(Placed(mark, series, number, slot))
-    return Plot([label for label, _ in slots], sorted(marks, key=lambda it: it.slot))
+    return Plot(
+        [label for label, _ in slots], len(chart.series), sorted(marks, key=lambda it: it.slot)
+    )
 
 
 def is_sideways(chart: Chart) -> bool:
@@ -111,13 +130,6 @@ def colour(number: int) -> int:
     return (number + number // len(_SHAPES)) % len(_SHAPES)
 
 
-def bar(plot: Plot, placed: Placed, series: int) -> tuple[float, float]:
-    """An upright bar's left edge and width."""
-    group = _GROUP_SHARE * min(100 / len(plot.labels), 10 * series)
-    left = plot.centre(placed.slot) - group / 2 + placed.number * group / series
-    return round(left, 2), round(0.92 * group / series, 2)
-
-
 def rule_labels(axis: Axis) -> list[tuple[float, str, str, int]]:
     """Place, text, anchor and line. Neighbours lean apart, so close rules stay readable."""
     rules = sorted((along(axis, value), text) for value, text in axis.rules)
@@ -137,9 +149,7 @@ def bottom_labels(plot: Plot) -> list[tuple[float, str]] | None:
 
 
 def line(plot: Plot, axis: Axis, number: int) -> str:
-    points = (
-        f"{plot.centre(it.slot)},{down(axis, it.mark.value)}" for it in plot.of_series(number)
-    )
+    points = (f"{plot.point(it)},{down(axis, it.mark.value)}" for it in plot.of_series(number))
     return " ".join(points)
 
 
@@ -147,7 +157,7 @@ def bands(plot: Plot, axis: Axis, number: int) -> list[str]:
     """A polygon for each stretch of marks that have intervals."""
     found = []
     for _, marks in groupby(plot.of_series(number), lambda it: it.mark.interval is None):
-        ends = [(plot.centre(it.slot), it.mark.interval) for it in marks if it.mark.interval]
+        ends = [(plot.point(it), it.mark.interval) for it in marks if it.mark.interval]
         outline = [(x, low) for x, (low, _) in ends] + [(x, high) for x, (_, high) in ends[::-1]]
         if outline:
             found.append(" ".join(f"{x},{down(axis, value)}" for x, value in outline))

@@ -9,6 +9,7 @@ class Browser {
   constructor(root, items) {
     Object.assign(this, { root, items, rows: [], place: 0, hits: null, searched: "", origin: null });
     for (const name of ["status", "panes", "list", "range"]) this[name] = root.querySelector(`.${name}`);
+    this.panes.classList.toggle("one-sided", items.sides.length === 1);
     this.search = root.querySelector("[name=search]");
     this.sort = root.querySelector("[name=sort]");
     this.filters = new Filters(root.querySelector(".filters"), items, this);

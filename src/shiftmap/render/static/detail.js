@@ -3,8 +3,6 @@
 const TONE_SIGNS = { good: "✓", bad: "✕", unknown: "?" };
 const MOST_LISTED_REPEATS = 10;
 const BRIEF_TEXT = 80;
-// Below this the few matches are chance and the marks are noise, so they wait to be asked for.
-const LEAST_SHARED = 0.4;
 
 /** A side's repeats, each with its output, answer, value and error. */
 function repeatsOf(text, side) {
@@ -25,7 +23,8 @@ function scoreOf(items, value, { error = null, inWords = false } = {}) {
 }
 
 function nameOf(items, row) {
-  return [items.cell("id", row), items.cell("variant", row)].filter(Boolean).join(" · ");
+  const [id, variant] = ["id", "variant"].map((name) => String(items.cell(name, row) ?? ""));
+  return variant ? [el("bdi", {}, variant), " ", el("bdi", { class: "case" }, id)] : el("bdi", {}, id);
 }
 
 function listRow(items, row, text) {
@@ -47,7 +46,7 @@ function listRow(items, row, text) {
     return value && el("bdi", { class: tones.get(value) }, value);
   });
   return [
-    el("div", {}, clipped(nameOf(items, row), "id"), el("span", { class: "sides" }, a, b && [el("span", { class: "arrow" }, "→"), b])),
+    el("div", {}, el("span", { class: "id clipped" }, nameOf(items, row)), el("span", { class: "sides" }, a, b && [el("span", { class: "arrow" }, "→"), b])),
     el(
       "div",
       {},
@@ -82,8 +81,8 @@ class Detail {
   /** `focus` selects the control that had the focus before it was drawn again. */
   draw(focus) {
     const { items, row, text } = this;
-    const head = el("header", {}, el("h3", {}, el("bdi", {}, nameOf(items, row))), this.facts());
-    const note = text?.note && el("p", { class: "note note-unknown" }, el("span", {}, text.note));
+    const head = el("header", {}, el("h3", {}, nameOf(items, row)), this.facts());
+    const note = text?.note && el("p", { class: "remark" }, text.note);
     const expected = text?.expected != null && el("section", { class: text.expected.length <= BRIEF_TEXT ? "input brief" : "input" }, el("h4", {}, "Expected"), this.passage(text.expected));
     const absent = el("p", { class: "absent" }, "This item's text is left out to keep the page small.");
     const parts = text ? [note, this.inputs(), expected, ...this.outputs()] : [absent];
@@ -163,7 +162,9 @@ class Detail {
     const repeats = this.repeats[side];
     const label = items.label(side, this.row);
     const single = repeats.length === 1 ? repeat : null;
-    const score = scoreOf(items, items.cell(`score_${SIDES[side]}`, this.row), { error: single?.error, inWords: true });
+    const mean = items.cell(`score_${SIDES[side]}`, this.row);
+    const score = scoreOf(items, mean, { error: single?.error, inWords: true });
+    if (score && repeats.length > 1 && !items.scores.has(mean)) score.prepend("mean ");
     const choice = (it, at) => {
       const click = () => {
         this.chosen[side] = at;

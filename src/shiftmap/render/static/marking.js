@@ -10,6 +10,8 @@ const WRITTEN_NUMBERS = /(?:(?<![\p{L}\p{N}])[-−][$€£]?)?(?:\d{1,3}(?:(?:,|
 // These bound the time and the memory of one diff, whatever the texts.
 const MOST_EDITS = 3000;
 const MOST_STEPS = 20_000_000;
+// Below this the few matches are chance and the marks are noise, so they wait to be asked for.
+const LEAST_SHARED = 0.4;
 const MOST_FOUND = 200;
 
 /** The words that only one of two texts has, and the share that both have; null if too many differ. */

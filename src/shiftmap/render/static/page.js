@@ -1,4 +1,4 @@
-// The page around the browser: the theme, the readings of marks, and starting up.
+// The page around the browser: the theme, the readings of marks, quotations, and starting up.
 
 const THEME_KEY = "shiftmap-theme";
 
@@ -32,6 +32,16 @@ function showReading({ target, clientX }) {
   tooltip.style.top = `${Math.max(4, box.top - tooltip.offsetHeight - 10)}px`;
 }
 
+/** Where the findings quote two texts side by side, marks the words that differ. */
+function markQuotedPairs(report) {
+  for (const card of report.querySelectorAll(":not(.quoted) + .quoted:has(+ .quoted)")) {
+    const quotes = [card, card.nextElementSibling].map((it) => it.querySelector("pre"));
+    const found = differences(...quotes.map((it) => it.textContent));
+    if (!found || found.shared < LEAST_SHARED) continue;
+    quotes.forEach((it, side) => it.replaceChildren(el("span", {}, marked(it.textContent, [["span", "differs", found.ranges[side]]]))));
+  }
+}
+
 const savedTheme = withStorage((storage) => storage.getItem(THEME_KEY));
 if (savedTheme) document.documentElement.dataset.theme = savedTheme;
 document.addEventListener("click", ({ target }) => target.closest("[data-theme-switch]") && switchTheme());
@@ -45,7 +55,8 @@ customElements.define(
   class extends HTMLElement {
     connectedCallback() {
       const root = this.closest(".browser");
-      this.started ??= Items.open(root).then((items) => new Browser(root, items));
+      markQuotedPairs(root.closest(".report"));
+      Items.open(root).then((items) => new Browser(root, items));
     }
   },
 );
