@@ -37,7 +37,8 @@ def of_target(card: Scorecard) -> Iterator[Chart]:
                 f"Answers along {it.name} ({it.role})",
                 axis("Share of answers", [0, 100], unit="%"),
                 [Series(name, [_rate(card, it, at, name) for at in it.levels]) for name in answers],
-                "The ranges show noise: how far asking again would move each rate.",
+                "The ranges show noise: how far asking again would move each rate."
+                + " A ring marks a flaw." * any(flaw.axis == it.name for flaw in card.flaws),
             )
     if card.grid:
         yield _heatmap(card, card.grid)
@@ -60,7 +61,7 @@ def _heatmap(card: Scorecard, grid: Grid) -> Chart:
     for it in grid.cells:
         where = link(card, {grid.rows: [it.row], grid.columns: [it.column]})
         mark = Mark(it.column, 100 * it.share, percent(it.share, 0), link=where)
-        rows.setdefault(it.row, []).append(mark)
+        rows.setdefault(f"{grid.rows}={it.row}", []).append(mark)
     return Chart(
         "heatmap",
         f"How often it {map_words.saying(grid.answer)}, by {grid.rows} and {grid.columns}",

@@ -61,7 +61,7 @@ def blocks(result: Map) -> list[Block]:
     if any(card.simulated for card in result.wholes):
         found.append(Note("Simulated answers: they say nothing of any real model."))
     found += map_charts.side_by_side(result.wholes)
-    for whole in result.wholes:
+    for whole in sorted(result.wholes, key=lambda card: not card.flaws):
         cards = [card for card in result.scorecards if card.target == whole.target]
         text = "\n".join(map(map_words.compact, cards))
         found.append(Verbatim("", text, media=NOT_PAGE))
