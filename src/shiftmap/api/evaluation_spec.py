@@ -12,6 +12,7 @@ from shiftmap.core.errors import Error
 from shiftmap.readers.items import hashed, repeats
 from shiftmap.report.evaluation import Test
 from shiftmap.scoring.assertions import Assertion, Share, expected_text
+from shiftmap.targets.answers import storable
 
 if TYPE_CHECKING:
     from shiftmap.scenario.document import Document
@@ -27,6 +28,11 @@ _Checked = TypeVar("_Checked", bound=BaseModel)
 
 class Strict(BaseModel):
     model_config = ConfigDict(**Assertion.model_config)
+
+    @field_validator("*")
+    @classmethod
+    def _storable(cls, given: Any) -> Any:
+        return storable(given) if isinstance(given, str) else given
 
 
 class Prompt(Strict):

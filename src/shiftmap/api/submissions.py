@@ -30,7 +30,7 @@ from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.runner.blocking import block_on
-from shiftmap.scoring.assertions import Assertion, check_scorable, scores_of
+from shiftmap.scoring.assertions import Assertion, Score, check_scorable, scores_of
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import StoreLike, open_store
 
@@ -59,7 +59,7 @@ class Gathered(Strict):
         dict[
             str,
             Annotated[
-                list[Annotated[float, Field(ge=-1e15, le=1e15)] | None],
+                list[Score | None],
                 Field(max_length=MOST_OUTPUTS),
             ],
         ],
@@ -136,7 +136,7 @@ def _assertions(given: Submission) -> list[Assertion]:
                 raise _invalid(
                     f"scores cannot be named {name!r}", "give a name with no space around it"
                 )
-            found.append(Assertion(type="score", name=name))
+            found.append(checked(Assertion, {"type": "score", "name": name}))
     return found
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import wraps
 from typing import Annotated, Any, Literal, Self
 
 import polars as pl
@@ -11,6 +12,7 @@ from pydantic.alias_generators import to_camel
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import METRICS, Policy
 from shiftmap.core.schema import FLAG, SCORES, Flag
+from shiftmap.scoring.function import call_each
 from shiftmap.scoring.score import score
 
 Type = Literal[
@@ -27,6 +29,7 @@ Type = Literal[
     "function",
     "score",
 ]
+Score = Annotated[float, Field(ge=-1e15, le=1e15)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 # What the scoring functions read. Equal rows get one score.
@@ -59,7 +62,7 @@ class Assertion(BaseModel):
 
     type: Type
     name: str = Field("", description="By default made from the other keys.")
-    threshold: FiniteFloat | None = Field(None, description="The score that passes; 0.5 if unset.")
+    threshold: Score | None = Field(None, description="The score that passes; 0.5 if unset.")
     min_pass_rate: Share | None = None
     criterion: str | None = None
     expected: str | None = None
@@ -72,7 +75,7 @@ class Assertion(BaseModel):
     unit: Literal["characters", "words"] | None = None
     function: Any = Field(None, exclude=True)
     version: str | None = Field(None, description="Change it whenever the scorer changes.")
-    scale: tuple[FiniteFloat, FiniteFloat] | None = None
+    scale: tuple[Score, Score] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -83,6 +86,13 @@ class Assertion(BaseModel):
     @classmethod
     def _as_text(cls, given: Any) -> Any:
         return expected_text(given)
+
+    @field_validator("*")
+    @classmethod
+    def _whole_characters(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given.encode()  # half a surrogate pair raises a ValueError
+        return given
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -99,9 +109,10 @@ class Assertion(BaseModel):
             raise ValueError(f"give max in seconds, under {_LONGEST_LATENCY}")
         if self.type == "score" and not self.name:
             raise ValueError("add the name that its scores are given under")
-        for low, high in filter(None, (self.scale, (self.min, self.max))):
-            if low is not None and high is not None and low > high - 1e-12 * bool(self.scale):
-                raise ValueError("give the lower limit first")
+        if self.max is not None and (self.min or 0) > self.max:
+            raise ValueError("give a min that is no more than max")
+        if self.scale and self.scale[0] + 1e-9 >= self.scale[1]:
+            raise ValueError("give the scale's lowest score first")
         bounds = self.scale or (None if self.type in ("function", "score") else (0, 1))
         if bounds and self.threshold is not None and not bounds[0] <= self.threshold <= bounds[1]:
             raise ValueError(f"give a threshold from {bounds[0]:g} to {bounds[1]:g}")
@@ -168,10 +179,6 @@ def score_rows(assertion: Assertion, rows: pl.DataFrame) -> pl.DataFrame:
 
 def call_function(assertion: Assertion, rows: pl.DataFrame) -> tuple[pl.DataFrame, str | None]:
     """As `score_rows` for a user's function, with what it first raised."""
-    from functools import wraps
-
-    from shiftmap.scoring.function import call_each
-
     function: Callable[..., Any] = assertion.function
     raised: list[str] = []
 

@@ -1,6 +1,7 @@
 """Whether outputs are JSON that a schema allows."""
 
 import json
+import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,43 +12,62 @@ from referencing.exceptions import Unresolvable
 
 from shiftmap.core.errors import Error
 from shiftmap.scoring.marks import without_asides
+from shiftmap.scoring.patterns import extract_last
 
-_PATTERN_SECONDS = 0.2
+# For one output. References that each name the next twice take for ever.
+_MOST_SECONDS = 2.0
 _FENCE = r"(?s)\A\s*```[A-Za-z0-9]*\s*\n(.*)```\s*\z"
 
 
 def conforms(outputs: pl.Series, schema: Mapping[str, Any]) -> pl.Series:
-    """The whole output must be the JSON, or one code fence around it. Prose beside it fails."""
-    kind = validators.validator_for(schema, Draft202012Validator)
+    """The whole output must be the JSON, or one code fence around it. Prose beside it fails.
+
+    Once one output has run out of time, it and the rest are null.
+    """
     try:
+        kind = validators.validator_for(schema, Draft202012Validator)
         kind.check_schema(dict(schema))
     except SchemaError as cause:
         raise _invalid(f"at {cause.json_path}, {cause.message}") from None
-    # With an empty registry, a `$ref` is never fetched from the network.
-    validator = validators.extend(kind, {"pattern": _pattern})(schema, registry=Registry())  # type: ignore[no-untyped-call]
+    except (TypeError, AttributeError, ValueError, RecursionError):
+        raise _invalid("its $schema is no address, or it is nested too deeply") from None
+    deadline = 0.0
 
-    def valid(text: str) -> bool | None:
+    def reference(*arguments: Any) -> Any:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        return kind.VALIDATORS["$ref"](*arguments)
+
+    limited = validators.extend(kind, {"pattern": _pattern, "$ref": reference})  # type: ignore[no-untyped-call]
+    # With an empty registry, a `$ref` is never fetched from the network.
+    validator = limited(schema, registry=Registry())
+    texts = without_asides(outputs)
+    found: list[bool | None] = []
+    for text in texts.str.extract(_FENCE).fill_null(texts):
+        deadline = time.monotonic() + _MOST_SECONDS
         try:
             document = json.loads(text, parse_constant=_not_json)
         except (ValueError, RecursionError):
-            return False
+            found.append(False)
+            continue
         try:
-            return bool(validator.is_valid(document))
+            found.append(validator.is_valid(document))
         except Unresolvable as cause:
             raise _invalid(f"it refers to {cause.ref!r}, which is not inside it") from None
         except (TimeoutError, RecursionError):
-            return None
-
-    texts = without_asides(outputs)
-    return pl.Series(list(map(valid, texts.str.extract(_FENCE).fill_null(texts))), dtype=pl.Boolean)
+            break
+    return pl.Series(found + [None] * (texts.len() - len(found)), dtype=pl.Boolean)
 
 
 def _pattern(validator: Any, pattern: str, value: Any, _: Any) -> Iterator[ValidationError]:
-    """As the library's own, but with a time limit."""
-    import regex
-
-    if isinstance(value, str) and not regex.search(pattern, value, timeout=_PATTERN_SECONDS):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
+    """As the library's own, but within our limits on a pattern's time and size."""
+    if isinstance(value, str):
+        text = value.encode(errors="replace").decode()
+        found, timed_out = extract_last(pl.Series([text]), pattern).row(0)
+        if timed_out:
+            raise TimeoutError
+        if found is None:
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
 def _not_json(constant: str) -> None:

@@ -14,6 +14,8 @@ from shiftmap.stats.signflip import sign_flip
 from shiftmap.stats.tally import Floats, Integers
 
 SHUFFLES = 9_999
+# Most tests end after a few shuffles, with a p-value so large that more could not matter.
+_FIRST_SHUFFLES, _PLAINLY_CHANCE = 999, 0.15
 # Past this many distinct scores, neighbours are merged, which bounds the work.
 _MOST_VALUES = 256
 # Statistics that differ by less than this share of the largest are equal but for rounding.
@@ -47,10 +49,9 @@ def energy_test(pairs: Sequence[Pair], *, shuffles: int = SHUFFLES, seed: int = 
     if len(varying) == 1 and np.unique(np.concatenate(varying[0])).size == 2:
         return _two_valued(*varying[0])
     generator = np.random.default_rng(seed)
-    distance, drift = sum(_shuffled(*pair, shuffles, generator) for pair in varying)  # type: ignore[misc]
-    tails = _tails(distance)
-    if len(varying) > 1:
-        tails = _tails(-np.minimum(tails, _tails(np.abs(drift))))
+    if (rough := float(_p_values(varying, _FIRST_SHUFFLES, generator)[0])) > _PLAINLY_CHANCE:
+        return Tested(rough)
+    tails = _p_values(varying, shuffles, generator)
     return Tested(float(tails[0]), np.unique(tails))
 
 
@@ -59,6 +60,15 @@ def smallest_p(pairs: Sequence[Pair]) -> float:
     ways = sum(_log_choose(before.size + after.size, after.size) for before, after in pairs)
     mirrored = all(before.size == after.size for before, after in pairs)
     return min(1.0, (1 + mirrored) * math.exp(-ways))
+
+
+def _p_values(pairs: Sequence[Pair], shuffles: int, generator: np.random.Generator) -> Floats:
+    """That of the scores as observed, and then that of each shuffle."""
+    totals = np.zeros((2, shuffles + 1))
+    for pair in pairs:
+        totals += _shuffled(*pair, shuffles, generator)
+    tails = _tails(totals[0])
+    return tails if len(pairs) == 1 else _tails(-np.minimum(tails, _tails(np.abs(totals[1]))))
 
 
 def _shuffled(

@@ -17,7 +17,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance, Run
-from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TRIALS, with_missing
+from shiftmap.core.schema import KEY, SCORES, TRIALS, tag_column, with_missing
 from shiftmap.readers.decode import decode
 from shiftmap.store.evaluations import Record, StoredAssertion
 
@@ -103,6 +103,7 @@ def _text_of(baseline: Exported) -> str:
         "created_at": info.created_at and info.created_at.isoformat(),
         "slice_by": info.slice_by,
     }
+    head["tags"] = run.tags
     head["scorers"] = {name: baseline.definitions.get(name, "") for name in run.scores}
     lists = {"trials": _trials(run)}
     if record := baseline.record:
@@ -139,7 +140,7 @@ def _read(entry: Mapping[str, Any]) -> Exported:
     for line in lines:
         carried |= {key: line[key] for key in _CARRIED if key in line}
         rows.append({**carried, **line})
-    tags = {key: pl.String() for line in lines for key in line if key.startswith(TAG_PREFIX)}
+    tags = {tag_column(name): pl.String() for name in entry["tags"]}
     trials = _frame(rows, {**TRIALS, **tags})
     if (
         trials.is_empty()
