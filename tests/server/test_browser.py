@@ -156,7 +156,7 @@ def test_stored_maps_and_evaluations_lead_to_their_items(tab, url, run):
     page.locator(f'a[href="/runs/{run}"]').click()
     whole = settled(page).locator(".status").inner_text()
     page.locator('.findings a[href^="#items?"]:visible').last.click()
-    page.locator(".browser .status").filter(has_not_text=whole).wait_for()
+    page.locator(".browser .status", has_text=f" of {whole}").wait_for()
     assert settled(page).get_by_role("option").count() > 0
 
 

@@ -79,6 +79,7 @@ def test_the_summary_leads_with_flaky_items_when_they_hold_the_change():
     assert (body["result"]["delta"], body["result"]["significant"]) == (0, False)
     assert body["summary"].startswith("Leaving out the 30 flaky items misleads here")
     assert "Worse: B scores 66.7%" in body["summary"]
+    assert body["summary"].endswith("they are 100.0% against 100.0%.")
 
 
 def test_items_without_a_score_are_left_out_of_accuracy():
@@ -154,3 +155,10 @@ def test_the_tool_definition_has_examples_that_run(client):
     tool = client.get("/api/v1/tool").json()
     assert tool["inputSchema"]["required"] == ["data"]
     assert [client.post(URL, json=it["input"]).status_code for it in tool["examples"]] == [200, 200]
+
+
+def test_a_fix_names_no_option_that_the_contract_lacks(client):
+    data = table((1, "x", "x", "x"), header="id,expected,output_a,other")
+    detail = client.post(URL, json={"data": data}).json()["detail"]
+    assert "other" in detail
+    assert "--column" not in detail

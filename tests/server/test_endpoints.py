@@ -79,7 +79,7 @@ def test_stored_runs_are_listed_shown_and_compared(client, stored):
     assert len(client.get("/api/v1/runs", params={"version": "v1"}).json()["runs"]) == 1
     assert client.get("/api/v1/runs/1").json()["runs"][0]["items"] == 240
     assert client.get("/api/v1/runs/3").status_code == 404
-    compared = client.post("/api/v1/runs/compare", json={"baseline": "v1", "candidate": "2"})
+    compared = client.post("/api/v1/compare/runs", json={"baseline": "v1", "candidate": "2"})
     assert compared.json() == shiftmap.compare("v1", 2).to_dict()
 
 

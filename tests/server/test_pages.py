@@ -29,6 +29,7 @@ def test_the_reference_has_every_operation(client):
     page = client.get("/docs").text
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         assert all(f"{method.upper()} {path}" in page for method in methods)
+    assert "<code>summary</code>" in page
     assert "up to 5,000,000 characters" in page
 
 

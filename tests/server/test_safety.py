@@ -126,7 +126,7 @@ def test_no_field_is_taken_as_a_path_or_a_function(client, tmp_path):
     ]
     assert [it.status_code for it in responses] == [422] * len(responses)
     refs = {"baseline": path, "candidate": path}
-    assert client.post("/api/v1/runs/compare", json=refs).status_code == 404
+    assert client.post("/api/v1/compare/runs", json=refs).status_code == 404
     assert client.get("/runs/compare", params=refs).status_code == 404
     assert not ran.exists()
 

@@ -1,6 +1,5 @@
 """`compare` for pasted text, in the fixed envelope that the HTTP API and MCP return."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -44,8 +43,7 @@ _LIMITS = Limits(max_cells=4 * MOST_CHARACTERS)
 def calculate(inputs: Inputs, links: Links) -> Envelope:
     # The envelope makes its own lists, from the evidence.
     policy = Policy(metric=inputs.metric, tolerance=inputs.tolerance, max_listed=0)
-    runs, format = read_text(inputs.data, policy, limits=_LIMITS)
-    _check_pair(runs)
+    runs, format = _read_pair(inputs.data, policy)
     given = inputs.model_dump(by_alias=False, exclude_unset=True, exclude={"data"})
     runs = labelled(runs, given.get("label_a"), given.get("label_b"))
     a, b = scored(runs, policy)
@@ -80,14 +78,18 @@ def calculate(inputs: Inputs, links: Links) -> Envelope:
     )
 
 
-def _check_pair(runs: Sequence[Run]) -> None:
+def _read_pair(data: str, policy: Policy) -> tuple[list[Run], str]:
+    fix = "send the columns id, expected, output_a and output_b, or use /api/v1/compare"
+    try:
+        runs, format = read_text(data, policy, limits=_LIMITS)
+    except Error as error:
+        if "--" in (error.fix or ""):  # an option that the contract does not have
+            error.fix = fix
+        raise
     if len(runs) != 2:
-        raise Error(
-            "this needs exactly two versions",
-            place="data",
-            found=listing([run.label for run in runs], 8),
-            fix="put their outputs in the columns output_a and output_b",
-        )
+        found = listing([run.label for run in runs], 8)
+        raise Error("this needs exactly two versions", place="data", found=found, fix=fix)
+    return runs, format
 
 
 def _by_auto(result: Comparison, a: Run, b: Run, policy: Policy) -> Comparison | None:

@@ -46,13 +46,20 @@ def summary(result: Comparison, tallies: Tallies, by_auto: Comparison | None) ->
     own = words.headline(result)
     if by_auto and _finding(by_auto) != _finding(result):
         other = words.headline(by_auto)
+        finding = f"finds {words.name(result.b)} {words.standing(result)}"
         lead = (
-            f"The {result.metric} metric misleads here: it finds {words.name(result.b)}"
-            f" {words.standing(result)} ({_scores(result)}), and `result` holds its figures, but"
-            " the outputs' final answers say otherwise. With the metric auto, which reads them:"
+            f"The {result.metric} metric misleads here: it"
+            f" {'gives no verdict' if result.unusable else finding} ({_scores(result)}), and"
+            " `result` is scored by it. The metric auto reads each output's final answer, and says:"
         )
         return [Headline(lead, "unknown"), other, *_interval(by_auto)]
     found = [*_flaky_disagreement(result, tallies), own, *_interval(result)]
+    if result.counts.flaky and tallies.delta is not None:
+        text = (
+            "These scores count every repeat; by the majority vote in `result` they are"
+            f" {tallies.accuracy_b:.1f}% against {tallies.accuracy_a:.1f}%."
+        )
+        found.append(Headline(text))
     if by_auto and _far_apart(result, by_auto):
         text = (
             f"The {result.metric} metric misreads many of these outputs: by their final answers"

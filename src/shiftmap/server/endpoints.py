@@ -129,7 +129,7 @@ async def show_run(
 
 
 @router.post(
-    "/runs/compare",
+    "/compare/runs",
     operation_id="compareRuns",
     summary="Compare two stored runs",
     response_model=Comparison | Comparisons,

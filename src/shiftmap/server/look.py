@@ -42,7 +42,13 @@ def report_page(request: Request, drawn: Drawn) -> Response:
     if _DOWNLOAD in request.query_params:
         return download(html.file_of(drawn.title, body))
     link = request.url.include_query_params(**{_DOWNLOAD: 1}).query
-    return page("report", title=drawn.title, body=body, download=f"?{link}", here=request.url.path)
+    return page(
+        "report",
+        title=drawn.title,
+        body=body,
+        download=f"?{link}",
+        here=request.url.path.split("/")[1],
+    )
 
 
 def download(file: str) -> Response:
@@ -60,4 +66,4 @@ def _environment() -> Environment:
 
 def _ticks(text: str) -> Markup:
     """Our own sentences mark code with backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))

@@ -42,8 +42,7 @@ def mcp_server(site: Site, tools: Sequence[Tool[Any]]) -> Server[Any]:
                 raise Error(message, fix=f"use one of: {', '.join(by_name)}")
             tool = by_name[params.name]
             asked = tool.arguments.model_validate(params.arguments or {})
-            size = len(asked.data) if tool.output else None
-            text, structured = await site.run(lambda: tool.call(asked, here), size)
+            text, structured = await site.run(lambda: tool.call(asked, here), tool.size(asked))
         except Exception as error:
             if not isinstance(error, Error | ValidationError):
                 logging.getLogger(__name__).exception("The tool %s failed", params.name)

@@ -41,6 +41,7 @@ class Tool(Generic[_Arguments]):
     call: Callable[[_Arguments, Links], Reply]
     output: type[BaseModel] | None = None
     calls_models: bool = False
+    size: Callable[[_Arguments], int | None] = lambda _: None  # for `Site.run`
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def tools(site: Site, reach: Reach) -> list[Tool[Any]]:
         return _page(*item_page(report, asked.where, asked.offset, asked.limit), asked.offset)
 
     return [
-        Tool(EXPLORER, DESCRIPTION, Inputs, explore, Envelope),
+        Tool(EXPLORER, DESCRIPTION, Inputs, explore, Envelope, size=lambda it: len(it.data)),
         Tool(
             "check_spec",
             "Check a scenario spec without calling a model. Returns its axes, sample prompts and"
@@ -126,6 +127,7 @@ def tools(site: Site, reach: Reach) -> list[Tool[Any]]:
             "List stored runs, newest first, with their ids, version tags and scores.",
             Listing,
             lambda asked, _: reply(history(site.store, **dict(asked))),
+            size=lambda _: 0,
         ),
         Tool(
             "show_run",

@@ -103,7 +103,7 @@ async def compared_runs(request: Request, baseline: Ref, candidate: Ref) -> Resp
     )
 
 
-@router.get("/runs/{id:int}")
+@router.get("/runs/{id}")
 async def stored_run(request: Request, id: int) -> Response:
     return await _from_store(request, lambda store: show(id, store=store))
 

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Request
+from polars.exceptions import PanicException
 
 from shiftmap.report.envelope import Links
 from shiftmap.server.kept import KeptReports
@@ -30,7 +31,11 @@ class Site:
         Large jobs queue for a few threads, which bounds memory. Small ones never wait for them.
         """
         small = size is not None and size <= _SMALL_BYTES
-        return await to_thread.run_sync(job, limiter=self._small if small else self._large)
+        try:
+            return await to_thread.run_sync(job, limiter=self._small if small else self._large)
+        except PanicException as cause:
+            # It is no Exception, so it would pass every handler and end the MCP session's task.
+            raise RuntimeError(cause) from cause
 
 
 def site_of(request: Request) -> Site:
