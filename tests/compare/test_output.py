@@ -57,7 +57,7 @@ def test_model_text_stays_text(text, tmp_path):
 def test_the_terminal_report_fits_one_screen_and_starts_with_the_verdict():
     rows = [row for n in range(30) for row in paired(20, 9, 1, 1, n * 40, category=f"topic {n}")]
     first, *rest = str(compare(rows)).splitlines()
-    assert first == "Worse: B scores 67.7% against A's 93.5%, a fall of 25.8 points."
+    assert first == "Worse: B scores 67.7% against 93.5% for A, a fall of 25.8 points."
     assert len(rest) < 24
     assert max(map(len, rest)) <= 100
 

@@ -62,7 +62,7 @@ def test_pasted_text_is_scored_as_chosen(tab, url):
     page.get_by_label("Metric").select_option("numeric")
     page.get_by_label("Tolerance").fill("0.5")
     page.get_by_label("Name of B").fill("new")
-    assert "new scores 100.0% against A's 50.0%" in compare(page)
+    assert "new scores 100.0% against 50.0% for A" in compare(page)
 
 
 def test_two_files_are_chosen_or_dropped(tab, url, tmp_path):

@@ -69,7 +69,7 @@ def test_the_summary_leads_with_the_default_metric_when_it_reverses_the_verdict(
     body = envelope(table(*rows))
     assert (body["result"]["accuracyA"], body["result"]["accuracyB"]) == (0, 50)
     assert body["summary"].startswith("The normalized metric misleads here: it finds B better")
-    assert "Worse: B scores 50.0% against A's 100.0%" in body["summary"]
+    assert "Worse: B scores 50.0% against 100.0% for A" in body["summary"]
     assert envelope(table(*rows), metric="auto")["summary"].startswith("Worse")
 
 

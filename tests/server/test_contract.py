@@ -78,7 +78,7 @@ def test_gpt4_on_primes_is_worse_although_the_default_metric_says_better(post, s
     body = post(json={"data": data})
     assert (body["result"]["accuracyA"], body["result"]["accuracyB"]) == (0.1, 51.1)
     assert body["summary"].startswith("The normalized metric misleads")
-    assert "Worse: B scores 51.1% against A's 84.0%" in body["summary"]
+    assert "Worse: B scores 51.1% against 84.0% for A" in body["summary"]
     assert post(json={"data": data, "metric": "auto"})["result"]["accuracyA"] == 84.0
 
 

@@ -7,7 +7,6 @@ import polars as pl
 
 from shiftmap.analysis.effects import per_item, tally_of
 from shiftmap.analysis.outcomes import Outcomes, Side
-from shiftmap.core.parallel import in_threads
 from shiftmap.report.comparison import AnswersDiffer, Behaviour, Measure
 from shiftmap.stats import gaffke
 from shiftmap.stats.holm import holm
@@ -21,11 +20,10 @@ _COMMON_SHARE, _COMMON_COUNT = 0.05, 3
 _MOST_COMMON_ANSWERS = 10
 # Enough trials that one at the common share is all but sure to show at half of it.
 _SAMPLE_TRIALS = 4_000
-_LONGEST_ANSWER = 200
 
 
 def behaviour(outcomes: Outcomes, alpha: float) -> Behaviour:
-    said_a, said_b = _answers(outcomes.a), _answers(outcomes.b)
+    said_a, said_b = outcomes.a.answers, outcomes.b.answers
     pairs = list(_quantities(outcomes))
     differ = None
     if said_a is not None and said_b is not None:
@@ -81,24 +79,6 @@ def _measure(
 def _answered(side: Side, values: pl.Series) -> Floats:
     numbers = values.cast(pl.Float64).to_numpy()
     return np.where(side.failed, np.nan, numbers) if side.failed.any() else numbers
-
-
-def _answers(side: Side) -> pl.Series | None:
-    """What the scorer read; under one that reads nothing, the outputs themselves."""
-    answers = side.scores["answer"]
-    if answers.null_count() < answers.len():
-        # Where a scorer failed, this column holds its error.
-        return answers.set(pl.Series(side.failed), None) if side.failed.any() else answers
-    if not side.run.has("output"):
-        return None
-
-    def shortened(batch: pl.DataFrame) -> pl.Series:
-        text = pl.col("output").str.strip_chars()
-        digest = pl.format("{}… #{}", text.str.slice(0, 40), text.hash())
-        short = text.str.len_bytes() <= _LONGEST_ANSWER
-        return batch.select(pl.when(short).then(text).otherwise(digest)).to_series()
-
-    return pl.concat(in_threads(shortened, side.run.batches()))
 
 
 def _common_answers(*sides: pl.Series) -> list[str]:

@@ -111,7 +111,8 @@ class Changes:
             index = index.with_columns(
                 pl.when(answers.is_in(common_answers)).then(answers).alias(f"answer_{name}")
                 for name, side in zip(SIDES, self._sides, strict=True)
-                for answers in [side.groups.pick(side.scores["answer"])]
+                if side.answers is not None
+                for answers in [side.groups.pick(side.answers)]
             )
         rank = pl.col("change").cast(pl.Enum(CHANGES))
         index = index.with_row_index("\0unit").sort(
@@ -169,6 +170,7 @@ class Changes:
                 else [label("outcome", dict(zip(_CELLS, self._cells, strict=True)))]
             ),
             label("ambiguous", {"yes": self.ambiguous}),
+            label("failed", {"yes": self.failed}),
         ]
         for tag in tags:
             values = unit_tags(outcomes, tag).gather(units).alias(tag_facet(tag))

@@ -21,6 +21,7 @@ _FLAKY_SPREAD = 0.5
 # calls, lost rows and extra rounds for noisy units do not change it.
 _IRREGULAR_SHARE = 0.1
 
+_LONGEST_ANSWER = 200
 _FLAG_CODES = {flag: code for code, flag in enumerate(Flag)}
 
 
@@ -49,6 +50,18 @@ class Side:
     @cached_property
     def traits(self) -> pl.DataFrame | None:
         return pl.concat(in_threads(traits, self.run.batches())) if self.run.has("output") else None
+
+    @cached_property
+    def answers(self) -> pl.Series | None:
+        """What the scorer read; under one that reads nothing, the outputs themselves."""
+        read = self.scores["answer"]
+        if self.failed.any():  # where a scorer failed, this column holds its error
+            read = read.set(pl.Series(self.failed), None)
+        if read.null_count() < read.len():
+            return read
+        if not self.run.has("output") or read.is_empty():
+            return None
+        return pl.concat(in_threads(_shortened_outputs, self.run.batches()))
 
     @cached_property
     def unit_means(self) -> Floats:
@@ -169,6 +182,13 @@ class Outcomes:
 def outcomes_of(a: Run, b: Run, scale: Scale) -> Outcomes:
     pairing = pair(a, b)
     return Outcomes(pairing, Side(a, pairing.a, scale), Side(b, pairing.b, scale))
+
+
+def _shortened_outputs(batch: pl.DataFrame) -> pl.Series:
+    text = pl.col("output").str.strip_chars()
+    digest = pl.format("{}… #{}", text.str.slice(0, 40), text.hash())
+    short = text.str.len_bytes() <= _LONGEST_ANSWER
+    return batch.select(pl.when(short).then(text).otherwise(digest)).to_series()
 
 
 def _expected_hashes(run: Run) -> Floats:

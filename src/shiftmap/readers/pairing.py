@@ -56,9 +56,9 @@ def _same_slices(runs: list[Run]) -> list[Run]:
     where there is none. It shows by differing for one item."""
     unstable = set()
     for name in {name for run in runs for name in run.info.slice_by} - {"category"}:
-        tagged = (run.trials.select("item", tag_column(name)) for run in runs if name in run.tags)
-        values = pl.concat(tagged)
-        if values.n_unique() > values["item"].n_unique():
+        columns = ["item", "variant", tag_column(name)]
+        values = pl.concat(run.trials.select(columns) for run in runs if name in run.tags)
+        if values.n_unique() > values.n_unique(["item", "variant"]):
             unstable.add(name)
     kept = (tuple(name for name in run.info.slice_by if name not in unstable) for run in runs)
     return [

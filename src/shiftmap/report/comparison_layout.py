@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from shiftmap.report.comparison import Comparison, Comparisons, Item, Kind, Slice, Version
 
 _TERMINAL_ROWS = 3
+_TERMINAL_SLICES = 4
 _DOCUMENT_ROWS = 10
 _DOCUMENT_SLICES = 30
 _PAGE_SLICES = 60
@@ -95,7 +96,7 @@ def family_blocks(family: Comparisons) -> list[Block]:
 def _figures(result: Comparison) -> Iterator[Figure]:
     scale = result.scale
     for side, version in (("A", result.a), ("B", result.b)):
-        value = Cell(words.score(scale, version.score), link={})
+        value = Cell(words.score(scale, version.score), link=charts.compared_link(result))
         name = words.name(version)
         yield Figure(
             name if name == side else f"{side}: {name}", value, _version_detail(result, version)
@@ -113,7 +114,7 @@ def _figures(result: Comparison) -> Iterator[Figure]:
     counts = result.counts
     yield Figure(
         "Items",
-        Cell(f"{result.compared:,}", link={}),
+        Cell(f"{result.compared:,}", link=charts.compared_link(result)),
         f"{counts.regressions:,} worse, {counts.improvements:,} better,"
         f" {counts.unchanged:,} level; scored by {result.metric}",
     )
@@ -150,7 +151,7 @@ def _notes(result: Comparison) -> Iterator[Note]:
         failures = (
             f"{words.name(it)} {it.errors:,} of {it.calls:,}" for it in (result.a, result.b)
         )
-        yield Note(f"Failed calls: {', '.join(failures)}.", "unknown", {"change": ["error"]})
+        yield Note(f"Failed calls: {', '.join(failures)}.", "unknown", {"failed": ["yes"]})
     for notice in result.warnings:
         if notice is not result.unusable:
             yield Note(notice.message, "unknown")
@@ -165,7 +166,7 @@ def _slices(result: Comparison) -> Iterator[Block]:
     drawn = _extremes(slices, _PAGE_SLICES)
     yield charts.slices(result, drawn, _slice_title(result, drawn))
     yield _slice_table(result, _extremes(slices, _DOCUMENT_SLICES), DOCUMENT)
-    yield _slice_table(result, _extremes(slices, _TERMINAL_ROWS), TERMINAL)
+    yield _slice_table(result, _extremes(slices, _TERMINAL_SLICES), TERMINAL)
 
 
 def _extremes(slices: Sequence[Slice], most: int) -> list[Slice]:
@@ -290,7 +291,7 @@ def _item_lists(result: Comparison) -> Iterator[Block]:
 
     unpaired = counts.only_in_a + counts.only_in_b
     apart: list[tuple[str, int, list[Item], Link]] = [
-        ("With a failed call", counts.failed, result.failed, {"change": ["error"]}),
+        ("With a failed call", counts.failed, result.failed, {"failed": ["yes"]}),
         ("Ambiguous", counts.ambiguous, result.ambiguous, {"ambiguous": ["yes"]}),
         ("Unpaired", unpaired, result.unpaired, {"change": ["unpaired"]}),
     ]

@@ -143,7 +143,7 @@ def _finding(result: Comparison) -> str:
     assert result.interval is not None
     a, b = name(result.a), name(result.b)
     scores = (
-        f"{b} scores {score(scale, result.b.score)} against {a}'s {score(scale, result.a.score)}"
+        f"{b} scores {score(scale, result.b.score)} against {score(scale, result.a.score)} for {a}"
     )
     if result.verdict == "inconclusive":
         return f"{scores}, and {count(result.compared, 'item')} cannot rule out a real drop."

@@ -10,7 +10,7 @@ from shiftmap.core.schema import tag_column
 SIDES = ("a", "b")
 
 _OWN_COLUMNS = {
-    *("id", "variant", "version", "delta", "change", "kind", "outcome", "flaky", "ambiguous"),
+    *("id", "variant", "version", "delta", "change", "kind", "outcome", "failed", "ambiguous"),
     *("input", "input_b", "expected", "note"),
     *(
         f"{name}_{side}"
