@@ -32,6 +32,13 @@ def column_names(result: Comparison) -> tuple[str, str]:
     return (a, b) if max(len(a), len(b)) <= _LONGEST_COLUMN_NAME else ("A", "B")
 
 
+def compared_link(result: Comparison) -> Link:
+    """The items that the scores are over."""
+    counts = result.counts
+    every = result.compared == result.items and not counts.only_in_a + counts.only_in_b
+    return {} if every else {"change": [*MOVED["change"], "unchanged"]}
+
+
 def slice_link(part: Slice) -> Link:
     return {tag_facet(part.column): [part.value]}
 
@@ -62,7 +69,8 @@ def slices(result: Comparison, shown: Sequence[Slice], title: str) -> Chart:
     one_column = len({it.column for it in result.slices}) == 1
 
     def mark(part: Slice) -> Mark:
-        link, (verdict, tone) = slice_link(part), words.slice_verdict(part)
+        link = {**slice_link(part), **compared_link(result)}
+        verdict, tone = words.slice_verdict(part)
         cells = [
             Cell(f"{part.items:,}", link=link),
             Cell(words.score(scale, part.score_a), link=link),

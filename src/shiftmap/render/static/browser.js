@@ -3,12 +3,28 @@
 const PAGE_ROWS = 50;
 const TYPING_PAUSE = 150;
 const STEPS = { j: 1, k: -1 };
-const LIST_STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE_ROWS, PageUp: -PAGE_ROWS, End: Infinity, Home: -Infinity };
+const LIST_STEPS = {
+  ArrowDown: 1,
+  ArrowUp: -1,
+  PageDown: PAGE_ROWS,
+  PageUp: -PAGE_ROWS,
+  End: Infinity,
+  Home: -Infinity,
+};
 
 class Browser {
   constructor(root, items) {
-    Object.assign(this, { root, items, rows: [], place: 0, hits: null, searched: "", origin: null });
-    for (const name of ["status", "panes", "list", "range"]) this[name] = root.querySelector(`.${name}`);
+    Object.assign(this, {
+      root,
+      items,
+      rows: [],
+      place: 0,
+      hits: null,
+      searched: "",
+      origin: null,
+    });
+    for (const name of ["status", "panes", "list", "range"])
+      this[name] = root.querySelector(`.${name}`);
     this.panes.classList.toggle("one-sided", items.sides.length === 1);
     this.search = root.querySelector("[name=search]");
     this.sort = root.querySelector("[name=sort]");
@@ -22,13 +38,22 @@ class Browser {
   }
 
   orders() {
-    const numeric = [...this.items.columns.values()].filter((it) => it.cells?.some((cell) => typeof cell === "number"));
+    const numeric = [...this.items.columns.values()].filter((it) =>
+      it.cells?.some((cell) => typeof cell === "number"),
+    );
     const both = ({ name }) => [
       [name, `${this.items.title(name)}, lowest first`],
       [`-${name}`, `${this.items.title(name)}, highest first`],
     ];
-    const facets = this.items.facets.filter((name) => this.items.columns.get(name)?.values?.length > 1);
-    return [["", "Most telling first"], ["id", "Id"], ...numeric.flatMap(both), ...facets.map((it) => [it, this.items.title(it)])];
+    const facets = this.items.facets.filter(
+      (name) => this.items.columns.get(name)?.values?.length > 1,
+    );
+    return [
+      ["", "Most telling first"],
+      ["id", "Id"],
+      ...numeric.flatMap(both),
+      ...facets.map((it) => [it, this.items.title(it)]),
+    ];
   }
 
   listen() {
@@ -41,7 +66,8 @@ class Browser {
       "previous-page": () => this.choose(this.first - PAGE_ROWS),
       "next-page": () => this.choose(this.first + PAGE_ROWS),
     };
-    for (const [name, action] of Object.entries(actions)) this.button(name).addEventListener("click", action);
+    for (const [name, action] of Object.entries(actions))
+      this.button(name).addEventListener("click", action);
     this.sort.addEventListener("change", () => this.change({ order: this.sort.value }));
     this.search.addEventListener("input", () => {
       clearTimeout(this.typing);
@@ -49,7 +75,8 @@ class Browser {
     });
     document.addEventListener("click", (event) => {
       const link = event.target.closest('a[href^="#items"]');
-      if (!link || !this.root.isConnected || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      if (!link || !this.root.isConnected || event.ctrlKey || event.metaKey || event.shiftKey)
+        return;
       event.preventDefault();
       const view = viewAt(link.getAttribute("href"));
       this.origin = link;
@@ -78,7 +105,8 @@ class Browser {
     } else if (key === "/" && !typing) {
       scrollWindowTo(this.root);
       this.search.select();
-    } else if (target === this.search && (key === "Enter" || key === "ArrowDown")) this.list.focus({ preventScroll: true });
+    } else if (target === this.search && (key === "Enter" || key === "ArrowDown"))
+      this.list.focus({ preventScroll: true });
     else if (target === this.list && key === "Enter") this.open();
     else if (key === "Escape" && this.panes.contains(target)) this.close();
     else return;
@@ -103,6 +131,7 @@ class Browser {
   open() {
     this.panes.classList.add("opened");
     if (this.list.offsetParent) return;
+    this.draw(this.place);
     scrollWindowTo(this.panes, 8);
     this.button("close").focus({ preventScroll: true });
   }
@@ -133,13 +162,19 @@ class Browser {
     if (view.query !== this.searched) {
       const pattern = searchPattern(view.query);
       this.status.textContent = "Searching…";
-      const hits = pattern && (await items.search(pattern, stale).catch((error) => this.fail(error)));
+      const hits =
+        pattern && (await items.search(pattern, stale).catch((error) => this.fail(error)));
       if (stale() || hits === undefined) return;
       Object.assign(this, { hits, searched: view.query });
     }
     const selected = items.select(view.filters, this.hits);
-    this.rows = items.sorted(selected.filter((row) => row < items.listed), view.order);
-    this.status.textContent = this.summary(selected.reduce((sum, row) => sum + items.weight(row), 0));
+    this.rows = items.sorted(
+      selected.filter((row) => row < items.listed),
+      view.order,
+    );
+    this.status.textContent = this.summary(
+      selected.reduce((sum, row) => sum + items.weight(row), 0),
+    );
     this.first = null;
     await this.draw(Math.max(this.rows.indexOf(view.row), 0));
   }
@@ -147,11 +182,17 @@ class Browser {
   summary(amount) {
     const { items, rows } = this;
     const total = Number(this.root.dataset.items);
-    const parts = [amount === total ? counted(total, "item") : `${NUMBERS.format(amount)} of ${counted(total, "item")}`];
+    const parts = [
+      amount === total
+        ? counted(total, "item")
+        : `${NUMBERS.format(amount)} of ${counted(total, "item")}`,
+    ];
     const withText = items.chunkRows.reduce((sum, chunk) => sum + chunk.length, 0);
     if (rows.length < amount) parts.push(`${NUMBERS.format(rows.length)} of them are listed here`);
-    else if (items.listed < total && !items.standIns.length) parts.push("only listed items are counted");
-    if (this.hits && withText < total) parts.push(`searched the text of ${NUMBERS.format(withText)}`);
+    else if (items.listed < total && !items.standIns.length)
+      parts.push("only listed items are counted");
+    if (this.hits && withText < total)
+      parts.push(`searched the text of ${NUMBERS.format(withText)}`);
     return parts.join("; ");
   }
 
@@ -161,7 +202,10 @@ class Browser {
     this.view.row = this.rows[place];
     // Browsers limit how often an address may change, and a held key repeats faster.
     clearTimeout(this.stepping);
-    this.stepping = setTimeout(() => remember(this.view, { asNewPage: !viewAt(location.hash) }), TYPING_PAUSE);
+    this.stepping = setTimeout(
+      () => remember(this.view, { asNewPage: !viewAt(location.hash) }),
+      TYPING_PAUSE,
+    );
     this.draw(place);
   }
 
@@ -171,7 +215,9 @@ class Browser {
     const first = place - (place % PAGE_ROWS);
     const rows = this.rows.slice(first, first + PAGE_ROWS);
     this.place = place;
-    const texts = await Promise.all(rows.map((row) => items.text(row))).catch((error) => this.fail(error));
+    const texts = await Promise.all(rows.map((row) => items.text(row))).catch((error) =>
+      this.fail(error),
+    );
     if (drawing !== this.drawing || !texts) return;
     if (first !== this.first) this.drawPage(first, rows, texts);
 
@@ -193,7 +239,11 @@ class Browser {
         this.choose(first + at);
         this.open();
       };
-      return el("li", { role: "option", id: `item-${row}`, click }, listRow(this.items, row, texts[at]));
+      return el(
+        "li",
+        { role: "option", id: `item-${row}`, click },
+        listRow(this.items, row, texts[at]),
+      );
     };
     this.first = first;
     this.list.replaceChildren(...rows.map(option));

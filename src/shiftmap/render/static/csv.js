@@ -16,7 +16,9 @@ function csvLine(cells) {
 
 async function downloadCsv(items, rows) {
   const asked = items.sides.length > 1 ? ["input", "input_b", "expected"] : ["input", "expected"];
-  const repeated = ["output", "answer", "error"].flatMap((name) => items.sides.map((side) => [name, side]));
+  const repeated = ["output", "answer", "error"].flatMap((name) =>
+    items.sides.map((side) => [name, side]),
+  );
   const texts = [...asked, ...repeated.map((it) => it.join("_")), "note"];
   const columns = [...items.columns.keys()].filter((name) => !texts.includes(name));
   const distinct = (all) => [...new Set(all)].filter((it) => it !== null).join("\n---\n");
@@ -30,7 +32,9 @@ async function downloadCsv(items, rows) {
 
   const lines = new Map(rows.map((row) => [row, null]));
   await items.eachText((row, text) => lines.has(row) && lines.set(row, line(row, text)));
-  const body = rows.map((row) => lines.get(row) ?? line(row, { note: "text left out of the report" }));
+  const body = rows.map(
+    (row) => lines.get(row) ?? line(row, { note: "text left out of the report" }),
+  );
   // Without the byte order mark, Excel reads UTF-8 as a legacy encoding.
   const file = new Blob(["\ufeff", csvLine([...columns, ...texts]), ...body], { type: "text/csv" });
   const href = URL.createObjectURL(file);

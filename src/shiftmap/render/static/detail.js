@@ -2,6 +2,7 @@
 
 const TONE_SIGNS = { good: "✓", bad: "✕", unknown: "?" };
 const MOST_LISTED_REPEATS = 10;
+const LONGEST_LISTED_OUTPUT = 24;
 const BRIEF_TEXT = 80;
 
 /** A side's repeats, each with its output, answer, value and error. */
@@ -9,22 +10,34 @@ function repeatsOf(text, side) {
   const [outputs, answers, values, errors] = ["outputs", "answers", "values", "errors"].map(
     (name) => text?.[`${name}_${side}`] ?? [],
   );
-  return outputs.map((output, at) => ({ output, answer: answers[at], value: values[at] ?? null, error: errors[at] }));
+  return outputs.map((output, at) => ({
+    output,
+    answer: answers[at],
+    value: values[at] ?? null,
+    error: errors[at],
+  }));
 }
 
 /** A score in the report's words if it has any, or else as a number. */
 function scoreOf(items, value, { error = null, inWords = false } = {}) {
   const word = error ? { text: "failed", tone: "unknown" } : items.scores.get(value);
-  if (!word) return value === null ? null : el("span", { class: "score" }, NUMBERS.format(value));
+  if (!word)
+    return value === null ? null : el("span", { class: "score numeric" }, NUMBERS.format(value));
   const sign = error ? "!" : TONE_SIGNS[word.tone];
   const attributes = { class: `score ${word.tone}` };
   if (inWords || !sign) return el("span", attributes, [sign, word.text].filter(Boolean).join(" "));
-  return el("span", { ...attributes, role: "img", "aria-label": word.text, title: word.text }, sign);
+  return el(
+    "span",
+    { ...attributes, role: "img", "aria-label": word.text, title: word.text },
+    sign,
+  );
 }
 
 function nameOf(items, row) {
   const [id, variant] = ["id", "variant"].map((name) => String(items.cell(name, row) ?? ""));
-  return variant ? [el("bdi", {}, variant), " ", el("bdi", { class: "case" }, id)] : el("bdi", {}, id);
+  return variant
+    ? [el("bdi", {}, variant), " ", el("bdi", { class: "case" }, id)]
+    : el("bdi", {}, id);
 }
 
 function listRow(items, row, text) {
@@ -35,9 +48,15 @@ function listRow(items, row, text) {
       repeats.length && repeats.length <= MOST_LISTED_REPEATS && signed
         ? repeats.map((it) => scoreOf(items, it.value, it))
         : scoreOf(items, items.cell(`score_${name}`, row));
-    const said = [...new Set(repeats.map((it) => it.answer ?? it.output ?? ""))].filter(Boolean).join(" / ");
-    const crowded = signed && repeats.length > 2 && items.sides.length > 1;
-    const shown = [scores && el("span", { class: "score" }, scores), said && !crowded && clipped(said)];
+    const said = [...new Set(repeats.map((it) => it.answer ?? it.output ?? ""))]
+      .filter(Boolean)
+      .join(" / ");
+    const prose = said.length > LONGEST_LISTED_OUTPUT && repeats.every((it) => it.answer === null);
+    const crowded = scores && items.sides.length > 1 && (prose || (signed && repeats.length > 2));
+    const shown = [
+      scores && el("span", { class: "score" }, scores),
+      said && !crowded && clipped(said),
+    ];
     return el("span", {}, shown.some(Boolean) ? shown : "–");
   };
   const [a, b] = items.sides.map(side);
@@ -46,7 +65,12 @@ function listRow(items, row, text) {
     return value && el("bdi", { class: tones.get(value) }, value);
   });
   return [
-    el("div", {}, el("span", { class: "id clipped" }, nameOf(items, row)), el("span", { class: "sides" }, a, b && [el("span", { class: "arrow" }, "→"), b])),
+    el(
+      "div",
+      {},
+      el("span", { class: "id clipped" }, nameOf(items, row)),
+      el("span", { class: "sides" }, a, b && [el("span", { class: "arrow" }, "→"), b]),
+    ),
     el(
       "div",
       {},
@@ -83,13 +107,27 @@ class Detail {
     const { items, row, text } = this;
     const head = el("header", {}, el("h3", {}, nameOf(items, row)), this.facts());
     const note = text?.note && el("p", { class: "remark" }, text.note);
-    const expected = text?.expected != null && el("section", { class: text.expected.length <= BRIEF_TEXT ? "input brief" : "input" }, el("h4", {}, "Expected"), this.passage(text.expected));
-    const absent = el("p", { class: "absent" }, "This item's text is left out to keep the page small.");
+    const expected =
+      text?.expected != null &&
+      el(
+        "section",
+        { class: text.expected.length <= BRIEF_TEXT ? "input brief" : "input" },
+        el("h4", {}, "Expected"),
+        this.passage(text.expected),
+      );
+    const absent = el(
+      "p",
+      { class: "absent" },
+      "This item's text is left out to keep the page small.",
+    );
     const parts = text ? [note, this.inputs(), expected, ...this.outputs()] : [absent];
     this.root.replaceChildren(head, ...parts.filter(Boolean));
     for (const passage of this.root.querySelectorAll(".text")) {
-      const first = [".found", "mark", ".differs"].map((it) => passage.querySelector(it)).find(Boolean);
-      if (first && first.offsetTop + 40 > passage.clientHeight) passage.scrollTop = first.offsetTop - passage.clientHeight / 2;
+      const first = [".found", "mark", ".differs"]
+        .map((it) => passage.querySelector(it))
+        .find(Boolean);
+      if (first && first.offsetTop + 40 > passage.clientHeight)
+        passage.scrollTop = first.offsetTop - passage.clientHeight / 2;
     }
     if (focus) this.root.querySelector(focus)?.focus({ preventScroll: true });
   }
@@ -100,7 +138,11 @@ class Detail {
     const facts = [...items.columns.keys()].map((name) => {
       const value = items.cell(name, row);
       if (value === null || value === "" || shownElsewhere.test(name)) return null;
-      const shown = el("bdi", { class: items.badges.get(name)?.get(value) }, typeof value === "number" ? NUMBERS.format(value) : value);
+      const shown = el(
+        "bdi",
+        { class: items.badges.get(name)?.get(value) },
+        typeof value === "number" ? NUMBERS.format(value) : value,
+      );
       return el("div", {}, el("dt", {}, el("bdi", {}, items.title(name))), el("dd", {}, shown));
     });
     return el("dl", { class: "facts" }, facts);
@@ -113,7 +155,11 @@ class Detail {
       ["span", "differs", differing],
     ];
     const empty = el("span", { class: "absent" }, text ? "only white space" : "empty");
-    return el("div", { class: text.length > BRIEF_TEXT * 4 ? "text lengthy" : "text" }, text.trim() ? marked(text, layers) : empty);
+    return el(
+      "div",
+      { class: text.length > BRIEF_TEXT * 4 ? "text lengthy" : "text" },
+      text.trim() ? marked(text, layers) : empty,
+    );
   }
 
   /** The ranges to mark in each text, if any, and whether there were too many to find. */
@@ -125,12 +171,16 @@ class Detail {
 
   inputs() {
     const { input, input_b: other } = this.text;
-    const section = (title, passage) => el("section", { class: "input" }, el("h4", {}, title), passage);
+    const section = (title, passage) =>
+      el("section", { class: "input" }, el("h4", {}, title), passage);
     if (input == null) return null;
     if (other == null) return section("Input", this.passage(input));
     const { differing } = this.compared(input, other);
     const sections = [input, other].map((text, side) =>
-      section(["Input to ", el("bdi", {}, this.items.label(side, this.row))], this.passage(text, { differing: differing?.[side] })),
+      section(
+        ["Input to ", el("bdi", {}, this.items.label(side, this.row))],
+        this.passage(text, { differing: differing?.[side] }),
+      ),
     );
     return el("div", { class: "pair" }, sections);
   }
@@ -146,12 +196,16 @@ class Detail {
       this.draw("footer input");
     };
     const box = el("input", { type: "checkbox", checked: differing ? "" : null, change: toggle });
-    const remark = a === b ? "The outputs are identical." : tooMany && "Too many words differ to mark them.";
+    const remark =
+      a === b ? "The outputs are identical." : tooMany && "Too many words differ to mark them.";
     const footer = el(
       "footer",
       { class: "hint" },
-      paired && !remark && el("label", {}, box, "Mark", el("span", { class: "differs" }, "words that differ")),
-      sections.some((it) => it.querySelector("mark")) && el("span", {}, el("mark", {}, "Answer"), " as the scorer read it"),
+      paired &&
+        !remark &&
+        el("label", {}, box, "Mark", el("span", { class: "differs" }, "words that differ")),
+      sections.some((it) => it.querySelector("mark")) &&
+        el("span", {}, el("mark", {}, "Answer"), " as the scorer read it"),
       paired && remark && el("span", {}, remark),
     );
     return [el("div", { class: "pair outputs" }, sections), footer];
@@ -170,8 +224,18 @@ class Detail {
         this.chosen[side] = at;
         this.draw(`.output:nth-child(${side + 1}) [aria-pressed="true"]`);
       };
-      const attributes = { type: "button", title: `Repeat ${at + 1}`, "aria-pressed": at === this.chosen[side], click };
-      return el("button", attributes, scoreOf(items, it.value, it), clipped(it.answer ?? `#${at + 1}`));
+      const attributes = {
+        type: "button",
+        title: `Repeat ${at + 1}`,
+        "aria-pressed": at === this.chosen[side],
+        click,
+      };
+      return el(
+        "button",
+        attributes,
+        scoreOf(items, it.value, it),
+        clipped(it.answer ?? `#${at + 1}`),
+      );
     };
     const group = { class: "repeats", role: "group", "aria-label": `Repeats of ${label}` };
     const read = el(
@@ -181,8 +245,13 @@ class Detail {
       single?.answer != null && el("p", { class: "clipped" }, "Read as ", clipped(single.answer)),
     );
     let body = el("div", { class: "text absent" }, repeat ? "no output was recorded" : "not asked");
-    if (repeat?.error) body = el("div", { class: "text unknown" }, `The call failed: ${repeat.error}`);
-    else if (repeat?.output != null) body = this.passage(repeat.output, { answer: answerRange(repeat.output, repeat.answer), differing });
+    if (repeat?.error)
+      body = el("div", { class: "text unknown" }, `The call failed: ${repeat.error}`);
+    else if (repeat?.output != null)
+      body = this.passage(repeat.output, {
+        answer: answerRange(repeat.output, repeat.answer),
+        differing,
+      });
     return el("section", { class: "output" }, el("h4", {}, clipped(label), score), read, body);
   }
 }

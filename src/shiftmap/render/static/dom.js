@@ -27,15 +27,22 @@ function printable(text) {
   const parts = text.split(UNPRINTABLE);
   if (parts.length === 1) return text;
   const spelt = (part) => `\\u${part.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  if (parts.length > 2 * MOST_BOXES) return parts.map((it, at) => (at % 2 ? spelt(it) : it)).join("");
+  if (parts.length > 2 * MOST_BOXES)
+    return parts.map((it, at) => (at % 2 ? spelt(it) : it)).join("");
   const fragment = document.createDocumentFragment();
-  fragment.append(...parts.map((it, at) => (at % 2 ? el("span", { class: "spelt" }, spelt(it)) : it)));
+  fragment.append(
+    ...parts.map((it, at) => (at % 2 ? el("span", { class: "spelt" }, spelt(it)) : it)),
+  );
   return fragment;
 }
 
 /** The start of a text, on one line. */
 function clipped(text, className = "") {
-  return el("bdi", { class: `clipped ${className}` }, text.trimStart().slice(0, 200).replace(/\s+/g, " "));
+  return el(
+    "bdi",
+    { class: `clipped ${className}` },
+    text.trimStart().slice(0, 200).replace(/\s+/g, " "),
+  );
 }
 
 function counted(amount, noun) {

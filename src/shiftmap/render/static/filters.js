@@ -38,7 +38,10 @@ class Filters {
     const { values = [], codes = [] } = this.items.columns.get(facet) ?? {};
     const menu = el("details", { class: "filter", name: "filter" }, el("summary"), el("div"));
     menu.firstChild.addEventListener("click", () => menu.open || this.fill(facet, menu));
-    this.menus.set(facet, { menu, dividing: values.length > 1 || (values.length && codes.includes(null)) });
+    this.menus.set(facet, {
+      menu,
+      dividing: values.length > 1 || (values.length && codes.includes(null)),
+    });
     this.clear.before(menu);
   }
 
@@ -75,7 +78,10 @@ class Filters {
       const shown = found.filter((value, at) => at < MOST_MENU_VALUES || chosen().includes(value));
       const more = found.length - shown.length;
       options.replaceChildren(...shown.map(option));
-      if (more) options.append(el("p", { class: "hint" }, `${counted(more, "more value")}: type to find one.`));
+      if (more)
+        options.append(
+          el("p", { class: "hint" }, `${counted(more, "more value")}: type to find one.`),
+        );
     };
     list("");
     const finder = { type: "search", placeholder: "Find a value", "aria-label": "Find a value" };
@@ -83,8 +89,13 @@ class Filters {
     menu.lastChild.replaceWith(
       el(
         "div",
-        { class: leftward ? "menu leftward" : "menu", role: "group", "aria-label": items.title(facet) },
-        values.length > LONG_MENU && el("input", { ...finder, input: (event) => list(event.target.value) }),
+        {
+          class: leftward ? "menu leftward" : "menu",
+          role: "group",
+          "aria-label": items.title(facet),
+        },
+        values.length > LONG_MENU &&
+          el("input", { ...finder, input: (event) => list(event.target.value) }),
         options,
       ),
     );

@@ -5,8 +5,11 @@ const SIDES = ["a", "b"];
 const ALPHABET = new Intl.Collator("en", { numeric: true });
 
 async function unpacked(base64) {
-  const bytes = Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (it) => it.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const bytes =
+    Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (it) => it.charCodeAt(0));
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
 }
 
 class Items {
@@ -74,14 +77,17 @@ class Items {
     const opening = this.openChunks.get(number) ?? this.openChunk(number);
     this.openChunks.delete(number);
     this.openChunks.set(number, opening);
-    if (this.openChunks.size > MOST_OPEN_CHUNKS) this.openChunks.delete(this.openChunks.keys().next().value);
+    if (this.openChunks.size > MOST_OPEN_CHUNKS)
+      this.openChunks.delete(this.openChunks.keys().next().value);
     return opening;
   }
 
   async openChunk(number) {
     // A chunk is whole once the element after it has been parsed.
-    const find = () => this.root.querySelector(`[data-chunk="${number}"] + wbr`)?.previousElementSibling;
-    while (!find() && document.readyState === "loading") await new Promise((wake) => setTimeout(wake, 10));
+    const find = () =>
+      this.root.querySelector(`[data-chunk="${number}"] + wbr`)?.previousElementSibling;
+    while (!find() && document.readyState === "loading")
+      await new Promise((wake) => setTimeout(wake, 10));
     if (!find()) throw new Error("this file is cut short");
     return unpacked(find().textContent);
   }
@@ -98,7 +104,8 @@ class Items {
   /** For each listed row, whether any of its text matches. */
   async search(pattern, stopped) {
     const hits = new Uint8Array(this.listed);
-    const has = (it) => (Array.isArray(it) ? it.some(has) : typeof it === "string" && pattern.test(it));
+    const has = (it) =>
+      Array.isArray(it) ? it.some(has) : typeof it === "string" && pattern.test(it);
     for (const { cells, values, codes } of this.columns.values()) {
       const found = (cells ?? values).map(has);
       for (let row = 0; row < this.listed; row++) hits[row] ||= found[cells ? row : codes[row]];
@@ -124,7 +131,9 @@ class Items {
     if (!this.columns.has(name)) return rows;
     const compare = (x, y) => (typeof x === "number" ? x - y : ALPHABET.compare(x, y));
     const keyed = rows.map((row) => [this.cell(name, row), row]);
-    keyed.sort(([x], [y]) => (x === null || y === null ? (x === null) - (y === null) : sign * compare(x, y)));
+    keyed.sort(([x], [y]) =>
+      x === null || y === null ? (x === null) - (y === null) : sign * compare(x, y),
+    );
     return keyed.map(([, row]) => row);
   }
 }

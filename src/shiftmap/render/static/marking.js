@@ -4,8 +4,12 @@
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}";
 const WORD = `[${UNSPACED}]\\p{M}*|(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])+`;
 const WORDS = new RegExp(WORD, "gu");
-const TOKENS = new RegExp(`\\d+(?:[.,]\\d+)+|${WORD}|\\S[\\p{M}\\p{EMod}]*(?:\\u200d\\S\\p{M}*)*`, "gu");
-const WRITTEN_NUMBERS = /(?:(?<![\p{L}\p{N}])[-−][$€£]?)?(?:\d{1,3}(?:(?:,|\{,\}|[\u00a0\u202f])\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?/giu;
+const TOKENS = new RegExp(
+  `\\d+(?:[.,]\\d+)+|${WORD}|\\S[\\p{M}\\p{EMod}]*(?:\\u200d\\S\\p{M}*)*`,
+  "gu",
+);
+const WRITTEN_NUMBERS =
+  /(?:(?<![\p{L}\p{N}])[-−][$€£]?)?(?:\d{1,3}(?:(?:,|\{,\}|[\u00a0\u202f])\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?/giu;
 
 // These bound the time and the memory of one diff, whatever the texts.
 const MOST_EDITS = 3000;
@@ -14,7 +18,7 @@ const MOST_STEPS = 20_000_000;
 const LEAST_SHARED = 0.4;
 const MOST_FOUND = 200;
 
-/** The words that only one of two texts has, and the share that both have; null if too many differ. */
+/** The words that only one text has, and the share that both have; null if too many differ. */
 function differences(textA, textB) {
   const [a, b] = [textA, textB].map((text) => [...text.matchAll(TOKENS)]);
   const codes = new Map();
@@ -76,7 +80,11 @@ function answerRange(text, answer) {
   if (letter) {
     // A lower-case "a" is more often the article than the option.
     const alone = (it) => new RegExp(`(?<![\\p{L}\\p{N}'’])${it}(?![\\p{L}\\p{N}'’])`, "gu");
-    return last(new RegExp(`\\(${letter}\\)`, "gi")) ?? last(alone(letter.toUpperCase())) ?? last(alone(letter));
+    return (
+      last(new RegExp(`\\(${letter}\\)`, "gi")) ??
+      last(alone(letter.toUpperCase())) ??
+      last(alone(letter))
+    );
   }
   const folded = ([word]) => word.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const wanted = [...answer.matchAll(WORDS)].map(folded);
@@ -98,7 +106,9 @@ function searchPattern(query) {
 }
 
 function foundRanges(text, pattern) {
-  return pattern ? [...text.matchAll(new RegExp(pattern, "giu"))].slice(0, MOST_FOUND).map(rangeOf) : [];
+  return pattern
+    ? [...text.matchAll(new RegExp(pattern, "giu"))].slice(0, MOST_FOUND).map(rangeOf)
+    : [];
 }
 
 /** A text as nodes. Each layer is [tag, class, ranges in order], and holds the layers after it. */
@@ -110,7 +120,10 @@ function marked(text, layers, start = 0, end = text.length) {
   for (const range of ranges) {
     const [from, to] = [Math.max(range[0], start), Math.min(range[1], end)];
     if (from >= to) continue;
-    nodes.push(marked(text, inner, at, from), el(tag, { class: className }, marked(text, inner, from, to)));
+    nodes.push(
+      marked(text, inner, at, from),
+      el(tag, { class: className }, marked(text, inner, from, to)),
+    );
     at = to;
   }
   return [...nodes, marked(text, inner, at, end)];

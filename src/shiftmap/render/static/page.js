@@ -13,7 +13,9 @@ function withStorage(use) {
 
 function switchTheme() {
   const { dataset } = document.documentElement;
-  const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = dark ? "light" : "dark";
   withStorage((storage) => storage.setItem(THEME_KEY, dataset.theme));
 }
@@ -38,13 +40,20 @@ function markQuotedPairs(report) {
     const quotes = [card, card.nextElementSibling].map((it) => it.querySelector("pre"));
     const found = differences(...quotes.map((it) => it.textContent));
     if (!found || found.shared < LEAST_SHARED) continue;
-    quotes.forEach((it, side) => it.replaceChildren(el("span", {}, marked(it.textContent, [["span", "differs", found.ranges[side]]]))));
+    quotes.forEach((it, side) =>
+      it.replaceChildren(
+        el("span", {}, marked(it.textContent, [["span", "differs", found.ranges[side]]])),
+      ),
+    );
   }
 }
 
 const savedTheme = withStorage((storage) => storage.getItem(THEME_KEY));
 if (savedTheme) document.documentElement.dataset.theme = savedTheme;
-document.addEventListener("click", ({ target }) => target.closest("[data-theme-switch]") && switchTheme());
+document.addEventListener(
+  "click",
+  ({ target }) => target.closest("[data-theme-switch]") && switchTheme(),
+);
 document.addEventListener("pointerover", showReading);
 document.addEventListener("focusin", showReading);
 document.addEventListener("scroll", () => tooltip.remove());

@@ -5,14 +5,16 @@ function viewAt(address) {
   if (!match) return null;
   const pairs = new URLSearchParams(match[1]);
   const filters = new Map();
-  for (const name of pairs.keys()) if (name.startsWith("f.")) filters.set(name.slice(2), pairs.getAll(name));
+  for (const name of pairs.keys())
+    if (name.startsWith("f.")) filters.set(name.slice(2), pairs.getAll(name));
   const row = /^\d+$/.test(pairs.get("item")) ? Number(pairs.get("item")) : null;
   return { filters, query: pairs.get("q") ?? "", order: pairs.get("sort") ?? "", row };
 }
 
 function addressOf({ filters, query, order, row }) {
   const pairs = new URLSearchParams();
-  for (const [facet, values] of filters) for (const value of values) pairs.append(`f.${facet}`, value);
+  for (const [facet, values] of filters)
+    for (const value of values) pairs.append(`f.${facet}`, value);
   if (query) pairs.set("q", query);
   if (order) pairs.set("sort", order);
   if (row !== null) pairs.set("item", row);
