@@ -82,7 +82,10 @@ def test_pruning_spares_what_verdicts_rest_on():
     shiftmap.Store().pin(2, "kept")
     assert "Would delete 2 runs: 3, 5" in cli("history", "--prune", "--keep", 1, "--dry-run")
     assert "Deleted 0 runs" in cli("history", "--prune", "--older-than", 1)
-    assert "Deleted 3 runs" in cli("history", "--prune", "--keep", 0)
+    assert "Deleted 2 runs" in cli("history", "--prune", "--keep", 1)
+    assert "a regression at the time" in cli("show", "--gate", status=1)
+    assert "no regression at the time" in cli("show", 4, "--gate")
+    assert "Deleted 1 run" in cli("history", "--prune", "--keep", 0)
     assert direction(evaluate(mixed(5, 15))) == "regression"
     (trend,) = json.loads(cli("history", "--trend", "--format", "json"))["evaluations"]
     rates = [(it["runId"], it["assertions"][0]["passRate"]) for it in trend["points"]]

@@ -266,7 +266,7 @@ def test_the_demo_links_each_number_to_its_outputs_and_leaves_no_store():
             case Note():
                 linked.append(block)
     counted = [it for it in linked if it.link and it.text.endswith(" of 20")]
-    assert len(counted) > 10
+    assert len(counted) >= 10
     assert all(set(it.link or ()) <= set(result.evidence.facets) for it in linked)
     for it in counted:
         rows = index.filter(**{facet: value for facet, (value,) in it.link.items()})

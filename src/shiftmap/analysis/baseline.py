@@ -13,6 +13,7 @@ from shiftmap.analysis.sample import Sample, by_prompt, mean_scores, means, pair
 from shiftmap.core.policy import ALPHA
 from shiftmap.core.run import Run
 from shiftmap.report.evaluation import (
+    NO_REGRESSION,
     AssertionShift,
     Baseline,
     BaselineComparison,
@@ -24,7 +25,7 @@ from shiftmap.report.evaluation import (
     PromptShift,
 )
 from shiftmap.report.evaluation_words import errors_words, quoted, shift_words
-from shiftmap.report.result import Check
+from shiftmap.report.result import Check, Status
 from shiftmap.report.wording import count, listing, points
 from shiftmap.stats.energy import Pair
 from shiftmap.stats.gaffke import mean_interval
@@ -261,5 +262,5 @@ def _obstacle(past: Past, before: Sample, current: Sample, found: Drift) -> str 
     return None
 
 
-def _check(status: Any, reason: str) -> Check:
-    return Check(name="no regression", status=status, reason=reason)
+def _check(status: Status, reason: str) -> Check:
+    return Check(name=NO_REGRESSION, status=status, reason=reason)

@@ -42,12 +42,16 @@ def assess(
     *,
     vectors: Vectors | None = None,
     accept: bool = False,
+    recalled: Check | None = None,
 ) -> Assessment:
-    """With `accept`, a run that is good enough by itself passes, whatever its baseline."""
+    """With `accept`, a run that is good enough by itself passes, whatever its baseline.
+
+    `recalled` is what a comparison once found, for when it cannot be made again.
+    """
     runs = [run, *(past.runs if past else [])]
     samples = samples_of(runs, Rules.of(assertions, runs))
     current, shown = samples[0], samples[:2]
-    comparison, against = compare_with(past, run, samples, method) if past else (None, None)
+    comparison, against = compare_with(past, run, samples, method) if past else (None, recalled)
     shifts = {it.name: it for it in comparison.assertions} if comparison else {}
     results = [_assertion(at, shown, shifts.get(it.name)) for at, it in enumerate(assertions)]
     own = [Check(name=it.name, status=it.status, reason=it.reason) for it in results]

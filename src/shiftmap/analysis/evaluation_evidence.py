@@ -9,7 +9,7 @@ import polars as pl
 from shiftmap.analysis.modes import Grouping
 from shiftmap.analysis.sample import ROUNDING, Sample, mean_scores
 from shiftmap.core.run import Run
-from shiftmap.report.evaluation_facets import SIDES, passed_facet, score_facet
+from shiftmap.report.evaluation_facets import OUTCOMES, SIDES, passed_facet, score_facet
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.wording import number
 from shiftmap.stats.tally import Floats, Integers
@@ -21,7 +21,9 @@ def binned(index: int, samples: Sequence[Sample]) -> tuple[list[str], list[Integ
     """Labels for one assertion's scores, and for each sample each trial's label; -1 for none."""
     rules, rows = samples[0].rules, [it.scores[index] for it in samples]
     values = np.unique(np.nan_to_num(np.concatenate([*rows, [0.0, 1.0]])))
-    if values.size <= _BINS // 2 + 1:
+    if values.size == 2 and 0 < rules.marks[index] <= 1:
+        edges, labels = values, list(OUTCOMES)
+    elif values.size <= _BINS // 2 + 1:
         edges = values
         labels = [f"{rules.in_own_units(index, it):.6g}" for it in values]
     else:
@@ -48,11 +50,12 @@ def evidence_of(runs: Sequence[Run], samples: Sequence[Sample], grouping: Groupi
         }
         for it, passes, (labels, numbers) in zip(assertions, sample.passes, bins, strict=True):
             columns[passed_facet(it.name)] = _outcomes(passes)
-            columns[score_facet(it.name)] = _named(labels, numbers[side])
+            if tuple(labels) != OUTCOMES:
+                columns[score_facet(it.name)] = _named(labels, numbers[side])
         notes = [
             pl.lit(f"{it.name}: ") + run.scores[it.name]["value"].round(3).cast(pl.String)
-            for it in assertions
-            if it.name in run.scores
+            for it, (labels, _) in zip(assertions, bins, strict=True)
+            if len(labels) == _BINS  # its facet gives only a range
         ]
         text = run.trials.select(
             "input",
@@ -61,7 +64,7 @@ def evidence_of(runs: Sequence[Run], samples: Sequence[Sample], grouping: Groupi
             "error",
             note=pl.concat_str(
                 [pl.lit(None, pl.String), *notes], separator="; ", ignore_nulls=True
-            ),
+            ).replace("", None),
         )
         frames.append(pl.DataFrame(columns).hstack(text).sort("score_a", maintain_order=True))
     rows = pl.concat(frames)
@@ -78,7 +81,7 @@ def evidence_of(runs: Sequence[Run], samples: Sequence[Sample], grouping: Groupi
         )
 
     index = rows.select(list(columns))
-    return Evidence(["output"], index, index.columns[2:], details)
+    return Evidence(["Output"], index, index.columns[2:], details)
 
 
 def _named(labels: Sequence[str], numbers: Integers) -> pl.Series:
@@ -86,4 +89,4 @@ def _named(labels: Sequence[str], numbers: Integers) -> pl.Series:
 
 
 def _outcomes(passes: Floats) -> pl.Series:
-    return _named(["failed", "passed"], np.nan_to_num(passes, nan=-1).astype(np.intp))
+    return _named(OUTCOMES, np.nan_to_num(passes, nan=-1).astype(np.intp))

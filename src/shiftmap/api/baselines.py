@@ -166,8 +166,9 @@ def _pin_for(run: Run) -> str:
 def _check_usable(run: Run, store: Store) -> None:
     record = Evaluations(store, run.info.project).record(run.info.id)
     unscored = record and any(it.pass_rate is None for it in record.assertions)
+    fix = "run it again, or name another"
     if run.info.status != "finished":
-        reason = "it is not finished"
+        reason, fix = "it is not finished", "run its command again, without --stop-early"
     elif run.trials["error"].count() * 2 > run.trials.height:
         reason = "most of its calls failed"
     elif unscored or (run.info.kind == "evaluation" and record is None):
@@ -175,4 +176,4 @@ def _check_usable(run: Run, store: Store) -> None:
     else:
         return
     message = f"run {run.info.id} cannot be a baseline: {reason}"
-    raise Error(message, code="unusable_run", fix="run it again, or name another")
+    raise Error(message, code="unusable_run", fix=fix)

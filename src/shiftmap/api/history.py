@@ -44,7 +44,7 @@ def show(
         for run in stored_runs(ref, store, project=project, even_empty=True)
     ]
     if len(runs) == 1 and runs[0].info.kind == "evaluation" and policy.metric is None:
-        from shiftmap.api.tracking import show_evaluation
+        from shiftmap.api.stored_evaluations import show_evaluation
 
         return show_evaluation(runs[0], store, policy, against)
     against = tested_against(runs, store) if against is None else against

@@ -12,18 +12,17 @@ from shiftmap.analysis.modes import Vectors
 from shiftmap.analysis.prompts import resemble, with_current_ids
 from shiftmap.api.embedders import Embedder
 from shiftmap.api.evaluation_spec import Judging, digest_of, name_of
-from shiftmap.api.lineage import Against, Identity, Lineage, find_lineage
+from shiftmap.api.lineage import Identity, Lineage
 from shiftmap.api.measures import Measure, measured
 from shiftmap.api.report import Report
-from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.report.evaluation import Chosen
+from shiftmap.report.result import Check
 from shiftmap.report.wording import excerpt
-from shiftmap.runner.blocking import block_on
 from shiftmap.scoring.assertions import Assertion, scores_of
 from shiftmap.store.evaluations import Evaluations, Record, StoredAssertion, StoredMode, pin_name
-from shiftmap.store.store import Scorer, Store
+from shiftmap.store.store import Scorer
 from shiftmap.targets.redact import redact
 
 TREND_POINTS = 20
@@ -49,6 +48,7 @@ class Tracker:
     accept: bool = False
     embedder: Embedder | None = None
     vectors: Vectors | None = field(default=None, repr=False)  # in place of an embedder
+    recalled: Check | None = None  # in place of a baseline that has been pruned
 
     async def assess(self, run: Run) -> "Judged":
         stored = [run, *self.earlier.runs]
@@ -74,7 +74,15 @@ class Tracker:
             names = [it.name for it in record.assertions] if record else []
             past = Past(others[0], self.earlier.chosen, names, next(iter(creep), None), creep[1:])
         assertions = [it.assertion for it in self.measures]
-        found = assess(current, assertions, past, self.method, vectors=vectors, accept=self.accept)
+        found = assess(
+            current,
+            assertions,
+            past,
+            self.method,
+            vectors=vectors,
+            accept=self.accept,
+            recalled=self.recalled,
+        )
         return Judged(found, stored, scored, embedded=vectors is not None)
 
     def keep(self, judged: "Judged") -> None:
@@ -231,49 +239,3 @@ def load_earlier(evaluations: Evaluations, lineage: Lineage | None) -> Earlier:
 def centroids(run: Run, record: Record) -> dict[str, Sequence[float]]:
     outputs = run.trials["output"]
     return {outputs[at]: it.centroid for it in record.modes if it.centroid for at in it.trials}
-
-
-def show_evaluation(
-    run: Run, store: Store, policy: Policy, against: Against | None = None
-) -> Report:
-    """A stored evaluation's report again, from stored scores: no model or function is called."""
-    evaluations = Evaluations(store, run.info.project)
-    if (record := evaluations.record(run.info.id)) is None:
-        message = f"run {run.info.id} ended before it was scored"
-        raise Error(message, code="unfinished_run", fix="run the evaluation again")
-    measures = [
-        Measure(
-            Assertion.defined(
-                it.definition, name=it.name, threshold=it.threshold, min_pass_rate=it.min_pass_rate
-            ),
-            it.definition,
-        )
-        for it in record.assertions
-    ]
-    names = frozenset(it.name for it in record.assertions)
-    identity = Identity(record.name, record.named, record.prompts_digest, names, run.info.target)
-    lineage = None
-    if against is not None:
-        found = find_lineage(evaluations, identity, against)
-        lineage = found and replace(found, creep=())
-    elif record.baseline_id and record.baseline_chosen:
-        lineage = Lineage(record.baseline_id, record.baseline_chosen, record.creep_ids)
-        if gone := [it for it in (lineage.baseline, *lineage.creep) if not store.find(run_id=it)]:
-            raise Error(
-                f"run {run.info.id} was compared with run {gone[0]}, which has been pruned",
-                code="not_found",
-                fix="name another baseline with --against",
-            )
-    earlier = load_earlier(evaluations, lineage)
-    vectors = None
-    if record.embedder:
-        alike = earlier.record and earlier.record.embedder == record.embedder
-        vectors = centroids(earlier.runs[0], earlier.record) if earlier.record and alike else {}
-        vectors = (vectors | centroids(run, record)) if alike or not earlier.runs else None
-    margin = record.margin if policy.margin is None else policy.margin_share
-    method = Method(record.test, margin, record.seed)
-    accept = record.accepted and against is None
-    tracker = Tracker(
-        identity, measures, method, earlier, evaluations, accept, vectors=vectors or None
-    )
-    return tracker.report(block_on(tracker.assess(run)), policy)

@@ -15,6 +15,8 @@ Test = Literal["energy", "ks"]
 Chosen = Literal["named", "pinned", "latest"]
 Side = Literal["baseline", "current"]
 
+NO_REGRESSION = "no regression"  # the check against the baseline
+
 
 class Ks(Model):
     statistic: float

@@ -19,8 +19,14 @@ from shiftmap.report.blocks import (
     Tone,
     Verbatim,
 )
-from shiftmap.report.evaluation import AssertionResult, BaselineComparison, Evaluation, Mode
-from shiftmap.report.evaluation_facets import SIDES, passed_facet, score_facet
+from shiftmap.report.evaluation import (
+    NO_REGRESSION,
+    AssertionResult,
+    BaselineComparison,
+    Evaluation,
+    Mode,
+)
+from shiftmap.report.evaluation_facets import OUTCOMES, SIDES, passed_facet, score_facet
 from shiftmap.report.evaluation_words import baseline_words, run_words, shift_words
 from shiftmap.report.trend import trend_chart, trend_table
 from shiftmap.report.wording import axis, count, excerpt, number, p_value, percent, points
@@ -40,10 +46,10 @@ _MODES_SHOWN, _PROMPTS_SHOWN, _EXAMPLE_CHARACTERS = 5, 5, 400
 
 def layout(result: Evaluation) -> list[Block]:
     comparison = result.uq.baseline_comparison
-    blocks: list[Block] = [Headline(headline(result), _TONES[result.status]), *_notes(result)]
+    blocks: list[Block] = [Headline(headline(result), _TONES[result.status])]
     if comparison and comparison.assertions:
         blocks.append(_shift_chart(comparison))
-    blocks.append(_assertions(result))
+    blocks += [*_notes(result), _assertions(result)]
     if result.diagnosis:
         diagnosis = result.diagnosis
         for cause in diagnosis.causes:
@@ -54,7 +60,7 @@ def layout(result: Evaluation) -> list[Block]:
             blocks.append(Verbatim(title, excerpt(it.output, _EXAMPLE_CHARACTERS) or "(empty)"))
         if comparison and comparison.moved_prompts:
             blocks.append(_prompts(comparison))
-    blocks += [_distribution(it) for it in result.assertions if it.scored]
+    blocks += [_distribution(it) for it in result.assertions if _varies(it)]
     blocks += _modes(result)
     if len(result.trend) > 1:
         links = {result.run_id: _link("current")}
@@ -80,6 +86,8 @@ def headline(result: Evaluation) -> str:
     passing += " every assertion" * (len(result.assertions) > 1)
     if result.accepted:
         return f"Accepted as the baseline: {passing}."
+    if comparison is None and not _is_first(result):
+        return f"Passed: {passing}. {result.findings[0].reason}"
     if comparison is None:
         return f"Passed: {passing}. This is a first run, with no baseline to compare with."
     if comparison.direction == "none":
@@ -92,6 +100,10 @@ def headline(result: Evaluation) -> str:
         "an improvement" if comparison.direction == "improvement" else "a shift inside the margin"
     )
     return f"Passed, with {found}{against}: {_run_on(shift_words(comparison.assertions[0]))}"
+
+
+def _is_first(result: Evaluation) -> bool:
+    return result.baseline is None and result.findings[0].name != NO_REGRESSION
 
 
 def _run_on(sentence: str) -> str:
@@ -122,7 +134,7 @@ def _notes(result: Evaluation) -> Iterator[Note]:
     )
     if result.baseline:
         yield Note(baseline_words(result.baseline), link=_link("baseline"))
-    elif "with no baseline" not in said:
+    elif _is_first(result) and "with no baseline" not in said:
         yield Note("This is a first run, with no baseline to compare with.")
 
 
@@ -195,9 +207,10 @@ def _shift_chart(comparison: BaselineComparison) -> Chart:
         for it in comparison.assertions
     ]
     ends = [end for mark in marks for end in mark.interval or ()]
-    rules = [(-100 * comparison.margin, "margin"), (0, "")]
+    rules = [(-100 * comparison.margin, "margin"), (0, "no change")]
     caption = "The verdict tests the whole distribution of scores, and can see more than this."
     scale = axis("Change in pass rate, points", ends, rules=rules)
+    scale = replace(scale, shaded=(scale.low, rules[0][0]))
     return Chart("intervals", "Against the baseline", scale, [Series("Change", marks)], caption)
 
 
@@ -232,13 +245,20 @@ def _bars(title: str, counts: dict[str, dict[str, int]], facet: str, caption: st
     return Chart("bars", title, axis("Share of outputs", shares, unit="%"), series, caption)
 
 
+def _varies(it: AssertionResult) -> bool:
+    return sum(bool(each.current or each.baseline) for each in it.distribution) > 1
+
+
 def _distribution(it: AssertionResult) -> Chart:
     counts = {
         side: {each.label: getattr(each, side) or 0 for each in it.distribution}
         for side in ("baseline", "current")
     }
+    title = f"Scores: {excerpt(it.name, 60)}"
+    if tuple(counts["current"]) == OUTCOMES:
+        return _bars(title, counts, passed_facet(it.name))
     caption = f"A score of {number(it.threshold)} or more passes."
-    return _bars(f"Scores: {excerpt(it.name, 60)}", counts, score_facet(it.name), caption)
+    return _bars(title, counts, score_facet(it.name), caption)
 
 
 def _modes(result: Evaluation) -> list[Block]:

@@ -100,7 +100,6 @@ def trend_chart(title: str, points: Sequence[Point], links: Mapping[int | None, 
                     f"{point.version} ({point.run_id})" if point.version else f"run {point.run_id}",
                     100 * it.pass_rate,
                     f"{_text(it)}, {point.outcome}",
-                    tone=_TONES.get(point.outcome, "plain"),
                     link=links.get(point.run_id),
                 )
                 for point in points

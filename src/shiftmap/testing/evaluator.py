@@ -13,6 +13,8 @@ from shiftmap.api.evaluate import aevaluate
 from shiftmap.api.report import Report
 from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
+from shiftmap.render.markdown import to_markdown
+from shiftmap.report.blocks import Heading, Note
 from shiftmap.report.evaluation_layout import headline
 from shiftmap.runner.blocking import block_on
 from shiftmap.store.location import DEFAULT_PATH
@@ -64,14 +66,14 @@ class Evaluator:
         self._note(name, headline(report.result), report)  # type: ignore[arg-type]
         if report.accepted and _setting(config, "baseline"):
             store = keywords["store"]
-            place = store.database.location.path if isinstance(store, Store) else store
+            place = store
+            if isinstance(store, Store):
+                location = store.database.location
+                place = location.path or location.url.render_as_string(hide_password=False)
             self.notes[-1] |= {"accepted": report.run_id, "store": place and os.fspath(place)}
         return report
 
     def _note(self, name: str, words: str, report: Report | None) -> None:
-        from shiftmap.render.markdown import to_markdown
-        from shiftmap.report.blocks import Heading, Note
-
         markdown = ""
         if self._config.getoption("shiftmap_report"):
             markdown = to_markdown(

@@ -1,0 +1,72 @@
+"""A stored evaluation's report again, from stored scores: no model or function is called."""
+
+from dataclasses import replace
+
+from shiftmap.analysis.drift import Method
+from shiftmap.analysis.modes import Vectors
+from shiftmap.api.lineage import Against, Identity, Lineage, find_lineage
+from shiftmap.api.measures import Measure
+from shiftmap.api.report import Report
+from shiftmap.api.tracking import Earlier, Tracker, centroids, load_earlier
+from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
+from shiftmap.core.run import Run
+from shiftmap.report.evaluation import NO_REGRESSION
+from shiftmap.report.result import Check, Status
+from shiftmap.runner.blocking import block_on
+from shiftmap.scoring.assertions import Assertion
+from shiftmap.store.evaluations import Evaluations, Record
+from shiftmap.store.store import Store
+
+_AT_THE_TIME: dict[str, tuple[Status, str]] = {
+    "regression": ("failed", "It was a regression"),
+    "unusable": ("unusable", "It had no verdict"),
+}
+
+
+def show_evaluation(
+    run: Run, store: Store, policy: Policy, against: Against | None = None
+) -> Report:
+    evaluations = Evaluations(store, run.info.project)
+    if (record := evaluations.record(run.info.id)) is None:
+        message = f"run {run.info.id} ended before it was scored"
+        raise Error(message, code="unfinished_run", fix="run the evaluation again")
+    measures = []
+    for it in record.assertions:
+        judging = {"name": it.name, "threshold": it.threshold, "min_pass_rate": it.min_pass_rate}
+        measures.append(Measure(Assertion.defined(it.definition, **judging), it.definition))
+    names = frozenset(it.name for it in record.assertions)
+    identity = Identity(record.name, record.named, record.prompts_digest, names, run.info.target)
+
+    lineage = recalled = None
+    if against is not None:
+        found = find_lineage(evaluations, identity, against)
+        lineage = found and replace(found, creep=())
+    elif record.baseline_id and record.baseline_chosen:
+        lineage = Lineage(record.baseline_id, record.baseline_chosen, record.creep_ids)
+        if gone := [it for it in (lineage.baseline, *lineage.creep) if not store.find(run_id=it)]:
+            status, words = _AT_THE_TIME.get(record.outcome, ("passed", "It was no regression"))
+            reason = f"{words} at the time. Run {gone[0]}, which that rests on, has been pruned."
+            lineage, recalled = None, Check(name=NO_REGRESSION, status=status, reason=reason)
+    earlier = load_earlier(evaluations, lineage)
+    margin = record.margin if policy.margin is None else policy.margin_share
+    tracker = Tracker(
+        identity,
+        measures,
+        Method(record.test, margin, record.seed),
+        earlier,
+        evaluations,
+        accept=record.accepted and against is None,
+        vectors=_stored_vectors(run, record, earlier),
+        recalled=recalled,
+    )
+    return tracker.report(block_on(tracker.assess(run)), policy)
+
+
+def _stored_vectors(run: Run, record: Record, earlier: Earlier) -> Vectors | None:
+    """None unless both runs have centroids, from one embedder."""
+    if not earlier.runs:
+        return centroids(run, record) or None
+    if earlier.record is None or earlier.record.embedder != record.embedder:
+        return None
+    return centroids(earlier.runs[0], earlier.record) | centroids(run, record) or None
