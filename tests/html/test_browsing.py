@@ -132,6 +132,8 @@ def test_the_answer_is_found_as_it_was_written(marking):
         ("A", "«A» is a guess"),
         ("no", "No, not now. **«NO»**, nothing"),
         ("sao paulo", "It is «São  Paulo»."),
+        ("oconnell of north", "It was «O'Connell of the North»."),
+        ("paris", "«Paris»'s mayor"),
         ("東京", "首都は«東京»です"),
         ("] )", "close with «] )»"),
         ("1/2", "take «1 / 2» of it"),

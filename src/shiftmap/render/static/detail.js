@@ -2,7 +2,7 @@
 
 const TONE_SIGNS = { good: "✓", bad: "✕", unknown: "?" };
 const MOST_LISTED_REPEATS = 10;
-const LONGEST_LISTED_OUTPUT = 24;
+const LONGEST_LISTED_ANSWER = 18;
 const BRIEF_TEXT = 80;
 
 /** A side's repeats, each with its output, answer, value and error. */
@@ -41,25 +41,31 @@ function nameOf(items, row) {
 }
 
 function listRow(items, row, text) {
-  const side = (name) => {
+  const sides = items.sides.map((name) => {
     const repeats = repeatsOf(text, name);
     const signed = repeats.every((it) => it.error || items.scores.has(it.value));
-    const scores =
-      repeats.length && repeats.length <= MOST_LISTED_REPEATS && signed
-        ? repeats.map((it) => scoreOf(items, it.value, it))
-        : scoreOf(items, items.cell(`score_${name}`, row));
-    const said = [...new Set(repeats.map((it) => it.answer ?? it.output ?? ""))]
+    const each = signed && repeats.length > 0 && repeats.length <= MOST_LISTED_REPEATS;
+    const scores = each
+      ? repeats.map((it) => scoreOf(items, it.value, it))
+      : scoreOf(items, items.cell(`score_${name}`, row));
+    const said = [...new Set(repeats.map((it) => it.answer ?? it.output))]
       .filter(Boolean)
       .join(" / ");
-    const prose = said.length > LONGEST_LISTED_OUTPUT && repeats.every((it) => it.answer === null);
-    const crowded = scores && items.sides.length > 1 && (prose || (signed && repeats.length > 2));
+    return {
+      scores,
+      said,
+      wide: said.length > LONGEST_LISTED_ANSWER || (each && repeats.length > 2),
+    };
+  });
+  // Two sides have room for their answers only when both are short.
+  const crowded = sides.length > 1 && sides.some((it) => it.wide);
+  const [a, b] = sides.map(({ scores, said }) => {
     const shown = [
       scores && el("span", { class: "score" }, scores),
-      said && !crowded && clipped(said),
+      said && !(crowded && scores) && clipped(said),
     ];
     return el("span", {}, shown.some(Boolean) ? shown : "–");
-  };
-  const [a, b] = items.sides.map(side);
+  });
   const badges = [...items.badges].map(([facet, tones]) => {
     const value = items.cell(facet, row);
     return value && el("bdi", { class: tones.get(value) }, value);

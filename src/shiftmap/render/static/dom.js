@@ -2,7 +2,7 @@
 
 // The characters that core/text.py spells out, but for the carriage return of a Windows line end.
 const UNPRINTABLE = /([\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|\r(?!\n))/;
-// Past this many in one text they are spelt without a box each, which would stall the page.
+// Past this many in one text boxes would stall the page, so each run becomes one \ufffd.
 const MOST_BOXES = 500;
 
 const NUMBERS = new Intl.NumberFormat("en", {
@@ -28,7 +28,7 @@ function printable(text) {
   if (parts.length === 1) return text;
   const spelt = (part) => `\\u${part.charCodeAt(0).toString(16).padStart(4, "0")}`;
   if (parts.length > 2 * MOST_BOXES)
-    return parts.map((it, at) => (at % 2 ? spelt(it) : it)).join("");
+    return text.replace(new RegExp(`${UNPRINTABLE.source}+`, "g"), "\ufffd");
   const fragment = document.createDocumentFragment();
   fragment.append(
     ...parts.map((it, at) => (at % 2 ? el("span", { class: "spelt" }, spelt(it)) : it)),

@@ -4,6 +4,11 @@
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}";
 const WORD = `[${UNSPACED}]\\p{M}*|(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])+`;
 const WORDS = new RegExp(WORD, "gu");
+// For answers that have lost their inner punctuation and their articles.
+const COMPOUNDS = new RegExp(
+  `(?<![\\p{L}\\p{N}])(?!(?:an?|the)\\s)(?:${WORD})(?:['’&./-](?:${WORD}))*`,
+  "giu",
+);
 const TOKENS = new RegExp(
   `\\d+(?:[.,]\\d+)+|${WORD}|\\S[\\p{M}\\p{EMod}]*(?:\\u200d\\S\\p{M}*)*`,
   "gu",
@@ -86,18 +91,24 @@ function answerRange(text, answer) {
       last(alone(letter))
     );
   }
-  const folded = ([word]) => word.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-  const wanted = [...answer.matchAll(WORDS)].map(folded);
-  if (!wanted.length) {
-    const start = text.lastIndexOf(answer);
-    return start < 0 ? null : [start, start + answer.length];
-  }
-  const words = [...text.matchAll(WORDS)];
-  const line = ` ${words.map(folded).join(" ")} `;
-  const start = line.lastIndexOf(` ${wanted.join(" ")} `);
+  const at = text.lastIndexOf(answer);
+  if (!answer.match(WORDS)) return at < 0 ? null : [at, at + answer.length];
+  return phraseRange(text, answer, WORDS) ?? phraseRange(text, answer, COMPOUNDS);
+}
+
+/** The last run of the phrase's words, whatever their case, accents and punctuation. */
+function phraseRange(text, phrase, pattern) {
+  const folded = ([word]) =>
+    word
+      .normalize("NFKD")
+      .replace(/[^\p{L}\p{N}]/gu, "")
+      .toLowerCase();
+  const [words, wanted] = [text, phrase].map((it) => [...it.matchAll(pattern)]);
+  const [line, sought] = [words, wanted].map((it) => ` ${it.map(folded).join(" ")} `);
+  const start = line.lastIndexOf(sought);
+  if (start < 0 || !wanted.length || !words.length) return null;
   const first = line.slice(0, start + 1).split(" ").length - 2;
-  const [from, to] = [words[first], words[first + wanted.length - 1]];
-  return start < 0 || !to ? null : [from.index, rangeOf(to)[1]];
+  return [words[first].index, rangeOf(words[first + wanted.length - 1])[1]];
 }
 
 function searchPattern(query) {
