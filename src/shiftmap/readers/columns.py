@@ -16,7 +16,7 @@ SIDED = ("input", "expected", "output", "score", "error", "finish", *MEASURES)
 # meanings, so they count only where no name before it is there.
 _NAMES = {
     "id": "id item_id question_id example_id sample_id case_id test_id test_case_id qid"
-    " instance_id problem_id | item task_id doc_id prompt_id query_id custom_id uid idx",
+    " instance_id problem_id | item task_id doc_id prompt_id query_id custom_id uid",
     "input": "input question query prompt messages problem inputs user_input input_text"
     " prompt_text question_text | instruction text",
     "expected": "expected target gold reference ref_answer expected_output expected_answer"
@@ -27,8 +27,8 @@ _NAMES = {
     " actual_output generation predicted predicted_answer predicted_label pred output_text"
     " generated_text generated_answer llm_output llm_response outputs y_pred"
     " | answer actual reply",
-    "score": "score correct is_correct passed pass success pass_fail"
-    " | accuracy acc exact_match em f1 correctness grade rating reward result verdict outcome",
+    "score": "score correct is_correct passed pass success pass_fail accuracy acc exact_match em f1"
+    " correctness | grade rating reward result verdict outcome",
     "error": "error error_message exception",
     "finish": "finish finish_reason stop_reason",
     "latency": "latency latency_s latency_sec latency_seconds latency_ms"
@@ -46,6 +46,11 @@ _SURE = {role: names.partition("|")[0].split() for role, names in _NAMES.items()
 _LIKELY = {role: names.partition("|")[2].split() for role, names in _NAMES.items()}
 _KNOWN = {name for names in _NAMES.values() for name in names.split()}
 ROLES = (*_NAMES, *(role + side for role in SIDED for side in SIDES))
+# Outputs and scores have rules of their own, and answer_a is never an expected value.
+_OPEN_TO_LIKELY = {*_NAMES, *(role + side for role in MEASURES for side in SIDES)} - {
+    "output",
+    "score",
+}
 
 _SIDE_WORDS = {
     **dict.fromkeys(("a", "old", "baseline", "before", "v1", "1"), "_a"),
@@ -133,41 +138,20 @@ class Roles:
             if self.rivals(role):
                 raise self.ambiguity(role, place)
 
-    def missing_output(self, sides: Sequence[str], place: str) -> Error:
-        side = next(side for side in sides if not self.get("output", side))
-        if not side and (answer := _named(self.names, "answer")) and not self.chosen:
-            if self.get("expected") in answer:
-                return Error(
-                    f"the column {answer[0]!r} could be the model's output or the expected value",
-                    code="ambiguous_column",
-                    place=place,
-                    found=listed(self.names),
-                    fix=f"{column_option('output', answer[0])}, or name the column that holds the"
-                    f" output: {column_option('output')} (output_a and output_b for two)",
-                )
-        spare = self.unused
-        fix = column_option("output" + side, spare[0] if len(spare) == 1 else "NAME")
-        if not side and len(spare) > 1:
-            pair = spare if len(spare) == 2 else ["NAME", "NAME"]
-            both = " ".join(
-                column_option("output" + s, n) for s, n in zip(SIDES, pair, strict=True)
-            )
-            fix = f"{both}, or for one version {fix}"
-        whose = f"version {side[1].upper()}'s output" if side else "the model's output"
-        message = f"there is no column for {whose}"
-        return Error(message, code="missing_column", place=place, found=listed(self.names), fix=fix)
-
     @property
     def unused(self) -> list[str]:
         used = {found[0] for found in self.candidates.values() if found}
         return [name for name in self.names if name not in used]
 
 
-def is_score(name: str, *, surely: bool = False) -> bool:
+def is_score(name: str) -> bool:
     base = split_side(name)[0]
-    if base in _SURE["score"]:
-        return True
-    return not surely and (base in _LIKELY["score"] or "score" in base.split("_"))
+    return base in _SURE["score"] + _LIKELY["score"] or "score" in base.split("_")
+
+
+def is_main_score(name: str, *, paired: bool) -> bool:
+    """A lone `grade` may describe the question, and `toxicity_score` is not about being right."""
+    return plain(name) in _SURE["score"] + (_LIKELY["score"] if paired else [])
 
 
 def resolve(
@@ -179,31 +163,38 @@ def resolve(
     found = _matches(free, _SURE) | {role: [name] if name else [] for role, name in chosen.items()}
     likely = _matches(free, _LIKELY)
 
-    def has(role: str) -> bool:
-        return any(role + side in found for side in ("", *SIDES))
-
-    # "answer" is the model's beside an expected value, and the right one beside an output.
-    if not has("output") and not dataset:
-        outputs = {side: likely.get("output" + side, []) for side in ("", *SIDES)}
-        if not has("expected") and not has("score") and outputs[""] == _named(free, "answer"):
-            outputs[""] = []
-        outputs |= {side: bare for side in SIDES if (bare := _bare(free, side, has("score")))}
-        if outputs["_a"] or outputs["_b"]:
-            outputs[""] = []
-        found |= {"output" + side: names for side, names in outputs.items() if names}
+    if not dataset:
+        found |= _likely_outputs(free, found, likely)
     taken = {name for names in found.values() for name in names[:1]}
-    for role, names_found in likely.items():
-        base = role.removesuffix("_a").removesuffix("_b")
+    for role, alike in likely.items():
         if role == "version" and role not in chosen:
-            found[role] = [*found.get(role, []), *names_found]
-        elif base not in ("output", "score") and role not in found:
-            # answer_a and answer_b are two outputs or two choices, never two expected values.
-            if base == role or base in MEASURES:
-                found[role] = [name for name in names_found if name not in taken]
+            found[role] = [*found.get(role, []), *alike]
+        elif role in _OPEN_TO_LIKELY and role not in found:
+            found[role] = [name for name in alike if name not in taken]
     for side, other in (SIDES, SIDES[::-1]):
         if found.get("output" + other) and "output" + side not in found:
             found["output" + side] = _bare(free, side, False) or found.pop("output", [])
     return Roles(names, found, chosen)
+
+
+def _likely_outputs(
+    names: Sequence[str], found: Mapping[str, list[str]], likely: Mapping[str, list[str]]
+) -> dict[str, list[str]]:
+    def has(role: str) -> bool:
+        return any(role + side in found for side in ("", *SIDES))
+
+    if has("output"):
+        return {}
+    sided = {
+        side: _bare(names, side, has("score")) or likely.get("output" + side) for side in SIDES
+    }
+    if any(sided.values()):
+        return {"output" + side: columns for side, columns in sided.items() if columns}
+    outputs = likely.get("output", [])
+    # "answer" is the model's beside an expected value, and the right one beside an output.
+    if not (has("expected") or has("score")):
+        outputs = [name for name in outputs if plain(name) != "answer"]
+    return {"output": outputs} if outputs else {}
 
 
 @functools.lru_cache(maxsize=64)
@@ -249,12 +240,8 @@ def _matches(names: Sequence[str], known: Mapping[str, Sequence[str]]) -> dict[s
     return dict(found)
 
 
-def _named(names: Sequence[str], wanted: str) -> list[str]:
-    return [name for name in names if plain(name) == wanted]
-
-
 def _bare(names: Sequence[str], side: str, scored: bool) -> list[str]:
     """Columns called just `old` or `B`, unless they are the choices of a question."""
-    if scored or _named(names, "c"):
+    if scored or find("c", names):
         return []
     return [name for name in names if split_side(name) == ("", side) and not name.isdigit()]

@@ -35,7 +35,7 @@ def read_dataset(
     name: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> pl.DataFrame:
-    """One row for each item: `item`, and `input`, `expected`, `system` and `history` if it has them.
+    """A row for each item: `item`, and any of `input`, `expected`, `system` and `history`.
 
     Every column of the file is there too, for templates, as `column:NAME`; those that play no
     other part are tags as well. Only a dataset that is `templated` may lack an input.

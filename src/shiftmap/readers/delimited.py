@@ -1,11 +1,13 @@
-"""CSV and TSV. Polars reads what is well formed; the csv module reads the rest or finds the fault."""
+"""CSV and TSV. Polars reads what is well formed; `csv` reads the rest, or finds its fault."""
 
 import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
@@ -13,6 +15,8 @@ from shiftmap.core.errors import Error
 from shiftmap.readers.source import PART_BYTES, Source
 from shiftmap.readers.table import (
     MOST_TITLE_ROWS,
+    ROW,
+    Part,
     Table,
     body,
     find_header,
@@ -48,11 +52,16 @@ def read_delimited(source: Source, named: Sequence[str]) -> Table:
     names = header_names(header.cells, source.place)
     source.limits.check_shape(1, len(names), source.place)
 
-    def parts() -> Iterator[pl.DataFrame]:
+    def reread(span: tuple[int, int], row: int, wanted: Sequence[str]) -> pl.DataFrame:
+        columns = {str(names.index(name)): name for name in wanted}
+        cells = _scan(source.head(header.end) + source.span(*span), header).select(list(columns))
+        return cells.collect()[1:].rename(columns).with_row_index(ROW, row)
+
+    def parts() -> Iterator[Part]:
         row = header.rows + 1
-        for cells in _grids(source, header):
+        for cells, span in _grids(source, header):
             source.limits.check_shape(row + cells.height, len(names), source.place)
-            yield body(cells, names, row)
+            yield Part(body(cells, names, row), partial(reread, span, row) if span else None)
             row += cells.height
 
     decimal_comma = True if header.separator == ";" else None
@@ -102,8 +111,10 @@ def _find_header(source: Source, named: Sequence[str]) -> _Header:
     return header
 
 
-def _grids(source: Source, header: _Header) -> Iterator[pl.DataFrame]:
-    """The cells under the header. From the first block that Polars cannot read, csv takes over."""
+def _grids(
+    source: Source, header: _Header
+) -> Iterator[tuple[pl.DataFrame, tuple[int, int] | None]]:
+    """The cells under the header and, for a block that Polars read, its start and size."""
     start, top = header.end, source.head(header.end)
     has_bare_returns = b"\r" in top.replace(b"\r\n", b"")
     is_plain = not (header.padded or has_bare_returns or top.startswith(_LIKE_ZLIB))
@@ -112,22 +123,27 @@ def _grids(source: Source, header: _Header) -> Iterator[pl.DataFrame]:
         part = source if block is None else Source(source.place, top + block)
         cells = _parse(part, header) if is_plain else None
         if cells is None:
-            yield from _parse_slowly(source, header, start)
+            yield from ((cells, None) for cells in _parse_slowly(source, header, start))
             return
-        yield cells
+        yield cells, (start, len(block)) if block else None
         start += len(block or b"")
+
+
+def _scan(content: bytes | Path, header: _Header) -> pl.LazyFrame:
+    """The header is the first row, by which Polars knows the width even if the next is blank."""
+    return pl.scan_csv(
+        content,
+        has_header=False,
+        skip_lines=header.title_lines,
+        separator=header.separator,
+        schema=dict.fromkeys(map(str, range(len(header.cells))), pl.String),
+        glob=False,
+    )
 
 
 def _parse(source: Source, header: _Header) -> pl.DataFrame | None:
     with suppress(pl.exceptions.PolarsError):
-        cells = pl.read_csv(
-            source.content,
-            has_header=False,
-            skip_lines=header.title_lines,
-            separator=header.separator,
-            schema=dict.fromkeys(map(str, range(len(header.cells))), pl.String),
-            glob=False,
-        )[1:]
+        cells = _scan(source.content, header).collect()[1:]
         if _is_rectangular(source, cells, header):
             return cells
     return None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -9,45 +10,61 @@ from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import TRIALS
-from shiftmap.readers.assemble import find_scorer, unknown_scorer
+from shiftmap.readers.assemble import unknown_scorer
 from shiftmap.readers.cells import numbers
-from shiftmap.readers.columns import MEASURES, Roles, find, is_score, plain, split_side
+from shiftmap.readers.columns import (
+    MEASURES,
+    Roles,
+    find,
+    is_main_score,
+    is_score,
+    listed,
+    plain,
+    split_side,
+)
 from shiftmap.readers.table import ROW, Table
 
-# For each scorer, each side's values. The only side of a table that is not paired is ''.
-Scores = dict[str, dict[str, pl.Series]]
+
+@dataclass(frozen=True)
+class Scores:
+    # For each scorer, each side's values. The only side of a table that is not paired is ''.
+    values: Mapping[str, Mapping[str, pl.Series]] = field(default_factory=dict)
+    scorer: str | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 def read_scores(
     frame: pl.DataFrame, roles: Roles, sides: Sequence[str], table: Table, policy: Policy
-) -> tuple[Scores, str | None]:
-    """The ready-made scores, and the name of those to use."""
-    offered = _score_columns(roles, sides, policy)
+) -> Scores:
     can_score = all(roles.get("output", side) and roles.get("expected", side) for side in sides)
-    scores: Scores = {}
+    scores: dict[str, dict[str, pl.Series]] = {}
     default = None
-    for name, columns in offered.items():
+    for name, columns in _score_columns(roles, sides, policy).items():
         asked = find(policy.scorer or "", [name]) or any(map(roles.chosen.get, _score_roles(sides)))
-        # Beside outputs that we can score, a lone "grade" or "rating" may describe the question.
-        sure = asked or len(sides) > 1 or is_score(name, surely=True)
+        is_main = is_main_score(name, paired=len(sides) > 1)
         read = {
             side: numbers(frame[column], decimal_comma=table.decimal_comma)
             for side, column in columns.items()
         }
         has_numbers = any(values.count() for values, _ in read.values())
         if bad := [side for side, (_, unread) in read.items() if unread.any()]:
-            needed = asked or not (policy.scorer or policy.metric or default)
-            if needed and (asked or (sure and (has_numbers or not can_score))):
+            # Words throughout, as in a column "correct" that holds the answer, are not scores.
+            is_meant = (is_main and has_numbers) or (not can_score and (is_main or has_numbers))
+            if asked or (is_meant and not (policy.scorer or policy.metric or default)):
                 raise _not_a_score(frame.filter(read[bad[0]][1]), columns[bad[0]], table)
         elif has_numbers:
             scores[name] = {side: values for side, (values, _) in read.items()}
-            if default is None and (sure or not can_score):
+            if default is None and (asked or is_main or not can_score):
                 default = name
-    if policy.scorer is None:
-        return (scores, default) if default else ({}, None)
-    if found := find_scorer(policy.scorer, list(scores)):
-        return scores, found
-    raise unknown_scorer(policy.scorer, list(scores), table.place)
+    if policy.scorer:
+        if found := find(policy.scorer, scores):
+            scores[policy.scorer] = scores.pop(found)
+            return Scores(scores, policy.scorer)
+        raise unknown_scorer(policy.scorer, list(scores), table.place)
+    if default or not scores:
+        return Scores(scores, default)
+    message = f"{table.place}: to judge by {listed(scores)} and not by the outputs, give --scorer."
+    return Scores(notices=() if policy.metric else (Notice("unused_scores", message),))
 
 
 def score_names(roles: Roles) -> dict[str, dict[str, str]]:
@@ -95,7 +112,7 @@ def _not_a_score(rows: pl.DataFrame, column: str, table: Table) -> Error:
 
 def read_measures(
     frame: pl.DataFrame, roles: Roles, side: str, table: Table
-) -> tuple[Mapping[str, pl.Series], list[Notice]]:
+) -> tuple[dict[str, pl.Series], list[Notice]]:
     measures, notices = {}, []
     for role in MEASURES:
         if (column := roles.get(role, side)) is None:

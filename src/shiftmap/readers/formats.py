@@ -97,7 +97,7 @@ def container(source: Source) -> str:
         return "csv"
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         return "json"
-    # A document on one line ends there; one on many lines has no whole object on its first.
+    # A document on many lines has no whole object on its first.
     with source.open() as file:
         lines = (line for line in file if not line.isspace())
         is_whole = next(lines)[-100:].rstrip().endswith(b"}")

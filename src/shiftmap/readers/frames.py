@@ -8,13 +8,13 @@ import polars as pl
 
 from shiftmap.readers.cells import as_text, as_texts, text_series
 from shiftmap.readers.source import PART_BYTES, Source, damaged
-from shiftmap.readers.table import Table, body, header_names
+from shiftmap.readers.table import Part, Table, body, header_names, whole_table
 
 _FIRST_PART_ROWS = 1_000
 
 
 def read_polars(frame: pl.DataFrame, place: str) -> Table:
-    return Table(place, "frame", lambda: iter([_as_text(frame, place, 1)]))
+    return whole_table(_as_text(frame, place, 1), place, "frame")
 
 
 def read_pandas(frame: Any, place: str) -> Table:
@@ -26,7 +26,7 @@ def read_pandas(frame: Any, place: str) -> Table:
         cells = zip(column.tolist(), column.isna().tolist(), strict=True)
         columns.append(text_series(str(index), (None if no else as_text(it) for it, no in cells)))
     names = header_names([str(name) for name in frame.columns], place)
-    return Table(place, "frame", lambda: iter([body(pl.DataFrame(columns), names, 1)]))
+    return whole_table(body(pl.DataFrame(columns), names, 1), place, "frame")
 
 
 def read_parquet(source: Source) -> Table:
@@ -41,7 +41,7 @@ def read_parquet(source: Source) -> Table:
     row_bytes = _text_bytes(sample) / max(sample.height, 1)
     is_large = file is content and row_bytes * height > source.limits.in_memory_bytes
 
-    def parts() -> Iterator[pl.DataFrame]:
+    def parts() -> Iterator[Part]:
         row, size = 1, 0
         with damaged(source.place):
             for batch in scan.collect_batches(chunk_size=int(PART_BYTES / (row_bytes + 1)) + 1):
@@ -49,7 +49,7 @@ def read_parquet(source: Source) -> Table:
                 row, size = row + batch.height, size + _text_bytes(part)
                 if not is_large:
                     source.limits.check_bytes(size, source.place)
-                yield part
+                yield Part(part)
 
     return Table(source.place, "parquet", parts, is_large)
 

@@ -17,7 +17,6 @@ from shiftmap.readers.assemble import (
     FROM_POSITION,
     IDS,
     assemble,
-    find_scorer,
     is_pass_fail,
     unknown_scorer,
 )
@@ -62,10 +61,17 @@ class Log:
     task: str | None = None
     ids: str | None = None  # where they came from, if they are not the items' own names
     notices: tuple[Notice, ...] = ()
+    finished: bool = True
 
     @property
     def scorers(self) -> list[str]:
         return list(dict.fromkeys(name for entry in self.entries for name in entry.scores))
+
+
+def find_scorer(wanted: str, names: Sequence[str]) -> str | None:
+    """By its name or, as for lm-eval's `exact_match,strict-match`, by either part of it."""
+    by_part = (name for name in names if find(wanted, name.split(",")))
+    return find(wanted, names) or next(by_part, None)
 
 
 def as_number(value: Any) -> float | None:
@@ -105,6 +111,9 @@ def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
         (log, own, entry) for log, own in zip(logs, chosen, strict=True) for entry in log.entries
     ]
     notices = [notice for log in logs for notice in log.notices]
+    if scorer and policy.scorer and scorer.casefold() != policy.scorer.casefold():
+        notices.append(Notice("scorer_resolved", f"--scorer {policy.scorer} is {scorer}."))
+        scorer = policy.scorer
     if scorer and policy.metric is None:
         total = len(rows)
         rows = [row for row in rows if row[1] in row[2].scores or (row[1] and row[2].error)]
@@ -137,15 +146,14 @@ def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
     info = Provenance(
         label,
         source=place,
+        status="finished" if all(log.finished for log in logs) else "running",
         settings={IDS: origin} if origin else {},
         scorer=scorer,
         slice_by=slice_by,
         notices=tuple(notices),
     )
-    marked = {
-        name: (v, v == 1 if is_pass_fail([v], policy) else None) for name, v in scores.items()
-    }
-    return assemble(info, trials, marked, policy)
+    marked = [name for name, values in scores.items() if is_pass_fail([values], policy)]
+    return assemble(info, trials, scores, marked, policy)
 
 
 def _trials(entries: Sequence[Entry]) -> pl.DataFrame:

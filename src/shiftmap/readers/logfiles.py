@@ -82,10 +82,8 @@ def _tool(source: Source) -> str | None:
         return "promptfoo_csv" if is_export else None
     if kind == "zip":
         # Inspect writes its journal first and its header last. Listing every member takes longer.
-        with source.open() as file:
-            start = file.read(1 << 10)
-            file.seek(max(source.size - (1 << 16), 0))
-            is_log = b"_journal/start.json" in start or b"header.json" in start + file.read()
+        ends = source.head(1 << 10) + source.span(max(source.size - (1 << 16), 0), 1 << 16)
+        is_log = b"_journal/start.json" in ends or b"header.json" in ends
         return "inspect_ai" if is_log else None
     if kind == "parquet" or source.head(1 << 10).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         return None

@@ -52,8 +52,10 @@ def _answers_line_up(runs: Sequence[Run]) -> bool:
 
 
 def _same_slices(runs: list[Run]) -> list[Run]:
-    """Metadata that a run wrote itself describes its outcome, and slicing by that finds change
-    where there is none. It shows by differing for one item."""
+    """Without the tags that differ for one item.
+
+    Those were written by the runs, about their outcomes, and slicing by them finds false changes.
+    """
     unstable = set()
     for name in {name for run in runs for name in run.info.slice_by} - {"category"}:
         columns = ["item", "variant", tag_column(name)]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -14,30 +15,33 @@ from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import listed
 from shiftmap.readers.jsontext import parse, parse_block
 from shiftmap.readers.source import PART_BYTES, Limits, Source
-from shiftmap.readers.table import ROW, Format, Table, header_names
+from shiftmap.readers.table import ROW, Format, Part, Table, header_names, whole_table
 
 # Objects whose fields people think of as columns of the row.
 _GROUPS = ("metadata", "meta", "usage")
 
 
 def read_jsonl(source: Source) -> Table:
-    def parts() -> Iterator[pl.DataFrame]:
+    def reread(start: int, size: int, row: int, names: Sequence[str]) -> pl.DataFrame:
+        cells = pl.read_ndjson(source.span(start, size), schema=dict.fromkeys(names, pl.String))
+        return cells.with_row_index(ROW, row)
+
+    def parts() -> Iterator[Part]:
         row, start = 1, 0
         large = (Source(source.place, block) for block in source.blocks(size=PART_BYTES))
         for piece in large if source.is_large else [source]:
-            for part in _parse(piece, source, start, row):
-                source.limits.check_shape(row + part.height, part.width, source.place)
-                yield part.with_row_index(ROW, row)
-                row += part.height
+            uniform = _uniform(piece, source.limits)
+            again = None if uniform is None else partial(reread, start, piece.size, row)
+            for cells in _varied(piece, source, start, row) if uniform is None else [uniform]:
+                source.limits.check_shape(row + cells.height, cells.width, source.place)
+                yield Part(cells.with_row_index(ROW, row), again)
+                row += cells.height
             start += piece.size
 
     return Table(source.place, "jsonl", parts, source.is_large, limits=source.limits)
 
 
-def _parse(piece: Source, source: Source, start: int, row: int) -> Iterator[pl.DataFrame]:
-    if (part := _uniform(piece, source.limits)) is not None:
-        yield part
-        return
+def _varied(piece: Source, source: Source, start: int, row: int) -> Iterator[pl.DataFrame]:
     for block in piece.blocks(size=PART_BYTES // 4):
         try:
             records = parse_block(block, source.place)
@@ -49,15 +53,17 @@ def _parse(piece: Source, source: Source, start: int, row: int) -> Iterator[pl.D
 
 
 def read_json(source: Source) -> Table:
-    records = _records(parse(source.read(), source.place), source.place)
-    return read_records(records, source.place, source.limits, "json")
+    document = parse(source.read(), source.place)
+    records = _records(document, source.place)
+    is_one_line = bool(records) and records[0] is document
+    return read_records(records, source.place, source.limits, "jsonl" if is_one_line else "json")
 
 
 def read_records(
     records: Sequence[Any], place: str, limits: Limits, format: Format = "records"
 ) -> Table:
     frame = _frame(records, place, limits, 1).with_row_index(ROW, 1)
-    return Table(place, format, lambda: iter([frame]))
+    return whole_table(frame, place, format)
 
 
 def _records(document: Any, place: str) -> list[Any]:

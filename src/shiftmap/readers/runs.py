@@ -94,7 +94,8 @@ def _one_from_each(groups: Sequence[Sequence[Run]], policy: Policy) -> list[Run]
             "these files each hold several versions",
             code="unknown_version",
             found=listed(dict.fromkeys(run.label for group in groups for run in group)),
-            fix="choose the first file's with --a, and the second file's with --b",
+            fix="choose the first file's with --a, and the second file's with --b;"
+            " if the column does not name versions, add --column version=",
         )
     runs = []
     for index, group in enumerate(groups):

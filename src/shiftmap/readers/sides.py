@@ -9,9 +9,9 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
-from shiftmap.readers.assemble import FROM_POSITION
+from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION
 from shiftmap.readers.cells import failures, is_blank, labels
-from shiftmap.readers.columns import SIDES, Roles, column_option, is_score, listed, plain
+from shiftmap.readers.columns import SIDES, Roles, column_option, find, is_score, listed, plain
 from shiftmap.readers.figures import score_names
 from shiftmap.readers.items import all_distinct
 from shiftmap.readers.source import stem
@@ -54,6 +54,23 @@ def find_sides(roles: Roles, policy: Policy) -> Sequence[str]:
     return SIDES if scored and not unsided else ("",)
 
 
+def missing_output(roles: Roles, sides: Sequence[str], place: str) -> Error:
+    side = next(side for side in sides if not roles.get("output", side))
+    spare, answer = roles.unused, find("answer", roles.of("expected"))
+    code, message = "missing_column", "there is no column for the model's output"
+    fix = column_option("output" + side, spare[0] if len(spare) == 1 else "NAME")
+    if side:
+        message = f"there is no column for version {side[1].upper()}'s output"
+    elif len(spare) > 1:
+        a, b = spare if len(spare) == 2 else ("NAME", "NAME")
+        both = f"{column_option('output_a', a)} {column_option('output_b', b)}"
+        fix = f"{both}, or for one version {fix}"
+    if answer and not side and "expected" not in roles.chosen:
+        message = f"the column {answer!r} could be the model's output or the expected value"
+        code, fix = "ambiguous_column", f"{column_option('output', answer)}; or else {fix}"
+    return Error(message, code=code, place=place, found=listed(roles.names), fix=fix)
+
+
 def paired_versions(
     frame: pl.DataFrame,
     ids: pl.Series,
@@ -71,7 +88,8 @@ def paired_versions(
             blank &= scores[side].is_null()
         if error := roles.get("error", side):
             blank &= failures(frame[error]).is_null()
-        absent, notices = None, ()
+        absent = None
+        notices: tuple[Notice, ...] = ()
         if blank.any():
             if table.has_keys and names:
                 keyless = frame.select(pl.all_horizontal(pl.col(n).is_null() for n in names))
@@ -143,7 +161,8 @@ def stacked_versions(
             fix=column_option("id"),
         )
     if "version" not in roles.chosen:
-        varied = _likeliest(varied, ids, policy)
+        # A change of prompt leaves two versions with no input in common, and they are still two.
+        varied = _likeliest(varied, ids, policy) or (varied if origin == FROM_INPUT else {})
     if not varied:
         named = (cells.drop_nulls() for cells in values.values())
         model = next((cells[0] for cells in named if cells.n_unique() == 1), None)

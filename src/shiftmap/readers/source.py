@@ -83,13 +83,17 @@ class Source:
         return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
     def head(self, size: int = HEAD_BYTES) -> bytes:
-        with self.open() as file:
-            return file.read(size)
+        return self.span(0, size)
 
     def first_line(self) -> bytes:
         """The first that is not blank."""
         with self.open() as file:
             return next((line for line in file if not line.isspace()), b"")
+
+    def span(self, start: int, size: int) -> bytes:
+        with self.open() as file:
+            file.seek(start)
+            return file.read(size)
 
     def line_at(self, offset: int) -> int:
         line = 1

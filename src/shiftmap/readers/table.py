@@ -22,11 +22,17 @@ _INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 @dataclass(frozen=True)
+class Part:
+    rows: pl.DataFrame  # `ROW`, and columns of text
+    # Reads these columns of the part again, without the checks. It may give more rows.
+    reread: Callable[[Sequence[str]], pl.DataFrame] | None = None
+
+
+@dataclass(frozen=True)
 class Table:
     place: str
     format: Format
-    # The rows in order, in one part or, from a large file, in many: `ROW` and columns of text.
-    parts: Callable[[], Iterator[pl.DataFrame]]
+    parts: Callable[[], Iterator[Part]]  # the rows in order; a large file has many parts
     is_large: bool = False
     decimal_comma: bool | None = None
     limits: Limits = DEFAULT_LIMITS
@@ -39,13 +45,20 @@ class Table:
     def at(self, row: int) -> str:
         return f"{self.place}, {'record' if self.has_keys else 'row'} {row}"
 
-    def load(self, shrink: Callable[[pl.DataFrame], pl.DataFrame] | None = None) -> pl.DataFrame:
-        parts = [shrink(part) if shrink else part for part in self.parts() if part.height]
-        if not parts:
+    def load(self) -> pl.DataFrame:
+        return self.joined([part.rows for part in self.parts()])
+
+    def joined(self, parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        height = sum(part.height for part in parts)
+        if not height:
             raise no_rows(self.place)
         names = {name for part in parts for name in part.columns}
-        self.limits.check_shape(sum(part.height for part in parts), len(names) - 1, self.place)
-        return pl.concat(parts, how="diagonal")
+        self.limits.check_shape(height, len(names) - 1, self.place)
+        return pl.concat([part for part in parts if part.height], how="diagonal")
+
+
+def whole_table(rows: pl.DataFrame, place: str, format: Format) -> Table:
+    return Table(place, format, lambda: iter([Part(rows)]))
 
 
 def no_rows(place: str) -> Error:

@@ -18,6 +18,7 @@ from shiftmap.readers.table import (
     header_fit,
     header_names,
     no_rows,
+    whole_table,
 )
 
 # What each cell of a sheet's rectangle takes in memory, filled or not.
@@ -47,8 +48,8 @@ def read_workbook(source: Source, named: Sequence[str]) -> Table:
             fix="save each sheet as a file of its own, or hide the sheets to leave out",
         )
     grid, row = grids[best[0]], headers[best[0]]
-    frame: pl.DataFrame = body(grid[row + 1 :], header_names(grid.row(row), source.place), row + 2)
-    return Table(source.place, "xlsx", lambda: iter([frame]))
+    frame = body(grid[row + 1 :], header_names(grid.row(row), source.place), row + 2)
+    return whole_table(frame, source.place, "xlsx")
 
 
 def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:

@@ -7,7 +7,6 @@ from typing import Any
 from msgspec import Raw
 
 from shiftmap.core.policy import Policy
-from shiftmap.core.run import Notice
 from shiftmap.readers.archive import open_archive, read_member
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
@@ -93,7 +92,7 @@ def read(source: Source, policy: Policy) -> list[Log]:
     place = source.place
     if container(source) != "zip":
         header: _Header = parse(source.read(), place, _Header)
-        return [_log(header, header.samples or (), place)]
+        return [_log(header, header.samples or ())]
     with open_archive(source) as archive:
         # A sample that was retried is in the archive twice, and the name gives the later one.
         names = dict.fromkeys(archive.namelist())
@@ -101,10 +100,10 @@ def read(source: Source, policy: Policy) -> list[Log]:
         header = parse(read_member(archive, start, place), place, _Header)
         members = (name for name in names if name.startswith("samples/") and name.endswith(".json"))
         samples = (parse(read_member(archive, n, place), f"{place}, {n}", _Sample) for n in members)
-        return [_log(header, samples, place)]
+        return [_log(header, samples)]
 
 
-def _log(header: _Header, samples: Iterable[_Sample], place: str) -> Log:
+def _log(header: _Header, samples: Iterable[_Sample]) -> Log:
     entries = [_entry(sample, header.eval.model) for sample in samples]
     # Inspect numbers the samples of a dataset that has no ids.
     numbered = all(entry.item.isdecimal() for entry in entries)
@@ -117,14 +116,13 @@ def _log(header: _Header, samples: Iterable[_Sample], place: str) -> Log:
     usable = {
         name for entry in entries for name, value in entry.scores.items() if value is not None
     }
-    message = f"{place}: Inspect did not finish this log; its status is {header.status}."
     return Log(
         header.eval.model,
         entries,
         scorer=next((name for name in preferred if name in usable), None),
         task=header.eval.task,
         ids=FROM_POSITION if numbered else None,
-        notices=() if header.status == "success" else (Notice("unfinished_log", message),),
+        finished=header.status == "success",
     )
 
 
@@ -143,7 +141,7 @@ def _entry(sample: _Sample, model: str) -> Entry:
     asked = [message for message in as_messages(sample.input) if message["role"] != "system"]
     # The usage of other models is that of graders.
     usage = (sample.model_usage or {}).get(model) or output.usage or _Usage()
-    scores = {}
+    scores: dict[str, float | None] = {}
     for name, score in (sample.scores or {}).items():
         parts = score.value if isinstance(score.value, dict) else {"": score.value}
         scores |= {f"{name}.{key}" if key else name: _value(part) for key, part in parts.items()}

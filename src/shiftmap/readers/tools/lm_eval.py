@@ -11,11 +11,11 @@ from msgspec import structs
 
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
-from shiftmap.readers.assemble import FROM_POSITION, find_scorer
+from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.columns import field_for
 from shiftmap.readers.jsontext import fields, parse, parse_lines
-from shiftmap.readers.log import Entry, Log, as_expected, as_number
+from shiftmap.readers.log import Entry, Log, as_expected, as_number, find_scorer
 from shiftmap.readers.source import Source, open_source, stem
 
 _SAMPLES = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d-]+(?:\.\d+)?)\.jsonl")

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import Raw, field
+from msgspec import Raw, field, structs
 
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
-from shiftmap.readers.assemble import FROM_INPUT, NO_ASSERTIONS
+from shiftmap.readers.assemble import FROM_INPUT
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import field_for
 from shiftmap.readers.formats import container
@@ -93,18 +93,18 @@ class Cell(Record):
 
 def read(source: Source, policy: Policy) -> list[Log]:
     if container(source) == "jsonl":
-        return logs([_cell(row) for row in parse_lines(source, _Row)], source.place)
+        return logs([_cell(row) for row in parse_lines(source, _Row)], source.place, policy)
     data = source.read()
     rows = fields(data, source.place).get("results")
     if rows is None:
-        return logs([_cell(parse(data, source.place, _Row))], source.place)
-    if memoryview(rows)[:1] == b"{":
+        return logs([_cell(parse(data, source.place, _Row))], source.place, policy)
+    if memoryview(rows)[0] == ord("{"):
         rows = fields(rows, source.place)["results"]
     # One row at a time, since all of them at once would take more memory than the file.
     each = (parse(row, source.place, _Row) for row in parse(rows, source.place, list[Raw]))
     cells = [_cell(row) for row in each]
     del data, rows
-    return logs(cells, source.place)
+    return logs(cells, source.place, policy)
 
 
 def _cell(row: _Row) -> Cell:
@@ -156,7 +156,7 @@ def expected_variable(variables: Mapping[str, Any]) -> str | None:
     return as_expected(variables[name]) if name else None
 
 
-def logs(cells: Sequence[Cell], place: str) -> list[Log]:
+def logs(cells: Sequence[Cell], place: str, policy: Policy) -> list[Log]:
     """A log for each provider and prompt, in promptfoo's own order."""
     described = _identify(cells)
     versions: dict[tuple[int, str, str], list[Cell]] = defaultdict(list)
@@ -171,9 +171,13 @@ def logs(cells: Sequence[Cell], place: str) -> list[Log]:
         label = ": ".join(parts + [prompt] * (len(prompts) > 1)) or stem(place)
         message = f"{label} has no assertions in promptfoo, which passes any output then."
         asserted = any(cell.asserted for cell in own) or all(cell.entry.error for cell in own)
-        notices = () if asserted else (Notice(NO_ASSERTIONS, message),)
+        notices = () if asserted else (Notice("no_assertions", message),)
+        entries = [cell.entry for cell in own]
+        scorer: str | None = PASS
+        if policy.gating and not asserted:  # such passes must not open a gate
+            entries, scorer = [structs.replace(entry, scores={}) for entry in entries], None
         ids = None if described else FROM_INPUT
-        found.append(Log(label, [cell.entry for cell in own], PASS, ids=ids, notices=notices))
+        found.append(Log(label, entries, scorer, ids=ids, notices=notices))
     return found or [Log(stem(place), [], None)]
 
 

@@ -47,7 +47,7 @@ def read(source: Source, policy: Policy) -> list[Log]:
                 reason = detail.get("Grader Reason", row[column])
                 asserted = not (entry.error or reason.endswith("No assertions"))
                 cells.append(Cell(version, description, values, entry, asserted))
-    return logs(cells, source.place)
+    return logs(cells, source.place, policy)
 
 
 def _version(column: int, name: str) -> tuple[int, str, str] | None:
