@@ -163,6 +163,8 @@ def test_scores_alone_on_any_scale():
 
 def test_scores_that_cannot_be_used_are_named():
     assert "row 3: cannot read 'good'" in refusal("id,score\n1,1\n2,good\n")
+    assert "--column score_b=NAME" in refusal("id,score_a,mine\n1,1,0\n")
+    assert "every score is blank" in refusal("id,score_a,score_b\n1,,\n")
     assert "cannot read 'inf'" in refusal("id,score\n1,inf\n")
     assert "no scores called 'f1'" in refusal("id,score\n1,1\n", scorer="f1")
 

@@ -55,6 +55,15 @@ def find_sides(roles: Roles, policy: Policy) -> Sequence[str]:
 
 
 def missing_output(roles: Roles, sides: Sequence[str], place: str) -> Error:
+    if any(roles.get("score", side) for side in sides):
+        side = next((side for side in sides if not roles.get("score", side)), None)
+        return Error(
+            "every score is blank" if side is None else f"there is no column score{side}",
+            code="missing_column",
+            place=place,
+            found=listed(roles.names),
+            fix=f"{column_option('score' + (side or sides[0]))}, or add the outputs",
+        )
     side = next(side for side in sides if not roles.get("output", side))
     spare, answer = roles.unused, find("answer", roles.of("expected"))
     code, message = "missing_column", "there is no column for the model's output"
