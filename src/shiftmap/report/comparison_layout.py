@@ -287,7 +287,8 @@ def _item_lists(result: Comparison) -> Iterator[Block]:
             heading = f"{title} ({_breakdown(total, kinds)})"
             yield _change_table(result, heading, items[:_DOCUMENT_ROWS], DOCUMENT)
             if items is (result.regressions or result.improvements):
-                yield _change_table(result, heading, items[:_TERMINAL_ROWS], TERMINAL)
+                table = _change_table(result, heading, items[:_TERMINAL_ROWS], TERMINAL)
+                yield replace(table, footer="Every item: -o report.html, or --items items.csv.")
 
     unpaired = counts.only_in_a + counts.only_in_b
     apart: list[tuple[str, int, list[Item], Link]] = [
@@ -304,8 +305,6 @@ def _item_lists(result: Comparison) -> Iterator[Block]:
             example = f"{_id(items[0]).text} ({excerpt(items[0].note or '', _TEXT_WIDTH)})"
             text = f"{title}: {count(total, 'item')}, such as {example}."
             yield Note(text, link=link, media=TERMINAL | PAGE)
-    if counts.regressions + counts.improvements > _TERMINAL_ROWS:
-        yield Note("Every item: -o report.html, or --items items.csv.", media=TERMINAL)
 
 
 def _breakdown(total: int, kinds: Mapping[Kind, int]) -> str:
