@@ -58,6 +58,8 @@ def test_the_example_gives_a_report_whose_numbers_lead_to_items(tab, url):
 def test_pasted_text_is_scored_as_chosen(tab, url):
     page = tab.page
     page.goto(url)
+    page.get_by_role("button", name="Load an example").click()
+    page.get_by_text("Loaded 240").wait_for()
     page.get_by_label("Or paste the text").first.fill(table((1, 10, 10, 10.4), (2, 5, 6, 5)))
     page.get_by_label("Metric").select_option("numeric")
     page.get_by_label("Tolerance").fill("0.5")

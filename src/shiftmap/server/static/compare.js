@@ -7,7 +7,18 @@ const submit = form.querySelector(".primary");
 // For each file input, its [file, path] pairs. An input cannot hold a dropped folder itself.
 const chosen = new Map();
 
+const EXAMPLE_LABELS = { labelA: "full prompt", labelB: "brief prompt" };
+
+/** The example's names must not end up on the user's own results. */
+function leaveExample() {
+  for (const [name, label] of Object.entries(EXAMPLE_LABELS)) {
+    if (form.elements[name].value === label) form.elements[name].value = "";
+  }
+  status.textContent = "";
+}
+
 function choose(side, files) {
+  leaveExample();
   const input = side.querySelector("[type=file]");
   chosen.set(input.name, files);
   const names = [...new Set(files.map(([, path]) => path.split("/")[0]))];
@@ -57,6 +68,7 @@ for (const side of sides) {
   side.querySelector("[type=file]").addEventListener("change", ({ target }) => {
     choose(side, [...target.files].map((file) => [file, file.name]));
   });
+  side.querySelector("textarea").addEventListener("input", leaveExample);
   side.querySelector(".chosen button").addEventListener("click", () => {
     choose(side, []);
     side.querySelector("[type=file]").focus();
@@ -90,8 +102,7 @@ document.querySelector("#example").addEventListener("click", async () => {
   form.reset();
   sides.forEach((side) => choose(side, []));
   form.elements.data.value = await (await fetch(new URL("/example.csv", location.origin))).text();
-  form.elements.labelA.value = "full prompt";
-  form.elements.labelB.value = "brief prompt";
+  for (const [name, label] of Object.entries(EXAMPLE_LABELS)) form.elements[name].value = label;
   complain("");
   status.textContent = "Loaded 240 made-up results of two simulated prompts.";
   submit.focus();
