@@ -27,7 +27,7 @@ OTHERWISE = "otherwise"
 CORRECT = ("answer", "correct")
 
 _VARIABLE = rf"{NAME}(?:\.{NAME})?"
-_PLACEHOLDER = re.compile(rf"\{{(\{{{_VARIABLE}\}})\}}|\{{({_VARIABLE})\}}|([{{}}])")
+PLACEHOLDER = re.compile(rf"\{{(\{{{_VARIABLE}\}})\}}|\{{({_VARIABLE})\}}|([{{}}])")
 _SYNTAX = f"use variables, numbers, 'words', arithmetic, comparisons and {', '.join(FUNCTIONS)}"
 
 Use = tuple[str, KeyPath]  # a variable, and where the spec names it
@@ -44,7 +44,7 @@ def parse_template(template: str) -> tuple[str, tuple[str, ...]]:
             return "{}"
         return f"{{{match[1]}}}" if match[1] else match[3] * 2
 
-    return _PLACEHOLDER.sub(convert, template), tuple(names)
+    return PLACEHOLDER.sub(convert, template), tuple(names)
 
 
 def templates(scenario: Scenario) -> list[tuple[str, KeyPath]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import regex
 
-from shiftmap.scenario.variables import _PLACEHOLDER as PLACEHOLDER
+from shiftmap.scenario.variables import PLACEHOLDER
 
 
 def escaped(text: str) -> str:
