@@ -86,7 +86,7 @@ def overhead():
 
 
 def errors():
-    header("Unchanged model", "Assertions", "Baseline", "Flagged", "As a regression")
+    header("Unchanged model", "Assertions", "Baseline", "Flagged", "Build fails")
     for name, draw in simulated.UNCHANGED.items():
         for assertions, pinned in ((1, False), (1, True), (10, False)):
             histories = 400
@@ -101,6 +101,11 @@ def errors():
         row(name, *(f"{it:.0%}" for it in (simulated.detected_by_plain_ks(*draws, 1000), *rates)))
 
     rng = np.random.default_rng(4)
+    draws = [simulated.passing(rate) for rate in (0.9, 0.6, 0.6, 0.9)]
+    red = np.array([simulated.history(draws, rng) for _ in range(1500)])[:, :, 1]
+    again = red[red[:, 0]]
+    header("Pass rate 0.9 to 0.6: fails", "Of those, the rerun fails", "Then mended, still fails")
+    row(*(f"{it.mean():.0%}" for it in (red[:, 0], again[:, 1], again[again[:, 1], 2])))
     creeping = [simulated.beta(0.78 - 0.01 * step) for step in range(16)]
     red = np.array([simulated.history(creeping, rng) for _ in range(200)])[:, :, 1].mean(axis=0)
     header("A point lost each run, for", "5 runs", "10 runs", "15 runs")

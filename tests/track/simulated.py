@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shiftmap.analysis.drift import CREEP_ALPHA, CREEP_RUNS, Method, creep, drift
+from shiftmap.analysis.drift import CREEP_ALPHA, CREEP_RUNS, Method, creep, drift, unmended
 from shiftmap.analysis.sample import Rules, Sample
 from shiftmap.core.policy import ALPHA
 from shiftmap.scoring.assertions import Assertion
@@ -70,23 +70,28 @@ def detected_by_plain_ks(before, after, times):
 def history(draws, rng, *, pinned=False, **shape):
     """Evaluations in turn, each against the first or the last that was no regression.
 
-    For each but the first: whether it was flagged at all, and whether as a regression.
+    For each but the first: whether it was flagged at all, and whether it failed the build.
     """
     method = Method("energy", 0.03, 0)
     first, *later = (sample(draw, rng, **shape) for draw in draws)
-    baseline, found = first, []
-    for at, current in enumerate(later):
-        recent = later[:at][1 - CREEP_RUNS :]
-        moved = drift(baseline, current, method, ALPHA - CREEP_ALPHA * bool(recent))
+    baseline, failed, found = first, None, []
+    judged = []
+    for current in later:
+        recent = judged[1 - CREEP_RUNS :]
+        alpha = ALPHA - CREEP_ALPHA * bool(recent)
+        moved = drift(baseline, current, method, alpha)
         crept = bool(recent) and any(it for _, it in creep(first, recent, current, method).values())
         regressed = crept or moved.regressed(method.margin)
-        found.append((crept or any(it.p < ALPHA for it in moved.moves.values()), regressed))
-        baseline = baseline if regressed or pinned else current
+        red = regressed or bool(failed and unmended(baseline, failed, current, method, alpha))
+        found.append((crept or any(it.p < ALPHA for it in moved.moves.values()), red))
+        baseline = baseline if red or pinned else current
+        if regressed or not red:
+            failed, judged = current if regressed else None, [*judged, current]
     return found
 
 
 def false_alarms(draw, histories, **options):
-    """The shares of evaluations flagged, and flagged as regressions, over histories of six."""
+    """The shares of evaluations flagged, and failed, over histories of six."""
     rng = np.random.default_rng(3)
     found = [it for _ in range(histories) for it in history([draw] * 6, rng, **options)]
     return np.mean(found, axis=0)

@@ -119,6 +119,12 @@ def test_a_run_under_the_pass_rate_does_not_lower_the_bar():
     assert evaluate(mixed(18, 2)).baseline.run_id == 2
 
 
+def test_a_rerun_that_the_test_just_misses_is_not_green():
+    goods = (20, 13, 16, 16, 19)
+    statuses = [evaluate(mixed(good, 20 - good), min_pass_rate=0.5).status for good in goods]
+    assert statuses == ["passed", "failed", "undecided", "undecided", "passed"]
+
+
 def test_a_run_that_was_cut_short_has_no_verdict():
     evaluate(mixed(20))
     assert evaluate(mixed(20), max_calls=5).status == "unusable"

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from shiftmap.analysis.drift import CREEP_ALPHA, Drift, Method, Move, creep, drift, ks_of
+from shiftmap.analysis.diagnosis import causes_between
+from shiftmap.analysis.drift import CREEP_ALPHA, Drift, Method, Move, creep, drift, ks_of, unmended
 from shiftmap.analysis.sample import Sample, by_prompt, mean_scores, means, paired
 from shiftmap.core.policy import ALPHA
 from shiftmap.core.run import Run
@@ -46,6 +47,7 @@ class Past:
     assertions: Sequence[str]  # the names of those that the baseline had
     start: Run | None = None  # what creep is measured from
     recent: Sequence[Run] = ()  # the few runs before this one, after `start`
+    last_regressed: bool = False  # the last of `recent` did, against this baseline
 
     @property
     def runs(self) -> list[Run]:
@@ -110,7 +112,18 @@ def compare_with(
         assertions=shifts,
         error_rate=errors,
     )
-    return comparison, _verdict(comparison, past, found, before, current, method, alpha)
+    verdict = _verdict(comparison, past, found, before, current, method, alpha)
+    # Asking again until the test misses must not turn a failed build green.
+    is_rerun = past.last_regressed and not any(causes_between(past.recent[-1], run))
+    if verdict.status == "passed" and is_rerun:
+        for index in unmended(before, for_creep[-1], current, method, alpha):
+            name, failed = quoted(current.rules.assertions[index].name), past.recent[-1].info.id
+            reason = (
+                f"Run {failed} regressed on {name}, nothing recorded has changed since, and this"
+                " run is nearer to it than to the baseline. Mend it, or accept this run."
+            )
+            return comparison, _check("undecided", reason)
+    return comparison, verdict
 
 
 def _shift(

@@ -38,7 +38,7 @@ def diagnose(
     telling = [it for it in modes if it.change not in (None, "steady") and it.label != OTHER]
     telling = sorted((it for it in telling if size(it) >= _TELLING_SHARE), key=size, reverse=True)
     moved += map(mode_words, telling[:_MOST_MODES])
-    causes = list(_causes(before, after))
+    causes = list(causes_between(before, after))
     differences = "; ".join(it.summary for it in causes)
     probable = f"Probable cause: {differences}." if causes else _NOTHING_DIFFERS
     if [it.what for it in causes] == ["commit"]:
@@ -53,7 +53,7 @@ def diagnose(
     )
 
 
-def _causes(before: Run, after: Run) -> Iterator[Cause]:
+def causes_between(before: Run, after: Run) -> Iterator[Cause]:
     """The likeliest first."""
     old, new = before.info, after.info
     inputs = [

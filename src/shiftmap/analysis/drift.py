@@ -100,13 +100,31 @@ def creep(
     found = {}
     for index, move in _moves(start, current).items():
         pool = together[index]
-        before = earlier[index].changes if index in earlier else (0.0, 0.0)
-        still_low = any(
-            now <= -max(method.margin - ROUNDING, ROUNDING) and now <= then / 2 and both < 0
-            for now, then, both in zip(move.changes, before, pool.changes, strict=True)
-        )
+        still_low = pool.fell(0) and _as_low(move, earlier.get(index, move), method)
         found[index] = replace(move, raw_p=pool.raw_p, p=pool.p), pool.p < ALPHA and still_low
     return found
+
+
+def unmended(
+    before: Sample, failed: Sample, current: Sample, method: Method, alpha: float
+) -> list[int]:
+    """The assertions on which `failed` regressed, and `current` is more like it than `before`."""
+    moves = _moves(before, current)
+    return [
+        index
+        for index, move in drift(before, failed, method, alpha).moves.items()
+        if move.direction(method.margin) == "regression"
+        and index in moves
+        and _as_low(moves[index], move, method)
+    ]
+
+
+def _as_low(move: Move, earlier: Move, method: Method) -> bool:
+    """Lower by the margin, and at least half as far as `earlier` was."""
+    return any(
+        now <= min(-max(method.margin - ROUNDING, ROUNDING), then / 2)
+        for now, then in zip(move.changes, earlier.changes, strict=True)
+    )
 
 
 def ks_of(pairs: Sequence[Pair]) -> tuple[float, float]:

@@ -36,6 +36,7 @@ class Earlier:
     chosen: Chosen = "named"
     creep: Sequence[int] = ()  # places in `runs`
     record: Record | None = None  # the baseline's
+    last_regressed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,14 @@ class Tracker:
             creep = [others[at] for at in self.earlier.creep]
             record = self.earlier.record
             names = [it.name for it in record.assertions] if record else []
-            past = Past(others[0], self.earlier.chosen, names, next(iter(creep), None), creep[1:])
+            past = Past(
+                others[0],
+                self.earlier.chosen,
+                names,
+                next(iter(creep), None),
+                creep[1:],
+                self.earlier.last_regressed,
+            )
         assertions = [it.assertion for it in self.measures]
         found = assess(
             current,
@@ -233,7 +241,9 @@ def load_earlier(evaluations: Evaluations, lineage: Lineage | None) -> Earlier:
     ids = list(dict.fromkeys([lineage.baseline, *lineage.creep]))
     runs = [evaluations.store.load(it, scored=False) for it in ids]
     creep = [ids.index(it) for it in lineage.creep]
-    return Earlier(runs, lineage.chosen, creep, evaluations.record(lineage.baseline))
+    last = evaluations.record(lineage.creep[-1]) if lineage.creep else None
+    regressed = bool(last and (last.outcome, last.baseline_id) == ("regression", lineage.baseline))
+    return Earlier(runs, lineage.chosen, creep, evaluations.record(lineage.baseline), regressed)
 
 
 def centroids(run: Run, record: Record) -> dict[str, Sequence[float]]:

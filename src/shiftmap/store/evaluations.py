@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 import polars as pl
-from sqlalchemy import Executable, func, select, true
+from sqlalchemy import Executable, exists, func, select, true
 
 from shiftmap.core.run import Run
+from shiftmap.core.schema import Flag
 from shiftmap.report.evaluation import Chosen, Test
 from shiftmap.report.trend import Outcome, Point, Reading
 from shiftmap.store import rows, tables
@@ -81,9 +82,12 @@ class Evaluations:
         own = {it.name: getattr(record, it.name) for it in fields(Record)}
         parts = {tables.assertions: own.pop("assertions"), tables.modes: own.pop("modes")}
         with self.store.database.writing() as connection:
+            ids = {run.info.id for run, _, _ in scores}
+            # An earlier run may have been pruned since it was read.
+            present = set(connection.scalars(select(_runs.id).where(_runs.id.in_(ids))))
+            settled = set(map(tuple, connection.execute(_settled_scorers(ids - {run_id}))))
             for run, scorer, frame in scores:
-                # An earlier run may have been pruned since it was read.
-                if connection.scalar(select(_runs.id).where(_runs.id == run.info.id)):
+                if run.info.id in present and (run.info.id, scorer.digest) not in settled:
                     rows.write_scores(connection, run.info.id or 0, scorer, run.trials, frame)
             if scores:
                 default = tables.runs.update().values(scorer=scores[-1][1].name)
@@ -230,6 +234,13 @@ def evaluation_names(store: Store, project: str | None = None) -> list[tuple[str
     query = query if project is None else query.filter_by(project=project)
     found = store.query(query.order_by(func.max(_evaluations.run_id).desc()))
     return [(row["project"] or None, row["name"]) for row in found]
+
+
+def _settled_scorers(run_ids: Collection[int | None]) -> Any:
+    """Those of these runs' scorers that failed on no output, and so have nothing to add."""
+    scorers, scores = tables.scorers.c, tables.scores.c
+    failed = exists().where(scores.scorer_id == scorers.id, scores.flag == Flag.SCORER_FAILED.value)
+    return select(scorers.run_id, scorers.digest).where(scorers.run_id.in_(run_ids), ~failed)
 
 
 def _of(kind: Any, row: Mapping[Any, Any]) -> dict[str, Any]:
