@@ -127,6 +127,17 @@ def test_an_edit_to_an_anchor_leaves_its_other_uses_and_the_comments():
     assert comments(builder.yaml) == comments(ANCHORED)
 
 
+@pytest.mark.parametrize(
+    "slots",
+    ["  a:\n  - x  # c1\n  - x  # c2\n", "  b: &n [p]  # c1\n  c: &n [q]\n  a: [x]  # c2\n"],
+    ids=["repeated item", "repeated anchor"],
+)
+def test_what_a_file_repeats_costs_it_no_comment(slots):
+    builder = Builder().set_yaml(f"prompt: hello\nslots:\n{slots}").set_values("a", ["x", "y"])
+    assert Scenario.from_yaml(builder.yaml).slots["a"] == ["x", "y"]
+    assert comments(builder.yaml) == ["# c1", "# c2"]
+
+
 def test_a_spec_written_as_json_can_be_edited():
     builder = Builder().set_yaml('{"prompt": "{a}", "slots": {"a": ["x", "y"]}}').vary("a")
     assert Scenario.from_yaml(builder.yaml).prompts().height == 2

@@ -22,7 +22,7 @@ def set_answer(draft: Scenario, keys: Mapping[str, Any]) -> Scenario:
     if keys.get("choices"):
         answer.pop("type", None)  # choices say it themselves
     answer = {key: it for key, it in (answer | dict(keys)).items() if it is not None}
-    return Scenario(**draft.to_dict() | {"answer": answer})
+    return draft.updated(answer=answer)
 
 
 def edit_choice(draft: Scenario, choice: str | None, text: str) -> Scenario:

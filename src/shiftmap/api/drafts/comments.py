@@ -27,12 +27,13 @@ def rewritten(opened: Scenario, changed: Scenario) -> str:
         return text
     line_end = "\r\n" if "\r\n" in text else "\n"
     source = _Source(re.sub("\r\n?", "\n", text).removesuffix("\n") + "\n")
-    with suppress(Error):
+    comments = source.comments()
+    with suppress(Error, yaml.YAMLError):
         patched = source.patched(opened.to_dict(), changed.to_dict())
-        if Scenario.from_yaml(patched) == changed:
+        means_the_same = Scenario.from_yaml(patched) == changed
+        if means_the_same and len(_Source(patched).comments()) == len(comments):
             return patched.replace("\n", line_end)
     # Such as a change to an anchor that is used elsewhere, which no local edit can express.
-    comments = source.comment_lines(range(len(source.lines)), "")
     return "".join([*comments, dump(changed.to_dict())]).replace("\n", line_end)
 
 
@@ -51,7 +52,8 @@ class _Source:
         self.text, self.lines = text, _AFTER_A_BREAK.split(text)
         # For each line that has more than a comment, the column at which a comment could start.
         self.code_ends: dict[int, int] = {}
-        for token in yaml.scan(text, _LOADER):
+        tokens: Iterator[Any] = yaml.scan(text, _LOADER)
+        for token in tokens:
             start, end = token.start_mark, token.end_mark
             if (start.line, start.column) == (end.line, end.column):
                 continue
@@ -69,8 +71,11 @@ class _Source:
     def comment_lines(self, lines: range, indent: str) -> list[str]:
         return [f"{indent}{it.lstrip()}\n" for it in map(self.comment, lines) if it]
 
+    def comments(self) -> list[str]:
+        return self.comment_lines(range(len(self.lines)), "")
+
     def patched(self, old: Any, new: Any) -> str:
-        root = next(it for it in yaml.compose_all(self.text, _LOADER) if it.value)
+        root: Any = next(it for it in yaml.compose_all(self.text, _LOADER) if it.value)
         if root.flow_style:
             return ""
         first = root.start_mark.line

@@ -81,7 +81,7 @@ def vary(draft: Scenario, name: str, kind: str | None) -> Scenario:
     """A slot and its attributes cannot both be axes, so choosing one puts the other back."""
     if kind is None and name in draft.vary:
         axes = {axis: it for axis, it in draft.vary.items() if axis != name}
-        return Scenario(**draft.to_dict() | {"vary": axes})
+        return draft.updated(vary=axes)
     rules.check_known(name, labels_of(readable_slots(draft)))
     if kind is None:
         return draft
@@ -90,7 +90,7 @@ def vary(draft: Scenario, name: str, kind: str | None) -> Scenario:
         for axis, it in draft.vary.items()
         if axis == name or (axis != slot_of(name) and slot_of(axis) != name)
     }
-    return Scenario(**draft.to_dict() | {"vary": axes | {name: kind}})
+    return draft.updated(vary={**axes, name: kind})
 
 
 def rename_variable(draft: Scenario, name: str, to: str) -> Scenario:
@@ -118,7 +118,8 @@ def rename_variable(draft: Scenario, name: str, to: str) -> Scenario:
     rules.change_rules(spec, lambda rule: rules.mapped(rule, in_rule))
     for key in ("slots", "vary"):
         spec[key] = {renamed(variable): it for variable, it in spec.get(key, {}).items()}
-    return Scenario(**spec | {"groups": draft.groups and renamed(draft.groups)})
+    spec["groups"] = draft.groups and renamed(draft.groups)
+    return Scenario(**spec)
 
 
 def remove_variable(draft: Scenario, name: str) -> Scenario:
@@ -140,7 +141,8 @@ def remove_variable(draft: Scenario, name: str) -> Scenario:
     _change_templates(spec, lambda text: replaced(text, name, first_text))
     rules.change_rules(spec, lambda rule: rules.mapped(rule, in_rule))
     spec["vary"] = {axis: kind for axis, kind in draft.vary.items() if slot_of(axis) != name}
-    return Scenario(**spec | {"groups": None if draft.groups in labels else draft.groups})
+    spec["groups"] = None if draft.groups in labels else draft.groups
+    return Scenario(**spec)
 
 
 def _change_templates(spec: dict[str, Any], change: Callable[[str], str]) -> None:

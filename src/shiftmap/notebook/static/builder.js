@@ -147,29 +147,22 @@ function render({ model, el: container }) {
   };
   for (const [name, handler] of Object.entries(handlers)) root.addEventListener(name, handler);
 
-  const stopFollowing = followTheme(probe, root);
+  followTheme(probe, root);
   model.on("change:view", receive);
   draw();
-  return () => {
-    model.off("change:view", receive);
-    stopFollowing();
-  };
+  return () => model.off("change:view", receive);
 }
 
 /** Hosts name their themes in different ways, but in all of them light text means a dark page. */
 function followTheme(probe, root) {
   function follow() {
-    if (!probe.isConnected) return;
     const pen = new OffscreenCanvas(1, 1).getContext("2d");
     pen.fillStyle = getComputedStyle(probe).color;
     pen.fillRect(0, 0, 1, 1);
     const [red, green, blue] = pen.getImageData(0, 0, 1, 1).data;
     root.style.colorScheme = red + green + blue > 3 * 128 ? "dark" : "light";
   }
-  probe.addEventListener("transitionend", follow);
-  const shown = new ResizeObserver(follow);
-  shown.observe(probe);
-  return () => shown.disconnect();
+  for (const name of ["transitionend", "animationstart"]) probe.addEventListener(name, follow);
 }
 
 export default { render };
