@@ -96,7 +96,7 @@ class Outlook(Model):
             return
         enough = self.items >= self.items_needed
         yield Note(
-            f"{self._flips()}, so a verdict at a margin of {100 * self.margin:g} points needs about"
+            f"{self._flips()}, so a verdict at a {100 * self.margin:g}-point margin needs about"
             f" {count(self.items_needed, 'item')}; there are {self.items:,}."
             + ("" if enough else f" {self._advice()}"),
             "plain" if enough else "unknown",
