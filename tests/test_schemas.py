@@ -7,9 +7,11 @@ import pytest
 from pydantic import TypeAdapter
 
 from shiftmap.report.comparison import Comparison, Comparisons
+from shiftmap.report.evaluation import Evaluation
+from shiftmap.report.map import Map
 
 FOLDER = Path(__file__).parents[1] / "docs/schemas"
-RESULTS = {"compare": Comparison | Comparisons}
+RESULTS = {"compare": Comparison | Comparisons, "map": Map, "evaluation": Evaluation}
 
 
 def schema_text(name):

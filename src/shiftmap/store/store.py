@@ -151,13 +151,22 @@ class Store:
             for row in self.query(counts.where(trials.run_id.in_(ids)).group_by(trials.run_id)):
                 run_id, calls, errors, priced, cost = row.values()
                 tallies[run_id] = Tally(calls, errors, cost if priced >= calls - errors else None)
-            between = scores.value.not_in((0.0, 1.0))
-            means = (
-                select(_runs.id, func.avg(scores.value), func.count().filter(between))
+            # Repeats are averaged first: a variant that was asked more often counts no more.
+            between = func.count().filter(scores.value.not_in((0.0, 1.0))).label("between")
+            own = (trials.run_id == _runs.id) & (trials.position == scores.position)
+            units = (
+                select(_runs.id, scores.scorer_id, func.avg(scores.value).label("mean"), between)
                 .select_from(tables.runs.join(tables.scorers).join(tables.scores))
+                .join(tables.trials, own)
                 .where(_runs.id.in_(ids), scorers.name == _runs.scorer)
-                .group_by(_runs.id, scorers.id)
-                .order_by(scorers.id)
+                .group_by(_runs.id, scores.scorer_id, trials.item, trials.variant)
+                .subquery()
+                .c
+            )
+            means = (
+                select(units.id, func.avg(units.mean), func.sum(units["between"]))
+                .group_by(units.id, units.scorer_id)
+                .order_by(units.scorer_id)
             )
             for row in self.query(means):
                 run_id, score, graded = row.values()
