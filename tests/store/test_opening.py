@@ -152,7 +152,8 @@ def test_look_ups_use_indexes():
             for step in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {sql}", values)
         ]
     assert steps
-    assert [step for step in steps if step.startswith("SCAN")] == []
+    # "anon" is a subquery's own result, not a table.
+    assert [step for step in steps if step.startswith("SCAN") and "anon" not in step] == []
 
 
 def test_every_column_is_documented():

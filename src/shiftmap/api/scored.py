@@ -41,7 +41,8 @@ def _shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
             found = ", ".join(run.scores) or "no scores"
             message = f"{run.label} has no scores named {wanted!r}"
             raise Error(message, found=found, fix="name one in --scorer, or rescore with --metric")
-    names = [name for run in runs for name in (run.info.scorer, *run.scores) if name]
+    # Each run's own choice comes before a scorer that one of them merely has as well.
+    names = [*filter(None, (run.info.scorer for run in runs)), *runs[0].scores]
     return next(
         (
             name
