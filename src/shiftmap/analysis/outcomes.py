@@ -7,12 +7,12 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from shiftmap.analysis.pairing import Groups, Pairing, pair
+from shiftmap.analysis.pairing import Groups, Pairing, has_variants, pair
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, Flag, with_missing
 from shiftmap.report.comparison import Scale
-from shiftmap.scoring.traits import traits
+from shiftmap.scoring.batches import expected_digests, run_traits
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 # Repeats this far apart, as a share of the scale, disagree. For pass/fail that is any difference.
@@ -49,7 +49,7 @@ class Side:
 
     @cached_property
     def traits(self) -> pl.DataFrame | None:
-        return pl.concat(in_threads(traits, self.run.batches())) if self.run.has("output") else None
+        return run_traits(self.run) if self.run.has("output") else None
 
     @cached_property
     def answers(self) -> pl.Series | None:
@@ -115,15 +115,17 @@ class Outcomes:
     @cached_property
     def expected_differs(self) -> Booleans:
         """The sides were held to different answers, so a change would not be the model's."""
-        runs = self.a.run, self.b.run
-        in_memory = [run.trials["expected"] for run in runs if "expected" in run.trials.columns]
-        same_rows = self.a.groups is self.b.groups
-        if not all(run.has("expected") for run in runs) or (
-            same_rows and len(in_memory) == 2 and in_memory[0].equals(in_memory[1])
-        ):
-            return np.zeros(self.shared.size, dtype=bool)
-        a, b = (side.groups.highest(_expected_hashes(side.run)) for side in (self.a, self.b))
-        return np.abs(a - b) > 0
+        a, b = self.a, self.b
+        none = np.zeros(self.shared.size, dtype=bool)
+        if not (a.run.has("expected") and b.run.has("expected")):
+            return none
+        if a.groups is b.groups and _expected(a.run).equals(_expected(b.run)):
+            return none
+        of_a, of_b = (
+            side.groups.highest(expected_digests(side.run).cast(pl.Float64).to_numpy())
+            for side in (a, b)
+        )
+        return np.abs(of_a - of_b) > 0
 
     @cached_property
     def comparable(self) -> Booleans:
@@ -180,8 +182,18 @@ class Outcomes:
 
 
 def outcomes_of(a: Run, b: Run, scale: Scale) -> Outcomes:
+    a, b = _first_round(a), _first_round(b)
     pairing = pair(a, b)
     return Outcomes(pairing, Side(a, pairing.a, scale), Side(b, pairing.b, scale))
+
+
+def _first_round(run: Run) -> Run:
+    """Variants are asked again where their answers disagree, which biases a mean of all runs."""
+    if not run.trials["repeat"].max() or not has_variants(run):
+        return run
+    asked_of_all = pl.col("repeat").max().over("item", "variant").min()
+    early = run.trials.select(pl.col("repeat") <= asked_of_all).to_series()
+    return run if early.all() else run.where(early)
 
 
 def _shortened_outputs(batch: pl.DataFrame) -> pl.Series:
@@ -191,12 +203,8 @@ def _shortened_outputs(batch: pl.DataFrame) -> pl.Series:
     return batch.select(pl.when(short).then(text).otherwise(digest)).to_series()
 
 
-def _expected_hashes(run: Run) -> Floats:
-    def hashes(batch: pl.DataFrame) -> pl.Series:
-        text = pl.col("expected").str.strip_chars()
-        return batch.select(pl.when(text != "").then(text.hash().cast(pl.Float64))).to_series()
-
-    return pl.concat(in_threads(hashes, run.batches())).to_numpy()
+def _expected(run: Run) -> pl.Series:
+    return run.trials["expected"] if run.text is None else expected_digests(run)
 
 
 def _beyond(side: Side, kept: Integers, pairing: Pairing) -> Booleans:

@@ -71,8 +71,13 @@ class Pairing:
     items: Groups  # units into items, which are what is independent
 
 
+def has_variants(run: Run) -> bool:
+    # As a query, so that a constant column is not first spelt out.
+    return bool(run.trials.select((pl.col("variant") != "").any()).item())
+
+
 def pair(a: Run, b: Run) -> Pairing:
-    varied = any((run.trials["variant"] != "").any() for run in (a, b))
+    varied = has_variants(a) or has_variants(b)
     key = ["item", "variant"] if varied else ["item"]
     keys_a, keys_b = a.trials.select(key), b.trials.select(key)
 

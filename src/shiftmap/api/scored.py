@@ -55,7 +55,7 @@ def _shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
 
 
 def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
-    name = metric_name(policy)
+    metric_name(policy)  # a misspelt metric is the first thing to report
     for run in runs:
         if not run.has("output"):
             raise Error(
@@ -64,10 +64,7 @@ def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
                 fix="name their column with --column output=NAME, or compare ready-made scores"
                 " on both sides, without --metric",
             )
-    return [
-        _using(replace(run, scores={**run.scores, name: scores}), name)
-        for run, scores in zip(runs, score_runs(runs, policy), strict=True)
-    ]
+    return score_runs(runs, policy)
 
 
 def _using(run: Run, scorer: str) -> Run:

@@ -1,10 +1,10 @@
 """A run: one version's trials, their scores, and where they came from."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import polars as pl
 
@@ -54,18 +54,30 @@ class Provenance:
     notices: tuple[Notice, ...] = ()
 
 
+class TextOnDisk(Protocol):
+    """The `TEXT` columns of a file too large for memory, for the same rows in the same order."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def batches(self) -> Iterator[pl.DataFrame]: ...
+
+    def at(self, rows: pl.Series) -> pl.DataFrame: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """Trials (`schema.TRIALS` and tags) and, for each scorer, a frame of `schema.SCORES`.
 
-    A file too large for memory leaves its `TEXT` columns out of `trials` and gives `text`, a scan
-    of the same rows in the same order. Read text through `batches` and `text_at` to serve both.
+    Where `text` is set, `trials` lacks those columns. `batches` and `text_at` serve both cases.
     """
 
     info: Provenance
     trials: pl.DataFrame
     scores: Mapping[str, pl.DataFrame] = field(default_factory=dict)
-    text: pl.LazyFrame | None = None
+    text: TextOnDisk | None = None
+    # What scoring noted of text on disk, so that analysis need not read the file again.
+    noted: pl.DataFrame | None = None
 
     @property
     def label(self) -> str:
@@ -76,8 +88,9 @@ class Run:
         return tag_names(self.trials)
 
     def has(self, column: str) -> bool:
-        on_disk = self.text is not None and column in self.text.collect_schema()
-        return on_disk or column in self.trials.columns
+        return column in self.trials.columns or (
+            self.text is not None and column in self.text.names
+        )
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The trials in order, a part at a time, each with all the `TEXT` columns."""
@@ -89,7 +102,7 @@ class Run:
                 yield with_missing(batch, TRIALS, *TEXT)
             return
         start = 0
-        for text in self.text.collect_batches():
+        for text in self.text.batches():
             batch = self.trials.slice(start, text.height).hstack(text)
             yield with_missing(batch, TRIALS, *TEXT)
             start += text.height
@@ -99,11 +112,15 @@ class Run:
         if self.text is None:
             found = self.trials.select("item", *(name for name in TEXT if self.has(name)))[rows]
         else:
-            wanted = rows.cast(pl.UInt32).alias("row").to_frame()
-            scan = self.text.with_row_index("row")
-            kept = scan.filter(pl.col("row").is_in(wanted["row"].implode())).collect()
-            found = wanted.join(kept, on="row", how="left", maintain_order="left")
+            found = self.text.at(rows)
         return with_missing(found, TRIALS, *TEXT).select(TEXT)
+
+    def where(self, chosen: pl.Series) -> "Run":
+        """The trials of a mask, with their scores."""
+        trials = self.trials.filter(chosen)
+        if self.text is not None:
+            trials = trials.hstack(self.text.at(chosen.arg_true()))
+        return Run(self.info, trials, {name: it.filter(chosen) for name, it in self.scores.items()})
 
     def __repr__(self) -> str:
         return f"Run({self.label!r}, {self.trials.height} trials, scorers={list(self.scores)})"

@@ -6,7 +6,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
-from shiftmap.core.run import Provenance, Run
+from shiftmap.core.run import Provenance, Run, TextOnDisk
 from shiftmap.core.schema import FLAG, TAG_PREFIX, TRIALS
 from shiftmap.readers.cells import is_blank, null_where
 from shiftmap.readers.columns import listed
@@ -47,7 +47,7 @@ def assemble(
     scores: Mapping[str, pl.Series],
     pass_fail: Sequence[str],
     policy: Policy,
-    scan: Callable[[pl.Series, pl.Series], pl.LazyFrame] | None = None,
+    scan: Callable[[pl.Series, pl.Series], TextOnDisk] | None = None,
 ) -> Run:
     """`trials` has item, repeat and what else is known; `pass_fail` names the ungraded scores."""
     # A literal takes no memory until its column is looked at, so these two are left alone.
@@ -70,9 +70,9 @@ def assemble(
     if "finish" in trials.columns:
         finish = pl.col("finish").str.to_lowercase()
         trials = trials.with_columns(finish.replace_strict(_FINISHES, default=None))
-    text = scan(trials[ROW], failed) if scan else None
+    text = scan(trials[ROW].rechunk(), failed) if scan else None
     if text is not None:
-        trials = trials.drop(text.collect_schema().names())
+        trials = trials.drop(text.names)
     if "output" in trials.columns:
         trials = trials.with_columns(null_where(failed, trials["output"].fill_null("")))
     ordered = [name for name in TRIALS if name in trials.columns]

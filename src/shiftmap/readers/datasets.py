@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from shiftmap.core.canonical import canonical, digest
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.schema import tag_names
@@ -90,12 +91,12 @@ def _check_inputs(frame: pl.DataFrame, roles: Roles, table: Table) -> None:
 def _ids(frame: pl.DataFrame, roles: Roles, table: Table, templated: bool) -> pl.Series:
     asked = roles.of("input", "system", "expected") + (roles.unused if templated else [])
     asked = sorted(asked or roles.names, key=plain)
-    parts = [items.canonical(frame[name]).alias(str(index)) for index, name in enumerate(asked)]
+    parts = [canonical(frame[name]).alias(str(index)) for index, name in enumerate(asked)]
     question = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
     if name := roles.get("id"):
         ids = items.given_ids(frame, name, table)
         # Two rows with one id would be asked once, so they must be the same question.
-        if (clashing := items.conflicts(ids, question)).any():
+        if (clashing := items.conflicts(ids, digest(question))).any():
             raise items.conflict_error(frame.select(ROW).with_columns(ids), clashing, table)
         return ids
     if (name := roles.get("input")) is None:

@@ -5,24 +5,13 @@ from hashlib import blake2b
 
 import polars as pl
 
+from shiftmap.core.canonical import canonical, composed
 from shiftmap.core.errors import Error
-from shiftmap.readers.cells import null_where, trimmed
+from shiftmap.readers.cells import trimmed
 from shiftmap.readers.table import ROW, Table
 
 # From here on, sorting hashes in NumPy is quicker than a hash table, its import included.
 _MANY_IDS = 200_000
-
-
-def canonical(texts: pl.Series) -> pl.Series:
-    """Text without the differences that saving a file makes."""
-    lines = texts.fill_null("").str.replace_all("\r\n", "\n", literal=True)
-    return _composed(lines.str.strip_chars())
-
-
-def _composed(texts: pl.Series) -> pl.Series:
-    """macOS stores an accent apart from its letter."""
-    is_ascii = texts.str.len_bytes().sum() == texts.str.len_chars().sum()
-    return texts if is_ascii else texts.str.normalize("NFC")
 
 
 def hashed(texts: pl.Series) -> pl.Series:
@@ -34,7 +23,7 @@ def hashed(texts: pl.Series) -> pl.Series:
 
 
 def given_ids(frame: pl.DataFrame, column: str, table: Table) -> pl.Series:
-    ids = _composed(trimmed(frame[column])).alias("item")
+    ids = composed(trimmed(frame[column])).alias("item")
     if ids.has_nulls():
         raise Error(
             f"the {column!r} cell is blank",
@@ -79,15 +68,9 @@ def repeats(items: pl.Series, order: pl.Series | None = None) -> pl.Series:
     return ordered.with_columns(repeat=place.over("item")).sort("index")["repeat"]
 
 
-def digest(texts: pl.Series) -> pl.Series:
-    """A number for each text, within this process, and null for a blank."""
-    texts = canonical(texts)
-    return null_where(texts == "", texts.hash())
-
-
-def conflicts(items: pl.Series, texts: pl.Series) -> pl.Series:
+def conflicts(items: pl.Series, digests: pl.Series) -> pl.Series:
     """A mask of rows whose text is not that of their item's first row. Blank agrees with any."""
-    frame = pl.DataFrame({"item": items, "text": digest(texts)})
+    frame = pl.DataFrame({"item": items, "text": digests})
     first = pl.col("text").first(ignore_nulls=True).over("item")
     return frame.select((pl.col("text") != first).fill_null(False)).to_series()
 

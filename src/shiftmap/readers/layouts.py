@@ -1,10 +1,12 @@
 """A table to runs, in its three layouts: paired, long, and one version a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import polars as pl
 
+from shiftmap.core.canonical import digest
+from shiftmap.core.parallel import in_threads
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.core.schema import TEXT
@@ -19,7 +21,7 @@ from shiftmap.readers.assemble import (
 from shiftmap.readers.cells import blank_as_null, failures
 from shiftmap.readers.columns import SIDES, Roles, resolve
 from shiftmap.readers.figures import read_measures, read_scores
-from shiftmap.readers.on_disk import load_without_text
+from shiftmap.readers.on_disk import VersionText, load_without_text
 from shiftmap.readers.sides import (
     Version,
     find_sides,
@@ -58,12 +60,14 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
     def run(version: Version) -> Run:
         columns, notices = _columns(frame, roles, version.side, table)
         trials = version.take(pl.DataFrame({ROW: frame[ROW], "item": ids, **columns, **tags}))
+        text = {role: name for role in TEXT if (name := roles.get(role, version.side))}
+        scan = partial(VersionText, on_disk, text) if on_disk and text else None
         if distinct or items.all_distinct(trials["item"]):
             trials = trials.with_columns(repeat=pl.lit(0, pl.UInt32))
         else:
             order = (version.take(frame[name]) for name in roles.of("repeat"))
             trials = trials.with_columns(items.repeats(trials["item"], *order))
-            notices += _check_ids(trials, table, strict_ids) if origin is None else []
+            notices += _check_ids(trials, scan, table, strict_ids) if origin is None else []
         info = Provenance(
             version.label,
             source=table.place,
@@ -74,8 +78,6 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
             notices=(*common, *version.notices, *notices),
         )
         values = {name: version.take(it[version.side]) for name, it in scores.values.items()}
-        text = {role: name for role in TEXT if (name := roles.get(role, version.side))}
-        scan = partial(on_disk.scan, text) if on_disk and text else None
         return assemble(info, trials, values, marked, policy, scan)
 
     return [run(version) for version in versions]
@@ -107,18 +109,32 @@ def _columns(
     return columns, notices
 
 
-def _check_ids(trials: pl.DataFrame, table: Table, strict: bool) -> list[Notice]:
+def _check_ids(
+    trials: pl.DataFrame,
+    on_disk: Callable[[pl.Series, pl.Series], VersionText] | None,
+    table: Table,
+    strict: bool,
+) -> list[Notice]:
     """Rows that share an id are repeats only if they are of one question."""
-    if "input" in trials.columns:
-        clashing = items.conflicts(trials["item"], trials["input"])
+
+    def of(batch: pl.DataFrame) -> pl.DataFrame:
+        names = (name for name in ("input", "expected") if name in batch.columns)
+        return pl.DataFrame({name: digest(batch[name]) for name in names})
+
+    batches = (
+        on_disk(trials[ROW].rechunk(), trials[ROW].is_null()).batches() if on_disk else [trials]
+    )
+    digests = pl.concat(in_threads(of, batches))
+    if "input" in digests.columns:
+        clashing = items.conflicts(trials["item"], digests["input"])
         if clashing.any():
             error = items.conflict_error(trials, clashing, table)
             if strict:
                 raise error
             message = f"{error.place}: {error.message}. Rows with one id count as repeats."
             return [Notice(error.code, message)]
-    if "expected" in trials.columns:
-        clashing = items.conflicts(trials["item"], trials["expected"])
+    if "expected" in digests.columns:
+        clashing = items.conflicts(trials["item"], digests["expected"])
         if clashing.any():
             item, row = trials.filter(clashing).select("item", ROW).row(0)
             message = (

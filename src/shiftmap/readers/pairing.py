@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from shiftmap.core.canonical import canonical
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION, IDS
-from shiftmap.readers.items import canonical, hashed, repeats, told_apart
+from shiftmap.readers.items import hashed, repeats, told_apart
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:

@@ -1,28 +1,72 @@
-"""Scoring whole runs, a batch at a time and on every core."""
+"""Going through whole runs, a batch at a time and on every core."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import polars as pl
 
+from shiftmap.core.canonical import digest
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.policy import METRICS, Policy
 from shiftmap.core.run import Run
-from shiftmap.core.schema import SCORES, TRIALS
+from shiftmap.core.schema import TRIALS
 from shiftmap.scoring.acceptable import held_to_whole_lists
 from shiftmap.scoring.score import metric_name, score_sides
+from shiftmap.scoring.traits import traits
+
+_EXPECTED = "expected"
 
 
-def score_runs(runs: Sequence[Run], policy: Policy) -> list[pl.DataFrame]:
-    built_in = metric_name(policy) in METRICS
+def score_runs(runs: Sequence[Run], policy: Policy) -> list[Run]:
+    """The runs with the policy's metric added to their scores, as the one to use."""
+    name = metric_name(policy)
+    on_disk = any(run.text is not None for run in runs)
+
+    def work(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+        return [*score_sides(sides, policy), *(_noted(sides) if on_disk else ())]
+
     # A user's function may not be safe to call from two threads.
-    mapped = in_threads if built_in else map
-    together = zip_longest(*(run.batches() for run in runs), fillvalue=TRIALS.to_frame())
-    parts = list(mapped(lambda sides: score_sides(sides, policy), together))
-    scores = [pl.concat(side) for side in zip(*parts, strict=True)]
-    if len(parts) > 1 and built_in and all("expected" in run.trials.columns for run in runs):
+    mapped = in_threads if name in METRICS else map
+    none = TRIALS.to_frame()
+    together = zip_longest(*(run.batches() for run in runs), fillvalue=none)
+    parts = list(mapped(work, together)) or [work([none] * len(runs))]
+    frames = [pl.concat(batches) for batches in zip(*parts, strict=True)]
+    scores, noted = frames[: len(runs)], frames[len(runs) :]
+    if len(parts) > 1 and name in METRICS and all(_EXPECTED in it.trials.columns for it in runs):
         # This rule looks across rows, and must not depend on where the batches were cut.
-        expected = [run.trials["expected"] for run in runs]
+        expected = [run.trials[_EXPECTED] for run in runs]
         if expected[0].str.starts_with("[").any():
-            return held_to_whole_lists(expected, scores)
-    return scores or [SCORES.to_frame() for _ in runs]
+            scores = held_to_whole_lists(expected, scores)
+    return [
+        replace(
+            run, info=replace(run.info, scorer=name), scores={**run.scores, name: own}, noted=seen
+        )
+        for run, own, seen in zip_longest(runs, scores, noted)
+    ]
+
+
+def run_traits(run: Run) -> pl.DataFrame:
+    if run.noted is not None:
+        return run.noted.drop(_EXPECTED)
+    return pl.concat(in_threads(traits, run.batches()))
+
+
+def expected_digests(run: Run) -> pl.Series:
+    if run.noted is not None:
+        return run.noted[_EXPECTED]
+    return pl.concat(in_threads(_short_digest, run.batches()))
+
+
+def _noted(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    first = _short_digest(sides[0])
+    return [
+        traits(side).with_columns(
+            first if side[_EXPECTED].equals(sides[0][_EXPECTED]) else _short_digest(side)
+        )
+        for side in sides
+    ]
+
+
+def _short_digest(batch: pl.DataFrame) -> pl.Series:
+    return digest(batch[_EXPECTED]).cast(pl.UInt32, wrap_numerical=True).alias(_EXPECTED)
