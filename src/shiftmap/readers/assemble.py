@@ -72,7 +72,7 @@ def assemble(
         trials = trials.with_columns(finish.replace_strict(_FINISHES, default=None))
     text = scan(trials[ROW].rechunk(), failed) if scan else None
     if text is not None:
-        trials = trials.drop(text.names)
+        trials = trials.drop(text.names, strict=False)
     if "output" in trials.columns:
         trials = trials.with_columns(null_where(failed, trials["output"].fill_null("")))
     ordered = [name for name in TRIALS if name in trials.columns]

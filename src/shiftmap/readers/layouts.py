@@ -58,10 +58,12 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
     common = (*left_out, *_guesses(roles, table), *scores.notices)
 
     def run(version: Version) -> Run:
-        columns, notices = _columns(frame, roles, version.side, table)
-        trials = version.take(pl.DataFrame({ROW: frame[ROW], "item": ids, **columns, **tags}))
         text = {role: name for role in TEXT if (name := roles.get(role, version.side))}
         scan = partial(VersionText, on_disk, text) if on_disk and text else None
+        # Of text that is on disk, only the outputs' marks are of use, and only beside scores.
+        held = [it for it in TEXT if not scan or (it == "output" and scores.scorer)]
+        columns, notices = _columns(frame, roles, version.side, table, held)
+        trials = version.take(pl.DataFrame({ROW: frame[ROW], "item": ids, **columns, **tags}))
         if distinct or items.all_distinct(trials["item"]):
             trials = trials.with_columns(repeat=pl.lit(0, pl.UInt32))
         else:
@@ -95,11 +97,11 @@ def _ids(frame: pl.DataFrame, roles: Roles, table: Table) -> tuple[pl.Series, st
 
 
 def _columns(
-    frame: pl.DataFrame, roles: Roles, side: str, table: Table
+    frame: pl.DataFrame, roles: Roles, side: str, table: Table, text: Sequence[str]
 ) -> tuple[dict[str, pl.Series], list[Notice]]:
     """One side's columns, under our names."""
     columns, notices = read_measures(frame, roles, side, table)
-    columns |= {role: frame[name] for role in (*TEXT, "finish") if (name := roles.get(role, side))}
+    columns |= {role: frame[name] for role in (*text, "finish") if (name := roles.get(role, side))}
     if "expected" in columns and table.has_keys:
         columns["expected"] = blank_as_null(columns["expected"])
     if name := roles.get("error", side):
