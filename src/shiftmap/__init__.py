@@ -31,7 +31,7 @@ __all__ = [
     "run",
 ]
 
-# Loaded on first use: Polars, SciPy and SQLAlchemy would add a second to `--help` and to pytest.
+# Loaded on first use: Polars and SQLAlchemy would add half a second to `--help` and to pytest.
 _HOMES = {
     "Error": "core.errors",
     "Policy": "core.policy",
