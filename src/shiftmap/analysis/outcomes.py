@@ -39,7 +39,8 @@ class Side:
 
     @cached_property
     def failed(self) -> Booleans:
-        return self.flagged(Flag.SCORER_FAILED) | self.run.trials["error"].is_not_null().to_numpy()
+        errors: Booleans = self.run.trials["error"].is_not_null().to_numpy()
+        return errors | self.flagged(Flag.SCORER_FAILED)
 
     @cached_property
     def values(self) -> Floats:

@@ -35,8 +35,9 @@ def read(
 def _resolved(source: Source, store: StoreLike) -> "Sequence[Readable | Run]":
     if isinstance(source, list | tuple) and source and isinstance(source[0], Run):
         return source
-    is_name = isinstance(source, str) and source != "-" and not os.path.lexists(source)
-    if not (is_name or isinstance(source, int)):
+    if not isinstance(source, str | int) or source == "-":
+        return [source]
+    if isinstance(source, str) and os.path.lexists(os.path.expanduser(source)):  # noqa: PTH111 - Path's can raise
         return [source]
 
     from shiftmap.api.stored import stored_runs
