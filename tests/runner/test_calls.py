@@ -116,6 +116,25 @@ def test_an_outage_stops_the_run_unfinished(store):
     assert run.info.status == "running"
 
 
+def test_a_target_that_rejects_its_first_calls_stops_the_run_but_not_its_resumption(store):
+    good, bad = Scripted(name="a"), Scripted(failing(None), name="b")
+    runs = gather(plan_of(300), [good, bad], store)
+    assert max(len(good.asked), len(bad.asked)) <= OUTAGE + 16
+    assert [run.info.status for run in runs] == ["running", "running"]
+    assert gather(plan_of(300), [good, bad], store)[1].trials["error"].count() == 300
+    assert len(good.asked) == 300
+
+
+def test_quick_rejections_do_not_stop_a_target_whose_answers_are_slow(store):
+    async def script(text):
+        if int(text[1:]) % 2:
+            raise CallError("too long", "rejected")
+        await asyncio.sleep(0.05)
+
+    (run,) = gather(plan_of(400), [Scripted(script)], store, concurrency=100)
+    assert (run.info.status, run.trials["error"].count()) == ("finished", 200)
+
+
 def test_max_calls_is_exact_and_leaves_whole_pairs(store):
     a, b = gather(plan_of(100), [Scripted(name="a"), Scripted(name="b")], store, max_calls=30)
     assert a.trials["item"].equals(b.trials["item"])

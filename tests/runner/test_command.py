@@ -115,7 +115,9 @@ def test_a_killed_run_resumes_and_pays_twice_only_for_its_last_moment(sent):
             while stats().get("answered", 0) < 400:
                 assert process.poll() is None
                 time.sleep(0.01)
-            process.send_signal(sent)
+            for _ in range(2):  # as `timeout` sends it
+                process.send_signal(sent)
+                time.sleep(0.005)
             said = process.communicate()[1]
         result = finished(command, env)
         paid_twice = stats()["answered"] - 1000

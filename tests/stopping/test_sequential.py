@@ -90,8 +90,8 @@ def test_false_verdicts_are_rare(items, setting, slow):
 def test_it_saves_calls_at_equal_power():
     power = (simulate(500, 3300, 0.03, churn=True)[0] == "worse").mean()
     assert power > (simulate_whole(500, 2000, 0.03, churn=True) == "worse").mean() - 0.03
-    assert simulate(300, 3300, 0.06)[1].mean() * 5 <= 2000
-    assert simulate(300, 3300)[1].mean() * 2 <= 2000
+    assert simulate(1000, 2000, 0.06)[1].mean() * 5 <= 1250
+    assert simulate(300, 2000)[1].mean() * 2 <= 1250
 
 
 @pytest.mark.heavy
@@ -99,3 +99,15 @@ def test_a_small_suite_loses_little_power():
     verdicts, _ = simulate(600, 1200, 0.03, churn=True, runs=1, older=0)
     whole = simulate_whole(600, 1200, 0.03, churn=True)
     assert (verdicts == "worse").mean() > (whole == "worse").mean() - 0.1
+
+
+def test_less_is_asked_ahead_as_a_stop_comes_near():
+    lineup, reaches = Lineup(np.ones(2000), exact([1] * 2000), LARGE, GOAL), []
+    while not lineup.over:
+        place = lineup.taken
+        reaches.append(sum(map(lineup.within_reach, range(place, 2000))))
+        assert 4 <= reaches[-1] <= max(16, place // 4)
+        lineup.add(0, place, 1.0)
+        lineup.advance()
+    assert (reaches[0], reaches[-1]) == (16, 4)
+    assert max(reaches) > 16

@@ -4,11 +4,13 @@ import subprocess
 import sys
 import threading
 from functools import partial
+from urllib.error import HTTPError
 
 import pytest
 
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Reply, Request
+from shiftmap.targets.failures import StatusError
 from shiftmap.targets.resolve import resolve_target, unused_parts
 
 HISTORY = ({"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"})
@@ -110,6 +112,9 @@ def test_results(ask, failure):
         (CallError("later", "throttled"), "throttled"),
         (ModuleNotFoundError("torch"), "fatal"),
         (SystemExit(1), "fatal"),
+        (HTTPError("http://127.0.0.1/page", 404, "Not Found", {}, None), "rejected"),
+        (HTTPError("http://127.0.0.1/page", 403, "Forbidden", {}, None), "rejected"),
+        (StatusError(404, {"code": "model_not_found"}), "fatal"),
     ],
 )
 def test_exceptions(raised, kind, failure):

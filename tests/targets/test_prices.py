@@ -20,6 +20,8 @@ def listed(provider, model, **counts):
         ("google:models/gemini-2.5-flash", "google", "gemini-2.5-flash"),
         ("bedrock:amazon.nova-lite-v1:0", "aws", "amazon.nova-lite-v1:0"),
         ("openai:gemma2-9b-it,base_url=https://api.groq.com/openai/v1", "groq", "gemma2-9b-it"),
+        ("openai:gpt-4o,base_url=http://localhost:4000/v1", "openai", "gpt-4o"),
+        ("openai:claude-haiku-4-5,base_url=https://gate.example", "anthropic", "claude-haiku-4-5"),
     ],
 )
 def test_a_dry_run_is_priced_without_a_key(target, provider, model):
@@ -32,9 +34,9 @@ def test_a_dry_run_is_priced_without_a_key(target, provider, model):
     [
         "openai:no-such-model",
         "ollama:llama3",
-        "openai:gpt-4o,base_url=http://localhost:8000/v1",
-        "openai:gpt-4o,base_url=https://gateway.example/v1",
-        "openai:gpt-4o,base_url=https://api.openai.com.example/v1",
+        "openai:gpt-oss-120b,base_url=http://localhost:8000/v1",
+        "openai:gpt-oss-120b,base_url=https://gateway.example/v1",
+        "openai:gpt-oss-120b,base_url=https://api.openai.com.example/v1",
     ],
 )
 def test_an_unknown_price_is_none(target):
@@ -43,7 +45,7 @@ def test_an_unknown_price_is_none(target):
 
 def test_a_server_named_in_the_environment_is_not_priced_as_openai(monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example/v1")
-    assert resolve_target("openai:gpt-4o").price(1000, 50) is None
+    assert resolve_target("openai:gpt-oss-120b").price(1000, 50) is None
 
 
 def test_own_prices_win():

@@ -121,6 +121,11 @@ def test_cut_off_and_filtered_answers_are_kept(kind, server, ask):
         assert (reply.text, reply.finish) == ("So far", finish)
 
 
+def test_a_key_echoed_as_the_served_model_is_not_stored(server, ask):
+    server.reply({**chat_reply("4"), "model": f"{KEY}-openai"})
+    assert ask("openai:m").served_model == "***"
+
+
 @each_kind
 def test_half_an_emoji_and_an_echoed_key_are_not_stored(kind, server, ask):
     server.reply(KINDS[kind].reply(f"{KEY}-{kind} \ud83d"))

@@ -105,8 +105,8 @@ def compare_minding_stops(
         return _told(result, _stopping(a, b, record, result.items, 1)), evidence
 
     weights = np.frombuffer(record.weights.encode(), dtype=np.uint8) - float(ord("0"))
-    tested = _part(b, weights > 0)
-    before = _part(a, a.trials["item"].is_in(tested.trials["item"].implode()).to_numpy())
+    tested = b.where(pl.Series(weights > 0))
+    before = a.where(a.trials["item"].is_in(tested.trials["item"].implode()))
     if not before.trials.height:
         raise Error(f"{a.label} has none of the items that run {b.info.id} was tested on")
     # The fixed comparison describes the items. Each of its inferences is then replaced.
@@ -267,13 +267,6 @@ def _is_own(record: Record, a: Run, b: Run) -> bool:
     return (a.info.id is not None and a.info.id == record.baseline_id) or (
         record.digest == digest_of(a, b)
     )
-
-
-def _part(run: Run, rows: Booleans) -> Run:
-    trials = run.trials.filter(rows)
-    if run.text is not None:
-        trials = trials.hstack(run.text_at(pl.Series(rows).arg_true()))
-    return Run(run.info, trials, {name: it.filter(rows) for name, it in run.scores.items()})
 
 
 def _stopping(a: Run, b: Run, record: Record, items: int, baseline_runs: int) -> Stopping:

@@ -217,7 +217,7 @@ async def _ask_both_rounds(
     progress: Progress,
     referee: Referee | None,
 ) -> Stop | None:
-    callers = [Caller(side.target, options) for side in sides]
+    callers = [Caller(side.target, options, untried=side.asked.is_empty()) for side in sides]
 
     async def ask(planned: Sequence[pl.DataFrame]) -> Stop | None:
         pending = [side.pending(trials) for side, trials in zip(sides, planned, strict=True)]

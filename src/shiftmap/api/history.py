@@ -57,7 +57,7 @@ def show(
 
 
 def _entry(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
-    misleading = tally.errors * 2 > tally.calls or info.status == "stopped_early"
+    misleading = tally.errors * 2 > tally.calls or info.status != "finished"
     return StoredRun(
         **{name: getattr(info, name) for name in StoredRun.model_fields if hasattr(info, name)},
         pins=[pin.name for pin in pins if pin.run_id == info.id],

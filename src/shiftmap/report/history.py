@@ -32,7 +32,7 @@ class StoredRun(Model):
     errors: int
     cost: float | None
     metric: str | None
-    score: float | None = Field(description="The mean over trials; null when most calls failed.")
+    score: float | None = Field(description="Null when unfinished, or when most calls failed.")
     graded: bool
 
 

@@ -2,13 +2,20 @@
 
 import asyncio
 import contextvars
+import math
 import signal
 import threading
-from collections.abc import Coroutine
+import time
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+# A second signal abandons the calls in flight. But a wrapper such as `timeout` delivers one twice,
+# to the process and to its group, so another within this many seconds is the same one.
+ECHO = 0.5
 
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
@@ -18,13 +25,12 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
         pass
     else:
         return _beside_a_running_loop(work)
-    is_main = threading.current_thread() is threading.main_thread()
-    if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        return _until_terminated(work)
+    if threading.current_thread() is threading.main_thread():
+        return _until_signalled(work)
     return asyncio.run(work)
 
 
-def _until_terminated(work: Coroutine[Any, Any, T]) -> T:
+def _until_signalled(work: Coroutine[Any, Any, T]) -> T:
     """`asyncio.run` turns Ctrl-C into a cancellation. CI systems and Docker send SIGTERM."""
     terminated = threading.Event()
 
@@ -36,11 +42,12 @@ def _until_terminated(work: Coroutine[Any, Any, T]) -> T:
             terminated.set()
             loop.call_soon_threadsafe(task.cancel)
 
-        signal.signal(signal.SIGTERM, terminate)
-        try:
+        with ExitStack() as handlers:
+            if callable(interrupt := signal.getsignal(signal.SIGINT)):
+                handlers.enter_context(_handling(signal.SIGINT, interrupt))
+            if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+                handlers.enter_context(_handling(signal.SIGTERM, terminate))
             return await work
-        finally:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     try:
         return asyncio.run(guarded())
@@ -48,6 +55,23 @@ def _until_terminated(work: Coroutine[Any, Any, T]) -> T:
         if terminated.is_set():
             raise SystemExit(128 + signal.SIGTERM) from None
         raise
+
+
+@contextmanager
+def _handling(number: signal.Signals, handler: Callable[..., Any]) -> Iterator[None]:
+    heard = -math.inf
+
+    def unless_an_echo(*arguments: object) -> None:
+        nonlocal heard
+        if time.monotonic() - heard > ECHO:
+            heard = time.monotonic()
+            handler(*arguments)
+
+    previous = signal.signal(number, unless_an_echo)
+    try:
+        yield
+    finally:
+        signal.signal(number, previous)
 
 
 def _beside_a_running_loop(work: Coroutine[Any, Any, T]) -> T:

@@ -31,7 +31,7 @@ class Budget(Watcher):
                     "its price is unknown, so --max-cost could never stop the run",
                     code="unknown_price",
                     place=target.info.name,
-                    fix="use --max-calls",
+                    fix="use --max-calls, or add ,input_price=X,output_price=Y to the target",
                 )
 
     def admit(self, call: Call) -> Admission:

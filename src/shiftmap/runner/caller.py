@@ -33,7 +33,12 @@ def window(callers: Sequence["Caller"], options: RunOptions) -> int:
 
 
 class Caller:
-    def __init__(self, target: Target, options: RunOptions) -> None:
+    """`untried` is for a new run, which stops if every one of its first calls is rejected.
+
+    A resumed run begins with the calls that failed before, which say nothing of the others.
+    """
+
+    def __init__(self, target: Target, options: RunOptions, *, untried: bool = False) -> None:
         self.target = target
         self._options = options
         # A cluster says how many calls it can work on. More would only queue, and time out there.
@@ -42,10 +47,13 @@ class Caller:
         self._throttle = Throttle(self.concurrency)
         self._stopped = asyncio.Event()
         self._given_up_in_a_row = 0
+        # Counted in order of starting: rejections come back sooner than answers.
+        self._first_to_start = OUTAGE if untried else 0
+        self._first_rejected = 0
 
     @property
     def is_down(self) -> bool:
-        return self._given_up_in_a_row >= OUTAGE
+        return max(self._given_up_in_a_row, self._first_rejected) >= OUTAGE
 
     def stop(self) -> None:
         """Make no further attempt. Those under way, which are paid for, go on."""
@@ -55,6 +63,8 @@ class Caller:
     async def call(self, request: Request) -> Outcome | None:
         """None when the run stopped first. Raises `Error` when no call can succeed."""
         retries = timeouts = congested = 0
+        is_among_first = self._first_to_start > 0
+        self._first_to_start -= 1
         while True:
             answers = self._throttle.answers
             await self._throttle.enter()
@@ -69,6 +79,7 @@ class Caller:
             except CallError as raised:
                 failure = raised
                 if failure.failure == "rejected":
+                    self._first_rejected += is_among_first
                     return Outcome(error=str(failure) or "rejected")
                 wait = self._wait(failure, retries)
                 if failure.failure == "throttled":

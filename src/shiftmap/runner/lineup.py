@@ -11,6 +11,10 @@ from shiftmap.stats.tally import Floats
 # What is asked ahead of the test is paid for in vain when it stops.
 LEAST_AHEAD = 16
 AHEAD_SHARE = 0.25
+# Once the evidence is within this of a stop, in logs, the reach shrinks with the square of the gap,
+# as does the number of items that a random walk takes to cross it.
+NEAR = 1.5
+AHEAD_AT_THE_BRINK = 4
 
 
 class Lineup:
@@ -43,7 +47,9 @@ class Lineup:
         return side in self._open
 
     def within_reach(self, place: int) -> bool:
-        return place < self.taken + max(LEAST_AHEAD, int(self.taken * AHEAD_SHARE))
+        gap = min((it.shortfall for it in self.wagers.values() if not it.settled), default=0)
+        ahead = max(LEAST_AHEAD, self.taken * AHEAD_SHARE) * min(1, gap / NEAR) ** 2
+        return place < self.taken + max(AHEAD_AT_THE_BRINK, int(ahead))
 
     def add(self, side: int, place: int, score: float | None, *, failed: bool = False) -> None:
         """One call's score from 0 to 1; None if it failed or cannot be scored."""

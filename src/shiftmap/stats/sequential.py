@@ -90,6 +90,7 @@ class Wager:
         self._log_wealth = np.zeros((3, 1, rule.stakes.size))
         self.items = 0
         self.settled = False
+        self.shortfall = math.log(rule.threshold)  # of the evidence for the nearest stop, in logs
 
     def take(self, changes: Bounds, weights: Floats) -> None:
         """Take the next items, up to the one that settles it."""
@@ -98,11 +99,14 @@ class Wager:
         steps = _log_returns(gains, weights, self._bars, self._rule.stakes)
         steps[:, ~changes.known] = 0
         path = self._log_wealth + steps.cumsum(axis=1)
-        passing, failing, leaning = np.exp(path.clip(max=_MOST_LOG)).mean(axis=2)
-        passes = passing > self._rule.threshold
+        passing, failing, leaning = np.exp(path.clip(-_MOST_LOG, _MOST_LOG)).mean(axis=2)
+        # As shares of what a stop needs.
+        to_pass, to_fail = passing / self._rule.threshold, failing / self._rule.threshold
         if self._goal.fails_below == 0:
-            passes &= leaning <= _LEANS_WORSE
-        ends = np.flatnonzero(passes | (failing > self._rule.threshold))
+            to_pass = np.minimum(to_pass, _LEANS_WORSE / leaning)
+        nearest = np.maximum(to_pass, to_fail)
+        ends = np.flatnonzero(nearest > 1)
+        self.shortfall = -math.log(nearest[-1])
         self.settled = bool(ends.size)
         self.items += int(ends[0]) + 1 if self.settled else weights.size
         self._log_wealth = path[:, -1:]

@@ -37,11 +37,14 @@ _EVERY_REQUEST = _any_of(
     r"model\b.{0,80}(not (found|exist|supported)|deprecated)|not a (valid|chat) model",
     r"(unsupported|unknown|unrecognized)[_ ](parameter|value|request argument|name|field)",
     r"extra inputs|extraneous key|FAILED_PRECONDITION",
-    r"does not support (chat|thinking)|model doesn't support",
+    r"does not support (chat|thinking)|model doesn't support|doesn't support the model",
+    r"Operation not allowed",
     r"\b(temperature|top_p|top_k|reasoning_effort|budget_tokens)\b",
     r"response_?format|json_?schema|response_?schema|output_?config",
 )
-_TOKEN_LIMIT = re.compile(r"max_?(completion_?|output_?)?tokens( is too large|:)", re.IGNORECASE)
+_TOKEN_LIMIT = _any_of(
+    r"max_?(completion_?|output_?)?tokens( is too large|:)", "maximum tokens you requested exceed"
+)
 # Known by name, so that no SDK is imported to recognise another's exception.
 _UNREACHABLE = _any_of(r"ConnectionRefused|gaierror|ClientConnector|EndpointConn|SSLCertVerif")
 _PASSING = _any_of(r"Timeout|Connect|Network|Protocol|Transport|Payload|Unavailable|Overloaded")
@@ -117,7 +120,7 @@ def status_error(error: BaseException) -> StatusError | None:
     return None
 
 
-def _status_failure(status: int, detail: str) -> Failure:
+def _status_failure(status: int, detail: str, any_server: bool) -> Failure:
     if status >= 500:
         return "throttled" if status == 529 else "fatal" if status == 501 else "transient"
     if status in (408, 409, 424, 425, 499):
@@ -126,12 +129,13 @@ def _status_failure(status: int, detail: str) -> Failure:
         return "fatal"
     if status == 429:
         return "rejected" if "request too large" in detail.lower() else "throttled"
-    if status in (400, 403, 413, 422):
+    if status in (400, 403, 413, 422) or (any_server and status not in (401, 402)):
         if _TOKEN_LIMIT.search(detail):
             return "fatal"
         if status == 413 or _THIS_REQUEST.search(detail):
             return "rejected"
-        return "fatal" if status == 403 or _EVERY_REQUEST.search(detail) else "rejected"
+        forbidden = status == 403 and not any_server
+        return "fatal" if forbidden or _EVERY_REQUEST.search(detail) else "rejected"
     return "fatal"
 
 
@@ -174,15 +178,20 @@ def is_unreachable(error: BaseException) -> bool:
 
 
 def call_error(
-    error: BaseException, secrets: Iterable[str] = (), *, otherwise: Failure = "rejected"
+    error: BaseException,
+    secrets: Iterable[str] = (),
+    *,
+    otherwise: Failure = "rejected",
+    any_server: bool = False,
 ) -> CallError:
+    """With `any_server`, a 403 or 404 may be for one item's page, and must not block the rest."""
     failure, wait = otherwise, None
     message = f"{type(error).__name__}: {error}".removesuffix(": ")
     if isinstance(error, CallError):
         message, failure, wait = str(error), error.failure, error.retry_after
     elif reply := status_error(error):
         message, wait = str(reply), retry_after(reply)
-        failure = _status_failure(reply.status, reply.detail)
+        failure = _status_failure(reply.status, reply.detail, any_server)
     elif _has_class(error, _THROTTLED):
         failure = "throttled"
     elif _has_class(error, _HOPELESS):

@@ -11,7 +11,7 @@ from typing import Any
 
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function, split_reference
-from shiftmap.core.target import CallError, Reply, Request
+from shiftmap.core.target import CallError, Failure, Reply, Request
 from shiftmap.targets.answers import chat_messages, storable, trial_seed
 from shiftmap.targets.entering import Reentrant
 from shiftmap.targets.failures import call_error
@@ -127,7 +127,8 @@ class Caller:
         # A missing package or a call to exit() will not go better on the next item.
         hopeless = isinstance(cause, ImportError | SystemExit)
         secrets = named_secrets(self.settings.extra)
-        return call_error(cause, secrets, otherwise="fatal" if hopeless else "rejected")
+        otherwise: Failure = "fatal" if hopeless else "rejected"
+        return call_error(cause, secrets, otherwise=otherwise, any_server=True)
 
 
 class PythonTarget(Reentrant):

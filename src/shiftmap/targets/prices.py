@@ -11,6 +11,13 @@ from shiftmap.targets.spec import Settings
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
+# These have no open weights, so a gateway that offers one passes the call on to its maker.
+_MAKERS = {
+    r"gpt-\d|o\d|chatgpt-": "https://api.openai.com/v1",
+    r"claude-": "https://api.anthropic.com",
+    r"gemini-": "https://generativelanguage.googleapis.com",
+}
+
 
 class Usage(NamedTuple):
     input: int  # with the cached tokens
@@ -35,7 +42,7 @@ def own_price(settings: Settings, input_tokens: int, output_tokens: int) -> floa
 
 @dataclass(frozen=True)
 class Prices:
-    """Prices follow the server's address: `gpt-4o` on your own server is not OpenAI's."""
+    """Prices follow the server's address: an open model on your own server has none."""
 
     settings: Settings
     url: str
@@ -65,6 +72,11 @@ class Prices:
 
 @cache
 def _listing(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
+    makers = (maker for names, maker in _MAKERS.items() if re.match(names, model))
+    return next(filter(None, (_listed_at(it, model) for it in (url, *makers))), None)
+
+
+def _listed_at(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
     parts = urlsplit(url)
     if parts.scheme != "https":  # no listed provider, so spare the import
         return None

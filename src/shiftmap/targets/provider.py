@@ -109,17 +109,21 @@ class Provider(Reentrant, ABC):
         try:
             text, finish, served, usage = await self.call(request)
             self._reached = True
-            for secret in self.secrets:
-                if len(secret) >= _REAL_KEY_LENGTH:
-                    text = text.replace(secret, HIDDEN)
-            served = storable(served) if isinstance(served, str) and served else None
+            text = self._safe_to_store(text)
+            served = self._safe_to_store(served) if isinstance(served, str) and served else None
             if usage is None:
-                return Reply(storable(text), finish, served)
+                return Reply(text, finish, served)
             cost = self._prices.cost(usage, served)
-            return Reply(storable(text), finish, served, usage.input, usage.output, cost)
+            return Reply(text, finish, served, usage.input, usage.output, cost)
         except Exception as cause:
             failure = self.explain(cause)
         raise failure  # outside the handler, so that no traceback shows the SDK's own message
+
+    def _safe_to_store(self, text: str) -> str:
+        for secret in self.secrets:
+            if len(secret) >= _REAL_KEY_LENGTH:
+                text = text.replace(secret, HIDDEN)
+        return storable(text)
 
     def explain(self, cause: Exception) -> CallError:
         reply, fix = status_error(cause), None
@@ -145,6 +149,8 @@ class Provider(Reentrant, ABC):
             if not self.is_usual_server:
                 return f"no key was sent, as this is not the usual server; {self.how_to_send_key}"
             return f"check your credentials, or set {self.key_variables[-1]}"
+        if status in (402, 429):
+            return "add credit or raise the quota, then run the same command again"
         if re.search(r"response_?format|schema|output_?config", detail, re.IGNORECASE):
             return "add ,schema=false to the target if this model cannot be held to a schema"
         if "temperature" in detail:
