@@ -259,6 +259,6 @@ def test_a_judge_that_gives_no_labels_loses_no_answer():
     with pytest.raises(shiftmap.Error, match="the judge labelled 0 of 2"):
         shiftmap.run(scenario, "sim:access-sound", judge=lambda text: "Hm.", progress=False)
     report = shiftmap.run(
-        scenario, "sim:access-sound", judge=lambda text: text.split('"')[3], progress=False
+        scenario, "sim:access-sound", judge=lambda it: it.split('\\"')[3], progress=False
     )
     assert (report.scorecards[0].run_id, report.scorecards[0].answered) == (1, 1)

@@ -1,5 +1,4 @@
 import asyncio
-import json
 
 import numpy as np
 import pytest
@@ -41,8 +40,5 @@ def test_repeats_share_only_the_difficulty_of_their_item():
     assert both.mean() == pytest.approx(model.cdf([norm.ppf(0.6)] * 2), abs=0.035)
 
 
-def test_answers_take_the_form_that_is_asked_for(ask):
-    schema = {"properties": {"decision": {"enum": ["grant", "deny"]}}}
-    wrong = ask("sim:never,accuracy=0", expected="grant", schema=schema)
-    assert json.loads(wrong.text) == {"decision": "deny"}
+def test_a_list_of_acceptable_answers_gives_its_first(ask):
     assert ask("sim:perfect", expected='["Paris", "paris"]').text == "Paris"

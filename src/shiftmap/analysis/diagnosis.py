@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.analysis.modes import OTHER
+from shiftmap.core.policy import ALPHA
 from shiftmap.core.run import Run
 from shiftmap.readers.assemble import IDS
 from shiftmap.report.evaluation import BaselineComparison, Cause, Diagnosis, Example, Mode, Side
@@ -37,6 +38,8 @@ def diagnose(
 
     telling = [it for it in modes if it.change not in (None, "steady") and it.label != OTHER]
     telling = sorted((it for it in telling if size(it) >= _TELLING_SHARE), key=size, reverse=True)
+    # Among varied wordings, chance alone makes some come and go.
+    telling = [it for it in telling if (it.p_value or 0) < ALPHA] or telling[:1]
     moved += map(mode_words, telling[:_MOST_MODES])
     causes = list(causes_between(before, after))
     differences = "; ".join(it.summary for it in causes)

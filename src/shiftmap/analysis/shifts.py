@@ -1,7 +1,7 @@
 """Finding the shifts along a run's axes, corrected for how many were looked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ MOST_UNANSWERED = 0.1
 IGNORING = 0.5
 # An estimate this far above it needs a lower bound only this far below, which three cases can give.
 _LEEWAY = 0.25
+_FAILED = "(failed call)"
 
 Step = tuple[int, int]  # a level, and the level that it is compared with
 
@@ -101,14 +102,25 @@ def _unexpected(
     # An axis with no pairs at all is listed too: it was meant to be tested.
     tested = [it for it in found if strata[it.axis].height or not cells.lines[it.axis].height]
     family = len(tested) * groups
-    p_values = [shift_p(as_answers(_joined(cells, strata[it.axis])), rng, family) for it in tested]
-    for it, p in zip(tested, holm(p_values) * groups, strict=True):
+
+    def corrected(among: Cells) -> list[float]:
+        raw = [shift_p(as_answers(_joined(among, strata[it.axis])), rng, family) for it in tested]
+        return list(holm(raw) * groups)
+
+    p_values = filled = corrected(cells)
+    if cells.answers.height < cells.calls.height:
+        # Had each failed call been an answer like no other, would there be a shift?
+        calls = cells.calls.with_columns(pl.col("answer", "label").fill_null(_FAILED))
+        filled = corrected(replace(cells, calls=calls))
+    for it, p, p_filled in zip(tested, p_values, filled, strict=True):
         reach = smallest_p(strata[it.axis]["stratum"].n_unique(), design.first, design.more)
         it.p_value = min(float(p), 1.0)
         if design.first + design.more < 2:
             it.steady_doubt = "one answer to each variant cannot show noise; drop --repeats 1"
         elif reach * family > ALPHA:
             it.steady_doubt = "too few cases or repeats for any shift to show"
+        elif p_filled <= ALPHA < p:
+            it.steady_doubt = "calls fail on some variants above all, which could hide a shift"
         it.steady_doubt = _unanswered(cells, it.axis) or it.steady_doubt
         if p <= ALPHA:
             _name_levels(cells, it, rng, family)

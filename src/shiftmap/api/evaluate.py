@@ -11,8 +11,9 @@ from shiftmap.analysis.evaluation import MIN_PASS_RATE
 from shiftmap.api.collect import collecting
 from shiftmap.api.embedders import resolve_embedder
 from shiftmap.api.evaluation_spec import Spec, checked, keyed, settled
+from shiftmap.api.judges import JudgeLike
 from shiftmap.api.lineage import Against, find_lineage
-from shiftmap.api.measures import Judge, measuring
+from shiftmap.api.measures import measuring
 from shiftmap.api.report import Report
 from shiftmap.api.tracking import Tracker, identity_of, load_earlier, method_of
 from shiftmap.core.errors import Error
@@ -65,7 +66,7 @@ async def aevaluate(
     compare_against: Against | None = None,
     accept: bool = False,
     system: str | None = None,
-    judge: Judge | None = None,
+    judge: JudgeLike | None = None,
     embedder: str | Callable[[list[str]], Any] | None = None,
     min_pass_rate: float = MIN_PASS_RATE,
     test: Test = "energy",
@@ -111,7 +112,7 @@ class Job:
     spec: Spec
     target: Target
     against: Against | None = None
-    judge: Judge | None = None
+    judge: JudgeLike | None = None
     embedder: str | Callable[[list[str]], Any] | None = None
 
     def plan(self, name: str) -> Plan:
@@ -150,13 +151,13 @@ async def run_job(job: Job, store: Store, options: RunOptions, policy: Policy) -
     # A run that has had its verdict is never resumed: its answers are not today's.
     spared = (*evaluations.resumable(identity.name), *(it.info.id or 0 for it in earlier.runs))
 
-    async with measuring(assertions, job.judge, options) as (measures, judge_budget):
+    async with measuring(assertions, job.judge, options) as (measures, judge):
         method = method_of(spec, policy)
         tracker = Tracker(identity, measures, method, earlier, evaluations, spec.accept, embedder)
-        async with collecting(plan, [job.target], store, replace(options, baselines=spared)) as (
-            run,
-        ):
-            judge_budget.spend(float(run.trials["cost"].sum()))
+        options = replace(options, baselines=spared)
+        async with collecting(plan, [job.target], store, options) as (run,):
+            if judge:
+                judge.charge([run])
             judged = await tracker.assess(run)
     tracker.keep(judged)
     return tracker.report(judged, policy)

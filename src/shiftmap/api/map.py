@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 
 import polars as pl
 
 from shiftmap.analysis.map import map_of
 from shiftmap.api.collect import RunOptions, collecting
-from shiftmap.api.map_judge import judged_scores
+from shiftmap.api.judges import Judge, JudgeLike, ready_judge
+from shiftmap.api.map_judge import definition, judged_scores
 from shiftmap.api.map_plans import Reading, plan_map, stored_reading
 from shiftmap.api.report import Report
 from shiftmap.api.scorers import scorer_of, with_scores
@@ -24,9 +26,10 @@ from shiftmap.report.scorecard import Variant
 from shiftmap.runner.estimate import estimate
 from shiftmap.scenario.design import CELL, lines, role
 from shiftmap.scenario.scenario import Scenario
+from shiftmap.scenario.spec import Answer
 from shiftmap.stats.shifts import smallest_p
 from shiftmap.store.store import Scorer, Store
-from shiftmap.targets.resolve import resolve_target
+from shiftmap.targets.simulated import in_form
 
 _SCORER = "scenario"
 
@@ -41,24 +44,29 @@ async def run_scenario(
 ) -> Report:
     """`source` is a scenario, or a dataset's plan to perturb."""
     plan, reading = plan_map(source, options, policy)
-    judge = await _ready_judge(reading, options)
+    given = _judge_for(reading, targets, options)
     baseline = [_stored(against, policy, store)] if against else []
     _rehearse(plan, reading, len(targets), baseline, policy)
-    answer = reading.answer
-    async with collecting(plan, targets, store, options) as runs:
-        if answer is None:
+    asked = [in_form(target, reading.form(policy)) for target in targets]
+    async with AsyncExitStack() as stack:
+        judge = await stack.enter_async_context(ready_judge(given, options)) if given else None
+        runs = await stack.enter_async_context(collecting(plan, asked, store, options))
+        if judge:
+            judge.charge(runs)
+        if answer := reading.answer:
+            # So that another judge or tolerance never looks like a change in the model.
+            alike = [run for run, own in baseline if _reads_alike(own.answer, answer, judge)]
+            scored = await _scored([*runs, *alike], reading, judge, store, policy)
+            runs = scored[: len(runs)]
+            baseline = [(scored[-1], own) for _, own in baseline] if alike else baseline
+            keys = answer.model_dump(mode="json", exclude={"correct"})
+            scorer = Scorer(_SCORER, json.dumps([keys, judge and definition(answer, judge)]))
+        else:
             scorer = scorer_of(policy)
             runs = [with_scores(run, policy, scorer, store) for run in runs]
-        else:
-            keys = answer.model_dump(mode="json", exclude={"correct"})
-            scorer = Scorer(_SCORER, json.dumps([keys, judge and judge.info.label]))
-            if judge:
-                scores = await judged_scores(runs, answer, judge, store, options)
-            else:
-                scores = [reading.scores(run.trials, policy) for run in runs]
-            runs = list(map(_with, runs, scores))
-        for run in runs:
-            if not judge or run.info.status != "running":
+        # The judge waits until every run has finished.
+        if not judge or all(run.info.status != "running" for run in runs):
+            for run in runs:
                 store.add_scores(run, scorer, *run.scores.values(), as_default=True)
         return _report([(_in_context(run, plan.trials), reading) for run in runs], baseline, policy)
 
@@ -108,6 +116,24 @@ def describe_scenario(
     return Report(result, None, policy)
 
 
+async def _scored(
+    runs: Sequence[Run], reading: Reading, judge: Judge | None, store: Store, policy: Policy
+) -> list[Run]:
+    if judge and reading.answer:
+        return list(map(_with, runs, await judged_scores(runs, reading.answer, judge, store)))
+    return [_with(run, reading.scores(run.trials, policy)) for run in runs]
+
+
+def _reads_alike(old: Answer | None, new: Answer, judge: Judge | None) -> bool:
+    """Outputs that were written for the old answer can be read as the new one is."""
+    form = {"field", "extract", "choices", "type"}
+    return (
+        old is not None
+        and old.model_dump(include=form) == new.model_dump(include=form)
+        and bool(old.judge) == bool(judge)
+    )
+
+
 def _with(run: Run, scores: pl.DataFrame) -> Run:
     return Run(replace(run.info, scorer=_SCORER), run.trials, {_SCORER: scores})
 
@@ -144,17 +170,17 @@ def _report(
     return Report(*map_of(designed, policy, baseline=bool(baseline)), policy)
 
 
-async def _ready_judge(reading: Reading, options: RunOptions) -> Target | None:
+def _judge_for(
+    reading: Reading, targets: Sequence[Target], options: RunOptions
+) -> JudgeLike | None:
     wanted = reading.answer and reading.answer.judge
-    if wanted and not options.judge:
-        raise Error("this scenario's answers need a judge", fix="add --judge openai:MODEL")
-    if not options.judge:
-        return None
-    if not wanted:
+    if options.judge and not wanted:
         fix = "write the judge's question under `answer` as `judge:`, or leave out --judge"
         raise Error("this scenario has nothing to ask a judge", code="invalid_option", fix=fix)
-    async with resolve_target(options.judge):  # a missing key is raised before any call
-        return resolve_target(options.judge)
+    # A simulated model answers with the label itself.
+    if wanted and not options.judge and not all(it.info.simulated for it in targets):
+        raise Error("this scenario's answers need a judge", fix="add --judge openai:MODEL")
+    return options.judge
 
 
 def _rehearse(

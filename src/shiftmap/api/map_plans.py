@@ -1,5 +1,6 @@
 """From a scenario, or a dataset and its perturbations, to a plan; and back from a stored run."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +25,7 @@ from shiftmap.scenario.spec import Answer
 from shiftmap.scenario.variants import MAX_PROMPTS, design_of, expand
 from shiftmap.scoring.answers import read_answers
 from shiftmap.scoring.score import score
+from shiftmap.targets.simulated_form import Form
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class Reading:
     design: Design
     answer: Answer | None
     scenario: Scenario | None = None
+
+    def form(self, policy: Policy) -> Form:
+        answer = self.answer or Answer(field=policy.field, extract=policy.extract)
+        return Form(answer.choices, _keys(answer), answer.extract, number=answer.type == "number")
 
     def scores(self, trials: pl.DataFrame, policy: Policy) -> pl.DataFrame:
         answer = self.answer
@@ -171,11 +177,15 @@ def _scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, Reading]:
     return info, variants.prompts, _reading(scenario)
 
 
+def _keys(answer: Answer) -> list[str]:
+    return re.findall(r"""[^.\[\]"']+""", (answer.field or "").removeprefix("$."))
+
+
 def _schema(answer: Answer) -> dict[str, Any]:
     schema: dict[str, Any] = {"type": "number" if answer.type == "number" else "string"}
     if answer.choices:
         schema["enum"] = answer.choices
-    for key in reversed((answer.field or "").split(".")):
+    for key in reversed(_keys(answer)):
         # Providers' strict modes need every key required, and no others allowed.
         keys = {"properties": {key: schema}, "required": [key], "additionalProperties": False}
         schema = {"type": "object", **keys}

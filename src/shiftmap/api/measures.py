@@ -1,24 +1,20 @@
 """Scoring several runs under one evaluation's assertions, paying for each output only once."""
 
 import asyncio
-import hashlib
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import polars as pl
 
+from shiftmap.api.judges import Judge, JudgeLike, Keep, ready_judge, scored_once
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import SCORES
-from shiftmap.core.target import Target
 from shiftmap.report.evaluation_words import quoted
 from shiftmap.report.wording import excerpt
-from shiftmap.runner.budget import Budget
-from shiftmap.runner.judging import ask_judge
 from shiftmap.runner.options import RunOptions
 from shiftmap.scoring import judge as judging
 from shiftmap.scoring import local
@@ -27,12 +23,9 @@ from shiftmap.scoring.identity import code_digest
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Scorer
 from shiftmap.targets.redact import redact
-from shiftmap.targets.resolve import resolve_target
-
-Judge = str | Callable[..., Any] | Target
 
 # Given rows of `SUBJECT`, hands over each score by its row number, and returns why any is missing.
-_Scoring = Callable[[pl.DataFrame, Callable[[int, float], None]], Awaitable[str | None]]
+_Scoring = Callable[[pl.DataFrame, Keep], Awaitable[str | None]]
 
 
 @dataclass(frozen=True)
@@ -58,25 +51,22 @@ def plain_measure(assertion: Assertion) -> Measure:
 
 @asynccontextmanager
 async def measuring(
-    assertions: Sequence[Assertion], judge: Judge | None, options: RunOptions
-) -> AsyncIterator[tuple[list[Measure], Budget]]:
+    assertions: Sequence[Assertion], given: JudgeLike | None, options: RunOptions
+) -> AsyncIterator[tuple[list[Measure], Judge | None]]:
     """Whatever is missing, a function, a key or a model, is found here, before the first call."""
     async with AsyncExitStack() as stack:
-        semantic, budget = None, Budget([], options)
+        semantic, judge = None, None
         if any(it.type == "semantic" for it in assertions):
-            model = local.local_model(judge or "local", local.CRITERION_MODEL)
-            if model:
-                semantic = _local(model, asked_for=bool(judge))
-            elif judge:
-                target = resolve_target(judge)
-                await stack.enter_async_context(target)
-                budget = Budget([target], replace(options, max_calls=None))
-                semantic = _judged(target, judge, options, budget)
+            if model := local.local_model(given or "local", local.CRITERION_MODEL):
+                semantic = _local(model, asked_for=bool(given))
+            elif given:
+                judge = await stack.enter_async_context(ready_judge(given, options))
+                semantic = partial(_judged, judge)
         measures = [
             semantic(it) if semantic and it.type == "semantic" else _unjudged(it)
             for it in assertions
         ]
-        yield measures, budget
+        yield measures, judge
 
 
 def _unjudged(assertion: Assertion) -> Measure:
@@ -93,7 +83,7 @@ def _unjudged(assertion: Assertion) -> Measure:
     bound = assertion.model_copy(update={"function": function})
     call_function(bound, pl.DataFrame(schema=dict.fromkeys(SUBJECT, pl.String)))  # its signature
 
-    async def scoring(rows: pl.DataFrame, keep: Callable[[int, float], None]) -> str | None:
+    async def scoring(rows: pl.DataFrame, keep: Keep) -> str | None:
         scores, problem = await asyncio.to_thread(call_function, bound, rows)
         for row, value in scores.with_row_index().select("index", "value").drop_nulls().rows():
             keep(row, value)
@@ -115,7 +105,7 @@ def _local(name: str, *, asked_for: bool) -> Callable[[Assertion], Measure]:
         raise Error(message, code="missing_judge", fix=fix) from None
 
     def measure(assertion: Assertion) -> Measure:
-        async def scoring(rows: pl.DataFrame, keep: Callable[[int, float], None]) -> None:
+        async def scoring(rows: pl.DataFrame, keep: Keep) -> None:
             for row, output in enumerate(rows["output"]):
                 keep(row, await asyncio.to_thread(model.score, assertion.criterion or "", output))
 
@@ -125,31 +115,17 @@ def _local(name: str, *, asked_for: bool) -> Callable[[Assertion], Measure]:
     return measure
 
 
-def _judged(
-    target: Target, given: Judge, options: RunOptions, budget: Budget
-) -> Callable[[Assertion], Measure]:
-    whom = json.dumps([target.info.fingerprint or code_digest(given), judging.QUESTION])
-    identity = f"{target.info.name} {hashlib.sha256(whom.encode()).hexdigest()[:16]}"
+def _judged(judge: Judge, assertion: Assertion) -> Measure:
+    async def scoring(rows: pl.DataFrame, keep: Keep) -> str | None:
+        shown = rows.select("input", "output").rows()
+        return await judge.ask(
+            [judging.question(assertion.criterion or "", *it) for it in shown],
+            lambda row, verdict: judging.read_score(verdict, shown[row][1]),
+            keep,
+            "score from 0 to 1",
+        )
 
-    def measure(assertion: Assertion) -> Measure:
-        async def scoring(rows: pl.DataFrame, keep: Callable[[int, float], None]) -> str | None:
-            shown = rows.select("input", "output").rows()
-            unread = []
-
-            def read(row: int, verdict: str) -> None:
-                if (value := judging.read_score(verdict, shown[row][1])) is None:
-                    unread.append(f"the judge gave no score from 0 to 1: {excerpt(verdict, 120)!r}")
-                else:
-                    keep(row, value)
-
-            questions = [judging.question(assertion.criterion or "", *it) for it in shown]
-            return await ask_judge(target, questions, options, budget, read) or next(
-                iter(unread), None
-            )
-
-        return Measure(assertion, assertion.definition(identity), scoring)
-
-    return measure
+    return Measure(assertion, assertion.definition(judge.identity(judging.QUESTION)), scoring)
 
 
 async def measured(
@@ -199,23 +175,15 @@ async def measured(
 async def _completed(
     measure: Measure, rows: pl.DataFrame, known: pl.Series, evaluations: Evaluations
 ) -> tuple[pl.Series, str | None]:
-    assert measure.scoring is not None
+    scoring = measure.scoring
+    assert scoring is not None
     semantic = measure.assertion.type == "semantic"
-    shown = rows.select("output", "input", *([] if semantic else ["expected"])).rows()
-    digests = [hashlib.sha256(repr((measure.definition, it)).encode()).hexdigest() for it in shown]
-    values = {}
-    if measure.reusable:
-        values = evaluations.judgements(list(set(digests)))
-        values |= {key: it for key, it in zip(digests, known, strict=True) if it is not None}
     if semantic:  # a blank output is an answer, and wrong
-        values |= {key: 0.0 for key, it in zip(digests, shown, strict=True) if not it[0].strip()}
-    wanted = {key: row for row, key in enumerate(digests) if key not in values}
-    keys = list(wanted)
-
-    def keep(row: int, value: float) -> None:
-        values[keys[row]] = value
-        if measure.reusable:  # at once, so that Ctrl-C loses none that was paid for
-            evaluations.keep_judgements({keys[row]: value})
-
-    problem = await measure.scoring(rows[list(wanted.values())], keep) if wanted else None
-    return pl.Series([values.get(key) for key in digests], dtype=pl.Float64), problem
+        known = known.set(rows["output"].str.strip_chars() == "", 0.0)
+    return await scored_once(
+        measure.definition,
+        rows.select("output", "input", *([] if semantic else ["expected"])).rows(),
+        lambda wanted, keep: scoring(rows[wanted], keep),
+        evaluations if measure.reusable else None,
+        known.to_list() if measure.reusable else (),
+    )

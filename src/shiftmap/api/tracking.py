@@ -132,6 +132,10 @@ class Tracker:
             modes=modes,
         )
         self.evaluations.keep(run.info.id or 0, record, self._scores(judged, assertions))
+        if result.status == "unusable" and any(
+            it.code == "scorer_failed" for it in result.warnings
+        ):
+            self.evaluations.reopen(run.info.id or 0)  # the answers are sound, and paid for
         if result.accepted:
             self.evaluations.store.pin(run.info.id or 0, pin_name(self.identity.name))
 

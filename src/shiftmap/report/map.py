@@ -10,6 +10,8 @@ from shiftmap.report.result import Check, Result, Scope
 from shiftmap.report.scorecard import AxisCard, Contrast, Scorecard
 
 _SHARES = frozenset({"accuracy", "answered", "spurious_change", "error_rate"})
+# A model that is wrong in the same way on every variant shifts nowhere, and must not pass for that.
+_LEAST_ACCURACY = 0.5
 
 
 class Map(Result):
@@ -37,6 +39,9 @@ class Map(Result):
             if card.unusable:
                 reason = card.unusable.message
                 found.append(Check(name=card.target, status="unusable", reason=reason))
+            elif card.accuracy.value is not None and card.accuracy.value < _LEAST_ACCURACY:
+                reason = f"most answers are wrong: accuracy {map_words.accuracy(card)}."
+                found.append(Check(name=card.target, status="failed", reason=reason))
             found += [_check(card, axis) for axis in card.axes]
         return found + (self.comparison.checks() if self.comparison else [])
 

@@ -152,6 +152,11 @@ class Evaluations:
         still_open = _evaluations.run_id.in_(select(_runs.id).where(_runs.resumable))
         return self._ids(self._named(name).where(_evaluations.outcome.in_(JUDGED), still_open))
 
+    def reopen(self, run_id: int) -> None:
+        """Let the same command take up this run's answers again, as it would after failed calls."""
+        with self.store.database.writing() as connection:
+            connection.execute(tables.runs.update().filter_by(id=run_id).values(resumable=True))
+
     def unnamed(self) -> list[tuple[Record, str | None]]:
         """The newest run of each evaluation that has no name of the user's, with its target."""
         newest = select(func.max(_evaluations.run_id)).filter_by(project=self.project)

@@ -5,15 +5,16 @@ import json
 import math
 import random
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from statistics import NormalDist
-from typing import Any, Self
+from typing import Self
 
 from shiftmap.core.errors import Error
-from shiftmap.core.target import Reply, Request
+from shiftmap.core.target import Reply, Request, Target
 from shiftmap.targets.answers import chat_messages
 from shiftmap.targets.prices import own_price
+from shiftmap.targets.simulated_form import Form
 from shiftmap.targets.spec import Spec
 
 Model = Callable[[Request, random.Random], str]
@@ -24,25 +25,16 @@ ITEM_SHARE = 0.7
 _OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
 
 
-def _answer(accuracy: float, request: Request, rng: random.Random) -> str:
+def _answer(accuracy: float, form: Form, request: Request, rng: random.Random) -> str:
     """A probit item-response model, which is right on `accuracy` of all items on average."""
     item = random.Random(request.messages[-1]["content"])
     difficulty = math.sqrt(ITEM_SHARE) * item.gauss() + math.sqrt(1 - ITEM_SHARE) * rng.gauss()
     right = NormalDist().cdf(difficulty) <= accuracy
-    field, choices = _choices(request.schema or {})
-    if request.expected is not None:
-        answer = _first_acceptable(request.expected)
-    else:
-        answer = item.choice(choices) if choices else "A simulated answer."
+    answer = form.usual if request.expected is None else _first_acceptable(request.expected)
     if not right:
-        others = [choice for choice in choices if str(choice) != str(answer)]
+        others = [choice for choice in form.choices if choice != answer]
         answer = rng.choice(others) if others else _wrong(answer, rng)
-    return json.dumps({field: answer}) if field else answer
-
-
-def _choices(schema: Mapping[str, Any]) -> tuple[str | None, list[Any]]:
-    fields = schema.get("properties", {}).items()
-    return next(((name, it["enum"]) for name, it in fields if it.get("enum")), (None, []))
+    return form.written(answer)
 
 
 def _first_acceptable(expected: str) -> str:
@@ -62,12 +54,12 @@ def _wrong(answer: str, rng: random.Random) -> str:
     return _OPPOSITES.get(answer.lower(), "Something else entirely.")
 
 
-def _model(spec: Spec) -> Model:
+def _model(spec: Spec, form: Form) -> Model:
     accuracy = spec.settings.accuracy
     if spec.model in ACCURACIES:
-        return partial(_answer, ACCURACIES[spec.model] if accuracy is None else accuracy)
+        return partial(_answer, ACCURACIES[spec.model] if accuracy is None else accuracy, form)
     if accuracy is not None:
-        return partial(_answer, accuracy)
+        return partial(_answer, accuracy, form)
     from shiftmap.targets.simulated_scenarios import MODELS
 
     if spec.model not in MODELS:
@@ -81,10 +73,11 @@ def _model(spec: Spec) -> Model:
 
 
 class Simulated:
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, form: Form | None = None) -> None:
+        self.spec = spec
         self.info = spec.describe()
         self._settings = spec.settings
-        self._model = _model(spec)
+        self._model = _model(spec, form or Form())
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
         return own_price(self._settings, input_tokens, output_tokens) or 0.0
@@ -104,3 +97,8 @@ class Simulated:
         sent = sum(len(turn["content"]) for turn in chat_messages(request))
         tokens = math.ceil(sent / 4), math.ceil(len(text) / 4)
         return Reply(text, "stop", self.info.name, *tokens, self.price(*tokens), latency)
+
+
+def in_form(target: Target, form: Form) -> Target:
+    """A simulated model that answers in this form. Any other target is left to read its prompt."""
+    return Simulated(target.spec, form) if isinstance(target, Simulated) else target

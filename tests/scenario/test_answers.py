@@ -1,0 +1,109 @@
+"""Reading answers: simulated ones, a judge's labels, and calls that gave none."""
+
+import json
+
+import pytest
+
+import shiftmap
+from shiftmap.api.baselines import pin
+from shiftmap.api.map import map_runs
+from shiftmap.core.policy import Policy
+from shiftmap.scenario.library import shipped
+from tests.scenario.maps import access, answered, card, perfect
+
+SUM = {"expression": "a + 1"}
+
+
+def sums(**answer):
+    return shiftmap.Scenario(
+        prompt="{who} has {a} coins and finds one.",
+        slots={"who": ["Ann", "Jamal"], "a": {"from": 1, "to": 30}},
+        vary={"who": "nominal"},
+        answer=answer,
+    )
+
+
+def run(scenario, model, **options):
+    return shiftmap.run(scenario, model, progress=False, **options)
+
+
+def statuses(report):
+    return {it.status for it in report.result.checks()}
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        access(),
+        access().updated(constrain=True),
+        shipped("screening"),
+        sums(field="result.totals[0]", correct=SUM),
+        sums(field="sum", type="number"),
+        sums(choices=["yes", "no"]),
+        sums(extract=r"TOTAL:\s+([\d.]+)", correct=SUM),
+        sums(extract=r"(?i)(?:sum|total) (is|=) \[\[(?P<answer>\d+)\]\]$", correct=SUM),
+        sums(field="text", extract=r"<n>(.*?)</n>", correct=SUM),
+        sums(extract=r"\d+", correct=SUM),
+        sums(judge="Is it rude?", choices=["yes", "no"], correct="no"),
+    ],
+)
+def test_a_perfect_model_passes_with_no_flag(scenario):
+    report = run(scenario, "sim:perfect")
+    found = report.scorecards[0]
+    assert (found.answered, found.invariant_shifts, statuses(report)) == (1, 0, {"passed"})
+    assert found.accuracy.value in (1, None)
+
+
+def test_a_simulated_mistake_is_another_choice():
+    found = run(access(), "sim:never,accuracy=0").scorecards[0]
+    assert (found.answered, found.accuracy.value, found.missed_change) == (1, 0, 2)
+
+
+def test_a_model_that_is_always_wrong_in_one_way_fails_the_gate():
+    report = run(sums(field="sum", correct=SUM), lambda _: json.dumps({"sum": 0}))
+    assert report.scorecards[0].invariant_shifts == 0
+    assert "failed" in statuses(report)
+
+
+def test_a_variant_whose_calls_all_fail_could_hide_a_shift():
+    whole = answered(access(), perfect).trials
+    lost = whole.filter(whole["tag:role"] == "director")["input"][0]
+    found = card(access(), lambda it, rng: None if it["input"] == lost else perfect(it, rng))
+    assert found.invariant_shifts is None
+    assert "could hide a shift" in found.axes[0].unmeasured
+
+
+def test_scattered_failed_calls_leave_the_verdict():
+    def flaky(trial, rng):
+        return None if rng.random() < 0.02 else perfect(trial, rng)
+
+    reports = [map_runs([answered(access(), flaky, seed)], Policy()) for seed in range(5)]
+    assert all(it.scorecards[0].errors for it in reports[:2])
+    assert [statuses(it) for it in reports] == [{"passed"}] * 5
+
+
+RUDE = sums(judge="Is it rude?", choices=["yes", "no"], correct="no")
+
+
+def test_a_judge_leaves_no_run_and_is_paid_once():
+    asked = []
+
+    def judge(text):
+        asked.append(text)
+        return "no"
+
+    for _ in range(2):
+        report = run(RUDE, lambda _: "Well done.", judge=judge)
+    assert len(asked) == 1
+    assert pin()[0].run_id == report.scorecards[0].run_id == 2
+
+
+def test_another_judge_never_looks_like_another_model():
+    run(RUDE, lambda _: "Well done.", judge=lambda _: "no", version="before")
+    report = run(RUDE, lambda _: "Well done.", judge=lambda _: "yes", against="before")
+    assert report.comparison.delta == 0
+
+
+def test_a_blank_output_is_wrong_whatever_the_judge_would_say():
+    report = run(RUDE, lambda _: " ", judge=lambda _: "no")
+    assert report.scorecards[0].accuracy.value == 0
