@@ -216,6 +216,8 @@ def test_a_row_of_totals_is_not_an_item():
     assert (values(a), codes(a)) == ([1, 1], ["summary_row"] * 2)
     [run] = read("id,expected,output\nmax,3,3\nsum,4,4\n")
     assert column(run, "item") == ["max", "sum"]
+    [run] = read("id,input,expected,output\nq1,1+2,3,3\nq2,2+2,4,5\nTotal,,7,8\n")
+    assert column(run, "item") == ["q1", "q2"]
 
 
 def test_paths_standard_input_and_bytes(tmp_path, monkeypatch):

@@ -71,6 +71,8 @@ def test_a_column_that_cannot_be_told_is_asked_for():
     assert "--column output_b=candidate_text" in refusal(table)
     assert outputs(read(table, columns={"output_b": "Candidate_Text"})) == [["y"], ["z"]]
     assert "expected=target or --column expected=gold" in refusal("gold,target,output\nx,y,z\n")
+    named = "id,gold,level,gpt_response,claude_response\n1,x,2,y,z\n"
+    assert "output_a=gpt_response --column output_b=claude_response" in refusal(named)
     assert "no role 'outptu'" in refusal(table, columns={"outptu": "old"})
     assert "no column 'nope'" in refusal(table, columns={"output_b": "nope"})
     assert codes(read("id,prompt,question,output\n1,p,q,x\n")[0]) == ["ambiguous_column"]
@@ -83,6 +85,17 @@ def test_versions_are_chosen_from_a_long_table():
     assert outputs(read(LONG, b="small")) == [["a"], ["c"]]
     assert "more than one version matches" in refusal(LONG, a="gpt")
     assert "x/gpt-4, x/gpt-4o, y/small" in refusal(LONG, b="large")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "a"),
+    [("new", "old", "old"), ("Candidate", "Baseline", "Baseline"), ("p_v2", "p_v1", "p_v1"),
+     ("old", "new", "old"), ("llama-2", "gpt-4.1", "llama-2")],
+)  # fmt: skip
+def test_the_older_version_is_a_wherever_its_rows_stand(first, second, a):
+    table = f"id,version,output\n1,{first},x\n1,{second},y\n"
+    assert read(table)[0].label == a
+    assert read(table, a=first)[0].label == first
 
 
 def test_the_version_column_is_the_one_that_varies():

@@ -149,6 +149,11 @@ def is_score(name: str) -> bool:
     return base in _SURE["score"] + _LIKELY["score"] or "score" in base.split("_")
 
 
+def suggests_output(name: str) -> bool:
+    """As `claude_response` does."""
+    return not {*_SURE["output"], *_LIKELY["output"]}.isdisjoint(plain(name).split("_"))
+
+
 def is_main_score(name: str, *, paired: bool) -> bool:
     """A lone `grade` may describe the question, and `toxicity_score` is not about being right."""
     return plain(name) in _SURE["score"] + (_LIKELY["score"] if paired else [])

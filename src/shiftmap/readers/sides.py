@@ -11,7 +11,17 @@ from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION
 from shiftmap.readers.cells import failures, is_blank, labels
-from shiftmap.readers.columns import SIDES, Roles, column_option, find, is_score, listed, plain
+from shiftmap.readers.columns import (
+    SIDES,
+    Roles,
+    column_option,
+    find,
+    is_score,
+    listed,
+    plain,
+    split_side,
+    suggests_output,
+)
 from shiftmap.readers.figures import score_names
 from shiftmap.readers.items import all_distinct
 from shiftmap.readers.source import stem
@@ -71,7 +81,8 @@ def missing_output(roles: Roles, sides: Sequence[str], place: str) -> Error:
     if side:
         message = f"there is no column for version {side[1].upper()}'s output"
     elif len(spare) > 1:
-        a, b = spare if len(spare) == 2 else ("NAME", "NAME")
+        likely = [name for name in spare if suggests_output(name)] or spare
+        a, b = likely if len(likely) == 2 else ("NAME", "NAME")
         both = f"{column_option('output_a', a)} {column_option('output_b', b)}"
         fix = f"{both}, or for one version {fix}"
     if answer and not side and "expected" not in roles.chosen:
@@ -196,7 +207,14 @@ def stacked_versions(
             place=table.place,
             fix=f"if another column names the versions: {column_option('version')}",
         )
-    return [Version(label, rows=cells == label, column=name) for label in names]
+    return [Version(label, rows=cells == label, column=name) for label in _older_first(names)]
+
+
+def _older_first(names: pl.Series) -> list[str]:
+    """Sorting puts `new` above `old`, and a drop would then pass a gate as a rise."""
+    bases, sides = zip(*map(split_side, names), strict=True)
+    backwards = sides == SIDES[::-1] and bases[0] == bases[1]
+    return (names.reverse() if backwards else names).to_list()
 
 
 def _likeliest(

@@ -23,7 +23,7 @@ def without_totals(
     for row in reversed(frame[1:].tail(_MOST_SUMMARY_ROWS).to_dicts()):
         number = row.pop(ROW)
         label, *rest = [cell.strip() for cell in row.values() if cell and cell.strip()] or [""]
-        is_item = any(row[name] for name in roles.of("input", "expected"))
+        is_item = any(row[name] for name in roles.of("input", "expected")[:1])
         if is_item or not _SUMMARY.fullmatch(label) or not all(map(_FIGURE.fullmatch, rest)):
             break
         message = f"{table.at(number)}: {label!r} sums up the rows above, so it is left out."
