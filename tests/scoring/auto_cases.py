@@ -271,7 +271,54 @@ IN_CONTEXT = [
     ("K", ["The symbol is K.", "K"], ["Na"]),
 ]
 
-ALL = [*IN_CONTEXT, *CHOICES, *YES_NO, *NUMBERS, *FORMULAS, *TEXT, *STRUCTURED, *ACCEPTABLE]
+LOOK_ALIKES = [
+    ("D", [
+        "The closest option is D: 27.", "This corresponds to answer D.", "Answer = D", "Answer:\n- D", "The answer is <D>",
+        "d. 27", "The answer is d: 27", "The likeliest ending is (d) he jumps.", "因此，正确的选项是 D。", "D. 27\nD. 27\nD. 27",
+        "The answer is (D) and (C) is wrong.", "The answer is D. A common wrong answer is C.",
+        "The correct answer is D.\n\nIncorrect answers:\nA. Too small\nC. Too large",
+        "Option A: Incorrect.\nOption D: Correct.\nOption E: Incorrect.", " D\n\nWhich is a gas?\nA. Iron\nB. Neon\nAnswer: B",
+    ], ["The answer is D) shed or E) loft.", "It could be (A) sea or (D) lake.", "(A) 1 (B) 2 (C) 3 (D) 4"]),
+    ("true", ["Yes both are rivers."], ["That isn't true.", "This cannot be true.", "It is not necessarily true.",
+                                      "I can't say yes.", "Yes, at first sight. But the final answer is maybe."]),
+    ("3", [
+        "The answer (in digits) is 3.\n\nThe pond is 9 feet deep.", "She has 3.\n\nConfidence: 95%", "2.99999",
+        "She has 3.\n\nCheck: 3 * 2 = 6", "\\boxed{3}. This answer is 2 more than before.", "Final Answer:\n\\begin{equation}\n3\n\\end{equation}",
+        "The answer is 3. Q: Tom has 5 cats. A: The answer is 5.", "The answer is 3.\n\n**Question:** And Tom?\n**Answer:** 5",
+        "答案是3。\n问题：汤姆呢？\n答案是5。", "<|begin_of_thought|>The answer is 5<|end_of_thought|>She has 3.",
+    ], [
+        "3.005", "\\boxed{7} or \\boxed{3}", "\\boxed{3a}", "\\boxed{a/3}", "\\boxed{x \\geq 3}", "\\boxed{e^3}", "\\boxed{3 \\text{ and } 5}",
+        "\\boxed{3.\\overline{1}}", "The answer is 3√2 metres.", "The area is $3\\pi$.", "So the side is $2\\sqrt{3}$.",
+        "\\boxed{\\begin{pmatrix} 3 \\\\ 2 \\end{pmatrix}}",
+    ]),
+    ("025", ["\\boxed{25}"], ["\\boxed{250}", "\\boxed{5}"]),
+    ("3, 5", ["$\\boxed{3}$ and $\\boxed{5}$"], ["\\boxed{5}"]),
+    ("12\\pi", ["\\boxed{12\\pi \\text{ units}}", "The answer is 12π square units.", "\\boxed{12\\pi}\n\nSo the answer is confirmed."], ["12"]),
+    ("Portugal", [
+        "Angola, which became free in 1975, was ruled by Portugal.", "He has lived since 1967 in Portugal.",
+        "The country that ruled it before Spain was Portugal.", "Answer: Portugal\nConfidence in answer: 90%",
+    ], ["It is Spain, since Portugal is smaller."]),
+]
+
+_GASES = "Which is a metal?\nA. Tin\nB. Neon\nAnswer: A\n\nWhat do plants take in?\nA. Oxygen\nB. Carbon dioxide\nC. Carbon\nD. None of the above\nAnswer:"
+_SUMS = "What is 20 + 6? Options: (a) 23 (b) 26 (c) $1,200"
+# Each entry has the question first.
+WITH_QUESTIONS = [
+    (_GASES, "B", ["Carbon dioxide", "They take in carbon dioxide, not oxygen.", "Option (A) tempts.\nThe answer is carbon dioxide."],
+     ["Carbon", "Neon", "Oxygen or carbon dioxide", "", "A. Carbon dioxide"]),
+    (_GASES, "C", ["carbon."], ["Carbon dioxide"]),
+    (_GASES, "A", ["Oxygen"], ["Tin", "A. Oxygen\nB. Carbon dioxide\nC. Carbon", "Option (A) tempts.\nThe answer is carbon."]),
+    (_GASES, "D", ["The answer is none of the above."], []),
+    (_GASES, "Carbon dioxide", ["B", "The answer is (B)."], ["C", "E", "A or B"]),
+    (_SUMS, "(b)", ["20 + 6 = 26", "\\boxed{26}"], ["23", "27"]),
+    (_SUMS, "1200", ["(c)"], ["(a)"]),
+    ("When did the war end?", "1945", ["It ended in 1945. Japan signed on September 2.", "On 2 September 1945, with 3 signatures."],
+     ["It ended in 1946. It was still on in 1945.", "It ended in 1945. Actually, it was 1946."]),
+    ("How many planets are there?", "8", ["There are eight planets. Pluto was dropped in 2006."], ["There are 9 planets. Neptune is number 8."]),
+    ("How many hours are in a week?", "168", ["A day has 24 hours. That makes 168 hours."], []),
+]
+
+ALL = [*LOOK_ALIKES, *IN_CONTEXT, *CHOICES, *YES_NO, *NUMBERS, *FORMULAS, *TEXT, *STRUCTURED, *ACCEPTABLE]
 CASES = [
     (expected, output, is_right)
     for expected, right, wrong in ALL

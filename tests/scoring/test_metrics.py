@@ -8,7 +8,7 @@ from shiftmap.core.policy import METRICS, Policy
 from shiftmap.core.schema import SCORES
 from shiftmap.scoring.score import metric_name, score, score_sides
 from shiftmap.scoring.traits import traits
-from tests.scoring.auto_cases import CASES
+from tests.scoring.auto_cases import CASES, WITH_QUESTIONS
 from tests.scoring.helpers import outcomes, scored, trials
 
 LABELLED = pl.read_ndjson(Path(__file__).with_name("cases.jsonl"))
@@ -24,6 +24,13 @@ def test_auto_on_many_styles_of_answer():
     expected, outputs, _ = map(list, zip(*CASES, strict=True))
     passed = scored(expected, outputs)["passed"]
     assert [case for case, it in zip(CASES, passed, strict=True) if it is not case[2]] == []
+
+
+@pytest.mark.parametrize(("question", "expected", "right", "wrong"), WITH_QUESTIONS)
+def test_auto_reads_an_answer_in_the_light_of_its_question(question, expected, right, wrong):
+    outputs = right + wrong
+    rows = trials(expected, outputs, input=[question] * len(outputs))
+    assert rows.filter(score(rows, Policy())["passed"])["output"].to_list() == right
 
 
 @pytest.mark.parametrize("metric", ["auto", "exact", "normalized", "contains"])

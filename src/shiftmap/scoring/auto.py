@@ -6,17 +6,21 @@ import polars as pl
 
 from shiftmap.core.policy import Policy
 from shiftmap.scoring.documents import canonical_json
+from shiftmap.scoring.expected import read_expected
+from shiftmap.scoring.facts import leading_facts
 from shiftmap.scoring.formal import read_code, read_formula
 from shiftmap.scoring.marks import (
+    has_mark,
     marked,
     marked_statement,
     without_asides,
 )
 from shiftmap.scoring.normalize import normalize_if_plain
-from shiftmap.scoring.options import read_choice, read_yes_no
+from shiftmap.scoring.offered import may_offer, named_letters, wordings
+from shiftmap.scoring.options import marks_no_letter, read_choice, read_yes_no
 from shiftmap.scoring.prose import judge_text
 from shiftmap.scoring.quantities import judge_quantity, read_quantity
-from shiftmap.scoring.rows import blanked, first_of, nulls, once_each, patched, sure, where
+from shiftmap.scoring.rows import blanked, first_of, holds, nulls, once_each, patched, sure, where
 
 
 def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
@@ -35,7 +39,21 @@ def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     for kind in kinds.unique().drop_nulls():
         mask = (kinds == kind) & present & ~same
         judged = patched(judged, mask, partial(by_kind, kind, mask))
-    return judged
+    return _with_letters_spelt_out(rows, judged, policy) if rows["input"].count() else judged
+
+
+def _with_letters_spelt_out(
+    rows: pl.DataFrame, judged: pl.DataFrame, policy: Policy
+) -> pl.DataFrame:
+    """Where the expected value is an option's wording, that option's letter is right too."""
+    bare = sure(judged["answer"].str.len_bytes().fill_null(0) <= 1) & ~judged["passed"]
+    bare = holds(bare, rows["input"], may_offer) & sure(rows["kind"] != "choice")
+    if not bare.any():
+        return judged
+    letters = where(bare, rows["output"], lambda it: read_choice(marked(without_asides(it))))
+    said = where(bare, letters, lambda it: wordings(it, rows["input"].filter(bare)), nulls(letters))
+    spelt = rows.with_columns(output=said, input=nulls(said)).filter(said.is_not_null())
+    return patched(judged, said.is_not_null(), lambda: judge_auto(spelt, policy))
 
 
 def _judged(answers: pl.Series, keys: pl.Series) -> pl.DataFrame:
@@ -44,17 +62,39 @@ def _judged(answers: pl.Series, keys: pl.Series) -> pl.DataFrame:
 
 
 def _text(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
-    return judge_text(marked(rows["output"]), rows["key"])
+    texts, keys = marked(rows["output"]), rows["key"]
+    judged = judge_text(texts, keys)
+    # 007 may be a name, but a marked 25 answers a key that was padded to 025.
+    padded = holds(keys.str.starts_with("0"), texts, has_mark)
+    if not padded.any():
+        return judged
+    padded &= sure(judged["answer"].str.zfill(keys.str.len_bytes()) == keys)
+    return patched(judged, padded, lambda: _judged(keys, keys).filter(padded))
 
 
 def _number(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
-    read = read_quantity(marked(rows["output"]), rows["input"])
+    questions = rows["input"]
+    read = read_quantity(leading_facts(marked(rows["output"]), questions), questions)
     return judge_quantity(read, rows, policy.tolerance).with_columns(near=False)
 
 
-def _choice(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _choice(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     texts = marked(rows["output"])
     chosen = once_each(texts, read_choice)
+
+    def against(outputs: pl.Series, expected: pl.Series) -> pl.DataFrame:
+        asked = read_expected(expected).with_columns(output=outputs, input=nulls(outputs))
+        return judge_auto(asked, policy)
+
+    def by_options(outputs: pl.Series) -> pl.Series:
+        named = named_letters(outputs, rows["input"].filter(unsure), against)
+        return named.fill_null(chosen.filter(unsure))
+
+    # A marked answer in words outranks a letter that the working only mentions.
+    unsure = holds(~sure(chosen != "") | marks_no_letter(texts), rows["input"], may_offer)
+    # An output that goes through the options has named them all.
+    unsure = holds(unsure, texts, lambda some: has_mark(some) | ~may_offer(some))
+    chosen = where(unsure, rows["output"], by_options, chosen)
     worded = chosen.is_null() & rows["other"].is_not_null()
 
     def by_wording() -> pl.Series:

@@ -19,6 +19,7 @@ _SYMBOLS = {
     **dict.fromkeys(("\\geq", "\\ge", ">="), "≥"),
     **dict.fromkeys(("\\sqrt", "sqrt"), "√"),
     **dict.fromkeys(("\\pi", "pi"), "π"),
+    "bmatrix": "pmatrix",
     "\\infty": "∞",
     "\\pm": "±",
     "\\cup": "∪",
@@ -28,6 +29,7 @@ _SYMBOLS = {
     "\\\\": ";",
 }
 _FORMULA = (
+    (r"([0-9π}]) +(?:(?:square|cubic|sq\.?) )?(?:units?|[cm]m|meters|inches|feet)[. ]*$", "$1"),
     (r",? and ", ","),
     (r"\s+", ""),
     (r"^[*_:]+|[*_.]+$", ""),

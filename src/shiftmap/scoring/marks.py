@@ -13,7 +13,8 @@ MARK = "\x1e"
 _THINK = "(?:think|thinking|thoughts?|reasoning|scratchpad|reflection|analysis)"
 _REASONING = rf"(?is)<{_THINK}>.*?</{_THINK}>"
 # A chat template may open the block itself, so that the output holds only its end.
-_UNOPENED_REASONING = rf"(?is)^.*(?:</{_THINK}>|\[/think\]|<\|channel\|>final<\|message\|>)"
+_UNOPENED_REASONING = rf"(?is)^.*(?:</{_THINK}>|\[/think\]|<\|channel\|>final<\|message\|>"
+_UNOPENED_REASONING += r"|<\|end_of_thought\|>)"
 _UNFINISHED_REASONING = rf"(?is)(?:<{_THINK}>|\[think\]|<\|channel\|>analysis).*"
 _END_OF_TURN = r"(?s)(?:<\|(?:im_end|endoftext|eot_id|end|return)\|>|</s>|<end_of_turn>).*"
 # After a colon, the output is quoting the question that it was asked.
@@ -30,13 +31,14 @@ _IS = (
 )
 _QUALIFIER = (
     r"(?: (?:to|for) (?:the|this|your|that)(?: [a-z]+){0,2}"
+    r"| \([^()\n]{5,30}\)"
     r"| (?:choice|option|here|then|therefore|correcta|correcte|correta|corretta|finale?))?"
 )
 _JUDGEMENT = "verdict|label|classification|category|sentiment|prediction|decision|intent"
 _COLON = r"[*_ ]*[:：]"
 _SAYING = "|".join(
     (
-        rf"(?:{_ANSWER}){_QUALIFIER}(?:[*_]* (?:{_IS}){EDGE}(?:{_COLON})?|{_COLON}| [-–—] )",
+        rf"(?:{_ANSWER}){_QUALIFIER}(?:[*_]* (?:{_IS}){EDGE}(?:{_COLON})?|{_COLON}| [-–—=] )",
         r"(?:答案|答え|正解|정답|คำตอบ)(?:是|为|為|は|은|คือ)[:：]?|故选",
         r"(?m:^[#* ]*(?:final )?answer[* ]*\r?$)",
         rf"(?:correct|right|best) (?:option|choice) is{EDGE}:?",
@@ -58,6 +60,10 @@ _ONLY_FIELD = rf'^\s*(?:```(?:json)?\s*)?\{{\s*"[^"]*"\s*:\s*({_SCALAR})\s*\}}[\
 _CORRECTION = r"(?:wait|actually|correction|sorry)[,:!.]?(?: no[,.])?"
 _PROSE = r"(?:[^\s]*[^\s.] ){3}[^\n]*?"
 _NO_HEADING = r"(?:[A-Za-z]+[ ,]|[0-9$])"
+_COMMENT = (
+    "correct|right|wrong|incorrect|not|based|found|given|because|confirmed|supported by"
+    "|consistent with"
+)
 _ENCLOSED = f"{MARK}$1\n"
 _MARKS = (
     # A lone backslash-b in JSON or Python is a backspace.
@@ -69,9 +75,17 @@ _MARKS = (
     (f"(?i){_SAYING}", MARK),
     (rf"(?i){_CORRECTION} it(?:['’]s| is| should be) ([^\n]{{1,30}})\s*\z", _ENCLOSED),
     # These speak of an answer without giving one.
-    (rf"{MARK} (correct|right|wrong|incorrect|not|based|found|given|because){EDGE}", "is $1"),
+    (rf"{MARK} ({_COMMENT}){EDGE}", "is $1"),
     # "Answer:" may only open the model's turn, with the working still to come.
     (rf"\A[\s#*]*{MARK}[\s*]*({_PROSE}[.!:]?(?:\s*\n|[.!] )\s*{_NO_HEADING})", "$1"),
+)
+_NEW_TURN = "Q|Question|Problem|Instruction|Human|User|Pregunta|Frage|Swali|Задача|Вопрос|问题|問題"
+# The last mark counts, unless it is one of these.
+_LATER_MARKS = (
+    (rf"(?s)({MARK}.*?[.\n。])[#* ]*(?:{_NEW_TURN})\** ?[:：].*", "$1"),
+    (rf"(?i){EDGE}(wrong|incorrect|other|this|confidence in(?: the| my)?) {MARK}", "$1 answer "),
+    # Boxes side by side are one answer.
+    (rf"\n(?:\$|\\\))?(,| and| or|, and) (?:\$|\\\()?{MARK}", "$1 "),
 )
 # Each mark holds one of these, and a few literals are found many times faster than the marks.
 _STEMS = (
@@ -82,7 +96,7 @@ _STEMS = (
 )
 
 # What may stand between a mark and its answer, and after the answer: Markdown, quotes and LaTeX.
-OPENING = r"""(?:[\s*_$"'“`:(\[{（「#]|\\(?:text[a-z]*|math[a-z]+|[(\[ ]))*"""
+OPENING = r"""(?:[\s*_$"'“`:(\[{（「#]|\\(?:text[a-z]*|math[a-z]+|begin\{equation\*?\}|[(\[ ]))*"""
 CLOSING = r"""[ \t\r*_$"'”`)\]}）」\\]*"""
 
 # A full stop ends a sentence unless it follows an initial, a title or a list's number.
@@ -94,7 +108,8 @@ IN_SENTENCE = rf"{_NO_STOP}|[^\n.!?。！？।{MARK}]"
 SENTENCE = rf"(?:{IN_SENTENCE})+[.!?。！？।]*"
 _PLEASANTRY = (
     r"(?i)(?:^|\n|[.!] )[ *]*(?:let me know|(?:i )?hope th|feel free|would you like|do you want"
-    r"|is there anything|if you (?:have|need|want|would)|please let)[^\n]*\s*$"
+    r"|is there anything|if you (?:have|need|want|would)|please let"
+    r"|(?:note|check|confidence)\**:)[^\n]*\s*$"
 )
 
 
@@ -133,7 +148,9 @@ def _mark_field(texts: pl.Series) -> pl.Series:
 
 
 def _mark_prose(texts: pl.Series) -> pl.Series:
-    return rewritten(texts, _MARKS)
+    found = rewritten(texts, _MARKS)
+    several = found.str.count_matches(MARK, literal=True) > 1
+    return where(several, found, partial(rewritten, rewrites=_LATER_MARKS))
 
 
 def marked_statement(texts: pl.Series) -> pl.Series:

@@ -41,8 +41,10 @@ _UNASSERTED = (
     (r"(?i)(?:none )?other than|not only|no doubt|without (?:a )?doubt", ","),
     (r"(?i)(?:that|who) (?:is|are|was|does|did)(?: not|n['’]t)", ","),
     (rf"\A(?:{_WORD}(?: {_WORD})?, ){{3,}}{_WORD}(?: {_WORD})?\z", ""),
-    (r"(?i)(\S),? (?:because|since|whereas)(?-u:\b).*|(\S), which .*", "$1$2"),
+    (r", which [^,]*, (is|was|are|were|has|had) ", " $1 "),
+    (r"(?i)(\S),? (?:because |since [^0-9]|whereas ).*|(\S), which .*", "$1$2"),
     (r"(?i) but |而是", ", "),
+    (r" (?:who|that) [^,;]* (?:before|than) [^,;]* (?:is|was) ", ", "),
     (rf"(?i){_CLAUSE} {_DISOWNED}{EDGE}{_CLAUSE}", ""),
     (rf"(?i){EDGE}(?:no|non)[-_ ]{_WORD}", ","),
     (rf"(?i)(?:{EDGE}(?:{_DENIAL}|before)[ _]|n['’]t |不是){_CLAUSE}", ","),
@@ -157,6 +159,17 @@ def _is_surname(answers: pl.Series, keys: pl.Series) -> pl.Series:
     )
 
 
+def opening_answers(texts: pl.Series) -> pl.Series:
+    """The first sentence, where it is an answer that nothing takes back."""
+    body = texts.str.replace(_FILLER, "")
+    opening = body.str.extract(SENTENCE, 0)
+    return opening.set(~_stands(opening, body).fill_null(False), None)
+
+
+def _stands(openings: pl.Series, bodies: pl.Series) -> pl.Series:
+    return ~openings.str.contains(_TENTATIVE) & ~bodies.str.contains(_TURNS)
+
+
 def _stated(texts: pl.Series) -> pl.Series:
     """The conclusion, and the opening too where that is an answer which nothing takes back."""
     body = without_pleasantries(texts.str.replace_all(MARK, " ")).str.replace(_FILLER, "")
@@ -166,7 +179,7 @@ def _stated(texts: pl.Series) -> pl.Series:
     worded = body.str.replace(r"[^\p{L}\p{N}]*\n[^\p{L}\p{N}]*$", "")
     last_line = worded.str.extract(r"[^\n]*$", 0).str.replace(r"([.!?])[\s*\"”)]+$", "$1")
     closing = last_match(last_line.str.strip_chars(), SENTENCE, 0).fill_null(body)
-    stands = ~opening.str.contains(_TENTATIVE) & ~body.str.contains(_TURNS) & (opening != closing)
+    stands = _stands(opening, body) & (opening != closing)
     bare_closing = closing.str.contains(_BARE)
     alone = stands & opening.str.contains(_BARE) & ~opening.str.contains("^I |is ") & ~bare_closing
     both = (opening + ";\n" + closing).zip_with(stands, closing)

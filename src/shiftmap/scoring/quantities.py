@@ -68,12 +68,19 @@ _HEDGE = (
 )
 _WORD = r"(?:^|[^\\a-zA-Z])[a-zA-Z]{3}|[\u0400-\u1fff\u3040-\ud7ff]"
 _FORMULA = (
-    r"[√π∞±]|\\(?:sqrt|pi|infty|pm|frac|log|ln|sin|cos|tan|binom)|[0-9)}xyn]\^|[0-9][xyni](?-u:\b)"
+    r"[√π∞±]|\\(?:sqrt|pi|infty|pm|frac|log|ln|sin|cos|tan|binom|arc|[gl]e)|[≤≥]"
+    r"|[0-9)}xyn]\^|(?-u:\b)[a-e](?:\^|/[0-9])|[0-9][abexyzni](?-u:\b)"
     r"|[0-9a-z)] ?[-+*<>:] ?[0-9(]|[0-9] ?[-+] ?[a-z](?-u:\b)"
     r"|[0-9], +-?[0-9]|[(\[]-?[0-9]+,-?[0-9]{1,2}[)\]]"
 )
+# Among words too, the number that would be read may be only part of the answer: "3√2 metres".
+_PART = r"(?:[0-9]* ?(?:\\sqrt|√) ?[{(]?[0-9]+|[0-9][0-9.]* ?(?:\\pi|π|\\overline)|matrix\})"
+_ONLY_PART = (
+    rf"^{MARK}[^0-9]*{_PART}|^[^{MARK}]*{_PART}[^0-9]*$|^{MARK}[ $]*-?[0-9.]+ and -?[0-9.]+[ $]*$"
+)
 # Such a number most often repeats the question: "she sells 7 dozen in 4 weeks".
 _SETTING = rf"(?:{EDGE}(?:in|after|over|for|within|during|per|every|out of|the|all|on) )?"
+_DUST = 5e-4
 
 
 def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.DataFrame:
@@ -83,11 +90,16 @@ def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.Da
     statement = where(statement.str.contains(_ASIDE_HINT), statement, _without_asides)
     read = parsed(_chosen(statement, questions))
     formula = holds(~statement.str.contains(_WORD), statement, lambda it: it.str.contains(_FORMULA))
+    formula |= holds(statement.str.contains(r"[\\√π]| and "), statement, _is_only_part)
     return patched(
         read,
         formula,
         lambda: unparsed(canonical_formula(statement.filter(formula).str.strip_chars(MARK))),
     )
+
+
+def _is_only_part(statements: pl.Series) -> pl.Series:
+    return statements.str.contains(_ONLY_PART)
 
 
 def _at_mark(texts: pl.Series) -> pl.Series:
@@ -186,6 +198,8 @@ def _is_rounding(answers: pl.Series, keys: pl.Series) -> pl.Series:
     gap = (given - wanted).abs()
     truncated = keys.str.starts_with(pl.lit(answers)) | answers.str.starts_with(pl.lit(keys))
     rounded = (gap <= steps * 0.5001) | truncated
+    # 2.005 is another number than 2, where 17.9999 is only arithmetic's dust.
+    rounded &= (steps < 1) | (gap <= _DUST)
     return rounded & (gap <= wanted.abs() * 0.05) | (gap <= wanted.abs() * 1e-9)
 
 
