@@ -107,3 +107,9 @@ def test_another_judge_never_looks_like_another_model():
 def test_a_blank_output_is_wrong_whatever_the_judge_would_say():
     report = run(RUDE, lambda _: " ", judge=lambda _: "no")
     assert report.scorecards[0].accuracy.value == 0
+
+
+def test_max_cost_covers_the_answers_and_their_judging_together():
+    model = "sim:perfect,input_price=0,output_price=1000000"  # a dollar for each of 48 answers
+    with pytest.raises(shiftmap.Error, match="reached --max-cost"):
+        run(RUDE, model, judge="sim:weak,input_price=1000,output_price=0", max_cost=48)

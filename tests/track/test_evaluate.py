@@ -131,6 +131,20 @@ def test_a_run_that_was_cut_short_has_no_verdict():
     assert evaluate(mixed(20)).baseline.run_id == 1
 
 
+def test_one_of_a_few_prompts_failing_once_is_undecided_as_two_are():
+    def status(*failing):
+        assertions = [{"type": "contains", "expected": "sorry"}]
+        return shiftmap.evaluate(
+            list("abcde"),
+            lambda text: "no" if text in failing else "sorry",
+            assertions,
+            runs=1,
+            min_pass_rate=0.5,
+        ).status
+
+    assert [status(), status("a"), status("a", "b")] == ["passed", "undecided", "undecided"]
+
+
 def test_a_fall_in_too_few_outputs_is_not_passed():
     evaluate(replying("0.95"), [AS_SCORE], runs=2)
     assert evaluate(replying("0.6"), [AS_SCORE], runs=2).status == "undecided"

@@ -79,7 +79,8 @@ def drift(before: Sample, after: Sample, method: Method, alpha: float = ALPHA) -
     tests.append(energy_test(errors, shuffles=shuffles, seed=method.seed))
     corrected = holm([it.p for it in tests], [it.attainable for it in tests]) * (ALPHA / alpha)
     *adjusted, error_p = np.minimum(corrected, 1.0).tolist()
-    varying = sum(it.attainable is None or it.attainable.size > 1 for it in tests)
+    # A single output that differs can give only p = 1, like a test in which nothing varies.
+    varying = max(sum(it.attainable is None or it.attainable.size > 1 for it in tests), 1)
     tested = {
         index: replace(move, raw_p=test.p, p=p, too_few=smallest_p(move.scores) * varying >= alpha)
         for (index, move), test, p in zip(moves.items(), tests, adjusted, strict=False)

@@ -33,6 +33,6 @@ async def ask_judge(
     )
     callers = [Caller(judge, options)]
     loop = Loop(callers, [Reader(), budget], window(callers, options))
-    if stop := await loop.run(calls):
-        failures.append(f"the judge was stopped by {stop}")
+    if await loop.run(calls) == "max_cost":
+        return "the judge reached --max-cost, which covers all the run's answers too: raise it"
     return next(iter(failures), None)

@@ -86,7 +86,7 @@ class Document:
         if form := _FORMS.get(first["type"]):
             fix = _QUOTE if form == "text" else f"write it as {form}"
             return self.error(path, f"{name} should be {form}", fix=fix)
-        fix = re.sub("^Value error, ", "", first["msg"]).replace("Input should be", "write")
+        fix = re.sub("^Value error, ", "", first["msg"]).replace("Input should be", "make it")
         found = first["input"] if isinstance(first["input"], str) else None
         return self.error(path, f"{name} is not valid", found=found and found[:80], fix=fix)
 

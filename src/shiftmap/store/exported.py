@@ -74,9 +74,8 @@ def read_exported(path: str | os.PathLike[str]) -> list[Exported]:
         message = (
             "this is not an exported baseline" if Path(path).exists() else "there is no such file"
         )
-        raise Error(
-            message, code="not_found", place=place, fix="`shiftmap baseline export` writes one"
-        )
+        fix = "`shiftmap baseline export` writes one, as does `pytest --shiftmap-accept`"
+        raise Error(message, code="not_found", place=place, fix=fix)
     try:
         document = json.loads(decode(Path(path).read_bytes(), place))
         if document[MARKER] > FORMAT:
