@@ -153,9 +153,13 @@ def test_a_run_cut_short_passes_no_gate_now_or_later(max_calls, gating, targets)
         assert shiftmap.compare(1, 2, **gating).exit_status == 3
 
 
-def test_a_run_cut_short_does_not_pass_against_a_baseline():
+@pytest.mark.parametrize("max_calls", [5, 39])
+@pytest.mark.parametrize("gating", [{"gate": True}, {"require": "verdict!=worse"}])
+def test_a_run_cut_short_neither_passes_nor_is_worse_than_a_baseline(max_calls, gating):
     run(Scripted(), version="v1")
-    assert run(Scripted(), against="v1", max_calls=39, gate=True).exit_status == 3
+    report = run(Scripted(), against="v1", max_calls=max_calls, **gating)
+    assert (report.verdict, report.exit_status) == ("inconclusive", 3)
+    assert shiftmap.compare(1, 2, **gating).exit_status == 3
 
 
 def test_a_gate_needs_something_to_go_by():

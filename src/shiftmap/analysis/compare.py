@@ -108,7 +108,8 @@ def _compare(
     problem = unreadable(outcomes, policy)
     plain = _judged(result, problem, weigh_failures(outcomes, verdict, standard))
     missing = (outcomes.a.groups.sizes > 0) & ~outcomes.shared
-    if missing.any() and outcomes.shared.any():
+    # What an unfinished run lacks was never asked, so it says nothing against the model.
+    if missing.any() and outcomes.shared.any() and outcomes.b.run.info.status != "running":
         gated = _judged(result, problem, weigh_failures(outcomes, verdict, standard, missing))
         plain = gated if policy.gating else plain.model_copy(update={"under_gate": gated})
     answers = [it.answer for it in result.behaviour.measures if it.answer is not None]
