@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
@@ -81,7 +82,10 @@ def test_an_imported_run_of_scores_alone_still_has_no_outputs(store):
 def test_a_run_whose_text_is_on_disk_is_saved_whole_and_in_order(store, monkeypatch):
     monkeypatch.setattr(rows, "CHUNK_ROWS", 4)
     run = make_run([str(number) for number in range(11)])
-    store.save(Run(run.info, run.trials.drop("output"), text=run.trials.lazy().select("output")))
+    on_disk = SimpleNamespace(
+        names=["output"], batches=lambda: run.trials[["output"]].iter_slices(3)
+    )
+    store.save(Run(run.info, run.trials.drop("output"), text=on_disk))
     assert_frame_equal(store.load(1).trials, run.trials)
 
 

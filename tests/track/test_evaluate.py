@@ -292,3 +292,9 @@ def test_the_demo_links_each_number_to_its_outputs_and_leaves_no_store():
         rows = index.filter(**{facet: value for facet, (value,) in it.link.items()})
         assert it.text == f"{rows.height} of 20"
     assert result.to_frame()["output_a"].count() == 40
+
+
+def test_a_failed_evaluation_is_false_so_that_a_bare_assert_catches_it():
+    assertions = [{"type": "contains", "expected": "sorry"}]
+    assert shiftmap.evaluate("Late?", lambda _: "Sorry.", assertions, name="kind")
+    assert not shiftmap.evaluate("Late?", lambda _: "Yes.", assertions, name="curt")

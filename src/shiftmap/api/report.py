@@ -56,6 +56,10 @@ class Report:
             raise AttributeError(name)
         return getattr(self.result, name)
 
+    def __bool__(self) -> bool:
+        # So that `assert evaluate(...)`, with `.passed` forgotten, cannot pass a failure.
+        return bool(getattr(self.result, "passed", True))
+
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *type(self.result).model_fields]
 

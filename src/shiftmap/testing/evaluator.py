@@ -77,13 +77,13 @@ class Evaluator:
         markdown = ""
         if self._config.getoption("shiftmap_report"):
             markdown = to_markdown(
-                [Heading(name), *(report.blocks() if report else [Note(words, "bad")])]
+                [Heading(name), *([Note(words, "bad")] if report is None else report.blocks())]
             )
         line = printable(" ".join(f"{name}: {words}".split()))
         self.notes.append(
             {
                 "name": name,
-                "passed": bool(report and report.passed),
+                "passed": bool(report),
                 "line": line,
                 "markdown": markdown,
             }
