@@ -280,3 +280,9 @@ def test_the_rule_for_expected_lists_holds_across_batches():
     rows = [{"id": n, **part} for n in range(9000)]
     rows.append({**part, "id": "whole", "output_a": '["a", "b"]'})
     assert compare(rows).b.score == compare(rows[-9:]).b.score == 0
+
+
+def test_a_plain_word_as_a_pattern_matches_in_any_case_and_script():
+    pairs = [("Zürich", "in ZÜRICH"), ("москва", "Это Москва."), ("東京", "首都は東京"), ("é", "e")]
+    rows = [{"expected": key, "output_a": text, "output_b": ""} for key, text in pairs]
+    assert compare(rows, metric="regex").a.score == 0.75

@@ -16,7 +16,8 @@ from shiftmap.scoring.patterns import search_each
 from shiftmap.scoring.prose import may_say
 from shiftmap.scoring.rows import blanked, contain, filled, holds, patched, sure, where
 
-_LITERAL = r"\A[a-zA-Z0-9 ]+\z"
+# Letters whose lower case is all that a case-insensitive match makes of them.
+_LITERAL = r"\A[a-zA-Z0-9 À-ÖØ-öø-ÿЀ-џ\u3041-\u30fa\u4e00-\u9fff\uac00-\ud7a3]+\z"
 
 
 @dataclass(frozen=True)
