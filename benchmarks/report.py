@@ -28,7 +28,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, launched() as browser:
         path = Path(folder) / "report.html"
         for shape, count in (("long", 100_000), ("short", 1_000_000)):
-            command = [*SHIFTMAP, "compare", inputs.results(shape, count), "-o", path]
+            command = [*SHIFTMAP, "compare", inputs.results(shape, count)[0], "-o", path]
             (written,) = side_by_side([command], rounds=3)
             row(
                 f"{count:,} {shape} rows",

@@ -12,6 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from shiftmap.core.errors import Error
+from shiftmap.core.parallel import in_threads
 from shiftmap.readers.source import PART_BYTES, Source
 from shiftmap.readers.table import (
     MOST_TITLE_ROWS,
@@ -118,15 +119,18 @@ def _grids(
     start, top = header.end, source.head(header.end)
     has_bare_returns = b"\r" in top.replace(b"\r\n", b"")
     is_plain = not (header.padded or has_bare_returns or top.startswith(_LIKE_ZLIB))
-    blocks = source.blocks(start, size=PART_BYTES, quote=b'"') if source.is_large else [None]
-    for block in blocks:
+
+    def parse(block: bytes | None) -> tuple[pl.DataFrame | None, int]:
         part = source if block is None else Source(source.place, top + block)
-        cells = _parse(part, header) if is_plain else None
+        return _parse(part, header) if is_plain else None, len(block or b"")
+
+    blocks = source.blocks(start, size=PART_BYTES, quote=b'"') if source.is_large else [None]
+    for cells, size in in_threads(parse, blocks):
         if cells is None:
             yield from ((cells, None) for cells in _parse_slowly(source, header, start))
             return
-        yield cells, (start, len(block)) if block else None
-        start += len(block or b"")
+        yield cells, (start, size) if size else None
+        start += size
 
 
 def _scan(content: bytes | Path, header: _Header) -> pl.LazyFrame:
