@@ -201,9 +201,9 @@ class Changes:
                 b["input"].set((a["input"] == b["input"]).fill_null(True), None).alias("input_b"),
                 a["expected"].fill_null(b["expected"]),
                 *(
-                    frame[name].fill_null([]).alias(f"{name}_{side}")
+                    (it.fill_null([]) if it.has_nulls() else it).alias(f"{it.name}_{side}")
                     for side, frame in zip(SIDES, (a, b), strict=True)
-                    for name in repeats
+                    for it in map(frame.get_column, repeats)
                 ),
             ]
         ).with_columns(note=note)
@@ -235,27 +235,30 @@ class Changes:
 
 def _trials(side: Side, units: Integers) -> pl.DataFrame:
     """One row for each of these units, with its repeats as lists; nulls if it has none."""
-    codes = side.groups.codes
-    rows = units if codes is None else np.flatnonzero(np.isin(codes, units))
-    reason = pl.col("flag").replace_strict(FLAG_REASONS, default=None, return_dtype=pl.String)
-    scorer_error = pl.when(flag=Flag.SCORER_FAILED.value).then(reason + ": " + pl.col("answer"))
-    trials = (
-        side.run.text_at(pl.Series(rows, dtype=pl.UInt32))
-        .hstack([*side.run.trials.select("repeat", "error")[rows], *side.scores[rows]])
-        .with_columns(note=pl.coalesce("error", scorer_error, reason))
-    )
+    codes, rows = side.groups.codes, units
+    if codes is not None:
+        rows = np.flatnonzero(np.isin(codes, units))
+        rows = rows[np.lexsort((side.run.trials["repeat"][rows].to_numpy(), codes[rows]))]
+    chosen = pl.Series(rows, dtype=pl.UInt32)
+    errors, scores = side.run.trials["error"][chosen], side.scores[chosen]
+    trials = side.run.text_at(chosen).hstack([errors, *scores, _notes(errors, scores)])
     lists = {"outputs": "output", "answers": "answer", "values": "value", "errors": "error"}
     if codes is None:
         alone = (trials[one].reshape((-1, 1)).arr.to_list().alias(it) for it, one in lists.items())
-        return pl.DataFrame([*trials.select("input", "expected", "note"), *alone])
-    grouped = (
-        trials.with_columns(unit=pl.Series(codes[rows], dtype=pl.Int64))
-        .sort("repeat")
-        .group_by("unit")
-        .agg(pl.col("input", "expected").first(), pl.col("note").min(), **lists)
+        return pl.DataFrame([trials["input"], trials["expected"], trials["note"], *alone])
+    grouped = trials.group_by(pl.Series("unit", codes[rows]), maintain_order=True).agg(
+        pl.col("input", "expected").first(), pl.col("note").min(), **lists
     )
-    wanted = pl.DataFrame({"unit": pl.Series(units, dtype=pl.Int64)})
-    return wanted.join(grouped, on="unit", how="left", maintain_order="left")
+    places = pl.Series(np.searchsorted(grouped["unit"].to_numpy(), units), dtype=pl.UInt32)
+    return grouped[places.scatter(np.flatnonzero(side.groups.sizes[units] == 0), None)]
+
+
+def _notes(errors: pl.Series, scores: pl.DataFrame) -> pl.Series:
+    if not scores["flag"].count():
+        return errors.alias("note")
+    reason = pl.col("flag").replace_strict(FLAG_REASONS, default=None, return_dtype=pl.String)
+    scorer_error = pl.when(flag=Flag.SCORER_FAILED.value).then(reason + ": " + pl.col("answer"))
+    return scores.select(note=pl.coalesce(errors, scorer_error, reason)).to_series()
 
 
 def _cut(text: str | None) -> str | None:

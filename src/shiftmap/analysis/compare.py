@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import UNSCORABLE, Flag
 from shiftmap.report.comparison import (
+    Behaviour,
     Comparison,
     Comparisons,
     Counts,
@@ -60,7 +62,9 @@ def _compare(
     a: Run, b: Run, policy: Policy, scale: Scale, alpha: float
 ) -> tuple[Comparison, Callable[[], Evidence]]:
     outcomes = outcomes_of(a, b, scale)
-    shifts = in_background(lambda: behaviour(outcomes, alpha), a.trials.height)
+    shifts: Callable[[], Behaviour] = partial(Behaviour, answers_differ=None, measures=[])
+    if policy.behaviour:
+        shifts = in_background(partial(behaviour, outcomes, alpha), a.trials.height)
     standard = Standard(policy.margin_share, alpha)
     found = effects.overall(outcomes, outcomes.changes, alpha, outcomes.even_changes)
     verdict = standard.verdict(found)

@@ -42,7 +42,7 @@ _LIMITS = Limits(max_cells=4 * MOST_CHARACTERS)
 
 def calculate(inputs: Inputs, links: Links) -> Envelope:
     # The envelope makes its own lists, from the evidence.
-    policy = Policy(metric=inputs.metric, tolerance=inputs.tolerance, max_listed=0)
+    policy = Policy(metric=inputs.metric, tolerance=inputs.tolerance, max_listed=0, behaviour=False)
     runs, format = _read_pair(inputs.data, policy)
     given = inputs.model_dump(by_alias=False, exclude_unset=True, exclude={"data"})
     runs = labelled(runs, given.get("label_a"), given.get("label_b"))

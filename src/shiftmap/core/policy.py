@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     gate: bool
     require: Sequence[str]
     max_listed: int
+    behaviour: bool
     seed: int
 
 
@@ -55,6 +56,7 @@ class Policy:
     gate: bool = False
     require: Sequence[str] = ()
     max_listed: int = 50
+    behaviour: bool = True  # also test what moved besides the score
     seed: int = 0
 
     def __post_init__(self) -> None:

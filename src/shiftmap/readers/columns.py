@@ -67,6 +67,7 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", spaced.casefold()).strip("_")
 
 
+@functools.lru_cache(maxsize=4096)
 def split_side(name: str) -> tuple[str, str]:
     """`old_output` is (`output`, `_a`). A name of neither side has the side ''."""
     words = plain(name).split("_")

@@ -119,6 +119,10 @@ def _check_ids(
 ) -> list[Notice]:
     """Rows that share an id are repeats only if they are of one question."""
 
+    texts = [name for name in ("input", "expected") if name in trials.columns]
+    if not on_disk and trials.n_unique(["item", *texts]) == trials["item"].n_unique():
+        return []  # the repeats agree to the letter
+
     def of(batch: pl.DataFrame) -> pl.DataFrame:
         names = (name for name in ("input", "expected") if name in batch.columns)
         return pl.DataFrame({name: digest(batch[name]) for name in names})

@@ -16,11 +16,14 @@ from shiftmap.scoring.marks import (
     without_asides,
 )
 from shiftmap.scoring.normalize import normalize_if_plain
+from shiftmap.scoring.numbers import canonical_number
 from shiftmap.scoring.offered import may_offer, named_letters, wordings
 from shiftmap.scoring.options import marks_no_letter, read_choice, read_yes_no
 from shiftmap.scoring.prose import judge_text
 from shiftmap.scoring.quantities import judge_quantity, read_quantity
 from shiftmap.scoring.rows import blanked, first_of, holds, nulls, once_each, patched, sure, where
+
+_BARE_NUMBER = r"\A-?[0-9]{1,15}(?:\.[0-9]{1,6})?\z"
 
 
 def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
@@ -36,8 +39,12 @@ def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
         some = rows.filter(mask)
         return _JUDGES[kind](some.with_columns(output=without_asides(some["output"])), policy)
 
-    for kind in kinds.unique().drop_nulls():
-        mask = (kinds == kind) & present & ~same
+    # Nor does an output that is a number and nothing else.
+    bare = holds(kinds == "number", rows["output"], lambda some: some.str.contains(_BARE_NUMBER))
+    judged = patched(judged, bare, lambda: _bare_number(rows.filter(bare), policy))
+    left = present & ~same & ~bare
+    for kind in kinds.filter(left).unique():
+        mask = (kinds == kind) & left
         judged = patched(judged, mask, partial(by_kind, kind, mask))
     return _with_letters_spelt_out(rows, judged, policy) if rows["input"].count() else judged
 
@@ -75,6 +82,12 @@ def _text(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
 def _number(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     questions = rows["input"]
     read = read_quantity(leading_facts(marked(rows["output"]), questions), questions)
+    return judge_quantity(read, rows, policy.tolerance).with_columns(near=False)
+
+
+def _bare_number(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    answers = canonical_number(rows["output"])
+    read = pl.DataFrame({"answer": answers, "other": nulls(answers), "unit": nulls(answers)})
     return judge_quantity(read, rows, policy.tolerance).with_columns(near=False)
 
 

@@ -17,7 +17,6 @@ from shiftmap.scoring.marks import (
 )
 from shiftmap.scoring.normalize import normalize
 from shiftmap.scoring.notation import NUMBER_WORD, is_quantity
-from shiftmap.scoring.numbers import is_whole_number
 from shiftmap.scoring.options import letters
 from shiftmap.scoring.prose import respelt
 from shiftmap.scoring.quantities import read_quantity
@@ -48,6 +47,7 @@ _OPERATION = (
     r"|[0-9a-z], ?-?[0-9]"
 )
 _ONLY_ANSWER = r"""(?i)"(?:final[_ ]?)?answer"\s*:\s*[^\s{\[]"""
+_CANONICAL_NUMBER = r"\A(?:0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,3}[1-9])\z"
 _WORD = r"[a-zA-Z\u00c0-\u024f\u0400-\u04ff]+"
 _RESERVED = (
     rf"\A(?:(?i:yes|no|true|false|.)\z|{NUMBER_WORD}|Option |[A-J] and "
@@ -73,11 +73,11 @@ def read_expected(expected: pl.Series) -> pl.DataFrame:
 
     A number may have a `unit` and an `other` reading. The `other` of a choice is its wording.
     """
-    whole = is_whole_number(expected)
-    words = holds(~whole, expected, is_just_words)
+    number = sure(expected.str.contains(_CANONICAL_NUMBER))
+    words = holds(~number, expected, is_just_words)
     keys = _keys("number", expected)
     keys = patched(keys, words, lambda: _keys("text", normalize(expected.filter(words))))
-    rest = ~(whole | words) & expected.is_not_null()
+    rest = ~(number | words) & expected.is_not_null()
     return patched(keys, rest, lambda: once_each(expected.filter(rest), _classified))
 
 

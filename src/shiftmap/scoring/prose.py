@@ -7,7 +7,7 @@ import polars as pl
 from shiftmap.scoring.formal import LATEX_TEXT
 from shiftmap.scoring.marks import MARK, SENTENCE, marked_statement, without_pleasantries
 from shiftmap.scoring.normalize import has_words, normalize
-from shiftmap.scoring.rows import EDGE, contain, holds, last_match, rewritten, where
+from shiftmap.scoring.rows import EDGE, contain, holds, last_match, rewritten, sure, where
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = f"(?i:{_MONTHS.replace(' ', '|')})"
@@ -120,20 +120,22 @@ def judge_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
     # An expected value of several sentences can only be found in the whole.
     long = prose | at_mark.is_not_null()
     whole = where(long & ~passed, texts, folded, said)
-    passed |= (whole == keys) | (
-        long & (keys.str.len_bytes() > 80) & whole.str.ends_with(pl.lit(keys))
-    )
+    passed |= whole == keys
+    if long.any():
+        passed |= long & (keys.str.len_bytes() > 80) & whole.str.ends_with(pl.lit(keys))
 
     before = answer.str.strip_suffix(keys)
     passed &= ~((before != answer) & before.str.strip_suffix(" ").is_in(_MODIFIERS))
-    elsewhere = prose & ~passed & contain(whole, keys)
+    missed = sure(prose & ~passed)
+    elsewhere = holds(missed, whole, lambda some: contain(some, keys.filter(missed)))
     near = where(
         elsewhere,
         texts,
         lambda some: _says(some, whole.filter(elsewhere), keys.filter(elsewhere)),
         elsewhere,
     )
-    near |= _is_surname(answer, keys)
+    failed = sure(~passed)
+    near |= holds(failed, answer, lambda some: _is_surname(some, keys.filter(failed)))
     return pl.DataFrame({"passed": passed, "answer": shown.zip_with(passed, answer), "near": near})
 
 
@@ -205,6 +207,8 @@ def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
         )
 
     passed = where(unsure, statements, asserts, equal)
+    if found.all():
+        return passed
     gap = said.str.len_bytes().cast(pl.Int32) - keys.str.len_bytes().cast(pl.Int32)
     respaced = ~found & (gap.abs() <= 2) & (gap != 0) & (said.str.head(1) == keys.str.head(1))
     respaced = holds(respaced, said, lambda some: may_say(some, keys.filter(respaced)))

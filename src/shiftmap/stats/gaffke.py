@@ -74,15 +74,15 @@ def _search(heights: Tally, excess: Callable[[Floats, Floats], Floats]) -> tuple
 
 def _tilted(heights: Tally, tilt: Floats) -> tuple[Floats, Floats]:
     """The mean that this tilt tests, and its one-sided p-value (Lugannani and Rice)."""
-    shifted = heights.values + np.repeat(tilt, heights.sizes)
+    shifted = heights.values + tilt.repeat(heights.sizes)
     mean = heights.total(heights.values / shifted) / heights.total(1 / shifted)
-    pivot = np.repeat(mean + tilt, heights.sizes)
-    ratio = shifted / pivot
-    # The terms 1/ratio - 1 sum to zero. With them each term is positive, and nothing cancels.
-    r = -np.sqrt(np.maximum(2 * heights.total(np.log(ratio) + 1 / ratio - 1), 0))
-    u = -np.sqrt(heights.total((1 - 1 / ratio) ** 2))
+    ratio = (mean + tilt).repeat(heights.sizes) / shifted
+    excess = ratio - 1
+    # The excesses sum to zero. With them each term is positive, and nothing cancels.
+    r = -np.sqrt(np.maximum(2 * heights.total(excess - np.log(ratio)), 0))
+    u = -np.sqrt(heights.total(excess * excess))
     central = r > -1e-4
     r, u = np.where(central, -1.0, r), np.where(central, -1.0, u)
     density = np.exp(-r * r / 2) / math.sqrt(2 * math.pi)
     p = np.asarray(_erfc(-r / math.sqrt(2)), dtype=float) / 2 + density * (1 / r - 1 / u)
-    return mean - 1, np.where(central, 0.5, p.clip(0, 1))
+    return mean - 1, np.where(central, 0.5, np.maximum(p, 0))

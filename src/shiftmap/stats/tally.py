@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -41,7 +42,7 @@ class Tally:
             np.concatenate([tally.sizes for tally in tallies]),
         )
 
-    @property
+    @cached_property
     def starts(self) -> Integers:
         return np.cumsum(self.sizes) - self.sizes
 
