@@ -12,11 +12,11 @@ from shiftmap.analysis.compare import compare_all
 from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
 from shiftmap.analysis.scale import find_scale
 from shiftmap.analysis.stopped import lone_notice, remembered, with_compared_scores
-from shiftmap.analysis.suggest import suggestion
-from shiftmap.analysis.trust import NEAR_ZERO, share_flagged
+from shiftmap.analysis.suggest import NAME_EXPECTED, suggestion
+from shiftmap.analysis.trust import CANNOT_SCORE, NEAR_ZERO, share_flagged
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Run
-from shiftmap.core.schema import NO_ANSWER, TRIALS, UNSCORABLE, Flag, with_missing
+from shiftmap.core.schema import BAD_EXPECTED, NO_ANSWER, TRIALS, with_missing
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.runs import DatasetRuns, RunSlice, RunSummary
 from shiftmap.report.wording import count, percent
@@ -153,10 +153,8 @@ def _unusable(side: Side, policy: Policy) -> Notice | None:
         return next(unfinished, Notice("unfinished", f"{run.label} is unfinished."))
     if run.info.status == "stopped_early":
         return lone_notice(run)
-    faulty = [flag for flag in UNSCORABLE if flag != Flag.NO_EXPECTED]
-    if side.flagged(*faulty).sum() * 2 > run.trials.height:
-        problem = "this metric cannot score most of the expected values"
-        return Notice("unscorable", f"{problem}. {suggestion([run], policy)}")
+    if side.flagged(*BAD_EXPECTED).sum() * 2 > run.trials.height:
+        return Notice("unscorable", f"{CANNOT_SCORE}. {suggestion([run], policy)}")
     if (share := share_flagged(side, *NO_ANSWER)) > 0.5:
         outputs = f"{percent(share)} of {run.label}'s outputs"
         problem = f"{outputs} are empty, refused, cut off or unreadable"
@@ -168,8 +166,7 @@ def _doubts(summary: RunSummary, run: Run, policy: Policy) -> Iterator[Notice]:
     if summary.unusable:
         yield summary.unusable
     elif summary.score is None:
-        fix = "Name their column with --column expected=NAME, or score with your own --metric."
-        yield Notice("no_expected", f"There are no expected values. {fix}")
+        yield Notice("no_expected", f"There are no expected values. {NAME_EXPECTED}")
     elif not (summary.scale.graded or policy.lower_is_better) and summary.score < NEAR_ZERO:
         yield Notice("near_zero", f"Nearly every item fails. {suggestion([run], policy)}")
 

@@ -11,6 +11,8 @@ from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
 from shiftmap.scoring.score import score
 
+NAME_EXPECTED = "Name their column with --column expected=NAME, or score with your own --metric."
+
 _SAMPLE_TRIALS = 100
 _MOST_COLUMNS = 20
 # Below this an alternative is no evidence of being the right one.
@@ -23,7 +25,7 @@ def suggestion(runs: Sequence[Run], policy: Policy) -> str:
     if passing >= _PROMISING:
         return f"Try {option}."
     if not all(run.has("expected") for run in runs) and runs[0].has("output"):
-        return "Name their column with --column expected=NAME, or score with your own --metric."
+        return NAME_EXPECTED
     if not runs[0].has("output"):
         return "Check the score column, --scale and --lower-is-better."
     return "Check the expected column, or say where the answer is with --extract or --field."

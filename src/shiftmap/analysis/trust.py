@@ -9,8 +9,9 @@ from shiftmap.analysis.outcomes import Outcomes, Side
 from shiftmap.analysis.suggest import suggestion
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
-from shiftmap.core.schema import NO_ANSWER, Flag
+from shiftmap.core.schema import BAD_EXPECTED, NO_ANSWER, Flag
 from shiftmap.report.comparison import ErrorRate
+from shiftmap.report.comparison_words import VERDICTS
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import count, percent
 from shiftmap.stats.tally import Booleans, Floats, Integers
@@ -19,7 +20,7 @@ from shiftmap.stats.tally import Booleans, Floats, Integers
 # gate would pass on "nothing got worse".
 NEAR_ZERO = 0.03
 
-_VERDICT_WORDS = {"no_worse": "no worse"}
+CANNOT_SCORE = "this metric cannot score most of the expected values"
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def weigh_failures(
     if max(rate.a, rate.b) > 0.5:
         message = f"{lost}, which is most of them. Run them again."
     elif extremes != [verdict, verdict]:
-        low, high = (_VERDICT_WORDS.get(it, it) for it in extremes)
+        low, high = (VERDICTS[it][0] for it in extremes)
         span = low if low == high else f"anything from {low} to {high}"
         message = f"{lost}; with their answers the verdict could be {span}. Run them again."
     doubt = Notice("failed_calls_decide", message) if message else None
@@ -103,10 +104,9 @@ def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
 
 def _reading_problem(outcomes: Outcomes, shared: int) -> tuple[str, str] | None:
     a, b = outcomes.a, outcomes.b
-    faulty = (Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.TIMED_OUT)
-    unscorable = (a.unit_flagged(*faulty) > 0) | (b.unit_flagged(*faulty) > 0)
+    unscorable = (a.unit_flagged(*BAD_EXPECTED) > 0) | (b.unit_flagged(*BAD_EXPECTED) > 0)
     if (unscorable & outcomes.shared & ~outcomes.compared).sum() > shared / 2:
-        return "unscorable", "this metric cannot score most of the expected values"
+        return "unscorable", CANNOT_SCORE
     if not outcomes.compared.any():
         if any(side.flagged(Flag.NO_EXPECTED).any() for side in (a, b)):
             return "no_expected", "there are no expected values to score against"

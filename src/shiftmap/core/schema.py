@@ -51,7 +51,8 @@ class Flag(StrEnum):
 
 
 NO_ANSWER = (Flag.EMPTY, Flag.REFUSED, Flag.CUT_OFF, Flag.UNREADABLE)
-UNSCORABLE = (Flag.NO_EXPECTED, Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.TIMED_OUT)
+BAD_EXPECTED = (Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.TIMED_OUT)
+UNSCORABLE = (Flag.NO_EXPECTED, *BAD_EXPECTED)
 FLAG = pl.Enum([flag.value for flag in Flag])
 
 # One row for each trial, in the trials' order, so that no join is needed to line them up.

@@ -145,6 +145,8 @@ class Key(_Block):
     media: frozenset[Medium] = field(default=PAGE, kw_only=True)
 
 
+RIGHT_OR_WRONG = {1.0: Cell("right", "good"), 0.0: Cell("wrong", "bad")}  # a `Key.scores`
+
 Block = Headline | Heading | Note | Figures | Table | Verbatim | Chart | Key
 
 _Linked = TypeVar("_Linked", Cell, Mark, Note)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shiftmap.report import comparison_words as words
-from shiftmap.report.blocks import Cell, Chart, Key, Link, Mark, Series, Tone
+from shiftmap.report.blocks import RIGHT_OR_WRONG, Cell, Chart, Key, Link, Mark, Series, Tone
 from shiftmap.report.evidence import tag_facet
 from shiftmap.report.wording import axis, excerpt
 
@@ -22,7 +22,7 @@ _LONGEST_SLICE_NAME = 120
 
 def key(result: Comparison) -> Key:
     changes: dict[str, Tone] = {"regression": "bad", "improvement": "good", "error": "unknown"}
-    scores = {} if result.scale.graded else {1.0: Cell("right", "good"), 0.0: Cell("wrong", "bad")}
+    scores = {} if result.scale.graded else RIGHT_OR_WRONG
     return Key({"delta": "Change in score"}, {"version": {}, "change": changes}, scores)
 
 

@@ -16,6 +16,7 @@ from shiftmap.report.wording import (
     p_value,
     percent,
     points,
+    shown_name,
     signed,
 )
 
@@ -38,8 +39,7 @@ _LONGEST_NAME = 60
 
 
 def name(version: Version) -> str:
-    label = excerpt(version.label, _LONGEST_NAME)
-    return f"{label} (simulated)" if version.simulated and "simulated" not in label else label
+    return shown_name(version.label, version.simulated)
 
 
 def score(scale: Scale, value: float | None) -> str:

@@ -7,9 +7,8 @@ from pydantic import Field, computed_field
 
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
 from shiftmap.report.result import Check, Model, Result, Scope
-from shiftmap.report.runs_layout import shown_name
 from shiftmap.report.stopping import Outlook
-from shiftmap.report.wording import count, dollars
+from shiftmap.report.wording import count, dollars, shown_name
 
 
 class Estimate(Model):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from shiftmap.report.blocks import (
     DETAIL,
     DOCUMENT,
+    TERMINAL,
     Block,
     Cell,
     Chart,
@@ -286,9 +287,7 @@ def _modes(result: Evaluation) -> list[Block]:
         media=DETAIL,
     )
     more = f"And {len(modes) - _MODES_SHOWN} more." if len(modes) > _MODES_SHOWN else ""
-    short = replace(
-        whole, rows=whole.rows[:_MODES_SHOWN], footer=more, media=frozenset({"terminal"})
-    )
+    short = replace(whole, rows=whole.rows[:_MODES_SHOWN], footer=more, media=TERMINAL)
     counts = {
         "baseline": {it.label: it.baseline_count or 0 for it in modes},
         "current": {it.label: it.count for it in modes},

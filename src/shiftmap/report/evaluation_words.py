@@ -1,7 +1,7 @@
 """An evaluation's findings in plain words."""
 
 from shiftmap.report.evaluation import AssertionShift, Baseline, ErrorShift, Mode
-from shiftmap.report.wording import excerpt, number, p_value, percent, points, signed
+from shiftmap.report.wording import excerpt, local_time, number, p_value, percent, points, signed
 
 _MODE_WORDS = {"new": "is new", "gone": "has gone", "grown": "grew", "shrunk": "shrank"}
 
@@ -22,7 +22,7 @@ def baseline_words(baseline: Baseline) -> str:
         "pinned": "which is pinned",
         "latest": "the latest run that can serve as one",
     }[baseline.chosen]
-    when = f", of {baseline.created_at.astimezone():%Y-%m-%d %H:%M}" if baseline.created_at else ""
+    when = f", of {local_time(baseline.created_at)}" if baseline.created_at else ""
     return f"Baseline: {run_words(baseline.run_id, baseline.version)}{when}, {how}."
 
 

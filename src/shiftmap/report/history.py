@@ -7,9 +7,17 @@ from pydantic import Field
 from shiftmap.core.run import RunKind, RunStatus
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table
 from shiftmap.report.result import Check, Model, Result, Scope
-from shiftmap.report.runs_layout import shown_name
 from shiftmap.report.trend import Trend
-from shiftmap.report.wording import count, dollars, excerpt, number, percent
+from shiftmap.report.wording import (
+    calls_made,
+    count,
+    dollars,
+    excerpt,
+    local_time,
+    number,
+    percent,
+    shown_name,
+)
 
 _STATUS_WORDS = {"running": "unfinished", "stopped_early": "stopped early", "finished": ""}
 
@@ -73,16 +81,15 @@ class History(Result):
 
 
 def cells(run: StoredRun) -> dict[str, str]:
-    planned = f" of {run.planned_calls:,}" if (run.planned_calls or 0) > run.calls else ""
     notes = [_STATUS_WORDS[run.status], *(f"pinned as {name}" for name in run.pins)]
     return {
         "Run": str(run.id),
-        "When": f"{run.created_at.astimezone():%Y-%m-%d %H:%M}",
+        "When": local_time(run.created_at),
         "Project": excerpt(run.project or "", 24),
         "Version": excerpt(run.version or "", 24),
         "Source": excerpt(run.source or "", 30),
         "Target": shown_name(run.label, run.simulated),
-        "Calls": f"{run.calls:,}{planned}",
+        "Calls": calls_made(run.calls, run.planned_calls),
         "Failed": f"{run.errors:,}" if run.errors else "",
         "Score": "" if run.score is None else (number if run.graded else percent)(run.score),
         "Cost": dollars(run.cost) if run.cost else "",

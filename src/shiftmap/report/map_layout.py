@@ -12,6 +12,7 @@ from shiftmap.report.blocks import (
     EVERYWHERE,
     NOT_PAGE,
     PAGE,
+    RIGHT_OR_WRONG,
     TERMINAL,
     Block,
     Cell,
@@ -46,7 +47,7 @@ _OUTCOMES: dict[str, Tone] = {
 _KEY = Key(
     titles={"id": "Case"},
     badges={"outcome": _OUTCOMES},
-    scores={1.0: Cell("right", "good"), 0.0: Cell("wrong", "bad")},
+    scores=RIGHT_OR_WRONG,
 )
 
 

@@ -7,10 +7,20 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shiftmap.report import comparison_words as words
-from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Headline, Key, Note, Table
+from shiftmap.report.blocks import (
+    DETAIL,
+    RIGHT_OR_WRONG,
+    TERMINAL,
+    Block,
+    Cell,
+    Headline,
+    Key,
+    Note,
+    Table,
+)
 from shiftmap.report.evidence import tag_facet
 from shiftmap.report.reasons import FLAG_REASONS
-from shiftmap.report.wording import count, dollars, excerpt, listing, number
+from shiftmap.report.wording import calls_made, count, dollars, excerpt, listing, number, shown_name
 
 if TYPE_CHECKING:
     from shiftmap.report.runs import DatasetRuns, Part, RunSummary
@@ -41,17 +51,11 @@ def blocks(result: DatasetRuns) -> list[Block]:
 
 
 def _key(run: RunSummary) -> Key:
-    marks = {1.0: Cell("right", "good"), 0.0: Cell("wrong", "bad")}
     return Key(
         titles={"outcome": "Outcome", "flag_a": "Flag"},
         badges={"outcome": {"wrong": "bad", "error": "bad", "flaky": "unknown", "right": "good"}},
-        scores={} if run.scale.graded or run.scale.lower_is_better else marks,
+        scores={} if run.scale.graded or run.scale.lower_is_better else RIGHT_OR_WRONG,
     )
-
-
-def shown_name(label: str, simulated: bool) -> str:
-    label = excerpt(label, 60)
-    return f"{label} (simulated)" if simulated and "simulated" not in label else label
 
 
 def _name(run: RunSummary) -> str:
@@ -81,11 +85,10 @@ def _headline(run: RunSummary) -> Headline:
 def _runs_table(runs: Sequence[RunSummary]) -> Table:
     def row(run: RunSummary) -> list[Cell]:
         latency = run.means.get("latency")
-        planned = f" of {run.planned_calls:,}" if (run.planned_calls or 0) > run.calls else ""
         return [
             Cell("" if run.id is None else str(run.id)),
             Cell(_name(run)),
-            Cell(f"{run.calls:,}{planned}"),
+            Cell(calls_made(run.calls, run.planned_calls)),
             Cell(f"{run.errors:,}", "bad" if run.errors else "plain"),
             Cell("" if latency is None else f"{number(round(latency, 3))} s"),
             Cell(dollars(run.cost)),

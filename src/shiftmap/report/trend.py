@@ -17,7 +17,7 @@ from shiftmap.report.blocks import (
     Tone,
 )
 from shiftmap.report.result import Check, Model, Result, Scope
-from shiftmap.report.wording import axis, count, excerpt, number, percent
+from shiftmap.report.wording import axis, count, excerpt, local_time, number, percent
 
 # failed: a pass rate was too low. imported: it came from a file, and was not judged here.
 Outcome = Literal["passed", "failed", "regression", "unusable", "imported"]
@@ -75,7 +75,7 @@ def trend_table(title: str, points: Sequence[Point]) -> Table:
     rows = [
         [
             Cell(str(point.run_id)),
-            Cell(f"{point.created_at.astimezone():%Y-%m-%d %H:%M}"),
+            Cell(local_time(point.created_at)),
             Cell(excerpt(point.version or "", 24)),
             *(Cell(_text(readings[name]) if name in readings else "") for name in names),
             Cell(point.outcome + ", pinned" * point.pinned, _TONES.get(point.outcome, "plain")),

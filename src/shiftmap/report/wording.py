@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 
 from shiftmap.report.blocks import Axis
 
@@ -60,6 +61,19 @@ def excerpt(text: str, width: int) -> str:
     """The start of a text, on one line."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def shown_name(label: str, simulated: bool) -> str:
+    label = excerpt(label, 60)
+    return f"{label} (simulated)" if simulated and "simulated" not in label else label
+
+
+def calls_made(calls: int, planned: int | None) -> str:
+    return f"{calls:,} of {planned:,}" if planned and planned > calls else f"{calls:,}"
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def listing(names: Sequence[str], most: int = 3) -> str:
