@@ -8,7 +8,7 @@ from shiftmap.api.scored import scored
 from shiftmap.api.sources import Source, StoreLike, read
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Options, Policy
-from shiftmap.report.gate import parse_requirement
+from shiftmap.report.gate import check_requirements
 
 
 def compare(
@@ -23,8 +23,7 @@ def compare(
     a stored run's id, version tag or pin. The options are the fields of `Policy`.
     """
     policy = (policy or Policy()).updated(options)
-    for requirement in policy.require:
-        parse_requirement(requirement)
+    check_requirements(policy.require)
     runs = read(*sources, policy=policy, store=store)
     if len(runs) < 2:
         raise Error(

@@ -22,7 +22,7 @@ from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance
 from shiftmap.core.target import Target
 from shiftmap.report.evaluation import Test
-from shiftmap.report.gate import parse_requirement
+from shiftmap.report.gate import check_requirements
 from shiftmap.runner.blocking import block_on
 from shiftmap.runner.options import RunOptions
 from shiftmap.scoring.assertions import check_scorable
@@ -138,8 +138,7 @@ class Job:
 
 async def run_job(job: Job, store: Store, options: RunOptions, policy: Policy) -> Report:
     spec = job.spec
-    for requirement in policy.require:
-        parse_requirement(requirement)
+    check_requirements(policy.require)
     assertions = settled(spec.assertions, spec.min_pass_rate)
     identity = identity_of(spec, assertions, keyed(spec.prompt), job.target.info.name)
     plan = job.plan(identity.name)

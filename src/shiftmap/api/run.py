@@ -16,7 +16,7 @@ from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.target import Target
 from shiftmap.readers.formats import Readable
-from shiftmap.report.gate import parse_requirement
+from shiftmap.report.gate import check_requirements
 from shiftmap.runner.blocking import block_on
 from shiftmap.store.store import StoreLike, open_store
 from shiftmap.targets.resolve import resolve_target
@@ -61,8 +61,7 @@ async def arun(
     shared = {**(settings or {}), **{name: it for name, it in shared.items() if it is not None}}
     options, others = RunOptions().taking(keywords)
     policy = (policy or Policy()).updated(others)
-    for requirement in policy.require:
-        parse_requirement(requirement)
+    check_requirements(policy.require)
     given: list[TargetLike] = [*several(targets), *several(target)]
     if options.stop_early and (options.perturb or _evaluation(source) or _scenario(source)):
         raise Error(

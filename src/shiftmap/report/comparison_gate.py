@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from shiftmap.report import comparison_words as words
-from shiftmap.report.gate import WHOLE
+from shiftmap.report.gate import RATES, WHOLE, slice_groups
 from shiftmap.report.result import Check, Scope, Status, Verdict
 
 if TYPE_CHECKING:
     from shiftmap.report.comparison import Comparison, Slice
 
 _BUDGETS = ("latency", "cost", "input_tokens", "output_tokens", "length")
-_RATES = ("empty", "refused", "valid_json")
 
 
 def checks(result: Comparison) -> list[Check]:
@@ -56,7 +55,7 @@ def scopes(result: Comparison) -> list[Scope]:
         "flaky": counts.flaky if max(result.a.calls, result.b.calls) > result.items else None,
         "errors": result.b.errors,
         "error_rate": result.error_rate.b,
-        **{name: means.get(name) for name in (*_BUDGETS, *_RATES)},
+        **{name: means.get(name) for name in (*_BUDGETS, *RATES)},
     }
     if failed:
         whole["verdict"] = "worse"
@@ -65,13 +64,13 @@ def scopes(result: Comparison) -> list[Scope]:
     if partial:
         whole = dict.fromkeys(whole) | {"verdict": whole["verdict"]}
     scored = () if result.scale.graded else ("accuracy", "score", "delta")
-    shares = frozenset({"error_rate", "p_value", *_RATES, *scored})
+    shares = frozenset({"error_rate", "p_value", *RATES, *scored})
     return [
         Scope(result.b.label, (WHOLE,), whole, shares),
         *(
             Scope(
                 f"{result.b.label}, {it.name}",
-                (it.name,) if it.value == WHOLE else (it.name, it.value),
+                slice_groups(it.column, it.value),
                 _scored(result, it, it.score_b, it.regressions, it.improvements)
                 | {"items": it.items},
                 shares,

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from shiftmap.report.blocks import Headline, Tone
+from shiftmap.report.gate import RATES
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import (
     count,
@@ -176,7 +177,7 @@ def measure_name(measure: Measure) -> str:
 
 
 def measure_value(measure: Measure, value: float) -> str:
-    if measure.name in ("answer", "empty", "refused", "valid_json"):
+    if measure.name in ("answer", *RATES):
         return percent(value)
     if measure.name == "cost":
         return dollars(value)

@@ -30,8 +30,17 @@ class Sample(Model):
     input: str
 
 
-class DryRun(Result):
+class Preview(Result):
     dry_run: Literal[True] = True
+
+    def checks(self) -> list[Check]:
+        return [Check(name="dry run", status="unusable", reason="a dry run measures nothing")]
+
+    def scopes(self) -> list[Scope]:
+        return []
+
+
+class DryRun(Preview):
     runs: list[Estimate]
     samples: list[Sample]
     outlook: Outlook | None = Field(default=None, description="Null with nothing to compare.")
@@ -60,12 +69,6 @@ class DryRun(Result):
                 found.append(Verbatim(f"System prompt{whose}", sample.system))
             found.append(Verbatim(f"First request{whose}", sample.input))
         return found
-
-    def checks(self) -> list[Check]:
-        return [Check(name="dry run", status="unusable", reason="a dry run measures nothing")]
-
-    def scopes(self) -> list[Scope]:
-        return []
 
 
 def total_cost(estimates: Sequence[Estimate]) -> float | None:

@@ -30,6 +30,8 @@ _WORDS = {
     "direction": ("regression", "improvement", "changed", "none"),
 }
 WHOLE = "all"
+# The measures of behaviour that are shares of the outputs.
+RATES = ("empty", "refused", "valid_json")
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,18 @@ def parse_requirement(text: str) -> Requirement:
         if not math.isfinite(value):
             raise _invalid(text, f"compare {quantity} with a number")
     return Requirement(text, (match["group"] or WHOLE).strip(), quantity, match["operator"], value)
+
+
+def check_requirements(require: Sequence[str]) -> None:
+    """Raise for a malformed one now, before any work is done or paid for."""
+    for text in require:
+        parse_requirement(text)
+
+
+def slice_groups(column: str, value: str) -> tuple[str, ...]:
+    """The prefixes that select a slice. One whose value is "all" must not pass for the whole."""
+    name = f"{column}={value}"
+    return (name,) if value == WHOLE else (name, value)
 
 
 def decide(result: Result, *, gate: bool, require: Sequence[str]) -> Gate:

@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
-from shiftmap.report.dry_run import Estimate, estimate_table
+from shiftmap.report.dry_run import Estimate, Preview, estimate_table
 from shiftmap.report.map_layout import transcript
-from shiftmap.report.result import Check, Model, Result, Scope
+from shiftmap.report.result import Model
 from shiftmap.report.scorecard import Variant
 from shiftmap.report.wording import count, listing
 
@@ -20,8 +20,7 @@ class PlannedAxis(Model):
     levels: Sequence[str]
 
 
-class MapPreview(Result):
-    dry_run: Literal[True] = True
+class MapPreview(Preview):
     scenario: str
     cases: int
     prompts: int
@@ -53,9 +52,3 @@ class MapPreview(Result):
             shown = it.model_copy(update={"system": None}) if repeated else it
             found.append(Verbatim(it.variant or "original", transcript(shown)))
         return found
-
-    def checks(self) -> list[Check]:
-        return [Check(name="dry run", status="unusable", reason="a dry run measures nothing")]
-
-    def scopes(self) -> list[Scope]:
-        return []

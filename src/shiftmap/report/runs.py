@@ -9,10 +9,8 @@ from shiftmap.core.run import Notice, RunStatus
 from shiftmap.report import runs_layout
 from shiftmap.report.blocks import Block
 from shiftmap.report.comparison import Comparison, Comparisons, Scale
-from shiftmap.report.gate import WHOLE
+from shiftmap.report.gate import RATES, WHOLE, slice_groups
 from shiftmap.report.result import Check, Model, Result, Scope, Verdict
-
-_RATES = ("empty", "refused", "valid_json")
 
 
 class Part(Model):
@@ -95,7 +93,7 @@ class DatasetRuns(Result):
 
 def _scopes(run: RunSummary) -> list[Scope]:
     scored = () if run.scale.graded else ("accuracy", "score")
-    shares = frozenset({"error_rate", *_RATES, *scored})
+    shares = frozenset({"error_rate", *RATES, *scored})
 
     def scope(subject: str, groups: tuple[str, ...], part: Part, **more: Any) -> Scope:
         score = None if run.unusable else part.score
@@ -109,7 +107,6 @@ def _scopes(run: RunSummary) -> list[Scope]:
     whole["error_rate"] = run.errors / run.calls if run.calls else None
     found = [scope(run.label, (WHOLE,), run, **whole)]
     for it in run.slices:
-        name = f"{it.column}={it.value}"
-        groups = (name,) if it.value == WHOLE else (name, it.value)
-        found.append(scope(f"{run.label}, {name}", groups, it))
+        groups = slice_groups(it.column, it.value)
+        found.append(scope(f"{run.label}, {groups[0]}", groups, it))
     return found
