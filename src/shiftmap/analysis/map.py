@@ -1,7 +1,6 @@
 """Scenario runs to a map: a scorecard for each target and group, and how the targets differ."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -79,8 +78,7 @@ def _group_cards(cells: Cells, whole: Scorecard, policy: Policy) -> list[Scoreca
     tags = run.trials[tag_column(cells.design.group)]
     names = tags.drop_nulls().unique().sort()
     for name in names:
-        scores = {scorer: frame.filter(tags == name) for scorer, frame in run.scores.items()}
-        part = replace(run, trials=run.trials.filter(tags == name), scores=scores)
+        part = run.where(tags == name)
         cards.append(scorecard(Cells.of(part, cells.design), name, _rng(policy), whole, len(names)))
     return cards
 

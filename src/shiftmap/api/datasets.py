@@ -81,8 +81,7 @@ def describe_dataset(
 def report_on(runs: Sequence[Run], store: Store, policy: Policy, baseline: Run | None) -> Report:
     """Stored runs, under the scores that they share unless the policy asks for others."""
     everyone = [baseline, *runs] if baseline else list(runs)
-    asked = policy.metric or policy.extract or policy.field or policy.tolerance != Policy.tolerance
-    if (asked and not policy.scorer) or any(run.trials.is_empty() for run in everyone):
+    if (policy.rescores and not policy.scorer) or any(run.trials.is_empty() for run in everyone):
         scorer = scorer_of(policy)
         everyone = [_scored_and_kept(run, policy, scorer, store) for run in everyone]
     else:

@@ -84,7 +84,7 @@ async def run_file(
     spec = spec.model_copy(
         update={"name": spec.name or _name(path)} | {k: it for k, it in given.items() if it}
     )
-    unused = [it for it in _NOT_FOR_EVALUATIONS if getattr(policy, it) != getattr(Policy, it)]
+    unused = list(policy.given(*_NOT_FOR_EVALUATIONS))
     unused += (it for it in ("quick", "constrain", "perturb", "cases") if getattr(options, it))
     if unused:
         message = f"--{unused[0].replace('_', '-')} is not for an evaluation"

@@ -152,8 +152,7 @@ def _stored(run: Run, policy: Policy, store: Store | None = None) -> tuple[Run, 
         run = _in_context(run, reading.scenario.prompts())
     if store and reading.answer is None:
         return with_scores(run, policy, scorer_of(policy), store), reading
-    asked = policy.metric or policy.extract or policy.field or policy.tolerance != Policy.tolerance
-    if run.info.scorer in run.scores and not asked:
+    if run.info.scorer in run.scores and not policy.rescores:
         return run, reading
     if reading.answer and reading.answer.judge:
         fix = "run its command again, which goes on from there"

@@ -146,11 +146,7 @@ def _with_policy(scenario: Scenario, policy: Policy) -> Scenario:
     if policy.metric or policy.scorer:
         fix = "leave it out, and say under `answer` how to read an output"
         raise Error("a scenario takes no --metric or --scorer", code="invalid_option", fix=fix)
-    given = {
-        key: getattr(policy, key)
-        for key in ("field", "extract", "tolerance")
-        if getattr(policy, key) != getattr(Policy, key)
-    }
+    given = policy.given("field", "extract", "tolerance")
     return (
         scenario.updated(answer=scenario.to_dict().get("answer", {}) | given) if given else scenario
     )

@@ -9,12 +9,10 @@ from shiftmap.core.run import Notice, Run
 from shiftmap.scoring.batches import score_runs
 from shiftmap.scoring.score import metric_name
 
-_SCORING_OPTIONS = ("metric", "extract", "field", "tolerance")
-
 
 def scored(runs: Sequence[Run], policy: Policy) -> list[Run]:
     """The runs, each with scores under `info.scorer`: their own if they share some, else new."""
-    rescore = any(getattr(policy, name) != getattr(Policy, name) for name in _SCORING_OPTIONS)
+    rescore = policy.given("metric", "extract", "field", "tolerance")
     if rescore and policy.scorer:
         raise Error(
             "--scorer picks scores that exist, while --metric and its options make new ones",
@@ -30,9 +28,9 @@ def scored(runs: Sequence[Run], policy: Policy) -> list[Run]:
     can_rescore = all(run.has("output") and run.has("expected") for run in runs)
     if can_rescore or not all(run.info.scorer for run in runs):
         message = f"The versions share no scorer ({named}), so all were scored afresh."
-        return [_noting(run, Notice("rescored", message)) for run in _rescored(runs, policy)]
+        return [run.with_notices(Notice("rescored", message)) for run in _rescored(runs, policy)]
     message = f"The scores have different names ({named}). They must measure the same thing."
-    return [_noting(run, Notice("scorers_differ", message)) for run in runs]
+    return [run.with_notices(Notice("scorers_differ", message)) for run in runs]
 
 
 def _shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
@@ -69,7 +67,3 @@ def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
 
 def _using(run: Run, scorer: str) -> Run:
     return replace(run, info=replace(run.info, scorer=scorer))
-
-
-def _noting(run: Run, notice: Notice) -> Run:
-    return replace(run, info=replace(run.info, notices=(*run.info.notices, notice)))

@@ -18,13 +18,9 @@ from shiftmap.scoring.score import metric_name
 from shiftmap.store.store import Scorer, Store
 from shiftmap.targets.local_code import digest, local_files
 
-_OPTIONS = ("tolerance", "extract", "field")
-
 
 def scorer_of(policy: Policy) -> Scorer:
-    given = {
-        it: getattr(policy, it) for it in _OPTIONS if getattr(policy, it) != getattr(Policy, it)
-    }
+    given = policy.given("tolerance", "extract", "field")
     marks = [f"{name}={value}" for name, value in given.items()]
     metric = policy.metric or "auto"
     definition: dict[str, Any] = {"metric": metric, **given, "shiftmap": shiftmap.__version__}

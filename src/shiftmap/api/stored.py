@@ -116,12 +116,11 @@ def _together(info: Provenance, store: Store) -> list[Provenance]:
 
 def _loaded(info: Provenance, store: Store) -> Run:
     run = with_current_scores(store.load(info.id or 0), store)
-    notices = run.info.notices
     if run.info.status == "running":
-        notices += (unfinished_notice(run, run.info.planned_calls),)
+        run = run.with_notices(unfinished_notice(run, run.info.planned_calls))
     if run.info.status == "stopped_early" and (tested := run.info.scorer):
         run = replace(run, scores={tested: run.scores[tested]})  # others would give another verdict
-    return replace(run, info=replace(run.info, notices=notices))
+    return run
 
 
 def versions_in_labels(runs: Sequence[Run]) -> list[Run]:

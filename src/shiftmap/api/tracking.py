@@ -10,6 +10,7 @@ from shiftmap.analysis.drift import Method
 from shiftmap.analysis.evaluation import Assessment, assess
 from shiftmap.analysis.modes import Vectors
 from shiftmap.analysis.prompts import resemble, with_current_ids
+from shiftmap.analysis.sample import ROUNDING
 from shiftmap.api.embedders import Embedder
 from shiftmap.api.evaluation_spec import Judging, digest_of, name_of
 from shiftmap.api.lineage import Identity, Lineage
@@ -67,7 +68,7 @@ class Tracker:
                 )
         notices += self._naming_hint(run)
         current, *others = scored
-        current = replace(current, info=replace(run.info, notices=(*run.info.notices, *notices)))
+        current = current.with_notices(*notices)
         past = None
         if others:
             creep = [others[at] for at in self.earlier.creep]
@@ -200,7 +201,7 @@ class Tracker:
             if measure.scoring
         ]
         for measure in self.measures:
-            passed = pl.col("value") >= measure.assertion.pass_mark - 1e-9
+            passed = pl.col("value") >= measure.assertion.pass_mark - ROUNDING
             found.append(
                 (
                     run,

@@ -66,7 +66,9 @@ class PolicyOptions:
     scorer: Annotated[
         str | None, Option(metavar="NAME", help="Which of the file's own scores to use.")
     ] = None
-    tolerance: Annotated[float, Option(help="How far a number may be from the expected.")] = 0.01
+    tolerance: Annotated[float, Option(help="How far a number may be from the expected.")] = (
+        Policy.tolerance
+    )
     extract: Annotated[
         str | None, Option(metavar="REGEX", help="Take the answer from this pattern's last match.")
     ] = None
@@ -92,7 +94,9 @@ class PolicyOptions:
     b: Annotated[
         str | None, Option("--b", metavar="VERSION", help="The candidate, in a file of several.")
     ] = None
-    max_listed: Annotated[int, Option(metavar="N", help="The most items in each JSON list.")] = 50
+    max_listed: Annotated[int, Option(metavar="N", help="The most items in each JSON list.")] = (
+        Policy.max_listed
+    )
     seed: Annotated[int, Option(metavar="N", help="Seeds sampling and permutation tests.")] = 0
 
     def policy(self) -> Policy:

@@ -83,6 +83,15 @@ class Policy:
     def gating(self) -> bool:
         return self.gate or bool(self.require)
 
+    @property
+    def rescores(self) -> bool:
+        """Whether it says how to score, so that stored scores will not do."""
+        return bool(self.metric or self.extract or self.field or self.given("tolerance"))
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these options that are not at their defaults."""
+        return {it: getattr(self, it) for it in names if getattr(self, it) != getattr(Policy, it)}
+
     def updated(self, options: Mapping[str, Any]) -> Self:
         known = [field.name for field in fields(self)]
         if unknown := [name for name in options if name not in known]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, Protocol
 
@@ -46,7 +46,7 @@ class Provenance:
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON values, never a secret
     prompt: str | None = None
     system: str | None = None
-    spec: str | None = None  # the scenario or evaluation, as text that rebuilds it
+    spec: str | None = None  # a scenario's text, or how a run was tested for stopping early
     commit: str | None = None
     # How to read it
     scorer: str | None = None  # the key in `Run.scores` to use when the user names none
@@ -121,6 +121,9 @@ class Run:
         if self.text is not None:
             trials = trials.hstack(self.text.at(chosen.arg_true()))
         return Run(self.info, trials, {name: it.filter(chosen) for name, it in self.scores.items()})
+
+    def with_notices(self, *notices: Notice) -> "Run":
+        return replace(self, info=replace(self.info, notices=(*self.info.notices, *notices)))
 
     def __repr__(self) -> str:
         return f"Run({self.label!r}, {self.trials.height} trials, scorers={list(self.scores)})"
