@@ -11,7 +11,6 @@ from shiftmap.analysis.evaluation import MIN_PASS_RATE
 from shiftmap.api.collect import collecting
 from shiftmap.api.embedders import resolve_embedder
 from shiftmap.api.evaluation_spec import Spec, checked, keyed, settled
-from shiftmap.api.judges import JudgeLike
 from shiftmap.api.lineage import Against, find_lineage
 from shiftmap.api.measures import measuring
 from shiftmap.api.report import Report
@@ -20,7 +19,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.plan import Plan
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance
-from shiftmap.core.target import Target
+from shiftmap.core.target import Target, TargetLike
 from shiftmap.report.evaluation import Test
 from shiftmap.report.gate import check_requirements
 from shiftmap.runner.blocking import block_on
@@ -28,13 +27,11 @@ from shiftmap.runner.options import RunOptions
 from shiftmap.scoring.assertions import check_scorable
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
-from shiftmap.targets.resolve import resolve_target
+from shiftmap.targets.resolve import SHARED_SETTINGS, resolve_target
 
-Model = str | Callable[..., Any] | Target
 Prompts = str | Sequence[str | Mapping[str, Any]]
 Assertions = Sequence[Mapping[str, Any] | Callable[..., Any]]
 
-_SETTINGS = ("temperature", "max_tokens", "base_url", "ray")
 _OPTIONS = (
     "concurrency",
     "timeout",
@@ -49,14 +46,16 @@ _OPTIONS = (
 _POLICY = ("gate", "require", "seed")
 
 
-def evaluate(prompt: Prompts, model: Model, assertions: Assertions = (), **keywords: Any) -> Report:
+def evaluate(
+    prompt: Prompts, model: TargetLike, assertions: Assertions = (), **keywords: Any
+) -> Report:
     """`aevaluate`, for code that is not async. It works in a notebook too."""
     return block_on(aevaluate(prompt, model, assertions, **keywords))
 
 
 async def aevaluate(
     prompt: Prompts,
-    model: Model,
+    model: TargetLike,
     assertions: Assertions = (),
     *,
     runs: int = 20,
@@ -66,7 +65,7 @@ async def aevaluate(
     compare_against: Against | None = None,
     accept: bool = False,
     system: str | None = None,
-    judge: JudgeLike | None = None,
+    judge: TargetLike | None = None,
     embedder: str | Callable[[list[str]], Any] | None = None,
     min_pass_rate: float = MIN_PASS_RATE,
     test: Test = "energy",
@@ -82,10 +81,10 @@ async def aevaluate(
     the baseline is the pinned run, or else the latest that passed. Other keywords are the model's
     `temperature`, `max_tokens` and `base_url`, and the runner's options, such as `concurrency`.
     """
-    if unknown := [it for it in keywords if it not in (*_SETTINGS, *_OPTIONS, *_POLICY)]:
+    if unknown := [it for it in keywords if it not in (*SHARED_SETTINGS, *_OPTIONS, *_POLICY)]:
         from shiftmap.scenario.document import suggest
 
-        known = [*(aevaluate.__kwdefaults__ or ()), *_SETTINGS, *_OPTIONS, *_POLICY]
+        known = [*(aevaluate.__kwdefaults__ or ()), *SHARED_SETTINGS, *_OPTIONS, *_POLICY]
         fix = suggest(unknown[0], known, f"use one of: {', '.join(known)}")
         raise Error(f"there is no option {unknown[0]!r}", code="invalid_option", fix=fix)
 
@@ -100,7 +99,7 @@ async def aevaluate(
     }
     given |= {"name": name, "project": project, "version": version, "accept": accept}
     given |= {"min_pass_rate": min_pass_rate, "test": test, "margin": margin}
-    target = resolve_target(model, {**(settings or {}), **among(_SETTINGS)})
+    target = resolve_target(model, {**(settings or {}), **among(SHARED_SETTINGS)})
     job = Job(checked(Spec, given), target, compare_against, judge, embedder)
     return await run_job(
         job, open_store(store), RunOptions(**among(_OPTIONS)), Policy(**among(_POLICY))
@@ -112,7 +111,7 @@ class Job:
     spec: Spec
     target: Target
     against: Against | None = None
-    judge: JudgeLike | None = None
+    judge: TargetLike | None = None
     embedder: str | Callable[[list[str]], Any] | None = None
 
     def plan(self, name: str) -> Plan:

@@ -10,13 +10,14 @@ from typing import Any, ClassVar
 import yaml
 from pydantic import AliasChoices, Field
 
-from shiftmap.api.evaluate import Job, Model, run_job
+from shiftmap.api.evaluate import Job, run_job
 from shiftmap.api.evaluation_spec import Prompt, Spec, checked, settled
 from shiftmap.api.lineage import Against
 from shiftmap.api.report import Report
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
+from shiftmap.core.target import TargetLike
 from shiftmap.readers.decode import decode
 from shiftmap.report.dry_run import DryRun, Sample
 from shiftmap.runner.estimate import estimate
@@ -68,7 +69,7 @@ for _tag, _pattern in {
 async def run_file(
     path: Path,
     text: str,
-    targets: Sequence[Model],
+    targets: Sequence[TargetLike],
     store: Store,
     options: RunOptions,
     policy: Policy,

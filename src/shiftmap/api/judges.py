@@ -5,12 +5,11 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 import polars as pl
 
 from shiftmap.core.run import Run
-from shiftmap.core.target import Target
+from shiftmap.core.target import Target, TargetLike
 from shiftmap.report.wording import excerpt
 from shiftmap.runner.budget import Budget
 from shiftmap.runner.judging import ask_judge
@@ -19,7 +18,6 @@ from shiftmap.scoring.identity import code_digest
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.targets.resolve import resolve_target
 
-JudgeLike = str | Callable[..., Any] | Target
 Keep = Callable[[int, float], None]  # takes a score as it arrives, by the number of its row
 
 
@@ -60,7 +58,7 @@ class Judge:
 
 
 @asynccontextmanager
-async def ready_judge(given: JudgeLike, options: RunOptions) -> AsyncIterator[Judge]:
+async def ready_judge(given: TargetLike, options: RunOptions) -> AsyncIterator[Judge]:
     """A missing key is raised here, before any answer is paid for."""
     target = resolve_target(given)
     budget = Budget([target], replace(options, max_calls=None))

@@ -9,7 +9,7 @@ import polars as pl
 
 from shiftmap.analysis.map import map_of
 from shiftmap.api.collect import RunOptions, collecting
-from shiftmap.api.judges import Judge, JudgeLike, ready_judge
+from shiftmap.api.judges import Judge, ready_judge
 from shiftmap.api.map_judge import definition, judged_scores
 from shiftmap.api.map_plans import Reading, plan_map, stored_reading
 from shiftmap.api.report import Report
@@ -20,7 +20,7 @@ from shiftmap.core.plan import Plan
 from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import TRIALS, tag_column, with_missing
-from shiftmap.core.target import Target
+from shiftmap.core.target import Target, TargetLike
 from shiftmap.report.map_preview import MapPreview, PlannedAxis
 from shiftmap.report.scorecard import Variant
 from shiftmap.runner.estimate import estimate
@@ -171,7 +171,7 @@ def _report(
 
 def _judge_for(
     reading: Reading, targets: Sequence[Target], options: RunOptions
-) -> JudgeLike | None:
+) -> TargetLike | None:
     wanted = reading.answer and reading.answer.judge
     if options.judge and not wanted:
         fix = "write the judge's question under `answer` as `judge:`, or leave out --judge"

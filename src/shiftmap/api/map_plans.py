@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.api.plans import MOST_CALLS
+from shiftmap.api.plans import check_calls
 from shiftmap.core.errors import Error
 from shiftmap.core.plan import Plan
 from shiftmap.core.policy import Policy
@@ -82,8 +82,7 @@ def plan_map(source: Scenario | Plan, options: RunOptions, policy: Policy) -> tu
     else:
         info, prompts, reading = _dataset(source, options, policy)
     design = reading.design
-    if prompts.height * design.first > MOST_CALLS:
-        raise Error(f"a run can make at most {MOST_CALLS:,} calls", fix="lower --repeats")
+    check_calls(prompts.height * design.first)
     slices = [*(axis.name for axis in design.axes), *filter(None, [design.group]), *info.slice_by]
     info = replace(info, kind="scenario", slice_by=tuple(dict.fromkeys(slices)))
     # A bad pattern or metric is raised now, before any call is paid for.

@@ -8,11 +8,12 @@ from functools import partial
 
 import polars as pl
 
-from shiftmap.api.judges import Judge, JudgeLike, Keep, ready_judge, scored_once
+from shiftmap.api.judges import Judge, Keep, ready_judge, scored_once
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import SCORES
+from shiftmap.core.target import TargetLike
 from shiftmap.report.evaluation_words import quoted
 from shiftmap.report.wording import excerpt
 from shiftmap.runner.options import RunOptions
@@ -51,7 +52,7 @@ def plain_measure(assertion: Assertion) -> Measure:
 
 @asynccontextmanager
 async def measuring(
-    assertions: Sequence[Assertion], given: JudgeLike | None, options: RunOptions
+    assertions: Sequence[Assertion], given: TargetLike | None, options: RunOptions
 ) -> AsyncIterator[tuple[list[Measure], Judge | None]]:
     """Whatever is missing, a function, a key or a model, is found here, before the first call."""
     async with AsyncExitStack() as stack:

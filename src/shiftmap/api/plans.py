@@ -1,7 +1,7 @@
 """From a dataset, its templates and its targets to a plan for each version."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
@@ -22,7 +22,6 @@ from shiftmap.runner.templates import Template, template
 # More than any budget buys, and what a slip in --repeats would otherwise fill memory with.
 MOST_CALLS = 20_000_000
 
-TargetLike = str | Callable[..., Any] | Target
 Text = str | os.PathLike[str]
 
 
@@ -30,6 +29,11 @@ def several(given: Any) -> list[Any]:
     if isinstance(given, Sequence) and not isinstance(given, str):
         return list(given)
     return [] if given is None else [given]
+
+
+def check_calls(calls: int) -> None:
+    if calls > MOST_CALLS:
+        raise Error(f"a run can make at most {MOST_CALLS:,} calls", fix="lower --repeats")
 
 
 def plan_dataset(
@@ -51,8 +55,7 @@ def plan_dataset(
             fix="give one of each for every version, or one for all of them",
         )
     dataset = read_dataset(source, policy, templated=bool(prompts))
-    if dataset.height * repeats * versions > MOST_CALLS:
-        raise Error(f"a run can make at most {MOST_CALLS:,} calls", fix="lower --repeats")
+    check_calls(dataset.height * repeats * versions)
     info = Provenance(
         "",
         kind="dataset",

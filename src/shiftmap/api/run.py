@@ -7,25 +7,23 @@ from typing import TYPE_CHECKING, Any, cast
 
 from shiftmap.api.collect import RunOptions
 from shiftmap.api.datasets import describe_dataset, run_dataset
-from shiftmap.api.plans import TargetLike, Text, plan_dataset, several
+from shiftmap.api.plans import Text, plan_dataset, several
 from shiftmap.api.report import Report
 from shiftmap.api.stored import baseline_run
 from shiftmap.core.errors import Error
 from shiftmap.core.plan import Plan
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance, Run
-from shiftmap.core.target import Target
+from shiftmap.core.target import Target, TargetLike
 from shiftmap.readers.formats import Readable
 from shiftmap.report.gate import check_requirements
 from shiftmap.runner.blocking import block_on
 from shiftmap.store.store import StoreLike, open_store
-from shiftmap.targets.resolve import resolve_target
+from shiftmap.targets.resolve import SHARED_SETTINGS, resolve_target
 
 if TYPE_CHECKING:
     from shiftmap.scenario.scenario import Scenario
 
-# Of a target's settings, those that may also be given as keywords, and so as flags.
-SHARED_SETTINGS = ("temperature", "max_tokens", "base_url", "ray")
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 
 

@@ -1,6 +1,6 @@
 """What the runner needs of a model, whoever serves it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypedDict
 
@@ -73,3 +73,7 @@ class Target(Protocol):
 
     async def ask(self, request: Request) -> Reply:
         """One attempt, with no retry. Raises `CallError`."""
+
+
+# What a user may give as one: also a string such as "openai:MODEL", or a function of text.
+TargetLike = str | Callable[..., Any] | Target

@@ -7,9 +7,12 @@ from typing import Any, cast
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice
-from shiftmap.core.target import Target
+from shiftmap.core.target import Target, TargetLike
 from shiftmap.targets.functions import LocalFunction, PythonTarget
 from shiftmap.targets.spec import Spec, make_spec, parse_spec
+
+# Of a target's settings, those that may also be given as keywords, and so as flags.
+SHARED_SETTINGS = ("temperature", "max_tokens", "base_url", "ray")
 
 _CLASSES = {
     "openai": "openai_chat:OpenAIChat",
@@ -22,9 +25,7 @@ _CLASSES = {
 }
 
 
-def resolve_target(
-    target: str | Callable[..., Any] | Target, settings: Mapping[str, Any] | None = None
-) -> Target:
+def resolve_target(target: TargetLike, settings: Mapping[str, Any] | None = None) -> Target:
     """`settings` are defaults: those in the string win. Needs no key, extra or network."""
     if isinstance(target, str):
         spec = parse_spec(target, settings or {})
