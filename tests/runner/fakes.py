@@ -5,10 +5,11 @@ import inspect
 
 import polars as pl
 
-from shiftmap.api.collect import RunOptions, collect
+from shiftmap.api.collect import collecting
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Provenance
 from shiftmap.core.target import CallError, Reply, TargetInfo
+from shiftmap.runner.options import RunOptions
 
 
 class Scripted:
@@ -59,6 +60,11 @@ def plan_of(items, **more):
     names = [f"q{number}" for number in range(items)]
     columns = {"item": names, "variant": "", "repeat": 0, "input": names, "expected": names}
     return Plan(Provenance("", kind="dataset"), pl.DataFrame(columns), **more)
+
+
+async def collect(plan, targets, store, options):
+    async with collecting(plan, targets, store, options) as runs:
+        return runs
 
 
 def gather(plan, targets, store, **options):

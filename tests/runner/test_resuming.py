@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftmap.api.collect import RunOptions, collect, collecting
+from shiftmap.api.collect import collecting
 from shiftmap.core.errors import Error
 from shiftmap.runner import identity
+from shiftmap.runner.options import RunOptions
 from shiftmap.store import claims
 from shiftmap.store.store import Store
-from tests.runner.fakes import Scripted, failing, gather, plan_of
+from tests.runner.fakes import Scripted, collect, failing, gather, plan_of
 
 PLAN = plan_of(20)
 QUIET = RunOptions(progress=False)

@@ -9,13 +9,13 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event, make_url
 
-from shiftmap.api.collect import RunOptions, collect
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance
+from shiftmap.runner.options import RunOptions
 from shiftmap.store import journal
 from shiftmap.store.claims import Claims, Wanted
 from shiftmap.store.store import Store
-from tests.runner.fakes import Scripted, gather, plan_of
+from tests.runner.fakes import Scripted, collect, gather, plan_of
 
 WANTED = [Wanted(Provenance("model", fingerprint="same"), [], may_resume=True)]
 

@@ -27,25 +27,11 @@ from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import unused_parts
 
-__all__ = ["RunOptions", "collect", "collecting"]
-
 _STOPS: dict[Stop | None, str] = {
     "max_calls": "it reached --max-calls",
     "max_cost": "it reached --max-cost",
     "outage": f"{OUTAGE} calls in a row failed",
 }
-
-
-async def collect(
-    plan: Plan | Sequence[Plan], targets: Sequence[Target], store: Store, options: RunOptions
-) -> list[Run]:
-    """A run for each target, its trials in the plan's order, with any second round after them.
-
-    A run that was cut short holds only what was asked, and its status is "running". Given a plan
-    for each target, runs take their labels from the plans.
-    """
-    async with collecting(plan, targets, store, options) as runs:
-        return runs
 
 
 @asynccontextmanager
@@ -56,8 +42,12 @@ async def collecting(
     options: RunOptions,
     referee_of: Callable[[Sequence[int]], Referee] | None = None,
 ) -> AsyncIterator[list[Run]]:
-    """As `collect`, but if the block fails, the same command finds its answers still waiting.
+    """A run for each target, its trials in the plan's order, with any second round after them.
 
+    A run that was cut short holds only what was asked, and its status is "running". If the block
+    fails, the same command finds its answers still waiting.
+
+    Given a plan for each target, runs take their labels from the plans.
     `referee_of` is given the runs' ids. Its referee chooses the items and may stop them early.
     """
     if isinstance(plan, Plan):

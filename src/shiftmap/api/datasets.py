@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.analysis.runs import summarise
 from shiftmap.analysis.scale import find_scale
-from shiftmap.api.collect import RunOptions, collecting
+from shiftmap.api.collect import collecting
 from shiftmap.api.past import Archive
 from shiftmap.api.report import Report
 from shiftmap.api.scored import scored
@@ -25,6 +25,7 @@ from shiftmap.readers.pairing import aligned
 from shiftmap.report.dry_run import DryRun, Sample
 from shiftmap.report.runs_layout import NOTHING_TO_GATE
 from shiftmap.runner.estimate import estimate
+from shiftmap.runner.options import RunOptions
 from shiftmap.runner.progress import Progress
 from shiftmap.scoring.score import score
 from shiftmap.store.store import Scorer, Store

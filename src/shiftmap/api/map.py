@@ -8,7 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from shiftmap.analysis.map import map_of
-from shiftmap.api.collect import RunOptions, collecting
+from shiftmap.api.collect import collecting
 from shiftmap.api.judges import Judge, ready_judge
 from shiftmap.api.map_judge import definition, judged_scores
 from shiftmap.api.map_plans import Reading, plan_map, stored_reading
@@ -24,6 +24,7 @@ from shiftmap.core.target import Target, TargetLike
 from shiftmap.report.map_preview import MapPreview, PlannedAxis
 from shiftmap.report.scorecard import Variant
 from shiftmap.runner.estimate import estimate
+from shiftmap.runner.options import RunOptions
 from shiftmap.scenario.design import CELL, lines, role
 from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.spec import Answer

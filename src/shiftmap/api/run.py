@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, cast
 
-from shiftmap.api.collect import RunOptions
 from shiftmap.api.datasets import describe_dataset, run_dataset
 from shiftmap.api.plans import Text, plan_dataset, several
 from shiftmap.api.report import Report
@@ -18,6 +17,7 @@ from shiftmap.core.target import Target, TargetLike
 from shiftmap.readers.formats import Readable
 from shiftmap.report.gate import check_requirements
 from shiftmap.runner.blocking import block_on
+from shiftmap.runner.options import RunOptions
 from shiftmap.store.store import StoreLike, open_store
 from shiftmap.targets.resolve import SHARED_SETTINGS, resolve_target
 
