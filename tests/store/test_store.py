@@ -1,6 +1,6 @@
 from dataclasses import replace
-from types import SimpleNamespace
 from datetime import UTC, datetime, timedelta, timezone
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -137,7 +137,7 @@ def test_finding_runs(store):
 
     assert ids(project="a", version="v1") == [6, 5, 1]
     assert ids(project="a", status="finished", limit=1) == [5]
-    assert ids(project="a", before=5, oldest_first=True) == [1, 2]
+    assert ids(project="a", before=5) == [2, 1]
     assert ids(project="") == [4]
     assert ids(run_id=10**30) == []
     assert [info.id for info in store.newest_tagged("v1")] == [5, 4, 3]

@@ -14,7 +14,7 @@ from shiftmap.report.evaluation import Chosen, Test
 from shiftmap.report.trend import Outcome, Point, Reading
 from shiftmap.store import rows, tables
 from shiftmap.store.database import upsert
-from shiftmap.store.store import DEFAULT_PIN, IDS_AT_ONCE, Scorer, Store
+from shiftmap.store.store import DEFAULT_PIN, Scorer, Store, in_parts
 
 # Those that were measured soundly, for better or worse.
 JUDGED: tuple[Outcome, ...] = ("passed", "failed", "regression")
@@ -104,12 +104,12 @@ class Evaluations:
                 )
 
     def record(self, run_id: int | None) -> Record | None:
-        for row in self._rows(select(tables.evaluations).filter_by(run_id=run_id)):
+        for row in self.store.query(select(tables.evaluations).filter_by(run_id=run_id)):
             modes = select(tables.modes).filter_by(run_id=run_id).order_by(tables.modes.c.position)
             return Record(
                 **_of(Record, row),
                 assertions=self._assertions([row["run_id"]])[row["run_id"]],
-                modes=[StoredMode(**_of(StoredMode, it)) for it in self._rows(modes)],
+                modes=[StoredMode(**_of(StoredMode, it)) for it in self.store.query(modes)],
             )
         return None
 
@@ -162,7 +162,7 @@ class Evaluations:
         newest = select(func.max(_evaluations.run_id)).filter_by(project=self.project)
         chosen = _evaluations.run_id.in_(newest.group_by(_evaluations.name).correlate(None))
         query = select(tables.evaluations, _runs.target).join(tables.runs)
-        found = self._rows(query.where(chosen, ~_evaluations.named).order_by(_runs.id.desc()))
+        found = self.store.query(query.where(chosen, ~_evaluations.named).order_by(_runs.id.desc()))
         assertions = self._assertions([row["run_id"] for row in found])
         return [
             (Record(**_of(Record, row), assertions=assertions[row["run_id"]]), row["target"])
@@ -172,7 +172,7 @@ class Evaluations:
     def versions(self, name: str, limit: int) -> list[str]:
         query = select(_runs.version).where(_runs.id.in_(self._named(name)), _runs.version != "")
         query = query.group_by(_runs.version).order_by(func.max(_runs.id).desc()).limit(limit)
-        return [row["version"] for row in self._rows(query)]
+        return [row["version"] for row in self.store.query(query)]
 
     def points(self, name: str, limit: int, up_to: int | None = None) -> list[Point]:
         """Oldest first."""
@@ -181,7 +181,7 @@ class Evaluations:
         pinned = _runs.id.in_(select(_pins.run_id)).label("pinned")
         columns = _evaluations.run_id, _evaluations.outcome, _runs.version, _runs.created_at, pinned
         query = select(*columns).join(tables.runs).where(_runs.id.in_(ids.correlate(None)))
-        found = self._rows(query.order_by(_runs.id))
+        found = self.store.query(query.order_by(_runs.id))
         assertions = self._assertions([row["run_id"] for row in found])
         points = []
         last: dict[str, tuple[str, float | None]] = {}
@@ -199,9 +199,8 @@ class Evaluations:
         query = select(tables.judgements)
         return {
             row["digest"]: row["value"]
-            for start in range(0, len(digests), IDS_AT_ONCE)
-            for some in [digests[start : start + IDS_AT_ONCE]]
-            for row in self._rows(query.where(tables.judgements.c.digest.in_(some)))
+            for some in in_parts(digests)
+            for row in self.store.query(query.where(tables.judgements.c.digest.in_(some)))
         }
 
     def keep_judgements(self, values: Mapping[str, float]) -> None:
@@ -219,17 +218,16 @@ class Evaluations:
 
     def _assertions(self, run_ids: Sequence[int]) -> dict[int, list[StoredAssertion]]:
         found, columns = defaultdict(list), tables.assertions.c
-        for start in range(0, len(run_ids), IDS_AT_ONCE):
-            some = columns.run_id.in_(run_ids[start : start + IDS_AT_ONCE])
-            for row in self._rows(select(tables.assertions).where(some).order_by(columns.position)):
+        for ids in in_parts(run_ids):
+            some = columns.run_id.in_(ids)
+            for row in self.store.query(
+                select(tables.assertions).where(some).order_by(columns.position)
+            ):
                 found[row["run_id"]].append(StoredAssertion(**_of(StoredAssertion, row)))
         return found
 
     def _ids(self, query: Executable) -> list[int]:
-        return [next(iter(row.values())) for row in self._rows(query)]
-
-    def _rows(self, query: Executable) -> Sequence[Mapping[Any, Any]]:
-        return self.store.query(query)
+        return [next(iter(row.values())) for row in self.store.query(query)]
 
 
 def evaluation_names(store: Store, project: str | None = None) -> list[tuple[str | None, str]]:

@@ -31,13 +31,17 @@ class Location:
 def locate(given: str | os.PathLike[str] | None) -> Location:
     text = os.fspath(given or os.environ.get("SHIFTMAP_STORE") or DEFAULT_PATH)
     text = text.removeprefix("sqlite:///")
-    # A mistyped URL must not become a folder named after its password.
-    if ":/" in text[2:] or "password=" in text:
+    if is_like_url(text):
         return _server(text)
     if text == ":memory:":
         raise _unreadable("a store cannot be kept in memory", _FORMS)
     path = Path(text).expanduser().resolve()
     return Location(text, URL.create("sqlite", database=str(path)), path)
+
+
+def is_like_url(text: str) -> bool:
+    """A mistyped URL must not become a folder named after its password."""
+    return ":/" in text[2:] or "password=" in text
 
 
 def _server(text: str) -> Location:

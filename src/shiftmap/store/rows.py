@@ -17,6 +17,7 @@ from shiftmap.core.schema import (
     SCORES,
     TAG_PREFIX,
     TRIALS,
+    Flag,
     tag_column,
     with_missing,
 )
@@ -112,7 +113,7 @@ def write_scores(
     # A failed call has no score, so none is left standing when a resumed run answers it.
     answered = trials.select(*KEY, "error").hstack(scores).filter(pl.col("error").is_null())
     placed = answered.join(read_trials(connection, run_id, KEY), on=KEY)
-    failed = tables.scores.c.flag == "scorer_failed"
+    failed = tables.scores.c.flag == Flag.SCORER_FAILED.value
     for chunk in placed.select("position", *SCORES, scorer_id=scorer_id).iter_slices(CHUNK_ROWS):
         upsert(connection, tables.scores, chunk.to_dicts(), replace_where=failed)
 

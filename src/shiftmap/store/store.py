@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import polars as pl
 from sqlalchemy import Connection, Executable, func, select, true
@@ -25,8 +25,9 @@ __all__ = ["DEFAULT_PIN", "Pin", "Scorer", "Store", "StoreLike", "Tally", "open_
 DEFAULT_PIN = "baseline"
 LARGEST_ID = 2**31 - 1
 # Ids in one statement: both databases limit its parameters.
-IDS_AT_ONCE = 500
+_IDS_AT_ONCE = 500
 
+_Id = TypeVar("_Id")
 _runs, _pins = tables.runs.c, tables.pins.c
 
 
@@ -110,7 +111,6 @@ class Store:
         status: RunStatus | None = None,
         source: str | None = None,
         before: int | None = None,
-        oldest_first: bool = False,
         limit: int | None = None,
     ) -> list[Provenance]:
         """Runs, newest first. None matches anything; the project "" is that of runs with none."""
@@ -123,7 +123,7 @@ class Store:
         )
         if before is not None:
             query = query.where(_runs.id < before)
-        query = query.order_by(_runs.id if oldest_first else _runs.id.desc()).limit(limit)
+        query = query.order_by(_runs.id.desc()).limit(limit)
         return [rows.provenance(row) for row in self.query(query)]
 
     def newest_tagged(self, version: str, *, project: str | None = None) -> list[Provenance]:
@@ -145,7 +145,7 @@ class Store:
     def tallies(self, run_ids: Sequence[int]) -> dict[int, Tally]:
         trials, scorers, scores = tables.trials.c, tables.scorers.c, tables.scores.c
         tallies = dict.fromkeys(run_ids, Tally())
-        for ids in _in_parts(run_ids):
+        for ids in in_parts(run_ids):
             sums = func.count(), func.count(trials.error), func.count(trials.cost)
             counts = select(trials.run_id, *sums, func.sum(trials.cost))
             for row in self.query(counts.where(trials.run_id.in_(ids)).group_by(trials.run_id)):
@@ -250,7 +250,7 @@ class Store:
         unpinned = tables.runs.delete().where(_runs.id.not_in(select(_pins.run_id)))
         with closing(locks_for(self.database)) as locks:
             with self.database.writing() as connection:
-                for ids in _in_parts(list(run_ids)):
+                for ids in in_parts(list(run_ids)):
                     resumable = select(_runs.id).where(_runs.id.in_(ids), _runs.resumable)
                     live = set(connection.scalars(resumable))
                     locked |= set(filter(locks.take, live))
@@ -289,5 +289,5 @@ def open_store(store: StoreLike) -> Store:
     return store if isinstance(store, Store) else Store(store)
 
 
-def _in_parts(ids: Sequence[int]) -> list[Sequence[int]]:
-    return [ids[start : start + IDS_AT_ONCE] for start in range(0, len(ids), IDS_AT_ONCE)]
+def in_parts(ids: Sequence[_Id]) -> list[Sequence[_Id]]:
+    return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]

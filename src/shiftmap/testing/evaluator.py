@@ -17,7 +17,7 @@ from shiftmap.render.markdown import to_markdown
 from shiftmap.report.blocks import Heading, Note
 from shiftmap.report.evaluation_layout import headline
 from shiftmap.runner.blocking import block_on
-from shiftmap.store.location import DEFAULT_PATH
+from shiftmap.store.location import DEFAULT_PATH, is_like_url
 from shiftmap.store.store import Store
 
 
@@ -130,4 +130,4 @@ def _setting(config: pytest.Config, name: str) -> str | Path | None:
 
 
 def _placed(given: str, folder: Path) -> str | Path:
-    return given if ":/" in given[2:] or "password=" in given else folder / Path(given).expanduser()
+    return given if is_like_url(given) else folder / Path(given).expanduser()
