@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.targets.failures import MAX_MESSAGE, StatusError, call_error
+from shiftmap.targets.failures import LONGEST_MESSAGE, StatusError, call_error
 from shiftmap.targets.redact import redact
 
 
@@ -78,11 +78,11 @@ def test_retry_after_as_a_date_or_in_the_body():
     assert call_error(StatusError(429, google_quota("PerMinute"))).retry_after == 34
 
 
-@given(st.text("abcXYZ019-_+/=", min_size=8), st.integers(0, 2 * MAX_MESSAGE))
+@given(st.text("abcXYZ019-_+/=", min_size=8), st.integers(0, 2 * LONGEST_MESSAGE))
 def test_no_part_of_a_key_survives_wherever_it_falls(key, offset):
     message = str(call_error(StatusError(401, f"{'.' * offset}{key}\x1b[2J"), [key]))
     assert set(message.removeprefix("HTTP 401: ").partition("\\")[0]) <= set(".*…")
-    assert len(message) <= MAX_MESSAGE + 1
+    assert len(message) <= LONGEST_MESSAGE + 1
 
 
 def test_keys_that_we_were_not_given(monkeypatch):

@@ -18,11 +18,11 @@ from shiftmap.report.map_words import UNREADABLE
 from shiftmap.report.wording import count
 from shiftmap.runner.options import RunOptions
 from shiftmap.scenario import document, rounds
-from shiftmap.scenario.design import CELL, MAX_GROUPS, Design, compared_answers
+from shiftmap.scenario.design import CELL, MOST_GROUPS, Design, compared_answers
 from shiftmap.scenario.perturb import NEEDS, ORIGINAL, parse_kinds, perturb, perturbation_axes
 from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.spec import Answer
-from shiftmap.scenario.variants import MAX_PROMPTS, design_of, expand
+from shiftmap.scenario.variants import MOST_PROMPTS, design_of, expand
 from shiftmap.scoring.answers import read_answers
 from shiftmap.scoring.score import score
 from shiftmap.targets.simulated_form import Form
@@ -196,8 +196,8 @@ def _dataset(
     items, kinds = plan.trials.drop("repeat"), parse_kinds(options.perturb)
     if options.cases and options.cases < items.height:
         items = items.sample(options.cases, seed=policy.seed)
-    if items.height * (1 + len(kinds)) > MAX_PROMPTS:
-        message = f"this makes more than the limit of {MAX_PROMPTS:,} prompts"
+    if items.height * (1 + len(kinds)) > MOST_PROMPTS:
+        message = f"this makes more than the limit of {MOST_PROMPTS:,} prompts"
         raise Error(message, code="too_large", fix="sample the items with --cases N")
     prompts = perturb(items, kinds, policy.seed)
     changed = {kind: (prompts[tag_column(kind)] != ORIGINAL).sum() for kind in kinds}
@@ -215,7 +215,7 @@ def _dataset(
     kinds = [kind for kind in kinds if changed[kind]]
     tags = {name: prompts[tag_column(name)] for name in plan.info.slice_by}
     groups = (
-        it for it, tag in tags.items() if 1 < tag.n_unique() <= MAX_GROUPS and WHOLE not in tag
+        it for it, tag in tags.items() if 1 < tag.n_unique() <= MOST_GROUPS and WHOLE not in tag
     )
     spec = {
         "name": plan.info.source or "dataset",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from shiftmap.core.errors import Error
 from shiftmap.readers.decode import decode
-from shiftmap.scenario.document import MAX_CHARACTERS, suggest
+from shiftmap.scenario.document import MOST_CHARACTERS, suggest
 from shiftmap.scenario.library import shipped, shipped_names
 from shiftmap.scenario.scenario import Scenario
 
@@ -34,13 +34,13 @@ def load_scenario(path: Path) -> Scenario:
 def read_spec(path: Path) -> str:
     try:
         with path.expanduser().open("rb") as file:
-            data = file.read(MAX_CHARACTERS + 1)
+            data = file.read(MOST_CHARACTERS + 1)
     except OSError as cause:
         fix = "check the path; `shiftmap scenarios` lists the scenarios that need no file"
         message = f"cannot read it: {cause.strerror}"
         raise Error(message, code="not_found", place=str(path), fix=fix) from None
-    if len(data) > MAX_CHARACTERS:
-        message = f"it passes the limit of {MAX_CHARACTERS:,} bytes"
+    if len(data) > MOST_CHARACTERS:
+        message = f"it passes the limit of {MOST_CHARACTERS:,} bytes"
         raise Error(message, code="too_large", place=str(path), fix="use a dataset for this much")
     return decode(data, str(path))
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from shiftmap.core.schema import tag_column
-from shiftmap.scenario.design import MAX_GROUPS
+from shiftmap.scenario.design import MOST_GROUPS
 from shiftmap.scenario.expressions import NUMBER
 from shiftmap.scenario.perturb import NEEDS, ORIGINAL
 from shiftmap.scenario.scenario import Scenario
@@ -82,9 +82,9 @@ def _check_groups(scenario: Scenario, prompts: pl.DataFrame, column: str) -> Non
     if prompts.n_unique(["item", column]) > prompts["item"].n_unique():
         fix = "group by a variable that is not varied"
         raise error(("groups",), f"{name} changes within a case", fix=fix)
-    if prompts[column].n_unique() > MAX_GROUPS:
+    if prompts[column].n_unique() > MOST_GROUPS:
         fix = "group by an attribute that has fewer values"
-        raise error(("groups",), f"{name} makes more than {MAX_GROUPS} groups", fix=fix)
+        raise error(("groups",), f"{name} makes more than {MOST_GROUPS} groups", fix=fix)
     if (prompts[column] == "all").any():
         raise error(("groups",), "'all' is the name of every case together", fix="rename the value")
 

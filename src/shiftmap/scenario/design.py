@@ -15,7 +15,7 @@ Role = Literal["causal", "invariant"]
 
 # Answers to each variant: at first, and then where those disagree.
 _ROUNDS = {"adaptive": (2, 3), "quick": (1, 4)}
-MAX_GROUPS = 20
+MOST_GROUPS = 20
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from pydantic import ValidationError
 
 from shiftmap.core.errors import Error
 
-MAX_CHARACTERS = 20_000_000
+MOST_CHARACTERS = 20_000_000
 # Counted with aliases expanded: nine short lines of them can stand for a billion values.
-MAX_VALUES = 500_000
-MAX_DEPTH = 40
+MOST_VALUES = 500_000
+MOST_NESTING = 40
 
 KeyPath = Sequence[str | int]
 
@@ -97,7 +97,7 @@ def suggest(word: str, known: Iterable[str], otherwise: str) -> str:
 
 
 def load(text: str, place: str) -> Document:
-    if len(text) > MAX_CHARACTERS:
+    if len(text) > MOST_CHARACTERS:
         raise _too_large(place)
     try:
         roots = _Builder(yaml.parse(text, _LOADER), place).documents()
@@ -135,8 +135,8 @@ def _syntax_error(text: str, place: str, cause: yaml.MarkedYAMLError) -> Error:
 
 def _too_large(place: str) -> Error:
     return Error(
-        f"with its aliases expanded, it passes the limit of {MAX_VALUES:,} values, "
-        f"{MAX_CHARACTERS:,} characters or {MAX_DEPTH} levels",
+        f"with its aliases expanded, it passes the limit of {MOST_VALUES:,} values, "
+        f"{MOST_CHARACTERS:,} characters or {MOST_NESTING} levels",
         code="too_large",
         place=place,
         fix="use fewer aliases, or split the file",
@@ -185,13 +185,13 @@ class _Builder:
         merged: dict[Any, _Node] = {}
         values, characters = 1, 0
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            child = self.node(event, depth + 1, is_key=is_map) if depth < MAX_DEPTH else None
+            child = self.node(event, depth + 1, is_key=is_map) if depth < MOST_NESTING else None
             key: Any = len(children)
             if child and is_map:
                 key, child = self.entry(child, children, depth)
             if child:
                 values, characters = values + child.values, characters + child.characters
-            if not child or values > MAX_VALUES or characters > MAX_CHARACTERS:
+            if not child or values > MOST_VALUES or characters > MOST_CHARACTERS:
                 raise _too_large(f"{self.place}, line {event.start_mark.line + 1}")
             if key == "<<" and isinstance(child.value, dict | list):
                 for source in child.children.values() if type(child.value) is list else [child]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from simpleeval import DEFAULT_OPERATORS, InvalidExpression, SimpleEval
 
-MAX_LENGTH = 2_000
+LONGEST_EXPRESSION = 2_000
 
 # A leading zero makes a code, such as 007, and not a number.
 NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
@@ -76,8 +76,8 @@ def _on_numbers(apply: Callable[[Decimal, Decimal], Decimal]) -> Callable[[Any, 
 
 class Expression:
     def __init__(self, text: str) -> None:
-        if len(text) > MAX_LENGTH:
-            raise ExpressionError(f"it is over {MAX_LENGTH:,} characters long")
+        if len(text) > LONGEST_EXPRESSION:
+            raise ExpressionError(f"it is over {LONGEST_EXPRESSION:,} characters long")
         try:
             self._tree = ast.parse(f"({text}\n)", mode="eval").body
             self.names = list(dict.fromkeys(_names(self._tree)))

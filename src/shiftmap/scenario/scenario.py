@@ -21,11 +21,11 @@ from shiftmap.scenario.spec import Answer, Kind, Part, Perturbation, Rule, Slot,
 if TYPE_CHECKING:
     import polars as pl
 
-MAX_REPEATS = 1_000
+MOST_REPEATS = 1_000
 
 Repeats = Annotated[
     Annotated[Literal["adaptive", "quick"], Tag("<named>")]
-    | Annotated[int, Field(ge=1, le=MAX_REPEATS), Tag("<fixed>")],
+    | Annotated[int, Field(ge=1, le=MOST_REPEATS), Tag("<fixed>")],
     Discriminator(lambda given: "<named>" if str(given).isalpha() else "<fixed>"),
 ]
 

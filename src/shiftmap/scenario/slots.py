@@ -12,8 +12,8 @@ from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.spec import Kind, Range
 
 NAME = r"[^\W\d][\w-]*"
-MAX_RANGE = 100_000
-MAX_LEVELS = 200
+LONGEST_RANGE = 100_000
+MOST_LEVELS = 200
 BLANK_LABEL = "none"
 
 
@@ -66,8 +66,8 @@ def _read_slot(name: str, scenario: Scenario) -> Slot:
         fix = "use letters, digits and _, starting with a letter"
         raise source.error(path, f"{name!r} cannot name a variable", fix=fix)
     if isinstance(given, Range):
-        if (given.to - given.start) / given.step >= MAX_RANGE:
-            message = f"the range of {name} passes the limit of {MAX_RANGE:,} values"
+        if (given.to - given.start) / given.step >= LONGEST_RANGE:
+            message = f"the range of {name} passes the limit of {LONGEST_RANGE:,} values"
             raise source.error(path, message, fix="give it a larger `step`", code="too_large")
         steps = range(int((given.to - given.start) / given.step) + 1)
         numbers = [f"{given.start + step * given.step:f}" for step in steps]
@@ -122,8 +122,8 @@ def read_axes(scenario: Scenario, slots: Mapping[str, Slot]) -> list[Axis]:
         levels = tuple(dict.fromkeys(slots[slot].column(name)))
         if len(levels) < 2:
             raise source.error(path, f"{name} has one value only", fix="give it another")
-        if len(levels) > MAX_LEVELS:
-            message = f"{name} has {len(levels):,} levels, and the limit is {MAX_LEVELS}"
+        if len(levels) > MOST_LEVELS:
+            message = f"{name} has {len(levels):,} levels, and the limit is {MOST_LEVELS}"
             raise source.error(path, message, fix="give it fewer values", code="too_large")
         axes.append(Axis(name, kind, levels))
     return axes

@@ -21,8 +21,8 @@ from shiftmap.scenario.slots import NAME, Slot, variable_names
 from shiftmap.scenario.spec import Computed
 
 # Slots that name slots can double a prompt's length at every level.
-MAX_CHARACTERS = 500_000_000
-MAX_NESTING = 20
+MOST_CHARACTERS = 500_000_000
+MOST_NESTING = 20
 OTHERWISE = "otherwise"
 CORRECT = ("answer", "correct")
 
@@ -85,8 +85,8 @@ class Variables:
                 raise self.error(path, f"there is no variable {name!r}", fix=fix)
             if (as_text or name in self.scenario.let) and name in above:
                 raise self.error(path, f"{name} is made of itself", fix="break the circle")
-            if len(above) > MAX_NESTING:
-                message = f"variables are nested more than {MAX_NESTING} deep"
+            if len(above) > MOST_NESTING:
+                message = f"variables are nested more than {MOST_NESTING} deep"
                 raise self.error(path, message, fix="nest fewer", code="too_large")
             if (name, as_text) not in self._reached:
                 if name in self.scenario.let:
@@ -205,8 +205,8 @@ class Rows:
 
     def _count(self, characters: int) -> None:
         self._characters += characters
-        if self._characters > MAX_CHARACTERS:
-            message = f"the prompts pass the limit of {MAX_CHARACTERS:,} characters in all"
+        if self._characters > MOST_CHARACTERS:
+            message = f"the prompts pass the limit of {MOST_CHARACTERS:,} characters in all"
             raise self.error(("prompt",), message, fix="use fewer cases", code="too_large")
 
     def apply(self, rule: Any, path: KeyPath) -> list[str]:

@@ -20,7 +20,7 @@ from shiftmap.scenario.slots import Axis, Choices, choices_of, read_axes, read_s
 from shiftmap.scenario.variables import CORRECT, Rows, Variables
 
 DEFAULT_CASES = 12
-MAX_PROMPTS = 200_000
+MOST_PROMPTS = 200_000
 SMALL_GRID = 24  # variants of one case
 
 
@@ -81,11 +81,11 @@ class _Grid:
         self.ids = case_ids(labels, self.cases)
 
     def _check_size(self, variants: int) -> None:
-        if self.cases * variants > MAX_PROMPTS:
+        if self.cases * variants > MOST_PROMPTS:
             raise self.scenario.source.error(
                 ("cases" if self.cases > variants else "vary",),
                 f"this makes at least {self.cases * variants:,} prompts, "
-                f"and the limit is {MAX_PROMPTS:,}",
+                f"and the limit is {MOST_PROMPTS:,}",
                 fix="use fewer cases, axes or levels",
                 code="too_large",
             )

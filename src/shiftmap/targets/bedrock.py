@@ -11,7 +11,7 @@ from shiftmap.core.errors import Error, import_extra
 from shiftmap.core.target import CallError, Finish, Request, TargetInfo
 from shiftmap.targets.answers import tool_calls_as_text, without_reasoning
 from shiftmap.targets.prices import Usage
-from shiftmap.targets.provider import CONNECT_SECONDS, MAX_CONNECTIONS, Answer, Provider, first_set
+from shiftmap.targets.provider import CONNECT_SECONDS, MOST_CONNECTIONS, Answer, Provider, first_set
 from shiftmap.targets.threads import Threads
 
 # botocore would give up after a minute, on an answer that is still paid for.
@@ -58,7 +58,7 @@ class Bedrock(Provider):
             self.secrets += filter(None, credentials.get_frozen_credentials()[:3])
         config = Config(
             retries={"total_max_attempts": 1},
-            max_pool_connections=MAX_CONNECTIONS,
+            max_pool_connections=MOST_CONNECTIONS,
             connect_timeout=CONNECT_SECONDS,
             read_timeout=_READ_SECONDS,
             **({} if signed else {"signature_version": UNSIGNED}),

@@ -14,7 +14,7 @@ from shiftmap.core.text import printable
 from shiftmap.targets.redact import redact
 
 # A gateway's error page can be a megabyte, and would be stored once for each failed call.
-MAX_MESSAGE = 600
+LONGEST_MESSAGE = 600
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -200,4 +200,6 @@ def call_error(
         failure = "transient"
     # Redacted before it is cut, or half a key could be left.
     message = " ".join(printable(redact(message, secrets)).split())
-    return CallError(message[:MAX_MESSAGE] + "…" * (len(message) > MAX_MESSAGE), failure, wait)
+    return CallError(
+        message[:LONGEST_MESSAGE] + "…" * (len(message) > LONGEST_MESSAGE), failure, wait
+    )

@@ -20,7 +20,7 @@ from shiftmap.targets.redact import HIDDEN, named_secrets, url_secrets
 from shiftmap.targets.spec import Spec, merged
 
 # Above any run's concurrency. A full pool would queue calls and count the wait as latency.
-MAX_CONNECTIONS = 10_000
+MOST_CONNECTIONS = 10_000
 # The runner times a whole call; this only keeps a silent address from using up that time.
 CONNECT_SECONDS = 20.0
 # A shorter key may be a placeholder such as "not-needed", which an answer can hold innocently.

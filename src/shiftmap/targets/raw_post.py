@@ -12,7 +12,7 @@ from typing import Any
 
 from shiftmap.core.target import CallError
 from shiftmap.targets.failures import StatusError
-from shiftmap.targets.provider import CONNECT_SECONDS, MAX_CONNECTIONS, Provider
+from shiftmap.targets.provider import CONNECT_SECONDS, MOST_CONNECTIONS, Provider
 
 Token = Callable[[], Awaitable[str]]
 
@@ -40,7 +40,7 @@ def client_options(
         "default_query": provider.query,
         "default_headers": headers | provider.headers,
         "http_client": sdk.DefaultAioHttpClient(
-            limits=httpx2.Limits(max_connections=MAX_CONNECTIONS),
+            limits=httpx2.Limits(max_connections=MOST_CONNECTIONS),
             follow_redirects=False,  # a redirect would carry a header such as api-key elsewhere
         ),
     }
