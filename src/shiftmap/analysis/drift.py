@@ -8,9 +8,10 @@ import numpy as np
 from shiftmap.analysis.sample import ROUNDING, Sample, means, paired, pooled
 from shiftmap.core.policy import ALPHA
 from shiftmap.report.evaluation import Direction, Test
-from shiftmap.stats.energy import SHUFFLES, UNTESTED, Pair, Tested, energy_test, smallest_p
+from shiftmap.stats.energy import SHUFFLES, UNTESTED, Pair, energy_test, smallest_p
 from shiftmap.stats.holm import holm
 from shiftmap.stats.kolmogorov import ks_test
+from shiftmap.stats.signflip import Tested
 
 # What the check for creep takes of the 5% of false alarms, when there are runs for it to pool.
 CREEP_ALPHA = 0.01

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.plan import PLANNED, Plan
+from shiftmap.core.plan import PLANNED, Plan, repeated
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance
 from shiftmap.core.schema import tag_column, tag_names, with_missing
@@ -105,8 +105,7 @@ def _plan(
         if "expected" in dataset.columns and dataset[name].equals(dataset["expected"].fill_null(""))
     )
     items = with_missing(dataset.with_columns(**filled), PLANNED).with_columns(variant=pl.lit(""))
-    numbers = pl.DataFrame({"repeat": pl.int_range(repeats, dtype=pl.UInt32, eager=True)})
-    trials = items.drop("repeat").join(numbers, how="cross", maintain_order="left_right")
+    trials = repeated(items.drop("repeat"), repeats)
     info = replace(
         info,
         prompt=prompt.text if prompt else None,

@@ -34,3 +34,8 @@ class Plan:
     @property
     def most_calls(self) -> int:
         return self.trials.height + self.most_follow_ups
+
+
+def repeated(prompts: pl.DataFrame, times: int, start: int = 0) -> pl.DataFrame:
+    repeats = pl.int_range(start, start + times, dtype=pl.UInt32, eager=True).to_frame("repeat")
+    return prompts.join(repeats, how="cross", maintain_order="left_right")

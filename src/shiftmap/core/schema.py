@@ -66,6 +66,11 @@ SCORES = pl.Schema(
 )
 
 
+def call_failed() -> pl.Expr:
+    """Of trials beside their scores."""
+    return pl.col("error").is_not_null() | pl.col("flag").eq_missing(Flag.SCORER_FAILED.value)
+
+
 def tag_column(name: str) -> str:
     return TAG_PREFIX + name
 

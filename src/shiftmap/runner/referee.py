@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.core.schema import KEY, SCORES, TEXT, TRIALS, Flag
+from shiftmap.core.schema import KEY, SCORES, TEXT, TRIALS, call_failed
 from shiftmap.report.comparison import Scale
 from shiftmap.runner.calls import Call, Outcome
 from shiftmap.runner.lineup import Lineup
@@ -58,7 +58,7 @@ class Referee(Watcher):
     def know(self, answers: pl.DataFrame) -> None:
         """Take scored answers: `side`, `item`, `error` and `SCORES`."""
         shares = self._scale_of(answers["value"]).to_unit(answers["value"].to_numpy())
-        failed = pl.col("error").is_not_null() | pl.col("flag").eq_missing(Flag.SCORER_FAILED.value)
+        failed = call_failed()
         rows = answers.select("side", "item", pl.Series(shares, nan_to_null=True), failed)
         for side, item, share, is_failed in rows.iter_rows():
             if item in self._places:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from shiftmap.core.schema import Flag, tag_column
+from shiftmap.core.schema import call_failed, tag_column
 from shiftmap.scenario.perturb import as_first_lettered
 from shiftmap.scenario.slots import Axis
 
@@ -87,6 +87,6 @@ def compared_answers(trials: pl.DataFrame, scores: pl.DataFrame, unreadable: str
     )
     elsewhere = pl.when(pl.col("read").is_not_null()).then(pl.min("right").over("item", "read"))
     scored = pl.when(pl.col("flag").is_null()).then(pl.format("score {}", "value"))
-    failed = pl.col("error").is_not_null() | pl.col("flag").eq_missing(Flag.SCORER_FAILED.value)
+    failed = call_failed()
     answer = pl.coalesce("right", elsewhere, "read", scored, pl.lit(unreadable))
     return both.select(answer=pl.when(~failed).then(answer)).to_series()

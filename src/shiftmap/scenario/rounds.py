@@ -2,11 +2,12 @@
 
 import polars as pl
 
+from shiftmap.core.plan import repeated
 from shiftmap.scenario.design import CELL, Design, lines, steady
 
 
 def first_round(prompts: pl.DataFrame, design: Design) -> pl.DataFrame:
-    return _repeated(prompts, 0, design.first)
+    return repeated(prompts, design.first)
 
 
 def second_round(prompts: pl.DataFrame, design: Design, answers: pl.DataFrame) -> pl.DataFrame:
@@ -19,7 +20,7 @@ def second_round(prompts: pl.DataFrame, design: Design, answers: pl.DataFrame) -
     cells = [
         unsettled(steady(lines(prompts, design.axes, axis)), seen)["cell"] for axis in design.axes
     ]
-    return _repeated(prompts[pl.concat(cells).unique().sort()], design.first, design.more)
+    return repeated(prompts[pl.concat(cells).unique().sort()], design.more, design.first)
 
 
 def most_in_second_round(prompts: pl.DataFrame, design: Design) -> int:
@@ -31,8 +32,3 @@ def unsettled(strata: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
     """The rows of those strata that have two answers in `seen`, where a failed call is null."""
     kinds = strata.join(seen, on="cell").group_by("stratum").agg(pl.col("answer").n_unique())
     return strata.join(kinds.filter(pl.col("answer") > 1), on="stratum", how="semi")
-
-
-def _repeated(prompts: pl.DataFrame, start: int, times: int) -> pl.DataFrame:
-    repeats = pl.int_range(start, start + times, dtype=pl.UInt32, eager=True).to_frame("repeat")
-    return prompts.join(repeats, how="cross", maintain_order="left_right")

@@ -6,11 +6,10 @@ half the energy distance of Székely and Rizzo. Ties need no special handling.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from shiftmap.stats.signflip import sign_flip
+from shiftmap.stats.signflip import Tested, sign_flip
 from shiftmap.stats.tally import Floats, Integers
 
 SHUFFLES = 9_999
@@ -22,14 +21,6 @@ _MOST_VALUES = 256
 _ROUNDING = 1e-9
 
 Pair = tuple[Floats, Floats]  # one prompt's scores before and after, at least one of each
-
-
-@dataclass(frozen=True, eq=False)
-class Tested:
-    p: float
-    attainable: Floats | None = None  # ascending; every p-value that these scores can give
-
-
 UNTESTED = Tested(1.0, np.ones(1))
 
 
@@ -44,8 +35,7 @@ def energy_test(pairs: Sequence[Pair], *, shuffles: int = SHUFFLES, seed: int = 
     if not varying:
         return UNTESTED
     if all(before.size == after.size == 1 for before, after in varying):
-        flip = sign_flip(np.concatenate([after - before for before, after in varying]))
-        return Tested(flip.p, flip.attainable)
+        return sign_flip(np.concatenate([after - before for before, after in varying]))
     if len(varying) == 1 and np.unique(np.concatenate(varying[0])).size == 2:
         return _two_valued(*varying[0])
     generator = np.random.default_rng(seed)

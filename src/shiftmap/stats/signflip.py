@@ -20,12 +20,12 @@ _CERTAIN_Z = 6
 
 
 @dataclass(frozen=True, eq=False)
-class SignFlip:
+class Tested:
     p: float
-    attainable: Floats | None = None  # ascending; every p-value that these magnitudes can give
+    attainable: Floats | None = None  # ascending; every p-value that data of this shape can give
 
 
-def sign_flip(values: Floats, counts: Floats | None = None) -> SignFlip:
+def sign_flip(values: Floats, counts: Floats | None = None) -> Tested:
     """Two-sided. `counts` says how often each difference occurs: once, if not given."""
     differing = np.flatnonzero(np.abs(values) > 1e-12)
     values = values[differing]
@@ -44,7 +44,7 @@ def sign_flip(values: Floats, counts: Floats | None = None) -> SignFlip:
     variance = float(squares @ counts)
     z = max(abs(float(values @ counts)) - step, 0) / math.sqrt(variance)
     if z > _CERTAIN_Z or variance**2 / float(squares**2 @ counts) >= _FEWEST_EFFECTIVE_ITEMS:
-        return SignFlip(math.erfc(z / math.sqrt(2)))
+        return Tested(math.erfc(z / math.sqrt(2)))
     # Rounding treats both signs alike, so the test of the rounded differences is still exact.
     return _exact(np.rint(values / finest), counts)
 
@@ -66,12 +66,12 @@ def _common_step(sizes: Floats) -> float:
     return step
 
 
-def _exact(steps: Floats, counts: Floats) -> SignFlip:
+def _exact(steps: Floats, counts: Floats) -> Tested:
     by_size = np.bincount(np.abs(steps).astype(int), counts)
     sizes = tuple((int(size), round(by_size[size])) for size in np.flatnonzero(by_size) if size)
     attainable = _null(sizes)
     smaller_side = min(float(np.maximum(side, 0) @ counts) for side in (steps, -steps))
-    return SignFlip(float(attainable[round(smaller_side)]), attainable)
+    return Tested(float(attainable[round(smaller_side)]), attainable)
 
 
 @lru_cache(maxsize=512)
