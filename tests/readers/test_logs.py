@@ -1,12 +1,14 @@
 """Other tools' logs: small ones made here, and two that the tools wrote on a task of ours."""
 
+import csv
+import io
 import json
 from pathlib import Path
 
 import pytest
 
 from benchmarks import make_logs
-from shiftmap import compare
+from shiftmap import Error, compare
 from tests.readers.saving import codes, column, jsonl, read, refusal, values
 
 LOGS = Path(__file__).with_name("logs")
@@ -160,3 +162,30 @@ def test_pydantic_evals_with_repeats_failures_and_several_assertions():
 
 def test_a_folder_without_logs(tmp_path):
     assert "holds no logs" in refusal(tmp_path)
+
+
+def resaved(change, **dialect):
+    with (LOGS / "errors.csv").open(newline="", encoding="utf-8") as file:
+        header, *rows = csv.reader(file)
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(change(header, rows))
+    return text.getvalue().encode()
+
+
+@pytest.mark.parametrize(
+    ("change", "delimiter"),
+    [
+        (lambda header, rows: [header, *rows], ";"),
+        (lambda header, rows: [["Nightly results"], [], header, *rows], "\t"),
+        (lambda header, rows: [[f" {name.upper()} " for name in header], *rows], ","),
+    ],
+)
+def test_promptfoo_csv_saved_from_a_spreadsheet_reads_the_same(change, delimiter):
+    report = compare(resaved(change, delimiter=delimiter))
+    assert report.contingency == compare(LOGS / "errors.csv").contingency
+    assert report.b.errors == 6
+
+
+def test_promptfoo_csv_with_its_columns_reordered_is_refused():
+    with pytest.raises(Error, match="does not follow"):
+        compare(resaved(lambda header, rows: [row[::-1] for row in (header, *rows)]))

@@ -216,3 +216,16 @@ def test_a_file_finds_its_functions_and_types_its_schema():
     Path("evals/bot.yaml").write_text("prompt: Hi\nassertions:\n  - type: length\n    mx: 5\n")
     with pytest.raises(shiftmap.Error, match=r"(?s)line 4.*did you mean 'max'"):
         shiftmap.run("evals/bot.yaml", "sim:good")
+
+
+def test_a_formatted_baseline_opens_and_a_mistyped_one_is_named():
+    evaluate(mixed(20), version="v1")
+    cli("baseline", "export")
+    document = json.loads(Path("baseline.json").read_text())
+    Path("sorted.json").write_text(json.dumps(document, sort_keys=True, indent=8))
+    assert evaluate(mixed(20), compare_against="sorted.json").baseline.version == "v1"
+
+    document["runs"][0]["assertions"][0]["min_pass_rate"] = "n/a"
+    Path("typed.json").write_text(json.dumps(document))
+    with pytest.raises(shiftmap.Error, match=r"(?s)damaged.*min_pass_rate"):
+        evaluate(mixed(20), compare_against="typed.json")

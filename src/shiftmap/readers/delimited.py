@@ -69,12 +69,11 @@ def read_delimited(source: Source, named: Sequence[str]) -> Table:
     return Table(source.place, "csv", parts, source.is_large, decimal_comma)
 
 
-def grid(source: Source) -> list[list[str]]:
-    """The rows of a comma-separated file that starts with its header, whose names may repeat."""
-    text = source.read().decode().removeprefix("\ufeff")
-    header = _Header(",", next(csv_rows(text)), rows=0, title_lines=0, end=0, padded=False)
-    rows = [row for row in _checked_rows(source, header, 0) if any(row)]
-    return [header.cells, *rows[1:]]
+def grid(source: Source, named: Sequence[str]) -> list[list[str]]:
+    """The header, whose names may repeat, and the rows under it."""
+    header = _find_header(source, named)
+    rows = (row for row in _checked_rows(source, header, header.end) if any(row))
+    return [[name.strip() for name in header.cells], *rows]
 
 
 def _find_header(source: Source, named: Sequence[str]) -> _Header:

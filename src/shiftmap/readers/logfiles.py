@@ -14,7 +14,8 @@ from shiftmap.readers.source import Source
 if TYPE_CHECKING:
     from shiftmap.readers.log import Log
 
-_PROMPTFOO_HEADER = re.compile(rb'(?:^|,|\xbf)"?(?:\[[^\]\n]+\] |\{""raw"")')
+_PROMPTFOO_HEADER = re.compile(rb'(?:^|[,;\t|] ?|\xbf)"?(?:\[[^\]\n]+\] |\{""raw"")')
+_TITLE_LINES = 10
 # For each tool, sets of keys that its document, or each of its lines, has and a table has not.
 _KEYS = {
     "inspect_ai": [{"eval", "status"}, {"eval", "samples"}],
@@ -78,8 +79,9 @@ def _in_folder(folder: Folder, policy: Policy) -> "list[Log]":
 def _tool(source: Source) -> str | None:
     kind = container(source)
     if kind == "csv":
-        is_export = _PROMPTFOO_HEADER.search(source.head(1 << 16).partition(b"\n")[0])
-        return "promptfoo_csv" if is_export else None
+        first, *others = source.head(1 << 16).split(b"\n")[:_TITLE_LINES]
+        headers = [first, *(line for line in others if b"grader reason" in line.lower())]
+        return "promptfoo_csv" if any(map(_PROMPTFOO_HEADER.search, headers)) else None
     if kind == "zip":
         # Inspect writes its journal first and its header last. Listing every member takes longer.
         ends = source.head(1 << 10) + source.span(max(source.size - (1 << 16), 0), 1 << 16)

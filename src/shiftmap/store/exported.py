@@ -13,6 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from shiftmap.core.errors import Error
@@ -54,7 +55,10 @@ def is_exported(path: object) -> bool:
     if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):  # noqa: PTH113
         return False
     with Path(path).open("rb") as file:
-        return f'"{MARKER}":'.encode() in file.read(_HEAD_BYTES).replace(b"\0", b"")
+        # A formatter that sorts keys moves the marker to the end.
+        ends = file.read(_HEAD_BYTES)
+        file.seek(max(file.seek(0, os.SEEK_END) - _HEAD_BYTES, 0))
+        return f'"{MARKER}":'.encode() in (ends + file.read()).replace(b"\0", b"")
 
 
 def write_exported(baselines: Iterable[Exported], path: Path) -> None:
@@ -151,14 +155,12 @@ def _read(entry: Mapping[str, Any]) -> Exported:
         name: _frame([line["scores"].get(name, {}) for line in lines], SCORES)
         for name in entry["scorers"]
     }
-    info = Provenance(**{name: entry[name] for name in _INFO if name in entry})
+    info = msgspec.convert({name: entry[name] for name in _INFO if name in entry}, Provenance)
     created_at = datetime.fromisoformat(entry["created_at"]) if "created_at" in entry else None
     info = replace(info, created_at=created_at, slice_by=tuple(entry["slice_by"]))
     record = None
     if "assertions" in entry:
-        assertions = [
-            StoredAssertion(*(it[key] for key in _ASSERTION)) for it in entry["assertions"]
-        ]
+        assertions = msgspec.convert(entry["assertions"], list[StoredAssertion])
         record = Record(
             entry["source"], entry["named"], entry["prompts_digest"], "imported", assertions
         )

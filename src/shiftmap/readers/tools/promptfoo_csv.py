@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.readers.delimited import grid
 from shiftmap.readers.log import Entry, Log, as_number
@@ -12,14 +13,14 @@ from shiftmap.readers.source import Source
 from shiftmap.readers.tools.promptfoo import PASS, Cell, expected_variable, logs
 
 _VERSION = re.compile(r"\[(.+?)\] (.*)", re.DOTALL)
-_DETAIL = re.compile(r"Status|Score|Named Scores|Grader Reason|Comment|Metric: .*")
+_DETAIL = re.compile(r"Status|Score|Named Scores|Grader Reason|Comment|Metric: .*", re.I)
 # Before it had a Status column, promptfoo wrote the result into the output's own cell.
 _RESULT = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \((-?[\d.]+)[^)\n]*\))?(?:\n\n| |$)")
 _REASON = re.compile(r"\n\n(?:Pass|Fail) Reason: ")
 
 
 def read(source: Source, policy: Policy) -> list[Log]:
-    header, *rows = grid(source)
+    header, *rows = grid(source, ("Description", "Status", "Grader Reason"))
     versions = {i: version for i, name in enumerate(header) if (version := _version(i, name))}
     # Each version's details follow its output.
     details: dict[int, dict[str, int]] = {column: {} for column in versions}
@@ -27,15 +28,24 @@ def read(source: Source, policy: Policy) -> list[Log]:
     for index, name in enumerate(header):
         owner = max((column for column in versions if column < index), default=None)
         if owner is not None and _DETAIL.fullmatch(name):
-            details[owner][name] = index
+            kind, colon, metric = name.partition(": ")
+            details[owner][kind.title() + colon + metric] = index
         elif index not in versions:
-            variables[name] = index
-    has_results = (
+            variables["Description" if name.casefold() == "description" else name] = index
+    has_results = [
         "Status" in details[column] or any(_RESULT.match(row[column]) for row in rows)
         for column in versions
-    )
+    ]
     if not any(has_results):
         return []
+    statuses = sum(name.casefold() == "status" for name in header)
+    if any(details.values()) and statuses > sum("Status" in it for it in details.values()):
+        raise Error(
+            "a Status column does not follow its version's output, so its owner is unknown",
+            code="unreadable_file",
+            place=source.place,
+            fix="keep the columns in the order in which promptfoo wrote them",
+        )
     cells = []
     for row in rows:
         values = {name: row[index] for name, index in variables.items()}
@@ -87,5 +97,5 @@ def _shown(variables: Sequence[tuple[str, str]]) -> str:
 
 def _number(cell: str) -> float | None:
     with suppress(ValueError):
-        return as_number(float(cell))
+        return as_number(float(cell.replace(",", ".")))
     return None
