@@ -70,28 +70,34 @@ def test_pasted_text_is_scored_as_chosen(tab, url):
 def test_two_files_are_chosen_or_dropped(tab, url, tmp_path):
     page, frame = tab.page, pl.read_csv(RESULTS, infer_schema=False)
     texts = {}
-    for name, column in (("v1.csv", "output_a"), ("v2.csv", "output_b")):
+    for name, column in (("old.csv", "output_a"), ("new.csv", "output_b")):
         texts[name] = frame.select("id", "expected", output=column).write_csv()
         (tmp_path / name).write_text(texts[name])
     page.goto(url)
     for at, name in enumerate(texts):
         page.get_by_label("Choose files").nth(at).set_input_files(tmp_path / name)
     chosen = compare(page)
-    assert chosen.startswith("Worse: v2 scores")
+    assert chosen.startswith("Worse: new scores")
 
     page.goto(url)
     transfer = page.evaluate_handle(
         """(texts) => {
             const transfer = new DataTransfer();
-            for (const name of ["v2.csv", "v1.csv"])
+            for (const name of ["new.csv", "old.csv"])
                 transfer.items.add(new File([texts[name]], name));
             return transfer;
         }""",
         texts,
     )
     page.dispatch_event("h1", "drop", {"dataTransfer": transfer})
-    page.get_by_text("v2.csv").wait_for()
+    page.get_by_text("new.csv").wait_for()
     assert compare(page) == chosen
+
+    page.goto(url)
+    page.get_by_label("Choose files").first.set_input_files([tmp_path / it for it in sorted(texts)])
+    assert page.locator(".chosen span").all_inner_texts() == ["old.csv", "new.csv"]
+    page.get_by_role("button", name="Swap A and B").click()
+    assert compare(page).startswith("Better: old scores")
 
 
 def test_a_dropped_folder_of_logs_is_one_version(tab, url, shared):

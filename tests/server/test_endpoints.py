@@ -23,9 +23,12 @@ def zipped(files):
 
 def test_text_and_files_give_the_result_of_the_library(client):
     expected, data = shiftmap.compare(RESULTS).to_dict(), RESULTS.read_bytes()
+    as_json = json.dumps({"data": data.decode()})
     for request in (
         {"json": {"data": data.decode()}},
         {"data": {"data": data.decode()}},
+        {"content": as_json.encode("utf-8-sig")},
+        {"content": as_json, "headers": {"Content-Type": "application/x-www-form-urlencoded"}},
         {"files": {"file": ("results.csv.gz", gzip.compress(data))}},
         {"files": {"file": ("r.zip", zipped([("r.csv", data), ("__MACOSX/._r.csv", "x")]))}},
     ):
@@ -45,6 +48,27 @@ def test_two_files_are_named_after_themselves_unless_labelled(client):
         *("old", "v2"),
     ]
     assert plain["delta"] == named["delta"] == shiftmap.compare(RESULTS).delta
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("old.csv", "new.csv"),
+        ("out/results_before.jsonl", "out/results_after.jsonl"),
+        ("old/results.csv", "new/results.csv"),
+        ("v9.csv", "v10.csv"),
+        ("v2.jsonl", "v3.jsonl"),
+    ],
+)
+def test_in_a_zip_the_older_version_is_the_baseline(client, old, new):
+    frame = pl.read_csv(RESULTS, infer_schema=False)
+    write = pl.DataFrame.write_csv if old.endswith(".csv") else pl.DataFrame.write_ndjson
+    files = [
+        (name, write(frame.select("id", "expected", output=column)))
+        for name, column in ((new, "output_b"), (old, "output_a"))
+    ]
+    found = client.post(COMPARE, files={"file": ("both.zip", zipped(files))}).json()
+    assert found.get("verdict") == "worse", found
 
 
 def test_a_form_takes_the_options_of_json(client):

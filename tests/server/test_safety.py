@@ -133,7 +133,7 @@ def test_no_field_is_taken_as_a_path_or_a_function(client, tmp_path):
 
 def test_a_file_name_cannot_lead_out_of_its_folder(client, tmp_path):
     target = tmp_path / "written.json"
-    names = [f"logs/{'../' * 12}{target}", "logs/other.json"]
+    names = [f"logs/{'../' * 12}{target}", "logs/results_2025-01-01T00.json"]
     response = client.post(COMPARE, files=[("file", (name, b"{}")) for name in names])
     assert response.json()["detail"].startswith("logs: this folder holds no logs")
     assert not target.exists()

@@ -1,9 +1,10 @@
 """Comparing what a client sent. Nothing in it, a file's name included, is looked for on disk."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from posixpath import commonpath
 from tempfile import TemporaryDirectory
 
 from shiftmap.api.compare import compare
@@ -12,9 +13,11 @@ from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.archive import open_archive, read_member
+from shiftmap.readers.columns import SIDES, split_side
 from shiftmap.readers.formats import container
+from shiftmap.readers.logfiles import read_logs
 from shiftmap.readers.runs import read_all
-from shiftmap.readers.source import Limits, open_source
+from shiftmap.readers.source import Limits, open_source, stem
 
 MOST_FILES = 2_000
 _MOST_SOURCES = 20
@@ -45,7 +48,12 @@ def compare_uploads(
     """Each side is files, folders or zip files. `max_bytes` is for all of them, unpacked."""
     limits = Limits(max_bytes=max_bytes, max_cells=max_bytes // 2, in_memory_bytes=max_bytes)
     sides = _unpacked([side for side in sides if side], limits)
-    groups = [group for side in sides for group in _grouped(side, alone=len(sides) == 1)]
+    groups = [
+        version
+        for side in sides
+        for files in _by_folder(side, alone=len(sides) == 1)
+        for version in _versions(files, policy, limits)
+    ]
     if not groups:
         raise Error("there are no results to compare", fix="give a file, or paste its text")
     if len(groups) > _MOST_SOURCES:
@@ -108,19 +116,35 @@ def _hidden(upload: Upload) -> bool:
     return len(parts) > 1 and any(it.startswith((".", "__MACOSX")) for it in parts[1:])
 
 
-def _grouped(uploads: Sequence[Upload], *, alone: bool) -> Iterator[list[Upload]]:
-    """One group a source: a file, or a folder of logs."""
+def _by_folder(uploads: Sequence[Upload], *, alone: bool) -> Iterable[list[Upload]]:
+    """Each file or folder, in the order sent."""
     tasks = all(_ONE_TASK.fullmatch(it.parts[0]) for it in uploads)
     if tasks and len(uploads) > (2 if alone else 1):
         uploads = [replace(it, name=f"logs/{it.name}") for it in uploads]
     folders: dict[str | int, list[Upload]] = {}
     for number, upload in enumerate(uploads):
         folders.setdefault(upload.parts[0] if upload.parts[1:] else number, []).append(upload)
-    for files in folders.values():
-        if any(_MAYBE_LOG.fullmatch(it.parts[-1]) for it in files):
-            yield files
-        else:
-            yield from ([it] for it in sorted(files, key=lambda it: it.name))
+    return folders.values()
+
+
+def _versions(files: list[Upload], policy: Policy, limits: Limits) -> list[list[Upload]]:
+    """A folder's sources. By the alphabet, new would be old's baseline, and v10 that of v9."""
+    if len(files) == 1:
+        return [files]
+    files = sorted(files, key=lambda it: re.sub(r"\d+", lambda n: n[0].zfill(20), it.name))
+    depth = commonpath(["/".join(it.parts[:-1]) for it in files]).count("/") + 1
+    inside: dict[tuple[str, str], list[Upload]] = {}
+    for upload in files:
+        inside.setdefault(split_side(stem(upload.parts[depth])), []).append(upload)
+    pair = [(next(iter(inside))[0], side) for side in SIDES]
+    if set(inside) == set(pair):
+        return [it for name in pair for it in _versions(inside[name], policy, limits)]
+    has_logs = any(_ONE_TASK.fullmatch(it.parts[-1]) for it in files) or any(
+        read_logs(open_source(it.content, it.name, limits), policy)
+        for it in files
+        if _MAYBE_LOG.fullmatch(it.parts[-1])
+    )
+    return [files] if has_logs else [[it] for it in files]
 
 
 def _folder(files: Sequence[Upload], scratch: Path) -> Path:

@@ -114,7 +114,7 @@ class Guard:
 
         def check(size: int) -> None:
             if size > most:
-                detail = f"The request is over the limit of {most / MB:,.3g} MB. {fix}"
+                detail = f"The request is over the limit of {most / MB:,.0f} MB. {fix}"
                 raise Refusal(413, detail, code="too_large")
 
         stated = headers.get("content-length", "")

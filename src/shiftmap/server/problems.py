@@ -1,5 +1,6 @@
 """The one place where an `Error` becomes an HTTP problem (RFC 9457)."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -71,7 +72,7 @@ class Refusal(HTTPException):
 
 def json_of(body: bytes) -> Any:
     try:
-        return from_json(body, allow_inf_nan=False)
+        return from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except ValueError as cause:
         raise Refusal(400, f"The body is not JSON: {cause}", code="malformed_json") from None
 

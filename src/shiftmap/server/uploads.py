@@ -17,7 +17,6 @@ from shiftmap.server.site import Site, site_of
 _T = TypeVar("_T")
 
 FILE_FIELDS = ("file", "fileB")
-_FORMS = ("multipart/form-data", "application/x-www-form-urlencoded")
 _LISTS = ("by", "require")
 _AS_FLAG = re.compile(r"^--column +('?)(.*)\1$")
 
@@ -25,7 +24,7 @@ _AS_FLAG = re.compile(r"^--column +('?)(.*)\1$")
 async def compared(request: Request, finish: Callable[[Report], _T]) -> _T:
     """`finish` of the report, both made in a worker thread."""
     site = site_of(request)
-    if not request.headers.get("content-type", "").lower().startswith(_FORMS):
+    if not await _is_form(request):
         body = await request.body()
         return await site.run(
             lambda: finish(compare_pasted(Pasted.model_validate(json_of(body)), site)), len(body)
@@ -62,6 +61,13 @@ def compare_pasted(
         max_bytes=site.settings.max_upload_bytes,
         labels=(options.label_a, options.label_b),
     )
+
+
+async def _is_form(request: Request) -> bool:
+    kind = request.headers.get("content-type", "").lower()
+    if kind.startswith("application/x-www-form-urlencoded"):  # as `curl -d` calls JSON too
+        return not (await request.body()).lstrip().startswith(b"{")
+    return kind.startswith("multipart/form-data")
 
 
 def _files(form: FormData, name: str) -> list[UploadFile]:

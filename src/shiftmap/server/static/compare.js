@@ -3,6 +3,7 @@
 const form = document.querySelector("#compare");
 const problem = document.querySelector("#problem");
 const status = document.querySelector("#status");
+const swap = document.querySelector("#swap");
 const submit = form.querySelector(".primary");
 // For each file input, its [file, path] pairs. An input cannot hold a dropped folder itself.
 const chosen = new Map();
@@ -27,7 +28,21 @@ function choose(side, files) {
   side.querySelector(".chosen").hidden = !files.length;
   side.classList.toggle("has-files", files.length > 0);
   side.querySelector("textarea").disabled = files.length > 0;
+  swap.hidden = form.querySelectorAll(".has-files").length < 2;
   input.value = "";
+}
+
+/** Two things given at once go one to each side, where it shows which is the baseline. */
+function take(side, files) {
+  const top = ([, path]) => path.split("/")[0];
+  // By the alphabet, new would be old's baseline, and v10 that of v9.
+  const isOld = (name) => /(?<![a-z])(old|before|baseline)(?![a-z])/i.test(name);
+  const inOrder = (x, y) => isOld(y) - isOld(x) || x.localeCompare(y, "en", { numeric: true });
+  files.sort((x, y) => inOrder(top(x), top(y)));
+  const tops = [...new Set(files.map(top))];
+  if (tops.length === 2 && !chosen.get("fileB")?.length && side === sides[0]) {
+    tops.forEach((name, at) => choose(sides[at], files.filter((it) => top(it) === name)));
+  } else choose(side, files);
 }
 
 async function filesIn(entry) {
@@ -66,7 +81,7 @@ function complain(text) {
 const sides = [...form.querySelectorAll(".side")];
 for (const side of sides) {
   side.querySelector("[type=file]").addEventListener("change", ({ target }) => {
-    choose(side, [...target.files].map((file) => [file, file.name]));
+    take(side, [...target.files].map((file) => [file, file.name]));
   });
   side.querySelector("textarea").addEventListener("input", leaveExample);
   side.querySelector(".chosen button").addEventListener("click", () => {
@@ -88,14 +103,13 @@ document.addEventListener("drop", async (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
   highlight(null);
-  const side = sideAt(event);
-  const files = await dropped(event.dataTransfer);
-  const top = ([, path]) => path.split("/")[0];
-  const tops = [...new Set(files.map(top))];
-  // Two things dropped at once go one to each side, where it shows which is the baseline.
-  if (tops.length === 2 && !chosen.get("fileB")?.length && side === sides[0]) {
-    tops.sort().forEach((name, at) => choose(sides[at], files.filter((it) => top(it) === name)));
-  } else choose(side, files);
+  take(sideAt(event), await dropped(event.dataTransfer));
+});
+
+swap.addEventListener("click", () => {
+  [chosen.get("fileB"), chosen.get("file")].forEach((files, at) => choose(sides[at], files));
+  const { labelA, labelB } = form.elements;
+  [labelA.value, labelB.value] = [labelB.value, labelA.value];
 });
 
 document.querySelector("#example").addEventListener("click", async () => {
