@@ -87,6 +87,21 @@ def test_stored_runs_are_listed_compared_and_paged(remote, stored):
     assert "category" in text(unknown)
 
 
+def test_a_listed_id_can_be_sent_back_as_it_is(remote, stored):
+    shown, compared = called(
+        remote, ("show_run", {"run": 1}), ("compare_runs", {"baseline": 1, "candidate": 2})
+    )
+    assert shown.structured_content["runs"][0]["id"] == 1
+    assert compared.structured_content["verdict"] == "worse"
+
+
+def test_a_misspelt_filter_is_not_taken_for_no_change(remote):
+    asked = {"data": table((1, 7, 7, 8)), "where": {"change": "regressions"}}
+    (page,) = called(remote, ("changed_items", asked))
+    assert page.is_error
+    assert text(page).endswith("found: regression")
+
+
 def test_a_page_of_long_outputs_is_short_and_keeps_their_ends(remote):
     data = table(*((n, 7, "so " * 5000 + "7", "no " * 5000 + "8") for n in range(40)))
     (page,) = called(remote, ("changed_items", {"data": data, "limit": 25}))
@@ -147,6 +162,16 @@ def test_both_transports_take_the_largest_input(server, transport, mode):
     assert over.is_error
     assert len(text(over)) < 200
     assert scenario.is_error == (transport == "http")
+
+
+@pytest.mark.heavy
+def test_what_a_target_prints_stays_out_of_the_protocol(tmp_path, caplog):
+    (tmp_path / "app.py").write_text("def ask(text):\n    print('asked')\n    return 'no'\n")
+    stdio = StdioServerParameters(command=SHIFTMAP[0], args=[*SHIFTMAP[1:], "mcp"], cwd=tmp_path)
+    asked = {"spec": "access", "targets": ["python:app.py:ask"], "cases": 2}
+    (result,) = called(stdio, ("run_scenario", asked))
+    assert not result.is_error
+    assert "Failed to parse" not in caplog.text
 
 
 @pytest.mark.heavy

@@ -37,7 +37,12 @@ def item_page(
         raise Error(f"items have no {unknown[0]!r}", code="invalid_option", fix=fix)
     keep = pl.repeat(True, index.height, eager=True)
     for name, value in where.items():
-        keep &= index[name].cast(pl.String).eq_missing(value)
+        values = index[name].cast(pl.String)
+        # An empty page for a misspelt value would read as "nothing changed".
+        if value not in values:
+            found = listing(values.drop_nulls().unique(maintain_order=True).to_list(), 12)
+            raise Error(f"no item has {name}={value!r}", code="not_found", found=found)
+        keep &= values.eq_missing(value)
     if "change" in index.columns and not {"change", "id"} & set(where):
         keep &= index["change"].ne_missing("unchanged")
     rows = keep.arg_true()

@@ -1,7 +1,9 @@
 """Tools to an MCP server: the SDK's low-level one, so that a model can be a tool's arguments."""
 
 import logging
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 import mcp_types as types
@@ -61,7 +63,10 @@ def mcp_server(site: Site, tools: Sequence[Tool[Any]]) -> Server[Any]:
 
 async def serve_stdio(server: Server[Any]) -> None:
     async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+        # The SDK diverts only the descriptor. What a target printed would wait in Python's buffer,
+        # and reach the client as broken messages on the way out.
+        with redirect_stdout(sys.stderr):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def _definition(tool: Tool[Any]) -> types.Tool:

@@ -2,13 +2,22 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from shiftmap.core.policy import Policy
 from shiftmap.report.envelope import LONGEST_LABEL, WHOLE, Arguments, MetricName
 
+
+def _id_as_ref(given: Any) -> Any:
+    """Lists of runs give each id as a number, and it may come back as one."""
+    is_id = type(given) in (int, float) and 0 < given < 2**31 and given % 1 == 0
+    return f"id:{given:.0f}" if is_id else given
+
+
 Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
-Ref = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
+_Word = Annotated[Name, Field(min_length=1)]
+_RunId = Annotated[int, Field(ge=1, lt=2**31)]
+Ref = Annotated[_Word, BeforeValidator(_id_as_ref, json_schema_input_type=_Word | _RunId)]
 _Names = Annotated[list[Name], Field(max_length=20)]
 
 
