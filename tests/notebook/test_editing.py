@@ -134,6 +134,10 @@ def test_an_unfinished_draft_keeps_the_work_and_names_its_problem(access):
         (lambda it: it.move_value("role", 0, 2), "no value 2"),
         (lambda it: it.set_values("role", []), "no values"),
         (lambda it: it.set_values("role", "abc"), "should be a list"),
+        (lambda it: it.set_values("role", 5), "should be a list"),
+        (lambda it: it.add_value("marker", ["A", "B"]), "set_values takes several"),
+        (lambda it: it.add_variable("v", ["logs", "plans"]), "set_values takes several"),
+        (lambda it: it.decide_by(["role"]), "no variable"),
         (lambda it: it.vary("role", "sideways"), "nominal"),
         (lambda it: it.set(cases="many"), "cases"),
         (lambda it: it.set(case=3), "did you mean 'cases'"),
@@ -217,6 +221,11 @@ def test_labels_from_and_to_do_not_make_a_range(access):
 
 def test_varying_a_slot_takes_the_place_of_its_attributes():
     assert Builder.open("screening").vary("applicant").scenario.vary == {"applicant": "nominal"}
+
+
+def test_false_does_not_make_an_axis(access):
+    access.add_variable("data", "logs", vary=False).vary("role", False)
+    assert access.scenario.vary == {"marker": "nominal"}
 
 
 def test_undo_and_redo(access):

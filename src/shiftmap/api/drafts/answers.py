@@ -46,7 +46,9 @@ def edit_choice(draft: Scenario, choice: str | None, text: str) -> Scenario:
 
 def decide_by(draft: Scenario, names: Sequence[str]) -> Scenario:
     labels = labels_of(readable_slots(draft))
-    rule = rules.decided_by(answer_of(draft).get("correct"), list(dict.fromkeys(names)), labels)
+    rule = rules.decided_by(
+        answer_of(draft).get("correct"), list(dict.fromkeys(map(str, names))), labels
+    )
     return set_answer(draft, {"correct": "" if rule is None else rule})
 
 

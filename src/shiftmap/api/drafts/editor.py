@@ -107,6 +107,7 @@ class Editor:
         `start` is the index of the text, if it is there twice. With no text, this defines a {name}
         that the prompt already holds.
         """
+        name, text = values.one_text(name), values.one_text(text)
         made, name = variables.add_variable(self.draft.scenario, name, text, within, start)
         return self._edit(variables.vary(made, name, vary))
 

@@ -1,8 +1,9 @@
 """A variable's values, edited as records and written back in the shortest form that holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
+from numbers import Real
 from typing import Any
 
 from shiftmap.api.drafts import rules
@@ -42,12 +43,21 @@ def default_label(text: str) -> str:
     return text.strip() or BLANK_LABEL
 
 
+def one_text(given: object) -> str:
+    """A list would otherwise reach the model as its repr."""
+    if not isinstance(given, str | Real):
+        fix = "give one piece of text; set_values takes several"
+        raise Error(f"{given!r:.60} is not text", fix=fix)
+    return str(given)
+
+
 def set_values(draft: Scenario, name: str, values: Any) -> Scenario:
     rules.check_known(name, draft.slots)
     before = {}
     with suppress(Error):  # values that cannot be read can still be replaced
         before = labels_of({name: read_slot(draft, name)})
-    listed = values if isinstance(values, str | Mapping) else list(values)
+    is_series = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
+    listed = list(values) if is_series else values
     return _with_slot(draft, name, listed, before, {})
 
 
@@ -83,7 +93,7 @@ def remove_value(draft: Scenario, name: str, value: int | str) -> Scenario:
 
 
 def _filled(record: Record, given: Mapping[str, Any]) -> Record:
-    record = record | {key: str(it) for key, it in given.items() if it is not None}
+    record = record | {key: one_text(it) for key, it in given.items() if it is not None}
     return record | {"label": record["label"].strip() or default_label(record["text"])}
 
 

@@ -79,11 +79,11 @@ def _check_free(name: str, draft: Scenario) -> None:
 
 def vary(draft: Scenario, name: str, kind: str | None) -> Scenario:
     """A slot and its attributes cannot both be axes, so choosing one puts the other back."""
-    if kind is None and name in draft.vary:
+    if not kind and name in draft.vary:
         axes = {axis: it for axis, it in draft.vary.items() if axis != name}
         return draft.updated(vary=axes)
     rules.check_known(name, labels_of(readable_slots(draft)))
-    if kind is None:
+    if not kind:
         return draft
     axes = {
         axis: it
