@@ -11,7 +11,7 @@ import pytest
 from shiftmap.render.html import static_text, to_html, to_inline_html
 from shiftmap.render.items import write_items
 from shiftmap.render.packing import Room
-from shiftmap.report.blocks import Headline, Note
+from shiftmap.report.blocks import Axis, Chart, Headline, Mark, Note, Series
 from tests.browser import settled
 from tests.html.samples import HOSTILE, every_block, evidence, hard_charts
 
@@ -258,6 +258,15 @@ def test_every_control_has_a_name_and_text_can_be_read_in_both_themes(show):
             low, high = sorted(luminance(page.evaluate(resolve, it)) for it in pair)
             assert (high + 0.05) / (low + 0.05) >= 4.5, pair  # WCAG 2, level AA
         page.get_by_role("button", name="Switch theme").click()
+
+
+def test_a_phone_shows_the_whole_label_of_a_rule_at_the_edge(tab):
+    axis = Axis("Change", -100, 0, ticks=[], rules=[(-3, "margin"), (0, "no change")])
+    chart = Chart("intervals", "", axis, [Series("", [Mark("B", -60, "-60")])])
+    tab.page.set_viewport_size({"width": 360, "height": 640})
+    tab.page.set_content(to_html([chart], None))
+    label, room = (tab.page.locator(it).last.bounding_box() for it in (".rules text", ".scroller"))
+    assert label["x"] + label["width"] <= room["x"] + room["width"]
 
 
 def test_in_a_notebook_it_works_and_neither_side_styles_the_other(tab):

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from shiftmap.api.scenarios import load_scenario
-from tests.browser import chromium, tab  # noqa: F401
+from tests.browser import chromium, opened, settled, tab  # noqa: F401
 from tests.notebook.form import Form
 from tests.notebook.lab import run_cell, serving
 
+expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.heavy
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -147,6 +148,19 @@ def test_an_opened_spec_keeps_its_text_its_file_and_its_look(lab, page):
     page.emulate_media(color_scheme="dark")  # which JupyterLab is set to follow
     form.root.and_(page.locator('[style*="color-scheme: dark"]')).wait_for()
     assert look()[0] != light[0]
+
+
+def test_an_inline_report_follows_the_notebook_and_not_the_system(lab, chromium):  # noqa: F811
+    # An emulated theme would be forced on every frame, whatever its page asks for.
+    with opened(chromium, theme="null") as own:
+        cell = f"{IMPORTS}shiftmap.compare({str(EXAMPLES / 'results.csv')!r})"
+        lab.open(own.page, "dark.ipynb", cell)
+        frame = run_cell(own.page, 0).frame_locator("iframe")
+        settled(frame)
+        report = frame.locator("body")
+        expect(report).to_have_css("background-color", "rgb(247, 247, 245)")
+        own.page.evaluate("document.body.style.colorScheme = 'dark'")  # as its dark themes do
+        expect(report).to_have_css("background-color", "rgb(18, 20, 23)")
 
 
 def test_the_tour_runs(tmp_path):

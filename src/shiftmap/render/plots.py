@@ -21,6 +21,7 @@ _SHAPES = (
 _MOST_WRAPPED_LABELS = 8
 _MOST_BOTTOM_LABELS = 8
 _LONGEST_UPRIGHT_LABEL = 12
+_LAST_PLACE_TO_LEAN_OUT = 88  # past it, a phone would cut off a rule's label
 _GROUP_SHARE = 0.76  # of a label's width that its bars fill
 
 
@@ -135,8 +136,10 @@ def rule_labels(axis: Axis) -> list[tuple[float, str, str, int]]:
     rules = sorted((along(axis, value), text) for value, text in axis.rules)
     found = []
     for at, (place, text) in enumerate(rules):
-        anchor = "middle" if len(rules) == 1 else ("end", "start")[at % 2]
-        found.append((place, text, anchor, at // 2 % 2))
+        anchor, line = "middle" if len(rules) == 1 else ("end", "start")[at % 2], at // 2 % 2
+        if anchor == "start" and place > _LAST_PLACE_TO_LEAN_OUT:
+            anchor, line = "middle", 1 - line
+        found.append((place, text, anchor, line))
     return found
 
 
