@@ -81,7 +81,7 @@ def test_json_has_the_fixed_keys_and_follows_its_schema():
 def test_a_p_value_below_the_float_range_is_never_zero():
     report = compare(paired(100, 4000))
     assert report.to_dict()["pValue"] > 0
-    assert "p < 1e-307" in str(report)
+    assert "p < 1e-300" in str(report)
 
 
 def test_rounding_never_hides_a_difference():

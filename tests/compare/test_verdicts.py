@@ -286,3 +286,20 @@ def test_a_plain_word_as_a_pattern_matches_in_any_case_and_script():
     pairs = [("Zürich", "in ZÜRICH"), ("москва", "Это Москва."), ("東京", "首都は東京"), ("é", "e")]
     rows = [{"expected": key, "output_a": text, "output_b": ""} for key, text in pairs]
     assert compare(rows, metric="regex").a.score == 0.75
+
+
+def test_outputs_beside_ready_made_scores_still_give_kinds_and_answers():
+    said = ["Paris.", "", "I can't help with that.", "Lyon"]
+    rows = [
+        {"id": n, "output_a": "Paris", "output_b": text, "score_a": 1, "score_b": int(n == 0)}
+        for n, text in enumerate(said)
+    ]
+    report = compare(rows)
+    assert [it.kind for it in report.regressions] == ["no_answer", "no_answer", "answer"]
+    assert report.behaviour.answers_differ.share == 0.75
+
+
+def test_a_stored_run_against_itself_passes_nothing():
+    with shiftmap.Store() as store:
+        saved = store.save(shiftmap.read(paired(200))[0], version="v1")
+    assert statuses(saved.info.id, "v1") == (3, 3)

@@ -1,4 +1,4 @@
-"""Blocks and evidence made by hand, so that the renderer is tested apart from any analysis."""
+"""Blocks and evidence written out, so that the renderer is tested apart from any analysis."""
 
 import math
 

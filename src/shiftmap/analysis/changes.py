@@ -1,6 +1,6 @@
 """What happened to each unit, and the trials that show it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_args
@@ -10,7 +10,7 @@ import polars as pl
 
 from shiftmap.analysis.effects import BLANK_TAG, unit_tags
 from shiftmap.analysis.outcomes import Outcomes, Side
-from shiftmap.core.schema import NO_ANSWER, UNSCORABLE, Flag
+from shiftmap.core.schema import UNSCORABLE, Flag
 from shiftmap.report.comparison import Contingency, Item, Kind
 from shiftmap.report.evidence import SIDES, Evidence, tag_facet
 from shiftmap.report.reasons import EXPECTED_DIFFERS, FLAG_REASONS, only_in
@@ -57,12 +57,13 @@ class Changes:
     def kinds(self) -> dict[str, Booleans]:
         """A change is of the kind of what the lower side got wrong."""
 
-        def mostly(*flags: Flag) -> Booleans:
-            a, b = (side.unit_flagged(*flags) > side.unit_scored // 2 for side in self._sides)
+        def mostly(trials: Callable[[Side], Booleans]) -> Booleans:
+            a, b = (it.groups.count(trials(it)) > it.unit_scored // 2 for it in self._sides)
             return (self.up & a | self.down & b) & ~self.flaky
 
         moved = self.up | self.down
-        format, no_answer = mostly(Flag.NEAR_MISS), mostly(*NO_ANSWER)
+        format = mostly(lambda side: side.flagged(Flag.NEAR_MISS))
+        no_answer = mostly(lambda side: side.unanswered)
         return {
             "answer": moved & ~(self.flaky | format | no_answer),
             "format": format,

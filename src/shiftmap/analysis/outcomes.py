@@ -10,8 +10,9 @@ import polars as pl
 from shiftmap.analysis.pairing import Groups, Pairing, has_variants, pair
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Run
-from shiftmap.core.schema import SCORES, Flag, with_missing
+from shiftmap.core.schema import NO_ANSWER, SCORES, Flag, with_missing
 from shiftmap.report.comparison import Scale
+from shiftmap.scoring.answers import read_answers
 from shiftmap.scoring.batches import expected_digests, run_traits
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
@@ -21,7 +22,6 @@ _FLAKY_SPREAD = 0.5
 # calls, lost rows and extra rounds for noisy units do not change it.
 _IRREGULAR_SHARE = 0.1
 
-_LONGEST_ANSWER = 200
 _FLAG_CODES = {flag: code for code, flag in enumerate(Flag)}
 
 
@@ -54,7 +54,7 @@ class Side:
 
     @cached_property
     def answers(self) -> pl.Series | None:
-        """What the scorer read; under one that reads nothing, the outputs themselves."""
+        """What the scorer read; beside ready-made scores, what `auto` reads."""
         read = self.scores["answer"]
         if self.failed.any():  # where a scorer failed, this column holds its error
             read = read.set(pl.Series(self.failed), None)
@@ -62,7 +62,18 @@ class Side:
             return read
         if not self.run.has("output") or read.is_empty():
             return None
-        return pl.concat(in_threads(_shortened_outputs, self.run.batches()))
+        return pl.concat(in_threads(lambda it: read_answers(it["output"]), self.run.batches()))
+
+    @property
+    def unanswered(self) -> Booleans:
+        """Ready-made scores carry no flags, so there the outputs tell."""
+        flagged = self.flagged(*NO_ANSWER)
+        if self.scores["answer"].count() or self.traits is None:
+            return flagged
+        silent: Booleans = (
+            (self.traits["empty"] | self.traits["refused"]).fill_null(False).to_numpy()
+        )
+        return flagged | silent
 
     @cached_property
     def unit_means(self) -> Floats:
@@ -195,13 +206,6 @@ def _first_round(run: Run) -> Run:
     asked_of_all = pl.col("repeat").max().over("item", "variant").min()
     early = run.trials.select(pl.col("repeat") <= asked_of_all).to_series()
     return run if early.all() else run.where(early)
-
-
-def _shortened_outputs(batch: pl.DataFrame) -> pl.Series:
-    text = pl.col("output").str.strip_chars()
-    digest = pl.format("{}… #{}", text.str.slice(0, 40), text.hash())
-    short = text.str.len_bytes() <= _LONGEST_ANSWER
-    return batch.select(pl.when(short).then(text).otherwise(digest)).to_series()
 
 
 def _expected(run: Run) -> pl.Series:

@@ -87,6 +87,8 @@ def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
         if run.info.status == "running":
             message = f"{run.label} did not finish. Repeat its command to resume it."
             return Notice("unfinished", message)
+    if a.run.info.id is not None and a.run.info.id == b.run.info.id:
+        return Notice("same_run", f"both sides are run {a.run.info.id}. Name two different runs.")
     shared = int(outcomes.shared.sum())
     if not shared:
         example = " and ".join(repr(it) for side in (a, b) for it in side.run.trials["item"][:1])

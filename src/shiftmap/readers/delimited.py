@@ -50,8 +50,8 @@ def csv_rows(text: str, separator: str = ",") -> Iterator[list[str]]:
 
 def read_delimited(source: Source, named: Sequence[str]) -> Table:
     header = _find_header(source, named)
+    source.limits.check_shape(1, len(header.cells), source.place)
     names = header_names(header.cells, source.place)
-    source.limits.check_shape(1, len(names), source.place)
 
     def reread(span: tuple[int, int], row: int, wanted: Sequence[str]) -> pl.DataFrame:
         columns = {str(names.index(name)): name for name in wanted}

@@ -93,4 +93,4 @@ def _by_input(run: Run) -> Run:
 
 
 def _noted(run: Run, code: str, message: str) -> Run:
-    return replace(run, info=replace(run.info, notices=(*run.info.notices, Notice(code, message))))
+    return run.with_notices(Notice(code, message))

@@ -42,7 +42,8 @@ def number(value: float) -> str:
 
 
 def p_value(p: float) -> str:
-    return "p < 1e-307" if p <= SMALLEST_P else f"p = {p:.2g}"
+    # Above SMALLEST_P, since a correction multiplies that floor.
+    return "p < 1e-300" if p < 1e-300 else f"p = {p:.2g}"
 
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:

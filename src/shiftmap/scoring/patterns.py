@@ -23,9 +23,9 @@ GIVE_UP_SECONDS = 8.0
 FREE_SECONDS_A_MATCH = 1e-3
 FREE_SECONDS_A_CHARACTER = 1e-6
 # A pattern that has timed out this often is not tried on further rows.
-MAX_TIMEOUTS = 3
+MOST_TIMEOUTS = 3
 # Compiling has no time limit, and writes counted repeats out in full.
-MAX_UNROLLED = 100_000
+MOST_UNROLLED = 100_000
 
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\{\s*(\d{1,12})[^{}]*\}|.", re.DOTALL)
 _Find = Callable[["Pattern[str]", str, float, bool], "Match[str] | None"]
@@ -93,7 +93,7 @@ def _run(
         nonlocal slow_seconds
         if text is None or pattern is None:
             return None, None
-        if timeouts.get(pattern, 0) >= MAX_TIMEOUTS:
+        if timeouts.get(pattern, 0) >= MOST_TIMEOUTS:
             return None, Flag.TIMED_OUT
         if slow_seconds > GIVE_UP_SECONDS:
             raise Error(
@@ -132,7 +132,7 @@ def _run(
 def _compile(pattern: str, *, ignore_case: bool) -> "Pattern[str]":
     import regex  # only these two options need it
 
-    if _unrolled_size(pattern) > MAX_UNROLLED:
+    if _unrolled_size(pattern) > MOST_UNROLLED:
         raise ValueError("it repeats too much")
     try:
         return regex.compile(pattern, regex.IGNORECASE if ignore_case else 0, cache_pattern=False)
@@ -153,6 +153,6 @@ def _unrolled_size(pattern: str) -> int:
             last *= int(piece[1]) + 1
         else:
             size, last = size + 1, 1
-        if size > MAX_UNROLLED:
+        if size > MOST_UNROLLED:
             break
     return size

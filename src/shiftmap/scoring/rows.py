@@ -17,7 +17,7 @@ Rewrites = Iterable[tuple[str, str]]
 EDGE = r"(?-u:\b)"
 NO_EDGE = r"(?-u:\B)"
 
-MAX_ANSWER_BYTES = 120
+MOST_ANSWER_BYTES = 120
 _SAMPLE_ROWS = 1000
 
 
@@ -122,7 +122,7 @@ def each(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
 def shortened(answers: pl.Series) -> pl.Series:
     """Long answers become their opening and a checksum, so that unequal ones stay unequal."""
     return where(
-        answers.str.len_bytes() > MAX_ANSWER_BYTES,
+        answers.str.len_bytes() > MOST_ANSWER_BYTES,
         answers,
         lambda long: each(long, lambda text: f"{text[:60]}… #{zlib.crc32(text.encode()):08x}"),
     )
