@@ -66,7 +66,10 @@ def _guessed(texts: pl.Series) -> pl.Series:
     for signal, reader in ((_SIGNALS_YES_NO, read_yes_no), (_SIGNALS_CHOICE, read_choice)):
         fits = answers.is_null() & statement.fill_null(texts).str.contains(signal)
         answers = where(fits, texts, reader, answers)
-    return where(answers.is_null(), texts, read_text, answers)
+    # A long text with no mark is its own answer, and folding it would cost more than all the rest.
+    unread = answers.is_null()
+    answers = where(unread & stated.is_null(), texts, lambda it: it.str.strip_chars(), answers)
+    return where(unread & stated.is_not_null(), texts, read_text, answers)
 
 
 def _among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:

@@ -14,7 +14,7 @@ from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import field_for
 from shiftmap.readers.formats import container
 from shiftmap.readers.items import hashed
-from shiftmap.readers.jsontext import Record, fields, parse, parse_lines
+from shiftmap.readers.jsontext import Record, parse, parse_lines
 from shiftmap.readers.log import Entry, Log, as_expected, as_number
 from shiftmap.readers.source import Source, stem
 
@@ -91,17 +91,25 @@ class Cell(Record):
     asserted: bool
 
 
+class _Results(Record):
+    results: list[Raw]
+
+
+class _Document(Record):
+    results: _Results | list[Raw] | None = None
+
+
 def read(source: Source, policy: Policy) -> list[Log]:
     if container(source) == "jsonl":
         return logs([_cell(row) for row in parse_lines(source, _Row)], source.place, policy)
     data = source.read()
-    rows = fields(data, source.place).get("results")
+    rows = parse(data, source.place, _Document).results
     if rows is None:
         return logs([_cell(parse(data, source.place, _Row))], source.place, policy)
-    if memoryview(rows)[0] == ord("{"):
-        rows = fields(rows, source.place)["results"]
+    if isinstance(rows, _Results):
+        rows = rows.results
     # One row at a time, since all of them at once would take more memory than the file.
-    each = (parse(row, source.place, _Row) for row in parse(rows, source.place, list[Raw]))
+    each = (parse(row, source.place, _Row) for row in rows)
     cells = [_cell(row) for row in each]
     del data, rows
     return logs(cells, source.place, policy)
