@@ -1,7 +1,7 @@
 """A table to runs, in its three layouts: paired, long, and one version a file."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import polars as pl
 
@@ -57,6 +57,11 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
     marked = [name for name, it in scores.values.items() if is_pass_fail(it.values(), policy)]
     common = (*left_out, *_guesses(roles, table), *scores.notices)
 
+    def repeats(take: Callable[[pl.Series], pl.Series]) -> pl.Series:
+        return items.repeats(take(ids), *(take(frame[name]) for name in roles.of("repeat")))
+
+    repeats_of_all = cache(partial(repeats, lambda every: every))
+
     def run(version: Version) -> Run:
         text = {role: name for role in TEXT if (name := roles.get(role, version.side))}
         scan = partial(VersionText, on_disk, text) if on_disk and text else None
@@ -64,11 +69,11 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
         held = [it for it in TEXT if not scan or (it == "output" and scores.scorer)]
         columns, notices = _columns(frame, roles, version.side, table, held)
         trials = version.take(pl.DataFrame({ROW: frame[ROW], "item": ids, **columns, **tags}))
-        if distinct or items.all_distinct(trials["item"]):
+        if distinct or (version.rows is not None and items.all_distinct(trials["item"])):
             trials = trials.with_columns(repeat=pl.lit(0, pl.UInt32))
         else:
-            order = (version.take(frame[name]) for name in roles.of("repeat"))
-            trials = trials.with_columns(items.repeats(trials["item"], *order))
+            numbered = repeats_of_all() if version.rows is None else repeats(version.take)
+            trials = trials.with_columns(numbered)
             notices += _check_ids(trials, scan, table, strict_ids) if origin is None else []
         info = Provenance(
             version.label,
@@ -120,7 +125,7 @@ def _check_ids(
     """Rows that share an id are repeats only if they are of one question."""
 
     texts = [name for name in ("input", "expected") if name in trials.columns]
-    if not on_disk and trials.n_unique(["item", *texts]) == trials["item"].n_unique():
+    if not on_disk and trials[["item", *texts]].hash_rows().n_unique() == trials["item"].n_unique():
         return []  # the repeats agree to the letter
 
     def of(batch: pl.DataFrame) -> pl.DataFrame:

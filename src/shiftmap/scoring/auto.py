@@ -53,9 +53,9 @@ def _with_letters_spelt_out(
     rows: pl.DataFrame, judged: pl.DataFrame, policy: Policy
 ) -> pl.DataFrame:
     """Where the expected value is an option's wording, that option's letter is right too."""
-    bare = sure(judged["answer"].str.len_bytes().fill_null(0) <= 1) & ~judged["passed"]
-    bare = holds(bare, rows["input"], may_offer) & sure(rows["kind"] != "choice")
-    if not bare.any():
+    bare = ~sure(judged["answer"].str.len_bytes() > 1) & ~judged["passed"]
+    bare = holds(bare, rows["input"], may_offer)
+    if not bare.any() or not (bare := bare & sure(rows["kind"] != "choice")).any():
         return judged
     letters = where(bare, rows["output"], lambda it: read_choice(marked(without_asides(it))))
     said = where(bare, letters, lambda it: wordings(it, rows["input"].filter(bare)), nulls(letters))

@@ -48,7 +48,10 @@ _TOKEN = "|".join(
 _PLAIN_LETTERS = r"a-z0-9ß-öø-ıĵ-ľł-ňő-žα-ωа-џ\u3041-\u3096\u30a1-\u30fa\u4e00-\u9fff\uac00-\ud7a3"
 _LONGEST_PLAIN = 200
 _NO_ARTICLE = rf"(?:[{_PLAIN_LETTERS}]{{4}}|[{_PLAIN_LETTERS}--at])[{_PLAIN_LETTERS}]*"
-_PLAIN = rf'^[ \n"*]*(?:the )?(?:{_NO_ARTICLE} )*[{_PLAIN_LETTERS}]+[ \n"*.]*$'
+_PLAIN = (
+    rf'^[ \n"*]*(?:the )?(?:{_NO_ARTICLE} )*[{_PLAIN_LETTERS}]+[ \n"*.]*$'
+    r"|^-?[0-9]+(?:\.[0-9]+)?$"
+)
 
 
 def normalize(texts: pl.Series) -> pl.Series:

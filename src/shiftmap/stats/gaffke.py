@@ -18,7 +18,7 @@ from shiftmap.stats.tally import Floats, Tally
 
 _LOG_TILT_RANGE = (-40.0, 14.0)
 # Halving leaves a bracket so short that the curve is nearly straight in it.
-_HALVINGS, _INTERPOLATIONS = 11, 4
+_HALVINGS, _INTERPOLATIONS = 9, 4
 
 _erfc = np.frompyfunc(math.erfc, 1, 1)
 
