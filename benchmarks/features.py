@@ -92,7 +92,7 @@ def scenarios(use):
         with shiftmap.Store(use.store) as store:
             run_id = store.find(version=size)[0].id
         show(
-            "analyse its stored answers",
+            "analyse its stored answers" if spec == "access" else "analyse 100,000 stored answers",
             use.cli("show", str(run_id)),
             None,
             use.http("GET", f"/api/v1/runs/{run_id}"),
