@@ -1,6 +1,5 @@
 """Two scored runs to a comparison."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -218,12 +217,8 @@ def _reach(outcomes: Outcomes, found: Estimate, standard: Standard) -> Reach:
     tally = effects.tally_of(items)
     smallest = smallest_visible_change(tally)
     needed = items_to_settle(tally, standard.margin, standard.alpha)
-    scale = outcomes.a.scale
-    return Reach(
-        smallest_change=None if smallest is None else round(smallest * (scale.high - scale.low), 9),
-        more_items=None if needed is None else needed - items.size,
-        margin_points=math.floor(-found.low * 1000 + 1) / 10,
-    )
+    more_items = None if needed is None else needed - items.size
+    return Reach.of(outcomes.a.scale, smallest, found.low, more_items)
 
 
 def _notices(outcomes: Outcomes, counts: Counts) -> Iterator[Notice]:

@@ -254,12 +254,7 @@ class _Test:
         tally = Tally.of(changes)
         worth = replace(tally, counts=tally.counts * POWER_CONSTANT / STOPPING_CONSTANT)
         smallest = smallest_visible_change(worth)
-        scale = self.outcomes.a.scale
-        return Reach(
-            smallest_change=smallest and round(smallest * (scale.high - scale.low), 9),
-            more_items=None,
-            margin_points=math.floor(-found.low * 1000 + 1) / 10,
-        )
+        return Reach.of(self.outcomes.a.scale, smallest, found.low)
 
 
 def _is_own(record: Record, a: Run, b: Run) -> bool:

@@ -1,5 +1,6 @@
 """The result of comparing versions. Scores and changes are in the scores' own units."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, Self
 
@@ -124,6 +125,18 @@ class Reach(Model):
     smallest_change: float | None = Field(description="Found four times in five; null if none is.")
     more_items: int | None = Field(description="To settle it, if they behave as these did.")
     margin_points: float = Field(description="The smallest --margin that these items certify.")
+
+    @classmethod
+    def of(
+        cls, scale: Scale, smallest: float | None, least_gain: float, more_items: int | None = None
+    ) -> Self:
+        """From shares of the scale: the smallest visible change, and the interval's worse end."""
+        span = scale.high - scale.low
+        return cls(
+            smallest_change=None if smallest is None else round(smallest * span, 9),
+            more_items=more_items,
+            margin_points=math.floor(-least_gain * 1000 + 1) / 10,
+        )
 
 
 class Measure(Model):
