@@ -36,7 +36,7 @@ def find_scale(scores: Sequence[pl.Series], policy: Policy) -> Scale:
         high=high,
         graded=between or (low, high) != (0, 1),
         inferred=policy.scale is None,
-        lower_is_better=policy.lower_is_better,
+        lower_is_better=bool(policy.lower_is_better),
     )
 
 

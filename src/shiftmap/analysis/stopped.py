@@ -114,7 +114,10 @@ def compare_minding_stops(
     outcomes = outcomes_of(before, tested, scale)
     trial = outcomes.b.groups.pick(pl.int_range(tested.trials.height, eager=True)).to_numpy()
     baseline, runs = Answers.of(outcomes.a), 1
-    same_scale = (policy.scale, policy.lower_is_better) == (record.scale, record.lower_is_better)
+    same_scale = (policy.scale, bool(policy.lower_is_better)) == (
+        record.scale,
+        record.lower_is_better,
+    )
     if record.baseline_answers and same_scale and record.digest == digest_of(a, b):
         baseline, runs = Answers(*np.array(record.baseline_answers)).at(trial), record.baseline_runs
     test = _Test(outcomes, baseline, weights[weights > 0][trial], rule, policy)

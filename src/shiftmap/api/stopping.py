@@ -174,7 +174,7 @@ class EarlyStop:
             skips=self._rule.skips,
             margin=policy.margin,
             scale=policy.scale,
-            lower_is_better=policy.lower_is_better,
+            lower_is_better=bool(policy.lower_is_better),
             scorers=[metric_name(policy), self._archive.scorer.name],
             baseline_id=baseline.info.id,
             baseline_is_live=self._question.baseline is None,

@@ -79,8 +79,12 @@ class PolicyOptions:
         None
     )
     lower_is_better: Annotated[
-        bool, Option("--lower-is-better", help="Count a fall in the score as an improvement.")
-    ] = False
+        bool | None,
+        Option(
+            "--lower-is-better/--higher-is-better",
+            help="Which way is good.  [default: as the score's name says, else higher]",
+        ),
+    ] = None
     by: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Slice by this column too. Repeatable.")
     ] = None

@@ -26,7 +26,7 @@ class Options(TypedDict, total=False):
     extract: str | None
     field: str | None
     scale: tuple[float, float] | None
-    lower_is_better: bool
+    lower_is_better: bool | None
     by: Sequence[str]
     margin: float | None
     gate: bool
@@ -49,7 +49,7 @@ class Policy:
     extract: str | None = None
     field: str | None = None
     scale: tuple[float, float] | None = None
-    lower_is_better: bool = False
+    lower_is_better: bool | None = None  # None: as the score's name says, else higher
     # Judging
     by: Sequence[str] = ()
     margin: float | None = None  # points; None is the default, under which any real drop fails

@@ -36,7 +36,9 @@ class Scoring(Arguments):
     scale: Annotated[list[float], Field(min_length=2, max_length=2)] | None = Field(
         default=None, description="The lowest and the highest of graded scores."
     )
-    lower_is_better: bool = Field(default=False, description="A fall in the score is a gain.")
+    lower_is_better: bool | None = Field(
+        default=None, description="A fall in the score is a gain. By default, as its name says."
+    )
     by: _Names = Field(default=[], description="More columns to slice by.")
     margin: float | None = Field(
         default=None, ge=0, lt=100, description="The drop that you can accept, in points (3)."
