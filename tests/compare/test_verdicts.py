@@ -266,13 +266,20 @@ def test_require_raises_unless_it_holds():
         report.require("accuracy>=0.9")
 
 
-def test_a_scorer_that_raises_is_a_failed_call_and_its_error_is_shown():
+def test_a_scorer_that_raises_is_counted_apart_and_its_error_is_shown():
     def metric(output, expected):
         return 1 / (output != "It is 3.") > 0
 
     report = compare(paired(10), metric=metric)
-    assert (report.compared, report.a.errors) == (9, 1)
+    assert (report.compared, report.a.errors, report.a.scorer_errors) == (9, 0, 1)
     assert "ZeroDivisionError" in report.failed[0].note
+
+
+def test_a_scorer_that_fails_on_one_version_neither_blames_the_model_nor_passes():
+    rows = [{"id": n, "output_a": "ok", "output_b": "ok" if n % 4 else "ok."} for n in range(100)]
+    report = compare(rows, metric=lambda output: {"ok": True}[output], gate=True)
+    assert (report.verdict, report.error_rate.b, report.exit_status) == ("inconclusive", 0, 3)
+    assert "the scorer failed on 0 of A's answers and 25 of B's" in report.unusable.message
 
 
 def test_the_rule_for_expected_lists_holds_across_batches():

@@ -163,7 +163,8 @@ def _version(outcomes: Outcomes, side: Side) -> Version:
         score=_score(outcomes, side.unit_means, outcomes.compared),
         score_with_unpaired=_score(outcomes, side.unit_means),
         calls=side.failed.size,
-        errors=int(side.failed.sum()),
+        errors=int(side.call_failed.sum()),
+        scorer_errors=int(side.flagged(Flag.SCORER_FAILED).sum()),
         simulated=side.run.info.simulated,
         run_id=side.run.info.id,
     )

@@ -38,9 +38,14 @@ class Side:
         return scores_of(self.run)
 
     @cached_property
+    def call_failed(self) -> Booleans:
+        """The model gave no answer. Only these failures count towards its error rate."""
+        return self.run.trials["error"].is_not_null().to_numpy()
+
+    @cached_property
     def failed(self) -> Booleans:
-        errors: Booleans = self.run.trials["error"].is_not_null().to_numpy()
-        return errors | self.flagged(Flag.SCORER_FAILED)
+        """The call or its scorer failed, so the score could have been anything."""
+        return self.call_failed | self.flagged(Flag.SCORER_FAILED)
 
     @cached_property
     def values(self) -> Floats:
@@ -86,6 +91,10 @@ class Side:
     @cached_property
     def unit_failed(self) -> Integers:
         return self.groups.count(self.failed)
+
+    @cached_property
+    def unit_call_failed(self) -> Integers:
+        return self.groups.count(self.call_failed)
 
     @cached_property
     def unit_flaky(self) -> Booleans:

@@ -17,7 +17,7 @@ import polars as pl
 from shiftmap.analysis.effects import BLANK_TAG, Standard, unit_tags
 from shiftmap.analysis.outcomes import Outcomes, outcomes_of, scores_of
 from shiftmap.analysis.planning import Answers
-from shiftmap.analysis.trust import unreadable
+from shiftmap.analysis.trust import describe_failures, unreadable
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance, Run
@@ -152,15 +152,18 @@ class _Test:
         verdict = self.standard.verdict(found)
         a, b = self.outcomes.a, self.outcomes.b
         with np.errstate(invalid="ignore", divide="ignore"):
-            failing = self._exact(b.unit_failed / b.groups.sizes - a.unit_failed / a.groups.sizes)
+            share_a, share_b = (side.unit_call_failed / side.groups.sizes for side in (a, b))
+        failing = self._exact(share_b - share_a)
         rate = result.error_rate.model_copy(
             update={"p_value": failing.p, "rose": failing.sign > 0} if failing else {}
         )
         doubt = unreadable(self.outcomes, self.policy)
-        if not doubt and (max(rate.a, rate.b) > 0.5 or self._failed_calls_decide(verdict)):
-            lost = f"{result.a.errors:,} of {a.run.label}'s calls and {result.b.errors:,} of"
-            message = f"{lost} {b.run.label}'s failed, which leaves it open. Run them again."
-            doubt = Notice("failed_calls_decide", message)
+        mostly_failed = any(2 * side.failed.sum() > side.failed.size for side in (a, b))
+        if not doubt and (
+            mostly_failed or max(rate.a, rate.b) > 0.5 or self._failed_calls_decide(verdict)
+        ):
+            lost = describe_failures(self.outcomes, self.outcomes.shared)
+            doubt = Notice("failed_calls_decide", f"{lost}, which leaves it open. Run them again.")
         warnings = [it for it in result.warnings if it is not result.unusable]
         update: dict[str, Any] = {
             "verdict": "worse" if rate.rose else "inconclusive" if doubt else verdict,

@@ -36,17 +36,23 @@ def weigh_failures(
     """`missing` marks units that only A has and that count as B's failed calls."""
     a, b = outcomes.a, outcomes.b
     counted, failed_b, calls_b = outcomes.shared, b.unit_failed, b.groups.sizes
+    errors_b = b.unit_call_failed
     if missing is not None:
         counted = counted | missing
         failed_b = np.where(missing, a.groups.sizes, failed_b)
+        errors_b = np.where(missing, a.groups.sizes, errors_b)
         calls_b = np.where(missing, a.groups.sizes, calls_b)
     lost_a, lost_b = int(a.unit_failed[counted].sum()), int(failed_b[counted].sum())
     if not lost_a + lost_b:
         return Failures(ErrorRate(a=0, b=0, p_value=1, rose=False), None, hides_a_drop=False)
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        share_a = np.where(counted, a.unit_failed / a.groups.sizes, np.nan)
-        share_b = np.where(counted, failed_b / calls_b, np.nan)
+        share_a = np.where(counted, a.unit_call_failed / a.groups.sizes, np.nan)
+        share_b = np.where(counted, errors_b / calls_b, np.nan)
+        most_lost = max(
+            per_item(outcomes, np.where(counted, share, np.nan)).mean()
+            for share in (a.unit_failed / a.groups.sizes, failed_b / calls_b)
+        )
     rise = overall(outcomes, (share_b - share_a).round(12), standard.alpha)
     assert rise is not None
     rate = ErrorRate(
@@ -61,17 +67,37 @@ def weigh_failures(
         for fill in (0.0, 1.0)
     )
     extremes = [standard.verdict(overall(outcomes, it, standard.alpha)) for it in (worst, best)]
-    lost = f"{lost_a:,} of {a.run.label}'s calls and {lost_b:,} of {b.run.label}'s failed"
-    lost += "" if missing is None else " or are missing"
+    lost = describe_failures(outcomes, counted, missing)
     message = None
-    if max(rate.a, rate.b) > 0.5:
+    if round(most_lost, 12) > 0.5:
         message = f"{lost}, which is most of them. Run them again."
     elif extremes != [verdict, verdict]:
         low, high = (VERDICTS[it][0] for it in extremes)
         span = low if low == high else f"anything from {low} to {high}"
-        message = f"{lost}; with their answers the verdict could be {span}. Run them again."
+        message = f"{lost}; with their scores the verdict could be {span}. Run them again."
     doubt = Notice("failed_calls_decide", message) if message else None
     return Failures(rate, doubt, hides_a_drop=bool((worst < 0).any()))
+
+
+def describe_failures(
+    outcomes: Outcomes, counted: Booleans, missing: Booleans | None = None
+) -> str:
+    """Say how often, among the counted units, a call failed and how often the scorer did."""
+    sides = outcomes.a, outcomes.b
+    a, b = (side.run.label for side in sides)
+    calls = [int(side.unit_call_failed[counted].sum()) for side in sides]
+    scorer = [int((side.unit_failed - side.unit_call_failed)[counted].sum()) for side in sides]
+    parts = []
+    if missing is not None:
+        calls[1] += int(outcomes.a.groups.sizes[missing].sum())
+    if any(calls) or not any(scorer):
+        ending = "" if missing is None else " or are missing"
+        parts.append(f"{calls[0]:,} of {a}'s calls and {calls[1]:,} of {b}'s failed{ending}")
+    if any(scorer):
+        parts.append(
+            f"the scorer failed on {scorer[0]:,} of {a}'s answers and {scorer[1]:,} of {b}'s"
+        )
+    return ", and ".join(parts)
 
 
 def _filled(side: Side, failed: Integers, fill: float) -> Floats:

@@ -55,6 +55,7 @@ class Version(Model):
     score_with_unpaired: float | None = Field(description="The mean over all of its scored items.")
     calls: int
     errors: int = Field(description="Failed calls.")
+    scorer_errors: int = Field(default=0, description="Answers on which the scorer failed.")
     simulated: bool
     run_id: int | None
 

@@ -53,7 +53,7 @@ def scopes(result: Comparison) -> list[Scope]:
         **_scored(result, result, result.b.score, counts.regressions, counts.improvements),
         "items": result.compared,
         "flaky": counts.flaky if max(result.a.calls, result.b.calls) > result.items else None,
-        "errors": result.b.errors,
+        "errors": result.b.errors + result.b.scorer_errors,
         "error_rate": result.error_rate.b,
         **{name: means.get(name) for name in (*_BUDGETS, *RATES)},
     }

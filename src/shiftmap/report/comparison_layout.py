@@ -126,6 +126,8 @@ def _version_detail(result: Comparison, version: Version) -> str:
         parts.append(f"{version.errors:,} of {version.calls:,} calls failed")
     elif version.calls > result.items + result.counts.only_in_a + result.counts.only_in_b:
         parts.append(count(version.calls, "answer"))
+    if version.scorer_errors:
+        parts.append(f"the scorer failed on {version.scorer_errors:,}")
     alone = words.score(result.scale, version.score_with_unpaired)
     if alone != words.score(result.scale, version.score):
         parts.append(f"{alone} with the items that are left out")
@@ -147,7 +149,7 @@ def _notes(result: Comparison) -> Iterator[Note]:
             text = f"Without the {count(counts.flaky, 'flaky item')}: {text}"
             text += f" (McNemar {p_value(result.mcnemar_p)})" if result.mcnemar_p else ""
         yield Note(f"{text[0].upper()}{text[1:]}.", media=TERMINAL)
-    if counts.failed and not result.compared:
+    if (result.a.errors or result.b.errors) and not result.compared:
         failures = (
             f"{words.name(it)} {it.errors:,} of {it.calls:,}" for it in (result.a, result.b)
         )
@@ -292,7 +294,7 @@ def _item_lists(result: Comparison) -> Iterator[Block]:
 
     unpaired = counts.only_in_a + counts.only_in_b
     apart: list[tuple[str, int, list[Item], Link]] = [
-        ("With a failed call", counts.failed, result.failed, {"failed": ["yes"]}),
+        ("With a failed call or scorer", counts.failed, result.failed, {"failed": ["yes"]}),
         ("Ambiguous", counts.ambiguous, result.ambiguous, {"ambiguous": ["yes"]}),
         ("Unpaired", unpaired, result.unpaired, {"change": ["unpaired"]}),
     ]
