@@ -27,6 +27,7 @@ from shiftmap.report.runs_layout import NOTHING_TO_GATE
 from shiftmap.runner.estimate import estimate
 from shiftmap.runner.options import RunOptions
 from shiftmap.runner.progress import Progress
+from shiftmap.scoring.batches import with_lists_read_alike
 from shiftmap.scoring.score import score
 from shiftmap.store.store import Scorer, Store
 
@@ -52,6 +53,7 @@ async def run_dataset(
     asking = early.collecting() if early else collecting(plans, targets, store, options)
     async with asking as runs:
         runs = [with_scores(run, policy, scorer, store) for run in runs]
+        runs = with_lists_read_alike([*runs, *filter(None, [baseline])])[: len(runs)]
         for run in runs:
             store.add_scores(run, scorer, *run.scores.values(), as_default=True)
         return _report(early.recorded(runs) if early else runs, policy, baseline)
@@ -115,9 +117,9 @@ def _scored_and_kept(run: Run, policy: Policy, scorer: Scorer, store: Store) -> 
 
 def _report(runs: Sequence[Run], policy: Policy, baseline: Run | None) -> Report:
     if baseline:
-        baseline, *runs = versions_in_labels(aligned([baseline, *runs]))
+        baseline, *runs = versions_in_labels(aligned(with_lists_read_alike([baseline, *runs])))
     else:
-        runs = versions_in_labels(aligned(runs))
+        runs = versions_in_labels(aligned(with_lists_read_alike(runs)))
     return Report(*summarise(runs, policy, baseline), policy)
 
 

@@ -57,8 +57,9 @@ class Report:
         return getattr(self.result, name)
 
     def __bool__(self) -> bool:
-        # So that `assert evaluate(...)`, with `.passed` forgotten, cannot pass a failure.
-        return bool(getattr(self.result, "passed", True))
+        """Whether its gate passes, or the default gate would: `assert report` passes no failure."""
+        gate = self.result.gate or decide(self.result, gate=True, require=())
+        return gate.exit_status == 0
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *type(self.result).model_fields]

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.core.schema import KEY, SCORES, TEXT, TRIALS, call_failed
+from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, call_failed
 from shiftmap.report.comparison import Scale
 from shiftmap.runner.calls import Call, Outcome
 from shiftmap.runner.lineup import Lineup
@@ -77,7 +77,9 @@ class Referee(Watcher):
 
     def scores(self, sides: int) -> Sequence[pl.DataFrame]:
         """For each side, what was scored here: a judge must not be paid, or asked, twice."""
-        scored = pl.concat([pl.DataFrame(schema={**_ANSWER, **SCORES}), *self._scored])
+        scored = pl.concat(
+            [pl.DataFrame(schema={**_ANSWER, **SCORES}), *self._scored], how="diagonal"
+        )
         return [scored.filter(side=side) for side in range(sides)]
 
     def close(self) -> None:
@@ -85,7 +87,8 @@ class Referee(Watcher):
 
     def _catch_up(self) -> None:
         if not self._scoring and self._unscored and not (self.lineup.over or self._failure):
-            answers, self._unscored = pl.DataFrame(self._unscored, _ANSWER), []
+            tags = {name: pl.String for name in self._unscored[0] if name.startswith(TAG_PREFIX)}
+            answers, self._unscored = pl.DataFrame(self._unscored, {**_ANSWER, **tags}), []
             self._scoring = self._thread.submit(lambda: answers.hstack(self._score(answers)))
             wait([self._scoring], PATIENCE)
         if self._scoring and self._scoring.done():

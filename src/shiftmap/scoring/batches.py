@@ -33,16 +33,32 @@ def score_runs(runs: Sequence[Run], policy: Policy) -> list[Run]:
     parts = list(mapped(work, together)) or [work([none] * len(runs))]
     frames = [pl.concat(batches) for batches in zip(*parts, strict=True)]
     scores, noted = frames[: len(runs)], frames[len(runs) :]
-    if len(parts) > 1 and name in METRICS and all(_EXPECTED in it.trials.columns for it in runs):
-        # This rule looks across rows, and must not depend on where the batches were cut.
-        expected = [run.trials[_EXPECTED] for run in runs]
-        if expected[0].str.starts_with("[").any():
-            scores = held_to_whole_lists(expected, scores)
-    return [
+    scored = [
         replace(
             run, info=replace(run.info, scorer=name), scores={**run.scores, name: own}, noted=seen
         )
         for run, own, seen in zip_longest(runs, scores, noted)
+    ]
+    return with_lists_read_alike(scored) if len(parts) > 1 else scored
+
+
+def with_lists_read_alike(runs: Sequence[Run]) -> list[Run]:
+    """The scored runs, each held to a whole expected list that any of them has given whole.
+
+    That rule looks across rows, so it must not depend on which rows were scored together.
+    """
+    names = [run.info.scorer or "" for run in runs]
+    # A stored scorer's name has its options after it.
+    built_in = all(name.partition(" (")[0] in METRICS for name in names)
+    if not (built_in and all(_EXPECTED in run.trials.columns for run in runs)):
+        return list(runs)
+    scores = held_to_whole_lists(
+        [run.trials[_EXPECTED] for run in runs],
+        [run.scores[name] for run, name in zip(runs, names, strict=True)],
+    )
+    return [
+        replace(run, scores={**run.scores, name: own})
+        for run, name, own in zip(runs, names, scores, strict=True)
     ]
 
 

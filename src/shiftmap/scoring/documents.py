@@ -78,8 +78,11 @@ def canonical_json(texts: pl.Series) -> pl.Series:
     return once_each(documents(texts), lambda some: each(some, lambda text: _at(text, [])))
 
 
-def field_values(texts: pl.Series, path: str) -> pl.Series:
-    """The value at a path such as `choices[0].label`: a string as it is, anything else as JSON."""
+def field_values(texts: pl.Series, path: str, null: str | None = None) -> pl.Series:
+    """The value at a path such as `choices[0].label`: a string as it is, anything else as JSON.
+
+    `null` is what to give for a value that is JSON's null.
+    """
     bare = re.sub(r"^\$(?=[.\[]|$)", "", path)
     if _PATH_PART.sub("", bare):
         raise Error(
@@ -88,7 +91,16 @@ def field_values(texts: pl.Series, path: str) -> pl.Series:
             fix="write it like answer, result.label or choices[0].text",
         )
     keys = ["".join(part) for part in _PATH_PART.findall(bare)]
-    return once_each(documents(texts), lambda some: each(some, lambda text: _at(text, keys)))
+    return once_each(documents(texts), lambda some: each(some, lambda text: _at(text, keys, null)))
+
+
+def expected_at_field(expected: pl.Series, path: str) -> pl.Series:
+    """That field of each expected value that is a JSON document with it. Others stay whole."""
+    # An array of strings lists acceptable answers, and is no document.
+    is_document = holds(is_json(expected), expected, lambda some: some.str.contains(r"\A[\s\[]*\{"))
+    return where(
+        is_document, expected, lambda some: field_values(some, path, "null").fill_null(some)
+    )
 
 
 def unescaped(texts: pl.Series) -> pl.Series:
@@ -101,14 +113,16 @@ def unescaped(texts: pl.Series) -> pl.Series:
     )
 
 
-def _at(document: str, keys: list[str]) -> str | None:
+def _at(document: str, keys: list[str], null: str | None = None) -> str | None:
     try:
         value = json.loads(document, parse_float=_number)
         for key in keys:
             value = _member(value, key)
     except (ValueError, LookupError, RecursionError):
         return None
-    if value is None or isinstance(value, str):
+    if value is None:
+        return null
+    if isinstance(value, str):
         return value
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 

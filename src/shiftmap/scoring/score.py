@@ -10,10 +10,19 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
 from shiftmap.core.policy import Policy
-from shiftmap.core.schema import FLAG, SCORES, TEXT, TRIALS, Flag, with_missing
+from shiftmap.core.schema import (
+    FLAG,
+    SCORES,
+    TAG_PREFIX,
+    TEXT,
+    TRIALS,
+    Flag,
+    tag_names,
+    with_missing,
+)
 from shiftmap.scoring.acceptable import held_to_whole_lists, judge_any, lists_answers
 from shiftmap.scoring.answers import read_answers, selected
-from shiftmap.scoring.documents import with_json_quotes
+from shiftmap.scoring.documents import expected_at_field, field_values, with_json_quotes
 from shiftmap.scoring.function import call_each
 from shiftmap.scoring.marks import is_unfinished
 from shiftmap.scoring.metrics import METRICS, Metric
@@ -51,14 +60,15 @@ def score(trials: pl.DataFrame, policy: Policy) -> pl.DataFrame:
 def score_sides(sides: Sequence[pl.DataFrame], policy: Policy) -> list[pl.DataFrame]:
     """`score` of each frame. Shared expected values are read once, and expected lists alike."""
     name = metric_name(policy)
-    frames = [_rows(trials) for trials in sides]
     if name not in METRICS:
         function = policy.metric if callable(policy.metric) else load_function(name)
-        return [_by_function(rows, function, policy) for rows in frames]
+        return [_by_function(trials, function, policy) for trials in sides]
+    frames = [_rows(trials) for trials in sides]
     heights = [rows.height for rows in frames]
     if len(frames) > 1 and sum(heights) <= FEW_ROWS:
         together = score(pl.concat(frames), policy)
         return list(map(together.slice, accumulate(heights, initial=0), heights))
+    frames = [_at_field(rows, policy.field) for rows in frames]
     scores = []
     for index, rows in enumerate(frames):
         if index == 0 or not rows["expected"].equals(frames[index - 1]["expected"]):
@@ -73,6 +83,13 @@ def _rows(trials: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({**columns, "output": answered_outputs(rows)})
 
 
+def _at_field(rows: pl.DataFrame, field: str | None) -> pl.DataFrame:
+    """The rows, expecting only that field of each expected value that is JSON and has it."""
+    if field is None:
+        return rows
+    return rows.with_columns(expected=expected_at_field(rows["expected"], field))
+
+
 def _keys(expected: pl.Series, metric: Metric) -> pl.DataFrame:
     absent = expected.is_null() | is_blank(expected)
     facts = {"expected": expected, "absent": absent, "several": lists_answers(expected)}
@@ -83,6 +100,10 @@ def _by_metric(rows: pl.DataFrame, keys: pl.DataFrame, name: str, policy: Policy
     metric = METRICS[name]
     outputs = rows["output"]
     found, timed_out = selected(outputs, field=policy.field, extract=policy.extract)
+    if (field := policy.field) is not None:
+        # Elsewhere a null is no answer, but it is the right one where null is expected.
+        expects_null = sure(keys["expected"] == "null") & found.is_null()
+        found = where(expects_null, outputs, lambda some: field_values(some, field, "null"), found)
     chosen = rows.with_columns(output=found)
     asked = chosen.hstack([keys["expected"]])
 
@@ -128,12 +149,22 @@ def _judged(rows: pl.DataFrame, metric: Metric, policy: Policy) -> pl.DataFrame:
     return pl.DataFrame({"passed": passed, "answer": judged["answer"], "near": near, "flag": flags})
 
 
-def _by_function(rows: pl.DataFrame, function: Callable[..., Any], policy: Policy) -> pl.DataFrame:
+def _by_function(
+    trials: pl.DataFrame, function: Callable[..., Any], policy: Policy
+) -> pl.DataFrame:
+    if trials.is_empty() and not tag_names(trials):  # a stand-in for a side that has run out
+        return pl.DataFrame(schema=SCORES)
+    rows = _at_field(_rows(trials), policy.field)
+    rows = rows.hstack(
+        trials.select(n for n in trials.columns if n == "item" or n.startswith(TAG_PREFIX))
+    )
     outputs = rows["output"]
     found, timed_out = selected(outputs, field=policy.field, extract=policy.extract)
     # Where the field or the pattern finds nothing, the function is given an empty answer.
     given = found.fill_null("").set(outputs.is_null() | timed_out.is_not_null(), None)
-    value, passed, failure, flags = call_each(function, rows.with_columns(output=given))
+    value, passed, failure, flags = call_each(
+        function, rows.with_columns(output=given), policy.columns
+    )
     near, answers = filled(False, rows.height, pl.Boolean), failure.fill_null(read_answers(found))
     scores = _scores(rows, passed.fill_null(True), answers, near, flags.fill_null(timed_out))
     return scores.with_columns(value=value, passed=passed)
