@@ -95,6 +95,7 @@ def test_two_files_are_chosen_or_dropped(tab, url, tmp_path):
 
     page.goto(url)
     page.get_by_label("Choose files").first.set_input_files([tmp_path / it for it in sorted(texts)])
+    page.get_by_role("button", name="Swap A and B").wait_for()
     assert page.locator(".chosen span").all_inner_texts() == ["old.csv", "new.csv"]
     page.get_by_role("button", name="Swap A and B").click()
     assert compare(page).startswith("Better: old scores")

@@ -82,6 +82,7 @@ def _compare(
         compared=_items(outcomes, outcomes.compared),
         a=version_a,
         b=version_b,
+        baseline_reason=a.info.baseline_reason or "it was given first",
         delta=round((version_b.score or 0) - (version_a.score or 0), 12) if measured else None,
         interval=scale.interval(found.low, found.high) if found else None,
         p_value=found.p if found else None,

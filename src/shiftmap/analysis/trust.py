@@ -115,6 +115,10 @@ def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
             return Notice("unfinished", message)
     if a.run.info.id is not None and a.run.info.id == b.run.info.id:
         return Notice("same_run", f"both sides are run {a.run.info.id}. Name two different runs.")
+    source = a.run.info.read_from
+    if source and source == b.run.info.read_from and a.run.trials.equals(b.run.trials):
+        message = f"both sides are the same results, from {a.run.info.source}."
+        return Notice("same_source", f"{message} Give two sources, under different names.")
     shared = int(outcomes.shared.sum())
     if not shared:
         example = " and ".join(repr(it) for side in (a, b) for it in side.run.trials["item"][:1])

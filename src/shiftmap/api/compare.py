@@ -1,5 +1,6 @@
 """Compare versions' results on the same items."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from shiftmap.analysis.compare import compare_all
@@ -8,6 +9,7 @@ from shiftmap.api.scored import scored
 from shiftmap.api.sources import Source, StoreLike, read
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Options, Policy
+from shiftmap.core.run import Run
 from shiftmap.report.gate import check_requirements
 
 
@@ -17,14 +19,18 @@ def compare(
     store: StoreLike = None,
     **options: Unpack[Options],
 ) -> Report:
-    """Compare each version with the first.
+    """Compare each version with the baseline: the first source, or the one that its names show.
 
     A source is a file or a folder of logs, a Polars or pandas frame, a list of dicts, a `Run`, or
     a stored run's id, version tag or pin. The options are the fields of `Policy`.
     """
     policy = (policy or Policy()).updated(options)
     check_requirements(policy.require)
-    runs = read(*sources, policy=policy, store=store)
+    return report_comparison(read(*sources, policy=policy, store=store), policy)
+
+
+def report_comparison(runs: Sequence[Run], policy: Policy) -> Report:
+    """Score runs that `read` has ordered and paired, and compare each with the first."""
     if len(runs) < 2:
         raise Error(
             "a comparison needs two versions",

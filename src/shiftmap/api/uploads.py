@@ -7,17 +7,18 @@ from pathlib import Path
 from posixpath import commonpath
 from tempfile import TemporaryDirectory
 
-from shiftmap.api.compare import compare
+from shiftmap.api.compare import report_comparison
 from shiftmap.api.report import Report
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.archive import open_archive, read_member
-from shiftmap.readers.columns import SIDES, split_side
+from shiftmap.readers.baseline import differ_by_version, find_baseline
 from shiftmap.readers.formats import container
 from shiftmap.readers.logfiles import read_logs
 from shiftmap.readers.runs import read_all
 from shiftmap.readers.source import Limits, open_source, stem
+from shiftmap.report.gate import check_requirements
 
 MOST_FILES = 2_000
 _MOST_SOURCES = 20
@@ -45,7 +46,11 @@ def compare_uploads(
     max_bytes: int,
     labels: tuple[str | None, str | None] = (None, None),
 ) -> Report:
-    """Each side is files, folders or zip files. `max_bytes` is for all of them, unpacked."""
+    """Each side is files, folders or zip files. `max_bytes` is for all of them, unpacked.
+
+    Two sides are the baseline and the candidate. Within one, the files' names say which is which.
+    """
+    check_requirements(policy.require)
     limits = Limits(max_bytes=max_bytes, max_cells=max_bytes // 2, in_memory_bytes=max_bytes)
     sides = _unpacked([side for side in sides if side], limits)
     groups = [
@@ -60,17 +65,25 @@ def compare_uploads(
         fix = "send the versions that you want compared, or a tool's logs as a folder"
         raise Error(f"this is more than the limit of {_MOST_SOURCES} result files", fix=fix)
     with TemporaryDirectory() as scratch:
+        # One name with the same bytes is one file, sent twice.
+        contents = {group[0]: group[0].content for group in groups}
         sources = [
-            group[0].content if len(group) == 1 else _folder(group, Path(scratch, str(number)))
+            contents[group[0]] if len(group) == 1 else _folder(group, Path(scratch, str(number)))
             for number, group in enumerate(groups)
         ]
-        names = ["/".join(group[0].parts) if len(group) == 1 else None for group in groups]
+        names = [commonpath(["/".join(upload.parts) for upload in group]) for group in groups]
         try:
-            runs = read_all(sources, policy, names=names, limits=limits)
+            runs = read_all(sources, policy, names=names, limits=limits, in_order=len(sides) > 1)
         except Error as error:
             error.place = error.place and re.sub(rf"{re.escape(scratch)}.\d+.", "", error.place)
             raise
-    return compare(labelled(runs, *labels), policy=replace(policy, a=None, b=None))
+    return report_comparison(labelled(runs, *labels), replace(policy, a=None, b=None))
+
+
+def find_baseline_file(names: Sequence[str]) -> int:
+    """Find the baseline's position among the names of files that are about to be sent."""
+    fix = "put the baseline in the first box, and the candidate in the second"
+    return find_baseline([stem(name) for name in names], fix=fix).position
 
 
 def labelled(runs: Sequence[Run], *labels: str | None) -> list[Run]:
@@ -128,17 +141,16 @@ def _by_folder(uploads: Sequence[Upload], *, alone: bool) -> Iterable[list[Uploa
 
 
 def _versions(files: list[Upload], policy: Policy, limits: Limits) -> list[list[Upload]]:
-    """A folder's sources. By the alphabet, new would be old's baseline, and v10 that of v9."""
+    """Part a folder into its sources: each table, or each version's logs."""
     if len(files) == 1:
         return [files]
     files = sorted(files, key=lambda it: re.sub(r"\d+", lambda n: n[0].zfill(20), it.name))
     depth = commonpath(["/".join(it.parts[:-1]) for it in files]).count("/") + 1
-    inside: dict[tuple[str, str], list[Upload]] = {}
+    inside: dict[str, list[Upload]] = {}
     for upload in files:
-        inside.setdefault(split_side(stem(upload.parts[depth])), []).append(upload)
-    pair = [(next(iter(inside))[0], side) for side in SIDES]
-    if set(inside) == set(pair):
-        return [it for name in pair for it in _versions(inside[name], policy, limits)]
+        inside.setdefault(stem(upload.parts[depth]), []).append(upload)
+    if len(inside) == 2 and differ_by_version(*inside):
+        return [source for own in inside.values() for source in _versions(own, policy, limits)]
     has_logs = any(_ONE_TASK.fullmatch(it.parts[-1]) for it in files) or any(
         read_logs(open_source(it.content, it.name, limits), policy)
         for it in files

@@ -52,6 +52,9 @@ class Provenance:
     scorer: str | None = None  # the key in `Run.scores` to use when the user names none
     slice_by: tuple[str, ...] = ()  # the tags to slice by unasked
     notices: tuple[Notice, ...] = ()
+    # Neither of these is stored
+    baseline_reason: str | None = field(default=None, compare=False)  # why it was put first
+    read_from: str | None = field(default=None, compare=False)  # equal for one source, read twice
 
 
 class TextOnDisk(Protocol):

@@ -20,6 +20,7 @@ from shiftmap.readers.columns import (
     resolve,
 )
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
+from shiftmap.readers.restarted import qualify_restarted_ids
 from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source
 from shiftmap.readers.spreadsheet import with_decimal_points
 from shiftmap.readers.table import ROW, Table
@@ -94,7 +95,7 @@ def _ids(frame: pl.DataFrame, roles: Roles, table: Table, templated: bool) -> pl
     parts = [canonical(frame[name]).alias(str(index)) for index, name in enumerate(asked)]
     question = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
     if name := roles.get("id"):
-        ids = items.given_ids(frame, name, table)
+        ids, _ = qualify_restarted_ids(frame, items.given_ids(frame, name, table), roles)
         # Two rows with one id would be asked once, so they must be the same question.
         if (clashing := items.conflicts(ids, digest(question))).any():
             raise items.conflict_error(frame.select(ROW).with_columns(ids), clashing, table)

@@ -22,6 +22,9 @@ from shiftmap.readers.cells import blank_as_null, failures
 from shiftmap.readers.columns import SIDES, Roles, resolve
 from shiftmap.readers.figures import read_measures, read_scores
 from shiftmap.readers.on_disk import VersionText, load_without_text
+from shiftmap.readers.paired_columns import SideNames
+from shiftmap.readers.renumbered import match_if_renumbered
+from shiftmap.readers.restarted import qualify_restarted_ids
 from shiftmap.readers.sides import (
     Version,
     find_sides,
@@ -36,6 +39,8 @@ from shiftmap.readers.tags import table_tags
 
 def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list[Run]:
     """Every version in the table. Unless ids are strict, one with two inputs is only a notice."""
+    side_names = SideNames(table, policy)
+    table = side_names.table
     frame, on_disk = load_without_text(table, policy) if table.is_large else (table.load(), None)
     roles = resolve(frame.columns[1:], policy.columns, table.place)
     roles.check(table.place)
@@ -47,13 +52,29 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
     if scores.scorer is None and not all(roles.get("output", side) for side in sides):
         raise missing_output(roles, sides, table.place)
     ids, origin = _ids(frame, roles, table)
+    marks = scores.values.get(scores.scorer or "")
     if sides == SIDES:
-        versions = paired_versions(frame, ids, roles, scores.values.get(scores.scorer or ""), table)
+        versions = paired_versions(frame, ids, roles, marks, table)
     else:
         versions = stacked_versions(frame, ids, origin, roles, table, policy)
     spare = [*roles.unused, *roles.of("version", "system", "repeat")]
-    tags, slice_by = table_tags(frame, roles, (n for n in spare if n != versions[0].column), policy)
     distinct = items.all_distinct(ids)
+    parts: list[str] = []
+    if origin is None and not distinct:
+        qualified, parts = qualify_restarted_ids(frame, ids, roles, versions[0].column)
+        left_out = (*left_out, *_note_restarts(parts, table, strict_ids))
+        if parts and strict_ids:
+            ids, distinct = qualified, items.all_distinct(qualified)
+            if sides == SIDES:  # blanks that looked like padding may be other items' answers
+                versions = paired_versions(frame, ids, roles, marks, table)
+    spare = [name for name in spare if name != versions[0].column]
+    tags, slice_by = table_tags(frame, roles, spare, policy, parts)
+    reason = versions[0].reason
+    if sides == SIDES:
+        column = next(iter(roles.of("output_a", "score_a")), None)
+        reason = side_names.evidence or (
+            f"it is the column {column!r}" if column else "it is side A"
+        )
     marked = [name for name, it in scores.values.items() if is_pass_fail(it.values(), policy)]
     common = (*left_out, *_guesses(roles, table), *scores.notices)
 
@@ -82,12 +103,24 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
             settings={IDS: origin} if origin else {},
             scorer=scores.scorer,
             slice_by=slice_by,
+            baseline_reason=reason if version is versions[0] else None,
             notices=(*common, *version.notices, *notices),
         )
         values = {name: version.take(it[version.side]) for name, it in scores.values.items()}
         return assemble(info, trials, values, marked, policy, scan)
 
-    return [run(version) for version in versions]
+    runs = [run(version) for version in versions]
+    is_long = versions[0].column is not None
+    return match_if_renumbered(runs) if is_long and origin is None else runs
+
+
+def _note_restarts(columns: Sequence[str], table: Table, strict: bool) -> list[Notice]:
+    if not columns:
+        return []
+    message = f"{table.place}: the ids start again in each {' and '.join(map(repr, columns))}"
+    if strict:
+        return [Notice("restarted_ids", f"{message}, so both together name an item.")]
+    return [Notice("conflicting_id", f"{message}. Rows with one id count as repeats.")]
 
 
 def _ids(frame: pl.DataFrame, roles: Roles, table: Table) -> tuple[pl.Series, str | None]:

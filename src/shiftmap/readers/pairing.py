@@ -10,7 +10,8 @@ from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION, IDS
-from shiftmap.readers.items import hashed, repeats, told_apart
+from shiftmap.readers.renumbered import MATCHED_BY_INPUT, identify_by_input, match_if_renumbered
+from shiftmap.readers.restarted import qualify
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:
@@ -24,16 +25,17 @@ def aligned(runs: Sequence[Run]) -> list[Run]:
 
 def _same_items(runs: Sequence[Run]) -> list[Run]:
     origins = {run.info.settings.get(IDS) for run in runs}
-    if origins in ({None}, {FROM_INPUT}):
+    if origins == {None}:
+        return match_if_renumbered(_qualify_alike(runs))
+    if origins == {FROM_INPUT}:
         return list(runs)
     has_inputs = all(run.has("input") for run in runs)
     if _share_items(runs) and (
         FROM_POSITION not in origins or (has_inputs and _agree(runs, "input"))
     ):
         return list(runs)
-    if has_inputs and _share_items(by_input := [_by_input(run) for run in runs]):
-        message = "The runs' ids do not name the same items, so items are matched by their input."
-        return [_noted(run, "matched_by_input", message) for run in by_input]
+    if has_inputs and _share_items(by_input := [identify_by_input(run) for run in runs]):
+        return [run.with_notices(MATCHED_BY_INPUT) for run in by_input]
     if origins == {FROM_POSITION} and _answers_line_up(runs):
         message = "Rows are matched by their order, in which their expected values agree."
         return [_noted(run, "matched_by_position", message) for run in runs]
@@ -43,6 +45,26 @@ def _same_items(runs: Sequence[Run]) -> list[Run]:
         place=" and ".join(dict.fromkeys(run.info.source or run.label for run in runs)),
         fix="add an id column to each, name it with --column id=NAME, or put both in one table",
     )
+
+
+def _qualify_alike(runs: Sequence[Run]) -> list[Run]:
+    """Where ids start again in one run's categories, put the category before every run's ids."""
+    restarts = [any(notice.code == "restarted_ids" for notice in run.info.notices) for run in runs]
+    if not any(restarts) or all(restarts):
+        return list(runs)
+    names = runs[restarts.index(True)].info.slice_by
+    if not names or not all(names[0] in run.tags for run in runs):
+        return list(runs)
+    column = tag_column(names[0])
+    qualified = [
+        run
+        if restarted
+        else replace(
+            run, trials=run.trials.with_columns(qualify(run.trials["item"], run.trials[column]))
+        )
+        for run, restarted in zip(runs, restarts, strict=True)
+    ]
+    return list(runs) if _share_items(runs) else qualified
 
 
 def _answers_line_up(runs: Sequence[Run]) -> bool:
@@ -83,13 +105,6 @@ def _agree(runs: Sequence[Run], column: str) -> bool:
         for batch in run.batches()
     )
     return content.n_unique() == content["item"].n_unique()
-
-
-def _by_input(run: Run) -> Run:
-    parts = [(hashed(batch["input"]), batch["expected"]) for batch in run.batches()]
-    ids = told_apart(pl.concat(ids for ids, _ in parts), pl.concat(text for _, text in parts))
-    info = replace(run.info, settings={**run.info.settings, IDS: FROM_INPUT})
-    return replace(run, info=info, trials=run.trials.with_columns(ids, repeats(ids)))
 
 
 def _noted(run: Run, code: str, message: str) -> Run:

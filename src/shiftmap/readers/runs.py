@@ -1,8 +1,11 @@
 """Files, folders and frames to runs."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from uuid import uuid4
 
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
@@ -15,14 +18,21 @@ from shiftmap.readers.pairing import aligned
 from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source, stem, unfenced
 from shiftmap.readers.table import Format, Table
 from shiftmap.readers.tags import check_slices
-from shiftmap.readers.versions import choose, matching
+from shiftmap.readers.versions import (
+    choose,
+    keep_given_order,
+    list_namings,
+    matching,
+    put_baseline_first,
+    with_reason,
+)
 
 
 def read_runs(
     source: Readable, policy: Policy, *, name: str | None = None, limits: Limits = DEFAULT_LIMITS
 ) -> list[Run]:
     """The versions in one source, in order: all, or those that the policy chooses, A first."""
-    return _chosen(_versions(source, policy, name, limits), policy)
+    return _chosen(_versions(source, policy, name, limits, _identify(source)), policy)
 
 
 def read_all(
@@ -31,23 +41,28 @@ def read_all(
     *,
     names: Sequence[str | None] = (),
     limits: Limits = DEFAULT_LIMITS,
+    in_order: bool = True,
 ) -> list[Run]:
     """The versions in several sources, ready to compare. A source may be a `Run` already.
 
-    The policy's columns of side A are the first source's, and those of side B the others'.
+    The policy's columns of side A are the first source's, and those of side B the others'. Unless
+    the user put the sources `in_order`, their names say which is the baseline.
     """
     named = list(zip(sources, names or [None] * len(sources), strict=True))
     if len(named) == 1 and not isinstance(sources[0], Run):
         return read_runs(sources[0], policy, name=named[0][1], limits=limits)
+    identities = {id(source): _identify(source) for source in sources}
     groups = [
-        [source] if isinstance(source, Run) else _own_versions(source, index, policy, name, limits)
+        [source]
+        if isinstance(source, Run)
+        else _own_versions(source, index, policy, name, limits, identities[id(source)])
         for index, (source, name) in enumerate(named)
     ]
     runs = [run for group in groups for run in group]
     if len(runs) > len(groups) and len({run.label for run in runs}) < len(runs):
         runs = _one_from_each(groups, policy)
         policy = replace(policy, a=None, b=None)
-    return aligned(_chosen(_distinct_labels(runs), policy))
+    return aligned(_chosen(runs, policy, in_order=in_order))
 
 
 def read_text(
@@ -59,7 +74,20 @@ def read_text(
     return _chosen(table_runs(table, policy, strict_ids=False), policy), table.format
 
 
-def _versions(source: Readable, policy: Policy, name: str | None, limits: Limits) -> list[Run]:
+def _identify(source: Readable) -> str:
+    """Make a key that is the same for one file by any path, until the file changes."""
+    if isinstance(source, str | os.PathLike) and source != "-":
+        with suppress(OSError, ValueError, RuntimeError):  # reading it will give the cause
+            path = Path(source).expanduser()
+            status = path.stat()
+            # Some file systems number no files.
+            return f"{status.st_dev}:{status.st_ino or path.resolve()}:{status.st_ctime_ns}"
+    return uuid4().hex
+
+
+def _versions(
+    source: Readable, policy: Policy, name: str | None, limits: Limits, identity: str
+) -> list[Run]:
     def read(opened: Source | Folder | Table) -> list[Run]:
         if isinstance(opened, Table):
             return table_runs(opened, policy)
@@ -67,11 +95,15 @@ def _versions(source: Readable, policy: Policy, name: str | None, limits: Limits
             return read_logs(opened, policy)
         return read_logs(opened, policy) or table_runs(read_table(opened, policy), policy)
 
-    return reading(source, name, limits, read)
+    columns = sorted((policy.columns or {}).items())
+    return [
+        replace(run, info=replace(run.info, read_from=f"{identity} {columns} {position}"))
+        for position, run in enumerate(reading(source, name, limits, read))
+    ]
 
 
 def _own_versions(
-    source: Readable, index: int, policy: Policy, name: str | None, limits: Limits
+    source: Readable, index: int, policy: Policy, name: str | None, limits: Limits, identity: str
 ) -> list[Run]:
     own = SIDES[min(index, 1)]
     given = {plain(role): column for role, column in (policy.columns or {}).items()}
@@ -80,7 +112,7 @@ def _own_versions(
     if name is None and not isinstance(source, str | PurePath):
         name = chr(ord("A") + index) if index < 26 else f"version {index + 1}"
     try:
-        return _versions(source, replace(policy, columns=columns), name, limits)
+        return _versions(source, replace(policy, columns=columns), name, limits, identity)
     except Error as error:
         if error.fix and error.code in ("missing_column", "ambiguous_column"):
             error.fix = error.fix.replace("output=", f"output{own}=")
@@ -127,13 +159,36 @@ def _distinct_labels(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _chosen(runs: Sequence[Run], policy: Policy) -> list[Run]:
+def _chosen(runs: Sequence[Run], policy: Policy, *, in_order: bool = False) -> list[Run]:
+    """The versions that the policy asks for, with the baseline first and the reason for it."""
+    namings = list_namings(runs)
+    runs = _distinct_labels(runs)
     labels = [run.label for run in runs]
     wanted = [name for name in (policy.a, policy.b) if name is not None]
     if not all(matching(name, labels) for name in wanted):
         labels = [run.info.target or run.label for run in runs]
     places = {run.info.source for run in runs}
     place = places.pop() if len(places) == 1 else None
-    chosen = [runs[index] for index in choose(labels, policy, place)]
+    order = choose(labels, policy, place)
+    if policy.a is not None:
+        chosen = [
+            with_reason(runs[order[0]], "--a names it"),
+            *(runs[index] for index in order[1:]),
+        ]
+    elif len(order) < 2:
+        chosen = [runs[index] for index in order]
+    else:
+        last = [] if policy.b is None else order[-1:]
+        eligible = [index for index in range(len(runs)) if index not in last]
+        chosen = [runs[index] for index in eligible]
+        namings = [[names[index] for index in eligible] for names in namings]
+        if last and len(chosen) == 1:
+            chosen = [with_reason(chosen[0], "--b names the other")]
+        elif not in_order:
+            chosen = put_baseline_first(chosen, namings, place)
+        elif place is None or not chosen[0].info.baseline_reason:  # else one source ordered them
+            chosen = keep_given_order(chosen, namings)
+        if last:
+            chosen = [chosen[0], runs[last[0]]]
     check_slices(list(dict.fromkeys(tag for run in chosen for tag in run.tags)), policy, place)
     return chosen

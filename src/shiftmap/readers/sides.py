@@ -1,7 +1,7 @@
 """Where each version lies in a table: in columns of its own, or in rows of its own."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import polars as pl
@@ -10,6 +10,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION
+from shiftmap.readers.baseline import explain_order
 from shiftmap.readers.cells import failures, is_blank, labels
 from shiftmap.readers.columns import (
     SIDES,
@@ -19,7 +20,6 @@ from shiftmap.readers.columns import (
     is_score,
     listed,
     plain,
-    split_side,
     suggests_output,
 )
 from shiftmap.readers.figures import score_names
@@ -33,6 +33,7 @@ Rows = TypeVar("Rows", pl.DataFrame, pl.Series)
 MOST_VERSIONS = 200
 # That this many items all end in a blank, and start with none, is no accident of the model's.
 _LEAST_PADDED_ITEMS = 6
+_TIMES = ("timestamp", "created_at", "created", "started_at", "run_at", "run_date", "date", "time")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Version:
     column: str | None = None  # the one that names the versions
     model: str | None = None  # the name that a file of one version gives it
     notices: tuple[Notice, ...] = ()
+    reason: str | None = None  # why it comes first, if it does and more than its place says so
 
     def take(self, values: Rows) -> Rows:
         return values if self.rows is None else values.filter(self.rows)
@@ -83,6 +85,8 @@ def missing_output(roles: Roles, sides: Sequence[str], place: str) -> Error:
     elif len(spare) > 1:
         likely = [name for name in spare if suggests_output(name)] or spare
         a, b = likely if len(likely) == 2 else ("NAME", "NAME")
+        if explain_order(b, a):
+            a, b = b, a
         both = f"{column_option('output_a', a)} {column_option('output_b', b)}"
         fix = f"{both}, or for one version {fix}"
     if answer and not side and "expected" not in roles.chosen:
@@ -168,7 +172,7 @@ def stacked_versions(
     table: Table,
     policy: Policy,
 ) -> list[Version]:
-    """The versions of a long table, in the order in which they first appear, or its only one."""
+    """The versions of a long table, by their timestamps or else as they appear; or its only one."""
     candidates = roles.candidates.get("version", ())
     values = {name: labels(frame[name]) for name in candidates}
     varied = {name: cells for name, cells in values.items() if cells.drop_nulls().n_unique() > 1}
@@ -207,14 +211,22 @@ def stacked_versions(
             place=table.place,
             fix=f"if another column names the versions: {column_option('version')}",
         )
-    return [Version(label, rows=cells == label, column=name) for label in _older_first(names)]
+    versions = [Version(label, rows=cells == label, column=name) for label in names]
+    return _sort_by_time(versions, frame, roles)
 
 
-def _older_first(names: pl.Series) -> list[str]:
-    """Sorting puts `new` above `old`, and a drop would then pass a gate as a rise."""
-    bases, sides = zip(*map(split_side, names), strict=True)
-    backwards = sides == SIDES[::-1] and bases[0] == bases[1]
-    return (names.reverse() if backwards else names).to_list()
+def _sort_by_time(versions: list[Version], frame: pl.DataFrame, roles: Roles) -> list[Version]:
+    """Put first a version that ended before any other began: exports are often newest first."""
+    for name in (name for name in roles.unused if plain(name) in _TIMES):
+        # Only these forms sort as text.
+        if frame[name].str.contains(r"^(\d{4}-\d\d-\d\d|1\d{9})").fill_null(False).all():
+            times = [version.take(frame[name]) for version in versions]
+            starts = sorted((str(cells.min()), index) for index, cells in enumerate(times))
+            first = starts[0][1]
+            if str(times[first].max()) < starts[1][0]:
+                earliest = replace(versions.pop(first), reason=f"its {name!r} is the earliest")
+                return [earliest, *versions]
+    return versions
 
 
 def _likeliest(

@@ -25,8 +25,17 @@ def groups_items(values: pl.Series, items: int) -> bool:
     return 1 < values.drop_nulls().n_unique() <= min(items / 2, MOST_SLICES)
 
 
-def table_tags(frame: pl.DataFrame, roles: Roles, spare: Iterable[str], policy: Policy) -> Tags:
-    """The spare columns, the category, and any other column that `--by` names."""
+def table_tags(
+    frame: pl.DataFrame,
+    roles: Roles,
+    spare: Iterable[str],
+    policy: Policy,
+    parts: Sequence[str] = (),
+) -> Tags:
+    """The spare columns, the category, and any other column that `--by` names.
+
+    `parts` are the columns in which ids start again. Those are slices, as the category is.
+    """
     asked = (found for name in policy.by if (found := find(name, roles.names)))
     tags = {name: frame[name] for name in (*spare, *asked)}
     slice_by = []
@@ -37,6 +46,9 @@ def table_tags(frame: pl.DataFrame, roles: Roles, spare: Iterable[str], policy: 
         tags[name] = labels(frame[column])
         if name == "category" or groups_items(frame[column], frame.height):
             slice_by.append(name)
+    slice_by += [
+        name for name in parts if name != column and groups_items(frame[name], frame.height)
+    ]
     return as_tags(tags, slice_by, policy)
 
 

@@ -187,6 +187,9 @@ class Comparison(Result):
     compared: int = Field(description="Those of them that are scored on both sides.")
     a: Version
     b: Version
+    baseline_reason: str = Field(
+        default="it was given first", description="Why `a` is the baseline."
+    )
     delta: float | None
     interval: tuple[float, float] | None
     p_value: PValue | None = Field(description="Never 0: at least the smallest normal float.")

@@ -46,6 +46,8 @@ def blocks(result: Comparison, *, plotted: bool = True) -> list[Block]:
         found.append(Note(reach))
     if result.compared:
         found += [*charts.overall([result] if plotted else []), Figures(list(_figures(result)))]
+    else:
+        found.append(_baseline_note(result))
     found += _notes(result)
     if result.compared:
         found += [*_slices(result), *_outcomes(result)]
@@ -80,6 +82,7 @@ def family_blocks(family: Comparisons) -> list[Block]:
         Headline(f"Against {baseline}: {text}.", tone),
         *charts.overall(results),
         Table("", columns, rows, frozenset({1, 2, 3, 5}), footer),
+        _baseline_note(results[0]),
         *(Note(it.message, "unknown", media=TERMINAL) for it in family.warnings),
         Note("For one pair in full, choose it with --a and --b.", media=TERMINAL),
     ]
@@ -91,6 +94,10 @@ def family_blocks(family: Comparisons) -> list[Block]:
             for block in blocks(result, plotted=False)[1:]
         ]
     return found
+
+
+def _baseline_note(result: Comparison) -> Note:
+    return Note(f"The baseline is {words.name(result.a)}: {result.baseline_reason}.")
 
 
 def _figures(result: Comparison) -> Iterator[Figure]:
@@ -121,7 +128,7 @@ def _figures(result: Comparison) -> Iterator[Figure]:
 
 
 def _version_detail(result: Comparison, version: Version) -> str:
-    parts = []
+    parts = [f"the baseline: {result.baseline_reason}"] if version is result.a else []
     if version.errors:
         parts.append(f"{version.errors:,} of {version.calls:,} calls failed")
     elif version.calls > result.items + result.counts.only_in_a + result.counts.only_in_b:

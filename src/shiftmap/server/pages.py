@@ -13,6 +13,7 @@ from shiftmap.api.demo_results import example_results
 from shiftmap.api.history import history, show
 from shiftmap.api.report import Report
 from shiftmap.api.trends import trends
+from shiftmap.api.uploads import find_baseline_file
 from shiftmap.core.policy import Policy
 from shiftmap.readers.source import MB
 from shiftmap.render import html
@@ -66,6 +67,12 @@ async def new_comparison(request: Request) -> Response:
 @router.get("/example.csv")
 def example() -> Response:
     return Response(pl.DataFrame(example_results()).write_csv(), media_type="text/csv")
+
+
+@router.get("/baseline")
+def choose_baseline(request: Request) -> Response:
+    """Tell the form which of two files that were dropped together goes in the baseline's box."""
+    return JSONResponse({"position": find_baseline_file(request.query_params.getlist("name")[:2])})
 
 
 @router.post("/reports")

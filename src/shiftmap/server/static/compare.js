@@ -32,17 +32,21 @@ function choose(side, files) {
   input.value = "";
 }
 
-/** Two things given at once go one to each side, where it shows which is the baseline. */
-function take(side, files) {
+/** Two things given at once go one to each side. The server says which is the baseline. */
+async function take(side, files) {
   const top = ([, path]) => path.split("/")[0];
-  // By the alphabet, new would be old's baseline, and v10 that of v9.
-  const isOld = (name) => /(?<![a-z])(old|before|baseline)(?![a-z])/i.test(name);
-  const inOrder = (x, y) => isOld(y) - isOld(x) || x.localeCompare(y, "en", { numeric: true });
-  files.sort((x, y) => inOrder(top(x), top(y)));
   const tops = [...new Set(files.map(top))];
-  if (tops.length === 2 && !chosen.get("fileB")?.length && side === sides[0]) {
-    tops.forEach((name, at) => choose(sides[at], files.filter((it) => top(it) === name)));
-  } else choose(side, files);
+  choose(side, files);
+  if (tops.length !== 2 || chosen.get("fileB")?.length || side !== sides[0]) return;
+  const query = new URLSearchParams(tops.map((name) => ["name", name]));
+  // With no answer both stay in the first box, and the server orders them when they are sent.
+  const response = await fetch(new URL(`/baseline?${query}`, location.origin)).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (!answer || chosen.get("file") !== files || chosen.get("fileB")?.length) return;
+  complain(response.ok ? "" : answer.detail);
+  if (!response.ok) return;
+  if (answer.position) tops.reverse();
+  tops.forEach((name, at) => choose(sides[at], files.filter((file) => top(file) === name)));
 }
 
 async function filesIn(entry) {
