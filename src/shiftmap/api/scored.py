@@ -3,15 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from shiftmap.api.scale_check import check_same_scale, check_size
+from shiftmap.api.score_choice import choose_score
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Run
+from shiftmap.readers.assemble import SCORE_GUESSED
 from shiftmap.scoring.batches import score_runs
 from shiftmap.scoring.score import metric_name
 
 
 def scored(runs: Sequence[Run], policy: Policy) -> list[Run]:
     """The runs, each with scores under `info.scorer`: their own if they share some, else new."""
+    runs = _under_one_scorer(runs, policy)
+    for run in runs:
+        check_size(run)
+    return runs
+
+
+def _under_one_scorer(runs: Sequence[Run], policy: Policy) -> list[Run]:
     rescore = policy.given("metric", "extract", "field", "tolerance")
     if rescore and policy.scorer:
         raise Error(
@@ -22,13 +32,25 @@ def scored(runs: Sequence[Run], policy: Policy) -> list[Run]:
     if rescore or not (policy.scorer or any(run.scores for run in runs)):
         return _rescored(runs, policy)
     if name := _shared_scorer(runs, policy.scorer):
-        return [_using(run, name) for run in runs]
+        is_guessed = all(run.info.settings.get(SCORE_GUESSED) for run in runs)
+        if is_guessed and len(runs) > 1 and not policy.scorer:
+            choice = choose_score(runs, name, policy)
+            runs = [run.with_notices(*choice.notices) for run in runs]
+            if choice.name is None:
+                return _rescored(runs, policy)
+            name = choice.name
+        runs = [_using(run, name) for run in runs]
+        # Our own metrics, and a user's function, score every version on one scale.
+        if not name.startswith("python:"):
+            check_same_scale(runs, policy)
+        return runs
 
     named = ", ".join(f"{run.label}: {run.info.scorer or 'none'}" for run in runs)
     can_rescore = all(run.has("output") and run.has("expected") for run in runs)
     if can_rescore or not all(run.info.scorer for run in runs):
         message = f"The versions share no scorer ({named}), so all were scored afresh."
         return [run.with_notices(Notice("rescored", message)) for run in _rescored(runs, policy)]
+    check_same_scale(runs, policy)
     message = f"The scores have different names ({named}). They must measure the same thing."
     return [run.with_notices(Notice("scorers_differ", message)) for run in runs]
 

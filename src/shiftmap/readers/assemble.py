@@ -11,12 +11,15 @@ from shiftmap.core.schema import FLAG, TAG_PREFIX, TRIALS
 from shiftmap.readers.cells import is_blank, null_where
 from shiftmap.readers.columns import listed
 from shiftmap.readers.table import ROW
+from shiftmap.readers.wrapped import FIRST_CELLS, UnwrappedText, find_unwrappers, unwrap
 
 NO_SCORE = "the score is blank"
 
 # Under this key, a run's settings say where its ids came from, if not from the items' own names.
 IDS = "ids"
 FROM_INPUT, FROM_POSITION = "input", "position"
+# Under this key, they say that a table's score was picked by its name, and not by the user.
+SCORE_GUESSED = "score_guessed"
 
 _FINISHES = {
     **dict.fromkeys(("stop", "end_turn", "stop_sequence", "tool_calls", "tool_use"), "stop"),
@@ -73,6 +76,11 @@ def assemble(
     text = scan(trials[ROW].rechunk(), failed) if scan else None
     if text is not None:
         trials = trials.drop(text.names, strict=False)
+        first = text.at(pl.int_range(min(trials.height, FIRST_CELLS), eager=True))
+        if unwrappers := find_unwrappers(first, policy):
+            text = UnwrappedText(text, unwrappers)
+    elif ROW in trials.columns:  # a table; a log's reader knows how its tool writes text
+        trials = unwrap(trials, find_unwrappers(trials, policy))
     if "output" in trials.columns:
         trials = trials.with_columns(null_where(failed, trials["output"].fill_null("")))
     ordered = [name for name in TRIALS if name in trials.columns]

@@ -15,6 +15,8 @@ _MARKS = {
     **dict.fromkeys(("success", "wahr", "vrai", "verdadero", "✓", "✔", "✅"), 1.0),
     **dict.fromkeys(("failure", "falsch", "faux", "falso", "✗", "✘", "❌"), 0.0),
 }
+# Unlike true and yes, these say that the answer was good, whatever the column is called.
+_GRADES = ("pass", "passed", "fail", "failed", "correct", "incorrect", "right", "wrong")
 _NO_ERROR = (*_NOTHING, "false", "no", "0", "0.0", "ok", "{}", "[]")
 THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 
@@ -97,11 +99,17 @@ def failures(cells: pl.Series) -> pl.Series:
     return null_where(_word(cells).is_in(_NO_ERROR), cells)
 
 
+def has_grades(cells: pl.Series) -> bool:
+    """Tell whether a column of scores is written in words such as pass and fail."""
+    return bool(_word(cells.drop_nulls().head(100)).is_in(_GRADES).any())
+
+
 def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series, pl.Series]:
     """The cells' finite numbers, and a mask of the cells that hold something else.
 
-    Marks such as pass and fail are 1 and 0. `1,234` is read as the other cells of its column
-    suggest, or else as `decimal_comma` says; if that is None too, it is not a number.
+    Marks such as pass and fail are 1 and 0, and `[true]` is `true`. `1,234` is read as the other
+    cells of its column suggest, or else as `decimal_comma` says; if that is None too, it is not a
+    number.
     """
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
@@ -114,6 +122,12 @@ def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series,
 
 
 def _spelled(words: pl.Series, decimal_comma: bool | None) -> pl.Series:
+    lists = words.str.extract(r"\A\[(.+)\]\z").str.replace_all("[\"' ]", "").str.split(",")
+    words = lists.list.first().zip_with((lists.list.len() == 1).fill_null(False), words)
+    # Several marks in a list are those of an item's samples.
+    samples = lists.list.eval(
+        pl.element().replace_strict(_MARKS, default=math.nan, return_dtype=pl.Float64)
+    )
     digits = words.str.replace_all(r"[\s'’$%]|usd", "").str.replace("−", "-")
     if (digits.str.contains(r"\d,\d") & ~digits.str.contains(THOUSANDS)).any():
         decimal_comma = True
@@ -124,4 +138,4 @@ def _spelled(words: pl.Series, decimal_comma: bool | None) -> pl.Series:
     elif decimal_comma is not None:
         digits = digits.str.replace_all(",", "")
     marks = words.replace_strict(_MARKS, default=None, return_dtype=pl.Float64)
-    return digits.cast(pl.Float64, strict=False).fill_null(marks)
+    return digits.cast(pl.Float64, strict=False).fill_null(marks).fill_null(samples.list.mean())

@@ -22,7 +22,8 @@ _NAMES = {
     "expected": "expected target gold reference ref_answer expected_output expected_answer"
     " ground_truth groundtruth gold_answer gold_label correct_answer reference_answer ideal"
     " expected_response true_answer true_label answer_key golden_answer targets references"
-    " y_true | answer answers label truth solution",
+    " y_true gt gt_answer standard_answer gt_label expected_result expected_label"
+    " | answer answers label truth solution",
     "output": "output response completion prediction model_output model_response model_answer"
     " actual_output generation predicted predicted_answer predicted_label pred output_text"
     " generated_text generated_answer llm_output llm_response outputs y_pred"

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
+from shiftmap.core.direction import DIRECTIONS
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import TRIALS
-from shiftmap.readers.assemble import unknown_scorer
-from shiftmap.readers.cells import numbers
+from shiftmap.readers.assemble import SCORE_GUESSED, unknown_scorer
+from shiftmap.readers.cells import has_grades, numbers
 from shiftmap.readers.columns import (
     MEASURES,
     Roles,
@@ -31,6 +33,7 @@ class Scores:
     values: Mapping[str, Mapping[str, pl.Series]] = field(default_factory=dict)
     scorer: str | None = None
     notices: tuple[Notice, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)  # for each of the table's runs
 
 
 def read_scores(
@@ -39,8 +42,10 @@ def read_scores(
     can_score = all(roles.get("output", side) and roles.get("expected", side) for side in sides)
     scores: dict[str, dict[str, pl.Series]] = {}
     default = None
+    directions: dict[str, str] = {}
+    is_chosen = any(map(roles.chosen.get, _score_roles(sides)))
     for name, columns in _score_columns(roles, sides, policy).items():
-        asked = find(policy.scorer or "", [name]) or any(map(roles.chosen.get, _score_roles(sides)))
+        asked = find(policy.scorer or "", [name]) or is_chosen
         is_main = is_main_score(name, paired=len(sides) > 1)
         read = {
             side: numbers(frame[column], decimal_comma=table.decimal_comma)
@@ -54,15 +59,21 @@ def read_scores(
                 raise _not_a_score(frame.filter(read[bad[0]][1]), columns[bad[0]], table)
         elif has_numbers:
             scores[name] = {side: values for side, (values, _) in read.items()}
+            if any(has_grades(frame[column]) for column in columns.values()):
+                directions[name] = "higher"
             if default is None and (asked or is_main or not can_score):
                 default = name
+    settings: dict[str, Any] = {DIRECTIONS: directions} if directions else {}
     if policy.scorer:
         if found := find(policy.scorer, scores):
             scores[policy.scorer] = scores.pop(found)
-            return Scores(scores, policy.scorer)
+            if found in directions:
+                directions[policy.scorer] = directions.pop(found)
+            return Scores(scores, policy.scorer, settings=settings)
         raise unknown_scorer(policy.scorer, list(scores), table.place)
     if default or not scores:
-        return Scores(scores, default)
+        guessed = {SCORE_GUESSED: True} if default and not is_chosen else {}
+        return Scores(scores, default, settings=settings | guessed)
     message = f"{table.place}: to judge by {listed(scores)} and not by the outputs, give --scorer."
     return Scores(notices=() if policy.metric else (Notice("unused_scores", message),))
 
@@ -87,8 +98,7 @@ def _sided_scores(roles: Roles) -> list[str]:
 def _score_columns(roles: Roles, sides: Sequence[str], policy: Policy) -> dict[str, dict[str, str]]:
     if any(role in roles.chosen for role in _score_roles(sides)):
         columns = {side: column for side in sides if (column := roles.get("score", side))}
-        name = plain(columns[""]) if "" in columns else "score"
-        return {name: columns} if len(columns) == len(sides) else {}
+        return {_chosen_name(columns): columns} if len(columns) == len(sides) else {}
     wanted = plain(policy.scorer or "")
     offered = {
         name: {side: columns[side] for side in sides}
@@ -98,6 +108,14 @@ def _score_columns(roles: Roles, sides: Sequence[str], policy: Policy) -> dict[s
     if len(sides) == 1 and (column := find(wanted, roles.unused)):
         offered[wanted] = {"": column}
     return offered
+
+
+def _chosen_name(columns: Mapping[str, str]) -> str:
+    """Name the score after the user's columns, whose names may say which way is good."""
+    if "" in columns:
+        return plain(columns[""])
+    first, *rest = (plain(column).split("_") for column in columns.values() or ["score"])
+    return "_".join(word for word in first if all(word in other for other in rest)) or "score"
 
 
 def _not_a_score(rows: pl.DataFrame, column: str, table: Table) -> Error:

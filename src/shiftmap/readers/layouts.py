@@ -100,7 +100,7 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
             version.label,
             source=table.place,
             target=version.model,
-            settings={IDS: origin} if origin else {},
+            settings={**scores.settings, **({IDS: origin} if origin else {})},
             scorer=scores.scorer,
             slice_by=slice_by,
             baseline_reason=reason if version is versions[0] else None,

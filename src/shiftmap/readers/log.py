@@ -1,5 +1,6 @@
 """What the tools' readers give, and how it becomes runs."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 import polars as pl
 from msgspec import field
 
+from shiftmap.core.direction import DIRECTIONS, Way
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance, Run
@@ -62,6 +64,8 @@ class Log:
     ids: str | None = None  # where they came from, if they are not the items' own names
     notices: tuple[Notice, ...] = ()
     finished: bool = True
+    # Which way a score is good, where the tool settles that and the score's name could mislead.
+    directions: Mapping[str, Way] = dataclasses.field(default_factory=dict)
 
     @property
     def scorers(self) -> list[str]:
@@ -143,11 +147,15 @@ def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
     cells = _tags(metadata, policy, place)
     tags, slice_by = as_tags(cells, _slices(cells, trials["item"]), policy)
     trials = trials.with_columns(repeats(trials["item"], trials["repeat"]), **tags)
+    settings: dict[str, Any] = {IDS: origin} if origin else {}
+    ways = {log.directions.get(own or "") for log, own in zip(logs, chosen, strict=True) if own}
+    if ways - {None}:
+        settings[DIRECTIONS] = {scorer: ways.pop() if len(ways) == 1 else "unclear"}
     info = Provenance(
         label,
         source=place,
         status="finished" if all(log.finished for log in logs) else "running",
-        settings={IDS: origin} if origin else {},
+        settings=settings,
         scorer=scorer,
         slice_by=slice_by,
         notices=tuple(notices),

@@ -1,6 +1,7 @@
 """Bytes to read: a file, standard input or an upload, unpacked and held to its limits."""
 
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ MOST_EXPANSION = 500
 ANY_EXPANSION_BYTES = 256 * MB
 
 _FENCE = b"```"
+_RECORDS_PARTED_BY_CR = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{[^\r\n]*\}[ \t]*\r+[ \t]*\{")
 _PACKERS = {
     b"\x1f\x8b": "gzip",
     b"\xfd7zXZ\x00": "lzma",
@@ -153,9 +155,16 @@ def open_source(given: str | Path | bytes, name: str | None, limits: Limits) -> 
 def unfenced(source: Source) -> Source:
     """Without the code fence that comes along when a table is copied from a chat or a README."""
     if not source.head(16).lstrip().startswith(_FENCE):
-        return source
+        return _with_line_feeds(source)
     inside = source.read().strip().partition(b"\n")[2].removesuffix(_FENCE)
     return replace(source, content=inside)
+
+
+def _with_line_feeds(source: Source) -> Source:
+    """Turn JSONL's CR line ends into LF. JSON allows no bare CR in a string, so no text changes."""
+    if not _RECORDS_PARTED_BY_CR.match(source.head()):
+        return source
+    return replace(source, content=source.read().replace(b"\r", b"\n"))
 
 
 def _unpacked(source: Source) -> Source:
