@@ -22,6 +22,7 @@ from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.readers.pairing import aligned
+from shiftmap.readers.versions import with_reason
 from shiftmap.report.dry_run import DryRun, Sample
 from shiftmap.report.runs_layout import NOTHING_TO_GATE
 from shiftmap.runner.estimate import estimate
@@ -117,6 +118,7 @@ def _scored_and_kept(run: Run, policy: Policy, scorer: Scorer, store: Store) -> 
 
 def _report(runs: Sequence[Run], policy: Policy, baseline: Run | None) -> Report:
     if baseline:
+        baseline = with_reason(baseline, "--against names it")
         baseline, *runs = versions_in_labels(aligned(with_lists_read_alike([baseline, *runs])))
     else:
         runs = versions_in_labels(aligned(with_lists_read_alike(runs)))

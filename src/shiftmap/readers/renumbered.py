@@ -15,8 +15,10 @@ from shiftmap.readers.items import hashed, repeats, told_apart
 
 # Rewording seldom turns an input into another item's. Renumbering does so all the time.
 _LEAST_MOVED_SHARE = 0.1
-# Where text is on disk, this many rows at each end show whether all of it need be read again.
-_SAMPLE_ROWS = 500
+# In a run too large to check whole, this many rows at each end show whether it must be. Sorting
+# moves both ends, and a row put in or taken out moves the last.
+_SAMPLE_ROWS = 2_000
+_MOST_ROWS_CHECKED_WHOLE = 100_000
 # A few items may be filed under another category. This many, and this share, were not.
 _LEAST_REFILED_ITEMS = 10
 _LEAST_REFILED_SHARE = 0.2
@@ -59,7 +61,8 @@ def identify_by_input(run: Run, *, bare: bool = False) -> Run:
 
 def _seems_to_agree(first: Run, second: Run) -> bool:
     """A quick look, which settles the usual cases."""
-    if first.text is None and second.text is None:
+    in_memory = first.text is None and second.text is None
+    if in_memory and first.trials.height <= _MOST_ROWS_CHECKED_WHOLE:
         return first.trials["item", "input"].equals(second.trials["item", "input"])
     ids = first.trials["item"]
     ends = pl.concat([ids.head(_SAMPLE_ROWS), ids.tail(_SAMPLE_ROWS)]).implode()

@@ -62,6 +62,10 @@ def read_all(
     if len(runs) > len(groups) and len({run.label for run in runs}) < len(runs):
         runs = _one_from_each(groups, policy)
         policy = replace(policy, a=None, b=None)
+    elif in_order and len(groups[0]) > 1 and policy.a is None:
+        # The user put the sources in order, but not the versions within the first.
+        own = put_baseline_first(groups[0], list_namings(groups[0]), groups[0][0].info.source)
+        runs[: len(own)] = own
     return aligned(_chosen(runs, policy, in_order=in_order))
 
 
