@@ -1,4 +1,4 @@
-"""Tracking: python -m benchmarks.track [overhead | errors | local]"""
+"""Tracking: python -m benchmarks.track [overhead | errors | unchanged | creep | power | local]"""
 
 import random
 import sqlite3
@@ -8,8 +8,6 @@ import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
-
-import numpy as np
 
 import shiftmap
 from benchmarks.timing import header, process, row
@@ -85,31 +83,36 @@ def overhead():
                 evaluation(store, assertions)
 
 
-def errors():
-    header("Unchanged model", "Assertions", "Baseline", "Flagged", "Build fails")
-    for name, draw in simulated.UNCHANGED.items():
-        for assertions, pinned in ((1, False), (1, True), (10, False)):
-            histories = 400
-            rates = simulated.false_alarms(draw, histories, assertions=assertions, pinned=pinned)
-            row(name, assertions, "pinned" if pinned else "latest", *(f"{it:.1%}" for it in rates))
-    rates = simulated.false_alarms(simulated.beta(0.78), 400, prompts=4, runs=5)
-    row("continuous, 4 prompts of 5 runs", 1, "latest", *(f"{it:.1%}" for it in rates))
+def measure_unchanged():
+    header("Unchanged scores", "Assertions", "Series of 40", "Flagged", "Fails", "Most in a series")
+    cases = [(name, 1, 15) for name in simulated.UNCHANGED]
+    for name, assertions, series in [*cases, ("continuous", 10, 3), ("pass rate 0.9", 10, 3)]:
+        found = simulated.measure_false_alarms(simulated.UNCHANGED[name], series, 40, assertions)
+        rates = (f"{rate:.1%}" for rate in found.mean(axis=(0, 1)))
+        row(name, assertions, series, *rates, found[..., 1].sum(axis=1).max())
 
+
+def measure_creep():
+    header("A point lost each run", "Series", "Fails 5 points down", "10", "15", "20")
+    for name, first, best in (("from 0.78", [], 0.78), ("0.65, then from 0.90", [0.65], 0.9)):
+        means = [*first, *(best - 0.01 * step for step in range(21))]
+        failed = simulated.measure_failures([simulated.beta(mean) for mean in means], 20)
+        rates = failed.mean(axis=0)[len(first) + 4 :: 5]
+        row(name, len(failed), *(f"{rate:.0%}" for rate in rates))
+
+
+def measure_power():
     header("Change", "Plain KS, 20 against 20", "Ours, 20 against 20", "Ours, 10 against 60")
     for name, draws in simulated.CHANGES.items():
-        rates = [simulated.detected(*draws, 1000, sizes) for sizes in ((20, 20), (60, 10))]
-        row(name, *(f"{it:.0%}" for it in (simulated.detected_by_plain_ks(*draws, 1000), *rates)))
+        rates = [simulated.measure_power(*draws, 50, sizes) for sizes in ((20, 20), (60, 10))]
+        rates.insert(0, simulated.measure_plain_ks_power(*draws, 1000))
+        row(name, *(f"{rate:.0%}" for rate in rates))
 
-    rng = np.random.default_rng(4)
-    draws = [simulated.passing(rate) for rate in (0.9, 0.6, 0.6, 0.9)]
-    red = np.array([simulated.history(draws, rng) for _ in range(1500)])[:, :, 1]
-    again = red[red[:, 0]]
-    header("Pass rate 0.9 to 0.6: fails", "Of those, the rerun fails", "Then mended, still fails")
-    row(*(f"{it.mean():.0%}" for it in (red[:, 0], again[:, 1], again[again[:, 1], 2])))
-    creeping = [simulated.beta(0.78 - 0.01 * step) for step in range(16)]
-    red = np.array([simulated.history(creeping, rng) for _ in range(200)])[:, :, 1].mean(axis=0)
-    header("A point lost each run, for", "5 runs", "10 runs", "15 runs")
-    row("A regression", *(f"{red[step - 1]:.0%}" for step in (5, 10, 15)))
+
+def errors():
+    measure_unchanged()
+    measure_creep()
+    measure_power()
 
 
 def local():
@@ -121,5 +124,7 @@ def local():
 
 
 if __name__ == "__main__":
+    parts = {"overhead": overhead, "errors": errors, "local": local}
+    parts |= {"unchanged": measure_unchanged, "creep": measure_creep, "power": measure_power}
     for part in sys.argv[1:] or ("overhead", "errors"):
-        {"overhead": overhead, "errors": errors, "local": local}[part]()
+        parts[part]()

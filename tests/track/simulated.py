@@ -1,11 +1,15 @@
-"""Simulated scores, for the tests and for benchmarks/track.py."""
+"""Series of evaluations of a simulated model, for the tests and for benchmarks/track.py.
+
+Every verdict is that of `shiftmap.evaluate`, with a real store.
+"""
+
+import tempfile
+from pathlib import Path
 
 import numpy as np
 
-from shiftmap.analysis.drift import CREEP_ALPHA, CREEP_RUNS, Method, creep, drift, unmended
-from shiftmap.analysis.sample import Rules, Sample
+import shiftmap
 from shiftmap.core.policy import ALPHA
-from shiftmap.scoring.assertions import Assertion
 
 
 def beta(mean, concentration=10):
@@ -41,57 +45,74 @@ CHANGES = {
 }
 
 
-def sample(draw, rng, runs=20, assertions=1, prompts=1):
-    rules = Rules(
-        [Assertion(type="score", name=str(at)) for at in range(assertions)],
-        np.zeros(assertions),
-        np.ones(assertions),
+def evaluate_scores(scores, store=None, **options):
+    """Evaluate a model whose outputs are these scores: a row an output, a column an assertion."""
+    rows = np.array(scores, dtype=float).reshape(len(scores), -1)
+    outputs = iter(" ".join(f"{score:.3f}" for score in row) for row in rows)
+
+    async def model(prompt):
+        return next(outputs)
+
+    assertions = [
+        {
+            "type": "function",
+            "name": f"score {column}",
+            "function": lambda output, column=column: float(output.split()[column]),
+        }
+        for column in range(rows.shape[1])
+    ]
+    options = {"name": "simulated", "min_pass_rate": 0, "progress": False} | options
+    return shiftmap.evaluate("Hello", model, assertions, runs=len(rows), store=store, **options)
+
+
+def evaluate_series(draws, rng, *, assertions=1, sizes=None):
+    """Evaluate each draw in turn in a new store, and give every result but the first."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        store = shiftmap.Store(Path(folder, "store.db"))
+        return [
+            evaluate_scores(
+                np.transpose([draw(rng, size) for _ in range(assertions)]), store
+            ).result
+            for draw, size in zip(draws, sizes or [20] * len(draws), strict=True)
+        ][1:]
+
+
+def measure_false_alarms(draw, series, builds=5, assertions=1):
+    """Give, for each series and each build after its first, whether it was flagged and failed."""
+    rng = np.random.default_rng(3)
+    return np.array(
+        [
+            [
+                (result.uq.baseline_comparison.significant, not result.passed)
+                for result in evaluate_series([draw] * (builds + 1), rng, assertions=assertions)
+            ]
+            for _ in range(series)
+        ]
     )
-    size = runs * prompts
-    scores = np.array([draw(rng, size) for _ in range(assertions)])
-    return Sample(rules, np.arange(size) // runs, np.zeros(size, dtype=bool), scores)
 
 
-def detected(before, after, times, sizes=(60, 10), alpha=ALPHA - CREEP_ALPHA):
-    """By default with what is left of the 5% once the check for creep has had its share."""
+def measure_failures(draws, series):
+    """Give, for each series and each build after its first, whether it failed."""
+    rng = np.random.default_rng(4)
+    return np.array(
+        [[not result.passed for result in evaluate_series(draws, rng)] for _ in range(series)]
+    )
+
+
+def measure_power(before, after, times, sizes=(60, 10)):
+    """Give the share of second evaluations in which the change is significant."""
     rng = np.random.default_rng(1)
-    pairs = ((sample(before, rng, sizes[0]), sample(after, rng, sizes[1])) for _ in range(times))
-    moves = (drift(*pair, Method("energy", 0.03, 0), alpha).moves[0] for pair in pairs)
-    return np.mean([move.p < ALPHA for move in moves])
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        store, found = shiftmap.Store(Path(folder, "store.db")), 0
+        for attempt in range(times):
+            evaluate_scores(before(rng, sizes[0]), store, name=str(attempt))
+            result = evaluate_scores(after(rng, sizes[1]), store, name=str(attempt))
+            found += result.uq.baseline_comparison.significant
+    return found / times
 
 
-def detected_by_plain_ks(before, after, times):
+def measure_plain_ks_power(before, after, times):
     from scipy.stats import ks_2samp
 
     rng = np.random.default_rng(2)
     return np.mean([ks_2samp(before(rng, 20), after(rng, 20)).pvalue < ALPHA for _ in range(times)])
-
-
-def history(draws, rng, *, pinned=False, **shape):
-    """Evaluations in turn, each against the first or the last that was no regression.
-
-    For each but the first: whether it was flagged at all, and whether it failed the build.
-    """
-    method = Method("energy", 0.03, 0)
-    first, *later = (sample(draw, rng, **shape) for draw in draws)
-    baseline, failed, found = first, None, []
-    judged = []
-    for current in later:
-        recent = judged[1 - CREEP_RUNS :]
-        alpha = ALPHA - CREEP_ALPHA * bool(recent)
-        moved = drift(baseline, current, method, alpha)
-        crept = bool(recent) and any(it for _, it in creep(first, recent, current, method).values())
-        regressed = crept or moved.regressed(method.margin)
-        red = regressed or bool(failed and unmended(baseline, failed, current, method, alpha))
-        found.append((crept or any(it.p < ALPHA for it in moved.moves.values()), red))
-        baseline = baseline if red or pinned else current
-        if regressed or not red:
-            failed, judged = current if regressed else None, [*judged, current]
-    return found
-
-
-def false_alarms(draw, histories, **options):
-    """The shares of evaluations flagged, and failed, over histories of six."""
-    rng = np.random.default_rng(3)
-    found = [it for _ in range(histories) for it in history([draw] * 6, rng, **options)]
-    return np.mean(found, axis=0)

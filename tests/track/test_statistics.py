@@ -81,7 +81,8 @@ def test_large_samples_are_binned_and_still_tell():
 @pytest.mark.parametrize("kind", simulated.UNCHANGED)
 @pytest.mark.parametrize(("assertions", "histories"), [(1, 300), (10, 60)])
 def test_an_unchanged_model_is_flagged_at_most_5_times_in_100(kind, assertions, histories):
-    flagged, _ = simulated.false_alarms(simulated.UNCHANGED[kind], histories, assertions=assertions)
+    draw = simulated.UNCHANGED[kind]
+    flagged = simulated.measure_false_alarms(draw, histories, assertions=assertions)[..., 0].mean()
     assert flagged <= 0.05 + 2 * (0.05 * 0.95 / (5 * histories)) ** 0.5
 
 
@@ -89,4 +90,4 @@ def test_an_unchanged_model_is_flagged_at_most_5_times_in_100(kind, assertions, 
 @pytest.mark.parametrize("change", simulated.CHANGES)
 def test_ten_runs_against_sixty_see_as_much_as_plain_ks_with_twenty(change):
     draws = simulated.CHANGES[change]
-    assert simulated.detected(*draws, 500) >= simulated.detected_by_plain_ks(*draws, 500)
+    assert simulated.measure_power(*draws, 500) >= simulated.measure_plain_ks_power(*draws, 500)

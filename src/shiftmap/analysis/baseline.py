@@ -1,17 +1,28 @@
 """An evaluation against its baseline: the comparison, and whether the data can carry it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from shiftmap.analysis.diagnosis import causes_between
-from shiftmap.analysis.drift import CREEP_ALPHA, Drift, Method, Move, creep, drift, ks_of, unmended
-from shiftmap.analysis.sample import Sample, by_prompt, mean_scores, means, paired
+from shiftmap.analysis.drift import (
+    CREEP_ALPHA,
+    Drift,
+    LevelChange,
+    Method,
+    Move,
+    compare_with_level,
+    drift,
+    ks_of,
+    unmended,
+)
+from shiftmap.analysis.sample import Sample, by_prompt, mean_scores, means, paired, pooled
 from shiftmap.core.policy import ALPHA
+from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Run
 from shiftmap.report.evaluation import (
     NO_REGRESSION,
@@ -45,13 +56,22 @@ class Past:
     baseline: Run
     chosen: Chosen
     assertions: Sequence[str]  # the names of those that the baseline had
-    start: Run | None = None  # what creep is measured from
-    recent: Sequence[Run] = ()  # the few runs before this one, after `start`
-    last_regressed: bool = False  # the last of `recent` did, against this baseline
+    others: Sequence[Run] = ()  # those of `references`
+    references: ReferenceRuns = field(default_factory=ReferenceRuns)
+    last_regressed: bool = False  # the last of the recent runs did, against this baseline
+    baseline_passed: bool = False
 
     @property
     def runs(self) -> list[Run]:
-        return [self.baseline, *([self.start, *self.recent] if self.start else [])]
+        return [self.baseline, *self.others]
+
+    def find_run(self, run_id: int | None) -> Run:
+        return next(run for run in self.runs if run.info.id == run_id)
+
+    def list_recent(self, assertion: str) -> list[int]:
+        """List the recent runs that came after this assertion's level."""
+        level = self.references.levels.get(assertion)
+        return [run_id for run_id in self.references.recent if level and run_id > level[-1]]
 
     def describe(self) -> Baseline:
         info, trials = self.baseline.info, self.baseline.trials
@@ -63,15 +83,22 @@ class Past:
             target=info.target,
             calls=trials.height,
             errors=trials["error"].count(),
+            pooled_run_ids=list(self.references.pooled),
         )
 
 
 def compare_with(
     past: Past, run: Run, samples: Sequence[Sample], method: Method
-) -> tuple[BaselineComparison, Check]:
-    """`samples` are those of `run` and then of `past.runs`."""
-    current, before, *for_creep = samples
-    alpha = ALPHA - CREEP_ALPHA if past.start else ALPHA
+) -> tuple[BaselineComparison, Check, set[str]]:
+    """Compare a run with its baseline. `samples` are those of `run` and then of `past.runs`.
+
+    Gives the figures, the verdict, and the assertions whose level starts again at this run.
+    """
+    current, baseline = samples[:2]
+    by_id = {own.info.id: sample for own, sample in zip(past.runs, samples[1:], strict=True)}
+    before = pooled([*(by_id[run_id] for run_id in past.references.pooled), baseline])
+    level_changes, outgrown = _compare_with_levels(past, by_id, current, method)
+    alpha = ALPHA - CREEP_ALPHA if any(map(past.list_recent, past.references.levels)) else ALPHA
     found = drift(before, current, method, alpha)
     errors = ErrorShift(
         baseline=found.error_rates[0],
@@ -79,9 +106,9 @@ def compare_with(
         p_value=found.error_p,
         rose=found.errors_rose,
     )
-    crept = creep(for_creep[0], for_creep[1:], current, method) if past.start else {}
+    intervals = len(found.moves) if method.simultaneous_intervals else 1
     shifts = [
-        _shift(index, move, crept.get(index), past, current, method)
+        _shift(index, move, level_changes.get(index), past, current, method, ALPHA / intervals)
         for index, move in found.moves.items()
     ]
     shifts.sort(key=lambda it: (_WORST_FIRST.index(it.direction), it.p_value, it.raw_p_value))
@@ -113,45 +140,84 @@ def compare_with(
         error_rate=errors,
     )
     verdict = _verdict(comparison, past, found, before, current, method, alpha)
-    # Asking again until the test misses must not turn a failed build green.
-    is_rerun = past.last_regressed and not any(causes_between(past.recent[-1], run))
-    if verdict.status == "passed" and is_rerun:
-        for index in unmended(before, for_creep[-1], current, method, alpha):
-            name, failed = quoted(current.rules.assertions[index].name), past.recent[-1].info.id
+    if verdict.status == "passed" and past.last_regressed:
+        # Asking again until the test misses must not turn a failed build green.
+        failed = past.references.recent[-1]
+        is_rerun = not any(causes_between(past.find_run(failed), run))
+        if is_rerun and (still_low := unmended(before, by_id[failed], current, method, alpha)):
+            name = quoted(current.rules.assertions[still_low[0]].name)
             reason = (
                 f"Run {failed} regressed on {name}, nothing recorded has changed since, and this"
                 " run is nearer to it than to the baseline. Mend it, or accept this run."
             )
-            return comparison, _check("undecided", reason)
-    return comparison, verdict
+            verdict = _check("undecided", reason)
+    if verdict.status == "passed" and (fall := _describe_fall(comparison, method)):
+        verdict = _check("undecided", fall)
+    return comparison, verdict, outgrown
+
+
+def _compare_with_levels(
+    past: Past, samples: Mapping[int | None, Sample], current: Sample, method: Method
+) -> tuple[dict[int, LevelChange], set[str]]:
+    """Test each assertion for creep, and name those whose level has been outgrown."""
+    tested: dict[tuple[int, ...], dict[int, LevelChange]] = {}
+    changes, outgrown = {}, set()
+    for index, assertion in enumerate(current.rules.assertions):
+        if not (recent := [samples[run_id] for run_id in past.list_recent(assertion.name)]):
+            continue
+        ids = tuple(past.references.levels[assertion.name])
+        level = pooled([samples[run_id] for run_id in ids])
+        if ids not in tested:
+            tested[ids] = compare_with_level(level, recent, current, method)
+        if change := tested[ids].get(index):
+            changes[index] = change
+        # A level that lacks most of today's prompts would leave them free to creep.
+        if not change or change.rose or len(change.move.scores) * 2 < len(set(current.prompts)):
+            outgrown.add(assertion.name)
+    return changes, outgrown
+
+
+def _describe_fall(comparison: BaselineComparison, method: Method) -> str | None:
+    """Describe a pass rate whose whole interval is below zero, unless a given margin covers it."""
+    intervals = [(f" of {quoted(shift.name)}", shift.interval) for shift in comparison.assertions]
+    for subject, (low, high) in [*intervals, ("", comparison.interval or (-1, 1))]:
+        if high < 0 and not (method.margin_given and low >= -method.margin):
+            return (
+                f"The pass rate{subject} changed by {points(low)} to {points(high)} points, which"
+                " is a fall, though not a proven regression. Raise runs, give a margin that"
+                " covers it, or accept this run."
+            )
+    return None
 
 
 def _shift(
     index: int,
     move: Move,
-    crept: tuple[Move, bool] | None,
+    level_change: LevelChange | None,
     past: Past,
     current: Sample,
     method: Method,
+    interval_alpha: float,
 ) -> AssertionShift:
     rules, p, direction, found = current.rules, move.p, move.direction(method.margin), None
-    if crept and past.start:
-        since, significant = crept
+    if level_change:
+        name, since = rules.assertions[index].name, level_change.move
+        start = past.find_run(past.references.levels[name][0])
         found = Creep(
-            since_run_id=past.start.info.id,
-            since_version=past.start.info.version,
-            runs=len(past.recent) + 1,
+            since_run_id=start.info.id,
+            since_version=start.info.version,
+            runs=len(past.list_recent(name)) + 1,
             shift=since.changes[1],
             mean_shift=round(since.changes[0] * rules.spans[index], 12),
             p_value=since.p * CREEP_ALPHA / ALPHA,
-            significant=significant and direction != "regression",
+            significant=level_change.crept and direction != "regression",
         )
         if found.significant:
             p, direction = since.p, "regression"
     before, after = (rules.in_own_units(index, it) for it in means(move.scores))
     statistic, ks_p = ks_of(move.scores)
     return AssertionShift(
-        **_figures(move.passes, (before, after)),
+        **_figures(move.passes, (before, after), interval_alpha),
         **_strength(p),
         name=rules.assertions[index].name,
         baseline_version=past.baseline.info.version,
@@ -162,13 +228,15 @@ def _shift(
     )
 
 
-def _figures(passes: Sequence[Pair], scores: tuple[float, float]) -> dict[str, Any]:
+def _figures(
+    passes: Sequence[Pair], scores: tuple[float, float], alpha: float = ALPHA
+) -> dict[str, Any]:
     before, after = means(passes)
     return {
         "baseline_pass_rate": before,
         "current_pass_rate": after,
         "shift": round(after - before, 12),
-        "interval": _interval(passes, after - before),
+        "interval": _interval(passes, after - before, alpha),
         "baseline_mean": scores[0],
         "current_mean": scores[1],
         "mean_shift": round(scores[1] - scores[0], 12),
@@ -181,10 +249,10 @@ def _strength(p: float | None) -> dict[str, Any]:
     return {"p_value": p, "significant": level < ALPHA, "evidence": evidence}
 
 
-def _interval(passes: Sequence[Pair], change: float) -> tuple[float, float]:
+def _interval(passes: Sequence[Pair], change: float, alpha: float) -> tuple[float, float]:
     """The two pass rates' own margins of error, added in quadrature."""
     (below_a, above_a), (below_b, above_b) = (
-        _reach(int(side.sum()), side.size)
+        _reach(int(side.sum()), side.size, alpha)
         for side in map(np.concatenate, zip(*passes, strict=True))
     )
     low, high = change - math.hypot(below_b, above_a), change + math.hypot(above_b, below_a)
@@ -192,8 +260,8 @@ def _interval(passes: Sequence[Pair], change: float) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=256)
-def _reach(passed: int, outputs: int) -> tuple[float, float]:
-    low, high = mean_interval(np.arange(outputs) < passed)
+def _reach(passed: int, outputs: int, alpha: float) -> tuple[float, float]:
+    low, high = mean_interval(np.arange(outputs) < passed, alpha=alpha)
     return passed / outputs - low, high - passed / outputs
 
 

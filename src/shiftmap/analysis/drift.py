@@ -25,6 +25,9 @@ class Method:
     test: Test
     margin: float  # a share of the range
     seed: int
+    margin_given: bool = False
+    # False for a run that release 0.1.0 stored, whose intervals stay as they were reported.
+    simultaneous_intervals: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,21 +92,35 @@ def drift(before: Sample, after: Sample, method: Method, alpha: float = ALPHA) -
     return Drift(tested, means(errors) if errors else (0.0, 0.0), error_p)
 
 
-def creep(
-    start: Sample, recent: Sequence[Sample], current: Sample, method: Method
-) -> dict[int, tuple[Move, bool]]:
-    """For each assertion, this run against the start with the pool's p-value, and whether it crept.
+@dataclass(frozen=True, eq=False)
+class LevelChange:
+    """One assertion's recent runs against its best sustained level."""
+
+    move: Move  # of the current run alone, with the p-value of the recent runs together
+    crept: bool
+    rose: bool
+
+
+def compare_with_level(
+    level: Sample, recent: Sequence[Sample], current: Sample, method: Method
+) -> dict[int, LevelChange]:
+    """Test the recent runs and the current one together against a level, for each assertion.
 
     The pool is not selected by its verdicts, so its test is valid. It may then hold runs that
-    were broken and have been mended since, so this run must be nearer to them than to the start.
+    were broken and have been mended since, so this run must be nearer to them than to the level.
     """
-    together = drift(start, pooled([*recent, current]), method, CREEP_ALPHA).moves
-    earlier = _moves(start, pooled(recent))
+    together = drift(level, pooled([*recent, current]), method, CREEP_ALPHA).moves
+    earlier = _moves(level, pooled(recent))
     found = {}
-    for index, move in _moves(start, current).items():
+    for index, move in _moves(level, current).items():
         pool = together[index]
         still_low = pool.fell(0) and _as_low(move, earlier.get(index, move), method)
-        found[index] = replace(move, raw_p=pool.raw_p, p=pool.p), pool.p < ALPHA and still_low
+        still_high = move.changes[0] >= pool.changes[0] / 2 > 0 and move.changes[1] >= 0
+        found[index] = LevelChange(
+            replace(move, raw_p=pool.raw_p, p=pool.p),
+            crept=pool.p < ALPHA and still_low,
+            rose=pool.p < ALPHA and still_high,
+        )
     return found
 
 

@@ -11,7 +11,9 @@ from shiftmap.analysis.diagnosis import diagnose
 from shiftmap.analysis.drift import Method
 from shiftmap.analysis.evaluation_evidence import binned, evidence_of
 from shiftmap.analysis.modes import Grouping, Vectors, describe, group
+from shiftmap.analysis.pooling import choose_next_references
 from shiftmap.analysis.sample import ROUNDING, Rules, Sample, known_mean, samples_of
+from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Notice, Run
 from shiftmap.report.evaluation import AssertionResult, AssertionShift, Bin, Evaluation, Uq
 from shiftmap.report.evaluation_words import quoted
@@ -32,6 +34,7 @@ class Assessment:
     outcome: Outcome
     grouping: Grouping
     evidence: Callable[[], Evidence]
+    next_references: ReferenceRuns | None
 
 
 def assess(
@@ -51,7 +54,9 @@ def assess(
     runs = [run, *(past.runs if past else [])]
     samples = samples_of(runs, Rules.of(assertions, runs))
     current, shown = samples[0], samples[:2]
-    comparison, against = compare_with(past, run, samples, method) if past else (None, recalled)
+    comparison, against, outgrown = (
+        compare_with(past, run, samples, method) if past else (None, recalled, set[str]())
+    )
     shifts = {it.name: it for it in comparison.assertions} if comparison else {}
     results = [_assertion(at, shown, shifts.get(it.name)) for at, it in enumerate(assertions)]
     own = [Check(name=it.name, status=it.status, reason=it.reason) for it in results]
@@ -70,7 +75,7 @@ def assess(
     diagnosis = None
     if past and comparison and comparison.significant:
         creep = comparison.creep
-        before = past.start if past.start and creep and creep.significant else past.baseline
+        before = past.find_run(creep.since_run_id) if creep and creep.significant else past.baseline
         diagnosis = diagnose(before, run, comparison, modes if before is past.baseline else [])
     costs, errors = run.trials["cost"], run.trials["error"].count()
     result = Evaluation(
@@ -105,6 +110,7 @@ def assess(
         _outcome(against, findings),
         grouping,
         lambda: evidence_of(runs[:2], shown, grouping),
+        choose_next_references(run, result, past, outgrown),
     )
 
 

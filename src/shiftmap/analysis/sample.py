@@ -101,6 +101,13 @@ def pooled(samples: Sequence[Sample]) -> Sample:
     )
 
 
+def have_same_scores(one: Sample, other: Sample) -> bool:
+    """Tell whether each prompt got the same scores in both, in whatever order."""
+    tables = [np.vstack([side.prompts, side.failed, side.scores]) for side in (one, other)]
+    first, second = (table[:, np.lexsort(table)] for table in tables)
+    return np.array_equal(first, second, equal_nan=True)
+
+
 def by_prompt(sample: Sample, values: Floats) -> dict[int, Floats]:
     """The values that are known, for each prompt that has any."""
     known = np.flatnonzero(~np.isnan(values))

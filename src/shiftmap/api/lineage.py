@@ -1,14 +1,14 @@
 """Which stored runs an evaluation is judged by."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from shiftmap.analysis.drift import CREEP_RUNS
 from shiftmap.api.baselines import adopt
 from shiftmap.api.stored import baseline_run, stored_runs
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
+from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Provenance, Run
 from shiftmap.report.evaluation import Chosen
 from shiftmap.report.trend import Outcome
@@ -51,7 +51,9 @@ class Identity:
 class Lineage:
     baseline: int
     chosen: Chosen
-    creep: Sequence[int] = ()  # the run that creep is measured from, then those to pool
+    references: ReferenceRuns = field(default_factory=ReferenceRuns)
+    # The runs that the last of the recent ones was itself counted with.
+    recent_before_last: tuple[int, ...] | None = None
 
 
 def find_lineage(
@@ -65,13 +67,36 @@ def find_lineage(
     if found is None:
         return None
     baseline, chosen = found
-    start = evaluations.baseline_end(identity.name, first=True) if chosen == "latest" else baseline
-    recent = (
-        evaluations.newest(identity.name, JUDGED, limit=CREEP_RUNS - 1, after=start)
-        if start
-        else []
+    references = ReferenceRuns(levels={name: [baseline] for name in sorted(identity.assertions)})
+    if chosen == "latest":
+        references = _find_inherited(evaluations, identity, baseline)
+    after = min(level[-1] for level in references.levels.values())
+    recent = evaluations.newest(identity.name, JUDGED, limit=CREEP_RUNS - 1, after=after)
+    last = evaluations.record(recent[0]) if recent else None
+    before_last = None
+    if last and last.baseline_chosen == chosen:
+        before_last = tuple(sorted(evaluations.find_stored(last.references.recent)))
+    return Lineage(baseline, chosen, replace(references, recent=recent[::-1]), before_last)
+
+
+def _find_inherited(evaluations: Evaluations, identity: Identity, baseline: int) -> ReferenceRuns:
+    """Find the pool and the levels that earlier runs handed on, less any run that was pruned."""
+    record = evaluations.record(baseline)
+    name = record.name if record else identity.name
+    pooled = record.next_references.pooled if record and record.next_references else ()
+    handed_on = ReferenceRuns(pooled, evaluations.find_levels(name))
+    stored = evaluations.find_stored(handed_on.ids)
+    levels = {
+        assertion: kept
+        for assertion, level in handed_on.levels.items()
+        if (kept := sorted(stored.intersection(level)))
+    }
+    # An assertion that was added or renamed has no level of its own, and takes the oldest.
+    oldest = min(levels.values(), default=[evaluations.baseline_end(name, first=True) or baseline])
+    return ReferenceRuns(
+        sorted(stored.intersection(pooled)),
+        {assertion: levels.get(assertion, oldest) for assertion in sorted(identity.assertions)},
     )
-    return Lineage(baseline, chosen, [start, *reversed(recent)] if start and recent else [])
 
 
 def _by_default(evaluations: Evaluations, identity: Identity) -> tuple[int, Chosen] | None:

@@ -1,13 +1,11 @@
 """A stored evaluation's report again, from stored scores: no model or function is called."""
 
-from dataclasses import replace
-
 from shiftmap.analysis.drift import Method
 from shiftmap.analysis.modes import Vectors
 from shiftmap.api.lineage import Against, Identity, Lineage, find_lineage
 from shiftmap.api.measures import Measure
 from shiftmap.api.report import Report
-from shiftmap.api.tracking import Earlier, Tracker, centroids, load_earlier
+from shiftmap.api.tracking import Earlier, Judged, Tracker, centroids, load_earlier
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Run
@@ -27,6 +25,14 @@ _AT_THE_TIME: dict[str, tuple[Status, str]] = {
 def show_evaluation(
     run: Run, store: Store, policy: Policy, against: Against | None = None
 ) -> Report:
+    tracker, judged = judge_stored(run, store, policy, against)
+    return tracker.report(judged, policy)
+
+
+def judge_stored(
+    run: Run, store: Store, policy: Policy, against: Against | None = None
+) -> tuple[Tracker, Judged]:
+    """Judge a stored run again: as it was at the time, unless `against` names another baseline."""
     evaluations = Evaluations(store, run.info.project)
     if (record := evaluations.record(run.info.id)) is None:
         message = f"run {run.info.id} ended before it was scored"
@@ -39,28 +45,36 @@ def show_evaluation(
     identity = Identity(record.name, record.named, record.prompts_digest, names, run.info.target)
 
     lineage = recalled = None
-    if against is not None:
-        found = find_lineage(evaluations, identity, against)
-        lineage = found and replace(found, creep=())
-    elif record.baseline_id and record.baseline_chosen:
-        lineage = Lineage(record.baseline_id, record.baseline_chosen, record.creep_ids)
-        if gone := [it for it in (lineage.baseline, *lineage.creep) if not store.find(run_id=it)]:
-            status, words = _AT_THE_TIME.get(record.outcome, ("passed", "It was no regression"))
-            reason = f"{words} at the time. Run {gone[0]}, which that rests on, has been pruned."
-            lineage, recalled = None, Check(name=NO_REGRESSION, status=status, reason=reason)
+    if record.baseline_id and record.baseline_chosen:
+        lineage = Lineage(record.baseline_id, record.baseline_chosen, record.references)
+    needed = {lineage.baseline, *record.references.ids} if lineage else set()
+    gone = needed - evaluations.find_stored(needed)
+    if against is not None and (asked := find_lineage(evaluations, identity, against)):
+        # The run's own verdict stands against its baseline, and so does a regression against any
+        # run that it was found from. The two runs alone may be too few to show it.
+        found_from = (
+            needed - set(record.references.recent) if record.outcome == "regression" else ()
+        )
+        if gone or asked.baseline not in (record.baseline_id, *found_from):
+            lineage = Lineage(asked.baseline, "named")
+    elif gone:
+        status, words = _AT_THE_TIME.get(record.outcome, ("passed", "It was no regression"))
+        reason = f"{words} at the time. Run {min(gone)}, which that rests on, has been pruned."
+        lineage, recalled = None, Check(name=NO_REGRESSION, status=status, reason=reason)
     earlier = load_earlier(evaluations, lineage)
     margin = record.margin if policy.margin is None else policy.margin_share
+    margin_given = record.margin_given or policy.margin is not None
     tracker = Tracker(
         identity,
         measures,
-        Method(record.test, margin, record.seed),
+        Method(record.test, margin, record.seed, margin_given, record.simultaneous_intervals),
         earlier,
         evaluations,
         accept=record.accepted and against is None,
         vectors=_stored_vectors(run, record, earlier),
         recalled=recalled,
     )
-    return tracker.report(block_on(tracker.assess(run)), policy)
+    return tracker, block_on(tracker.assess(run))
 
 
 def _stored_vectors(run: Run, record: Record, earlier: Earlier) -> Vectors | None:

@@ -10,13 +10,14 @@ from shiftmap.analysis.drift import Method
 from shiftmap.analysis.evaluation import Assessment, assess
 from shiftmap.analysis.modes import Vectors
 from shiftmap.analysis.prompts import resemble, with_current_ids
-from shiftmap.analysis.sample import ROUNDING
+from shiftmap.analysis.sample import ROUNDING, Rules, have_same_scores, samples_of
 from shiftmap.api.embedders import Embedder
 from shiftmap.api.evaluation_spec import Judging, digest_of, name_of
 from shiftmap.api.lineage import Identity, Lineage
 from shiftmap.api.measures import Measure, measured
 from shiftmap.api.report import Report
 from shiftmap.core.policy import Policy
+from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Notice, Run
 from shiftmap.report.evaluation import Chosen
 from shiftmap.report.result import Check
@@ -35,9 +36,10 @@ class Earlier:
 
     runs: Sequence[Run] = ()
     chosen: Chosen = "named"
-    creep: Sequence[int] = ()  # places in `runs`
+    references: ReferenceRuns = field(default_factory=ReferenceRuns)
     record: Record | None = None  # the baseline's
     last_regressed: bool = False
+    recent_before_last: Sequence[int] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +71,8 @@ class Tracker:
         notices += self._naming_hint(run)
         current, *others = scored
         current = current.with_notices(*notices)
-        past = None
-        if others:
-            creep = [others[at] for at in self.earlier.creep]
-            record = self.earlier.record
-            names = [it.name for it in record.assertions] if record else []
-            past = Past(
-                others[0],
-                self.earlier.chosen,
-                names,
-                next(iter(creep), None),
-                creep[1:],
-                self.earlier.last_regressed,
-            )
-        assertions = [it.assertion for it in self.measures]
+        assertions = [measure.assertion for measure in self.measures]
+        past = self._build_past(current, others, assertions) if others else None
         found = assess(
             current,
             assertions,
@@ -92,7 +82,29 @@ class Tracker:
             accept=self.accept,
             recalled=self.recalled,
         )
-        return Judged(found, stored, scored, embedded=vectors is not None)
+        references = past.references if past else ReferenceRuns()
+        return Judged(found, stored, scored, references, embedded=vectors is not None)
+
+    def _build_past(
+        self, current: Run, others: Sequence[Run], assertions: Sequence[Assertion]
+    ) -> Past:
+        earlier, record = self.earlier, self.earlier.record
+        past = Past(
+            others[0],
+            earlier.chosen,
+            [assertion.name for assertion in record.assertions] if record else [],
+            others[1:],
+            earlier.references,
+            earlier.last_regressed,
+            baseline_passed=bool(record and record.outcome == "passed"),
+        )
+        if earlier.recent_before_last is not None:
+            # The last run's scores over again are no new evidence, and must get its result.
+            both = [current, past.find_run(earlier.references.recent[-1])]
+            if have_same_scores(*samples_of(both, Rules.of(assertions, both))):
+                references = replace(earlier.references, recent=earlier.recent_before_last)
+                return replace(past, references=references, last_regressed=False)
+        return past
 
     def keep(self, judged: "Judged") -> None:
         """Once the run has ended: only a finished one can be pinned."""
@@ -127,7 +139,8 @@ class Tracker:
             accepted=result.accepted,
             baseline_id=ids[0] if ids else None,
             baseline_chosen=self.earlier.chosen if ids else None,
-            creep_ids=[ids[at] for at in self.earlier.creep],
+            references=judged.references,
+            next_references=judged.assessment.next_references,
             **vars(self.method),
             embedder=self.embedder.name if self.embedder and judged.embedded else None,
             modes=modes,
@@ -224,6 +237,7 @@ class Judged:
     assessment: Assessment
     stored: Sequence[Run]  # this run, then `Earlier.runs`
     scored: Sequence[Run]  # the same, with today's ids and scores
+    references: ReferenceRuns  # those that the verdict rests on
     embedded: bool
 
 
@@ -237,18 +251,19 @@ def identity_of(
 
 def method_of(spec: Judging, policy: Policy) -> Method:
     margin = policy if policy.margin is not None else replace(policy, margin=spec.margin)
-    return Method(spec.test, margin.margin_share, policy.seed)
+    return Method(spec.test, margin.margin_share, policy.seed, margin.margin is not None)
 
 
 def load_earlier(evaluations: Evaluations, lineage: Lineage | None) -> Earlier:
     if lineage is None:
         return Earlier()
-    ids = list(dict.fromkeys([lineage.baseline, *lineage.creep]))
-    runs = [evaluations.store.load(it, scored=False) for it in ids]
-    creep = [ids.index(it) for it in lineage.creep]
-    last = evaluations.record(lineage.creep[-1]) if lineage.creep else None
+    references, before_last = lineage.references, lineage.recent_before_last
+    ids = dict.fromkeys([lineage.baseline, *references.ids, *(before_last or ())])
+    runs = [evaluations.store.load(run_id, scored=False) for run_id in ids]
+    last = evaluations.record(references.recent[-1]) if references.recent else None
     regressed = bool(last and (last.outcome, last.baseline_id) == ("regression", lineage.baseline))
-    return Earlier(runs, lineage.chosen, creep, evaluations.record(lineage.baseline), regressed)
+    record = evaluations.record(lineage.baseline)
+    return Earlier(runs, lineage.chosen, references, record, regressed, before_last)
 
 
 def centroids(run: Run, record: Record) -> dict[str, Sequence[float]]:

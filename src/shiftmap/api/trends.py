@@ -40,8 +40,8 @@ def prune(
 ) -> list[int]:
     """Delete all but the newest `keep` runs of each evaluation, dataset and scenario.
 
-    What a later verdict rests on stays: pinned runs, and each evaluation's baseline and the run
-    that its creep is measured from.
+    What a later verdict rests on stays: pinned runs, and each evaluation's baseline and the first
+    run of each level that its creep is measured from.
     """
     store = open_store(store)
     spared = {it.run_id for it in store.pins()}
@@ -50,5 +50,6 @@ def prune(
         spared.update(
             filter(None, (evaluations.baseline_end(name, first=it) for it in (True, False)))
         )
+        spared.update(level[0] for level in evaluations.find_levels(name).values())
     doomed = [it for it in old_runs(store, keep, older_than, project) if it not in spared]
     return doomed if dry_run else store.delete(doomed)

@@ -24,12 +24,12 @@ class Ks(Model):
 
 
 class Creep(Model):
-    """The last few runs together, against the pinned, named or first run."""
+    """The last few runs together, against the pinned or named run, or the best sustained level."""
 
-    since_run_id: int | None
+    since_run_id: int | None = Field(description="The first run of that level.")
     since_version: str | None
     runs: int
-    shift: float = Field(description="This run's pass rate, less that run's.")
+    shift: float = Field(description="This run's pass rate, less that level's.")
     mean_shift: float
     p_value: PValue = Field(description="Corrected for the number of assertions.")
     significant: bool = Field(description="Below 0.01, and this run too is lower by the margin.")
@@ -63,7 +63,7 @@ class AssertionShift(Shift):
     baseline_pass_rate: float
     current_pass_rate: float
     shift: float
-    interval: tuple[float, float]
+    interval: tuple[float, float] = Field(description="About 95%, for all assertions at once.")
     baseline_mean: float
     current_mean: float
     mean_shift: float
@@ -80,6 +80,9 @@ class Baseline(Model):
     target: str | None
     calls: int
     errors: int
+    pooled_run_ids: list[int] = Field(
+        [], description="Earlier unchanged runs, which count with it in the comparison's figures."
+    )
 
 
 class ErrorShift(Model):

@@ -92,7 +92,11 @@ def headline(result: Evaluation) -> str:
     if comparison is None:
         return f"Passed: {passing}. This is a first run, with no baseline to compare with."
     if comparison.direction == "none":
-        low, high = map(points, comparison.interval or (-1, 1))
+        interval = comparison.interval or (-1, 1)
+        low, high = map(points, interval)
+        if interval[0] > 0 or interval[1] < 0:
+            moved = "a rise" if interval[0] > 0 else "a fall inside the margin"
+            return f"Passed: {passing}, {moved}{against}, by {low} to {high} points."
         return (
             f"Passed: {passing}, and no shift was found{against}."
             f" The change in pass rate could be from {low} to {high} points."

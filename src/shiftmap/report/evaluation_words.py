@@ -1,7 +1,16 @@
 """An evaluation's findings in plain words."""
 
 from shiftmap.report.evaluation import AssertionShift, Baseline, ErrorShift, Mode
-from shiftmap.report.wording import excerpt, local_time, number, p_value, percent, points, signed
+from shiftmap.report.wording import (
+    excerpt,
+    listing,
+    local_time,
+    number,
+    p_value,
+    percent,
+    points,
+    signed,
+)
 
 _MODE_WORDS = {"new": "is new", "gone": "has gone", "grown": "grew", "shrunk": "shrank"}
 
@@ -23,7 +32,11 @@ def baseline_words(baseline: Baseline) -> str:
         "latest": "the latest run that can serve as one",
     }[baseline.chosen]
     when = f", of {local_time(baseline.created_at)}" if baseline.created_at else ""
-    return f"Baseline: {run_words(baseline.run_id, baseline.version)}{when}, {how}."
+    words = f"Baseline: {run_words(baseline.run_id, baseline.version)}{when}, {how}."
+    if pooled := [str(run_id) for run_id in baseline.pooled_run_ids]:
+        runs = "runs" if len(pooled) > 1 else "run"
+        words += f" Its figures include the unchanged {runs} {listing(pooled)}."
+    return words
 
 
 def is_graded(shift: AssertionShift) -> bool:

@@ -5,9 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+import msgspec
 import polars as pl
 from sqlalchemy import Executable, exists, func, select, true
 
+from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Run
 from shiftmap.core.schema import Flag
 from shiftmap.report.evaluation import Chosen, Test
@@ -20,6 +22,8 @@ from shiftmap.store.store import DEFAULT_PIN, Scorer, Store, in_parts
 JUDGED: tuple[Outcome, ...] = ("passed", "failed", "regression")
 # A run with too low a pass rate is a baseline only until some run passes, or the bar would sink.
 BASELINE_OUTCOMES: tuple[Outcome, ...] = ("passed", "failed")
+# The fields of a `Record` that share the JSON column `creep_ids`.
+_JSON_FIELDS = ("references", "next_references", "margin_given", "simultaneous_intervals")
 
 _runs, _pins, _evaluations = tables.runs.c, tables.pins.c, tables.evaluations.c
 
@@ -56,9 +60,12 @@ class Record:
     accepted: bool = False
     baseline_id: int | None = None
     baseline_chosen: Chosen | None = None
-    creep_ids: Sequence[int] = ()  # the run that creep is measured from, then those pooled
+    references: ReferenceRuns = field(default_factory=ReferenceRuns)
+    next_references: ReferenceRuns | None = None  # for the run that has this one as its baseline
     test: Test = "energy"
     margin: float = 0.03
+    margin_given: bool = False
+    simultaneous_intervals: bool = True
     seed: int = 0
     embedder: str | None = None
     modes: Sequence[StoredMode] = field(default=(), repr=False)
@@ -81,6 +88,7 @@ class Evaluations:
         """The last of `scores` becomes the run's default."""
         own = {it.name: getattr(record, it.name) for it in fields(Record)}
         parts = {tables.assertions: own.pop("assertions"), tables.modes: own.pop("modes")}
+        own["creep_ids"] = msgspec.to_builtins({name: own.pop(name) for name in _JSON_FIELDS})
         with self.store.database.writing() as connection:
             ids = {run.info.id for run, _, _ in scores}
             # An earlier run may have been pruned since it was read.
@@ -106,9 +114,11 @@ class Evaluations:
     def record(self, run_id: int | None) -> Record | None:
         for row in self.store.query(select(tables.evaluations).filter_by(run_id=run_id)):
             modes = select(tables.modes).filter_by(run_id=run_id).order_by(tables.modes.c.position)
+            assertions = self._assertions([row["run_id"]])[row["run_id"]]
             return Record(
                 **_of(Record, row),
-                assertions=self._assertions([row["run_id"]])[row["run_id"]],
+                **_read_json_fields(row, assertions),
+                assertions=assertions,
                 modes=[StoredMode(**_of(StoredMode, it)) for it in self.store.query(modes)],
             )
         return None
@@ -139,6 +149,21 @@ class Evaluations:
             for run_id in self._ids(query.order_by(order).limit(1)):
                 return run_id
         return None
+
+    def find_levels(self, name: str) -> Mapping[str, Sequence[int]]:
+        """Find the runs of each assertion's best sustained level, as last recorded."""
+        chosen = func.coalesce(_evaluations.baseline_chosen, "latest")
+        query = self._named(name).where(
+            _evaluations.outcome == "passed", (chosen == "latest") | _evaluations.accepted
+        )
+        for run_id in self._ids(query.order_by(_evaluations.run_id.desc()).limit(1)):
+            if (record := self.record(run_id)) and record.next_references:
+                return record.next_references.levels
+        return {}
+
+    def find_stored(self, run_ids: Collection[int]) -> set[int]:
+        """Find those of these runs that have not been pruned."""
+        return set(self._ids(select(_runs.id).where(_runs.id.in_(run_ids))))
 
     def pinned(self, name: str) -> int | None:
         """By its own pin, or by the plain one of `Store.pin`, whichever was set last."""
@@ -244,6 +269,23 @@ def _settled_scorers(run_ids: Collection[int | None]) -> Any:
     scorers, scores = tables.scorers.c, tables.scores.c
     failed = exists().where(scores.scorer_id == scorers.id, scores.flag == Flag.SCORER_FAILED.value)
     return select(scorers.run_id, scorers.digest).where(scorers.run_id.in_(run_ids), ~failed)
+
+
+def _read_json_fields(
+    row: Mapping[Any, Any], assertions: Sequence[StoredAssertion]
+) -> dict[str, Any]:
+    stored = row["creep_ids"]
+    if isinstance(stored, list):  # from release 0.1.0: the run that creep is from, then the recent
+        levels = {assertion.name: stored[:1] for assertion in assertions if stored}
+        return {
+            "references": ReferenceRuns(levels=levels, recent=stored[1:]),
+            "margin_given": row["margin"] != Record.margin,
+            "simultaneous_intervals": False,
+        }
+    return {
+        name: ReferenceRuns(**stored[name]) if isinstance(stored[name], dict) else stored[name]
+        for name in _JSON_FIELDS
+    }
 
 
 def _of(kind: Any, row: Mapping[Any, Any]) -> dict[str, Any]:
