@@ -1,10 +1,15 @@
 """Error rates and power of `compare` on simulated models: python -m benchmarks.error_rates"""
 
+from itertools import product
+
 from tests.compare.simulated import (
     FLAKY_DROP,
+    breaking,
     coverage,
     fails_gate,
     finds_the_slice,
+    lognormal,
+    passes_gate,
     rate,
     simulate,
     sliced,
@@ -12,10 +17,11 @@ from tests.compare.simulated import (
     unchanged,
 )
 
-RUNS = 2000
+RUNS = 1000
+RUNS_OF_EACH_SHAPE = 40
 
 
-def main():
+def pass_or_fail():
     for items, *runs in [(300, 1, 1), (100, 5, 5), (100, 5, 1)]:
         results = simulate(RUNS, unchanged, items, *runs)
         worse, covered = rate(results, "worse"), coverage(results, 0)
@@ -30,6 +36,43 @@ def main():
     for size in (50, 100):
         found = finds_the_slice(simulate(RUNS, sliced, size, 0.2))
         print(f"one of 20 slices of {size} falls 20 points: found {found:.1%}")
+
+
+def small_suites():
+    for items in (10, 20, 30, 50, 100):
+        results = simulate(RUNS, breaking, items)
+        passed, failed = passes_gate(results), fails_gate(results)
+        print(f"10-point drop, {items} items: gate passes {passed:.1%}, fails {failed:.1%}")
+
+
+def unbounded():
+    shapes = list(product((0.5, 1, 1.5), (None, 0.9, 9, 90)))
+    for items, factor in product((30, 300, 1000), (0.8, 1.2)):
+        by_shape = [
+            simulate(
+                RUNS_OF_EACH_SHAPE,
+                # Other draws for each shape, or scaling them would only repeat a simulation.
+                lambda rng, *settings, shape=shape: lognormal(rng.spawn(shape + 1)[-1], *settings),
+                *(items, spread, factor, None, highest),
+                lower_is_better=factor > 1,
+            )
+            for shape, (spread, highest) in enumerate(shapes)
+        ]
+        results = [result for part in by_shape for result in part]
+        print(
+            f"lognormal times {factor}, {items} items: no_worse {rate(results, 'no_worse'):.1%},"
+            f" gate passes {passes_gate(results):.1%}, fails {fails_gate(results):.1%}"
+        )
+    for items, spread in [(300, 0.5), (1000, 0.5), (3000, 0.5), (3000, 1), (10_000, 1)]:
+        results = simulate(RUNS // 10, lognormal, items, spread, 1, 0.1)
+        passed, failed = passes_gate(results), fails_gate(results)
+        print(f"lognormal unchanged, spread {spread}, {items} items: {passed=:.1%}, {failed=:.1%}")
+
+
+def main():
+    unbounded()
+    small_suites()
+    pass_or_fail()
 
 
 if __name__ == "__main__":

@@ -2,12 +2,20 @@
 
 import sys
 from collections import Counter
+from itertools import product
 from statistics import median
 
 from tests.stopping.replay import FILES, replay
-from tests.stopping.simulated import SLOW_WHEN_WRONG, passed, simulate, simulate_whole
+from tests.stopping.simulated import (
+    SLOW_WHEN_WRONG,
+    passed,
+    simulate,
+    simulate_runs,
+    simulate_whole,
+)
 
 RUNS = 1000
+WHOLE_RUNS = 100  # through shiftmap.run, which takes up to a second each
 SEEDS = 20
 TRUTHS = {
     "unchanged": {},
@@ -43,6 +51,16 @@ def error_rates():
             )
 
 
+def gates():
+    print("Through shiftmap.run and its gate")
+    for (items, setting), drop in product([(1200, FIRST_COMPARISON), (2000, {})], (0, 0.03)):
+        _, statuses, calls = simulate_runs(WHOLE_RUNS, items, drop, churn=True, **setting)
+        print(
+            f"  {items} items, {drop:.0%} worse: {calls.mean():.0f} calls,"
+            f" passed {(statuses == 0).mean():.0%}, failed {(statuses == 1).mean():.0%}"
+        )
+
+
 def savings(fixed, items, truths=TRUTHS, **setting):
     print(f"All of {fixed} items against --stop-early on {items}, {setting or 'stored runs'}")
     for name in truths:
@@ -64,6 +82,7 @@ def main():
     for items in (1200, 300):
         savings(items, items, **FIRST_COMPARISON)
     error_rates()
+    gates()
 
 
 if __name__ == "__main__":

@@ -1,32 +1,26 @@
-"""Seeded simulated models, for the tests and for the error rates in the docs."""
+"""Seeded simulated models, for the tests and for the error rates in the docs.
+
+Each version is a table of results, and each verdict is that of `shiftmap.compare` under its gate.
+"""
 
 import numpy as np
 import polars as pl
 
-from shiftmap import Policy, Run
-from shiftmap.analysis.compare import compare_runs
-from shiftmap.core.run import Provenance
+import shiftmap
 
-POLICY = Policy(max_listed=0)
 FLAKY_DROP = -0.65 * 0.3 * 0.4
 
 
-def run_of(values, repeats=1, slices=1):
+def table_of(values, repeats=1, slices=1):
+    """Rows with one id are repeats, and NaN is a failed call."""
     items = np.repeat(np.arange(len(values) // repeats), repeats)
-    trials = pl.DataFrame({"item": items, "tag:category": items % slices}).cast(pl.String)
-    trials = trials.with_columns(
-        variant=pl.lit(""),
-        repeat=pl.int_range(pl.len(), dtype=pl.UInt32) % repeats,
-        error=pl.when(pl.Series(np.isnan(values))).then(pl.lit("failed")),
-    )
-    scores = pl.DataFrame({"value": pl.Series(values, nan_to_null=True)})
-    sliced = ("category",) if slices > 1 else ()
-    return Run(Provenance("sim", scorer="score", slice_by=sliced), trials, {"score": scores})
+    table = pl.DataFrame({"id": items, "score": pl.Series(values, nan_to_null=True)})
+    return table.with_columns(category=pl.col("id") % slices) if slices > 1 else table
 
 
 def sample(rng, chances, repeats=1, failing=0.0):
     passed = (rng.random(len(chances) * repeats) < np.repeat(chances, repeats)).astype(float)
-    return run_of(np.where(rng.random(passed.size) < failing, np.nan, passed), repeats)
+    return table_of(np.where(rng.random(passed.size) < failing, np.nan, passed), repeats)
 
 
 def suite(rng, items):
@@ -51,12 +45,32 @@ def sliced(rng, size, drop):
     draw = rng.random(first.size)
     a = draw < 1 - better
     b = draw >= worse
-    return run_of(a.astype(float), slices=20), run_of(b.astype(float), slices=20)
+    return table_of(a.astype(float), slices=20), table_of(b.astype(float), slices=20)
 
 
-def simulate(runs, make, *settings):
-    pairs = (make(np.random.default_rng(seed), *settings) for seed in range(runs))
-    return [compare_runs(a, b, POLICY)[0] for a, b in pairs]
+def breaking(rng, items):
+    """A gets every item right, and B each with a chance of 90%."""
+    return sample(rng, np.ones(items)), sample(rng, np.full(items, 0.9))
+
+
+def lognormal(rng, items, spread, factor, noise=None, highest=None):
+    """Scores with no bounds, B's being `factor` times A's on average.
+
+    The versions are independent, or else share each item's level and differ by `noise`. With
+    `highest`, the scores are scaled to reach it, so that they happen to fit a usual range.
+    """
+    if noise is None:
+        scores = rng.lognormal(0, spread, (2, items))
+    else:
+        scores = rng.lognormal(0, spread, items) * rng.lognormal(0, noise, (2, items))
+    scores[1] *= factor
+    return map(table_of, scores * (highest / scores.max() if highest else 1))
+
+
+def simulate(runs, make, *settings, **options):
+    versions = (make(np.random.default_rng(seed), *settings) for seed in range(runs))
+    options = {"gate": True, "max_listed": 0, "behaviour": False, **options}
+    return [shiftmap.compare(*tables, **options).result for tables in versions]
 
 
 def rate(results, verdict):
@@ -64,7 +78,11 @@ def rate(results, verdict):
 
 
 def fails_gate(results):
-    return np.mean([any(it.status == "failed" for it in result.checks()) for result in results])
+    return np.mean([result.gate.exit_status == 1 for result in results])
+
+
+def passes_gate(results):
+    return np.mean([result.gate.exit_status == 0 for result in results])
 
 
 def coverage(results, truth):
@@ -73,5 +91,5 @@ def coverage(results, truth):
 
 def finds_the_slice(results):
     return np.mean(
-        [any((s.value, s.verdict) == ("0", "worse") for s in it.slices) for it in results]
+        [any((s.value, s.verdict) == ("0", "worse") for s in result.slices) for result in results]
     )

@@ -5,20 +5,21 @@ import math
 import numpy as np
 import pytest
 
-from shiftmap.analysis.compare import compare_all
 from shiftmap.stats import gaffke
 from shiftmap.stats.tally import Tally
 from tests.compare.simulated import (
     FLAKY_DROP,
-    POLICY,
+    breaking,
     coverage,
     fails_gate,
     finds_the_slice,
+    lognormal,
+    passes_gate,
     rate,
-    run_of,
     sample,
     simulate,
     sliced,
+    table_of,
     turning_flaky,
     unchanged,
 )
@@ -87,7 +88,7 @@ def test_one_bad_slice_under_a_flat_total_is_found(size, drop, power):
 def test_unchanged_graded_scores_are_rarely_worse():
     def make(rng):
         level = rng.uniform(0.3, 0.9, 40)
-        return [run_of(rng.beta(8 * level, 8 * (1 - level))) for _ in "ab"]
+        return [table_of(rng.beta(8 * level, 8 * (1 - level))) for _ in "ab"]
 
     assert rate(simulate(RUNS, make), "worse") <= 0.025 + error(0.025)
 
@@ -95,20 +96,29 @@ def test_unchanged_graded_scores_are_rarely_worse():
 def test_a_drop_of_the_margin_is_rarely_called_no_worse():
     def make(rng):
         draw = rng.random(600)
-        return run_of((draw < 0.98).astype(float)), run_of((draw >= 0.05).astype(float))
+        return table_of((draw < 0.98).astype(float)), table_of((draw >= 0.05).astype(float))
 
     results = simulate(RUNS, make)
     assert rate(results, "no_worse") + rate(results, "better") <= 0.025 + error(0.025)
 
 
 def test_four_unchanged_versions_share_the_error_rate():
-    def worse(rng):
-        chances = np.full(60, 0.7)
-        return compare_all([sample(rng, chances) for _ in range(4)], POLICY)[0].verdict == "worse"
+    results = simulate(RUNS, lambda rng: [sample(rng, np.full(60, 0.7)) for _ in range(4)])
+    assert rate(results, "worse") <= 0.025 + error(0.025)
 
-    assert np.mean([worse(np.random.default_rng(seed)) for seed in range(RUNS)]) <= 0.025 + error(
-        0.025
-    )
+
+@pytest.mark.parametrize("items", [10, 20, 30])
+def test_a_small_suite_rarely_passes_a_10_point_drop(items):
+    assert passes_gate(simulate(RUNS, breaking, items)) <= 0.05 + error(0.05)
+
+
+@pytest.mark.parametrize(
+    ("spread", "factor", "highest"), [(1.5, 0.8, None), (1, 0.8, 90), (1, 1.2, 0.9)]
+)
+def test_a_20_percent_drop_in_unbounded_scores_rarely_passes(spread, factor, highest):
+    settings = (300, spread, factor, None, highest)
+    results = simulate(RUNS, lognormal, *settings, lower_is_better=factor > 1)
+    assert passes_gate(results) <= 0.025 + error(0.025)
 
 
 @pytest.mark.parametrize("items", [10, 20, 50])

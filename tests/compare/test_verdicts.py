@@ -20,7 +20,8 @@ def statuses(*sources, **options):
         (paired(40, 0, 6, 4), "better", (0, 0)),
         (paired(900, 20, 20, 60), "no_worse", (0, 0)),
         (paired(15, 4, 0, 1), "inconclusive", (3, 0)),
-        (paired(15, 0, 1, 4), "inconclusive", (0, 0)),
+        (paired(15, 0, 1, 4), "inconclusive", (3, 0)),
+        (paired(25, 0, 1, 4), "inconclusive", (0, 0)),
     ],
 )
 def test_the_four_verdicts_and_their_statuses(rows, verdict, expected):
@@ -96,7 +97,7 @@ def test_failed_calls_that_could_decide_make_the_data_unusable(rows):
 
 
 def test_a_failed_call_is_not_nothing_worse():
-    assert statuses(paired(20) + failing(paired(1, start=20))) == (3, 0)
+    assert statuses(paired(40) + failing(paired(1, start=40))) == (3, 0)
 
 
 def test_items_that_b_lacks_count_as_failed_calls_under_a_gate():

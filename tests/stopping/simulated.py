@@ -1,13 +1,18 @@
-"""Simulated models, put through the planning and stopping code of `--stop-early`.
+"""Simulated models under `--stop-early`.
 
-Only the calls are left out: a clock stands in for the event loop, and scores for the answers.
+`simulate_runs` goes through `shiftmap.run`, its store and its gate. `simulate` is much
+faster: it has the same planning and stopping code, but a clock stands in for the event loop, and
+scores for the answers.
 """
 
 import heapq
-from dataclasses import dataclass
+import tempfile
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
+import shiftmap
 from shiftmap.analysis.effects import Standard
 from shiftmap.analysis.planning import Answers, Past, choose_rule, draw
 from shiftmap.api.stopping import goal_of
@@ -17,6 +22,7 @@ from shiftmap.runner.options import DEFAULT_CONCURRENCY
 from shiftmap.stats.paired import estimate
 from shiftmap.stats.sequential import estimates
 from shiftmap.stats.tally import Tally
+from tests.compare.simulated import table_of
 
 SLOW_WHEN_WRONG = 10.0
 ACCURACY = 0.8
@@ -53,8 +59,8 @@ def answers(runs):
     return Answers(total, total, np.full(total.size, float(len(runs))), np.zeros(total.size))
 
 
-def whole(it, alpha=ALPHA, margin=0.03):
-    """The verdict of the fixed-size test against one baseline run."""
+def final_verdict(it, alpha, margin):
+    """Of a small suite that ran out: the fixed-size test against one baseline run."""
     tally = Tally.of(it.candidate - it.baseline[-1])
     return Standard(margin, alpha).verdict(estimate(tally, tally, alpha)[0])
 
@@ -66,7 +72,7 @@ def stop_early(it, rng, *, margin=None, slow=1.0):
     rule = choose_rule(past, policy.margin_share, ALPHA, 1)
     order, weights = draw(list(map(str, range(size))), past, rule, str(rng.random()))
     before, scores = past.baseline.bounds[order], it.candidate[order]
-    lineup = Lineup(weights, before, rule, goal_of(policy))
+    lineup = Lineup(weights, before, rule, goal_of(policy, policy.margin_share))
     delays = (rng.uniform(0.5, 1.5, order.size) * np.where(scores, 1, slow)).tolist()
     now, calls, in_flight = 0.0, 0, []
     while not lineup.over:
@@ -82,7 +88,7 @@ def stop_early(it, rng, *, margin=None, slow=1.0):
         if place == lineup.taken:
             lineup.advance()
     if rule.small_suite and not lineup.settled:
-        return whole(it, rule.final_alpha, policy.margin_share), calls
+        return final_verdict(it, rule.final_alpha, policy.margin_share), calls
     taken = slice(lineup.wagers[0].items)
     changes = answers(scores[None]).bounds - before
     (found,) = estimates(changes[taken], weights[taken], rule)
@@ -100,8 +106,42 @@ def simulate(times, items, drop=0.0, *, margin=None, slow=1.0, seed=0, **setting
 
 
 def simulate_whole(times, items, drop=0.0, *, seed=0, **setting):
+    """The verdicts of `shiftmap.compare` on every item, against one baseline run."""
     rng = np.random.default_rng(seed)
-    return np.array([whole(suite(rng, items, drop, older=0, **setting)) for _ in range(times)])
+    suites = (suite(rng, items, drop, older=0, **setting) for _ in range(times))
+    pairs = (map(table_of, (drawn.baseline[-1], drawn.candidate)) for drawn in suites)
+    return np.array([shiftmap.compare(*pair, max_listed=0).verdict for pair in pairs])
+
+
+def run_early(drawn, seed):
+    """Store the suite's history, then run its candidate: the verdict, exit status and calls."""
+    ids = pl.int_range(drawn.candidate.size, eager=True).cast(pl.String)
+    dataset = pl.DataFrame({"id": ids, "input": ids, "expected": "1"})
+    history = [(f"v0.{n}", scores) for n, scores in enumerate(drawn.older)]
+    history += [("v1", scores) for scores in drawn.baseline]
+
+    async def candidate(text):
+        return str(int(drawn.candidate[int(text)]))
+
+    with tempfile.TemporaryDirectory() as folder, shiftmap.Store(f"{folder}/store.db") as store:
+        for version, scores in history:
+            (run,) = shiftmap.read(dataset.with_columns(output=scores.astype(int).astype(str)))
+            # Runs with one fingerprint and served model are one version's, and are pooled.
+            trials = run.trials.with_columns(served_model=pl.lit("simulated"))
+            info = replace(run.info, fingerprint=version)
+            store.save(replace(run, trials=trials, info=info), version=version)
+        options = {"against": "v1", "stop_early": True, "gate": True, "seed": seed}
+        report = shiftmap.run(dataset, candidate, store=store, progress=False, **options)
+    stopping = report.comparison.stopping
+    assert stopping.baseline_runs == len(drawn.baseline) or not stopping.settled
+    return report.verdict, report.exit_status, stopping.calls
+
+
+def simulate_runs(times, items, drop=0.0, *, seed=0, **setting):
+    """Arrays of the verdicts, the gate's exit statuses and the calls."""
+    rng = np.random.default_rng(seed)
+    found = [run_early(suite(rng, items, drop, **setting), time) for time in range(times)]
+    return tuple(map(np.array, zip(*found, strict=True)))
 
 
 def passed(verdicts):

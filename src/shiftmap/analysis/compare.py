@@ -13,7 +13,13 @@ from shiftmap.analysis.effects import Standard, per_item
 from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
 from shiftmap.analysis.scale import find_scale
 from shiftmap.analysis.stopped import compare_minding_stops, remembered
-from shiftmap.analysis.trust import Failures, share_flagged, unreadable, weigh_failures
+from shiftmap.analysis.trust import (
+    Failures,
+    most_items_left_out,
+    share_flagged,
+    unreadable,
+    weigh_failures,
+)
 from shiftmap.core.parallel import in_background
 from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
@@ -64,7 +70,7 @@ def _compare(
     shifts: Callable[[], Behaviour] = partial(Behaviour, answers_differ=None, measures=[])
     if policy.behaviour:
         shifts = in_background(partial(behaviour, outcomes, alpha), a.trials.height)
-    standard = Standard(policy.margin_share, alpha)
+    standard = Standard.of(policy, scale, alpha)
     found = effects.overall(outcomes, outcomes.changes, alpha, outcomes.even_changes)
     verdict = standard.verdict(found)
     columns = effects.slice_columns(outcomes, policy.by)
@@ -87,7 +93,7 @@ def _compare(
         interval=scale.interval(found.low, found.high) if found else None,
         p_value=found.p if found else None,
         alpha=alpha,
-        margin=standard.margin * (scale.high - scale.low),
+        margin=policy.margin_share * scale.margin_base,
         margin_given=policy.margin is not None,
         scale=scale,
         contingency=table,
@@ -110,19 +116,23 @@ def _compare(
     )
 
     problem = unreadable(outcomes, policy)
-    plain = _judged(result, problem, weigh_failures(outcomes, verdict, standard))
+    too_few = most_items_left_out(outcomes)
+    plain = _judged(result, problem, weigh_failures(outcomes, verdict, standard), too_few)
     missing = (outcomes.a.groups.sizes > 0) & ~outcomes.shared
     # What an unfinished run lacks was never asked, so it says nothing against the model.
     if missing.any() and outcomes.shared.any() and outcomes.b.run.info.status != "running":
-        gated = _judged(result, problem, weigh_failures(outcomes, verdict, standard, missing))
+        failures = weigh_failures(outcomes, verdict, standard, missing)
+        gated = _judged(result, problem, failures, too_few)
         plain = gated if policy.gating else plain.model_copy(update={"under_gate": gated})
     answers = [it.answer for it in result.behaviour.measures if it.answer is not None]
     return plain, lambda: changes.evidence(answers)
 
 
-def _judged(result: Comparison, problem: Notice | None, failures: Failures) -> Comparison:
+def _judged(
+    result: Comparison, problem: Notice | None, failures: Failures, too_few: Notice | None
+) -> Comparison:
     """Let the state of the data overrule the scores' verdict."""
-    doubt = problem or failures.doubt
+    doubt = problem or failures.doubt or too_few
     verdict: Verdict = "inconclusive" if doubt else result.verdict
     update: dict[str, Any] = {
         "verdict": "worse" if failures.rate.rose else verdict,

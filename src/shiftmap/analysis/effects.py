@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -9,9 +10,10 @@ import polars as pl
 from shiftmap.analysis.outcomes import Outcomes
 from shiftmap.analysis.pairing import Groups
 from shiftmap.core.errors import Error
+from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
-from shiftmap.report.comparison import Slice
+from shiftmap.report.comparison import Scale, Slice
 from shiftmap.report.result import Verdict
 from shiftmap.stats.paired import Estimate, estimate
 from shiftmap.stats.signflip import MIN_DIFFERING_ITEMS
@@ -31,6 +33,15 @@ class Standard:
 
     margin: float  # a share of the scale
     alpha: float
+    margin_given: bool = False
+
+    @classmethod
+    def of(cls, policy: Policy, scale: Scale, alpha: float) -> Self:
+        return cls(scale.unit_margin(policy.margin_share), alpha, policy.margin is not None)
+
+    def tolerates(self, found: Estimate | None) -> bool:
+        """Whether a gate lets any drop pass, because a given margin holds its whole interval."""
+        return self.margin_given and found is not None and found.low > -self.margin
 
     def verdict(self, found: Estimate | None) -> Verdict:
         if found is None:

@@ -13,7 +13,7 @@ from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
 from shiftmap.analysis.scale import find_scale
 from shiftmap.analysis.stopped import lone_notice, remembered, with_compared_scores
 from shiftmap.analysis.suggest import NAME_EXPECTED, suggestion
-from shiftmap.analysis.trust import CANNOT_SCORE, NEAR_ZERO, share_flagged
+from shiftmap.analysis.trust import CANNOT_SCORE, NEAR_ZERO, most_items_left_out, share_flagged
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import BAD_EXPECTED, NO_ANSWER, TRIALS, with_missing
@@ -67,6 +67,9 @@ def _summary(outcomes: Outcomes, policy: Policy) -> RunSummary:
     if not whole or (unusable and unusable.code != "unfinished"):
         items = side.run.trials["item"].n_unique()
         whole = [{"items": items, "score": None, "interval": None, "bounds": None}]
+    elif whole[0]["score"] is not None:
+        # The few items keep their score, which describes them, though it can pass no requirement.
+        unusable = unusable or most_items_left_out(outcomes)
     failures = _counted(trials["error"])
     return RunSummary(
         **{name: getattr(info, name) for name in RunSummary.model_fields if hasattr(info, name)},

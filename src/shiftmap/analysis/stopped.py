@@ -17,7 +17,7 @@ import polars as pl
 from shiftmap.analysis.effects import BLANK_TAG, Standard, unit_tags
 from shiftmap.analysis.outcomes import Outcomes, outcomes_of, scores_of
 from shiftmap.analysis.planning import Answers
-from shiftmap.analysis.trust import describe_failures, unreadable
+from shiftmap.analysis.trust import COMPLETE_OR_REMOVE, describe_failures, unreadable
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance, Run
@@ -27,6 +27,7 @@ from shiftmap.report.evidence import Evidence
 from shiftmap.report.result import Verdict
 from shiftmap.report.runs import RunSummary
 from shiftmap.report.stopping import FINISH, Record, Stopping
+from shiftmap.report.wording import percent
 from shiftmap.stats.holm import holm
 from shiftmap.stats.paired import POWER_CONSTANT, Estimate, smallest_visible_change
 from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, Rule, estimates
@@ -120,7 +121,7 @@ def compare_minding_stops(
     )
     if record.baseline_answers and same_scale and record.digest == digest_of(a, b):
         baseline, runs = Answers(*np.array(record.baseline_answers)).at(trial), record.baseline_runs
-    test = _Test(outcomes, baseline, weights[weights > 0][trial], rule, policy)
+    test = _Test(outcomes, baseline, weights[weights > 0][trial], rule, policy, record.testable)
     stopping = _stopping(a, b, record, result.items, runs)
     return _told(test.revised(result, whole=not stopping.stopped), stopping), evidence
 
@@ -134,6 +135,7 @@ class _Test:
     weights: Floats
     rule: Rule
     policy: Policy
+    testable: float  # the share of all items from which these were drawn
 
     @cached_property
     def candidate(self) -> Answers:
@@ -145,7 +147,7 @@ class _Test:
 
     @property
     def standard(self) -> Standard:
-        return Standard(self.policy.margin_share, self.rule.alpha)
+        return Standard.of(self.policy, self.outcomes.a.scale, self.rule.alpha)
 
     def revised(self, result: Comparison, *, whole: bool) -> Comparison:
         found = self._estimate(self.changes)
@@ -164,6 +166,7 @@ class _Test:
         ):
             lost = describe_failures(self.outcomes, self.outcomes.shared)
             doubt = Notice("failed_calls_decide", f"{lost}, which leaves it open. Run them again.")
+        doubt = doubt or self._most_items_left_out()
         warnings = [it for it in result.warnings if it is not result.unusable]
         update: dict[str, Any] = {
             "verdict": "worse" if rate.rose else "inconclusive" if doubt else verdict,
@@ -188,6 +191,17 @@ class _Test:
                 "reach": self._reach(found) if verdict == "inconclusive" and not doubt else None,
             }
         return result.model_copy(update=update)
+
+    def _most_items_left_out(self) -> Notice | None:
+        """Items that the stop left unasked do not count: the tested ones stand for them."""
+        compared = np.average(self.outcomes.compared, weights=self.weights)
+        if (kept := round(self.testable * float(compared), 9)) >= 0.5:
+            return None
+        message = (
+            f"most items were left out, about {percent(1 - kept)}: only one version has them, or"
+            " they have no score on both sides."
+        )
+        return Notice("most_left_out", f"{message} {COMPLETE_OR_REMOVE}")
 
     def _failed_calls_decide(self, verdict: Verdict) -> bool:
         """The interval already allows for any answers to them. It may be open for that reason."""
@@ -220,7 +234,7 @@ class _Test:
             found |= {(column, v): (it, tags == v) for v, it in zip(values, each, strict=True)}
         tested = [found[it.column, it.value] for it in slices]
         adjusted = holm(np.array([it.p for it, _ in tested])).tolist() if slices else []
-        margin = self.policy.margin_share
+        margin = self.standard.margin
         revised = []
         for old, (it, members), p in zip(slices, tested, adjusted, strict=True):
             sign = (1 if it.low > 0 else -1) if p < self.rule.alpha else 0

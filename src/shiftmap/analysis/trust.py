@@ -1,4 +1,4 @@
-"""Whether the data can carry a verdict: failed calls, and answers that could not be read."""
+"""Whether the data can carry a verdict: failed calls, items left out, and unreadable answers."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,7 @@ from shiftmap.stats.tally import Booleans, Floats, Integers
 NEAR_ZERO = 0.03
 
 CANNOT_SCORE = "this metric cannot score most of the expected values"
+COMPLETE_OR_REMOVE = "Complete those items, or remove them to judge only the rest."
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def weigh_failures(
         outcomes.difference(_filled(a, a.unit_failed, 1 - fill), _filled(b, failed_b, fill))
         for fill in (0.0, 1.0)
     )
-    extremes = [standard.verdict(overall(outcomes, it, standard.alpha)) for it in (worst, best)]
+    at_worst, at_best = (overall(outcomes, it, standard.alpha) for it in (worst, best))
+    extremes = [standard.verdict(at_worst), standard.verdict(at_best)]
     lost = describe_failures(outcomes, counted, missing)
     message = None
     if round(most_lost, 12) > 0.5:
@@ -75,6 +77,12 @@ def weigh_failures(
         low, high = (VERDICTS[it][0] for it in extremes)
         span = low if low == high else f"anything from {low} to {high}"
         message = f"{lost}; with their scores the verdict could be {span}. Run them again."
+    elif (
+        verdict == "worse"
+        and not standard.tolerates(at_worst)
+        and standard.tolerates(overall(outcomes, outcomes.changes, standard.alpha))
+    ):
+        message = f"{lost}; with their scores the drop could exceed the margin. Run them again."
     doubt = Notice("failed_calls_decide", message) if message else None
     return Failures(rate, doubt, hides_a_drop=bool((worst < 0).any()))
 
@@ -104,6 +112,36 @@ def _filled(side: Side, failed: Integers, fill: float) -> Floats:
     total: Floats = np.nan_to_num(side.unit_means) * side.unit_scored + fill * failed
     with np.errstate(invalid="ignore"):
         return total / (side.unit_scored + failed)
+
+
+def most_items_left_out(outcomes: Outcomes) -> Notice | None:
+    """Say why, if under half of the items that either version has were compared."""
+    a, b, items = outcomes.a, outcomes.b, outcomes.pairing.items
+    left_out = items.count(outcomes.compared) == 0
+    if (total := int(left_out.sum())) * 2 <= items.size:
+        return None
+    reasons = {
+        f"only in {a.run.label}": b.groups.sizes == 0,
+        f"only in {b.run.label}": a.groups.sizes == 0,
+        "whose expected value differs": outcomes.expected_differs,
+        "with no expected value": _either_flagged(outcomes, Flag.NO_EXPECTED),
+        "with an expected value that the metric cannot use": _either_flagged(
+            outcomes, *BAD_EXPECTED
+        ),
+        "with a failed call or a blank score": ~outcomes.compared,
+    }
+    parts = []
+    for reason, units in reasons.items():
+        explained = left_out & (items.count(units) > 0)
+        left_out = left_out & ~explained
+        if explained.any():
+            parts.append(f"{explained.sum():,} {reason}")
+    message = f"most items were left out, {total:,} of {items.size:,}: {'; '.join(parts)}."
+    return Notice("most_left_out", f"{message} {COMPLETE_OR_REMOVE}")
+
+
+def _either_flagged(outcomes: Outcomes, *flags: Flag) -> Booleans:
+    return (outcomes.a.unit_flagged(*flags) > 0) | (outcomes.b.unit_flagged(*flags) > 0)
 
 
 def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
@@ -136,7 +174,7 @@ def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
 
 def _reading_problem(outcomes: Outcomes, shared: int) -> tuple[str, str] | None:
     a, b = outcomes.a, outcomes.b
-    unscorable = (a.unit_flagged(*BAD_EXPECTED) > 0) | (b.unit_flagged(*BAD_EXPECTED) > 0)
+    unscorable = _either_flagged(outcomes, *BAD_EXPECTED)
     if (unscorable & outcomes.shared & ~outcomes.compared).sum() > shared / 2:
         return "unscorable", CANNOT_SCORE
     if not outcomes.compared.any():
@@ -156,8 +194,9 @@ def _reading_problem(outcomes: Outcomes, shared: int) -> tuple[str, str] | None:
             "unreadable",
             "most outputs of both versions are empty, refused, cut off or unreadable",
         )
-    highest = max(side.unit_means[outcomes.compared].mean() for side in (a, b))
-    if highest < NEAR_ZERO and (not a.scale.graded or highest == 0):
+    means = [side.unit_means[outcomes.compared] for side in (a, b)]
+    # Low graded scores may be right, as costs are. Those at the very worst count as failing.
+    if max(np.mean(scores > 0 if a.scale.graded else scores) for scores in means) < NEAR_ZERO:
         return "near_zero", "both versions fail nearly every item"
     return None
 

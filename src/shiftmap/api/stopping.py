@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 import polars as pl
 
+from shiftmap.analysis.outcomes import scores_of
 from shiftmap.analysis.planning import choose_rule, draw, outlook
 from shiftmap.analysis.stopped import digest_of
 from shiftmap.api.collect import collecting
@@ -19,6 +20,7 @@ from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES
 from shiftmap.core.target import Target
+from shiftmap.readers.pairing import aligned
 from shiftmap.report.gate import WHOLE, parse_requirement
 from shiftmap.report.stopping import Outlook, Record
 from shiftmap.runner.lineup import Lineup
@@ -71,19 +73,25 @@ class Question:
             if self.options.stop_early:
                 raise
             return None  # scores of an unknown range give no margin to plan for
-        margin, repeats = archive.policy.margin_share, self.options.repeats or 1
+        margin, repeats = _unit_margin(baseline, archive.policy), self.options.repeats or 1
         rule = choose_rule(past, margin, ALPHA / self.candidates, repeats)
         return outlook(past, margin, rule, repeats, runs)
 
 
-def goal_of(policy: Policy) -> Goal:
+def goal_of(policy: Policy, margin: float) -> Goal:
     """Any real drop fails, unless a margin was given: then only one that is surely beyond it."""
     required = [parse_requirement(text) for text in policy.require]
     wants_better = any(
         it.value == ("no_worse" if it.operator == "!=" else "better") for it in required
     )
-    margin = policy.margin_share
     return Goal(0.0 if wants_better else -margin, 0.0 if policy.margin is None else -margin)
+
+
+def _unit_margin(baseline: Run | None, policy: Policy) -> float:
+    """Find the margin as a share of the range, which a scored baseline can make smaller."""
+    if baseline is None:
+        return policy.margin_share
+    return bounded_scale(scores_of(baseline)["value"], policy).unit_margin(policy.margin_share)
 
 
 class EarlyStop:
@@ -113,14 +121,18 @@ class EarlyStop:
         self._past, self._baseline_runs = archive.past(
             question.baseline, question.options.project, before=min(run_ids)
         )
-        self._rule = choose_rule(
-            self._past, policy.margin_share, ALPHA / question.candidates, repeats
-        )
+        margin = _unit_margin(question.baseline, policy)
+        self._rule = choose_rule(self._past, margin, ALPHA / question.candidates, repeats)
         self._items = items = archive.planned.trials.filter(repeat=0)["item"]
         self._order, weights = draw(items.to_list(), self._past, self._rule, self._seed())
         stored = self._past.baseline.bounds[self._order] if self._past.baseline else None
         lineup = Lineup(
-            weights, stored, self._rule, goal_of(policy), sides=len(run_ids), repeats=repeats
+            weights,
+            stored,
+            self._rule,
+            goal_of(policy, margin),
+            sides=len(run_ids),
+            repeats=repeats,
         )
         untested = items.clear() if self._rule.skips else items.filter(~self._past.testable)
         self._referee = Referee(
@@ -181,9 +193,17 @@ class EarlyStop:
             digest=digest_of(baseline, run),
             weights=weights if sequential else None,
             settled=wager.settled,
+            testable=self._testable_share(),
             baseline_runs=max(self._baseline_runs, 1),
             baseline_answers=pooled,
         )
+
+    def _testable_share(self) -> float:
+        if self._question.baseline is None:
+            return 1.0
+        runs = aligned([self._question.baseline, self._archive.planned])
+        items = pl.concat([run.trials["item"] for run in runs]).n_unique()
+        return int(self._past.testable.sum()) / items
 
     def _recall(self, side: int, run: Run) -> None:
         """Give the test what a resumed run has. Its failed calls will be asked again."""

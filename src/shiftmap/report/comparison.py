@@ -25,6 +25,19 @@ class Scale(Model):
     graded: bool = Field(description="False for pass/fail scores.")
     inferred: bool
     lower_is_better: bool
+    typical: float | None = Field(
+        default=None, description="A's typical score, for scores with no natural bounds; else null."
+    )
+
+    @property
+    def margin_base(self) -> float:
+        """What the margin is a share of, in the scores' own units."""
+        # The interval allows for no change beyond the range, so it could not check a wider margin.
+        return min(self.typical or math.inf, self.high - self.low)
+
+    def unit_margin(self, share: float) -> float:
+        """Turn a margin from a share of its base into a share of the range."""
+        return share * (self.margin_base / (self.high - self.low))
 
     def to_unit(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """To 0 for the worst score and 1 for the best."""
@@ -136,7 +149,7 @@ class Reach(Model):
         return cls(
             smallest_change=None if smallest is None else round(smallest * span, 9),
             more_items=more_items,
-            margin_points=math.floor(-least_gain * 1000 + 1) / 10,
+            margin_points=math.floor(-least_gain / scale.unit_margin(1) * 1000 + 1) / 10,
         )
 
 

@@ -11,6 +11,9 @@ from shiftmap.report.result import Check, Scope, Status, Verdict
 if TYPE_CHECKING:
     from shiftmap.report.comparison import Comparison, Slice
 
+# A true 10-point drop spares every one of 10 items a third of the time, and of 30 items, 4%.
+FEWEST_UNHARMED_ITEMS = 30
+
 _BUDGETS = ("latency", "cost", "input_tokens", "output_tokens", "length")
 
 
@@ -30,9 +33,11 @@ def _status(result: Comparison) -> Status:
         return "unusable"
     if result.verdict == "worse":
         return "passed" if words.tolerated(result, result) else "failed"
-    return (
-        "undecided" if result.verdict == "inconclusive" and not result.nothing_worse else "passed"
-    )
+    if result.verdict != "inconclusive":
+        return "passed"
+    # A margin that the user gave is a claim to be certified, however few items got worse.
+    is_enough = result.compared >= FEWEST_UNHARMED_ITEMS and not result.margin_given
+    return "passed" if result.nothing_worse and is_enough else "undecided"
 
 
 def _reason(result: Comparison) -> str:
@@ -41,7 +46,12 @@ def _reason(result: Comparison) -> str:
     if result.unusable:
         return "the data is unusable"
     if _status(result) == "undecided" and result.reach:
-        return f"too few items to tell; they can certify --margin {result.reach.margin_points:g}"
+        points = result.reach.margin_points
+        certified = f"--margin {points:g}" if points < 100 else "no --margin under 100"
+        reason = f"too few items to tell; they can certify {certified}"
+        if result.nothing_worse and not result.margin_given:
+            reason += f". That no item got worse is enough from {FEWEST_UNHARMED_ITEMS} items"
+        return reason
     return words.change(result, result)
 
 

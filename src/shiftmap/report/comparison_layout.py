@@ -146,7 +146,13 @@ def _notes(result: Comparison) -> Iterator[Note]:
     if scale.graded:
         source = "inferred; set it with --scale" if scale.inferred else "as given"
         direction = "lower" if scale.lower_is_better else "higher"
-        yield Note(f"Scale {scale.low:g} to {scale.high:g} ({source}); {direction} is better.")
+        text = f"Scale {scale.low:g} to {scale.high:g} ({source}); {direction} is better."
+        if scale.margin_base == scale.typical:
+            text += (
+                " The scores show no natural bounds, so the margin is a share of"
+                f" {words.name(result.a)}'s typical score, {words.score(scale, scale.typical)}."
+            )
+        yield Note(text)
     if table and result.compared:
         text = (
             f"both right {table.both_correct:,}, only A {table.only_a:,},"

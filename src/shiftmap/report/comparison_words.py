@@ -194,4 +194,4 @@ def shift(result: Comparison, measure: Measure) -> str:
 
 
 def _digits(scale: Scale) -> int:
-    return max(0, 2 - math.floor(math.log10((scale.high - scale.low) * 0.99)))
+    return max(0, 2 - math.floor(math.log10(scale.margin_base * 0.99)))

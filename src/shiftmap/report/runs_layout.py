@@ -45,9 +45,14 @@ def blocks(result: DatasetRuns) -> list[Block]:
         Note(it.message, "unknown") for it in result.warnings if it.message not in headline.text
     ]
     for run in runs:
-        if not run.unusable:
+        if _shows_score(run):
             found += [*_remarks(run), *_slices(run)]
     return [*found, _key(runs[0])]
+
+
+def _shows_score(run: RunSummary) -> bool:
+    """A run that left out most items still has a score on the rest, beside that warning."""
+    return run.unusable is None or run.unusable.code == "most_left_out"
 
 
 def _key(run: RunSummary) -> Key:
@@ -67,7 +72,7 @@ def _span(run: RunSummary, ends: tuple[float, float] | None) -> str:
 
 
 def _headline(run: RunSummary) -> Headline:
-    if run.unusable:
+    if not _shows_score(run) and run.unusable:
         return Headline(f"No score: {run.unusable.message}", "unknown")
     if run.score is None:
         answers = count(run.calls - run.errors, "answer")

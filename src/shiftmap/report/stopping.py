@@ -30,6 +30,8 @@ class Record(Model):
     # None where a small suite ran out, and so has the fixed-size test.
     weights: str | None
     settled: bool
+    # Of the items that the dataset or a stored baseline has, the share that the test could take.
+    testable: float = 1.0
     # With several runs of the baseline, their answers (`planning.Answers`) to each trial taken.
     baseline_runs: int = 1
     baseline_answers: list[list[float]] | None = None
