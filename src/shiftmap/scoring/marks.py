@@ -16,6 +16,9 @@ _REASONING = rf"(?is)<{_THINK}>.*?</{_THINK}>"
 _UNOPENED_REASONING = rf"(?is)^.*(?:</{_THINK}>|\[/think\]|<\|channel\|>final<\|message\|>"
 _UNOPENED_REASONING += r"|<\|end_of_thought\|>)"
 _UNFINISHED_REASONING = rf"(?is)(?:<{_THINK}>|\[think\]|<\|channel\|>analysis).*"
+_THINKING = r"(?s)\A.*?(?:</think>\s*|\z)"
+# The tag stands in quotation marks, in a JSON answer, or in a block that the answer only shows.
+_SPEAKS_OF_THINKING = r"""(?s)[`'"]</think>[`'"]|\A\s*[\[{]\s*["{].*[\]}]\s*\z|<think>"""
 _END_OF_TURN = r"(?s)(?:<\|(?:im_end|endoftext|eot_id|end|return)\|>|</s>|<end_of_turn>).*"
 # After a colon, the output is quoting the question that it was asked.
 _OWN_QUESTION = r"(?s)[^\s:]\s*\n(?:Q|Question|Problem|User|Human|\[Question\]) ?:.*"
@@ -111,6 +114,20 @@ _PLEASANTRY = (
     r"|is there anything|if you (?:have|need|want|would)|please let"
     r"|(?:note|check|confidence)\**:)[^\n]*\s*$"
 )
+
+
+def drop_thinking(outputs: pl.Series) -> pl.Series:
+    """Remove a leading <think> block, or the text before a lone </think>, as providers' replies do.
+
+    Unlike `without_asides` it guesses nothing, so it suits the strict metrics too.
+    """
+
+    def drop(tagged: pl.Series) -> pl.Series:
+        is_opened = tagged.str.contains(r"\A\s*<think>")
+        is_lone = tagged.str.contains("</think>") & ~tagged.str.contains(_SPEAKS_OF_THINKING)
+        return where(is_opened | is_lone, tagged, lambda some: some.str.replace(_THINKING, ""))
+
+    return where(outputs.str.contains("think>", literal=True), outputs, drop)
 
 
 def without_asides(outputs: pl.Series) -> pl.Series:

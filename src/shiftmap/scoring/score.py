@@ -24,7 +24,7 @@ from shiftmap.scoring.acceptable import held_to_whole_lists, judge_any, lists_an
 from shiftmap.scoring.answers import read_answers, selected
 from shiftmap.scoring.documents import expected_at_field, field_values, with_json_quotes
 from shiftmap.scoring.function import call_each
-from shiftmap.scoring.marks import is_unfinished
+from shiftmap.scoring.marks import drop_thinking, is_unfinished
 from shiftmap.scoring.metrics import METRICS, Metric
 from shiftmap.scoring.rows import blanked, filled, holds, patched, shortened, sure, where
 from shiftmap.scoring.traits import answered_outputs, is_blank, is_refusal
@@ -99,6 +99,9 @@ def _keys(expected: pl.Series, metric: Metric) -> pl.DataFrame:
 def _by_metric(rows: pl.DataFrame, keys: pl.DataFrame, name: str, policy: Policy) -> pl.DataFrame:
     metric = METRICS[name]
     outputs = rows["output"]
+    if "think>" not in (policy.extract or ""):
+        asks_for_tags = sure(keys["expected"].str.contains("think>", literal=True))
+        outputs = outputs.zip_with(asks_for_tags, drop_thinking(outputs))
     found, timed_out = selected(outputs, field=policy.field, extract=policy.extract)
     if (field := policy.field) is not None:
         # Elsewhere a null is no answer, but it is the right one where null is expected.
