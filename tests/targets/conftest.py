@@ -9,6 +9,7 @@ import pytest
 
 from shiftmap.core.target import CallError, Request
 from shiftmap.targets.resolve import resolve_target
+from tests.targets.kinds import KEY, KINDS
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Server(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        sent = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        sent = json.loads(self.rfile.read(int(self.headers["content-length"])) or "{}")
         seen = Seen(self.path, {name.lower(): it for name, it in self.headers.items()}, sent)
         self.server.seen.append(seen)
         replies = self.server.replies
@@ -55,6 +56,10 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(payload)
+
+    def do_GET(self):
+        self.headers["content-length"] = "0"
+        self.do_POST()
 
     def log_message(self, *_):
         pass
@@ -90,6 +95,16 @@ def _no_real_credentials(monkeypatch, tmp_path):
 
     monkeypatch.setattr("azure.identity.DefaultAzureCredential", refuse)
     monkeypatch.setattr("google.auth.default", refuse)
+
+
+@pytest.fixture
+def all_on_loopback(server, monkeypatch):
+    for name, kind in KINDS.items():
+        monkeypatch.setenv(kind.url_variable, server.url)
+        monkeypatch.setenv(kind.key_variable, f"{KEY}-{name}")
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "DUMMYID")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy-secret")
 
 
 @pytest.fixture

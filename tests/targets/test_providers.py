@@ -5,7 +5,6 @@ import json
 import sys
 import threading
 import traceback
-from dataclasses import dataclass
 
 import pytest
 from azure.core.credentials import AccessToken
@@ -14,8 +13,8 @@ from azure.identity import ChainedTokenCredential, EnvironmentCredential
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Request
 from shiftmap.targets.resolve import resolve_target
+from tests.targets.kinds import KEY, KINDS, chat_reply, each_kind
 
-KEY = "dummy-0123456789-not-a-real-key"
 SCHEMA = {
     "type": "object",
     "properties": {"decision": {"type": "string", "enum": ["grant", "deny"]}},
@@ -25,79 +24,7 @@ SCHEMA = {
 HISTORY = ({"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"})
 
 
-# Each reply reasons first, and counts 30 tokens in (20 of them cached) and 12 out (7 reasoning).
-def chat_reply(text, reason="stop"):
-    message = {"role": "assistant", "content": text, "reasoning_content": "Hmm."}
-    usage = {"prompt_tokens": 30, "completion_tokens": 12, "total_tokens": 42}
-    usage["prompt_tokens_details"] = {"cached_tokens": 20}
-    choices = [{"message": message, "finish_reason": reason}]
-    return {"model": "m-1", "choices": choices, "usage": usage}
-
-
-def anthropic_reply(text, reason="end_turn"):
-    content = [{"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": text}]
-    usage = {"input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 12}
-    return {"model": "m-1", "content": content, "stop_reason": reason, "usage": usage}
-
-
-def bedrock_reply(text, reason="end_turn"):
-    content = [{"reasoningContent": {"reasoningText": {"text": "Hmm."}}}, {"text": text}]
-    usage = {"inputTokens": 10, "cacheReadInputTokens": 20, "outputTokens": 12, "totalTokens": 42}
-    output = {"message": {"role": "assistant", "content": content}}
-    return {"output": output, "stopReason": reason, "usage": usage}
-
-
-def google_reply(text, reason="STOP"):
-    content = {"role": "model", "parts": [{"text": "Hmm.", "thought": True}, {"text": text}]}
-    usage = {"promptTokenCount": 30, "cachedContentTokenCount": 20}
-    usage |= {"candidatesTokenCount": 5, "thoughtsTokenCount": 7}
-    candidates = [{"content": content, "finishReason": reason}]
-    return {"modelVersion": "m-1", "candidates": candidates, "usageMetadata": usage}
-
-
-@dataclass
-class Kind:
-    url_variable: str
-    key_variable: str
-    reply: object
-    finishes: dict
-
-
-CHAT = chat_reply, {"length": "length", "content_filter": "filtered"}
-KINDS = {
-    "openai": Kind("OPENAI_BASE_URL", "OPENAI_API_KEY", *CHAT),
-    "azure": Kind("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", *CHAT),
-    "ollama": Kind("OLLAMA_HOST", "OLLAMA_API_KEY", *CHAT),
-    "anthropic": Kind(
-        "ANTHROPIC_BASE_URL",
-        "ANTHROPIC_API_KEY",
-        anthropic_reply,
-        {"max_tokens": "length", "refusal": "refusal"},
-    ),
-    "bedrock": Kind(
-        "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
-        "AWS_SESSION_TOKEN",  # botocore sends a bearer token only over HTTPS
-        bedrock_reply,
-        {"max_tokens": "length", "guardrail_intervened": "filtered"},
-    ),
-    "google": Kind(
-        "GOOGLE_GEMINI_BASE_URL",
-        "GEMINI_API_KEY",
-        google_reply,
-        {"MAX_TOKENS": "length", "SAFETY": "filtered"},
-    ),
-}
-each_kind = pytest.mark.parametrize("kind", KINDS)
-
-
-@pytest.fixture(autouse=True)
-def _all_on_loopback(server, monkeypatch):
-    for name, kind in KINDS.items():
-        monkeypatch.setenv(kind.url_variable, server.url)
-        monkeypatch.setenv(kind.key_variable, f"{KEY}-{name}")
-    monkeypatch.setenv("AWS_REGION", "eu-west-1")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "DUMMYID")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy-secret")
+pytestmark = pytest.mark.usefixtures("all_on_loopback")
 
 
 @each_kind
@@ -298,12 +225,22 @@ def test_the_request_to_openai(sent):
 def test_the_request_to_ollama(sent, server, monkeypatch):
     monkeypatch.delenv("OLLAMA_API_KEY")
     monkeypatch.setenv("OLLAMA_HOST", f"0.0.0.0:{server.server_port}")
-    seen = sent("ollama:m:8b")
-    assert (seen.path, seen.body["seed"], seen.body["max_tokens"]) == (
-        "/v1/chat/completions",
-        9,
-        50,
-    )
+    seen = sent("ollama:m:8b,extra.top_p=0.5,extra.stop=END,extra.reasoning_effort=none")
+    assert seen.path == "/api/chat"
+    assert seen.body == {
+        "model": "m:8b",
+        "messages": [
+            {"role": "system", "content": "Be brief."},
+            *HISTORY,
+            {"role": "user", "content": "2+2?"},
+        ],
+        "format": SCHEMA,
+        "options": {"temperature": 0, "num_predict": 50, "seed": 9, "top_p": 0.5, "stop": ["END"]},
+        "think": False,
+        "stream": False,
+        "truncate": False,
+        "shift": False,
+    }
     assert "authorization" not in seen.headers
 
 
@@ -393,7 +330,8 @@ def test_a_fixed_seed_does_not_make_repeats_copies(kind, server, ask):
     server.reply(KINDS[kind].reply("4"))
     for sample in (2**63, 2**63 + 1):
         ask(f"{kind}:m,extra.seed=42", sample=sample)
-    seeds = {seen.body.get("generationConfig", seen.body)["seed"] for seen in server.seen}
+    section = {"google": "generationConfig", "ollama": "options"}.get(kind)
+    seeds = {seen.body.get(section, seen.body)["seed"] for seen in server.seen}
     assert len(seeds) == 2
     assert all(0 <= seed < 2**31 for seed in seeds)
 

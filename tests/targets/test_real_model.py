@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from urllib.request import urlopen
 
 import polars as pl
 import pytest
@@ -59,6 +60,19 @@ def test_a_prompt_that_ollama_cuts_is_a_failed_call(ask, failure):
     assert ask(f"{MODEL},max_tokens=1", "word " * 300).input_tokens > 300
     error = failure(f"{MODEL},max_tokens=1", "word " * 1500)
     assert (error.failure, "OLLAMA_CONTEXT_LENGTH" in str(error)) == ("rejected", True)
+
+
+def test_early_turns_are_not_dropped_from_a_long_chat(ask, failure):
+    history = ({"role": "user", "content": "word " * 1100}, {"role": "assistant", "content": "Ok"})
+    assert failure(f"{MODEL},max_tokens=1", history=history).failure == "rejected"
+    assert ask(f"{MODEL},max_tokens=1,extra.num_ctx=2048", history=history).input_tokens > 1100
+
+
+def test_the_models_own_temperature_is_used(ask):
+    cold = {"model": "cold", "from": "smollm2-135m", "parameters": {"temperature": 0}}
+    urlopen(f"{os.environ['OLLAMA_HOST']}/api/create", json.dumps(cold).encode()).read()
+    stories = [ask("ollama:cold,max_tokens=12", "Invent a story.", sample=n) for n in range(4)]
+    assert len({story.text for story in stories}) == 1
 
 
 def test_embeddings():

@@ -1,13 +1,19 @@
 """Small steps that every kind of target takes with a request or its answer."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
-from shiftmap.core.target import Request
+from shiftmap.core.target import CallError, Finish, Request
 
 # A prime, and the largest seed that every provider takes.
 _SEEDS = 2**31 - 1
+# Between quotation marks, the tag is being spoken of.
+_END_OF_REASONING = re.compile(r"""(?<![`'"])</think>|</think>(?![`'"])""")
+
+# What a provider's stop reason means: how an answer ended, or why there is none.
+Ending = Finish | Literal["malformed", "interrupted", "suspended"]
 
 
 def trial_seed(request: Request, seed: int = 0) -> int:
@@ -27,14 +33,43 @@ def chat_messages(request: Request) -> list[dict[str, str]]:
     return [{"role": "system", "content": request.system}, *turns] if request.system else turns
 
 
-def tool_calls_as_text(calls: Sequence[tuple[str, Any]]) -> str:
-    """A reply that only calls tools is still an answer, written alike for every provider."""
-    listed = [{"name": name, "arguments": arguments} for name, arguments in calls]
-    return json.dumps(listed, ensure_ascii=False) if listed else ""
+def read_finish(reason: str | None, endings: Mapping[str, Ending], text: str) -> Finish:
+    """Say how an answer ended, or raise `CallError` if its stop reason makes it no answer."""
+    # Compatible servers have words of their own for a normal end, such as "eos".
+    unlisted: Ending = "stop" if text or not reason else "interrupted"
+    ending = endings.get(reason or "", unlisted)
+    if ending == "malformed":
+        # Asking again until the model gets it right would hide how often it does not.
+        raise CallError(f"the model gave no usable answer ({reason})", "rejected")
+    if ending == "interrupted":
+        raise CallError(f"the server gave up on the answer ({reason})", "transient")
+    if ending == "suspended":
+        raise CallError(f"the provider has limited or disabled this account ({reason})", "fatal")
+    return ending
 
 
-def without_reasoning(text: str) -> str:
-    """Open models served without a reasoning parser think aloud before they answer."""
+def write_answer(text: str, tool_calls: Sequence[tuple[str, Any]]) -> str:
+    """Give a reply's text without its reasoning, or else its tool calls as JSON."""
+    if (text := _drop_reasoning(text)) or not tool_calls:
+        return text
+    listed = [{"name": name, "arguments": arguments} for name, arguments in tool_calls]
+    return json.dumps(listed, ensure_ascii=False)
+
+
+def _drop_reasoning(text: str) -> str:
+    """Remove the thinking that an open model, served without a reasoning parser, writes first."""
+    end = _END_OF_REASONING.search(text) if "</think>" in text else None
     if text.lstrip().startswith("<think>"):
-        return text.partition("</think>")[2].lstrip()
+        return text[end.end() :].lstrip() if end else ""
+    # A chat template may open the block itself, so that the reply holds only its end.
+    if end and "<think>" not in text[: end.start()] and not _is_json(text):
+        return text[end.end() :].lstrip()
     return text
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -8,15 +8,20 @@ from functools import cached_property, partial
 from typing import Any
 
 from shiftmap.core.errors import Error, import_extra
-from shiftmap.core.target import CallError, Finish, Request, TargetInfo
-from shiftmap.targets.answers import tool_calls_as_text, without_reasoning
+from shiftmap.core.target import CallError, Request, TargetInfo
+from shiftmap.targets.answers import Ending, read_finish, write_answer
 from shiftmap.targets.prices import Usage
 from shiftmap.targets.provider import CONNECT_SECONDS, MOST_CONNECTIONS, Answer, Provider, first_set
 from shiftmap.targets.threads import Threads
 
 # botocore would give up after a minute, on an answer that is still paid for.
 _READ_SECONDS = 3600
-_FINISHES: Mapping[str | None, Finish] = {
+ENDINGS: Mapping[str, Ending] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "stop",
+    "malformed_model_output": "malformed",
+    "malformed_tool_use": "malformed",
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "guardrail_intervened": "filtered",
@@ -30,6 +35,8 @@ class Bedrock(Provider):
     default_url = "https://bedrock-runtime.us-east-1.amazonaws.com"  # for prices only
     own_hosts = r"([\w-]+\.)?bedrock-runtime(-fips)?\.[\w-]+\.(vpce\.)?amazonaws\.com"
     how_to_send_key = "give its address in AWS_ENDPOINT_URL_BEDROCK_RUNTIME instead"
+    certificates_variable = "AWS_CA_BUNDLE"
+    reply_fields = ("output", "stopReason")
 
     @cached_property
     def region(self) -> str | None:
@@ -66,21 +73,24 @@ class Bedrock(Provider):
         url = self.url if self.has_given_url else None
         client = session.client("bedrock-runtime", endpoint_url=url, config=config)
         self._client = resources.enter_context(closing(client))
+        client.meta.events.register("before-parse", self._check_response)
         self._known = client.meta.service_model.operation_model("Converse").input_shape.members
         self._threads = resources.enter_context(closing(Threads()))
+
+    def _check_response(self, response_dict: Mapping[str, Any], **_: object) -> None:
+        if response_dict["status_code"] == 200:
+            self.check_address(response_dict["headers"], response_dict["body"])
 
     async def call(self, request: Request) -> Answer:
         reply = await self._threads.run(partial(self._client.converse, **self._fields(request)))
         message = reply.get("output", {}).get("message")
-        finish = _FINISHES.get(reply.get("stopReason"), "stop")
+        text = _read_blocks((message or {}).get("content", []))
+        finish = read_finish(reply.get("stopReason"), ENDINGS, text)
         if message is None and finish == "stop":
             raise CallError("the reply has no message", "transient")
-        blocks = (message or {}).get("content", [])
-        text = without_reasoning("".join(block.get("text", "") for block in blocks))
-        uses = [block["toolUse"] for block in blocks if "toolUse" in block]
         names = "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"
         return Answer(
-            text or tool_calls_as_text([(use["name"], use["input"]) for use in uses]),
+            text,
             finish,
             reply.get("trace", {}).get("promptRouter", {}).get("invokedModelId"),
             Usage.with_cache_apart(*map(reply.get("usage", {}).get, names)),
@@ -107,3 +117,15 @@ class Bedrock(Provider):
                 fields.get("additionalModelRequestFields", {}) | native
             )
         return fields
+
+
+def _read_blocks(blocks: list[dict[str, Any]]) -> str:
+    """Give the answer in a message. Text that cites a source comes in a block of its own kind."""
+    passages = (
+        passage.get("text", "")
+        for block in blocks
+        for passage in block.get("citationsContent", {}).get("content", [block])
+    )
+    uses = (block["toolUse"] for block in blocks if "toolUse" in block)
+    calls = [(use["name"], use["input"]) for use in uses if use.get("type") != "server_tool_use"]
+    return write_answer("".join(passages), calls)

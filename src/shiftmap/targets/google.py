@@ -1,19 +1,44 @@
 """Gemini, through Google's developer API or Vertex AI."""
 
 import json
+from collections.abc import Mapping
 from contextlib import AsyncExitStack, closing
 from functools import partial
 from typing import Any
 
 from shiftmap.core.errors import Error, import_extra
-from shiftmap.core.target import CallError, Finish, Request
-from shiftmap.targets.answers import tool_calls_as_text
+from shiftmap.core.target import CallError, Request
+from shiftmap.targets.answers import Ending, read_finish, write_answer
 from shiftmap.targets.prices import Usage
 from shiftmap.targets.provider import CONNECT_SECONDS, Answer, Provider, first_set
 from shiftmap.targets.spec import Spec
 from shiftmap.targets.threads import Threads
 
-_FILTERS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED", "SPII", "LANGUAGE", "MODEL_ARMOR")
+ENDINGS: Mapping[str, Ending] = {
+    "STOP": "stop",
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
+    "SAFETY": "filtered",
+    "RECITATION": "filtered",
+    "LANGUAGE": "filtered",
+    "BLOCKLIST": "filtered",
+    "PROHIBITED_CONTENT": "filtered",
+    "SPII": "filtered",
+    "ESCALATION": "filtered",
+    "MODEL_ARMOR": "filtered",
+    "IMAGE_SAFETY": "filtered",
+    "IMAGE_PROHIBITED_CONTENT": "filtered",
+    "IMAGE_RECITATION": "filtered",
+    "MALFORMED_RESPONSE": "malformed",
+    "MALFORMED_FUNCTION_CALL": "malformed",
+    "UNEXPECTED_TOOL_CALL": "malformed",
+    "TOO_MANY_TOOL_CALLS": "malformed",
+    "MISSING_THOUGHT_SIGNATURE": "malformed",
+    "NO_IMAGE": "malformed",
+    "OTHER": "interrupted",
+    "IMAGE_OTHER": "interrupted",
+    "PUP_LIMITED_DISABLED": "suspended",
+}
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
@@ -22,6 +47,7 @@ class Google(Provider):
     url_variables = ("GOOGLE_GEMINI_BASE_URL",)
     default_url = "https://generativelanguage.googleapis.com"
     own_hosts = r"(generativelanguage|([\w-]+-)?aiplatform(\.\w+\.rep)?)\.googleapis\.com"
+    reply_fields = ("candidates", "promptFeedback", "usageMetadata")
 
     def __init__(self, spec: Spec) -> None:
         switch = first_set("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
@@ -42,6 +68,7 @@ class Google(Provider):
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
             timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
             params=self.query,
+            event_hooks={"response": [self._check_response]},
         )
         options = genai.types.HttpOptions(
             base_url=self.url if self.has_given_url else None,
@@ -51,6 +78,10 @@ class Google(Provider):
         sign_in = await self._credentials()
         client = genai.Client(vertexai=self._vertex, http_options=options, **sign_in)
         self._client = resources.enter_context(closing(client))
+
+    async def _check_response(self, response: Any) -> None:
+        if response.status_code == 200:
+            self.check_address(response.headers, await response.aread())
 
     async def _credentials(self) -> dict[str, Any]:
         key = self.read_key(required=self.is_own_host and not self._vertex)
@@ -109,15 +140,13 @@ def _read(reply: Any) -> Answer:
         raise CallError("the reply has no candidates", "transient")
     candidate = reply.candidates[0]
     parts = (candidate.content and candidate.content.parts) or []
-    text = "".join(part.text or "" for part in parts if not part.thought)
-    calls = [(it.function_call.name, it.function_call.args) for it in parts if it.function_call]
-    text = text or tool_calls_as_text(calls)
-    reason = candidate.finish_reason.value if candidate.finish_reason else "STOP"
-    finish: Finish = "length" if reason in ("MAX_TOKENS", "CONTINUATION") else "stop"
-    if any(word in reason for word in _FILTERS):
-        finish = "filtered"
-    elif not text and finish == "stop" and reason != "STOP":
-        raise CallError(f"the server gave up on the answer ({reason})", "transient")
+    # The other kinds of part hold media, or the work of tools that the server runs itself.
+    calls = (part.function_call for part in parts if part.function_call)
+    text = write_answer(
+        "".join(part.text or "" for part in parts if not part.thought),
+        [(call.name, call.args) for call in calls],
+    )
+    finish = read_finish(candidate.finish_reason and candidate.finish_reason.value, ENDINGS, text)
     return Answer(text, finish, reply.model_version, _usage(reply.usage_metadata))
 
 

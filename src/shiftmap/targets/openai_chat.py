@@ -6,18 +6,28 @@ from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from typing import Any
 
-from shiftmap.core.target import CallError, Finish, Request
-from shiftmap.targets.answers import chat_messages, tool_calls_as_text, without_reasoning
+from shiftmap.core.target import CallError, Request
+from shiftmap.targets.answers import Ending, chat_messages, read_finish, write_answer
 from shiftmap.targets.failures import status_error
 from shiftmap.targets.prices import Usage
 from shiftmap.targets.provider import Answer, Provider
 from shiftmap.targets.raw_post import RawPost, Token, client_options, error_inside
 
-_WANTS_NEW_NAME = re.compile(r"Use .?max_completion_tokens")
-_FINISHES: Mapping[str | None, Finish] = {
+_OTHER_LIMIT_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_UNKNOWN_FIELD = re.compile(
+    r"unsupported|not supported|unrecognized|unknown|extra.(inputs|param)|use .?max_", re.IGNORECASE
+)
+ENDINGS: Mapping[str, Ending] = {
+    "stop": "stop",
+    "tool_calls": "stop",
+    "function_call": "stop",
     "length": "length",
-    "model_length": "length",
     "content_filter": "filtered",
+    # From compatible servers
+    "model_length": "length",
+    "error": "interrupted",
+    "abort": "interrupted",
+    "insufficient_system_resource": "interrupted",
 }
 
 
@@ -26,6 +36,7 @@ class OpenAIChat(Provider):
     url_variables = ("OPENAI_BASE_URL",)
     default_url = "https://api.openai.com/v1"
     own_hosts = r"(\w+\.)?api\.openai\.com"
+    reply_fields: tuple[str, ...] = ("choices", "usage", "data")
     # Reasoning models refuse this name, and some other servers ignore the newer one.
     limit_name = "max_tokens"
 
@@ -53,7 +64,7 @@ class OpenAIChat(Provider):
         options = client_options(self, openai, key, ambient=ambient, withheld=withheld)
         self.client = client = openai.AsyncOpenAI(api_key=key or "none", base_url=url, **options)
         await resources.enter_async_context(client)
-        self.post = RawPost(client, openai, keyless=key is None, token=token)
+        self.post = RawPost(self, client, openai, keyless=key is None, token=token)
 
     def body(self, request: Request) -> dict[str, Any]:
         fields: dict[str, Any] = {
@@ -72,40 +83,55 @@ class OpenAIChat(Provider):
         try:
             reply = await self.post("/chat/completions", body)
         except Exception as cause:
-            # A gateway to a reasoning model. The refusal is free, and names what it wants instead.
-            refusal = status_error(cause)
-            if not (refusal and "max_tokens" in body and _WANTS_NEW_NAME.search(refusal.detail)):
+            # Models differ in the name that they take for the token limit. A refusal is free.
+            refused = _find_refused_limit(cause, body)
+            if refused is None:
                 raise
-            self.limit_name = "max_completion_tokens"
-            body[self.limit_name] = body.pop("max_tokens")
+            other = _OTHER_LIMIT_NAME[refused]
+            body[other] = body.pop(refused)
             reply = await self.post("/chat/completions", body)
+            self.limit_name = other
         return _read(reply)
+
+
+def _find_refused_limit(cause: Exception, body: Mapping[str, Any]) -> str | None:
+    """Give the name that the token limit was sent under, if the server does not know it."""
+    refusal = status_error(cause)
+    if not (refusal and refusal.status in (400, 422) and _UNKNOWN_FIELD.search(refusal.detail)):
+        return None
+    return next(
+        (name for name in _OTHER_LIMIT_NAME if name in body and name in refusal.detail), None
+    )
 
 
 def _read(reply: Mapping[str, Any]) -> Answer:
     if not reply.get("choices"):
         raise CallError("the reply has no choices", "transient")
     choice = reply["choices"][0]
-    reason = choice.get("finish_reason")
-    if choice.get("error") or reason in ("error", "abort", "insufficient_system_resource"):
-        raise error_inside(choice.get("error") or f"the server gave up on the answer ({reason})")
-    finish = _FINISHES.get(reason, "stop")
-    message = choice.get("message")
-    if message is None and finish == "stop":
+    if choice.get("error"):
+        raise error_inside(choice["error"])
+    message = choice.get("message") or {}
+    text = read_message(message)
+    finish = read_finish(choice.get("finish_reason"), ENDINGS, text)
+    if choice.get("message") is None and finish == "stop":
         raise CallError("the reply has no message", "transient")
-    message = message or {}
-    text = message.get("content") or ""
+    finish = "refusal" if message.get("refusal") else finish
+    return Answer(text, finish, reply.get("model"), _usage(reply.get("usage")))
+
+
+def read_message(message: Mapping[str, Any]) -> str:
+    """Give the answer in a chat message: its text, refusal, speech or tool calls."""
+    text = message.get("content")
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
-    if refusal := message.get("refusal"):
-        text, finish = text or refusal, "refusal"
-    elif not text and (calls := message.get("tool_calls")):
-        text = tool_calls_as_text([_tool_call(call.get("function") or {}) for call in calls])
-    return Answer(without_reasoning(text), finish, reply.get("model"), _usage(reply.get("usage")))
+    text = text or message.get("refusal") or (message.get("audio") or {}).get("transcript") or ""
+    calls = [call.get("function") or call.get("custom") for call in message.get("tool_calls") or ()]
+    calls = calls or [message.get("function_call")]
+    return write_answer(text, [_tool_call(call) for call in calls if call])
 
 
 def _tool_call(function: Mapping[str, Any]) -> tuple[str, Any]:
-    name, arguments = function.get("name", ""), function.get("arguments", "")
+    name, arguments = function.get("name", ""), function.get("arguments", function.get("input", ""))
     try:
         return name, json.loads(arguments)
     except (TypeError, ValueError):

@@ -1,10 +1,11 @@
 """What all hosted models share: an address, a key, prices, and failures that hold no secret."""
 
+import json
 import os
 import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,19 +13,25 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Finish, Reply, Request, TargetInfo
-from shiftmap.targets.answers import storable, trial_seed
+from shiftmap.targets.answers import chat_messages, storable, trial_seed
 from shiftmap.targets.entering import Reentrant
-from shiftmap.targets.failures import call_error, causes, is_unreachable, status_error
+from shiftmap.targets.failures import (
+    DAILY_QUOTA,
+    call_error,
+    causes,
+    find_certificate_error,
+    is_out_of_files,
+    is_unreachable,
+    status_error,
+)
 from shiftmap.targets.prices import Prices, Usage
-from shiftmap.targets.redact import HIDDEN, named_secrets, url_secrets
+from shiftmap.targets.redact import hide_in_answer, named_secrets, split_header, url_secrets
 from shiftmap.targets.spec import Spec, merged
 
 # Above any run's concurrency. A full pool would queue calls and count the wait as latency.
 MOST_CONNECTIONS = 10_000
 # The runner times a whole call; this only keeps a silent address from using up that time.
 CONNECT_SECONDS = 20.0
-# A shorter key may be a placeholder such as "not-needed", which an answer can hold innocently.
-_REAL_KEY_LENGTH = 20
 # With these, a run would pay for answers that it cannot read, or record what it did not ask.
 _NOT_EXTRA = {
     "stream": "leave it out: answers are read whole",
@@ -47,6 +54,8 @@ class Provider(Reentrant, ABC):
     url_variables: tuple[str, ...]
     default_url: str
     own_hosts: str  # a pattern for the provider's own servers
+    reply_fields: tuple[str, ...]  # a reply from this kind of server has one of these, or "error"
+    certificates_variable = "SSL_CERT_FILE"
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -70,12 +79,16 @@ class Provider(Reentrant, ABC):
         self.headers = dict(self.settings.header)
         if user_info := unquote(parts.netloc.rpartition("@")[0]):
             self.headers["Authorization"] = f"Basic {b64encode(user_info.encode()).decode()}"
-        self.secrets = [*url_secrets(given), *named_secrets(self.settings.extra)]
-        for value in self.headers.values():
-            self.secrets += [value, value.rpartition(" ")[2]]
+        headers = {name: split_header(value) for name, value in self.headers.items()}
+        # Any header or query value may be a secret. These are known to be, by their names.
+        self._named_secrets = [*named_secrets([self.settings.extra, headers, self.query])]
+        self._named_secrets += [unquote(parts.password or "")]
+        self.secrets = [*url_secrets(given), *self._named_secrets]
+        self.secrets += [piece for pieces in headers.values() for piece in pieces]
         self.key_variable: str | None = None  # the one that the key was read from
         self._prices = Prices(self.settings, self.url, self.model)
         self._reached = False
+        self._is_right_address = False
 
     def complete_url(self, url: str) -> str:
         """The address to call, from one as the provider's own tools take it."""
@@ -116,33 +129,62 @@ class Provider(Reentrant, ABC):
             cost = self._prices.cost(usage, served)
             return Reply(text, finish, served, usage.input, usage.output, cost)
         except Exception as cause:
-            failure = self.explain(cause)
+            failure = self.explain(cause, [turn["content"] for turn in chat_messages(request)])
         raise failure  # outside the handler, so that no traceback shows the SDK's own message
 
     def _safe_to_store(self, text: str) -> str:
-        for secret in self.secrets:
-            if len(secret) >= _REAL_KEY_LENGTH:
-                text = text.replace(secret, HIDDEN)
-        return storable(text)
+        # A gateway's header may hold the model's name, which is no secret.
+        secrets = (secret for secret in self.secrets if secret not in self.model)
+        return storable(hide_in_answer(text, self._named_secrets, secrets))
 
-    def explain(self, cause: Exception) -> CallError:
+    def check_address(self, headers: Mapping[str, str], content: bytes) -> None:
+        """Stop the run if a successful response is a web page or comes from another API.
+
+        Once the server has replied in the provider's form, an odd reply is a passing fault.
+        """
+        if self._is_right_address:
+            return
+        text = content.decode(errors="replace")
+        try:
+            reply = json.loads(text)
+        except ValueError:
+            is_foreign = not re.search("json|event-stream", headers.get("content-type", ""))
+        else:
+            fields = set(reply) if isinstance(reply, dict) else set()
+            self._is_right_address = not fields.isdisjoint(self.reply_fields)
+            is_foreign = bool(reply) and not self._is_right_address and "error" not in fields
+        if is_foreign and text.strip():
+            raise CallError(
+                f"{self.url} answers, but not as {self.spec.kind}'s API does "
+                f"(fix: check the address and its path in {self._url_source}). It sent: {text}",
+                "fatal",
+            )
+
+    def explain(self, cause: Exception, prompts: Iterable[str] = ()) -> CallError:
+        """Turn what a call raised into a failure that names its cause, and a fix if it is fatal."""
         reply, fix = status_error(cause), None
+        where = f" {self.url}" if self.has_given_url or not self.is_own_host else ""
         if reply:
             self._reached = True
             fix = self.fix_for(reply.status, reply.detail)
-        elif is_unreachable(cause):
+        elif untrusted := find_certificate_error(cause):
+            cause = CallError(f"cannot trust the server{where}: {untrusted}", "fatal")
+            fix = f"if its certificate is from your own authority, set {self.certificates_variable}"
+            fix += " to that authority's PEM file"
+        elif is_unreachable(cause) and not is_out_of_files(cause):
             # A server that has answered may be restarting; one that never has is a wrong address.
             *_, root = causes(cause)
-            where = f" {self.url}" if self.has_given_url or not self.is_own_host else ""
             message = f"cannot reach the server{where}: {root}"
             cause = CallError(message, "transient" if self._reached else "fatal")
             fix = f"check that the server is up, and the address in {self._url_source}"
-        error = call_error(cause, self.secrets, otherwise="transient")
+        error = call_error(cause, self.secrets, otherwise="transient", prompts=prompts)
         if fix and error.failure == "fatal":
             return CallError(f"{error} (fix: {fix})", "fatal")
         return error
 
     def fix_for(self, status: int, detail: str) -> str | None:
+        if status == 429 and DAILY_QUOTA.search(detail):
+            return "the daily quota is used up; raise it, or run the same command when it resets"
         if status in (401, 403) or re.search(r"api[_ ]key", detail, re.IGNORECASE):
             if self.key_variable:
                 return f"check {self.key_variable}"
@@ -228,6 +270,6 @@ def _reseeded(extra: Mapping[str, Any], request: Request) -> dict[str, Any]:
     for name, value in extra.items():
         if name in ("seed", "random_seed") and isinstance(value, int):
             fields[name] = trial_seed(request, value)
-        elif name == "additionalModelRequestFields" and isinstance(value, Mapping):
+        elif name in ("additionalModelRequestFields", "options") and isinstance(value, Mapping):
             fields[name] = _reseeded(value, request)
     return fields

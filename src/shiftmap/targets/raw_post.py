@@ -16,6 +16,20 @@ from shiftmap.targets.provider import CONNECT_SECONDS, MOST_CONNECTIONS, Provide
 
 Token = Callable[[], Awaitable[str]]
 
+# OpenAI's error codes and Anthropic's error types.
+_STATUSES = {
+    "insufficient_quota": 429,
+    "rate_limit_exceeded": 429,
+    "invalid_api_key": 401,
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
+
 
 def client_options(
     provider: Provider,
@@ -48,38 +62,59 @@ def client_options(
 
 class RawPost:
     def __init__(
-        self, client: Any, sdk: ModuleType, *, keyless: bool, token: Token | None = None
+        self,
+        provider: Provider,
+        client: Any,
+        sdk: ModuleType,
+        *,
+        keyless: bool,
+        token: Token | None = None,
     ) -> None:
         import httpx2
 
         self._client, self._token, self._response = client, token, httpx2.Response
+        self._provider = provider
         self._base = str(client.base_url).rstrip("/")  # the SDK is slow to join the two each time
         own = client.default_headers.items()
         authorized = any(k.lower() == "authorization" and isinstance(v, str) for k, v in own)
         self._headers = {"Authorization": sdk.omit} if keyless and not authorized else {}
 
     async def __call__(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        return read_json(await self.send(path, body))
+
+    async def send(self, path: str, body: Mapping[str, Any]) -> Any:
+        """Post to a path under the client's address, or to a whole URL, and give the response."""
+        url = self._base + path if path.startswith("/") else path
         headers = (
             {"Authorization": f"Bearer {await self._token()}"} if self._token else self._headers
         )
         content = json.dumps(body).encode()
         response = await self._client.post(
-            self._base + path, cast_to=self._response, content=content, options={"headers": headers}
+            url, cast_to=self._response, content=content, options={"headers": headers}
         )
-        try:
-            reply = json.loads(response.content.decode(errors="replace"))
-        except ValueError:
-            reply = None
-        if not isinstance(reply, dict):
-            raise CallError(f"the reply is not a JSON object: {response.text}", "transient")
-        if reply.get("error"):
-            raise error_inside(reply["error"])
-        return reply
+        self._provider.check_address(response.headers, response.content)
+        return response
+
+
+def read_json(response: Any) -> dict[str, Any]:
+    """Give the JSON object in a successful response, or raise the error that it holds."""
+    try:
+        reply = json.loads(response.content.decode(errors="replace"))
+    except ValueError:
+        reply = None
+    if not isinstance(reply, dict):
+        raise CallError(f"the reply is not a JSON object: {response.text}", "transient")
+    if reply.get("error"):
+        raise error_inside(reply["error"])
+    return reply
 
 
 def error_inside(error: Any) -> StatusError:
     """Gateways that have already sent 200 put the real status in the body."""
-    code = str(error.get("code")) if isinstance(error, dict) else ""
-    known = {"insufficient_quota": 429, "rate_limit_exceeded": 429, "invalid_api_key": 401}
-    status = int(code) if re.fullmatch(r"[45]\d\d", code) else known.get(code, 502)
-    return StatusError(status, error)
+    if not isinstance(error, dict):
+        # LM Studio's answer to a path that it does not serve.
+        return StatusError(404 if str(error).startswith("Unexpected endpoint") else 502, error)
+    code = str(error.get("code"))
+    if re.fullmatch(r"[45]\d\d", code):
+        return StatusError(int(code), error)
+    return StatusError(_STATUSES.get(code) or _STATUSES.get(str(error.get("type")), 502), error)

@@ -1,9 +1,10 @@
 """Keeping keys out of settings and messages, which are stored and shown."""
 
+import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -11,12 +12,24 @@ HIDDEN = "***"
 
 # A shorter secret may be a placeholder such as "test", so it is hidden only as a whole word.
 _DISTINCTIVE = 8
-# Matches at the end only: max_tokens and stop_token_ids are not secrets.
+# From this length, no secret turns up in an answer by chance.
+_UNMISTAKABLE = 20
+# These match a name in snake_case. Most match only at its end: max_tokens, stop_token_ids and
+# key_env are not secrets.
 _SECRET_NAME = re.compile(
-    r"((^|[_-]|api)(key|token)|secret|password|passwd|credentials?|authorization|auth|cookie)$",
-    re.IGNORECASE,
+    r"(token|auth|authorization|authentication|credentials?|cookies?|bearer|jwt|_signature"
+    r"|connection_?string|(^|_)(key|pass|pwd|pw|creds?|sig|dsn|pat))(_?(value|header|v?\d+))?$"
+    r"|secret(?!ar)|pass_?(word|wd|phrase|code)"
+    r"|(api|access|auth|private|subscription|licen[cs]e|client|app|master|session)_?key"
+    r"|(api|access|auth|bearer|refresh|session)_?token"
 )
-_VOCABULARY_TOKEN = re.compile(r"(^|_)(stop|start|end|eos|bos|pad|unk|mask|sep)_token$")
+_HARMLESS_NAME = re.compile(
+    r"(^|_)(stop|start|end|eos|bos|pad|unk|mask|sep|max|min)_?token$"
+    r"|(^|_)(sort|cache|input|output|answer|result|label|text|field)_key$"
+)
+_JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object")
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
+_LETTERS_AND_DIGITS = re.compile(r"(?=.*[A-Za-z])(?=.*\d)\S{6,}")
 _USER_INFO = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _QUERY_VALUE = re.compile(r"[?&]([^=&\s]+)=([^&\s]+)")
 # Keys that we were never given, known by their form. OpenAI echoes both ends of a wrong key.
@@ -27,20 +40,70 @@ _KEY_FORMS = re.compile(
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _VOCABULARY_TOKEN.search(name)
+    """Tell whether a name marks its value as secret, be it accessToken or X-ACCESS-TOKEN."""
+    words = _WORD_BREAK.sub("_", name).lower().strip("_")
+    return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
 
 def public(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy without the values whose names mark them as secret."""
-    return {name: _public_value(name, value) for name, value in settings.items()}
+    """Copy settings without the values that their names or their form mark as secret."""
+    shown: dict[str, Any] = _replace_secrets(settings, lambda _: HIDDEN)
+    return shown
 
 
-def _public_value(name: str, value: Any) -> Any:
+def named_secrets(value: Any) -> list[str]:
+    """List the values that `public` hides."""
+    found: list[str] = []
+
+    def collect(secret: str) -> str:
+        found.extend(split_header(secret))
+        return secret
+
+    _replace_secrets(value, collect)
+    return found
+
+
+def _replace_secrets(value: Any, replace: Callable[[str], str], is_secret: bool = False) -> Any:
+    """Copy a value with its secrets replaced. All that lies under a secret name is secret."""
     if isinstance(value, Mapping):
-        return public(value)
-    if isinstance(value, list):
-        return [_public_value(name, member) for member in value]
-    return HIDDEN if isinstance(value, str) and is_secret_name(name) else value
+        if value.get("type") in _JSON_TYPES and "value" not in value:
+            is_secret = False  # a schema describes a field such as "password", and holds none
+        # As in {"name": "Authorization", "value": ...}
+        names_secret = is_secret_name(str(value.get("name", "")))
+        return {
+            name: _replace_secrets(
+                member,
+                replace,
+                is_secret or is_secret_name(str(name)) or (names_secret and name == "value"),
+            )
+            for name, member in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_replace_secrets(member, replace, is_secret) for member in value]
+    if is_secret and isinstance(value, str | int) and not isinstance(value, bool):
+        return replace(str(value))
+    if isinstance(value, str):
+        value = _QUERY_VALUE.sub(
+            lambda pair: (
+                pair[0].removesuffix(pair[2]) + replace(pair[2])
+                if is_secret_name(pair[1])
+                else pair[0]
+            ),
+            value,
+        )
+        value = _USER_INFO.sub(lambda login: replace(login[0].split(":", 1)[-1]), value)
+        # A shorter match may be a name, such as sk-learn-baseline.
+        value = _KEY_FORMS.sub(
+            lambda key: replace(key[0]) if len(key[0]) >= _UNMISTAKABLE else key[0], value
+        )
+    return value
+
+
+def split_header(value: str) -> list[str]:
+    """List a header's value and the parts that may be repeated alone: a token, or each cookie."""
+    cookies = re.findall(r"(?:^|; *)[\w.-]+=([^;=][^;]*)", value)
+    after_scheme = re.findall(r"^[\w-]+ (\S+)$", value)
+    return [value, *after_scheme, *cookies]
 
 
 def public_url(url: str) -> str:
@@ -59,26 +122,42 @@ def url_secrets(url: str) -> Iterator[str]:
     yield from (unquote(v) for name, v in _QUERY_VALUE.findall(url) if name != "api-version")
 
 
-def named_secrets(value: Any, name: str = "") -> Iterator[str]:
-    """The values that `public` hides."""
-    if isinstance(value, Mapping):
-        for key, member in value.items():
-            yield from named_secrets(member, key)
-    elif isinstance(value, list):
-        for member in value:
-            yield from named_secrets(member, name)
-    elif isinstance(value, str) and is_secret_name(name):
-        yield value
-
-
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Hide these secrets, those in the environment, and whatever has the form of a key."""
-    ambient = (value for value in named_secrets(os.environ) if len(value) >= _DISTINCTIVE)
-    known = {secret.strip() for secret in (*secrets, *ambient)} - {""}
-    known |= {quote(secret, safe="", errors="replace") for secret in known}
-    for secret in sorted(known, key=len, reverse=True):
+    ambient = (
+        value
+        for name, value in os.environ.items()
+        # PWD is the shell's working directory.
+        if len(value) >= _DISTINCTIVE and name != "PWD" and is_secret_name(name)
+    )
+    return _KEY_FORMS.sub(HIDDEN, _USER_INFO.sub(HIDDEN, _hide(text, [*secrets, *ambient])))
+
+
+def hide_in_answer(text: str, named: Iterable[str], possible: Iterable[str] = ()) -> str:
+    """Hide the secrets that an answer repeats, but no ordinary word, which would change its score.
+
+    `named` were given as secrets. `possible` may be, or may be a team's name or a placeholder key.
+    """
+    secrets = [secret for secret in named if _is_telling(secret, _DISTINCTIVE)]
+    secrets += [secret for secret in possible if _is_telling(secret, _UNMISTAKABLE)]
+    return _hide(text, secrets)
+
+
+def _is_telling(secret: str, length: int) -> bool:
+    return len(secret) >= length or bool(_LETTERS_AND_DIGITS.fullmatch(secret))
+
+
+def _hide(text: str, secrets: Iterable[str]) -> str:
+    spellings = {form for secret in secrets for form in _list_spellings(secret.strip()) if form}
+    for secret in sorted(spellings, key=len, reverse=True):
         if len(secret) >= _DISTINCTIVE:
             text = text.replace(secret, HIDDEN)
-        else:
+        elif secret in text:
             text = re.sub(rf"(?<![\w.-]){re.escape(secret)}(?![\w-]|\.\w)", HIDDEN, text)
-    return _KEY_FORMS.sub(HIDDEN, _USER_INFO.sub(HIDDEN, text))
+    return text
+
+
+def _list_spellings(secret: str) -> tuple[str, ...]:
+    """List a secret as it is, and as a URL or a JSON string holds it."""
+    in_json = json.dumps(secret)[1:-1]
+    return secret, quote(secret, safe="", errors="replace"), in_json, in_json.replace("/", "\\/")
