@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
@@ -22,7 +23,8 @@ from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
 from shiftmap.runner.options import RunOptions
 from shiftmap.runner.progress import Progress
 from shiftmap.runner.referee import Referee
-from shiftmap.store.claims import Claims, Ending, Wanted
+from shiftmap.runner.snapshot import Snapshot, runs_own_code
+from shiftmap.store.claims import Claims, EarlierRun, Ending, Wanted
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import unused_parts
@@ -57,22 +59,35 @@ async def collecting(
     budget, progress = Budget(targets, options), Progress(shown=options.progress)
     async with AsyncExitStack() as stack:
         entered = await stack.enter_async_context(AsyncExitStack())
-        for target in {id(target): target for target in targets}.values():
-            await entered.enter_async_context(target)
+        snapshot = Snapshot(targets)
+        with snapshot.watch():
+            for target in {id(target): target for target in targets}.values():
+                await entered.enter_async_context(target)
         plans = _with_unused_parts(plans, targets, progress)
         claims = stack.enter_context(closing(Claims(store)))
-        sides = _claim(claims, plans, targets, labels, options)
+        sources = [Path(plan.info.source) for plan in plans if plan.info.source]
+        snapshot.take(sources, store.database.location.files)
+        sides = _claim(claims, plans, targets, labels, options, snapshot)
+        keeper = _SnapshotKeeper(snapshot, sides, claims)
         try:
+            keeper.keep()
             _announce(sides, progress)
             referee = referee_of([side.run_id for side in sides]) if referee_of else None
-            with progress:
-                stop = await _ask_both_rounds(sides, claims, options, budget, progress, referee)
+            try:
+                with progress, snapshot.watch():
+                    stop = await _ask_both_rounds(keeper, options, budget, progress, referee)
+            finally:
+                snapshot.finish()
+                with suppress(Error):  # the store may be what failed
+                    keeper.keep()
             ended = [side.end(store, stop) for side in sides]
             yield [run for run, _ in ended]
             # A Ctrl-C during the block is heard only at an await, which must come before the end.
             await asyncio.sleep(0)
             await entered.aclose()
             claims.end([ending for _, ending in ended])
+            if not any(ending.resumable for _, ending in ended):
+                keeper.forget()
         except BaseException:
             with suppress(Error):  # the store may be what failed
                 _say_what_is_kept(sides, claims, progress)
@@ -89,7 +104,23 @@ class _Side:
     first_sample: int
     asked: pl.DataFrame  # before this command: position, key and error
     needs_asking: bool  # the same command resumes it only when told to
+    request: str | None  # for a target that is the user's own code
+    resumed: EarlierRun | None
+    passed_over: EarlierRun | None
     planned_calls: int = 0
+
+    def explain_resuming(self) -> list[Notice]:
+        """Say why an earlier run was not resumed, or what --resume overlooked."""
+        if run := self.passed_over:
+            message = (
+                f"Run {run.run_id} was not resumed: {run.objection}. "
+                "Where that changes no answer, --resume keeps the answers of an earlier run."
+            )
+            return [Notice("not_resumed", message)]
+        if (run := self.resumed) and run.objection and self.request:
+            message = f"--resume kept the answers of run {run.run_id}, although {run.objection}."
+            return [Notice("resumed_after_change", message)]
+        return []
 
     def pending(self, planned: pl.DataFrame) -> Pending:
         """Those of these trials that have no answer, each with its position in the run."""
@@ -123,6 +154,7 @@ class _Side:
             began = f"{run.info.created_at:%Y-%m-%d %H:%M} UTC"
             message = f"Resumed: {reused} are from {began} or later. --fresh starts over."
             notices.append(Notice("resumed", message))
+        notices += self.explain_resuming()
         unfinished = calls < planned or (stop is not None and self.plan.follow_up is not None)
         status: RunStatus = "finished"
         if unfinished and stop == "verdict":
@@ -137,6 +169,34 @@ class _Side:
         ending = Ending(self.run_id, status, planned, resumable)
         info = replace(run.info, status=ending.status, planned_calls=planned, notices=(*notices,))
         return Run(info, run.trials), ending
+
+
+@dataclass
+class _SnapshotKeeper:
+    """Stores the snapshot with each run of the user's own code, ahead of the answers."""
+
+    snapshot: Snapshot
+    sides: Sequence[_Side]
+    claims: Claims
+    _is_behind: bool = False
+
+    def keep(self) -> None:
+        record = self.snapshot.to_record()
+        for side in self.sides:
+            if side.request:
+                self.claims.keep_snapshot(side.run_id, record | {"request": side.request})
+
+    def keep_if_grown(self) -> None:
+        self._is_behind |= self.snapshot.update()
+        if self._is_behind:
+            self.keep()
+            self._is_behind = False
+
+    def forget(self) -> None:
+        for side in self.sides:
+            # An evaluation's run is opened again if its judge fails.
+            if side.request and side.plan.info.kind != "evaluation":
+                self.claims.keep_snapshot(side.run_id, None)
 
 
 class _Recorder(Watcher):
@@ -180,39 +240,55 @@ def _claim(
     targets: Sequence[Target],
     labels: Sequence[str],
     options: RunOptions,
+    snapshot: Snapshot,
 ) -> list[_Side]:
-    infos = identify(plans, targets, labels, options)
-    bare = [target.info.fingerprint is None for target in targets]
-    wanted = [
-        Wanted(info, tag_names(plan.trials), options.resume or not is_bare, options.stop_early)
-        for info, plan, is_bare in zip(infos, plans, bare, strict=True)
-    ]
+    identities = identify(plans, targets, labels, options)
+    wanted = []
+    for (info, request), plan, target in zip(identities, plans, targets, strict=True):
+        may_resume = options.resume or target.info.fingerprint is not None
+        one = Wanted(info, tag_names(plan.trials), may_resume, options.stop_early)
+        if runs_own_code(target):
+            one = replace(one, request=request, list_changes=snapshot.list_changes)
+        wanted.append(one)
     run_ids = claims.claim(
         wanted, fresh=options.fresh, spared=options.baselines, at_any_age=options.resume
     )
+    for run in claims.resumed.values():
+        if run.snapshot:
+            snapshot.adopt(run.snapshot)
     samples = first_samples(len(targets), options.sample_seed)
     return [
-        _Side(plan, target, run_id, sample, claims.asked(run_id), is_bare)
-        for plan, target, run_id, sample, is_bare in zip(
-            plans, targets, run_ids, samples, bare, strict=True
+        _Side(
+            plan,
+            target,
+            run_id,
+            sample,
+            claims.asked(run_id),
+            needs_asking=target.info.fingerprint is None,
+            request=one.request,
+            resumed=claims.resumed.get(run_id),
+            passed_over=claims.passed_over.get(run_id),
+        )
+        for plan, target, run_id, sample, one in zip(
+            plans, targets, run_ids, samples, wanted, strict=True
         )
     ]
 
 
 async def _ask_both_rounds(
-    sides: Sequence[_Side],
-    claims: Claims,
+    keeper: _SnapshotKeeper,
     options: RunOptions,
     budget: Budget,
     progress: Progress,
     referee: Referee | None,
 ) -> Stop | None:
+    sides, claims = keeper.sides, keeper.claims
     callers = [Caller(side.target, options, untried=side.asked.is_empty()) for side in sides]
 
     async def ask(planned: Sequence[pl.DataFrame]) -> Stop | None:
         pending = [side.pending(trials) for side, trials in zip(sides, planned, strict=True)]
         progress.total += sum(it.trials.height for it in pending)
-        with Journal(claims) as journal:
+        with Journal(claims, keeper.keep_if_grown) as journal:
             watchers = [_Recorder(journal), *([referee] if referee else []), budget, progress]
             calls = in_order(pending, options.sample_seed or 0, referee.order if referee else None)
             stop = await Loop(callers, watchers, window(callers, options)).run(calls)
@@ -226,6 +302,8 @@ async def _ask_both_rounds(
 
 def _announce(sides: Sequence[_Side], progress: Progress) -> None:
     for side in sides:
+        for notice in side.explain_resuming():
+            progress.say(notice.message)
         if answers := side.asked["error"].null_count():
             kept = count(answers, "answer")
             progress.say(f"Resuming run {side.run_id}, which has {kept}. --fresh starts over.")

@@ -16,6 +16,7 @@ from shiftmap.runner.judging import ask_judge
 from shiftmap.runner.options import RunOptions
 from shiftmap.scoring.identity import code_digest
 from shiftmap.store.evaluations import Evaluations
+from shiftmap.targets.dependencies import digest_function
 from shiftmap.targets.resolve import resolve_target
 
 Keep = Callable[[int, float], None]  # takes a score as it arrives, by the number of its row
@@ -63,7 +64,10 @@ async def ready_judge(given: TargetLike, options: RunOptions) -> AsyncIterator[J
     target = resolve_target(given)
     budget = Budget([target], replace(options, max_calls=None))
     async with target:
-        yield Judge(target, target.info.fingerprint or code_digest(given), options, budget)
+        fingerprint = target.info.fingerprint or code_digest(given)
+        if getattr(target, "entry", None):  # a Python file, whose kept verdicts depend on its code
+            fingerprint += digest_function(target.info.name)
+        yield Judge(target, fingerprint, options, budget)
 
 
 async def scored_once(

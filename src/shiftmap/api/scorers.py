@@ -10,13 +10,12 @@ import polars as pl
 
 import shiftmap
 from shiftmap.api.scored import scored
-from shiftmap.core.functions import split_reference
 from shiftmap.core.policy import METRICS, Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, Flag
 from shiftmap.scoring.score import metric_name
 from shiftmap.store.store import Scorer, Store
-from shiftmap.targets.local_code import digest, local_files
+from shiftmap.targets.dependencies import digest_function
 
 
 def scorer_of(policy: Policy) -> Scorer:
@@ -26,11 +25,7 @@ def scorer_of(policy: Policy) -> Scorer:
     definition: dict[str, Any] = {"metric": metric, **given, "shiftmap": shiftmap.__version__}
     if metric not in METRICS:
         # A bare function's code cannot be pinned down, so it equals no scorer of another time.
-        code = (
-            uuid.uuid4().hex
-            if callable(metric)
-            else digest(local_files(split_reference(metric)[0]))
-        )
+        code = uuid.uuid4().hex if callable(metric) else digest_function(metric)
         definition |= {"metric": metric_name(policy), "code": code}
         marks.append(f"code {hashlib.sha256(code.encode()).hexdigest()[:8]}")
     name = metric_name(policy) + (f" ({', '.join(marks)})" if marks else "")

@@ -79,7 +79,8 @@ class CallOptions:
     ] = False
     fresh: Annotated[bool, Option("--fresh", help="Start over; do not resume.")] = False
     resume: Annotated[
-        bool, Option("--resume", help="Ask a run's failed calls again, whatever its age or commit.")
+        bool,
+        Option("--resume", help="Keep an open run's answers, whatever its age or edits since."),
     ] = False
     progress: Annotated[bool, Option(help="Show progress on stderr.")] = True
     perturb: Annotated[
@@ -132,11 +133,13 @@ def run(
     After Ctrl-C, a crash or failed calls, the same command asks only for what is missing.
     """
     from shiftmap.api import run as api
+    from shiftmap.runner.snapshot import REPORT_PATHS
     from shiftmap.store.location import store_files
 
     read = [source, *(asking.prompt or []), *(asking.system or []), asking.against or source]
     check_outputs(output, [*filter(os.path.isfile, read), *store_files(store)])
     policy, keywords = options.policy(), vars(asking) | vars(calling)
+    REPORT_PATHS.set([*(output.output or []), *filter(None, [output.items])])
     with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the report
         report = api.run(source, targets or [], policy=policy, store=store, **keywords)
     emit(report, output)

@@ -9,6 +9,9 @@ from typing import Any
 
 from shiftmap.core.errors import Error
 
+# Starts the name of each module that is loaded from a reference.
+MODULE_PREFIX = "_shiftmap_"
+
 
 def split_reference(reference: str) -> tuple[Path, str]:
     file, _, name = reference.removeprefix("python:").rpartition(":")
@@ -24,7 +27,7 @@ def load_function(reference: str) -> Callable[..., Any]:
     path, name = split_reference(reference)
     # Named for its content, so that two functions of one file share it and an edit is seen.
     source = path.read_bytes()
-    module_name = f"_shiftmap_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    module_name = f"{MODULE_PREFIX}{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if module_name not in sys.modules:
         _execute(path, source, module_name)
     members = vars(sys.modules[module_name])

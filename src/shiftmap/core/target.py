@@ -1,7 +1,8 @@
 """What the runner needs of a model, whoever serves it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol, TypedDict
 
 Finish = Literal["stop", "length", "refusal", "filtered"]
@@ -9,6 +10,11 @@ Finish = Literal["stop", "length", "refusal", "filtered"]
 # throttled: slow down and retry. transient: retry. rejected: this request can never succeed.
 # fatal: no request can (a wrong key, an unknown model, no quota), so the run stops.
 Failure = Literal["throttled", "transient", "rejected", "fatal"]
+
+# No call uses more tokens, dollars or seconds. A larger figure is a server's mistake, and could
+# overflow a column or a sum.
+MOST_TOKENS = 10**8
+MOST_DOLLARS = MOST_SECONDS = 10**6
 
 
 class Message(TypedDict):
@@ -37,6 +43,30 @@ class Reply:
     output_tokens: int | None = None
     cost: float | None = None
     latency: float | None = None  # set where the target knows better than the runner's clock
+
+
+def read_amount(reported: Any, most: float) -> float | None:
+    """Give a reported figure as a number, or None unless it is one from 0 to `most`."""
+    with suppress(TypeError, ValueError, ArithmeticError):
+        if not isinstance(reported, bool) and 0 <= (amount := float(reported)) <= most:
+            return amount
+    return None
+
+
+def drop_impossible_figures(reply: Reply) -> Reply:
+    """Make unknown each count, cost or time that cannot be true. The answer is kept."""
+    reported = reply.input_tokens, reply.output_tokens
+    counts = [read_amount(count, MOST_TOKENS) for count in reported]
+    cost = read_amount(reply.cost, MOST_DOLLARS)
+    if any(
+        count is None and given is not None for count, given in zip(counts, reported, strict=True)
+    ):
+        cost = None  # it may have been worked out from them
+    if counts == [0, 0]:  # how some servers and gateways say that they do not count
+        counts, cost = [None, None], cost or None
+    sent, received = (None if count is None else round(count) for count in counts)
+    latency = read_amount(reply.latency, MOST_SECONDS)
+    return replace(reply, input_tokens=sent, output_tokens=received, cost=cost, latency=latency)
 
 
 class CallError(Exception):

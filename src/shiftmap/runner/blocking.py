@@ -1,8 +1,10 @@
-"""Running the async core from ordinary code, so that Ctrl-C and SIGTERM let it save its answers."""
+"""Running the async core from ordinary code, so that a signal to stop lets it save its answers."""
 
 import asyncio
 import contextvars
 import math
+import os
+import select
 import signal
 import threading
 import time
@@ -31,30 +33,49 @@ def block_on(work: Coroutine[Any, Any, T]) -> T:
 
 
 def _until_signalled(work: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run` turns Ctrl-C into a cancellation. CI systems and Docker send SIGTERM."""
-    terminated = threading.Event()
+    """`asyncio.run` turns Ctrl-C into a cancellation. CI systems and Docker send SIGTERM, and
+    a terminal that closes sends SIGHUP.
+    """
+    received: list[int] = []
 
     async def guarded() -> T:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task is not None
 
-        def terminate(*_: object) -> None:
-            terminated.set()
+        def terminate(number: int, _: object) -> None:
+            received.append(number)
             loop.call_soon_threadsafe(task.cancel)
+
+        def hang_up(number: int, frame: object) -> None:
+            _silence_closed_streams()
+            # The shell and the kernel may each send one, and neither asks to abandon calls.
+            if not (received or task.cancelling()):
+                terminate(number, frame)
 
         with ExitStack() as handlers:
             if callable(interrupt := signal.getsignal(signal.SIGINT)):
                 handlers.enter_context(_handling(signal.SIGINT, interrupt))
             if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
                 handlers.enter_context(_handling(signal.SIGTERM, terminate))
+            if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+                handlers.enter_context(_handling(signal.SIGHUP, hang_up))
             return await work
 
     try:
         return asyncio.run(guarded())
     except asyncio.CancelledError:
-        if terminated.is_set():
-            raise SystemExit(128 + signal.SIGTERM) from None
+        if received:
+            raise SystemExit(128 + received[0]) from None
         raise
+
+
+def _silence_closed_streams() -> None:
+    """Otherwise a target that prints would raise, and lose the answer that it had paid for."""
+    streams = select.poll()
+    for descriptor in (1, 2):
+        streams.register(descriptor, select.POLLERR | select.POLLHUP)
+    for descriptor, _ in streams.poll(0):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 @contextmanager

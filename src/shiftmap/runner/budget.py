@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shiftmap.core.errors import Error
-from shiftmap.core.target import Target
+from shiftmap.core.target import Reply, Target
 from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, Outcome
+from shiftmap.runner.estimate import USUAL_OUTPUT_TOKENS
 from shiftmap.runner.loop import Admission, Watcher
 from shiftmap.runner.options import RunOptions
 
@@ -14,7 +15,15 @@ from shiftmap.runner.options import RunOptions
 class _Account:
     target: Target
     in_flight: int = 0
-    dearest: float | None = None
+    dearest: float | None = None  # of the answered calls
+    timeouts: int = 0
+    timeout_estimate: float = 0.0
+
+    @property
+    def reserved(self) -> float:
+        """What the calls in flight and the attempts that timed out are reckoned to cost."""
+        dearest = self.timeout_estimate if self.dearest is None else self.dearest
+        return self.in_flight * dearest + self.timeouts * max(dearest, self.timeout_estimate)
 
 
 class Budget(Watcher):
@@ -43,9 +52,8 @@ class Budget(Watcher):
         account = self._accounts[call.side]
         if account.dearest is None and account.in_flight:
             return "wait"
-        reserved = sum(it.in_flight * (it.dearest or 0) for it in self._accounts)
-        expected = max(account.dearest or 0, self._estimate(call, ""))
-        if self._spent + reserved + expected <= most_cost * (1 + 1e-9):
+        dearest = account.timeout_estimate if account.dearest is None else account.dearest
+        if self._can_afford(max(dearest, self._estimate(call, 0))):
             return "go"
         return "wait" if any(it.in_flight for it in self._accounts) else "max_cost"
 
@@ -57,17 +65,42 @@ class Budget(Watcher):
         self._calls += 1
         self._accounts[call.side].in_flight += 1
 
+    def timed_out(self, call: Call) -> bool:
+        """Charge the attempt: a provider may finish, and bill, a call that we gave up on."""
+        if self._options.max_cost is None:
+            return True
+        account = self._accounts[call.side]
+        longest = account.target.info.settings.get("max_tokens") or USUAL_OUTPUT_TOKENS
+        account.timeouts += 1
+        account.timeout_estimate = max(account.timeout_estimate, self._estimate(call, longest))
+        return self._can_afford(0.0)  # the next attempt is already reserved, as a call in flight
+
     def ended(self, call: Call, outcome: Outcome) -> None:
         account = self._accounts[call.side]
         account.in_flight -= 1
-        if self._options.max_cost is not None and (reply := outcome.reply):
-            # A server that reports no usage must not be taken for free.
-            cost = self._estimate(call, reply.text) if reply.cost is None else reply.cost
+        if self._options.max_cost is not None and outcome.reply:
+            cost = self._reckon(call, outcome.reply)
             self._spent += cost
             account.dearest = max(account.dearest or 0, cost)
 
-    def _estimate(self, call: Call, output: str) -> float:
+    def _can_afford(self, cost: float) -> bool:
+        committed = self._spent + sum(account.reserved for account in self._accounts)
+        return committed + cost <= (self._options.max_cost or 0) * (1 + 1e-9)
+
+    def _reckon(self, call: Call, reply: Reply) -> float:
+        """A server that reports no usage, or a count of zero, must not be taken for free."""
+        if reply.cost and 0 not in (reply.input_tokens, reply.output_tokens):
+            return reply.cost
+        received = reply.output_tokens or _count_tokens(len(reply.text))
+        return max(reply.cost or 0, self._estimate(call, received, reply.input_tokens))
+
+    def _estimate(self, call: Call, received: int, sent: int | None = None) -> float:
         request = call.request
-        sent = len(request.system or "") + sum(len(it["content"]) for it in request.messages)
-        tokens = (-(-length // CHARACTERS_PER_TOKEN) for length in (sent, len(output)))
-        return self._accounts[call.side].target.price(*tokens) or 0.0
+        length = len(request.system or "") + sum(len(turn["content"]) for turn in request.messages)
+        return (
+            self._accounts[call.side].target.price(sent or _count_tokens(length), received) or 0.0
+        )
+
+
+def _count_tokens(characters: int) -> int:
+    return -(-characters // CHARACTERS_PER_TOKEN)

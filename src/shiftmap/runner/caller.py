@@ -3,11 +3,11 @@
 import asyncio
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from shiftmap.core.errors import Error
-from shiftmap.core.target import CallError, Request, Target
+from shiftmap.core.target import CallError, Request, Target, drop_impossible_figures
 from shiftmap.runner.calls import Outcome
 from shiftmap.runner.options import DEFAULT_CONCURRENCY, RunOptions
 from shiftmap.runner.throttle import Throttle
@@ -60,8 +60,13 @@ class Caller:
         self._stopped.set()
         self._throttle.abandon()
 
-    async def call(self, request: Request) -> Outcome | None:
-        """None when the run stopped first. Raises `Error` when no call can succeed."""
+    async def call(
+        self, request: Request, timed_out: Callable[[], bool] = lambda: True
+    ) -> Outcome | None:
+        """None when the run stopped first. Raises `Error` when no call can succeed.
+
+        `timed_out` is told of each attempt that timed out, and says whether another may be made.
+        """
         retries = timeouts = congested = 0
         is_among_first = self._first_to_start > 0
         self._first_to_start -= 1
@@ -75,6 +80,8 @@ class Caller:
             except TimeoutError:
                 timeouts += 1
                 failure = CallError(f"no answer in {self._options.timeout:g} s", "transient")
+                if not timed_out():
+                    return Outcome(error=str(failure))
                 wait = self._wait(failure, retries)
             except CallError as raised:
                 failure = raised
@@ -100,7 +107,7 @@ class Caller:
     async def _attempt(self, request: Request) -> Outcome:
         started = time.perf_counter()
         async with asyncio.timeout(self._options.timeout):
-            reply = await self.target.ask(request)
+            reply = drop_impossible_figures(await self.target.ask(request))
         latency = time.perf_counter() - started if reply.latency is None else reply.latency
         self._throttle.answered()
         self._given_up_in_a_row = 0

@@ -2,20 +2,22 @@
 
 import hashlib
 import json
-import subprocess
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Provenance
 from shiftmap.core.target import Target
 from shiftmap.runner.options import RunOptions
+from shiftmap.targets.project_files import ask_git
 
 
 def identify(
     plans: Sequence[Plan], targets: Sequence[Target], labels: Sequence[str], options: RunOptions
-) -> list[Provenance]:
+) -> list[tuple[Provenance, str]]:
+    """Give each run's provenance, and a digest of what it asks that leaves out the user's code."""
     commit = git_commit()
     digests = {plan: _digest(plan) for plan in set(plans)}
     seen: Counter[str] = Counter()
@@ -32,15 +34,18 @@ def identify(
             planned_calls=plan.trials.height,
             commit=commit,
         )
-        # A Python target's fingerprint covers its code, but not the files that the code reads.
-        code = commit if target.info.name.startswith("python:") else None
+        is_python = target.info.name.startswith("python:")
+        code = commit if is_python else None
         whom = [info.target, target.info.fingerprint or info.settings, plan.info.settings, code]
         decisive = json.dumps(
             [digests[plan], whom, info.project, info.version], sort_keys=True, default=str
         )
         seen[decisive] += 1  # one target named twice is two independent runs
         fingerprint = hashlib.sha256(f"{decisive}{seen[decisive]}".encode()).hexdigest()
-        infos.append(replace(info, fingerprint=fingerprint))
+        asked = [digests[plan], info.target, info.settings, info.project, info.version]
+        text = json.dumps([*asked, seen[decisive]], sort_keys=True, default=str)
+        request = hashlib.sha256(text.encode()).hexdigest() if is_python else fingerprint
+        infos.append((replace(info, fingerprint=fingerprint), request))
     return infos
 
 
@@ -53,17 +58,7 @@ def distinct(labels: Sequence[str]) -> list[str]:
 
 def git_commit() -> str | None:
     """Of the working folder, if it is in a repository."""
-    try:
-        done = subprocess.run(
-            ["git", "rev-parse", "--verify", "--quiet", "HEAD"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=5,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.strip() or None
+    return ask_git(Path(), "rev-parse", "--verify", "--quiet", "HEAD") or None
 
 
 def _digest(plan: Plan) -> str:

@@ -28,6 +28,10 @@ class Watcher:
     def started(self, call: Call) -> None:
         pass
 
+    def timed_out(self, call: Call) -> bool:
+        """Hear of an attempt that timed out, and say whether another may be made."""
+        return True
+
     def ended(self, call: Call, outcome: Outcome) -> None:
         pass
 
@@ -100,8 +104,11 @@ class Loop:
         return "go"
 
     async def _make(self, call: Call) -> None:
+        def timed_out() -> bool:
+            return False not in [watcher.timed_out(call) for watcher in self._watchers]
+
         try:
-            outcome = await self._callers[call.side].call(call.request)
+            outcome = await self._callers[call.side].call(call.request, timed_out)
             if outcome is not None:
                 for watcher in self._watchers:
                     watcher.ended(call, outcome)

@@ -43,7 +43,8 @@ class Progress(Watcher):
 
     def __exit__(self, *exception: object) -> None:
         if self._live:
-            self._live.stop()
+            with suppress(OSError):  # the terminal may be gone
+                self._live.stop()
             self._live = None
 
     def say(self, message: str) -> None:

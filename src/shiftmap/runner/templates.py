@@ -12,7 +12,9 @@ from shiftmap.readers.columns import find, listed
 from shiftmap.readers.datasets import COLUMN_PREFIX
 from shiftmap.readers.decode import decode
 
-_BRACED = re.compile(r"\{(\{\w+\})\}|\{([^{}\n\"':]+)\}")
+_BRACED = re.compile(r"\\?\{(\{\w+\})\}|\{([^{}\n\"':]+)\}")
+# A variable as Jinja, Mustache and promptfoo write it: {{name}}, {{ item.name | trim }}.
+_DOUBLE_BRACED = re.compile(r"(?<!\\)\{\{-?\s*([^{}\n\"':|]+?)\s*(?:\|[^{}]*|-)?\}\}")
 # Sent as text, a mistyped path would be a whole run of calls paid for and worthless.
 _LIKE_A_FILE = re.compile(r"[^\s{}]+\.(?:txt|md|j2|jinja2?|prompt|tmpl|tpl|xml|ya?ml|json)", re.I)
 
@@ -31,6 +33,7 @@ class Template:
         }
         if "input" in dataset.columns:
             columns["input"] = "input"  # whatever the file calls it, and taken out of any chat
+        self._refuse_double_braces(columns, option)
         parts, start = [], 0
         for match in _BRACED.finditer(self.text):
             escaped, name = match.groups()
@@ -51,6 +54,22 @@ class Template:
             parts += [pl.lit(self.text[start : match.start()]), part]
             start = match.end()
         return pl.concat_str(*parts, pl.lit(self.text[start:]))
+
+    def _refuse_double_braces(self, columns: dict[str, str], option: str) -> None:
+        """Other tools would fill `{{column}}`, and calls that sent it as text would be wasted."""
+        # Whoever also writes `{column}` in the same template means the difference.
+        singles = re.findall(r"(?<!\{)\{([^{}\n]+)\}", self.text)
+        filled = {find(name, columns) for name in singles}
+        for match in _DOUBLE_BRACED.finditer(self.text):
+            column = find(match[1], columns) or find(match[1].rpartition(".")[2], columns)
+            if column and not (column in filled and _BRACED.fullmatch(match[0])):
+                raise Error(
+                    f"{match[0]} names no column to fill: only single braces do",
+                    code="double_braces",
+                    place=self.file or option,
+                    fix=f"write {{{column}}} for the column's cell, "
+                    f"or \\{{{{{column}}}}} for the text {{{column}}}",
+                )
 
 
 def template(given: str | os.PathLike[str]) -> Template:

@@ -1,13 +1,17 @@
 """What MCP may do only over stdio, where the client is the user: read files and call models."""
 
+import asyncio
 import threading
+from collections.abc import Coroutine
 from pathlib import PurePath
 from typing import Annotated, Any
 
+from anyio.from_thread import check_cancelled
 from pydantic import Field
 
 from shiftmap.api.compare import compare
-from shiftmap.api.run import run
+from shiftmap.api.report import Report
+from shiftmap.api.run import arun, run
 from shiftmap.api.scenarios import find_scenario
 from shiftmap.core.errors import Error
 from shiftmap.report.envelope import WHOLE, Links
@@ -15,6 +19,9 @@ from shiftmap.scenario.scenario import Scenario
 from shiftmap.server.mcp_tools import Reach, Reply, Spec, Tool, reply, spec_scenario, tools
 from shiftmap.server.options import Name
 from shiftmap.server.site import Site
+
+# Seconds between looks at whether the client has cancelled.
+_CHECK_EVERY = 0.02
 
 
 class ScenarioRun(Spec):
@@ -59,7 +66,7 @@ def local_tools(site: Site, max_calls: int) -> list[Tool[Any]]:
         most = run(scenario, dry_run=True, **options).most_calls * len(asked.targets)
         allowance.take(most)
         # A run that raises keeps its share: some of its calls may have been made.
-        report = run(scenario, max_calls=most, **options)
+        report = asyncio.run(_run_until_cancelled(arun(scenario, max_calls=most, **options)))
         allowance.give_back(most - sum(it.calls for it in report.scorecards if it.group == "all"))
         return reply(report)
 
@@ -78,6 +85,21 @@ def local_tools(site: Site, max_calls: int) -> list[Tool[Any]]:
         calls_models=True,
     )
     return [*tools(site, reach), running]
+
+
+async def _run_until_cancelled(work: Coroutine[Any, Any, Report]) -> Report:
+    """Pass a client's cancellation on to a run in a worker thread, which stops as on Ctrl-C."""
+    task = asyncio.create_task(work)
+    try:
+        while not task.done():
+            check_cancelled()
+            await asyncio.wait([task], timeout=_CHECK_EVERY)
+    except asyncio.CancelledError:
+        task.cancel()
+    try:
+        return await task
+    except asyncio.CancelledError:
+        raise Error("the run was cancelled", code="cancelled", fix="ask again to resume") from None
 
 
 def _scenario(spec: str) -> Scenario:

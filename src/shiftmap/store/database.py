@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from polars.exceptions import PolarsError
 from sqlalchemy import Connection, Engine, Table, create_engine, func, inspect, select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
@@ -21,6 +22,8 @@ from shiftmap.store.location import DEFAULT_PATH, Location
 BUSY_TIMEOUT = 120
 # "shft". Keeps our advisory locks apart from those of other programs on the same database.
 LOCK_SPACE = 0x73686674
+# Seconds to spend looking for damage before the first write. A large store is checked in part.
+CHECK_FOR = 0.3
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 Row = Mapping[str, Any]
@@ -32,6 +35,7 @@ class Database:
     def __init__(self, location: Location) -> None:
         self.location = location
         self._current = False
+        self._checked = False
 
     @cached_property
     def engine(self) -> Engine:
@@ -69,7 +73,7 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One consistent view of a database that `exists`."""
-        with self.explaining(), self.engine.connect() as connection:
+        with self.explaining(), self.decoding(), self.engine.connect() as connection:
             sqlite = self.location.path is not None
             connection.exec_driver_sql(
                 "BEGIN" if sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
@@ -81,8 +85,46 @@ class Database:
         if not self.exists():
             self._bring_up_to_date()
             self._current = True
+        if self.location.path and not self._checked:
+            self._check_file()
         with self._transaction() as connection:
             yield connection
+
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Turn a stored value that cannot be read as what its column holds into our error."""
+        try:
+            yield
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            OverflowError,
+            PolarsError,
+        ) as cause:
+            raise self._damaged(f"a stored value cannot be read ({cause})") from None
+
+    def _check_file(self) -> None:
+        """Writing to a damaged file can destroy more of it, and paid answers could not be kept."""
+        deadline = time.monotonic() + CHECK_FOR
+        with self.reading() as connection:
+            driver = connection.connection.driver_connection
+            assert isinstance(driver, sqlite3.Connection)
+            driver.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+            try:
+                (finding,) = driver.execute("PRAGMA quick_check(1)").fetchall()[0]
+            except sqlite3.OperationalError as failure:
+                if getattr(failure, "sqlite_errorcode", None) != sqlite3.SQLITE_INTERRUPT:
+                    raise
+                finding = "ok"
+            finally:
+                driver.set_progress_handler(None, 0)
+            if finding != "ok":
+                raise self._damaged(finding.splitlines()[-1])
+            for table in tables.metadata.sorted_tables:  # a table or a column may be missing
+                connection.execute(select(table).limit(0))
+        self._checked = True
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -94,6 +136,11 @@ class Database:
             if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 raise self._foreign() from None
             said = self.location.without_secrets(str(cause)).partition("\n")[0]
+            is_corrupt = getattr(cause, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT
+            if is_corrupt or said.startswith(
+                ("no such table", "no such column", "Could not decode")
+            ):
+                raise self._damaged(said) from None
             raise Error(
                 f"cannot use the store: {said}",
                 code="store_unavailable",
@@ -130,6 +177,8 @@ class Database:
                 found=f"schema {revision}; this shiftmap reads up to {tables.REVISION}",
                 fix="upgrade shiftmap, or name another store with --store",
             )
+        if revision != tables.REVISION and not any(MIGRATIONS.glob(f"versions/{revision}_*.py")):
+            raise self._damaged(f"there is no schema revision {revision!r}")
         return revision
 
     def _bring_up_to_date(self) -> None:
@@ -165,6 +214,16 @@ class Database:
                 if "locked" not in str(failure.orig) or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
+
+    def _damaged(self, cause: str) -> Error:
+        cause = self.location.without_secrets(cause).partition("\n")[0][:200]
+        recover = ", or rescue what is left with sqlite3's .recover" if self.location.path else ""
+        return Error(
+            f"the store is damaged, and was left as it is: {cause}",
+            code="damaged_store",
+            place=self.location.name,
+            fix=f"name another with --store; restore this one from a backup{recover}",
+        )
 
     def _foreign(self) -> Error:
         return Error(

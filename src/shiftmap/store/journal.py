@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 
 from shiftmap.core.errors import Error
 from shiftmap.store import rows
@@ -20,7 +21,8 @@ FILE_PATIENCE = 2.0
 
 
 class Journal:
-    def __init__(self, claims: Claims) -> None:
+    def __init__(self, claims: Claims, before_write: Callable[[], None] = lambda: None) -> None:
+        self._before_write = before_write
         self._claims = claims
         self._database = claims.store.database
         self._waiting: deque[tuple[float, Row]] = deque()
@@ -71,6 +73,7 @@ class Journal:
 
     def _write(self) -> None:
         if trials := [trial for _, trial in self._waiting.copy()]:
+            self._before_write()
             with self._database.writing() as connection:
                 rows.write_trials(connection, trials)
             for _ in trials:

@@ -20,6 +20,11 @@ class Location:
     url: URL = field(repr=False)
     path: Path | None = None  # None for PostgreSQL
 
+    @property
+    def files(self) -> list[Path]:
+        path = self.path
+        return [path.with_name(path.name + end) for end in ("", "-wal", "-shm")] if path else []
+
     def without_secrets(self, text: str) -> str:
         query = self.url.normalized_query
         secrets = [self.url.password, *query.get("password", ()), *query.get("sslpassword", ())]
@@ -63,5 +68,4 @@ def _unreadable(message: str, fix: str) -> Error:
 
 def store_files(given: str | os.PathLike[str] | None) -> list[Path]:
     """What a report must never be written over."""
-    path = locate(given).path
-    return [path.with_name(path.name + end) for end in ("", "-wal", "-shm")] if path else []
+    return locate(given).files

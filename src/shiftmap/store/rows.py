@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
 import polars as pl
 from sqlalchemy import Connection, Table, select
 
@@ -26,6 +27,9 @@ from shiftmap.store.database import Row, upsert
 
 # Rows become Python objects on their way to the driver, so only this many do at a time.
 CHUNK_ROWS = 10_000
+
+# The key in `runs.settings` for the hashes of the user's files. It is no setting of the run.
+SNAPSHOT_KEY = "_snapshot"
 
 _POSITION = {"position": pl.Int64()}
 _SAME_NAME = [field.name for field in fields(Provenance) if field.name in tables.runs.c]
@@ -69,10 +73,11 @@ def provenance(row: Mapping[Any, Any]) -> Provenance:
     given |= {
         "project": row["project"] or None,
         "commit": row["git_commit"],
+        "settings": {key: value for key, value in row["settings"].items() if key != SNAPSHOT_KEY},
         "slice_by": tuple(row["slice_by"]),
         "notices": tuple(Notice(**notice) for notice in row["notices"]),
     }
-    return Provenance(**given)
+    return msgspec.convert(given, Provenance)  # SQLite does not hold a column to its type
 
 
 def write_trials(connection: Connection, rows: Sequence[Row]) -> None:

@@ -124,7 +124,7 @@ class Store:
         if before is not None:
             query = query.where(_runs.id < before)
         query = query.order_by(_runs.id.desc()).limit(limit)
-        return [rows.provenance(row) for row in self.query(query)]
+        return self._list_runs(query)
 
     def newest_tagged(self, version: str, *, project: str | None = None) -> list[Provenance]:
         """For each project and source, the newest run with this tag, a finished one if any is."""
@@ -134,13 +134,13 @@ class Store:
             newest = newest.filter_by(project=project)
         chosen = _runs.id.in_(newest.group_by(_runs.project, _runs.source).correlate(None))
         query = select(tables.runs).where(chosen).order_by(_runs.id.desc())
-        return [rows.provenance(row) for row in self.query(query)]
+        return self._list_runs(query)
 
     def together_with(self, run_id: int) -> list[Provenance]:
         """The runs that one command made, this one among them, in the order of its targets."""
         command = select(_runs.command).where(_runs.id == run_id).scalar_subquery()
         query = select(tables.runs).where(_runs.command == command).order_by(_runs.id)
-        return [rows.provenance(row) for row in self.query(query)]
+        return self._list_runs(query)
 
     def tallies(self, run_ids: Sequence[int]) -> dict[int, Tally]:
         trials, scorers, scores = tables.trials.c, tables.scorers.c, tables.scores.c
@@ -265,6 +265,10 @@ class Store:
             return []
         with self.database.reading() as connection:
             return connection.execute(query).mappings().all()
+
+    def _list_runs(self, query: Executable) -> list[Provenance]:
+        with self.database.decoding():
+            return [rows.provenance(row) for row in self.query(query)]
 
     def _row(self, connection: Connection, run_id: int | None) -> Mapping[Any, Any]:
         if run_id is not None and 0 < run_id <= LARGEST_ID:

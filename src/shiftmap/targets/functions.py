@@ -139,8 +139,9 @@ class PythonTarget(Reentrant):
         self.function = function
         self.files: Mapping[str, bytes] = {}
         self.takes = frozenset(_BY_NAME)  # known once entered
-        if function is None:
-            self.files = files = local_files(split_reference(spec.model)[0])
+        self.entry = split_reference(spec.model)[0] if function is None else None
+        if self.entry:
+            self.files = files = local_files(self.entry)
             self.info = spec.describe(code=digest(files))
         else:
             self.info = spec.describe(code=None)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
+from shiftmap.core.target import MOST_TOKENS, read_amount
 from shiftmap.targets.spec import Settings
 
 if TYPE_CHECKING:
@@ -37,7 +38,10 @@ class Usage(NamedTuple):
 def own_price(settings: Settings, input_tokens: int, output_tokens: int) -> float | None:
     if settings.input_price is None or settings.output_price is None:
         return None
-    return (input_tokens * settings.input_price + output_tokens * settings.output_price) / 1e6
+    sent, received = read_amount(input_tokens, MOST_TOKENS), read_amount(output_tokens, MOST_TOKENS)
+    if sent is None or received is None:
+        return None
+    return (sent * settings.input_price + received * settings.output_price) / 1e6
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Prices:
             return own_price(self.settings, usage.input, usage.output)
         # An Azure deployment can have any name, so the served model is the better guide.
         listing = _listing(self.url, served_model or self.model) or _listing(self.url, self.model)
-        if listing is None:
+        if listing is None or any(read_amount(count, MOST_TOKENS) is None for count in usage):
             return None
         from genai_prices import Usage as Counts
 
