@@ -292,6 +292,12 @@ def test_a_new_prompt_still_pairs_by_id():
         assert (report.counts.unchanged, codes(report)) == (ITEMS, [])
 
 
+def test_a_new_prompt_on_some_of_the_items_pairs_by_id():
+    report = shiftmap.compare(asked(range(ITEMS)), asked(range(ITEMS), "Think first. {}")[10:20])
+    assert report.counts.unchanged == 10
+    assert "matched_by_input" not in codes(report)
+
+
 def test_renumbered_items_without_inputs_are_refused():
     with pytest.raises(shiftmap.Error, match="the ids do not name the same items"):
         shiftmap.compare(asked(range(ITEMS), inputs=False), asked(SHUFFLED, inputs=False))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from os.path import commonprefix
+from string import ascii_letters, digits
 
 import polars as pl
 
@@ -100,7 +101,12 @@ def _measure_template(run: Run) -> tuple[int, int]:
         texts = canonical(batch["input"])
         for extremes, column in ((starts, texts), (ends, texts.str.reverse())):
             extremes += [str(column.min()), str(column.max())]
-    return len(commonprefix(starts)), len(commonprefix(ends))  # noqa: RUF071 - not paths
+    # Whole words only: were the 1 cut from items 10 to 19, they would pass for items 0 to 9.
+    start, end = (
+        len(commonprefix(texts).rstrip(ascii_letters + digits))  # noqa: RUF071 - not paths
+        for texts in (starts, ends)
+    )
+    return start, end
 
 
 def _trim(inputs: pl.Series, start: int, end: int) -> pl.Series:
