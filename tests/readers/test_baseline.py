@@ -39,6 +39,9 @@ BASELINE_AND_CANDIDATE = [
     ("v9-long", "v10-short"),
     ("prompt_9", "prompt_10"),
     ("gpt-4", "gpt-4.1"),
+    ("gpt-4o", "gpt-5"),
+    ("1.9.0", "2.0.0-rc1"),
+    ("v2.0.0-rc1", "v2.0.0"),
     ("claude-3-5-sonnet", "claude-3-7-sonnet"),
     ("2024-12-30", "2025-01-02"),
     ("run-20241230", "run-20250102"),
@@ -175,6 +178,15 @@ def test_paired_columns_in_doubt_are_asked_for(names):
         shiftmap.compare(frame)
     columns = {"score_a": names[0], "score_b": names[-1]}
     assert shiftmap.compare(frame, columns=columns).verdict == "worse"
+
+
+def test_columns_named_only_for_their_versions_may_hold_scores():
+    assert shiftmap.compare(pl.DataFrame({"New model": BAD, "Old model": GOOD})).delta == -0.5
+
+
+def test_a_suggested_pair_of_columns_has_the_baseline_first():
+    with pytest.raises(shiftmap.Error, match="output_a=output_2 --column output_b=output_3"):
+        shiftmap.compare([{"expected": 1, "output_3": 1, "output_2": 1}])
 
 
 def test_files_keep_the_order_given_and_uploads_together_are_ordered(tmp_path):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -40,6 +41,8 @@ _BEFORE_A_SETTING |= {"topk", "shots", "budget", "threshold", "max", "beam", "be
 _AFTER_A_SETTING = {"b", "m", "k", "x", "bit", "shot", "shots", "tokens", "docs", "chunks"}
 _BEFORE_A_VERSION = {"v", "ver", "version", "rev"}
 _BEFORE_A_TICKET = {"pr", "mr"}
+_PRE_RELEASES = {"rc", "beta"}
+_NO_FAMILY = {*_BEFORE_A_VERSION, "o"}  # gpt-4o is of the family of gpt-5
 # More words than this are a prompt's text, in which "new" or "before" marks nothing.
 _MOST_WORDS = 10
 
@@ -164,18 +167,24 @@ def _find_stage(marks: dict[int, str]) -> int:
 
 def _split_numbers(name: _Name) -> tuple[list[str], list[int], list[int]]:
     """Part a name into its family, its version numbers, and those of them marked as by `v`."""
-    family, numbers, marked = [], list[int](), list[int]()
+    family: list[str] = []
+    numbers: list[int] = []
+    marked: list[int] = []
     padded = ["", *name.words, ""]
     for before, word, after in zip(padded, name.words, padded[2:], strict=False):
-        if not word[0].isdigit():
-            family += [] if word in _SURE or word in _BEFORE_A_VERSION else [word]
-        elif before in _BEFORE_A_VERSION:
-            marked += map(int, re.findall(r"\d+", word))
-            numbers += map(int, re.findall(r"\d+", word))
+        parts = [int(part) for part in re.findall(r"\d+", word)]
+        if word in _PRE_RELEASES and numbers:
+            numbers.append(-1)
+            marked += [-1] if marked else []
+        elif not parts:
+            family += [] if word in _SURE or word in _NO_FAMILY else [word]
+        elif before in _BEFORE_A_VERSION or word.count(".") > 1:
+            marked += parts
+            numbers += parts
         elif before in _BEFORE_A_SETTING or after in _AFTER_A_SETTING:
             family.append(word)
         elif before not in _BEFORE_A_TICKET:
-            numbers += map(int, re.findall(r"\d+", word))
+            numbers += parts
     return family, numbers, marked
 
 
@@ -184,9 +193,11 @@ def _compare_numbers(one: _Name, other: _Name) -> Iterator[_Clue]:
     # gpt-4.1 to gpt-4o-mini is a change of model, which may go either way.
     if family != kin:
         numbers, others = marked, others_marked
-    if numbers and others and numbers != others:
-        low, high = (one, other) if numbers < others else (other, one)
-        yield _Clue(numbers < others, f"{low.text!r} has a lower version number than {high.text!r}")
+    pairs = zip_longest(numbers, others, fillvalue=0) if numbers and others else ()
+    is_lower = next((own < theirs for own, theirs in pairs if own != theirs), None)
+    if is_lower is not None:
+        low, high = (one, other) if is_lower else (other, one)
+        yield _Clue(is_lower, f"{low.text!r} has a lower version number than {high.text!r}")
 
 
 def _compare_dates(one: _Name, other: _Name) -> Iterator[_Clue]:

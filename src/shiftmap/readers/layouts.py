@@ -62,7 +62,7 @@ def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list
     parts: list[str] = []
     if origin is None and not distinct:
         qualified, parts = qualify_restarted_ids(frame, ids, roles, versions[0].column)
-        left_out = (*left_out, *_note_restarts(parts, table, strict_ids))
+        left_out = [*left_out, *_note_restarts(parts, table, strict_ids)]
         if parts and strict_ids:
             ids, distinct = qualified, items.all_distinct(qualified)
             if sides == SIDES:  # blanks that looked like padding may be other items' answers

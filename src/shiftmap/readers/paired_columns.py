@@ -11,6 +11,7 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
 from shiftmap.readers.baseline import find_baseline, is_version_mark
+from shiftmap.readers.cells import numbers
 from shiftmap.readers.columns import (
     SIDES,
     column_option,
@@ -42,20 +43,23 @@ class SideNames:
     def _rename_parts(self) -> Iterator[Part]:
         for part in self._original.parts():
             if self._renamed is None and part.rows.height:
-                self._renamed = self._choose_names(part.rows.columns[1:])
+                self._renamed = self._choose_names(part.rows)
             if self._renamed:
                 reread = part.reread and partial(_reread, part.reread, self._renamed)
                 yield Part(part.rows.rename(self._renamed, strict=False), reread)
             else:
                 yield part
 
-    def _choose_names(self, names: Sequence[str]) -> dict[str, str]:
+    def _choose_names(self, rows: pl.DataFrame) -> dict[str, str]:
+        names = rows.columns[1:]
         by_base = _group_by_base(names)
         base = _find_results(by_base, names)
         if base is None or _are_chosen(by_base[base].values(), self._policy):
             return {}
         pair, place = by_base[base], self._original.place
-        role = "score" if is_score(base) else "output"
+        is_bare = base in _BARE and not (self._policy.metric or self._policy.columns)
+        holds_scores = _are_bare_scores(rows, pair.values()) if is_bare else is_score(base)
+        role = "score" if holds_scores else "output"
         fix = " ".join(column_option(role + side) for side in SIDES)
         if len(pair) > 2:
             raise Error(
@@ -71,7 +75,7 @@ class SideNames:
         if evidence is None or (is_read_so and base not in _BARE[1:]):
             return {}
         renamed = {
-            columns[mark]: ("output" if own == base and base in _BARE else own) + side
+            columns[mark]: (role if own == base and base in _BARE else own) + side
             for own, columns in by_base.items()
             for mark, side in zip(marks, SIDES, strict=True)
             if mark in columns and (own or not base)
@@ -97,6 +101,13 @@ def _find_results(by_base: Mapping[str, Mapping[str, str]], names: Sequence[str]
     ):
         found += [base for base in several if base in _BARE]
     return next(iter(found), None)
+
+
+def _are_bare_scores(rows: pl.DataFrame, columns: Collection[str]) -> bool:
+    """Whether these hold only numbers, with no expected value that would make those answers."""
+    if resolve(rows.columns[1:], None, "").get("expected"):
+        return False
+    return not any(numbers(rows[name], decimal_comma=None)[1].any() for name in columns)
 
 
 def _are_chosen(columns: Collection[str], policy: Policy) -> bool:

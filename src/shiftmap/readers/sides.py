@@ -82,6 +82,11 @@ def missing_output(roles: Roles, sides: Sequence[str], place: str) -> Error:
     fix = column_option("output" + side, spare[0] if len(spare) == 1 else "NAME")
     if side:
         message = f"there is no column for version {side[1].upper()}'s output"
+        taken = roles.of("output_a", "output_b")
+        if len(spare) == len(taken) == 1:
+            a, b = (*spare, *taken) if side == "_a" else (*taken, *spare)
+            if explain_order(b, a):
+                fix = f"{column_option('output_a', b)} {column_option('output_b', a)}"
     elif len(spare) > 1:
         likely = [name for name in spare if suggests_output(name)] or spare
         a, b = likely if len(likely) == 2 else ("NAME", "NAME")
