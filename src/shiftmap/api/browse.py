@@ -18,7 +18,7 @@ from shiftmap.store.store import Store
 
 def compare_stored(*refs: str, store: Store, policy: Policy) -> Report:
     """As `compare`, but a ref is an id, a version tag or a pin even if a file has that name."""
-    return compare(*(stored_runs(ref, store) for ref in refs), policy=policy)
+    return compare(*(stored_runs(ref, store) for ref in refs), policy=policy, store=store)
 
 
 def item_page(

@@ -1,5 +1,6 @@
 """Ask a model many times, score its outputs, and compare them with a stored baseline's."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +11,7 @@ from shiftmap.analysis.diagnosis import NAME_SETTING
 from shiftmap.analysis.evaluation import MIN_PASS_RATE
 from shiftmap.api.collect import collecting
 from shiftmap.api.embedders import resolve_embedder
+from shiftmap.api.evaluation_prompts import read_prompt_files
 from shiftmap.api.evaluation_spec import Spec, checked, keyed, settled
 from shiftmap.api.lineage import Against, find_lineage
 from shiftmap.api.measures import measuring
@@ -29,7 +31,7 @@ from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
 from shiftmap.targets.resolve import SHARED_SETTINGS, resolve_target
 
-Prompts = str | Sequence[str | Mapping[str, Any]]
+Prompts = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Mapping[str, Any]]
 Assertions = Sequence[Mapping[str, Any] | Callable[..., Any]]
 
 _OPTIONS = (
@@ -92,7 +94,7 @@ async def aevaluate(
         return {name: keywords[name] for name in names if keywords.get(name) is not None}
 
     given: dict[str, Any] = {
-        "prompt": prompt,
+        "prompt": read_prompt_files(prompt),
         "assertions": assertions,
         "runs": runs,
         "system": system,

@@ -11,6 +11,7 @@ import yaml
 from pydantic import AliasChoices, Field
 
 from shiftmap.api.evaluate import Job, run_job
+from shiftmap.api.evaluation_prompts import read_prompt_files
 from shiftmap.api.evaluation_spec import Prompt, Spec, checked, settled
 from shiftmap.api.lineage import Against
 from shiftmap.api.report import Report
@@ -109,6 +110,8 @@ async def run_file(
 
 def _with_files_read(document: Document, text: str, folder: Path) -> Any:
     data = dict(document.data)
+    for key in data.keys() & {"prompt", "prompts"}:
+        data[key] = read_prompt_files(data[key], folder, several=key == "prompts")
     given = data["assertions"]
     data["assertions"] = assertions = (
         list(given) if isinstance(given, list) else [given] * bool(given)

@@ -2,7 +2,7 @@
 
 from shiftmap.api.datasets import report_on
 from shiftmap.api.report import Report
-from shiftmap.api.stored import baseline_run, stored_runs, tested_against
+from shiftmap.api.stored import baseline_run, stored_runs, tested_against, versions_in_labels
 from shiftmap.api.trends import recent_trends
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Provenance
@@ -49,6 +49,12 @@ def show(
         return show_evaluation(runs[0], store, policy, against)
     against = tested_against(runs, store) if against is None else against
     baseline = None if against is None else baseline_run(against, store, policy, runs[0].info)
+    versions = [baseline, *runs] if baseline else runs
+    if len(versions) > 1 and all(run.info.kind == "evaluation" for run in versions):
+        from shiftmap.api.evaluation_compare import compare_evaluations
+
+        if (report := compare_evaluations(versions_in_labels(versions), policy, store)) is not None:
+            return report
     if all(run.info.kind == "scenario" for run in runs):
         from shiftmap.api.map import map_runs
 

@@ -28,6 +28,7 @@ from shiftmap.store.store import Scorer
 from shiftmap.targets.redact import redact
 
 TREND_POINTS = 20
+ALL_ASSERTIONS = "all assertions"  # how the name of a run's overall score starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,7 +229,7 @@ class Tracker:
         overall = passes.select(pl.all_horizontal(pl.all())).to_series()
         # Named for its rules, so that `compare` never takes two different ones for the same.
         rules = digest_of([f"{it.definition} {it.threshold}" for it in assertions])
-        scorer = Scorer(f"all assertions ({rules[:8]})")
+        scorer = Scorer(f"{ALL_ASSERTIONS} ({rules[:8]})")
         return [*found, (run, scorer, scores_of(overall).with_columns(passed=overall))]
 
 
