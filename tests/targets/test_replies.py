@@ -82,6 +82,15 @@ def test_a_stop_reason_decides_whether_there_is_an_answer(kind, outcome, server,
             assert (reply.text, reply.finish) == ("So far", outcome), reason
 
 
+def test_malformed_output_counts_towards_max_cost(server, tmp_path):
+    server.reply(anthropic_reply("4"))
+    server.reply(anthropic_reply("{", "schema_enforcement_failed"))
+    rows = [{"input": f"{n}+2?", "expected": "4"} for n in range(40)]
+    target = "anthropic:m,max_tokens=12,input_price=0,output_price=1000"  # $0.012 a call
+    shiftmap.run(rows, target, max_cost=0.05, concurrency=1, store=tmp_path / "store.db")
+    assert len(server.seen) == 4
+
+
 def test_an_unknown_stop_reason_needs_text_to_be_an_answer(server, ask, failure):
     server.reply(chat_reply("4", "eos"))
     server.reply(chat_reply("", "evicted"))

@@ -75,3 +75,10 @@ def test_nothing_that_a_run_writes_holds_a_secret(server, tmp_path):
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"x-gateway" in written
     assert not [part for part in ("tok-in-extra", "gw7Hq2x", "c+d9") if part.encode() in written]
+
+
+def test_a_function_that_repeats_its_secret(ask):
+    def echo(text, password):
+        return f"You sent {password}."
+
+    assert ask(echo, settings={"extra": {"password": SECRET}}).text == "You sent ***."

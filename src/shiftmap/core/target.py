@@ -72,10 +72,18 @@ def drop_impossible_figures(reply: Reply) -> Reply:
 class CallError(Exception):
     """A call that gave no answer. The message is stored and shown, so it holds no secret."""
 
-    def __init__(self, message: str, failure: Failure, retry_after: float | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        failure: Failure,
+        retry_after: float | None = None,
+        *,
+        is_billed: bool = False,
+    ) -> None:
         super().__init__(message)
         self.failure = failure
         self.retry_after = retry_after
+        self.is_billed = is_billed  # the model wrote something, though it is no answer
 
 
 @dataclass(frozen=True)

@@ -16,14 +16,14 @@ class _Account:
     target: Target
     in_flight: int = 0
     dearest: float | None = None  # of the answered calls
-    timeouts: int = 0
-    timeout_estimate: float = 0.0
+    lost_attempts: int = 0
+    lost_estimate: float = 0.0
 
     @property
     def reserved(self) -> float:
-        """What the calls in flight and the attempts that timed out are reckoned to cost."""
-        dearest = self.timeout_estimate if self.dearest is None else self.dearest
-        return self.in_flight * dearest + self.timeouts * max(dearest, self.timeout_estimate)
+        """What the calls in flight and the attempts that gave no answer are reckoned to cost."""
+        dearest = self.lost_estimate if self.dearest is None else self.dearest
+        return self.in_flight * dearest + self.lost_attempts * max(dearest, self.lost_estimate)
 
 
 class Budget(Watcher):
@@ -52,7 +52,7 @@ class Budget(Watcher):
         account = self._accounts[call.side]
         if account.dearest is None and account.in_flight:
             return "wait"
-        dearest = account.timeout_estimate if account.dearest is None else account.dearest
+        dearest = account.lost_estimate if account.dearest is None else account.dearest
         if self._can_afford(max(dearest, self._estimate(call, 0))):
             return "go"
         return "wait" if any(it.in_flight for it in self._accounts) else "max_cost"
@@ -65,14 +65,14 @@ class Budget(Watcher):
         self._calls += 1
         self._accounts[call.side].in_flight += 1
 
-    def timed_out(self, call: Call) -> bool:
-        """Charge the attempt: a provider may finish, and bill, a call that we gave up on."""
+    def charge_attempt(self, call: Call) -> bool:
+        """Charge an attempt that timed out or whose output was unusable: it may be billed."""
         if self._options.max_cost is None:
             return True
         account = self._accounts[call.side]
         longest = account.target.info.settings.get("max_tokens") or USUAL_OUTPUT_TOKENS
-        account.timeouts += 1
-        account.timeout_estimate = max(account.timeout_estimate, self._estimate(call, longest))
+        account.lost_attempts += 1
+        account.lost_estimate = max(account.lost_estimate, self._estimate(call, longest))
         return self._can_afford(0.0)  # the next attempt is already reserved, as a call in flight
 
     def ended(self, call: Call, outcome: Outcome) -> None:

@@ -61,11 +61,12 @@ class Caller:
         self._throttle.abandon()
 
     async def call(
-        self, request: Request, timed_out: Callable[[], bool] = lambda: True
+        self, request: Request, charge_attempt: Callable[[], bool] = lambda: True
     ) -> Outcome | None:
         """None when the run stopped first. Raises `Error` when no call can succeed.
 
-        `timed_out` is told of each attempt that timed out, and says whether another may be made.
+        `charge_attempt` is told of each failed attempt that may be billed, and says whether
+        another may be made.
         """
         retries = timeouts = congested = 0
         is_among_first = self._first_to_start > 0
@@ -80,12 +81,13 @@ class Caller:
             except TimeoutError:
                 timeouts += 1
                 failure = CallError(f"no answer in {self._options.timeout:g} s", "transient")
-                if not timed_out():
+                if not charge_attempt():
                     return Outcome(error=str(failure))
                 wait = self._wait(failure, retries)
             except CallError as raised:
                 failure = raised
-                if failure.failure == "rejected":
+                is_unaffordable = failure.is_billed and not charge_attempt()
+                if failure.failure == "rejected" or is_unaffordable:
                     self._first_rejected += is_among_first
                     return Outcome(error=str(failure) or "rejected")
                 wait = self._wait(failure, retries)

@@ -28,8 +28,8 @@ class Watcher:
     def started(self, call: Call) -> None:
         pass
 
-    def timed_out(self, call: Call) -> bool:
-        """Hear of an attempt that timed out, and say whether another may be made."""
+    def charge_attempt(self, call: Call) -> bool:
+        """Hear of a failed attempt that may be billed, and say whether another may be made."""
         return True
 
     def ended(self, call: Call, outcome: Outcome) -> None:
@@ -104,11 +104,11 @@ class Loop:
         return "go"
 
     async def _make(self, call: Call) -> None:
-        def timed_out() -> bool:
-            return False not in [watcher.timed_out(call) for watcher in self._watchers]
+        def charge_attempt() -> bool:
+            return False not in [watcher.charge_attempt(call) for watcher in self._watchers]
 
         try:
-            outcome = await self._callers[call.side].call(call.request, timed_out)
+            outcome = await self._callers[call.side].call(call.request, charge_attempt)
             if outcome is not None:
                 for watcher in self._watchers:
                     watcher.ended(call, outcome)

@@ -40,9 +40,9 @@ def read_finish(reason: str | None, endings: Mapping[str, Ending], text: str) ->
     ending = endings.get(reason or "", unlisted)
     if ending == "malformed":
         # Asking again until the model gets it right would hide how often it does not.
-        raise CallError(f"the model gave no usable answer ({reason})", "rejected")
+        raise CallError(f"the model gave no usable answer ({reason})", "rejected", is_billed=True)
     if ending == "interrupted":
-        raise CallError(f"the server gave up on the answer ({reason})", "transient")
+        raise CallError(f"the server gave up on the answer ({reason})", "transient", is_billed=True)
     if ending == "suspended":
         raise CallError(f"the provider has limited or disabled this account ({reason})", "fatal")
     return ending

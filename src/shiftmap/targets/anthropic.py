@@ -108,7 +108,7 @@ def _join_events(events: list[dict[str, Any]]) -> dict[str, Any]:
                 totals = {name: n for name, n in event.get("usage", {}).items() if n is not None}
                 reply |= event["delta"] | {"usage": reply.get("usage", {}) | totals}
     if not reply.get("stop_reason"):
-        raise CallError("the stream ended before the answer did", "transient")
+        raise CallError("the stream ended before the answer did", "transient", is_billed=True)
     for index, block in blocks.items():
         written = "".join(pieces[index])
         if block["type"] == "text":

@@ -249,5 +249,8 @@ def call_error(
     # Redacted before it is cut, or half a key could be left.
     message = " ".join(printable(redact(message, secrets)).split())
     return CallError(
-        message[:LONGEST_MESSAGE] + "…" * (len(message) > LONGEST_MESSAGE), failure, wait
+        message[:LONGEST_MESSAGE] + "…" * (len(message) > LONGEST_MESSAGE),
+        failure,
+        wait,
+        is_billed=isinstance(error, CallError) and error.is_billed,
     )

@@ -17,7 +17,7 @@ from shiftmap.targets.entering import Reentrant
 from shiftmap.targets.failures import call_error
 from shiftmap.targets.local_code import digest, local_files
 from shiftmap.targets.prices import own_price
-from shiftmap.targets.redact import named_secrets, redact
+from shiftmap.targets.redact import hide_in_answer, named_secrets, redact
 from shiftmap.targets.spec import Spec
 from shiftmap.targets.threads import Threads
 
@@ -31,6 +31,7 @@ class Caller:
     def __init__(self, function: Callable[..., Any], spec: Spec) -> None:
         self.function = function
         self.settings = spec.settings
+        self._secrets = named_secrets(spec.settings.extra)
         try:
             signature = inspect.signature(function)
         except ValueError:  # some built-ins have none
@@ -109,26 +110,28 @@ class Caller:
 
     def read(self, result: object) -> Reply:
         if isinstance(result, str):
-            return Reply(storable(str.__str__(result)))
+            return Reply(self._make_storable(str.__str__(result)))
         if isinstance(result, Reply):
             if result.cost is None and None not in (result.input_tokens, result.output_tokens):
                 tokens = result.input_tokens or 0, result.output_tokens or 0
                 result = replace(result, cost=own_price(self.settings, *tokens))
-            return replace(result, text=storable(result.text))
+            return replace(result, text=self._make_storable(result.text))
         if result is None:
             raise CallError("the function returned None", "rejected")
         try:
-            return Reply(storable(json.dumps(result, ensure_ascii=False)))
+            return Reply(self._make_storable(json.dumps(result, ensure_ascii=False)))
         except (TypeError, ValueError):
             kind = type(result).__name__
             raise CallError(f"the function returned a {kind}; return its text", "fatal") from None
 
+    def _make_storable(self, text: str) -> str:
+        return storable(hide_in_answer(text, self._secrets))
+
     def explain(self, cause: BaseException) -> CallError:
         # A missing package or a call to exit() will not go better on the next item.
         hopeless = isinstance(cause, ImportError | SystemExit)
-        secrets = named_secrets(self.settings.extra)
         otherwise: Failure = "fatal" if hopeless else "rejected"
-        return call_error(cause, secrets, otherwise=otherwise, any_server=True)
+        return call_error(cause, self._secrets, otherwise=otherwise, any_server=True)
 
 
 class PythonTarget(Reentrant):
