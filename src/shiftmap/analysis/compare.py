@@ -9,9 +9,9 @@ import numpy as np
 from shiftmap.analysis import effects
 from shiftmap.analysis.behaviour import behaviour
 from shiftmap.analysis.changes import Changes
+from shiftmap.analysis.direction import find_directed_scale
 from shiftmap.analysis.effects import Standard, per_item
-from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
-from shiftmap.analysis.scale import find_scale
+from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of
 from shiftmap.analysis.stopped import compare_minding_stops, remembered
 from shiftmap.analysis.trust import (
     Failures,
@@ -48,7 +48,7 @@ def compare_all(
     """Each run against the first. The comparisons share the 5% (Bonferroni)."""
     first, *others = runs
     policy, alpha = remembered(policy, runs), ALPHA / len(others)
-    scale = find_scale([scores_of(run)["value"] for run in runs], policy)
+    scale = find_directed_scale(runs, policy)
     found = [compare_minding_stops(first, it, policy, scale, alpha, _compare) for it in others]
     if len(found) == 1:
         return found[0]
@@ -59,7 +59,7 @@ def compare_all(
 def compare_runs(a: Run, b: Run, policy: Policy) -> tuple[Comparison, Callable[[], Evidence]]:
     """The result, and a function that makes its evidence, which most reports never need."""
     policy = remembered(policy, (a, b))
-    scale = find_scale([scores_of(run)["value"] for run in (a, b)], policy)
+    scale = find_directed_scale((a, b), policy)
     return compare_minding_stops(a, b, policy, scale, ALPHA, _compare)
 
 

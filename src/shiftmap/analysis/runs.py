@@ -9,8 +9,8 @@ import polars as pl
 from shiftmap.analysis import effects
 from shiftmap.analysis.changes import Changes
 from shiftmap.analysis.compare import compare_all
-from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of, scores_of
-from shiftmap.analysis.scale import find_scale
+from shiftmap.analysis.direction import find_directed_scale
+from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of
 from shiftmap.analysis.stopped import lone_notice, remembered, with_compared_scores
 from shiftmap.analysis.suggest import NAME_EXPECTED, suggestion
 from shiftmap.analysis.trust import CANNOT_SCORE, NEAR_ZERO, most_items_left_out, share_flagged
@@ -33,7 +33,7 @@ def summarise(
 ) -> tuple[DatasetRuns, Callable[[], Evidence]]:
     versions = [baseline, *runs] if baseline else list(runs)
     policy = remembered(policy, versions)
-    scale = find_scale([scores_of(run)["value"] for run in versions], policy)
+    scale = find_directed_scale(versions, policy)
     # Paired with itself, a run has its units, tags and evidence worked out as in a comparison.
     alone = [outcomes_of(run, run, scale) for run in runs]
     summaries = [_summary(outcomes, policy) for outcomes in alone]
@@ -170,7 +170,7 @@ def _doubts(summary: RunSummary, run: Run, policy: Policy) -> Iterator[Notice]:
         yield summary.unusable
     elif summary.score is None:
         yield Notice("no_expected", f"There are no expected values. {NAME_EXPECTED}")
-    elif not (summary.scale.graded or policy.lower_is_better) and summary.score < NEAR_ZERO:
+    elif not (summary.scale.graded or summary.scale.lower_is_better) and summary.score < NEAR_ZERO:
         yield Notice("near_zero", f"Nearly every item fails. {suggestion([run], policy)}")
 
 

@@ -58,7 +58,9 @@ def remembered(policy: Policy, runs: Sequence[Run]) -> Policy:
         policy,
         margin=record.margin if policy.margin is None and not policy.gating else policy.margin,
         scale=policy.scale or record.scale,
-        lower_is_better=policy.lower_is_better or record.lower_is_better,
+        lower_is_better=(
+            record.lower_is_better if policy.lower_is_better is None else policy.lower_is_better
+        ),
     )
 
 
@@ -115,7 +117,7 @@ def compare_minding_stops(
     outcomes = outcomes_of(before, tested, scale)
     trial = outcomes.b.groups.pick(pl.int_range(tested.trials.height, eager=True)).to_numpy()
     baseline, runs = Answers.of(outcomes.a), 1
-    same_scale = (policy.scale, bool(policy.lower_is_better)) == (
+    same_scale = (policy.scale, scale.lower_is_better) == (
         record.scale,
         record.lower_is_better,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shiftmap.analysis.aliases import find_unlisted_aliases
 from shiftmap.analysis.effects import Standard, overall, per_item
 from shiftmap.analysis.outcomes import Outcomes, Side
 from shiftmap.analysis.suggest import suggestion
@@ -166,6 +167,8 @@ def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
         message = f"{count(differing, 'item')} of {shared:,} expect different answers in the two"
         fix = "Check that an id means the same item in both."
         return Notice("expected_differs", f"{message} versions. {fix}")
+    if aliases := find_unlisted_aliases([a.run, b.run]):
+        return aliases
     if problem := _reading_problem(outcomes, shared):
         code, message = problem
         return Notice(code, f"{message}. {suggestion([a.run, b.run], policy)}")

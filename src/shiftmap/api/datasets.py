@@ -15,6 +15,7 @@ from shiftmap.api.scored import scored
 from shiftmap.api.scorers import scorer_of, with_scores
 from shiftmap.api.stopping import EarlyStop, Question
 from shiftmap.api.stored import versions_in_labels
+from shiftmap.core.direction import with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.plan import Plan
 from shiftmap.core.policy import METRICS, Policy
@@ -101,6 +102,8 @@ def _question(
     baseline: Run | None,
     scorer: Scorer,
 ) -> Question:
+    # Decided before any call is paid for, and for the test that may stop the run early.
+    policy = with_direction(policy, [replace(versions[0][0].info, scorer=scorer.name)])
     archive = Archive(_unanswered(versions[0][0]), store, policy, scorer)
     question = Question(versions, baseline, archive, options)
     if options.stop_early:

@@ -122,7 +122,7 @@ def _stated_or_named(info: Provenance) -> Direction | None:
     if info.scorer is None or info.kind == "evaluation":
         return None
     if way := info.settings.get(DIRECTIONS, {}).get(info.scorer):
-        return Direction(way, "its source says")
+        return Direction(way, "the source says")
     return direction_of(info.scorer)
 
 
@@ -145,7 +145,7 @@ def _split_name(name: str) -> list[str]:
 
 def _read_words(words: Sequence[str]) -> Direction | None:
     if list(words[-2:]) in (["per", "lower"], ["per", "higher"]):
-        return Direction("lower" if words[-1] == "lower" else "higher", "its name says")
+        return Direction("lower" if words[-1] == "lower" else "higher", "the score's name says")
     telling = [at for at, word in enumerate(words) if word in _HARMS or word in _GOODS]
     if not telling:
         return None
@@ -170,4 +170,4 @@ def _read_words(words: Sequence[str]) -> Direction | None:
 
 
 def _named(way: Way, words: Sequence[str]) -> Direction:
-    return Direction(way, f"its name has {' '.join(words)!r}")
+    return Direction(way, f"the score's name has {' '.join(words)!r}")

@@ -26,7 +26,7 @@ def parse(data: bytes | msgspec.Raw, place: str, kind: Any = Any, *, line: int =
         except msgspec.ValidationError:
             raise
         except msgspec.DecodeError:
-            data = _strict(bytes(data))
+            data = _strict(bytes(data), keep_infinity=kind is Any)
             return msgspec.json.decode(data, type=kind)
     except msgspec.ValidationError as cause:
         raise Error(
@@ -65,13 +65,21 @@ def parse_block(block: bytes, place: str, kind: Any = Any, *, line: int = 1) -> 
         return [parse(text, place, kind, line=number) for number, text in lines if text.strip()]
 
 
-def _strict(data: bytes) -> bytes:
-    """Python writes NaN, and JavaScript half of a surrogate pair; strict JSON has neither."""
+def _strict(data: bytes, *, keep_infinity: bool) -> bytes:
+    """Python writes NaN, and JavaScript half of a surrogate pair; strict JSON has neither.
+
+    Infinity is kept as text where it can be, since a blank score would pass for a failed call.
+    """
     pieces, start, in_string = [], 0, False
     for match in _NOT_A_NUMBER.finditer(data):
         piece = data[start : match.start()]
         in_string ^= piece.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"') % 2 == 1
-        pieces += [piece, match[0]] if in_string else [piece.removesuffix(b"-"), b"null"]
+        if in_string:
+            pieces += [piece, match[0]]
+        else:
+            text = b'"-Infinity"' if piece.endswith(b"-") else b'"Infinity"'
+            is_kept = keep_infinity and match[0] == b"Infinity"
+            pieces += [piece.removesuffix(b"-"), text if is_kept else b"null"]
         start = match.end()
     data = b"".join([*pieces, data[start:]]).removeprefix(_BOM)
     if b"\\ud" in data or b"\\uD" in data:

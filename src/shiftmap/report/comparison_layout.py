@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from shiftmap.core.policy import METRICS
 from shiftmap.report import comparison_charts as charts
 from shiftmap.report import comparison_words as words
 from shiftmap.report.blocks import (
@@ -143,10 +144,12 @@ def _version_detail(result: Comparison, version: Version) -> str:
 
 def _notes(result: Comparison) -> Iterator[Note]:
     scale, table, counts = result.scale, result.contingency, result.counts
+    direction = f"{'lower' if scale.lower_is_better else 'higher'} is better"
+    if not scale.graded and (scale.lower_is_better or result.metric not in METRICS):
+        yield Note(f"Scored by {result.metric!r}; {direction}.")
     if scale.graded:
         source = "inferred; set it with --scale" if scale.inferred else "as given"
-        direction = "lower" if scale.lower_is_better else "higher"
-        text = f"Scale {scale.low:g} to {scale.high:g} ({source}); {direction} is better."
+        text = f"Scale {scale.low:g} to {scale.high:g} ({source}); {direction}."
         if scale.margin_base == scale.typical:
             text += (
                 " The scores show no natural bounds, so the margin is a share of"
