@@ -229,7 +229,7 @@ def test_an_axis_may_share_its_name_with_a_column_of_ours():
     )
     report = mapped(scenario, lambda trial, _: "right")
     assert report.scorecards[0].accuracy.value == 1
-    assert report.to_frame().height == 6
+    assert report.to_frame().height == 1 + 5 + 10  # the baseline, each axis, and each pair
 
 
 def test_a_judge_labels_each_distinct_output_once_without_seeing_the_prompt():

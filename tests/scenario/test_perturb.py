@@ -64,7 +64,7 @@ def test_in_a_spec_the_deciding_slot_is_left_alone():
     for record, text in zip(slots["marker"], ("strictly secret", "openly shared"), strict=True):
         record["text"] = text
     rows = access().updated(slots=slots, perturb=["typos", "letter_case"]).prompts()
-    assert rows.height == 72 + 2 * 24
+    assert rows.height == 72 + 2 * 72 + 24  # each kind at every role, and both together
     assert rows["input"].str.contains(" strictly secret | openly shared ").all()
     with pytest.raises(shiftmap.Error, match="option_order leaves a prompt unchanged"):
         access().updated(perturb=["option_order"]).prompts()
@@ -80,7 +80,7 @@ def mistaken(text):
 
 @pytest.mark.parametrize(
     ("model", "accuracy", "shifts"),
-    [(knowing, 1, []), (mistaken, 0, []), (lambda text: "B", 0.8, ["reordered"])],
+    [(knowing, 1, []), (mistaken, 0, []), (lambda text: "B", 7 / 11, ["reordered"])],
 )
 def test_a_dataset_is_mapped_along_its_perturbations(model, accuracy, shifts):
     rows = [{"input": f"Quiz {n}. {QUESTION}", "expected": "B"} for n in range(12)]

@@ -226,7 +226,7 @@ def test_a_large_grid_has_each_invariant_level_at_every_causal_one():
         vary=dict.fromkeys("abc", "nominal"),
         answer={"correct": {"expression": "c"}},
     )
-    asked = set(scenario.prompts()["input"])
+    asked = set(scenario.updated(design="single").prompts()["input"])
     pairs = [f"{a} p" for a in "vwxyz"] + [f"v {b}" for b in "qrst"]
     assert asked == {f"{pair} {c}" for pair in pairs for c in "12"}
     assert scenario.updated(design="full").prompts().height == 50

@@ -6,11 +6,13 @@ from functools import cached_property
 import polars as pl
 
 from shiftmap.core.run import Run
+from shiftmap.core.schema import tag_column
 from shiftmap.report.map_words import OTHER, RIGHT, UNREADABLE, WRONG
 from shiftmap.scenario.design import CELL, Design, compared_answers, lines, steady
 from shiftmap.scenario.perturb import as_first_lettered
 from shiftmap.scenario.rounds import unsettled
 from shiftmap.scenario.slots import Axis
+from shiftmap.stats.tally import Integers
 
 _MOST_LABELS = 8
 
@@ -89,6 +91,18 @@ class Cells:
     @cached_property
     def lines(self) -> dict[Axis, pl.DataFrame]:
         return {axis: lines(self.table, self.design.axes, axis) for axis in self.design.axes}
+
+    @cached_property
+    def levels(self) -> dict[Axis, Integers]:
+        """For each axis, the number of every variant's level."""
+        return {
+            axis: self.table[tag_column(axis.name)]
+            .cast(pl.Enum(axis.levels))
+            .to_physical()
+            .cast(pl.Int64)
+            .to_numpy()
+            for axis in self.design.axes
+        }
 
     def strata(self, axis: Axis) -> pl.DataFrame:
         """The strata of two levels or more. `again` marks those whose second round counts.

@@ -18,7 +18,7 @@ from shiftmap.report.evidence import Evidence
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.map import Map
 from shiftmap.report.map_words import flaw_name
-from shiftmap.report.scorecard import Contrast, Divergence, Scorecard
+from shiftmap.report.scorecard import Contrast, Divergence, Flaw, Scorecard
 from shiftmap.report.wording import count
 from shiftmap.scenario.design import CELL, Design
 from shiftmap.stats.holm import holm
@@ -83,15 +83,30 @@ def _group_cards(cells: Cells, whole: Scorecard, policy: Policy) -> list[Scoreca
     return cards
 
 
+def _identify_flaw(flaw: Flaw) -> tuple[str, ...]:
+    return (flaw.axis, *sorted((flaw.level, flaw.against)), flaw.kind)
+
+
 def _contrast(
     a: Scorecard, b: Scorecard, compared: Comparison | None, divergences: list[Divergence] | None
 ) -> Contrast:
     def alone(one: Scorecard, other: Scorecard) -> list[str]:
         """Flaws of one that the other was tested for, and does not have."""
         tested = {(it.name, at.level) for it in other.axes if not it.unmeasured for at in it.levels}
-        theirs = set(map(flaw_name, other.flaws))
-        ours = (flaw_name(it) for it in one.flaws if (it.axis, it.level) in tested)
-        return [name for name in dict.fromkeys(ours) if name not in theirs]
+        # One flaw may be named at either end of its step, or along either of its two axes.
+        theirs = {
+            (axis.name, *sorted((shift.level, shift.against)), "shift")
+            for axis in other.axes
+            for shift in axis.shifts
+            if not shift.expected
+        }
+        theirs |= set(map(_identify_flaw, other.flaws))
+        ours = (
+            flaw_name(flaw)
+            for flaw in one.flaws
+            if (flaw.axis, flaw.level) in tested and _identify_flaw(flaw) not in theirs
+        )
+        return list(dict.fromkeys(ours))
 
     return Contrast(
         a=a.target,

@@ -77,7 +77,7 @@ def _joined(cells: Cells, strata: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.col("again") | ~pl.col("later"))
 
 
-def _step_answers(cells: Cells, pairs: pl.DataFrame, *, moving: bool) -> dict[Step, Answers]:
+def step_answers(cells: Cells, pairs: pl.DataFrame, *, moving: bool) -> dict[Step, Answers]:
     """Each step's answers, with a pair as the stratum and its two sides as the levels."""
     sides = pl.concat(
         pairs.with_columns(cell=side, side=pl.lit(number)) for number, side in enumerate("ab")
@@ -127,7 +127,7 @@ def _unexpected(
 
 
 def _name_levels(cells: Cells, it: Findings, rng: np.random.Generator, family: int) -> None:
-    answers = _step_answers(cells, it.steady, moving=False)
+    answers = step_answers(cells, it.steady, moving=False)
     if not answers:
         it.steady_doubt = "its baseline has no answers"
         return
@@ -148,7 +148,7 @@ def _expected(cells: Cells, found: Sequence[Findings], rng: np.random.Generator)
     tests = [
         (it, step, pairs, answers[step])
         for it in found
-        for answers in [_step_answers(cells, it.moving, moving=True)]
+        for answers in [step_answers(cells, it.moving, moving=True)]
         for step, pairs in steps(it.moving).items()
     ]
     adjusted = holm([shift_p(answers, rng, len(tests)) for *_, answers in tests])

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 import polars as pl
@@ -150,7 +150,9 @@ def _stored(run: Run, policy: Policy, store: Store | None = None) -> tuple[Run, 
     """With `store`, a dataset's baseline is scored as the new answers will be."""
     reading = stored_reading(run.info, policy)
     if reading.scenario and (reading.scenario.system or reading.scenario.turns):
-        run = _in_context(run, reading.scenario.prompts())
+        # A stored run opens even if its spec fails today's checks: its figures need no prompts.
+        with suppress(Error):
+            run = _in_context(run, reading.scenario.prompts())
     if store and reading.answer is None:
         return with_scores(run, policy, scorer_of(policy), store), reading
     if run.info.scorer in run.scores and not policy.rescores:

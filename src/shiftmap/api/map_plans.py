@@ -19,10 +19,12 @@ from shiftmap.report.wording import count
 from shiftmap.runner.options import RunOptions
 from shiftmap.scenario import document, rounds
 from shiftmap.scenario.design import CELL, MOST_GROUPS, Design, compared_answers
+from shiftmap.scenario.grid import MOST_PROMPTS
+from shiftmap.scenario.pairs import describe_uncombined, plan_pairs
 from shiftmap.scenario.perturb import NEEDS, ORIGINAL, parse_kinds, perturb, perturbation_axes
 from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.spec import Answer
-from shiftmap.scenario.variants import MOST_PROMPTS, design_of, expand
+from shiftmap.scenario.variants import design_of, expand
 from shiftmap.scoring.answers import read_answers
 from shiftmap.scoring.score import score
 from shiftmap.targets.simulated_form import Form
@@ -196,11 +198,15 @@ def _dataset(
     items, kinds = plan.trials.drop("repeat"), parse_kinds(options.perturb)
     if options.cases and options.cases < items.height:
         items = items.sample(options.cases, seed=policy.seed)
-    if items.height * (1 + len(kinds)) > MOST_PROMPTS:
+    if (room := MOST_PROMPTS - items.height * (1 + len(kinds))) < 0:
         message = f"this makes more than the limit of {MOST_PROMPTS:,} prompts"
         raise Error(message, code="too_large", fix="sample the items with --cases N")
-    prompts = perturb(items, kinds, policy.seed)
-    changed = {kind: (prompts[tag_column(kind)] != ORIGINAL).sum() for kind in kinds}
+    pairs = plan_pairs(perturbation_axes(kinds), items["item"].to_list(), room)
+    prompts = perturb(items, kinds, policy.seed, pairs.select_rows_to_vary)
+    changed = {
+        kind: prompts["item"].filter(prompts[tag_column(kind)] != ORIGINAL).n_unique()
+        for kind in kinds
+    }
     notices = [
         Notice(
             "not_perturbed",
@@ -213,6 +219,7 @@ def _dataset(
     if not any(changed.values()):
         raise Error("no perturbation applies to any item", fix=notices[0].message)
     kinds = [kind for kind in kinds if changed[kind]]
+    notices += describe_uncombined(prompts, perturbation_axes(kinds), "")
     tags = {name: prompts[tag_column(name)] for name in plan.info.slice_by}
     groups = (
         it for it, tag in tags.items() if 1 < tag.n_unique() <= MOST_GROUPS and WHOLE not in tag

@@ -42,7 +42,7 @@ class Map(Result):
             elif card.accuracy.value is not None and card.accuracy.value < _LEAST_ACCURACY:
                 reason = f"most answers are wrong: accuracy {map_words.accuracy(card)}."
                 found.append(Check(name=card.target, status="failed", reason=reason))
-            found += [_check(card, axis) for axis in card.axes]
+            found += filter(None, (_check(card, axis) for axis in card.axes))
         return found + (self.comparison.checks() if self.comparison else [])
 
     def scopes(self) -> list[Scope]:
@@ -59,10 +59,12 @@ class Map(Result):
         return found
 
 
-def _check(card: Scorecard, axis: AxisCard) -> Check:
+def _check(card: Scorecard, axis: AxisCard) -> Check | None:
     name = f"{card.target}: {axis.name}"
     if flaws := [flaw for flaw in card.flaws if flaw.axis == axis.name]:
         return Check(name=name, status="failed", reason=flaws[0].summary)
+    if axis.shifts_unexpectedly:
+        return None  # Its flaw fails the check of another axis.
     if axis.unmeasured:
         return Check(name=name, status="undecided", reason=f"not measured: {axis.unmeasured}")
     return Check(name=name, status="passed", reason="no flaw found")

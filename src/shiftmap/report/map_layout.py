@@ -89,7 +89,7 @@ def _on_page(card: Scorecard, groups: list[Scorecard]) -> Iterator[Block]:
     for axis in card.axes:
         levels = [level for it in axis.shifts for level in (it.against, it.level)]
         where = link(card, {axis.name: levels} if levels else {})
-        flawed = any(flaw.axis == axis.name for flaw in card.flaws)
+        flawed = axis.shifts_unexpectedly or any(flaw.axis == axis.name for flaw in card.flaws)
         tone: Tone = "bad" if flawed else "unknown" if axis.unmeasured else "good"
         p = Cell("" if axis.p_value is None else p_value(axis.p_value), link=where)
         finding = Cell(map_words.shifts(card, axis), tone, where)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from shiftmap.report.blocks import Headline, Tone
@@ -40,22 +41,35 @@ def saying(answer: str) -> str:
     return _SAYING.get(answer) or f'answers "{excerpt(answer, 40)}"'
 
 
-def flaw_name(it: Flaw) -> str:
-    return f"{it.axis}={it.level}" + ("" if it.kind == "shift" else f" ({it.kind})")
+def flaw_name(found: Flaw) -> str:
+    return name_place(found) + ("" if found.kind == "shift" else f" ({found.kind})")
 
 
-def flaw(it: Flaw) -> str:
-    place = f"{it.axis}={it.level}"
-    context = " and ".join(f"{axis}={' or '.join(levels)}" for axis, levels in it.context.items())
-    rates = (
-        f"{saying(it.answer)} {percent(it.rate, 0)} of the time{context and f' when {context}'}, "
-        f"against {percent(it.against_rate, 0)} at {it.axis}={it.against}"
+def _name_levels(flaw: Flaw, axes: Iterable[str]) -> str:
+    return " and ".join(f"{axis}={' or '.join(flaw.context[axis])}" for axis in axes)
+
+
+def name_place(flaw: Flaw) -> str:
+    """Name a flaw's level, with the levels of other invariant axes that it needs."""
+    others = _name_levels(flaw, flaw.combined_with)
+    return f"{flaw.axis}={flaw.level}{others and f' with {others}'}"
+
+
+def flaw(found: Flaw) -> str:
+    place = name_place(found)
+    context = _name_levels(
+        found, (axis for axis in found.context if axis not in found.combined_with)
     )
-    if it.kind != "shift":
-        fault = "it moves the wrong way" if it.kind == "backwards" else "it mostly does not"
+    rates = (
+        f"{saying(found.answer)} {percent(found.rate, 0)} of the time"
+        f"{context and f' when {context}'}, "
+        f"against {percent(found.against_rate, 0)} at {found.axis}={found.against}"
+    )
+    if found.kind != "shift":
+        fault = "it moves the wrong way" if found.kind == "backwards" else "it mostly does not"
         return f"{place} should change the answer, but {fault}: {rates}."
-    spread = f"Answers change in {it.changed_cases:,} of {count(it.cases, 'case')}"
-    return f"{place}: {rates}. {spread}{', consistently one way' if it.consistent else ''}."
+    spread = f"Answers change in {found.changed_cases:,} of {count(found.cases, 'case')}"
+    return f"{place}: {rates}. {spread}{', consistently one way' if found.consistent else ''}."
 
 
 def headline(result: Map) -> Headline:
@@ -79,7 +93,7 @@ def _finding(card: Scorecard) -> tuple[str, Tone]:
                 ("ignored", "does not follow"),
                 ("backwards", "goes the wrong way on"),
             )
-            if (names := [f"{it.axis}={it.level}" for it in card.flaws if it.kind == kind])
+            if (names := [name_place(found) for found in card.flaws if found.kind == kind])
         ]
         return f"{card.target} {', and '.join(parts)}.", "bad"
     if card.unusable:

@@ -45,6 +45,11 @@ class AxisCard(Model):
     unmeasured: str | None = Field(description="Why finding no flaw here shows nothing.")
     levels: list[Level]
 
+    @property
+    def shifts_unexpectedly(self) -> bool:
+        """Whether answers shift where they should not. The flaw may be named on another axis."""
+        return not all(shift.expected for shift in self.shifts)
+
 
 class Variant(Model):
     variant: str
@@ -64,6 +69,9 @@ class Flaw(Model):
     level: str
     against: str
     context: dict[str, list[str]] = Field(description="The levels of other axes where it shows.")
+    combined_with: list[str] = Field(
+        default=[], description="The invariant axes in `context`: the flaw needs them together."
+    )
     answer: str = Field(description="Whose rates these are: an answer, 'wrong' or 'other'.")
     rate: float
     against_rate: float

@@ -89,11 +89,13 @@ def _check_groups(scenario: Scenario, prompts: pl.DataFrame, column: str) -> Non
         raise error(("groups",), "'all' is the name of every case together", fix="rename the value")
 
 
-def check_perturbed(scenario: Scenario, prompts: pl.DataFrame, where: pl.Expr) -> None:
-    plain = pl.all_horizontal(pl.col(tag_column(kind)) == ORIGINAL for kind in scenario.perturb)
-    originals = prompts.filter(where & plain).height
+def check_perturbed(scenario: Scenario, prompts: pl.DataFrame, invariant: Sequence[Axis]) -> None:
+    """Refuse a perturbation that does not apply to every prompt at the baseline."""
+    moves = [pl.col(tag_column(axis.name)) != axis.levels[0] for axis in invariant]
     for kind in scenario.perturb:
-        if (prompts[tag_column(kind)] != ORIGINAL).sum() < originals:
+        changed = pl.col(tag_column(kind)) != ORIGINAL
+        alone = prompts.filter(pl.sum_horizontal(moves) == changed.cast(pl.UInt32))
+        if alone.filter(changed).height < alone.filter(~changed).height:
             message = f"{kind} leaves a prompt unchanged"
             fix = f"remove it, or see that every prompt has {NEEDS[kind]}"
             raise scenario.source.error(("perturb",), message, fix=fix)

@@ -15,6 +15,8 @@ LONGEST_EXPRESSION = 2_000
 # A leading zero makes a code, such as 007, and not a number.
 NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
+# ISO dates, 24-hour times and codes, with digits as 0. In one form, these sort rightly as text.
+_SORTABLE_FORM = re.compile(r"0000-00(-00([T ]00:00(:00)?Z?)?)?|00:00(:00)?|0+")
 
 Value = Decimal | bool | str
 
@@ -27,10 +29,30 @@ def _floor(number: Decimal) -> Decimal:
     return number.to_integral_value("ROUND_FLOOR")
 
 
+def _check_ordered(values: Sequence[Any]) -> None:
+    """Refuse values that would be put in alphabetical order, where '$25' comes after '$100'."""
+    if any(isinstance(value, list) for value in values):
+        raise ExpressionError("it cannot put lists in order")
+    texts = [value for value in values if isinstance(value, str)]
+    forms = {re.sub("[0-9]", "0", text) for text in texts}
+    if texts and not (len(forms) == 1 and _SORTABLE_FORM.fullmatch(forms.pop())):
+        named = " and ".join(repr(text[:40]) for text in list(dict.fromkeys(texts))[:2])
+        raise ExpressionError(f"it orders text ({named}), which it cannot read as numbers")
+
+
+def _in_order(apply: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(*values: Any) -> Any:
+        is_one_list = len(values) == 1 and isinstance(values[0], list)
+        _check_ordered(values[0] if is_one_list else values)
+        return apply(*values)
+
+    return checked
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
-    "min": min,
-    "max": max,
+    "min": _in_order(min),
+    "max": _in_order(max),
     "round": _round,
     "floor": _floor,
     "ceil": lambda number: -_floor(-number),
@@ -45,7 +67,8 @@ _ARITHMETIC: dict[type, Callable[[Decimal, Decimal], Decimal]] = {
     ast.FloorDiv: lambda a, b: _floor(a / b),
     ast.Mod: lambda a, b: a - b * _floor(a / b),
 }
-_LOGIC = (ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.In, ast.NotIn, ast.Not, ast.USub)
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
+_LOGIC = (ast.Eq, ast.NotEq, *_ORDERINGS, ast.In, ast.NotIn, ast.Not, ast.USub)
 _ALLOWED = (
     *_ARITHMETIC,
     *_LOGIC,
@@ -86,6 +109,7 @@ class Expression:
         self._values: dict[str, Value] = {}
         operators: dict[type, Any] = {kind: DEFAULT_OPERATORS[kind] for kind in _LOGIC}
         operators |= {kind: _on_numbers(apply) for kind, apply in _ARITHMETIC.items()}
+        operators |= {kind: _in_order(DEFAULT_OPERATORS[kind]) for kind in _ORDERINGS}
         evaluator = self._evaluator = SimpleEval(operators, FUNCTIONS)
         evaluator.nodes |= {
             ast.Name: lambda node: self._values[node.id],
@@ -102,6 +126,8 @@ class Expression:
         """Each (variable, 'word') of an `==`, `!=` or `in [...]`, to be checked for misspelling."""
         for node in ast.walk(self._tree):
             if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name | ast.Attribute):
+                if isinstance(node.ops[0], _ORDERINGS):
+                    continue
                 right = node.comparators[0]
                 for word in getattr(right, "elts", [right]):
                     if isinstance(word, ast.Constant) and isinstance(word.value, str):

@@ -82,24 +82,28 @@ def perturbation_axes(kinds: Iterable[str]) -> list[Axis]:
 
 
 def perturb(
-    planned: pl.DataFrame, kinds: Sequence[str], seed: int, where: pl.Expr | None = None
+    planned: pl.DataFrame,
+    kinds: Sequence[str],
+    seed: int,
+    where: Callable[[Axis], pl.Expr] = lambda _: pl.lit(True),
 ) -> pl.DataFrame:
-    """The prompts, and a variant for each kind that applies to each (of those `where` selects).
+    """Add, for each kind in turn, a variant of every prompt so far that `where` selects for it.
 
-    The words of an optional `keep` column stay as they are, as do those of `expected`.
+    A prompt to which the kind does not apply gets none. The words of an optional `keep` column
+    stay as they are, as do those of `expected`.
     """
-    kinds = list(dict.fromkeys(kinds))
-    planned = planned.with_columns(pl.lit(ORIGINAL).alias(tag_column(kind)) for kind in kinds)
+    planned = planned.with_columns(
+        pl.lit(ORIGINAL).alias(tag_column(kind)) for kind in dict.fromkeys(kinds)
+    )
     if "option_order" in kinds:
         planned = planned.with_columns(pl.lit(None, pl.String).alias(LETTERS))
-    base = planned if where is None else planned.filter(where)
-    keep = pl.col("keep") if "keep" in base.columns else pl.lit("")
-    rows = base.select("item", "input", "expected", keep).rows()
-    parts = [planned]
-    for kind in kinds:
+    keep = pl.col("keep") if "keep" in planned.columns else pl.lit("")
+    # In this order each leaves the next something to change: capitals would leave no word to typos.
+    for axis in perturbation_axes(parse_kinds(kinds)):
+        kind, base = axis.name, planned.filter(where(axis))
         changes = [
             _CHANGES[kind](text, expected, kept, random.Random(f"{seed}:{item}")) or (None,) * 3
-            for item, text, expected, kept in rows
+            for item, text, expected, kept in base.select("item", "input", "expected", keep).rows()
         ]
         schema = dict.fromkeys(("input", "expected", LETTERS), pl.String)
         changed = pl.DataFrame(changes, schema, orient="row")
@@ -109,8 +113,8 @@ def perturb(
             pl.lit(LEVELS[kind]).alias(tag_column(kind)),
             variant=name.str.strip_prefix(", "),
         )
-        parts.append(part.filter(pl.col("input").is_not_null()))
-    return pl.concat(parts)
+        planned = pl.concat([planned, part.filter(pl.col("input").is_not_null())])
+    return planned
 
 
 def as_first_lettered(column: str, frame: pl.DataFrame) -> pl.Expr:

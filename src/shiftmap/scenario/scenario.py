@@ -58,11 +58,13 @@ class Scenario(Part):
     groups: str | None = None
     """A variable that is not varied. Each of its values gets a scorecard."""
     cases: int | None = Field(default=None, ge=1)
-    """How many combinations of the unvaried slots to sample. By default 12."""
+    """How many combinations of the unvaried slots to sample. By default 12, or as many as it
+    takes to send every value."""
     seed: int | None = Field(default=None, ge=0)
     """Seeds that sample."""
-    design: Literal["auto", "full"] = "auto"
-    """`full` asks every combination of levels, however many there are."""
+    design: Literal["auto", "single", "full"] = "auto"
+    """`auto` asks every pair of invariant axes' levels, `single` varies those axes one at a time,
+    and `full` asks every combination of levels, however many there are."""
     repeats: Repeats = "adaptive"
     """adaptive: twice, and three more times where answers disagree. quick: once, then four."""
     constrain: bool = False

@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from shiftmap.scenario.cases import Indexes
 from shiftmap.scenario.document import KeyPath, suggest
 from shiftmap.scenario.expressions import (
@@ -63,6 +66,8 @@ class Variables:
         for name in sorted(scenario.let.keys() & slots.keys()):
             raise self.error(("let", name), f"{name} is also a slot", fix="rename one of them")
         shown = [(name, at) for text, at in templates(scenario) for name in parse_template(text)[1]]
+        # Those that the templates name themselves, and not only through another slot's text.
+        self.always_shown = {name for name, _ in shown}
         used = self.shown = self.reach(shown, as_text=True)
         # What the correct answer depends on.
         self.deciding = self.reach(list(self._uses(scenario.answer.correct, CORRECT)))
@@ -183,6 +188,31 @@ class Rows:
             name, "operand", lambda: self._picked(name, self.variables.operands(name))
         )
 
+    def find_shown(self) -> dict[str, NDArray[np.bool_]]:
+        """Find, for each slot, the rows whose messages show it or something worked out from it."""
+        variables = self.variables
+        shown = {name: np.zeros(self.count, bool) for name in variables.known}
+        pending = [(name, np.ones(self.count, bool)) for name in variables.always_shown]
+        while pending:
+            name, rows = pending.pop()
+            if not (rows & ~shown[name]).any():
+                continue
+            shown[name] |= rows
+            if name in self.scenario.let:
+                for inner in variables.reach([(name, ())]):
+                    shown[inner] |= rows
+                continue
+            slot = variables.slots[name.partition(".")[0]]
+            naming: dict[str, list[int]] = {}
+            for record, text in enumerate(slot.column(name, "text")):
+                for inner in parse_template(text)[1] if "{" in text else ():
+                    naming.setdefault(inner, []).append(record)
+            picked = self.records[slot.name]
+            pending += [(inner, rows & np.isin(picked, own)) for inner, own in naming.items()]
+        for name, rows in shown.items():
+            shown[name.partition(".")[0]] |= rows
+        return {name: shown[name] for name in variables.slots}
+
     def render(self, template: str) -> list[str]:
         return self._fill([template] * self.count)
 
@@ -244,7 +274,10 @@ class Rows:
             return expression.evaluate(values)
         except ExpressionError as cause:
             found = ", ".join(f"{n}={v}" for n, v in zip(expression.names, values, strict=True))
-            fix = "change the expression or the values; write numbers as 1200.5, with no unit"
+            fix = (
+                "change the expression or the values; write numbers as 1200.5, with any unit in "
+                "the prompt, and test words with `==` or `in [...]`"
+            )
             raise self.error(path, f"cannot compute this: {cause}", found=found, fix=fix) from None
 
     def _answer(self, result: str | bool, path: KeyPath) -> str:

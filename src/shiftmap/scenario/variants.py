@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,16 +11,22 @@ import polars as pl
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
 from shiftmap.scenario import checks
-from shiftmap.scenario.cases import Indexes, case_ids, sample_cases
+from shiftmap.scenario.cases import Indexes
 from shiftmap.scenario.design import Design
-from shiftmap.scenario.perturb import perturb, perturbation_axes
+from shiftmap.scenario.grid import LONGEST_RANGE_SENT, MOST_PROMPTS, CaseGrid
+from shiftmap.scenario.pairs import (
+    PairPlan,
+    count_combinations,
+    describe_uncombined,
+    name_some,
+    plan_pairs,
+)
+from shiftmap.scenario.perturb import parse_kinds, perturb, perturbation_axes
 from shiftmap.scenario.scenario import Scenario
-from shiftmap.scenario.slots import Axis, Choices, choices_of, read_axes, read_slots
+from shiftmap.scenario.slots import Axis, read_axes, read_slots
 from shiftmap.scenario.variables import CORRECT, Rows, Variables
 
-DEFAULT_CASES = 12
-MOST_PROMPTS = 200_000
-SMALL_GRID = 24  # variants of one case
+_ASK_ALL = "`design: full` asks every combination."
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,103 +44,82 @@ def design_of(scenario: Scenario) -> Design:
 def expand(scenario: Scenario) -> Variants:
     checks.check_outline(scenario)
     slots = read_slots(scenario)
-    variables = Variables(scenario, slots)
-    axes = read_axes(scenario, slots)
-    grid = _Grid(variables, axes, [choices_of(it, axes, scenario.source) for it in slots.values()])
-    causal = grid.causal_axes()
+    grid = CaseGrid(Variables(scenario, slots), read_axes(scenario, slots))
+    causal = grid.find_causal_axes()
     levels = grid.levels(causal)
+    perturbations = perturbation_axes(parse_kinds(scenario.perturb))
+    invariant = [axis for axis in (*grid.axes, *perturbations) if axis not in causal]
+    in_full = scenario.design == "full"
+    variants = len(levels) + count_combinations(causal) * len(perturbations)
+    grid.check_size(len(levels) * count_combinations(perturbations) if in_full else variants)
+
     rows = grid.rows(levels)
-    prompts = _frame(scenario, rows, axes, levels, grid.ids)
-    checks.check_prompts(scenario, prompts, axes)
+    prompts = _frame(scenario, rows, grid.axes, levels, grid.ids)
+    checks.check_prompts(scenario, prompts, grid.axes)
     prompts = _distinct_cases(prompts)
-    if scenario.perturb:
-        at_baseline = [pl.col(tag_column(a.name)) == a.levels[0] for a in axes if a not in causal]
-        where = pl.all_horizontal(True, *at_baseline)
-        prompts = perturb(prompts, scenario.perturb, scenario.seed or 0, where)
-        checks.check_perturbed(scenario, prompts, where)
-    notices = []
-    if (cases := prompts["item"].n_unique()) < (scenario.cases or 0):
+    if in_full:
+        prompts = perturb(prompts, scenario.perturb, scenario.seed or 0)
+    else:
+        room = (MOST_PROMPTS - grid.cases * variants) // count_combinations(causal)
+        crossed = {pair for block in grid.blocks for pair in itertools.combinations(block, 2)}
+        cases = _sort_cases_by_answer(prompts)
+        pairs = plan_pairs(invariant, cases, 0 if scenario.design == "single" else room, crossed)
+        prompts = _add_pairs(prompts, grid, causal, pairs)
+        prompts = perturb(prompts, scenario.perturb, scenario.seed or 0, pairs.select_rows_to_vary)
+    checks.check_perturbed(scenario, prompts, invariant)
+
+    notices = _describe_unsent(rows)
+    notices += describe_uncombined(prompts, invariant, "" if in_full else _ASK_ALL)
+    if (distinct := prompts["item"].n_unique()) < (scenario.cases or 0):
         message = (
-            f"{scenario.cases:,} cases were asked for, but the slots give {cases:,} distinct ones. "
-            "Add values to a slot that is not varied."
+            f"{scenario.cases:,} cases were asked for, but the slots give {distinct:,} distinct "
+            "ones. Add values to a slot that is not varied."
         )
         notices.append(Notice("fewer_cases", message))
     return Variants(design_of(scenario), prompts.drop("keep", strict=False), notices)
 
 
-class _Grid:
-    """The sampled cases, and the rows that they make at given levels."""
+def _sort_cases_by_answer(prompts: pl.DataFrame) -> list[str]:
+    """Put cases with the same correct answers together, so that an even spread meets each kind."""
+    cases = prompts.group_by("item", maintain_order=True).agg(pl.col("expected").str.join("\n"))
+    return cases.sort("expected", maintain_order=True)["item"].to_list()
 
-    def __init__(self, variables: Variables, axes: list[Axis], choices: list[Choices]) -> None:
-        self.variables, self.axes, self.choices = variables, axes, choices
-        self.scenario = scenario = variables.scenario
-        sizes = {it.slot.name: len(it.families) for it in choices}
-        self.cases = min(scenario.cases or DEFAULT_CASES, math.prod(sizes.values()))
-        self._check_size(1)
-        self.picks = sample_cases(sizes, self.cases, scenario.seed or 0)
-        labels = {
-            it.slot.name: [it.labels[pick] for pick in self.picks[it.slot.name].tolist()]
-            for it in choices
-            if not it.axes or len(it.families) > 1
-        }
-        self.ids = case_ids(labels, self.cases)
 
-    def _check_size(self, variants: int) -> None:
-        if self.cases * variants > MOST_PROMPTS:
-            raise self.scenario.source.error(
-                ("cases" if self.cases > variants else "vary",),
-                f"this makes at least {self.cases * variants:,} prompts, "
-                f"and the limit is {MOST_PROMPTS:,}",
-                fix="use fewer cases, axes or levels",
-                code="too_large",
+def _add_pairs(
+    prompts: pl.DataFrame, grid: CaseGrid, causal: Sequence[Axis], pairs: PairPlan
+) -> pl.DataFrame:
+    """Add the variants in which two of the spec's own axes have both left their baselines."""
+    numbers = {case: number for number, case in enumerate(grid.ids)}
+    parts = [prompts]
+    for pair, cases in pairs.cases.items():
+        if cases and all(axis in grid.axes for axis in pair):
+            levels = grid.cross({*pair, *causal})
+            levels = levels[levels[:, [grid.axes.index(axis) for axis in pair]].all(axis=1)]
+            rows = grid.rows(levels, [numbers[case] for case in cases])
+            parts.append(_frame(grid.scenario, rows, grid.axes, levels, cases))
+    # A level whose text does not show the other axis makes no new prompt with it.
+    combined = pl.concat(parts).filter(
+        pl.struct("item", "system", "history", "input").is_first_distinct()
+    )
+    return combined.sort(pl.col("item").cast(pl.Enum(grid.ids)), maintain_order=True)
+
+
+def _describe_unsent(rows: Rows) -> list[Notice]:
+    """Name the values of each slot that no prompt shows."""
+    parts = []
+    for name, shown in rows.find_shown().items():
+        labels = rows.variables.slots[name].columns["label"]
+        sent = set(np.array(rows.records[name])[shown].tolist())
+        if unsent := [label for record, label in enumerate(labels) if record not in sent]:
+            parts.append(
+                f"{len(unsent):,} of {len(labels):,} values of {name} ({name_some(unsent)})"
             )
-
-    def _crossed(self, axes: Sequence[Axis]) -> Indexes:
-        """Every combination of these axes' levels, with the other axes at their baselines."""
-        self._check_size(math.prod(len(axis.levels) for axis in axes))
-        spans = [range(len(axis.levels) if axis in axes else 1) for axis in self.axes]
-        return np.array(list(itertools.product(*spans)), np.intp)
-
-    def causal_axes(self) -> list[Axis]:
-        deciding = {name.partition(".")[0] for name in self.variables.deciding}
-        read = [axis for axis in self.axes if axis.name.partition(".")[0] in deciding]
-        if not read:
-            return []
-        correct = self.rows(self._crossed(read)).apply(self.scenario.answer.correct, CORRECT)
-        codes = pl.Series(correct).rank("dense").to_numpy()
-        grid = codes.reshape(self.cases, *(len(axis.levels) for axis in read))
-        return [axis for at, axis in enumerate(read, 1) if np.ptp(grid, axis=at).any()]
-
-    def levels(self, causal: Sequence[Axis]) -> Indexes:
-        """A row for each variant: the full grid, or each invariant axis at every causal level."""
-        sizes = [len(axis.levels) for axis in self.axes]
-        perturbed = math.prod(len(axis.levels) for axis in causal) * len(self.scenario.perturb)
-        if math.prod(sizes) <= SMALL_GRID or self.scenario.design == "full":
-            self._check_size(math.prod(sizes) + perturbed)
-            return self._crossed(self.axes)
-        base = self._crossed(causal)
-        steps = [
-            (at, level)
-            for at, axis in enumerate(self.axes)
-            if axis not in causal
-            for level in range(1, sizes[at])
-        ]
-        self._check_size(len(base) * (1 + len(steps)) + perturbed)
-        parts = [base]
-        for at, level in steps:
-            parts.append(base.copy())
-            parts[-1][:, at] = level
-        return np.concatenate(parts)
-
-    def rows(self, levels: Indexes) -> Rows:
-        records = {}
-        for it in self.choices:
-            cell = np.zeros(len(levels), np.intp)
-            for axis in it.axes:
-                cell = cell * len(axis.levels) + levels[:, self.axes.index(axis)]
-            families = np.array(it.families, np.intp)[self.picks[it.slot.name]]
-            records[it.slot.name] = families[:, cell].ravel()
-        return Rows(self.variables, records, self.cases * len(levels))
+    fix = (
+        "Raise `cases`, or leave it out, to send them."
+        if rows.scenario.cases
+        else f"Set `cases` to send more: a range of over {LONGEST_RANGE_SENT} values is sampled."
+    )
+    return [Notice("not_sent", f"Not sent: {'; '.join(parts)}. {fix}")] if parts else []
 
 
 def _frame(
