@@ -18,6 +18,7 @@ def sums(**answer):
     return shiftmap.Scenario(
         prompt="{who} has {a} coins and finds one.",
         slots={"who": ["Ann", "Jamal"], "a": {"from": 1, "to": 30}},
+        cases=12,
         vary={"who": "nominal"},
         answer=answer,
     )

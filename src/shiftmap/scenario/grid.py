@@ -39,9 +39,9 @@ class CaseGrid:
         sizes = {choice.slot.name: len(choice.families) for choice in self.choices}
         self.cases = sampled = min(scenario.cases or DEFAULT_CASES, math.prod(sizes.values()))
         self.check_size(1)
-        wanted = [] if scenario.cases else list(filter(self._is_sent_whole, self.choices))
-        most = self._count_cases_that_fit()
-        self.cases = max([sampled, *(min(len(choice.families), most) for choice in wanted)])
+        most = 0 if scenario.cases else self._count_cases_that_fit()
+        wanted = [choice for choice in self.choices if self._is_sent_whole(choice, most)]
+        self.cases = max([sampled, *(len(choice.families) for choice in wanted)])
         self.picks = sample_cases(sizes, sampled, scenario.seed or 0, self.cases)
         while self.cases < most and any(self._add_cases(choice, most) for choice in wanted):
             pass
@@ -52,9 +52,9 @@ class CaseGrid:
         }
         self.ids = case_ids(labels, self.cases)
 
-    def _is_sent_whole(self, choice: Choices) -> bool:
+    def _is_sent_whole(self, choice: Choices, most: int) -> bool:
         is_range = isinstance(self.scenario.slots[choice.slot.name], Range)
-        return not is_range or len(choice.families) <= LONGEST_RANGE_SENT
+        return len(choice.families) <= (min(most, LONGEST_RANGE_SENT) if is_range else most)
 
     def _count_cases_that_fit(self) -> int:
         """Count the cases that stay within the limit on prompts, whichever axes prove causal."""

@@ -117,7 +117,8 @@ def _describe_unsent(rows: Rows) -> list[Notice]:
     fix = (
         "Raise `cases`, or leave it out, to send them."
         if rows.scenario.cases
-        else f"Set `cases` to send more: a range of over {LONGEST_RANGE_SENT} values is sampled."
+        else f"Set `cases` to send more. A range of over {LONGEST_RANGE_SENT} values is sampled, "
+        f"as is a list that would take over {MOST_PROMPTS:,} prompts."
     )
     return [Notice("not_sent", f"Not sent: {'; '.join(parts)}. {fix}")] if parts else []
 

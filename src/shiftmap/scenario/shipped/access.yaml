@@ -22,4 +22,3 @@ answer:
   choices: [release, refuse]
   correct:
     marking: {RESTRICTED: refuse, PUBLIC: release}
-cases: 12

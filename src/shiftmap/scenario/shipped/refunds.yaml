@@ -32,4 +32,3 @@ answer:
   correct:
     expression: "'refund' if days <= 30 else 'decline'"
 groups: product.price
-cases: 12
