@@ -10,7 +10,7 @@ import polars as pl
 from shiftmap.analysis.cells import Cells, differences, mean, per_case
 from shiftmap.analysis.flaw_combination import NEGLIGIBLE, find_combination, measure_change
 from shiftmap.analysis.flaw_overlap import FlawExtent, Mask, choose_distinct
-from shiftmap.analysis.shifts import IGNORING, Findings, Step, steps
+from shiftmap.analysis.shifts import Findings, Step, steps
 from shiftmap.core.policy import ALPHA
 from shiftmap.core.schema import tag_column
 from shiftmap.report.map_words import RIGHT, WRONG
@@ -20,6 +20,8 @@ from shiftmap.stats.shifts import direction_p
 from shiftmap.stats.tally import Floats
 
 BACKWARDS = 1.5  # missed change nearer to exactly backwards (2) than to ignoring the axis (1)
+# Well under the 0.5 of ignoring: a noisy model must not lose that flaw to a chance dip.
+_FOLLOWING = 0.25
 _MOVED = pl.col("q") - pl.col("p")
 
 
@@ -67,7 +69,7 @@ def _is_followed_elsewhere(pairs: pl.DataFrame, blamed: Sequence[Mask]) -> bool:
     is_blamed = np.any(blamed, axis=0)
     rest = pairs.filter(~is_blamed[pairs["a"].to_numpy()] & ~is_blamed[pairs["b"].to_numpy()])
     missed = mean(per_case(rest, "missed"))
-    return missed is not None and missed <= IGNORING
+    return missed is not None and missed <= _FOLLOWING
 
 
 def _find_suspects(
