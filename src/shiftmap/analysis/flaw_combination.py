@@ -73,11 +73,11 @@ def _split_levels(
     predictor, outcome = _centre(inside, strata), _centre(change, strata)
     if (covariance := predictor @ outcome) <= 0:
         return None
-    explained = covariance**2 / (predictor @ predictor) / (outcome @ outcome)
+    explained = float(covariance**2 / (predictor @ predictor) / (outcome @ outcome))
     freedom = len(levels) - len(np.unique(strata)) - 1
     is_clean = change[inside].min() >= _CLEAN_FLIP and not change[~inside].any()
     if is_clean or explained * freedom > _LEAST_CONTRAST**2 * max(1 - explained, 1e-9):
-        return float(explained), strong.tolist()
+        return explained, strong.tolist()
     return None
 
 

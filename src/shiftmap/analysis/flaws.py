@@ -129,7 +129,7 @@ def _find_rising_label(moves: pl.DataFrame) -> str:
 def _measure_faults(cells: Cells, label: str) -> Floats:
     """Measure each variant's share of wrong answers or, with no correct answers, of `label`."""
     if cells.summary["accuracy"].count():
-        return 1 - cells.summary["accuracy"].fill_null(1).to_numpy()
+        return (1 - cells.summary["accuracy"].fill_null(1)).to_numpy()
     shares = cells.label_shares.filter(label=label)
     faults = np.zeros(cells.table.height)
     faults[shares["cell"].to_numpy()] = shares["share"].to_numpy()

@@ -9,6 +9,7 @@ import polars as pl
 
 from shiftmap.scenario.cases import Indexes, case_ids, sample_cases
 from shiftmap.scenario.pairs import count_combinations
+from shiftmap.scenario.perturb import perturbation_axes
 from shiftmap.scenario.slots import Axis, Choices, choices_of
 from shiftmap.scenario.spec import Range
 from shiftmap.scenario.variables import CORRECT, Rows, Variables
@@ -58,8 +59,9 @@ class CaseGrid:
 
     def _count_cases_that_fit(self) -> int:
         """Count the cases that stay within the limit on prompts, whichever axes prove causal."""
+        perturbations = perturbation_axes(self.scenario.perturb)
         variants = sum(count_combinations({*block, *self._deciding}) for block in self.blocks)
-        return MOST_PROMPTS // (max(variants, 1) * 2 ** len(self.scenario.perturb))
+        return MOST_PROMPTS // (max(variants, 1) * count_combinations(perturbations))
 
     def _add_cases(self, choice: Choices, most: int) -> bool:
         """Add cases for the values of a slot that only another slot's text shows, if any lack one.
