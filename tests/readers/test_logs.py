@@ -43,7 +43,8 @@ def test_inspect_in_its_odd_shapes():
     assert "attachment://" not in "".join(column(run, "input") + column(run, "output"))
     assert values(read(LOGS / "shapes.eval", scorer="multi.short")[0]) == [0.25] * 3
     [odd] = read(LOGS / "shapes.eval", scorer="odd")
-    assert (values(odd), odd.trials["error"].count()) == ([0.5, 0, None], 1)
+    assert (values(odd), odd.trials["error"].count()) == ([0.5, 0, None], 0)
+    assert odd.scores["odd"]["flag"].to_list() == [None, None, "scorer_failed"]
     assert "includes, multi.right, multi.short, odd" in refusal(LOGS / "shapes.eval", scorer="f1")
 
 
@@ -146,7 +147,8 @@ def test_an_lm_eval_folder_of_tasks_and_filters(tmp_path):
     assert (values(lax), codes(lax)) == ([1], ["scorer_resolved", "scorer_not_applied"])
     assert "--log_samples" in refusal(totals.read_bytes())
     totals.write_text(json.dumps(summary | {"higher_is_better": {"pick_one": {"acc": False}}}))
-    assert "--lower-is-better" in refusal(tmp_path)
+    [rising] = read(tmp_path)
+    assert (column(rising, "item"), codes(rising)) == (["sums/0"], ["scorer_not_applied"])
 
 
 def test_pydantic_evals_with_repeats_failures_and_several_assertions():

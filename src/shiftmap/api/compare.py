@@ -10,6 +10,7 @@ from shiftmap.api.sources import Source, StoreLike, read
 from shiftmap.core.errors import Error
 from shiftmap.core.policy import Options, Policy
 from shiftmap.core.run import Run
+from shiftmap.readers.unscored import exclude_declined
 from shiftmap.report.gate import check_requirements
 
 
@@ -39,4 +40,4 @@ def report_comparison(runs: Sequence[Run], policy: Policy) -> Report:
             fix="give a second file or run, or name the columns with --column output_a=NAME"
             " --column output_b=NAME or --column version=NAME",
         )
-    return Report(*compare_all(scored(runs, policy), policy), policy)
+    return Report(*compare_all(exclude_declined(scored(runs, policy)), policy), policy)

@@ -46,13 +46,15 @@ class Flag(StrEnum):
     NO_NUMBER = "no_number"
     BAD_PATTERN = "bad_pattern"
     TIMED_OUT = "timed_out"
-    # Not scored, and counted as a failed call: a judge or a user's function raised.
+    # Not scored, and could have been anything: a judge or a user's function raised.
     SCORER_FAILED = "scorer_failed"
+    # Not scored, on purpose: another tool's log leaves it out.
+    EXCLUDED = "excluded"
 
 
 NO_ANSWER = (Flag.EMPTY, Flag.REFUSED, Flag.CUT_OFF, Flag.UNREADABLE)
 BAD_EXPECTED = (Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.TIMED_OUT)
-UNSCORABLE = (Flag.NO_EXPECTED, *BAD_EXPECTED)
+UNSCORABLE = (Flag.NO_EXPECTED, Flag.EXCLUDED, *BAD_EXPECTED)
 FLAG = pl.Enum([flag.value for flag in Flag])
 
 # One row for each trial, in the trials' order, so that no join is needed to line them up.

@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
@@ -23,19 +23,18 @@ from shiftmap.readers.assemble import (
     unknown_scorer,
 )
 from shiftmap.readers.cells import as_text, text_series
-from shiftmap.readers.columns import find, listed, plain
+from shiftmap.readers.columns import find
 from shiftmap.readers.items import repeats
 from shiftmap.readers.jsontext import Record
-from shiftmap.readers.tags import as_tags, groups_items
+from shiftmap.readers.log_tags import find_slices, read_tags
+from shiftmap.readers.tags import as_tags
+from shiftmap.readers.unscored import DECLINED, flag_unscored
 
-# Metadata with one of these words in its key names an item or gives its answer away.
-_NOT_A_GROUP = {"id", "ids", "uid", "uuid", "idx", "index", "hash", "answer", "target", "gold"}
-_NOT_A_GROUP |= {"label", "expected", "solution", "question", "prompt", "input", "score"}
-_LONGEST_TAG = 200
+_LONGEST_REASON = 200
 
 
 class Entry(Record):
-    """One trial. A scorer that failed on it has the value None; one not meant for it is absent."""
+    """One trial. A scorer that gave it no score has the value None; one not run on it is absent."""
 
     item: str
     input: str | None = None
@@ -51,6 +50,13 @@ class Entry(Record):
     cost: float | None = None
     scores: dict[str, float | None] = field(default_factory=dict)
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    scorer_errors: dict[str, str] | None = None  # by the score's name
+    excluded: bool = False  # from all scoring, on purpose
+
+    def fail_scorer(self, name: str, reason: str) -> None:
+        """Record that a scorer failed on this answer, which is no fault of the model's."""
+        self.scores[name] = None
+        self.scorer_errors = {**(self.scorer_errors or {}), name: reason[:_LONGEST_REASON]}
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,8 @@ class Log:
     ids: str | None = None  # where they came from, if they are not the items' own names
     notices: tuple[Notice, ...] = ()
     finished: bool = True
+    # The score that a name stands for in --scorer, where that is not the score of that name.
+    aliases: Mapping[str, str] = dataclasses.field(default_factory=dict)
     # Which way a score is good, where the tool settles that and the score's name could mislead.
     directions: Mapping[str, Way] = dataclasses.field(default_factory=dict)
 
@@ -104,9 +112,7 @@ def log_runs(logs: Sequence[Log], place: str, policy: Policy) -> list[Run]:
 
 def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
     # Tasks have scorers of their own, so the run's score is each task's, under all their names.
-    chosen = [
-        find_scorer(policy.scorer, log.scorers) if policy.scorer else log.scorer for log in logs
-    ]
+    chosen = _choose_scorers(logs, policy)
     names = list(dict.fromkeys(name for log in logs for name in log.scorers))
     scorer = " / ".join(dict.fromkeys(filter(None, chosen))) or None
     if policy.scorer and scorer is None:
@@ -126,14 +132,18 @@ def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
                 f"{label}: {left_out:,} of {total:,} trials have no {scorer} and are left out."
             )
             notices.append(Notice("scorer_not_applied", message))
+    if policy.rescores:  # a task of likelihoods has no outputs to score
+        rows = [row for row in rows if row[2].output is not None] or rows
     if not rows:
         fix = "run the tool again with its samples logged"
         raise Error(f"the log of {label} has no samples", code="empty_file", place=place, fix=fix)
     entries = [entry for _, _, entry in rows]
-    values = {name: [entry.scores.get(name) for entry in entries] for name in names}
+    # For each of the run's scores, the name that it has in each entry.
+    keys = {name: [name] * len(rows) for name in names}
     if scorer:
-        values[scorer] = [entry.scores.get(own or "") for _, own, entry in rows]
-    scores = {name: pl.Series(numbers, dtype=pl.Float64) for name, numbers in values.items()}
+        keys[scorer] = [own or "" for _, own, _ in rows]
+    scores = {name: _collect_scores(entries, own) for name, own in keys.items()}
+    directions = _collect_directions(logs, chosen, scorer)
 
     trials = _trials(entries)
     origin = next((log.ids for log in logs if log.ids), None)
@@ -144,24 +154,68 @@ def _run(label: str, logs: Sequence[Log], place: str, policy: Policy) -> Run:
         ids = [p + e.item.removeprefix(p) for p, e in zip(prefixes, entries, strict=True)]
         trials = trials.with_columns(text_series("item", ids))
         metadata = [{**entry.metadata, "task": log.task} for log, _, entry in rows]
-    cells = _tags(metadata, policy, place)
-    tags, slice_by = as_tags(cells, _slices(cells, trials["item"]), policy)
+    cells = read_tags(metadata, policy, place)
+    tags, slice_by = as_tags(cells, find_slices(cells, trials["item"]), policy)
     trials = trials.with_columns(repeats(trials["item"], trials["repeat"]), **tags)
-    settings: dict[str, Any] = {IDS: origin} if origin else {}
-    ways = {log.directions.get(own or "") for log, own in zip(logs, chosen, strict=True) if own}
-    if ways - {None}:
-        settings[DIRECTIONS] = {scorer: ways.pop() if len(ways) == 1 else "unclear"}
     info = Provenance(
         label,
         source=place,
         status="finished" if all(log.finished for log in logs) else "running",
-        settings=settings,
+        settings={key: value for key, value in ((IDS, origin), (DIRECTIONS, directions)) if value},
         scorer=scorer,
         slice_by=slice_by,
         notices=tuple(notices),
     )
     marked = [name for name, values in scores.items() if is_pass_fail([values], policy)]
-    return assemble(info, trials, scores, marked, policy)
+    # A log says which calls failed, so a missing score must not be taken for one, as in a table.
+    run = assemble(replace(info, scorer=None), trials, scores, marked, policy)
+    flagged = {name: _flag_scores(run.scores[name], entries, own) for name, own in keys.items()}
+    return replace(run, info=info, scores=flagged)
+
+
+def _choose_scorers(logs: Sequence[Log], policy: Policy) -> list[str | None]:
+    """Name the score to take from each task, or None to leave the task out."""
+    if wanted := policy.scorer:
+        return [
+            find_scorer(log.aliases.get(find(wanted, log.aliases) or "", wanted), log.scorers)
+            for log in logs
+        ]
+    # A loss cannot be averaged with an accuracy.
+    rising = [
+        log.scorer if log.directions.get(log.scorer or "") != "lower" else None for log in logs
+    ]
+    return rising if any(rising) else [log.scorer for log in logs]
+
+
+def _collect_directions(
+    logs: Sequence[Log], chosen: Sequence[str | None], scorer: str | None
+) -> dict[str, Way]:
+    """Gather which way the tools say that each score is good, the run's own score among them."""
+    directions = {name: way for log in logs for name, way in log.directions.items()}
+    stated = (log.directions.get(own or "") for log, own in zip(logs, chosen, strict=True))
+    if scorer and (ways := set(filter(None, stated))):
+        directions[scorer] = ways.pop() if len(ways) == 1 else "unclear"
+    return directions
+
+
+def _collect_scores(entries: Sequence[Entry], keys: Sequence[str]) -> pl.Series:
+    values = [entry.scores.get(key) for entry, key in zip(entries, keys, strict=True)]
+    return pl.Series(values, dtype=pl.Float64)
+
+
+def _flag_scores(
+    scores: pl.DataFrame, entries: Sequence[Entry], keys: Sequence[str]
+) -> pl.DataFrame:
+    if not scores["value"].has_nulls():
+        return scores
+    reasons = [
+        (entry.scorer_errors or {}).get(key, DECLINED)
+        if entry.scores.get(key, 0) is None and not entry.error
+        else None
+        for entry, key in zip(entries, keys, strict=True)
+    ]
+    excluded = pl.Series([entry.excluded and not entry.error for entry in entries])
+    return flag_unscored(scores, text_series("", reasons), excluded & scores["value"].is_null())
 
 
 def _trials(entries: Sequence[Entry]) -> pl.DataFrame:
@@ -173,38 +227,3 @@ def _trials(entries: Sequence[Entry]) -> pl.DataFrame:
             column = text_series(name, cells) if is_text else pl.Series(name, cells, pl.Float64)
             columns.append(column.cast(kind, strict=False))
     return pl.DataFrame(columns)
-
-
-def _tags(
-    metadata: Sequence[Mapping[str, Any]], policy: Policy, place: str
-) -> dict[str, pl.Series]:
-    keys = Counter(key for fields in metadata for key in fields if not key.startswith("_"))
-    tags = {}
-    for key, _ in keys.most_common(100):
-        values = [fields.get(key) for fields in metadata]
-        cells = text_series(
-            key, (None if isinstance(v, dict) else as_text(v) or None for v in values)
-        )
-        if cells.count() and (
-            find(key, policy.by) or (cells.str.len_chars() <= _LONGEST_TAG).all()
-        ):
-            tags[key] = cells
-    if wanted := (policy.columns or {}).get("category"):
-        if (name := find(wanted, tags)) is None:
-            raise Error(f"there is no metadata {wanted!r}", place=place, found=listed(tags))
-        tags["category"] = tags.pop(name)
-    return tags
-
-
-def _slices(tags: Mapping[str, pl.Series], items: pl.Series) -> tuple[str, ...]:
-    """The tags that group items, each grouping once."""
-    count = items.n_unique()
-    groupings: dict[tuple[int, ...], str] = {}
-    for name in sorted(tags, key=lambda name: (name != "category", name != "task")):
-        cells = tags[name]
-        is_measurement = cells.str.contains(r"^-?\d+\.\d{3}").any()
-        is_group = groups_items(cells, count) and _NOT_A_GROUP.isdisjoint(plain(name).split("_"))
-        if name == "category" or (is_group and not is_measurement):
-            first_rows = cells.to_frame("tag").select(pl.row_index().first().over("tag"))
-            groupings.setdefault(tuple(first_rows.to_series()), name)
-    return tuple(groupings.values())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from importlib import import_module
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from shiftmap.core.errors import Error
@@ -23,13 +24,15 @@ _KEYS = {
     "promptfoo": [{"promptIdx", "testIdx", "success"}, {"prompt", "vars", "success"}],
     "pydantic_evals": [{"name", "cases", "failures"}, {"name", "cases", "trace_id"}],
 }
-# Not lm-eval's totals, which would only lead to its samples a second time.
-_LOG_NAME = re.compile(r"(?!results_\d{4}-\d\d-\d\dT).*\.(eval|jsonl?)(\.gz|\.xz|\.zst)?")
+_LOG_NAME = re.compile(r".*\.(eval|jsonl?)(\.gz|\.xz|\.zst)?")
 
 
 def read_logs(source: Source | Folder, policy: Policy) -> list[Run]:
     """The runs that a tool logged here, or none if the source is a table."""
-    logs = _in_file(source, policy) if isinstance(source, Source) else _in_folder(source, policy)
+    if isinstance(source, Folder):
+        logs = _in_folder(source, policy)
+    else:
+        logs = _in_file(source, _tool(source), policy)
     if not logs:
         return []
     from shiftmap.readers.log import log_runs
@@ -37,8 +40,7 @@ def read_logs(source: Source | Folder, policy: Policy) -> list[Run]:
     return log_runs(logs, source.place, policy)
 
 
-def _in_file(source: Source, policy: Policy) -> "list[Log]":
-    tool = _tool(source)
+def _in_file(source: Source, tool: str | None, policy: Policy) -> "list[Log]":
     if tool is None:
         return []
     try:
@@ -59,7 +61,12 @@ def _in_file(source: Source, policy: Policy) -> "list[Log]":
 
 def _in_folder(folder: Folder, policy: Policy) -> "list[Log]":
     def read(opened: object) -> "list[Log]":
-        return _in_file(opened, policy) if isinstance(opened, Source) else []
+        if not isinstance(opened, Source):
+            return []
+        tool = _tool(opened)
+        # lm-eval's totals would only lead to its samples a second time.
+        is_totals = tool == "lm_eval" and ".jsonl" not in PurePath(opened.place).suffixes
+        return [] if is_totals else _in_file(opened, tool, policy)
 
     logs: list[Log] = []
     for path in sorted(folder.path.rglob("*"), key=lambda path: (path.name, path)):
@@ -73,7 +80,9 @@ def _in_folder(folder: Folder, policy: Policy) -> "list[Log]":
             place=folder.place,
             fix="name the files themselves; lm-eval writes its samples only with --log_samples",
         )
-    return logs
+    from shiftmap.readers.tools.inspect_attempts import combine_attempts
+
+    return combine_attempts(logs)
 
 
 def _tool(source: Source) -> str | None:

@@ -13,6 +13,7 @@ FLAG_REASONS = {
     Flag.BAD_PATTERN.value: "the expected value is not a valid pattern",
     Flag.TIMED_OUT.value: "the pattern ran out of time",
     Flag.SCORER_FAILED.value: "the scorer failed",
+    Flag.EXCLUDED.value: "excluded from scoring in its log",
 }
 EXPECTED_DIFFERS = "the two versions expect different answers"
 

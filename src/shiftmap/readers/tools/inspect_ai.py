@@ -1,132 +1,147 @@
 """Inspect's logs: `.eval` archives and JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 
-from msgspec import Raw
-
+from shiftmap.core.errors import Error
 from shiftmap.core.policy import Policy
-from shiftmap.readers.archive import open_archive, read_member
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.chat import as_messages, message_text
-from shiftmap.readers.formats import container
-from shiftmap.readers.jsontext import Record, parse
+from shiftmap.readers.jsontext import parse
 from shiftmap.readers.log import Entry, Log, as_expected, as_number
 from shiftmap.readers.source import Source
+from shiftmap.readers.tools.inspect_attempts import Attempt
+from shiftmap.readers.tools.inspect_records import (
+    InspectChoice,
+    InspectEvent,
+    InspectHeader,
+    InspectHeadline,
+    InspectOutput,
+    InspectSample,
+    InspectUsage,
+    open_log,
+)
+from shiftmap.readers.tools.inspect_reducers import (
+    KEEP_EPOCHS,
+    MEAN,
+    add_reduced_score,
+    reduce_epochs,
+)
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _ATTACHMENT = "attachment://"
-
-
-class _Message(Record):
-    content: Any = None
-
-
-class _Choice(Record):
-    message: _Message
-    stop_reason: str | None = None
-
-
-class _Usage(Record):
-    input_tokens: float | None = None
-    output_tokens: float | None = None
-    total_cost: float | None = None
-
-
-class _Output(Record):
-    model: str | None = None
-    choices: tuple[_Choice, ...] = ()
-    completion: str | None = None
-    usage: _Usage | None = None
-    time: float | None = None
-
-
-class _Score(Record):
-    value: Any = None
-
-
-class _Failure(Record):
-    message: str = ""
-
-
-class _Sample(Record):
-    id: int | str
-    epoch: int = 1
-    input: Any = None
-    target: Any = None
-    output: _Output | None = None
-    scores: dict[str, _Score] | None = None
-    metadata: dict[str, Any] | None = None
-    model_usage: dict[str, _Usage] | None = None
-    working_time: float | None = None
-    total_time: float | None = None
-    error: _Failure | None = None
-    attachments: dict[str, Raw] | None = None
-
-
-class _Eval(Record):
-    model: str
-    task: str
-
-
-class _Headline(Record):
-    scorer: str | None = None
-    score: str | None = None
-
-
-class _Results(Record):
-    headline: _Headline | None = None
-
-
-class _Header(Record):
-    eval: _Eval
-    status: str = "started"
-    results: _Results | None = None
-    samples: list[_Sample] | None = None
+# The reasons that Inspect gives for a score when the measurement failed, and not the model.
+_SCORER_FAULTS = ("grader_failed", "scoring_failed")
+# Stands for the scorers that a sample lacks because one of them raised.
+_ALL_OTHERS = ""
 
 
 def read(source: Source, policy: Policy) -> list[Log]:
-    place = source.place
-    if container(source) != "zip":
-        header: _Header = parse(source.read(), place, _Header)
-        return [_log(header, header.samples or ())]
-    with open_archive(source) as archive:
-        # A sample that was retried is in the archive twice, and the name gives the later one.
-        names = dict.fromkeys(archive.namelist())
-        start = "header.json" if "header.json" in names else "_journal/start.json"
-        header = parse(read_member(archive, start, place), place, _Header)
-        members = (name for name in names if name.startswith("samples/") and name.endswith(".json"))
-        samples = (parse(read_member(archive, n, place), f"{place}, {n}", _Sample) for n in members)
-        return [_log(header, samples)]
-
-
-def _log(header: _Header, samples: Iterable[_Sample]) -> Log:
-    entries = [_entry(sample, header.eval.model) for sample in samples]
+    with open_log(source) as (header, samples):
+        entries = [_read_sample(sample, header.eval.model, policy) for sample in samples]
+    spec = header.eval
     # Inspect numbers the samples of a dataset that has no ids.
     numbered = all(entry.item.isdecimal() for entry in entries)
     entries.sort(key=lambda entry: (len(entry.item) if numbered else 0, entry.item, entry.repeat))
-    names = list(dict.fromkeys(name for entry in entries for name in entry.scores))
-    for entry in entries:  # every scorer is meant for every sample
-        entry.scores = {name: entry.scores.get(name) for name in names}
-    main = (header.results and header.results.headline) or _Headline()
-    preferred = [f"{main.scorer}.{main.score}", main.scorer, *names]
-    usable = {
-        name for entry in entries for name, value in entry.scores.items() if value is not None
-    }
-    return Log(
-        header.eval.model,
+    names = _align_scores(entries, [scorer.name.split("/")[-1] for scorer in spec.scorers or ()])
+    headline = (header.results and header.results.headline) or InspectHeadline()
+    preferred = [f"{headline.scorer}.{headline.score}", headline.scorer, *names]
+    scorer = next((name for name in preferred if name in names), None)
+    reduced_names = _apply_reducers(header, headline, entries, names, policy, source.place)
+    settings = [spec.task_args, spec.solver, spec.solver_args, spec.model_args]
+    log = Attempt(
+        spec.model,
         entries,
-        scorer=next((name for name in preferred if name in usable), None),
-        task=header.eval.task,
+        scorer=reduced_names.get(scorer or "", scorer),
+        task=spec.task,
         ids=FROM_POSITION if numbered else None,
         finished=header.status == "success",
+        aliases=reduced_names,
+        path=source.path or PurePath(source.place),
+        task_id=spec.task_id,
+        created=spec.created,
+        settings=as_text([*settings, spec.model_generate_config]),
+        merged_from=frozenset(shard.log for shard in (spec.shards.ledger if spec.shards else ())),
     )
+    return [log]
 
 
-def _entry(sample: _Sample, model: str) -> Entry:
+def _align_scores(entries: Sequence[Entry], declared: Sequence[str]) -> list[str]:
+    """Give every sample every scorer, and name those that measured something or failed to."""
+    names = list(dict.fromkeys(name for entry in entries for name in entry.scores))
+    # An unscored sample has no keys where the others have a dict of scores.
+    roots = {name: name.rpartition(".")[0] for name in names}
+    measured = {name for entry in entries for name, v in entry.scores.items() if v is not None}
+    names = [name for name in names if name in measured or name not in roots.values()]
+    if any(_ALL_OTHERS in (entry.scorer_errors or ()) for entry in entries):
+        names += [name for name in declared if name not in names and name not in roots.values()]
+    for entry in entries:
+        entry.scores = {name: entry.scores.get(name) for name in names}
+        if errors := entry.scorer_errors:
+            entry.scorer_errors = None
+            for name in [name for name, value in entry.scores.items() if value is None]:
+                keys = [key for key in (name, roots.get(name, name), _ALL_OTHERS) if key in errors]
+                if keys:
+                    entry.fail_scorer(name, errors[keys[0]])
+            measured.update(entry.scorer_errors or ())
+    return [name for name in names if name in measured]
+
+
+def _apply_reducers(
+    header: InspectHeader,
+    headline: InspectHeadline,
+    entries: Sequence[Entry],
+    names: Sequence[str],
+    policy: Policy,
+    place: str,
+) -> dict[str, str]:
+    """Add the scores `NAME,REDUCER`, and say which of them each scorer's bare name stands for."""
+    reducers = (header.eval.config and header.eval.config.epochs_reducer) or []
+    if all(reducer in KEEP_EPOCHS for reducer in reducers):
+        return {}
+    main = headline.reducer if headline.reducer in reducers else reducers[0]
+    logged = _read_reductions(header)
+    found: dict[str, str] = {}
+    for name in names:
+        for reducer in [reducer for reducer in reducers if reducer not in KEEP_EPOCHS]:
+            # Inspect's own figures come first: a reducer's name does not give its threshold.
+            reduced = logged.get((name, reducer)) or reduce_epochs(entries, name, reducer)
+            if reduced is not None:
+                add_reduced_score(entries, name, f"{name},{reducer}", reduced)
+                found |= {name: f"{name},{reducer}"} if reducer == main else {}
+        for entry in entries:
+            entry.scores[f"{name},{MEAN}"] = entry.scores[name]
+            if reason := (entry.scorer_errors or {}).get(name):
+                entry.fail_scorer(f"{name},{MEAN}", reason)
+    is_needed = header.status == "success" and not (policy.scorer or policy.rescores)
+    if is_needed and names and not found and main not in KEEP_EPOCHS:
+        raise Error(
+            f"this log's epochs are reduced by {main!r}, but it does not hold the reduced scores",
+            code="unknown_scorer",
+            place=place,
+            fix=f"give the whole log, or compare the epochs' mean with --scorer {names[0]},{MEAN}",
+        )
+    return found
+
+
+def _read_reductions(header: InspectHeader) -> dict[tuple[str, str], dict[str, float | None]]:
+    """The reduced score of each item, by the score's name and the reducer."""
+    found: dict[tuple[str, str], dict[str, float | None]] = {}
+    reductions = header.reductions or (header.results and header.results.sample_reductions) or []
+    for reduction in reductions:
+        for sample in reduction.samples:
+            for name, value in _split_score(reduction.scorer, sample.value).items():
+                found.setdefault((name, reduction.reducer or MEAN), {})[str(sample.sample_id)] = (
+                    value
+                )
+    return found
+
+
+def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
     def text(content: Any) -> str:
         """Inspect keeps long text apart, under a reference."""
         if isinstance(content, list):
@@ -136,34 +151,61 @@ def _entry(sample: _Sample, model: str) -> Entry:
         attached = (sample.attachments or {}).get(key) if key != content else None
         return as_text(content if attached is None else parse(bytes(attached), key))
 
-    output = sample.output or _Output()
-    choice = output.choices[0] if output.choices else _Choice(_Message())
+    output = sample.output or InspectOutput()
+    choice = output.choices[0] if output.choices else InspectChoice()
     asked = [message for message in as_messages(sample.input) if message["role"] != "system"]
     # The usage of other models is that of graders.
-    usage = (sample.model_usage or {}).get(model) or output.usage or _Usage()
-    scores: dict[str, float | None] = {}
-    for name, score in (sample.scores or {}).items():
-        parts = score.value if isinstance(score.value, dict) else {"": score.value}
-        scores |= {f"{name}.{key}" if key else name: _value(part) for key, part in parts.items()}
-    return Entry(
+    usage = (sample.model_usage or {}).get(model) or output.usage or InspectUsage()
+    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    entry = Entry(
         item=str(sample.id),
         input="\n\n".join(text(m.get("content")) for m in asked) if asked else text(sample.input),
         expected=as_expected(sample.target),
         output=text(output.completion or choice.message.content),
-        error=(sample.error.message or "failed") if sample.error else None,
         repeat=sample.epoch,
         finish=choice.stop_reason,
         served_model=output.model or None,
         latency=sample.working_time or sample.total_time or output.time,
-        input_tokens=usage.input_tokens,
+        input_tokens=None if usage.input_tokens is None else usage.input_tokens + cached,
         output_tokens=usage.output_tokens,
         cost=usage.total_cost,
-        scores=scores,
         metadata=sample.metadata or {},
     )
+    is_settled = False  # by a person, who excluded the sample or scored it as an empty attempt
+    for name, score in (sample.scores or {}).items():
+        entry.scores |= _split_score(name, score.value)
+        if score.reason in _SCORER_FAULTS:
+            entry.scores |= dict.fromkeys(_split_score(name, score.value))
+            entry.fail_scorer(name, score.reason.replace("_", " "))
+        entry.excluded |= score.reason == "excluded" and score.value is None
+        is_settled |= score.reason in ("excluded", "zeroed")
+    if sample.error:
+        message = sample.error.message or "failed"
+        if _failed_in_scoring(sample):
+            entry.scorer_errors = {**(entry.scorer_errors or {}), _ALL_OTHERS: message}
+        elif policy.rescores or not is_settled:
+            entry.error = message
+    return entry
 
 
-def _value(value: Any) -> float | None:
+def _failed_in_scoring(sample: InspectSample) -> bool:
+    """Say whether a scorer had started before the sample's first error."""
+    for raw in sample.events or ():
+        event: InspectEvent = parse(raw, f"sample {sample.id}", InspectEvent)
+        if event.event == "error":
+            return False
+        if event.event in ("span_begin", "step") and event.type == "scorer":
+            return True
+    return False
+
+
+def _split_score(name: str, value: Any) -> dict[str, float | None]:
+    if not isinstance(value, Mapping):
+        return {name: _as_score(value)}
+    return {f"{name}.{key}": _as_score(part) for key, part in value.items()}
+
+
+def _as_score(value: Any) -> float | None:
     if not isinstance(value, str):
         return as_number(value)
     with suppress(ValueError):

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Raw, field, structs
 
+from shiftmap.core.direction import Way
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT
@@ -19,13 +20,19 @@ from shiftmap.readers.log import Entry, Log, as_expected, as_number
 from shiftmap.readers.source import Source, stem
 
 PASS = "success"
-_PROVIDER_ERROR = 2
+_ERROR = 2  # of the provider, or of grading if there is an output
 # Assertions whose value is an answer, rather than a rubric, a limit or code.
 _ANSWER_ASSERTION = re.compile(r"equals|i?contains(-any)?|starts-with|similar|factuality|regex")
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 # What promptfoo calls a test from a CSV file that gives it no description.
 _NUMBERED = re.compile(r"Row #\d+")
 _LONGEST_LABEL = 60
+# How promptfoo's own reason starts when a grader gave no grade. Its CSV and its older versions
+# have no other sign of that. An assertion's code that throws is not here: that is a way to fail.
+GRADER_FAULT = re.compile(
+    r"API (call )?error: |Webhook error: |Scoring function error: |No (output|embedding)$"
+    r"|Could not (perform remote grading|extract JSON from)|[\w -]{1,30} produced (a )?malformed"
+)
 
 
 class _Named(Record):
@@ -51,6 +58,7 @@ class _Response(Record, rename="camel"):
 class _Assertion(Record):
     type: str = ""
     value: Any = None
+    metric: Any = None
 
 
 class _Test(Record):
@@ -59,8 +67,22 @@ class _Test(Record):
     assertions: list[_Assertion] | None = field(name="assert", default=None)
 
 
-class _Grading(Record):
+class _GradingNotes(Record, rename="camel"):
+    grader_error: Any = None
+
+
+class _Grading(Record, rename="camel"):
+    passed: Any = field(name="pass", default=None)
     reason: Any = None
+    assertion: _Assertion | None = None
+    metadata: _GradingNotes | None = None
+    component_results: "list[_Grading | None] | None" = None
+
+    @property
+    def is_fault(self) -> bool:
+        if self.metadata and self.metadata.grader_error:
+            return True
+        return not self.passed and bool(GRADER_FAULT.match(as_text(self.reason)))
 
 
 class _Row(Record, rename="camel"):
@@ -120,7 +142,8 @@ def _cell(row: _Row) -> Cell:
     provider, variables = row.provider or _Named(), row.vars or {}
     # `error` is also set for an ordinary wrong answer.
     unanswered = row.error and response.output is None and row.grading_result is None
-    failed = row.failure_reason == _PROVIDER_ERROR or response.error or unanswered
+    errored = row.failure_reason == _ERROR
+    failed = response.error or unanswered or (errored and response.output is None)
     # A reply from the cache took no time and no tokens, whatever the model would have.
     tokens = (not response.cached and response.token_usage) or _Tokens()
     scores = {PASS: row.success, "score": row.success if row.score is None else row.score}
@@ -139,11 +162,36 @@ def _cell(row: _Row) -> Cell:
         scores={name: as_number(v) for name, v in (scores | (row.named_scores or {})).items()},
         metadata=variables | (test.metadata or {}),
     )
+    if errored and not failed:
+        for name in list(entry.scores):
+            entry.fail_scorer(name, as_text(row.error) or "grading raised an error")
+    elif row.grading_result and not failed:
+        _note_grader_faults(entry, row.grading_result, row.success)
     prompt = row.prompt.label or row.prompt.display or ""
     version = (row.prompt_idx, provider.label or provider.id or "", prompt)
     reason = row.grading_result.reason if row.grading_result else "No assertions"
     asserted = not row.success or reason != "No assertions"
     return Cell(version, as_text(test.description), variables, entry, asserted and not failed)
+
+
+def _note_grader_faults(entry: Entry, grading: _Grading, success: bool) -> None:
+    """Take back the scores that a grader never gave, which promptfoo records as zeros."""
+    parts = [part for part in grading.component_results or () if part]
+    faults = [part for part in (*parts, grading) if part.is_fault]
+    if not faults:
+        return
+    reason = as_text(faults[0].reason) or "the grader failed"
+    # Without thresholds or sets of assertions, one that really failed settles the test.
+    needs_all = not as_text(grading.reason).startswith("Aggregate score") and not any(
+        part.component_results for part in parts
+    )
+    is_settled = needs_all and any(part.passed is False and not part.is_fault for part in parts)
+    sound = {as_text(p.assertion.metric) for p in parts if p.assertion and not p.component_results}
+    sound -= {as_text(part.assertion.metric) for part in faults if part.assertion}
+    if success or is_settled:
+        sound.add(PASS)
+    for name in [name for name in entry.scores if name not in sound]:
+        entry.fail_scorer(name, reason)
 
 
 def _expected(test: _Test, variables: Mapping[str, Any]) -> str | None:
@@ -185,7 +233,9 @@ def logs(cells: Sequence[Cell], place: str, policy: Policy) -> list[Log]:
         if policy.gating and not asserted:  # such passes must not open a gate
             entries, scorer = [structs.replace(entry, scores={}) for entry in entries], None
         ids = None if described else FROM_INPUT
-        found.append(Log(label, entries, scorer, ids=ids, notices=notices))
+        # An assertion scores 1 when it holds, even if its metric is called toxicity.
+        directions: dict[str, Way] = {name: "higher" for entry in entries for name in entry.scores}
+        found.append(Log(label, entries, scorer, ids=ids, notices=notices, directions=directions))
     return found or [Log(stem(place), [], None)]
 
 

@@ -10,17 +10,22 @@ from shiftmap.core.policy import Policy
 from shiftmap.readers.delimited import grid
 from shiftmap.readers.log import Entry, Log, as_number
 from shiftmap.readers.source import Source
-from shiftmap.readers.tools.promptfoo import PASS, Cell, expected_variable, logs
+from shiftmap.readers.tools.promptfoo import GRADER_FAULT, PASS, Cell, expected_variable, logs
 
 _VERSION = re.compile(r"\[(.+?)\] (.*)", re.DOTALL)
 _DETAIL = re.compile(r"Status|Score|Named Scores|Grader Reason|Comment|Metric: .*", re.I)
 # Before it had a Status column, promptfoo wrote the result into the output's own cell.
 _RESULT = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \((-?[\d.]+)[^)\n]*\))?(?:\n\n| |$)")
 _REASON = re.compile(r"\n\n(?:Pass|Fail) Reason: ")
+# promptfoo puts an apostrophe before what a spreadsheet would take for a formula, but not a number.
+_ESCAPED = re.compile(
+    r"'[\s\u200b-\u200d\ufeff]*(?:[=@]|[-+](?!(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*\Z))"
+)
 
 
 def read(source: Source, policy: Policy) -> list[Log]:
     header, *rows = grid(source, ("Description", "Status", "Grader Reason"))
+    rows = [[cell[1:] if _ESCAPED.match(cell) else cell for cell in row] for row in rows]
     versions = {i: version for i, name in enumerate(header) if (version := _version(i, name))}
     # Each version's details follow its output.
     details: dict[int, dict[str, int]] = {column: {} for column in versions}
@@ -39,7 +44,7 @@ def read(source: Source, policy: Policy) -> list[Log]:
     if not any(has_results):
         return []
     statuses = sum(name.casefold() == "status" for name in header)
-    if any(details.values()) and statuses > sum("Status" in it for it in details.values()):
+    if any(details.values()) and statuses > sum("Status" in own for own in details.values()):
         raise Error(
             "a Status column does not follow its version's output, so its owner is unknown",
             code="unreadable_file",
@@ -78,17 +83,21 @@ def _entry(output: str, detail: Mapping[str, str], variables: Mapping[str, str])
             output = output.partition("\n---\n")[2]
     scores = {PASS: float(status == "PASS"), "score": _number(score or str(int(status == "PASS")))}
     named = {name.removeprefix("Metric: "): cell for name, cell in detail.items() if ": " in name}
-    return Entry(
+    reason = detail.get("Grader Reason", "")
+    entry = Entry(
         item="",
         input=_shown(list(variables.items())),
         expected=expected_variable(variables),
-        output=output,
-        error=None
-        if status in ("PASS", "FAIL")
-        else detail.get("Grader Reason") or output or "failed",
+        # Where the output is empty, promptfoo shows the reason for failing in its place.
+        output="" if status == "FAIL" and output == reason else output,
+        error=None if status in ("PASS", "FAIL") else reason or output or "failed",
         scores=scores | {name: _number(cell) for name, cell in named.items() if cell},
         metadata=variables,
     )
+    if status == "FAIL" and GRADER_FAULT.match(reason):
+        for name in list(entry.scores):
+            entry.fail_scorer(name, reason)
+    return entry
 
 
 def _shown(variables: Sequence[tuple[str, str]]) -> str:
