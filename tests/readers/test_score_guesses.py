@@ -65,9 +65,13 @@ def test_points_give_way_to_another_score():
     assert (result["verdict"], result["metric"]) == ("worse", "correct")
 
 
-def test_points_with_nothing_else_to_go_by_are_refused():
-    a, b = (without(side(right, score=6), "expected") for right in (60, 30))
-    assert "points" in refusal(a, b).message
+@pytest.mark.parametrize(
+    ("column", "cause"), [({"score": 6}, "points"), ({"success": True}, "call succeeded")]
+)
+def test_an_unmoved_column_with_nothing_else_to_go_by_is_refused(column, cause):
+    a, b = (without(side(right, **column), "expected") for right in (60, 30))
+    assert cause in refusal(a, b).message
+    assert compared(a, b, scorer=next(iter(column)))["delta"] == 0
 
 
 @pytest.mark.parametrize(
@@ -141,7 +145,7 @@ def test_a_rise_in_harm_is_worse_and_the_report_says_why(tmp_path):
     for suffix in ("txt", "md", "html", "xml", "json"):
         report.save(tmp_path / f"report.{suffix}")
         text = (tmp_path / f"report.{suffix}").read_text()
-        assert "toxicity_score" in text, suffix
+        assert "name has" in text, suffix
     assert compared(rows, lower_is_better=False)["verdict"] == "better"
     columns = {"score_a": "toxicity_score_a", "score_b": "toxicity_score_b"}
     assert compared(rows, columns=columns)["verdict"] == "worse"

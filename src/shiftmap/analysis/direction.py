@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shiftmap.analysis.outcomes import scores_of
 from shiftmap.analysis.scale import find_scale
-from shiftmap.core.direction import with_direction
+from shiftmap.core.direction import decide_direction, with_direction
 from shiftmap.core.policy import Policy
 from shiftmap.core.run import Run
 from shiftmap.report.comparison import Scale
@@ -13,4 +13,6 @@ from shiftmap.report.comparison import Scale
 def find_directed_scale(runs: Sequence[Run], policy: Policy) -> Scale:
     """Find the runs' scale and its direction. The baseline comes first."""
     versions = [run.info for run in runs]
-    return find_scale([scores_of(run)["value"] for run in runs], with_direction(policy, versions))
+    scale = find_scale([scores_of(run)["value"] for run in runs], with_direction(policy, versions))
+    direction = decide_direction(versions, policy)
+    return scale.model_copy(update={"direction_reason": direction.reason if direction else None})

@@ -83,10 +83,12 @@ def _replace_unmoved(
         return instead(None)
     if moved and not may_be_grades:
         return instead(moved[0])
-    if not (is_constant and values[0] in _FULL_MARKS) and _outputs_differ(runs):
+    is_status = name == "success" and is_constant and values[0] == 1
+    may_be_points = not (is_constant and values[0] in _FULL_MARKS)
+    if (is_status or may_be_points) and _outputs_differ(runs):
+        doubt = "say only that the call succeeded" if is_status else "be the question's points"
         raise Error(
-            f"the column {name!r} {sameness} while the outputs differ, so it may be the"
-            " question's points and not a score",
+            f"the column {name!r} {sameness} while the outputs differ, so it may {doubt}",
             code="ambiguous_column",
             place=runs[0].info.source,
             fix="name the score with --scorer NAME, or the right answers with"
@@ -119,7 +121,7 @@ def _check_agreement(
     if abs(net) <= 2 * math.sqrt(changes.height):  # within a sign test's noise
         return
     moved = changes.filter(pl.col("outputs") * net > 0)
-    if (moved["column"] * moved["outputs"]).sum() >= moved.height / 3:
+    if moved.select(pl.col("column").dot("outputs")).item() >= moved.height / 3:
         return
     turn = "right to wrong" if net < 0 else "wrong to right"
     followed = (moved["column"] == moved["outputs"]).sum()

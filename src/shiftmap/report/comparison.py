@@ -25,6 +25,9 @@ class Scale(Model):
     graded: bool = Field(description="False for pass/fail scores.")
     inferred: bool
     lower_is_better: bool
+    direction_reason: str | None = Field(
+        default=None, description="Why that way is good; null if higher is merely assumed to be."
+    )
     typical: float | None = Field(
         default=None, description="A's typical score, for scores with no natural bounds; else null."
     )

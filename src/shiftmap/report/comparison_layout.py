@@ -145,6 +145,7 @@ def _version_detail(result: Comparison, version: Version) -> str:
 def _notes(result: Comparison) -> Iterator[Note]:
     scale, table, counts = result.scale, result.contingency, result.counts
     direction = f"{'lower' if scale.lower_is_better else 'higher'} is better"
+    direction += f", as {scale.direction_reason}" if scale.direction_reason else ""
     if not scale.graded and (scale.lower_is_better or result.metric not in METRICS):
         yield Note(f"Scored by {result.metric!r}; {direction}.")
     if scale.graded:
