@@ -121,6 +121,14 @@ def test_a_flaw_in_a_combination_fails_the_gate_once():
     assert [check.status for check in report.result.checks()].count("failed") == 1
 
 
+def test_a_pair_asked_too_seldom_to_show_a_flaw_does_not_pass():
+    def status(cases):
+        scenario = grid((2,) * 6, graded=False, cases=cases)
+        return shiftmap.run(scenario, refusing("a1 b1"), gate=True, progress=False).exit_status
+
+    assert (status(1), status(2)) == (3, 1)
+
+
 def test_every_record_of_a_slot_with_three_varied_attributes_is_sent():
     records = [
         {"text": x + y + z, "x": x, "y": y, "z": z}

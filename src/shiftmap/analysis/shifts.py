@@ -1,6 +1,6 @@
 """Finding the shifts along a run's axes, corrected for how many were looked for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -102,6 +102,7 @@ def _unexpected(
     # An axis with no pairs at all is listed too: it was meant to be tested.
     tested = [it for it in found if strata[it.axis].height or not cells.lines[it.axis].height]
     family = len(tested) * groups
+    invariant = {along.axis for along in found if not along.moving.height}
 
     def corrected(among: Cells) -> list[float]:
         raw = [shift_p(as_answers(_joined(among, strata[it.axis])), rng, family) for it in tested]
@@ -113,7 +114,8 @@ def _unexpected(
         calls = cells.calls.with_columns(pl.col("answer", "label").fill_null(_FAILED))
         filled = corrected(replace(cells, calls=calls))
     for it, p, p_filled in zip(tested, p_values, filled, strict=True):
-        reach = smallest_p(strata[it.axis]["stratum"].n_unique(), design.first, design.more)
+        fewest = _count_fewest_strata(cells, strata[it.axis], invariant - {it.axis})
+        reach = smallest_p(fewest, design.first, design.more)
         it.p_value = min(float(p), 1.0)
         if design.first + design.more < 2:
             it.steady_doubt = "one answer to each variant cannot show noise; drop --repeats 1"
@@ -124,6 +126,19 @@ def _unexpected(
         it.steady_doubt = _unanswered(cells, it.axis) or it.steady_doubt
         if p <= ALPHA:
             _name_levels(cells, it, rng, family)
+
+
+def _count_fewest_strata(cells: Cells, strata: pl.DataFrame, others: Collection[Axis]) -> int:
+    """Count an axis's strata or, where it meets another's levels in only a few, those few.
+
+    A flaw that needs both axes can show only there.
+    """
+    firsts = strata["stratum"].unique().to_numpy()
+    fewest = len(firsts)
+    for axis in others:
+        counts = np.bincount(cells.levels[axis][firsts], minlength=1)
+        fewest = min([fewest, *counts[(counts > 0) & (counts < counts[0])].tolist()])
+    return fewest
 
 
 def _name_levels(cells: Cells, it: Findings, rng: np.random.Generator, family: int) -> None:
