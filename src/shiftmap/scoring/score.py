@@ -99,9 +99,10 @@ def _keys(expected: pl.Series, metric: Metric) -> pl.DataFrame:
 def _by_metric(rows: pl.DataFrame, keys: pl.DataFrame, name: str, policy: Policy) -> pl.DataFrame:
     metric = METRICS[name]
     outputs = rows["output"]
-    if "think>" not in (policy.extract or ""):
-        asks_for_tags = sure(keys["expected"].str.contains("think>", literal=True))
-        outputs = outputs.zip_with(asks_for_tags, drop_thinking(outputs))
+    drops_its_own = name == "auto" and policy.extract is None
+    if not drops_its_own and "think>" not in (policy.extract or ""):
+        asks_for_tags = keys["expected"].str.contains("think>", literal=True)
+        outputs = where(~sure(asks_for_tags), outputs, drop_thinking)
     found, timed_out = selected(outputs, field=policy.field, extract=policy.extract)
     if (field := policy.field) is not None:
         # Elsewhere a null is no answer, but it is the right one where null is expected.
