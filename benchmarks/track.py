@@ -104,7 +104,7 @@ def measure_creep():
 def measure_power():
     header("Change", "Plain KS, 20 against 20", "Ours, 20 against 20", "Ours, 10 against 60")
     for name, draws in simulated.CHANGES.items():
-        rates = [simulated.measure_power(*draws, 50, sizes) for sizes in ((20, 20), (60, 10))]
+        rates = [simulated.measure_power(*draws, 40, sizes) for sizes in ((20, 20), (60, 10))]
         rates.insert(0, simulated.measure_plain_ks_power(*draws, 1000))
         row(name, *(f"{rate:.0%}" for rate in rates))
 

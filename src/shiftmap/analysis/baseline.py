@@ -11,6 +11,7 @@ import numpy as np
 from shiftmap.analysis.diagnosis import causes_between
 from shiftmap.analysis.drift import (
     CREEP_ALPHA,
+    POOLED_ALPHA,
     Drift,
     LevelChange,
     Method,
@@ -99,6 +100,7 @@ def compare_with(
     before = pooled([*(by_id[run_id] for run_id in past.references.pooled), baseline])
     level_changes, outgrown = _compare_with_levels(past, by_id, current, method)
     alpha = ALPHA - CREEP_ALPHA if any(map(past.list_recent, past.references.levels)) else ALPHA
+    alpha = POOLED_ALPHA if past.references.pooled else alpha
     found = drift(before, current, method, alpha)
     errors = ErrorShift(
         baseline=found.error_rates[0],
@@ -123,7 +125,8 @@ def compare_with(
         passes = [it.passes_all(compared) for it in (before, current)]
         scores = [mean_scores(it.scores[compared]) for it in (before, current)]
         if rates := paired(before, passes[0], current, passes[1]):
-            overall |= _figures(rates, means(paired(before, scores[0], current, scores[1])))
+            both_means = means(paired(before, scores[0], current, scores[1]))
+            overall |= _figures(rates, both_means, past, ALPHA)
         if prompts > 1:
             overall["moved_prompts"] = _moved_prompts(run, before, current, compared)
     if errors.rose:
@@ -217,7 +220,7 @@ def _shift(
     before, after = (rules.in_own_units(index, it) for it in means(move.scores))
     statistic, ks_p = ks_of(move.scores)
     return AssertionShift(
-        **_figures(move.passes, (before, after), interval_alpha),
+        **_figures(move.passes, (before, after), past, interval_alpha),
         **_strength(p),
         name=rules.assertions[index].name,
         baseline_version=past.baseline.info.version,
@@ -229,14 +232,14 @@ def _shift(
 
 
 def _figures(
-    passes: Sequence[Pair], scores: tuple[float, float], alpha: float = ALPHA
+    passes: Sequence[Pair], scores: tuple[float, float], past: Past, alpha: float
 ) -> dict[str, Any]:
     before, after = means(passes)
     return {
         "baseline_pass_rate": before,
         "current_pass_rate": after,
         "shift": round(after - before, 12),
-        "interval": _interval(passes, after - before, alpha),
+        "interval": _interval(passes, after - before, len(past.references.pooled) + 1, alpha),
         "baseline_mean": scores[0],
         "current_mean": scores[1],
         "mean_shift": round(scores[1] - scores[0], 12),
@@ -249,12 +252,18 @@ def _strength(p: float | None) -> dict[str, Any]:
     return {"p_value": p, "significant": level < ALPHA, "evidence": evidence}
 
 
-def _interval(passes: Sequence[Pair], change: float, alpha: float) -> tuple[float, float]:
-    """The two pass rates' own margins of error, added in quadrature."""
-    (below_a, above_a), (below_b, above_b) = (
-        _reach(int(side.sum()), side.size, alpha)
-        for side in map(np.concatenate, zip(*passes, strict=True))
-    )
+def _interval(
+    passes: Sequence[Pair], change: float, baseline_runs: int, alpha: float
+) -> tuple[float, float]:
+    """Add the two pass rates' own margins of error in quadrature.
+
+    A pooled baseline gets the margin of error of one of its runs. An interval below zero stops a
+    build, and a narrower one would be a second test, with false alarms of its own.
+    """
+    before, after = map(np.concatenate, zip(*passes, strict=True))
+    outputs = math.ceil(before.size / baseline_runs)
+    below_a, above_a = _reach(round(before.mean() * outputs), outputs, alpha)
+    below_b, above_b = _reach(int(after.sum()), after.size, alpha)
     low, high = change - math.hypot(below_b, above_a), change + math.hypot(above_b, below_a)
     return round(max(low, -1), 6), round(min(high, 1), 6)
 

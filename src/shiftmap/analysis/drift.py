@@ -16,6 +16,9 @@ from shiftmap.stats.signflip import Tested
 # What the check for creep takes of the 5% of false alarms, when there are runs for it to pool.
 CREEP_ALPHA = 0.01
 CREEP_RUNS = 3
+# The main test's level against a pooled baseline. A false alarm also holds up the builds after it,
+# and even at this level two runs pooled show more than one run does at 0.04.
+POOLED_ALPHA = 0.02
 # With fewer, no shuffled p-value could survive the correction.
 _SHUFFLES_A_TEST = 500
 
