@@ -27,10 +27,10 @@ def compare(
     """
     policy = (policy or Policy()).updated(options)
     check_requirements(policy.require)
-    return report_comparison(read(*sources, policy=policy, store=store), policy)
+    return report_comparison(read(*sources, policy=policy, store=store), policy, store)
 
 
-def report_comparison(runs: Sequence[Run], policy: Policy) -> Report:
+def report_comparison(runs: Sequence[Run], policy: Policy, store: StoreLike = None) -> Report:
     """Score runs that `read` has ordered and paired, and compare each with the first."""
     if len(runs) < 2:
         raise Error(
@@ -40,4 +40,9 @@ def report_comparison(runs: Sequence[Run], policy: Policy) -> Report:
             fix="give a second file or run, or name the columns with --column output_a=NAME"
             " --column output_b=NAME or --column version=NAME",
         )
+    if all(run.info.kind == "evaluation" for run in runs):
+        from shiftmap.api.evaluation_compare import compare_evaluations
+
+        if (report := compare_evaluations(runs, policy, store)) is not None:
+            return report
     return Report(*compare_all(exclude_declined(scored(runs, policy)), policy), policy)
