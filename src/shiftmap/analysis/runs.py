@@ -79,7 +79,8 @@ def _summary(outcomes: Outcomes, policy: Policy) -> RunSummary:
         scale=side.scale,
         scored=units.drop_nulls("mean")["item"].n_unique(),
         calls=trials.height,
-        errors=int(side.failed.sum()),
+        errors=int(side.call_failed.sum()),
+        scorer_errors=int((side.failed & ~side.call_failed).sum()),
         failures=dict(list(failures.items())[:_MOST_FAILURES]),
         flags=_counted(side.scores["flag"].cast(pl.String)),
         flaky=int(side.unit_flaky.sum()) if trials.height > units.height else None,
@@ -150,7 +151,10 @@ def _unusable(side: Side, policy: Policy) -> Notice | None:
     run, failed = side.run, int(side.failed.sum())
     if failed * 2 > run.trials.height:
         calls = f"{failed:,} of {run.label}'s {count(run.trials.height, 'call')}"
-        return Notice("failed_calls_decide", f"{calls} failed. The same command asks them again.")
+        message = f"{calls} failed. The same command asks them again."
+        if unscored := failed - int(side.call_failed.sum()):
+            message = f"{calls} have no score, {unscored:,} of them because the scorer failed."
+        return Notice("failed_calls_decide", message)
     if run.info.status == "running":
         unfinished = (notice for notice in run.info.notices if notice.code == "unfinished")
         return next(unfinished, Notice("unfinished", f"{run.label} is unfinished."))

@@ -47,6 +47,7 @@ class RunSummary(Part):
     calls: int = Field(description="Answers asked for, retries apart.")
     planned_calls: int | None
     errors: int = Field(description="Failed calls.")
+    scorer_errors: int = Field(default=0, description="Answers on which the scorer failed.")
     failures: dict[str, int] = Field(description="The commonest errors, and their counts.")
     flags: dict[str, int] = Field(description="Answers that were more than right or wrong.")
     flaky: int | None = Field(description="Items whose repeats disagree; null without repeats.")
@@ -103,7 +104,8 @@ def _scopes(run: RunSummary) -> list[Scope]:
         bounds = dict.fromkeys(("accuracy", "score"), part.bounds) if part.bounds else {}
         return Scope(subject, groups, quantities, shares, bounds)
 
-    whole = {"errors": run.errors, "flaky": run.flaky, "items": run.scored, **run.means}
+    whole = {"flaky": run.flaky, "items": run.scored, **run.means}
+    whole["errors"] = run.errors + run.scorer_errors
     whole["error_rate"] = run.errors / run.calls if run.calls else None
     found = [scope(run.label, (WHOLE,), run, **whole)]
     for it in run.slices:

@@ -36,7 +36,7 @@ def blocks(result: DatasetRuns) -> list[Block]:
         told = result.comparison.warnings
         notes = [Note(it.message, "unknown") for it in result.warnings if it not in told]
         compared = result.comparison.blocks()
-        if len(runs) <= 2 and any(run.errors * 2 > run.calls for run in runs):
+        if len(runs) <= 2 and any((run.errors + run.scorer_errors) * 2 > run.calls for run in runs):
             compared = compared[:1]  # scores of the few calls that were answered would mislead
         return [*compared, _runs_table(runs), *_failures(runs), *notes]
     headline = _headline(next((run for run in runs if run.unusable), runs[0]))
@@ -83,7 +83,10 @@ def _headline(run: RunSummary) -> Headline:
     )
     if run.bounds is None:
         return Headline(f"{text}.")
-    failed = f"{run.errors:,} of {count(run.calls, 'call')} failed"
+    causes = [f"{run.errors:,} of {count(run.calls, 'call')} failed"] if run.errors else []
+    if run.scorer_errors:
+        causes.append(f"the scorer failed on {count(run.scorer_errors, 'answer')}")
+    failed = " and ".join(causes)
     return Headline(f"{text}, but {failed}: with them, {_span(run, run.bounds)}.", "unknown")
 
 
