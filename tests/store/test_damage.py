@@ -36,6 +36,7 @@ def execute(path, sql):
         "UPDATE runs SET label = x'ff00'",
         "UPDATE runs SET label = CAST(x'ff' AS TEXT)",
         "UPDATE shiftmap_version SET version_num = '0000'",
+        "UPDATE runs SET spec = 'junk'",
         "DROP TABLE trials",
     ],
 )
@@ -59,3 +60,15 @@ def test_no_call_is_paid_for_and_nothing_written_when_a_page_is_damaged(path, ta
     with pytest.raises(shiftmap.Error, match="the store is damaged"):
         shiftmap.run(ROWS, target, progress=False)
     assert (target.requests, path.read_bytes()) == ([], before)
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["evaluations.outcome", "evaluations.margin", "assertions.definition", "assertions.mean"],
+)
+def test_a_damaged_evaluation_is_named_as_damage(tmp_path, column):
+    spec = tmp_path / "evaluation.yaml"
+    spec.write_text("prompts: [hi]\ntarget: sim:good\nassertions:\n  - {type: length, max: 50}\n")
+    shiftmap.run(spec, progress=False)
+    execute(tmp_path / "store.db", "UPDATE {} SET {} = 'junk'".format(*column.split(".")))
+    assert CliRunner().invoke(app, ["show", "1"]).exception.code == "damaged_store"

@@ -115,12 +115,17 @@ class Evaluations:
         for row in self.store.query(select(tables.evaluations).filter_by(run_id=run_id)):
             modes = select(tables.modes).filter_by(run_id=run_id).order_by(tables.modes.c.position)
             assertions = self._assertions([row["run_id"]])[row["run_id"]]
-            return Record(
-                **_of(Record, row),
-                **_read_json_fields(row, assertions),
-                assertions=assertions,
-                modes=[StoredMode(**_of(StoredMode, it)) for it in self.store.query(modes)],
-            )
+            with self.store.database.decoding():
+                record = Record(
+                    **_of(Record, row),
+                    **_read_json_fields(row, assertions),
+                    assertions=assertions,
+                    modes=[StoredMode(**_of(StoredMode, it)) for it in self.store.query(modes)],
+                )
+                for assertion in assertions:
+                    msgspec.json.decode(assertion.definition or "{}")
+                # SQLite does not hold a column to its type.
+                return msgspec.convert(asdict(record), Record)
         return None
 
     def newest(
@@ -210,14 +215,15 @@ class Evaluations:
         assertions = self._assertions([row["run_id"] for row in found])
         points = []
         last: dict[str, tuple[str, float | None]] = {}
-        for row in found:
-            readings = []
-            for it in assertions[row["run_id"]]:
-                rule = it.definition, it.threshold
-                figures = {"name": it.name, "pass_rate": it.pass_rate, "mean": it.mean}
-                readings.append(Reading(**figures, redefined=last.get(it.name, rule) != rule))
-                last[it.name] = rule
-            points.append(Point(**row, assertions=readings))
+        with self.store.database.decoding():
+            for row in found:
+                readings = []
+                for it in assertions[row["run_id"]]:
+                    rule = it.definition, it.threshold
+                    figures = {"name": it.name, "pass_rate": it.pass_rate, "mean": it.mean}
+                    readings.append(Reading(**figures, redefined=last.get(it.name, rule) != rule))
+                    last[it.name] = rule
+                points.append(Point(**row, assertions=readings))
         return points
 
     def judgements(self, digests: Sequence[str]) -> dict[str, float]:

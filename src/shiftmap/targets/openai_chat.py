@@ -146,7 +146,7 @@ def _usage(usage: Any) -> Usage | None:
         details = usage.get("prompt_tokens_details") or {}
         cached = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
         return Usage(sent, written, *map(int, cached))
-    except (TypeError, KeyError, ValueError, AttributeError):
+    except (TypeError, KeyError, ValueError, AttributeError, OverflowError):
         return None  # odd counts are no reason to lose the answer
 
 
