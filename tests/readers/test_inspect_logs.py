@@ -178,3 +178,12 @@ def test_logs_of_different_samples_are_joined_only_under_the_same_settings(
     save(tmp_path / "1.json", log([sample("a")], task_args={}))
     save(tmp_path / "2.json", log([sample("b")], task_args=arguments))
     assert len(read(tmp_path)) == versions
+
+
+@pytest.mark.parametrize(("good", "bad"), [("C", "I"), (0.1, 0.9)])
+def test_a_scorer_named_for_a_harm_is_good_when_low_unless_it_gives_letter_grades(good, bad):
+    a, b = (
+        log([sample(number, scores={"toxicity": {"value": value}}) for number in range(40)])
+        for value in (good, bad)
+    )
+    assert compare(a, b).to_dict()["verdict"] == "worse"

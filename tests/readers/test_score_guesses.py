@@ -234,6 +234,13 @@ def test_a_collapse_on_one_scale_is_worse(healthy, collapsed):
     assert compared(drawn(healthy, 1), drawn(collapsed, 2))["verdict"] == "worse"
 
 
+def test_small_suites_on_one_scale_are_not_refused_by_chance():
+    rng = random.Random(0)
+    for _ in range(25):
+        a, b = (scores(rng.choices([3, 4, 5, 6], [3, 3, 3, 1], k=10)) for _ in "ab")
+        assert compared(a, b, behaviour=False)["items"] == 10
+
+
 def test_an_amount_has_no_top_but_has_a_unit():
     assert compared(paired("latency_score", 0.8, 4.0))["verdict"] == "worse"
     assert refusal(paired("latency_score", 800, 0.9)).code == "scales_differ"

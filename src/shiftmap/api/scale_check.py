@@ -13,8 +13,8 @@ from shiftmap.core.run import Run
 LARGEST_SCORE = 1e100
 # The tops of the scales that people score on.
 _TOPS = (1, 5, 10, 100)
-# Fewer scores than this stay in one half of a scale by chance.
-_FEWEST_SCORES = 10
+# How seldom two versions that score alike may be refused because one has all the high scores.
+_FALSE_REFUSALS = 0.002
 # Seconds against milliseconds, give or take a real change.
 _UNIT_RATIO = 300
 
@@ -72,12 +72,13 @@ def _scales_differ(narrow: pl.Series, wide: pl.Series, *, looks_better: bool) ->
     top, wide_top = _top(narrow), _top(wide)
     if top >= wide_top or top not in _TOPS[:-1] or _largest(narrow) <= 0:
         return False
-    if len(narrow) < _FEWEST_SCORES and wide_top < 20 * top:
-        return False
     beyond = _mean(wide > top)
+    by_chance = (len(wide) / (len(wide) + len(narrow))) ** (beyond * len(wide))
+    if by_chance > _FALSE_REFUSALS and not (beyond >= 0.5 and _largest(wide) > 20 * top):
+        return False
     reaches_top = _largest(narrow) == top
     if wide_top > 10 and _largest(wide) <= 20:  # past 10, but far from filling 0 to 100
-        return looks_better and top < 10 and beyond >= 0.5 and len(narrow) >= _FEWEST_SCORES
+        return looks_better and top < 10 and beyond >= 0.5
     if looks_better:
         if reaches_top and _is_whole(narrow):
             return beyond >= 0.1

@@ -41,8 +41,13 @@ _ALL_OTHERS = ""
 
 
 def read(source: Source, policy: Policy) -> list[Log]:
+    entries = []
+    lettered: set[str] = set()  # C is good, whatever the scorer is called
     with open_log(source) as (header, samples):
-        entries = [_read_sample(sample, header.eval.model, policy) for sample in samples]
+        for sample in samples:
+            entries.append(_read_sample(sample, header.eval.model, policy))
+            scores = (sample.scores or {}).items()
+            lettered.update(name for name, score in scores if score.value in ("C", "I"))
     spec = header.eval
     # Inspect numbers the samples of a dataset that has no ids.
     numbered = all(entry.item.isdecimal() for entry in entries)
@@ -61,6 +66,12 @@ def read(source: Source, policy: Policy) -> list[Log]:
         ids=FROM_POSITION if numbered else None,
         finished=header.status == "success",
         aliases=reduced_names,
+        directions={
+            name: "higher"
+            for entry in entries[:1]
+            for name in entry.scores
+            if name.partition(",")[0] in lettered
+        },
         path=source.path or PurePath(source.place),
         task_id=spec.task_id,
         created=spec.created,
