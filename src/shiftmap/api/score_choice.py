@@ -117,7 +117,7 @@ def _check_agreement(
         column=(pl.col("value_b") - pl.col("value")).sign(),
     )
     changes = changes.drop_nulls().filter(pl.col("outputs") != 0)
-    net = changes["outputs"].sum()
+    net = int(changes["outputs"].sum())
     if abs(net) <= 2 * math.sqrt(changes.height):  # within a sign test's noise
         return
     moved = changes.filter(pl.col("outputs") * net > 0)
