@@ -2,7 +2,6 @@
 
 import sys
 from collections import Counter
-from itertools import product
 from statistics import median
 
 from tests.stopping.replay import FILES, replay
@@ -15,7 +14,7 @@ from tests.stopping.simulated import (
 )
 
 RUNS = 1000
-WHOLE_RUNS = 100  # through shiftmap.run, which takes up to a second each
+WHOLE_RUNS = 100  # through shiftmap.run, which takes half a second each
 SEEDS = 20
 TRUTHS = {
     "unchanged": {},
@@ -53,10 +52,10 @@ def error_rates():
 
 def gates():
     print("Through shiftmap.run and its gate")
-    for (items, setting), drop in product([(1200, FIRST_COMPARISON), (2000, {})], (0, 0.03)):
-        _, statuses, calls = simulate_runs(WHOLE_RUNS, items, drop, churn=True, **setting)
+    for drop in (0, 0.03):
+        _, statuses, calls = simulate_runs(WHOLE_RUNS, 1200, drop, churn=True, **FIRST_COMPARISON)
         print(
-            f"  {items} items, {drop:.0%} worse: {calls.mean():.0f} calls,"
+            f"  1200 items, {drop:.0%} worse: {calls.mean():.0f} calls,"
             f" passed {(statuses == 0).mean():.0%}, failed {(statuses == 1).mean():.0%}"
         )
 

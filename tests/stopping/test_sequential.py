@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 from shiftmap.analysis.effects import Standard
 from shiftmap.runner.lineup import Lineup
 from shiftmap.stats.sequential import Bounds, Goal, Rule, Wager, estimates
-from tests.stopping.simulated import SLOW_WHEN_WRONG, passed, simulate, simulate_whole
+from tests.stopping.simulated import (
+    SLOW_WHEN_WRONG,
+    passed,
+    simulate,
+    simulate_runs,
+    simulate_whole,
+)
 
 LARGE, SMALL = Rule(0.05, small_suite=False), Rule(0.05, small_suite=True)
 GOAL = Goal(-0.03, 0)
@@ -99,6 +105,12 @@ def test_a_small_suite_loses_little_power():
     verdicts, _ = simulate(600, 1200, 0.03, churn=True, runs=1, older=0)
     whole = simulate_whole(600, 1200, 0.03, churn=True)
     assert (verdicts == "worse").mean() > (whole == "worse").mean() - 0.1
+
+
+def test_a_simulated_drop_stops_a_whole_run_with_history_and_fails_its_gate():
+    verdicts, statuses, calls = simulate_runs(1, 2000, 0.2)
+    assert (verdicts[0], statuses[0]) == ("worse", 1)
+    assert calls[0] < 200
 
 
 def test_less_is_asked_ahead_as_a_stop_comes_near():
