@@ -85,7 +85,7 @@ def overhead():
 
 def measure_unchanged():
     header("Unchanged scores", "Assertions", "Series of 40", "Flagged", "Fails", "Most in a series")
-    cases = [(name, 1, 15) for name in simulated.UNCHANGED]
+    cases = [(name, 1, 20) for name in simulated.UNCHANGED]
     for name, assertions, series in [*cases, ("continuous", 10, 3), ("pass rate 0.9", 10, 3)]:
         found = simulated.measure_false_alarms(simulated.UNCHANGED[name], series, 40, assertions)
         rates = (f"{rate:.1%}" for rate in found.mean(axis=(0, 1)))
