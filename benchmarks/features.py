@@ -9,7 +9,7 @@ import shiftmap
 from benchmarks import inputs
 from benchmarks.interfaces import started
 from benchmarks.timing import SHIFTMAP, header, row, side_by_side
-from shiftmap.core.policy import METRICS
+from shiftmap.core.options import METRICS
 
 LARGE = 100_000
 COLUMNS = ("CLI", "Python", "HTTP", "MCP", "pytest")

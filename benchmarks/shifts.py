@@ -80,7 +80,7 @@ def time_large_map():
     from shiftmap import Policy, Run, Scenario
     from shiftmap.api.map import map_runs
     from shiftmap.api.map_plans import plan_map
-    from shiftmap.runner.options import RunOptions
+    from shiftmap.core.options import RunOptions
 
     scenario = Scenario(
         prompt="{a} {b} {c} {n}",

@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from shiftmap.api.run import arun, run
     from shiftmap.api.sources import read
     from shiftmap.core.errors import Error
-    from shiftmap.core.policy import Policy
+    from shiftmap.core.options import Policy
     from shiftmap.core.run import Run
     from shiftmap.scenario.scenario import Scenario
     from shiftmap.store.store import Store
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Error",
     "Policy",
@@ -34,7 +34,7 @@ __all__ = [
 # Loaded on first use: Polars and SQLAlchemy would add half a second to `--help` and to pytest.
 _HOMES = {
     "Error": "core.errors",
-    "Policy": "core.policy",
+    "Policy": "core.options",
     "Report": "api.report",
     "Run": "core.run",
     "Scenario": "scenario.scenario",

@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.runs import read_all
 
 

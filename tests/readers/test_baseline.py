@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import shiftmap
 from shiftmap.api.uploads import Upload, compare_uploads
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.datasets import read_dataset
 from shiftmap.readers.runs import read_all
 from shiftmap.readers.source import Limits

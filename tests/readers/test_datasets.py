@@ -3,7 +3,7 @@ import json
 import pytest
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.datasets import read_dataset
 from tests.readers.saving import FORMATS, column, read
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import shiftmap
 from shiftmap.core.direction import direction_of
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.runs import read_runs
 from shiftmap.readers.source import Limits
 

@@ -12,7 +12,7 @@ import pytest
 
 from shiftmap import compare
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers import delimited, frames, records
 from shiftmap.readers.runs import read_runs
 from shiftmap.readers.source import MB, Limits

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 from shiftmap.core.errors import Error
+from shiftmap.core.options import RunOptions
 from shiftmap.core.target import CallError, Reply
 from shiftmap.runner.caller import MOST_TIMEOUTS, OUTAGE
-from shiftmap.runner.options import RunOptions
 from tests.runner.fakes import Scripted, failing, gather, plan_of
 
 

@@ -8,10 +8,9 @@ import polars as pl
 
 from shiftmap.api.map import map_runs
 from shiftmap.api.map_plans import plan_map
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Run
 from shiftmap.core.schema import TRIALS, with_missing
-from shiftmap.runner.options import RunOptions
 from shiftmap.scenario.scenario import Scenario
 
 ACCESS = """\

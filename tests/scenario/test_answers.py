@@ -7,7 +7,7 @@ import pytest
 import shiftmap
 from shiftmap.api.baselines import pin
 from shiftmap.api.map import map_runs
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.scenario.library import shipped
 from tests.scenario.maps import access, answered, card, perfect
 

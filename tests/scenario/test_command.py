@@ -11,8 +11,7 @@ from shiftmap import Error
 from shiftmap.api.history import show
 from shiftmap.api.map_plans import plan_map
 from shiftmap.cli.app import app
-from shiftmap.core.policy import Policy
-from shiftmap.runner.options import RunOptions
+from shiftmap.core.options import Policy, RunOptions
 from tests.scenario.maps import ACCESS, access, decision
 
 

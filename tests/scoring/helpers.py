@@ -1,6 +1,6 @@
 import polars as pl
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.scoring.score import score
 
 

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import METRICS, Policy
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
 from shiftmap.scoring.score import metric_name, score, score_sides
 from shiftmap.scoring.traits import traits

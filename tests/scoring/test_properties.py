@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftmap.core.policy import METRICS, Policy
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
 from shiftmap.scoring import expected as kinds
 from shiftmap.scoring import score as scoring

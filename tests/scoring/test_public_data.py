@@ -5,7 +5,7 @@ import lzma
 import polars as pl
 import pytest
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.scoring.score import score
 
 AGREEMENT = {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.scoring import patterns
 from shiftmap.scoring.score import score
 from tests.scoring.helpers import outcomes, scored, trials

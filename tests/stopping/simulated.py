@@ -16,9 +16,8 @@ import shiftmap
 from shiftmap.analysis.effects import Standard
 from shiftmap.analysis.planning import Answers, Past, choose_rule, draw
 from shiftmap.api.stopping import goal_of
-from shiftmap.core.policy import ALPHA, Policy
+from shiftmap.core.options import ALPHA, DEFAULT_CONCURRENCY, Policy
 from shiftmap.runner.lineup import Lineup
-from shiftmap.runner.options import DEFAULT_CONCURRENCY
 from shiftmap.stats.paired import estimate
 from shiftmap.stats.sequential import estimates
 from shiftmap.stats.tally import Tally

@@ -10,8 +10,8 @@ import pytest
 from sqlalchemy import event, make_url
 
 from shiftmap.core.errors import Error
+from shiftmap.core.options import RunOptions
 from shiftmap.core.run import Provenance
-from shiftmap.runner.options import RunOptions
 from shiftmap.store import journal
 from shiftmap.store.claims import Claims, Wanted
 from shiftmap.store.store import Store

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import shiftmap
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 
 
 def beta(mean, concentration=10):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.scoring.score import score
 

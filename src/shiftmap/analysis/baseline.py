@@ -22,7 +22,7 @@ from shiftmap.analysis.drift import (
     unmended,
 )
 from shiftmap.analysis.sample import Sample, by_prompt, mean_scores, means, paired, pooled
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Run
 from shiftmap.report.evaluation import (

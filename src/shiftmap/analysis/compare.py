@@ -20,8 +20,8 @@ from shiftmap.analysis.trust import (
     unreadable,
     weigh_failures,
 )
+from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.parallel import in_background
-from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import UNSCORABLE, Flag
 from shiftmap.report.comparison import (

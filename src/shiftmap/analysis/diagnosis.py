@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.analysis.modes import OTHER
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.core.run import Run
 from shiftmap.readers.assemble import IDS
 from shiftmap.report.evaluation import BaselineComparison, Cause, Diagnosis, Example, Mode, Side

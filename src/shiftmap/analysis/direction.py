@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from shiftmap.analysis.outcomes import scores_of
 from shiftmap.analysis.scale import find_scale
 from shiftmap.core.direction import decide_direction, with_direction
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.report.comparison import Scale
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shiftmap.analysis.sample import ROUNDING, Sample, means, paired, pooled
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.report.evaluation import Direction, Test
 from shiftmap.stats.energy import SHUFFLES, UNTESTED, Pair, energy_test, smallest_p
 from shiftmap.stats.holm import holm

@@ -10,7 +10,7 @@ import polars as pl
 from shiftmap.analysis.outcomes import Outcomes
 from shiftmap.analysis.pairing import Groups
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
 from shiftmap.report.comparison import Scale, Slice

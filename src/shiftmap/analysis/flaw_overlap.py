@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shiftmap.analysis.cells import Cells
 from shiftmap.analysis.flaw_combination import measure_change
 from shiftmap.analysis.shifts import step_answers
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.stats.shifts import shift_p
 from shiftmap.stats.tally import Floats
 

@@ -11,7 +11,7 @@ from shiftmap.analysis.cells import Cells, differences, mean, per_case
 from shiftmap.analysis.flaw_combination import NEGLIGIBLE, find_combination, measure_change
 from shiftmap.analysis.flaw_overlap import FlawExtent, Mask, choose_distinct
 from shiftmap.analysis.shifts import Findings, Step, steps
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.core.schema import tag_column
 from shiftmap.report.map_words import RIGHT, WRONG
 from shiftmap.report.scorecard import Exchange, Flaw

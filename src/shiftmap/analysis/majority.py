@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from shiftmap.analysis.effects import BLANK_TAG
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.report.comparison import Comparison
 from shiftmap.report.envelope import Tallies
 from shiftmap.report.evidence import SIDES, Evidence, tag_facet

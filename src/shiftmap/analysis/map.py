@@ -10,7 +10,7 @@ from shiftmap.analysis.compare import compare_all
 from shiftmap.analysis.map_evidence import map_evidence
 from shiftmap.analysis.scorecard import scorecard
 from shiftmap.analysis.shifts import as_answers
-from shiftmap.core.policy import ALPHA, Policy
+from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
 from shiftmap.report.comparison import Comparison, Comparisons

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.analysis.sample import Sample, known_mean, mean_scores
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.report.evaluation import Mode
 from shiftmap.report.wording import excerpt
 from shiftmap.scoring.answers import read_answers

@@ -14,7 +14,7 @@ from shiftmap.analysis.outcomes import Outcomes, Side, outcomes_of
 from shiftmap.analysis.stopped import lone_notice, remembered, with_compared_scores
 from shiftmap.analysis.suggest import NAME_EXPECTED, suggestion
 from shiftmap.analysis.trust import CANNOT_SCORE, NEAR_ZERO, most_items_left_out, share_flagged
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import BAD_EXPECTED, NO_ANSWER, TRIALS, with_missing
 from shiftmap.report.evidence import Evidence

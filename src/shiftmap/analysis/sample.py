@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.analysis.scale import find_scale
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.scoring.assertions import Assertion
 from shiftmap.stats.energy import Pair

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.report.comparison import Scale
 
 # In the order tried. One is taken only if the scores reach its upper half: a range that is too

@@ -9,7 +9,7 @@ import polars as pl
 from shiftmap.analysis.cells import Cells, mean, per_case
 from shiftmap.analysis.flaws import describe_flaws
 from shiftmap.analysis.shifts import MOST_UNANSWERED, Findings, find_shifts
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
 from shiftmap.report.map_words import RIGHT, UNREADABLE

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.analysis.cells import Cells, mean, measured, per_case
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.core.schema import tag_column
 from shiftmap.report.scorecard import Shift
 from shiftmap.scenario.slots import Axis

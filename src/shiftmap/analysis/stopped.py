@@ -19,7 +19,7 @@ from shiftmap.analysis.outcomes import Outcomes, outcomes_of, scores_of
 from shiftmap.analysis.planning import Answers
 from shiftmap.analysis.trust import COMPLETE_OR_REMOVE, describe_failures, unreadable
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.core.schema import Flag
 from shiftmap.report.comparison import Comparison, Comparisons, Reach, Reading, Scale, Slice
@@ -54,8 +54,7 @@ def remembered(policy: Policy, runs: Sequence[Run]) -> Policy:
         return policy
     if runs[-1].info.status == "finished" and not _is_own(record, runs[0], runs[-1]):
         return policy
-    return replace(
-        policy,
+    return policy.updated(
         margin=record.margin if policy.margin is None and not policy.gating else policy.margin,
         scale=policy.scale or record.scale,
         lower_is_better=(
@@ -113,7 +112,7 @@ def compare_minding_stops(
     if not before.trials.height:
         raise Error(f"{a.label} has none of the items that run {b.info.id} was tested on")
     # The fixed comparison describes the items. Each of its inferences is then replaced.
-    result, evidence = fixed(before, tested, replace(policy, gate=False, require=()), scale, alpha)
+    result, evidence = fixed(before, tested, policy.updated(gate=False, require=()), scale, alpha)
     outcomes = outcomes_of(before, tested, scale)
     trial = outcomes.b.groups.pick(pl.int_range(tested.trials.height, eager=True)).to_numpy()
     baseline, runs = Answers.of(outcomes.a), 1

@@ -2,11 +2,10 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import polars as pl
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
 from shiftmap.scoring.score import score
@@ -38,15 +37,15 @@ def _alternatives(run: Run, policy: Policy) -> Iterator[tuple[float, str]]:
     if not run.has("output") or run.trials.is_empty():
         return
     sample = next(run.batches()).head(_SAMPLE_TRIALS)
-    plain = replace(policy, extract=None, field=None)
+    plain = policy.updated(extract=None, field=None)
     if run.has("expected"):
         overridden = " without --extract or --field" if policy.extract or policy.field else ""
         for metric in ("auto", "contains", "numeric", "regex"):
-            scores = score(sample, replace(plain, metric=metric))
+            scores = score(sample, plain.updated(metric=metric))
             yield _mean(scores), f"--metric {metric}{overridden}"
     for tag in run.tags[:_MOST_COLUMNS]:
         trials = sample.with_columns(expected=pl.col(tag_column(tag)).cast(pl.String))
-        scores = score(trials, replace(plain, metric="auto"))
+        scores = score(trials, plain.updated(metric="auto"))
         yield _mean(scores), f"--column {shlex.quote(f'expected={tag}')}"
 
 

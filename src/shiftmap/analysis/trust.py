@@ -8,7 +8,7 @@ from shiftmap.analysis.aliases import find_unlisted_aliases
 from shiftmap.analysis.effects import Standard, overall, per_item
 from shiftmap.analysis.outcomes import Outcomes, Side
 from shiftmap.analysis.suggest import suggestion
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import BAD_EXPECTED, NO_ANSWER, Flag
 from shiftmap.report.comparison import ErrorRate

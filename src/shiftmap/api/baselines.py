@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shiftmap.api.stored import stored_runs
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.runs import read_runs
 from shiftmap.report.wording import listing

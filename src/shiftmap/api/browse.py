@@ -10,7 +10,7 @@ from shiftmap.api.compare import compare
 from shiftmap.api.report import Report
 from shiftmap.api.stored import stored_runs
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.render.items import item_batches
 from shiftmap.report.wording import listing
 from shiftmap.store.store import Store

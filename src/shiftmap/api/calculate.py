@@ -12,7 +12,7 @@ from shiftmap.analysis.outcomes import scores_of
 from shiftmap.api.scored import scored
 from shiftmap.api.uploads import labelled
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import Flag
 from shiftmap.readers.runs import read_text
@@ -42,7 +42,8 @@ _LIMITS = Limits(max_cells=4 * MOST_CHARACTERS)
 
 def calculate(inputs: Inputs, links: Links) -> Envelope:
     # The envelope makes its own lists, from the evidence.
-    policy = Policy(metric=inputs.metric, tolerance=inputs.tolerance, max_listed=0, behaviour=False)
+    given = inputs.model_dump(include={"tolerance"}, exclude_unset=True)
+    policy = Policy(metric=inputs.metric, **given, max_listed=0, behaviour=False)
     runs, format = _read_pair(inputs.data, policy)
     given = inputs.model_dump(by_alias=False, exclude_unset=True, exclude={"data"})
     runs = labelled(runs, given.get("label_a"), given.get("label_b"))

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from shiftmap.core.errors import Error
+from shiftmap.core.options import RunOptions
 from shiftmap.core.plan import PLANNED, Plan
 from shiftmap.core.run import Notice, Run, RunStatus
 from shiftmap.core.schema import KEY, tag_names, with_missing
@@ -20,7 +21,6 @@ from shiftmap.runner.caller import OUTAGE, Caller, window
 from shiftmap.runner.calls import Call, Outcome, Pending, first_samples, in_order
 from shiftmap.runner.identity import identify
 from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
-from shiftmap.runner.options import RunOptions
 from shiftmap.runner.progress import Progress
 from shiftmap.runner.referee import Referee
 from shiftmap.runner.snapshot import Snapshot, runs_own_code

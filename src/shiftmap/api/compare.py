@@ -1,31 +1,32 @@
 """Compare versions' results on the same items."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from typing import Any
 
 from shiftmap.analysis.compare import compare_all
 from shiftmap.api.report import Report
 from shiftmap.api.scored import scored
 from shiftmap.api.sources import Source, StoreLike, read
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Options, Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.unscored import exclude_declined
 from shiftmap.report.gate import check_requirements
+from shiftmap.scoring.batches import with_lists_read_alike
 
 
 def compare(
     *sources: Source,
     policy: Policy | None = None,
     store: StoreLike = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Report:
     """Compare each version with the baseline: the first source, or the one that its names show.
 
     A source is a file or a folder of logs, a Polars or pandas frame, a list of dicts, a `Run`, or
     a stored run's id, version tag or pin. The options are the fields of `Policy`.
     """
-    policy = (policy or Policy()).updated(options)
+    policy = (policy or Policy()).updated(**options)
     check_requirements(policy.require)
     return report_comparison(read(*sources, policy=policy, store=store), policy, store)
 
@@ -45,4 +46,6 @@ def report_comparison(runs: Sequence[Run], policy: Policy, store: StoreLike = No
 
         if (report := compare_evaluations(runs, policy, store)) is not None:
             return report
-    return Report(*compare_all(exclude_declined(scored(runs, policy)), policy), policy)
+    return Report(
+        *compare_all(exclude_declined(with_lists_read_alike(scored(runs, policy))), policy), policy
+    )

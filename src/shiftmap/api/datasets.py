@@ -17,8 +17,8 @@ from shiftmap.api.stopping import EarlyStop, Question
 from shiftmap.api.stored import versions_in_labels
 from shiftmap.core.direction import with_direction
 from shiftmap.core.errors import Error
+from shiftmap.core.options import METRICS, Policy, RunOptions
 from shiftmap.core.plan import Plan
-from shiftmap.core.policy import METRICS, Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.core.target import Target
@@ -27,7 +27,6 @@ from shiftmap.readers.versions import with_reason
 from shiftmap.report.dry_run import DryRun, Sample
 from shiftmap.report.runs_layout import NOTHING_TO_GATE
 from shiftmap.runner.estimate import estimate
-from shiftmap.runner.options import RunOptions
 from shiftmap.runner.progress import Progress
 from shiftmap.scoring.batches import with_lists_read_alike
 from shiftmap.scoring.score import score

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -18,34 +18,23 @@ from shiftmap.api.measures import measuring
 from shiftmap.api.report import Report
 from shiftmap.api.tracking import Tracker, identity_of, load_earlier, method_of
 from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.plan import Plan
-from shiftmap.core.policy import Policy
-from shiftmap.core.run import Provenance
+from shiftmap.core.run import Notice, Provenance
 from shiftmap.core.target import Target, TargetLike
+from shiftmap.core.tasks import Task
+from shiftmap.report.dry_run import DryRun, Sample
 from shiftmap.report.evaluation import Test
 from shiftmap.report.gate import check_requirements
 from shiftmap.runner.blocking import block_on
-from shiftmap.runner.options import RunOptions
+from shiftmap.runner.estimate import estimate
 from shiftmap.scoring.assertions import check_scorable
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
-from shiftmap.targets.resolve import SHARED_SETTINGS, resolve_target
+from shiftmap.targets.resolve import resolve_target
 
 Prompts = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Mapping[str, Any]]
 Assertions = Sequence[Mapping[str, Any] | Callable[..., Any]]
-
-_OPTIONS = (
-    "concurrency",
-    "timeout",
-    "retries",
-    "max_calls",
-    "max_cost",
-    "fresh",
-    "resume",
-    "progress",
-    "sample_seed",
-)
-_POLICY = ("gate", "require", "seed")
 
 
 def evaluate(
@@ -83,29 +72,21 @@ async def aevaluate(
     the baseline is the pinned run, or else the latest that passed. Other keywords are the model's
     `temperature`, `max_tokens` and `base_url`, and the runner's options, such as `concurrency`.
     """
-    if unknown := [it for it in keywords if it not in (*SHARED_SETTINGS, *_OPTIONS, *_POLICY)]:
-        from shiftmap.scenario.document import suggest
-
-        known = [*(aevaluate.__kwdefaults__ or ()), *SHARED_SETTINGS, *_OPTIONS, *_POLICY]
-        fix = suggest(unknown[0], known, f"use one of: {', '.join(known)}")
-        raise Error(f"there is no option {unknown[0]!r}", code="invalid_option", fix=fix)
-
-    def among(names: Sequence[str]) -> dict[str, Any]:
-        return {name: keywords[name] for name in names if keywords.get(name) is not None}
+    options, policy = split_options(keywords, also_known=tuple(aevaluate.__kwdefaults__ or ()))
+    options.refuse_unused(Task.EVALUATION)
+    policy.refuse_unused(Task.EVALUATION)
 
     given: dict[str, Any] = {
         "prompt": read_prompt_files(prompt),
         "assertions": assertions,
-        "runs": runs,
+        "runs": options.repeats or runs,
         "system": system,
     }
     given |= {"name": name, "project": project, "version": version, "accept": accept}
     given |= {"min_pass_rate": min_pass_rate, "test": test, "margin": margin}
-    target = resolve_target(model, {**(settings or {}), **among(SHARED_SETTINGS)})
-    job = Job(checked(Spec, given), target, compare_against, judge, embedder)
-    return await run_job(
-        job, open_store(store), RunOptions(**among(_OPTIONS)), Policy(**among(_POLICY))
-    )
+    target = resolve_target(model, {**(settings or {}), **options.target_settings})
+    job = Job(checked(Spec, given), target, compare_against or options.against, judge, embedder)
+    return await run_job(job, open_store(store), options, policy)
 
 
 @dataclass(frozen=True)
@@ -140,6 +121,8 @@ class Job:
 async def run_job(job: Job, store: Store, options: RunOptions, policy: Policy) -> Report:
     spec = job.spec
     check_requirements(policy.require)
+    if options.dry_run:
+        return Report(_describe(job), policy=policy)
     assertions = settled(spec.assertions, spec.min_pass_rate)
     identity = identity_of(spec, assertions, keyed(spec.prompt), job.target.info.name)
     plan = job.plan(identity.name)
@@ -154,10 +137,22 @@ async def run_job(job: Job, store: Store, options: RunOptions, policy: Policy) -
     async with measuring(assertions, job.judge, options) as (measures, judge):
         method = method_of(spec, policy)
         tracker = Tracker(identity, measures, method, earlier, evaluations, spec.accept, embedder)
-        options = replace(options, baselines=spared)
+        options = options.updated(baselines=spared)
         async with collecting(plan, [job.target], store, options) as (run,):
             if judge:
                 judge.charge([run])
             judged = await tracker.assess(run)
     tracker.keep(judged)
     return tracker.report(judged, policy)
+
+
+def _describe(job: Job) -> DryRun:
+    spec = job.spec
+    plan = job.plan(spec.name or "")
+    judged = sum(it.type == "semantic" for it in settled(spec.assertions, spec.min_pass_rate))
+    more = f"A judge would add up to {judged * plan.most_calls:,} calls, which are not priced here."
+    return DryRun(
+        runs=[estimate(plan, job.target)],
+        samples=[Sample(label=plan.info.label, system=spec.system, input=plan.trials["input"][0])],
+        warnings=[Notice("judge_calls", more)] if judged and job.judge else [],
+    )

@@ -13,7 +13,7 @@ from shiftmap.api.measures import plain_measure
 from shiftmap.api.report import Report
 from shiftmap.api.stored_evaluations import judge_stored
 from shiftmap.api.tracking import ALL_ASSERTIONS, Earlier, Judged, Tracker
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.report.evaluation_comparison import EvaluationComparison, EvaluationComparisons
 from shiftmap.report.evidence import stacked
@@ -48,7 +48,7 @@ def compare_evaluations(runs: Sequence[Run], policy: Policy, store: StoreLike) -
         items, make_evidence = compare_runs(
             _score_overall(scored, assertions, baseline.label),
             _score_overall(judged.scored[0], assertions, candidate.label),
-            replace(policy, scorer=None, gate=False, require=()),
+            policy.updated(scorer=None, gate=False, require=()),
         )
         comparisons.append(EvaluationComparison.combine(items, judged.assessment.result))
         evidence.append(make_evidence)

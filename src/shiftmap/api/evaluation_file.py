@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,31 +11,15 @@ from pydantic import AliasChoices, Field
 
 from shiftmap.api.evaluate import Job, run_job
 from shiftmap.api.evaluation_prompts import read_prompt_files
-from shiftmap.api.evaluation_spec import Prompt, Spec, checked, settled
-from shiftmap.api.lineage import Against
+from shiftmap.api.evaluation_spec import Prompt, Spec, checked
 from shiftmap.api.report import Report
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
-from shiftmap.core.run import Notice
+from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.target import TargetLike
 from shiftmap.readers.decode import decode
-from shiftmap.report.dry_run import DryRun, Sample
-from shiftmap.runner.estimate import estimate
-from shiftmap.runner.options import RunOptions
 from shiftmap.scenario.document import Document, load
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import resolve_target
-
-_NOT_FOR_EVALUATIONS = (
-    "metric",
-    "scorer",
-    "extract",
-    "field",
-    "tolerance",
-    "scale",
-    "lower_is_better",
-    "by",
-)
 
 
 class FileSpec(Spec):
@@ -76,8 +59,6 @@ async def run_file(
     policy: Policy,
     *,
     settings: Mapping[str, Any],
-    against: Against | None,
-    dry_run: bool,
 ) -> Report:
     """What the command gives wins over the file. Paths in the file start from its own folder."""
     document = load(text, str(path))
@@ -86,13 +67,7 @@ async def run_file(
     spec = spec.model_copy(
         update={"name": spec.name or _name(path)} | {k: it for k, it in given.items() if it}
     )
-    unused = list(policy.given(*_NOT_FOR_EVALUATIONS))
-    unused += (it for it in ("quick", "constrain", "perturb", "cases") if getattr(options, it))
-    if unused:
-        message = f"--{unused[0].replace('_', '-')} is not for an evaluation"
-        raise Error(
-            message, code="invalid_option", fix="leave it out; assertions decide the scores"
-        )
+    against = options.against
     models = list(targets) or [_from(path.parent, it) for it in [spec.model] if it]
     if len(models) != 1:
         fix = "add `model:` to the file, or give one --target"
@@ -103,9 +78,7 @@ async def run_file(
     own = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
     judge = options.judge or (spec.judge and _from(path.parent, spec.judge))
     job = Job(spec, resolve_target(models[0], {**own, **settings}), against, judge, spec.embedder)
-    if dry_run:
-        return Report(_describe(job), policy=policy)
-    return await run_job(job, store, replace(options, judge=None), policy)
+    return await run_job(job, store, options.updated(judge=None), policy)
 
 
 def _with_files_read(document: Document, text: str, folder: Path) -> Any:
@@ -148,15 +121,3 @@ def _name(path: Path) -> str:
     whole = path.resolve()
     root = next((it for it in whole.parents if (it / ".git").exists()), Path.cwd())
     return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else whole.name
-
-
-def _describe(job: Job) -> DryRun:
-    spec = job.spec
-    plan = job.plan(spec.name or "")
-    judged = sum(it.type == "semantic" for it in settled(spec.assertions, spec.min_pass_rate))
-    more = f"A judge would add up to {judged * plan.most_calls:,} calls, which are not priced here."
-    return DryRun(
-        runs=[estimate(plan, job.target)],
-        samples=[Sample(label=plan.info.label, system=spec.system, input=plan.trials["input"][0])],
-        warnings=[Notice("judge_calls", more)] if judged and job.judge else [],
-    )

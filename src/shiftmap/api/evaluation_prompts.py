@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.datasets import read_dataset
 from shiftmap.readers.decode import decode
 

@@ -1,11 +1,20 @@
 """Listing stored runs, and reporting on them again without a call."""
 
+from collections.abc import Sequence
+
 from shiftmap.api.datasets import report_on
 from shiftmap.api.report import Report
-from shiftmap.api.stored import baseline_run, stored_runs, tested_against, versions_in_labels
+from shiftmap.api.stored import (
+    baseline_run,
+    refuse_choice_of_baseline,
+    stored_runs,
+    tested_against,
+    versions_in_labels,
+)
 from shiftmap.api.trends import recent_trends
-from shiftmap.core.policy import Policy
-from shiftmap.core.run import Provenance
+from shiftmap.core.options import Policy
+from shiftmap.core.run import Provenance, Run
+from shiftmap.core.tasks import Task
 from shiftmap.report.history import History, StoredRun
 from shiftmap.store.store import Pin, StoreLike, Tally, open_store
 
@@ -43,7 +52,11 @@ def show(
         for ref in refs or [None]
         for run in stored_runs(ref, store, project=project, even_empty=True)
     ]
-    if len(runs) == 1 and runs[0].info.kind == "evaluation" and policy.metric is None:
+    task = _task_of(runs, policy)
+    policy.refuse_unused(task)
+    if against is None:
+        refuse_choice_of_baseline(policy)
+    if task is Task.EVALUATION:
         from shiftmap.api.stored_evaluations import show_evaluation
 
         return show_evaluation(runs[0], store, policy, against)
@@ -55,11 +68,22 @@ def show(
 
         if (report := compare_evaluations(versions_in_labels(versions), policy, store)) is not None:
             return report
-    if all(run.info.kind == "scenario" for run in runs):
+    if task in Task.MAP:
         from shiftmap.api.map import map_runs
 
         return map_runs(runs, policy, against=baseline)
     return report_on(runs, store, policy, baseline)
+
+
+def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
+    if len(runs) == 1 and runs[0].info.kind == "evaluation" and policy.metric is None:
+        return Task.EVALUATION
+    if not all(run.info.kind == "scenario" for run in runs):
+        return Task.COMPARE_STORED
+    from shiftmap.api.map_plans import stored_reading
+
+    is_scenario = stored_reading(runs[0].info, Policy()).scenario is not None
+    return Task.SCENARIO if is_scenario else Task.PERTURBED_DATASET
 
 
 def _entry(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:

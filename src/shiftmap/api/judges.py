@@ -4,16 +4,16 @@ import hashlib
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
+from shiftmap.core.options import RunOptions
 from shiftmap.core.run import Run
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.report.wording import excerpt
 from shiftmap.runner.budget import Budget
 from shiftmap.runner.judging import ask_judge
-from shiftmap.runner.options import RunOptions
 from shiftmap.scoring.identity import code_digest
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.targets.dependencies import digest_function
@@ -62,7 +62,7 @@ class Judge:
 async def ready_judge(given: TargetLike, options: RunOptions) -> AsyncIterator[Judge]:
     """A missing key is raised here, before any answer is paid for."""
     target = resolve_target(given)
-    budget = Budget([target], replace(options, max_calls=None))
+    budget = Budget([target], options.updated(max_calls=None))
     async with target:
         fingerprint = target.info.fingerprint or code_digest(given)
         if getattr(target, "entry", None):  # a Python file, whose kept verdicts depend on its code

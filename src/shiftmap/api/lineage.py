@@ -7,7 +7,7 @@ from shiftmap.analysis.drift import CREEP_RUNS
 from shiftmap.api.baselines import adopt
 from shiftmap.api.stored import baseline_run, stored_runs
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Provenance, Run
 from shiftmap.report.evaluation import Chosen

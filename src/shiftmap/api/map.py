@@ -16,15 +16,14 @@ from shiftmap.api.report import Report
 from shiftmap.api.scorers import scorer_of, with_scores
 from shiftmap.api.stored import versions_in_labels
 from shiftmap.core.errors import Error
+from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.plan import Plan
-from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import TRIALS, tag_column, with_missing
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.report.map_preview import MapPreview, PlannedAxis
 from shiftmap.report.scorecard import Variant
 from shiftmap.runner.estimate import estimate
-from shiftmap.runner.options import RunOptions
 from shiftmap.scenario.design import CELL, lines, role
 from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.spec import Answer
@@ -182,7 +181,8 @@ def _judge_for(
     # A simulated model answers with the label itself.
     if wanted and not options.judge and not all(it.info.simulated for it in targets):
         raise Error("this scenario's answers need a judge", fix="add --judge openai:MODEL")
-    return options.judge
+    judge: TargetLike | None = options.judge
+    return judge
 
 
 def _rehearse(

@@ -9,14 +9,13 @@ import polars as pl
 
 from shiftmap.api.plans import check_calls
 from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.plan import Plan
-from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance
 from shiftmap.core.schema import SCORES, TRIALS, Flag, tag_column, with_missing
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.map_words import UNREADABLE
 from shiftmap.report.wording import count
-from shiftmap.runner.options import RunOptions
 from shiftmap.scenario import document, rounds
 from shiftmap.scenario.design import CELL, MOST_GROUPS, Design, compared_answers
 from shiftmap.scenario.grid import MOST_PROMPTS
@@ -135,18 +134,14 @@ def _with_options(scenario: Scenario, options: RunOptions, policy: Policy) -> Sc
     changes = {
         "repeats": _repeats(options),
         "cases": options.cases,
-        "seed": policy.seed,
         "constrain": options.constrain,
         "perturb": options.perturb and parse_kinds([*scenario.perturb, *options.perturb]),
     }
-    changes = {key: value for key, value in changes.items() if value}
+    changes = {key: value for key, value in changes.items() if value} | policy.given("seed")
     return _with_policy(scenario.updated(**changes) if changes else scenario, policy)
 
 
 def _with_policy(scenario: Scenario, policy: Policy) -> Scenario:
-    if policy.metric or policy.scorer:
-        fix = "leave it out, and say under `answer` how to read an output"
-        raise Error("a scenario takes no --metric or --scorer", code="invalid_option", fix=fix)
     given = policy.given("field", "extract", "tolerance")
     return (
         scenario.updated(answer=scenario.to_dict().get("answer", {}) | given) if given else scenario
@@ -192,9 +187,6 @@ def _schema(answer: Answer) -> dict[str, Any]:
 def _dataset(
     plan: Plan, options: RunOptions, policy: Policy
 ) -> tuple[Provenance, pl.DataFrame, Reading]:
-    if options.constrain or options.judge:
-        fix = "leave it out, or write a spec; --metric scores a dataset"
-        raise Error("--constrain and --judge need a scenario's `answer`", fix=fix)
     items, kinds = plan.trials.drop("repeat"), parse_kinds(options.perturb)
     if options.cases and options.cases < items.height:
         items = items.sample(options.cases, seed=policy.seed)

@@ -11,12 +11,12 @@ import polars as pl
 from shiftmap.api.judges import Judge, Keep, ready_judge, scored_once
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
+from shiftmap.core.options import RunOptions
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import SCORES
 from shiftmap.core.target import TargetLike
 from shiftmap.report.evaluation_words import quoted
 from shiftmap.report.wording import excerpt
-from shiftmap.runner.options import RunOptions
 from shiftmap.scoring import judge as judging
 from shiftmap.scoring import local
 from shiftmap.scoring.assertions import SUBJECT, Assertion, call_function, score_rows, scores_of

@@ -14,7 +14,7 @@ from shiftmap.analysis.planning import Answers, Past
 from shiftmap.analysis.scale import find_scale
 from shiftmap.api.scorers import with_scores
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import METRICS, Policy
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.readers.pairing import aligned
 from shiftmap.report.comparison import Scale

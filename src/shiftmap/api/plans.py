@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy
 from shiftmap.core.plan import PLANNED, Plan, repeated
-from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance
 from shiftmap.core.schema import tag_column, tag_names, with_missing
 from shiftmap.core.target import Target

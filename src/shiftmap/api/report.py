@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, Literal, Self, get_args
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.render.items import check_items_path, item_batches, write_items
 from shiftmap.render.terminal import to_terminal
 from shiftmap.report.blocks import Block, Note

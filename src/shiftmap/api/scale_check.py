@@ -6,7 +6,7 @@ import polars as pl
 
 from shiftmap.core.direction import is_quantity, with_direction
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 
 # Beyond this a score stands for infinity, and its square is near overflowing.

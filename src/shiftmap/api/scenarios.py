@@ -4,9 +4,9 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from shiftmap.core.errors import Error
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.readers.decode import decode
-from shiftmap.scenario.document import MOST_CHARACTERS, suggest
+from shiftmap.scenario.document import MOST_CHARACTERS
 from shiftmap.scenario.library import shipped, shipped_names
 from shiftmap.scenario.scenario import Scenario
 
@@ -53,7 +53,7 @@ def copy_scenario(name: str, destination: Path | None = None) -> Path:
     """Write a shipped scenario to a new file, by default NAME.yaml."""
     names = shipped_names()
     if name not in names:
-        fix = suggest(name, names, f"use one of: {', '.join(names)}")
+        fix = suggest_name(name, names, f"use one of: {', '.join(names)}")
         raise Error(f"there is no scenario {name!r}", code="not_found", fix=fix)
     path = destination or Path()
     path = path / f"{name}.yaml" if path.is_dir() else path

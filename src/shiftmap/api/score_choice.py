@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.core.direction import with_direction
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
 from shiftmap.readers.columns import is_main_score

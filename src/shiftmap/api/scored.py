@@ -6,7 +6,7 @@ from dataclasses import replace
 from shiftmap.api.scale_check import check_same_scale, check_size
 from shiftmap.api.score_choice import choose_score
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.readers.assemble import SCORE_GUESSED
 from shiftmap.scoring.batches import score_runs

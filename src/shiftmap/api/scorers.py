@@ -10,7 +10,7 @@ import polars as pl
 
 import shiftmap
 from shiftmap.api.scored import scored
-from shiftmap.core.policy import METRICS, Policy
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, Flag
 from shiftmap.scoring.score import metric_name
@@ -36,7 +36,7 @@ def with_scores(run: Run, policy: Policy, scorer: Scorer, store: Store) -> Run:
     """Scored by the policy's metric. A user's function may be a judge that costs money, so what
     it has already scored is read from the store.
     """
-    name, policy = metric_name(policy), replace(policy, metric=policy.metric or "auto", scorer=None)
+    name, policy = metric_name(policy), policy.updated(metric=policy.metric or "auto", scorer=None)
     scores = pl.DataFrame(schema=SCORES)
     if policy.metric not in METRICS and run.info.id and run.trials.height:
         kept = store.scores(run, scorer).with_row_index("row")

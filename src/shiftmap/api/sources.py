@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Options, Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.formats import Readable
 from shiftmap.readers.runs import read_all
@@ -25,11 +25,11 @@ def read(
     *sources: Source,
     policy: Policy | None = None,
     store: StoreLike = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> list[Run]:
     """Every version in the sources, in order. They are those that `compare` takes."""
     found = [part for source in sources for part in _resolved(source, store)]
-    return read_all(found, (policy or Policy()).updated(options)) if found else []
+    return read_all(found, (policy or Policy()).updated(**options)) if found else []
 
 
 def _resolved(source: Source, store: StoreLike) -> "Sequence[Readable | Run]":

@@ -15,8 +15,8 @@ from shiftmap.api.collect import collecting
 from shiftmap.api.past import Archive, bounded_scale
 from shiftmap.api.scorers import with_scores
 from shiftmap.core.errors import Error
+from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.plan import Plan
-from shiftmap.core.policy import ALPHA, Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES
 from shiftmap.core.target import Target
@@ -24,7 +24,6 @@ from shiftmap.readers.pairing import aligned
 from shiftmap.report.gate import WHOLE, parse_requirement
 from shiftmap.report.stopping import Outlook, Record
 from shiftmap.runner.lineup import Lineup
-from shiftmap.runner.options import RunOptions
 from shiftmap.runner.referee import Referee
 from shiftmap.scoring.score import metric_name, score
 from shiftmap.stats.sequential import Goal

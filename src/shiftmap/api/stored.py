@@ -7,7 +7,7 @@ from dataclasses import replace
 from shiftmap.analysis.stopped import refuse_as_baseline
 from shiftmap.api.scorers import with_current_scores
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.readers.runs import read_runs
 from shiftmap.report.stopping import Record
@@ -83,6 +83,13 @@ def baseline_run(ref: str | int | Run, store: Store, policy: Policy, new: Proven
         runs = alike
     refuse_as_baseline(runs[0].info, new)
     return runs[0]
+
+
+def refuse_choice_of_baseline(policy: Policy) -> None:
+    """Raise if the user chose among the versions of `--against`, but did not give it."""
+    if policy.a is not None:
+        fix = "leave it out: the baseline is the first that you name"
+        raise Error("--a chooses among the versions of --against", code="invalid_option", fix=fix)
 
 
 def tested_against(runs: Sequence[Run], store: Store) -> int | None:

@@ -7,7 +7,7 @@ from shiftmap.api.measures import Measure
 from shiftmap.api.report import Report
 from shiftmap.api.tracking import Earlier, Judged, Tracker, centroids, load_earlier
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.report.evaluation import NO_REGRESSION
 from shiftmap.report.result import Check, Status

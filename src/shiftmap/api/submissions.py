@@ -26,7 +26,7 @@ from shiftmap.api.measures import Measure, plain_measure
 from shiftmap.api.report import Report
 from shiftmap.api.tracking import Earlier, Tracker, identity_of, load_earlier, method_of
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.runner.blocking import block_on

@@ -16,7 +16,7 @@ from shiftmap.api.evaluation_spec import Judging, digest_of, name_of
 from shiftmap.api.lineage import Identity, Lineage
 from shiftmap.api.measures import Measure, measured
 from shiftmap.api.report import Report
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Notice, Run
 from shiftmap.report.evaluation import Chosen
@@ -251,7 +251,7 @@ def identity_of(
 
 
 def method_of(spec: Judging, policy: Policy) -> Method:
-    margin = policy if policy.margin is not None else replace(policy, margin=spec.margin)
+    margin = policy if policy.margin is not None else policy.updated(margin=spec.margin)
     return Method(spec.test, margin.margin_share, policy.seed, margin.margin is not None)
 
 

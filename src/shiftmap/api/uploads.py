@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from shiftmap.api.compare import report_comparison
 from shiftmap.api.report import Report
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.archive import open_archive, read_member
 from shiftmap.readers.baseline import differ_by_version, find_baseline
@@ -77,7 +77,7 @@ def compare_uploads(
         except Error as error:
             error.place = error.place and re.sub(rf"{re.escape(scratch)}.\d+.", "", error.place)
             raise
-    return report_comparison(labelled(runs, *labels), replace(policy, a=None, b=None))
+    return report_comparison(labelled(runs, *labels), policy.updated(a=None, b=None))
 
 
 def find_baseline_file(names: Sequence[str]) -> int:

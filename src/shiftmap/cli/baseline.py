@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from shiftmap.cli.options import StoreOption
-from shiftmap.core.policy import Policy
 from shiftmap.core.text import printable
 
 if TYPE_CHECKING:
@@ -88,6 +87,7 @@ def import_(
 ) -> None:
     """Store a file's runs, and pin them."""
     from shiftmap.api import baselines
+    from shiftmap.core.options import Policy
 
     pins = baselines.import_file(
         file, name=name, project=project, version=version, policy=Policy(a=a), store=store

@@ -2,17 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from shiftmap.cli.emit import check_outputs, emit
-from shiftmap.cli.options import OutputOptions, PolicyOptions, StoreOption, with_option_groups
+from shiftmap.cli.options import OutputOptions, StoreOption, taking_options, with_option_groups
+from shiftmap.core.tasks import Task
 
 app = typer.Typer()
 
 
-@app.command()
+@app.command(cls=taking_options(Task.COMPARE))
 @with_option_groups
 def compare(
     sources: Annotated[
@@ -23,8 +24,8 @@ def compare(
         ),
     ],
     output: OutputOptions,
-    options: PolicyOptions,
     store: StoreOption = None,
+    **options: Any,
 ) -> None:
     """Compare versions' results on the same items.
 
@@ -41,4 +42,4 @@ def compare(
 
         kept += store_files(store)
     check_outputs(output, kept)
-    emit(api.compare(*sources, policy=options.policy(), store=store), output)
+    emit(api.compare(*sources, store=store, **options), output)

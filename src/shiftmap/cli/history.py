@@ -2,14 +2,15 @@
 
 import sys
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from shiftmap.cli.emit import check_outputs, emit
-from shiftmap.cli.options import OutputOptions, PolicyOptions, StoreOption, with_option_groups
+from shiftmap.cli.options import OutputOptions, StoreOption, taking_options, with_option_groups
 from shiftmap.core.errors import Error
+from shiftmap.core.tasks import Task
 
 app = typer.Typer()
 
@@ -67,11 +68,10 @@ def history(
         emit(api.history(store, project=project, version=version, limit=limit), output)
 
 
-@app.command()
+@app.command(cls=taking_options(Task.COMPARE_STORED | Task.SCENARIO))
 @with_option_groups
 def show(
     output: OutputOptions,
-    options: PolicyOptions,
     refs: Annotated[
         list[str] | None,
         Argument(metavar="[REF ...]", help="Ids, version tags or pins.  [default: the latest]"),
@@ -81,16 +81,18 @@ def show(
     ] = None,
     project: Project = None,
     store: StoreOption = None,
+    **options: Any,
 ) -> None:
     """Report on stored runs again, with no new call.
 
     --metric, --extract, --field and --tolerance score the stored answers afresh.
     """
     from shiftmap.api import history as api
+    from shiftmap.core.options import Policy
     from shiftmap.store.location import store_files
 
     check_outputs(output, [*filter(None, [against]), *store_files(store)])
-    policy = options.policy()
+    policy = Policy(**options)
     emit(
         api.show(*refs or [], store=store, policy=policy, project=project, against=against), output
     )

@@ -1,23 +1,30 @@
-"""Options that several commands share, declared once."""
+"""Turning the option models into flags, and the flags that only the command line has."""
 
 import functools
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import typer
 from typer import Option
+from typer.core import TyperCommand
+from typer.main import get_command
 
-from shiftmap.core.errors import Error
-from shiftmap.core.policy import METRICS, Policy
+from shiftmap.core.tasks import Task
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
+
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 
 StoreOption = Annotated[
     str | None,
     Option(
         "--store",
         metavar="PATH|URL",
-        help="Where runs are kept.  [default: $SHIFTMAP_STORE, else .shiftmap/store.db]",
+        help="Where runs are kept. By default, $SHIFTMAP_STORE, or else .shiftmap/store.db.",
     ),
 ]
 
@@ -26,7 +33,7 @@ StoreOption = Annotated[
 class OutputOptions:
     format: Annotated[
         Literal["text", "json", "markdown", "junit", "html"] | None,
-        Option("--format", help="How to write the report.  [default: text]"),
+        Option("--format", help="How to write the report. By default, text."),
     ] = None
     output: Annotated[
         list[Path] | None,
@@ -43,104 +50,73 @@ class OutputOptions:
     ] = None
 
 
-@dataclass(frozen=True)
-class PolicyOptions:
-    gate: Annotated[
-        bool, Option("--gate", help="Exit 1 when worse, and 3 when the data cannot tell.")
-    ] = False
-    require: Annotated[
-        list[str] | None,
-        Option(metavar="EXPR", help="Exit 1 unless this holds, as in 'accuracy>=0.9'. Repeatable."),
-    ] = None
-    margin: Annotated[
-        float | None, Option(metavar="POINTS", help="The drop that you can accept.  [default: 3]")
-    ] = None
-    metric: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help=f"{', '.join(METRICS)}, or python:FILE.py:FUNCTION."
-            "  [default: the file's own scores, else auto]",
-        ),
-    ] = None
-    scorer: Annotated[
-        str | None, Option(metavar="NAME", help="Which of the file's own scores to use.")
-    ] = None
-    tolerance: Annotated[float, Option(help="How far a number may be from the expected.")] = (
-        Policy.tolerance
-    )
-    extract: Annotated[
-        str | None, Option(metavar="REGEX", help="Take the answer from this pattern's last match.")
-    ] = None
-    field: Annotated[
-        str | None, Option(metavar="PATH", help="Take the answer from this JSON field.")
-    ] = None
-    scale: Annotated[str | None, Option(metavar="LOW:HIGH", help="The range of graded scores.")] = (
-        None
-    )
-    lower_is_better: Annotated[
-        bool | None,
-        Option(
-            "--lower-is-better/--higher-is-better",
-            help="Which way is good.  [default: as the score's name says, else higher]",
-        ),
-    ] = None
-    by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Slice by this column too. Repeatable.")
-    ] = None
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="ROLE=NAME", help="Name a column, as in output_b=candidate. Repeatable."),
-    ] = None
-    a: Annotated[
-        str | None, Option("--a", metavar="VERSION", help="The baseline, in a file of several.")
-    ] = None
-    b: Annotated[
-        str | None, Option("--b", metavar="VERSION", help="The candidate, in a file of several.")
-    ] = None
-    max_listed: Annotated[int, Option(metavar="N", help="The most items in each JSON list.")] = (
-        Policy.max_listed
-    )
-    seed: Annotated[int, Option(metavar="N", help="Seeds sampling and permutation tests.")] = 0
+def taking_options(tasks: Task, *, calls_models: bool = False) -> type[TyperCommand]:
+    """A command class with a flag for each option that any of these tasks reads."""
 
-    def policy(self) -> Policy:
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        if self.scale is not None:
-            given["scale"] = _parse_scale(self.scale)
-        given["columns"] = dict(map(_parse_column, given.pop("column", [])))
-        return Policy(**given)
+    class CommandWithOptions(TyperCommand):
+        has_flags = False
+
+        def get_params(self, ctx: Any) -> Any:
+            # Added on first use, so that `shiftmap --help` does not wait for pydantic's import.
+            if not self.has_flags:
+                from shiftmap.core.options import Policy, RunOptions
+
+                fields = RunOptions.fields_for(tasks) if calls_models else {}
+                self.params += _flags_for(fields | Policy.fields_for(tasks))
+                self.has_flags = True
+            return super().get_params(ctx)
+
+    return CommandWithOptions
 
 
-def _parse_scale(text: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, text.split(":"))
-    except ValueError:
-        raise Error(f"cannot read --scale {text}", fix="write LOW:HIGH, such as 1:5") from None
-    return low, high
+def _flags_for(fields: "Mapping[str, FieldInfo]") -> list[Any]:
+    holder = typer.Typer(add_completion=False)
+    parameters = [_parameter_for(name, field) for name, field in fields.items()]
+    holder.command()(_with_signature(lambda: None, parameters))
+    return list(get_command(holder).params)
 
 
-def _parse_column(text: str) -> tuple[str, str]:
-    role, equals, name = text.partition("=")
-    if not equals:
-        raise Error(f"cannot read --column {text}", fix="write ROLE=NAME, such as output_b=new")
-    return role.strip(), name
+def _parameter_for(name: str, field: "FieldInfo") -> inspect.Parameter:
+    from shiftmap.core.options import flag_of, usage_of
+
+    metavar, flag, help = usage_of(field).metavar, flag_of(name, field), field.description or ""
+    kind: Any = int if metavar == "N" else str
+    if metavar is None:
+        kind = bool
+        flag += f"/--no-{flag[2:]}" if field.default is True else ""
+    elif field.default == () or "=" in metavar:
+        kind = list[str]
+        help += " Repeatable."
+    elif field.default is not None:
+        help += f" By default, {field.default}."
+    annotation = Annotated[kind | None, Option(flag, metavar=metavar, help=help)]
+    return inspect.Parameter(name, _KEYWORD, default=None, annotation=annotation)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take dataclasses of options: Typer sees their fields, one flag for each."""
+    """Let a command take `output: OutputOptions` whole, and as `**options` the flags given.
+
+    Typer sees a flag for each field of `OutputOptions`. The rest come from `taking_options`.
+    """
     parameters = inspect.signature(command).parameters.values()
-    groups = {p.name: p.annotation for p in parameters if hasattr(p.annotation, "__match_args__")}
-    flat = [p for p in parameters if p.name not in groups]
-    for group in groups.values():
-        flat += inspect.signature(group).parameters.values()
+    own = [p for p in parameters if p.name != "output" and p.kind is not p.VAR_KEYWORD]
+    for_output = list(inspect.signature(OutputOptions).parameters.values())
 
     @functools.wraps(command)
-    def regrouped(**given: Any) -> None:
-        for name, group in groups.items():
-            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
-        command(**given)
+    def regrouped(**values: Any) -> None:
+        output = OutputOptions(**{p.name: values.pop(p.name) for p in for_output})
+        arguments = {p.name: values.pop(p.name) for p in own}
+        given = {name: value for name, value in values.items() if value not in (None, (), [])}
+        command(output=output, **arguments, **given)
 
-    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
-    vars(regrouped)["__signature__"] = inspect.Signature(keywords)
-    regrouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return regrouped
+    return _with_signature(regrouped, [*own, *for_output])
+
+
+def _with_signature(
+    function: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    vars(function)["__signature__"] = inspect.Signature(
+        [p.replace(kind=_KEYWORD) for p in parameters]
+    )
+    function.__annotations__ = {p.name: p.annotation for p in parameters}
+    return function

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance
 
 # Under this key, a run's settings map a score's name to "higher" or "lower" where its source
@@ -114,7 +114,7 @@ def decide_direction(versions: Iterable[Provenance], policy: Policy) -> Directio
 def with_direction(policy: Policy, versions: Iterable[Provenance]) -> Policy:
     """Fill in the policy's `lower_is_better` where the versions' scores settle it."""
     found = decide_direction(versions, policy)
-    return replace(policy, lower_is_better=found.way == "lower") if found else policy
+    return policy.updated(lower_is_better=found.way == "lower") if found else policy
 
 
 def _stated_or_named(info: Provenance) -> Direction | None:

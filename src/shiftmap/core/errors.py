@@ -1,5 +1,6 @@
 """The one error that users see. Each front end turns it into a status in one place."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
@@ -42,3 +43,13 @@ def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
             code="missing_extra",
             fix=f'in your copy of shiftmap, run: pip install ".[{extra}]"',
         ) from cause
+
+
+def suggest_name(wrong: str, known: Iterable[str], otherwise: str | None = None) -> str:
+    """The fix for a name that is not known: the closest one, or else a list of them all."""
+    from difflib import get_close_matches
+
+    names = [name for name in known if name != wrong]
+    if close := get_close_matches(wrong[:100], names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return otherwise or f"use one of: {', '.join(names)}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run, TextOnDisk
 from shiftmap.core.schema import FLAG, TAG_PREFIX, TRIALS
 from shiftmap.readers.cells import is_blank, null_where

@@ -7,7 +7,7 @@ import polars as pl
 
 from shiftmap.core.canonical import canonical, digest
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.schema import tag_names
 from shiftmap.readers import items
 from shiftmap.readers.cells import blank_as_null, text_series, trimmed

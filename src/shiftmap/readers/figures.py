@@ -9,7 +9,7 @@ import polars as pl
 
 from shiftmap.core.direction import DIRECTIONS
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import TRIALS
 from shiftmap.readers.assemble import SCORE_GUESSED, unknown_scorer

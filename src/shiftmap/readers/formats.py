@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.source import Limits, Source, open_source
 from shiftmap.readers.table import Table
 

@@ -6,8 +6,8 @@ from functools import cache, partial
 import polars as pl
 
 from shiftmap.core.canonical import digest
+from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_threads
-from shiftmap.core.policy import Policy
 from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.core.schema import TEXT
 from shiftmap.readers import items

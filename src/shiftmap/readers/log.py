@@ -12,7 +12,7 @@ from msgspec import field
 
 from shiftmap.core.direction import DIRECTIONS, Way
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.core.schema import TRIALS
 from shiftmap.readers.assemble import (

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import find, listed, plain
 from shiftmap.readers.tags import groups_items

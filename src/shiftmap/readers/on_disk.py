@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_threads
-from shiftmap.core.policy import Policy
 from shiftmap.core.schema import TEXT
 from shiftmap.readers.cells import is_blank, null_where
 from shiftmap.readers.columns import SIDES, Roles, find, resolve

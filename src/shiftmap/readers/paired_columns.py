@@ -9,7 +9,7 @@ from functools import partial
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.baseline import find_baseline, is_version_mark
 from shiftmap.readers.cells import numbers
 from shiftmap.readers.columns import (

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from uuid import uuid4
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.columns import SIDES, listed, plain
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
@@ -61,7 +61,7 @@ def read_all(
     runs = [run for group in groups for run in group]
     if len(runs) > len(groups) and len({run.label for run in runs}) < len(runs):
         runs = _one_from_each(groups, policy)
-        policy = replace(policy, a=None, b=None)
+        policy = policy.updated(a=None, b=None)
     elif in_order and len(groups[0]) > 1 and policy.a is None:
         # The user put the sources in order, but not the versions within the first.
         own = put_baseline_first(groups[0], list_namings(groups[0]), groups[0][0].info.source)
@@ -116,7 +116,7 @@ def _own_versions(
     if name is None and not isinstance(source, str | PurePath):
         name = chr(ord("A") + index) if index < 26 else f"version {index + 1}"
     try:
-        return _versions(source, replace(policy, columns=columns), name, limits, identity)
+        return _versions(source, policy.updated(columns=columns), name, limits, identity)
     except Error as error:
         if error.fix and error.code in ("missing_column", "ambiguous_column"):
             error.fix = error.fix.replace("output=", f"output{own}=")

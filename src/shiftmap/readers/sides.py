@@ -7,7 +7,7 @@ from typing import TypeVar
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION
 from shiftmap.readers.baseline import explain_order

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.schema import tag_column
 from shiftmap.readers.cells import labels, trimmed
 from shiftmap.readers.columns import Roles, find, listed, plain

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import TextOnDisk
 from shiftmap.core.schema import TEXT
 from shiftmap.readers.cells import text_series

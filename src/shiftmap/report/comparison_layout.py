@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from shiftmap.core.policy import METRICS
+from shiftmap.core.options import METRICS
 from shiftmap.report import comparison_charts as charts
 from shiftmap.report import comparison_words as words
 from shiftmap.report.blocks import (

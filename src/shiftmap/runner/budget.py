@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shiftmap.core.errors import Error
+from shiftmap.core.options import RunOptions
 from shiftmap.core.target import Reply, Target
 from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, Outcome
 from shiftmap.runner.estimate import USUAL_OUTPUT_TOKENS
 from shiftmap.runner.loop import Admission, Watcher
-from shiftmap.runner.options import RunOptions
 
 
 @dataclass

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from shiftmap.core.errors import Error
+from shiftmap.core.options import DEFAULT_CONCURRENCY, RunOptions
 from shiftmap.core.target import CallError, Request, Target, drop_impossible_figures
 from shiftmap.runner.calls import Outcome
-from shiftmap.runner.options import DEFAULT_CONCURRENCY, RunOptions
 from shiftmap.runner.throttle import Throttle
 
 # Seconds before the first retry, doubled for each one after. Rate limits are counted by the

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from shiftmap.core.options import RunOptions
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Provenance
 from shiftmap.core.target import Target
-from shiftmap.runner.options import RunOptions
 from shiftmap.targets.project_files import ask_git
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from shiftmap.core.options import RunOptions
 from shiftmap.core.target import Message, Request, Target
 from shiftmap.runner.budget import Budget
 from shiftmap.runner.caller import Caller, window
 from shiftmap.runner.calls import Call, Outcome
 from shiftmap.runner.loop import Loop, Watcher
-from shiftmap.runner.options import RunOptions
 
 
 async def ask_judge(

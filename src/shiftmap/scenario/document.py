@@ -4,7 +4,6 @@
 a number. Only an empty value, `~` and `null` are None.
 """
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
-from shiftmap.core.errors import Error
+from shiftmap.core.errors import Error, suggest_name
 
 MOST_CHARACTERS = 20_000_000
 # Counted with aliases expanded: nine short lines of them can stand for a billion values.
@@ -79,7 +78,7 @@ class Document:
         path = [key for key in first["loc"] if not re.fullmatch(r"<\w+>|\[key\]", str(key))]
         name = ".".join(key for key in path if isinstance(key, str)) or "the file"
         if first["type"] == "extra_forbidden":
-            fix = suggest(str(path[-1]), keys, "remove it, or check its indentation")
+            fix = suggest_name(str(path[-1]), keys, "remove it, or check its indentation")
             return self.error(path, f"there is no key {name!r}", fix=fix)
         if first["type"] == "missing":
             return self.error(path[:-1], f"{name} is missing", fix=f"add `{path[-1]}:`")
@@ -89,11 +88,6 @@ class Document:
         fix = re.sub("^Value error, ", "", first["msg"]).replace("Input should be", "make it")
         found = first["input"] if isinstance(first["input"], str) else None
         return self.error(path, f"{name} is not valid", found=found and found[:80], fix=fix)
-
-
-def suggest(word: str, known: Iterable[str], otherwise: str) -> str:
-    close = difflib.get_close_matches(word[:100], [name for name in known if name != word], n=1)
-    return f"did you mean {close[0]!r}?" if close else otherwise
 
 
 def load(text: str, place: str) -> Document:

@@ -12,9 +12,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from shiftmap.core.errors import Error
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.schema import tag_column
-from shiftmap.scenario.document import suggest
 from shiftmap.scenario.slots import Axis
 
 ORIGINAL = "original"
@@ -72,7 +71,7 @@ def parse_kinds(given: Iterable[str]) -> list[str]:
     kinds = [kind.strip().replace("-", "_") for part in given for kind in part.split(",")]
     for kind in kinds:
         if kind != "all" and kind not in LEVELS:
-            fix = suggest(kind, LEVELS, f"use all, or some of: {', '.join(LEVELS)}")
+            fix = suggest_name(kind, LEVELS, f"use all, or some of: {', '.join(LEVELS)}")
             raise Error(f"there is no perturbation {kind!r}", code="invalid_option", fix=fix)
     return [kind for kind in LEVELS if kind in kinds or "all" in kinds]
 

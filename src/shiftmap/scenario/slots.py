@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from shiftmap.scenario.document import Document, KeyPath, suggest
+from shiftmap.core.errors import suggest_name
+from shiftmap.scenario.document import Document, KeyPath
 from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.spec import Kind, Range
 
@@ -112,7 +113,7 @@ def read_axes(scenario: Scenario, slots: Mapping[str, Slot]) -> list[Axis]:
     for name, kind in scenario.vary.items():
         path, slot = ("vary", name), name.partition(".")[0]
         if name not in known:
-            fix = suggest(name, known, "name a slot, or an attribute as slot.attribute")
+            fix = suggest_name(name, known, "name a slot, or an attribute as slot.attribute")
             raise source.error(path, f"there is no slot or attribute {name!r} to vary", fix=fix)
         if name != slot and slot in scenario.vary:
             message = f"{name} cannot change while {slot} stays the same"

@@ -115,8 +115,8 @@ class Answer(Part):
     """By default choice with `choices`, and otherwise whatever each correct answer is."""
     choices: list[Text] = []
     """The answers that a model may give."""
-    tolerance: float = Field(default=0.01, ge=0, allow_inf_nan=False)
-    """How far a number may be from the correct one."""
+    tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    """How far a number may be from the correct one. By default, 0.01."""
     correct: Rule | None = None
     """An answer, `{expression: ...}`, or `{variable: {value: ...}}`. Without it, every axis is
     invariant."""

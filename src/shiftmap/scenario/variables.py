@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shiftmap.core.errors import suggest_name
 from shiftmap.scenario.cases import Indexes
-from shiftmap.scenario.document import KeyPath, suggest
+from shiftmap.scenario.document import KeyPath
 from shiftmap.scenario.expressions import (
     FUNCTIONS,
     NUMBER,
@@ -86,7 +87,9 @@ class Variables:
         for name, path in uses:
             if name not in self.known:
                 fix = f"add it under `slots`; for literal braces write {{{{{name}}}}}"
-                fix = suggest(name, self.known, fix if as_text else "add a slot, or quote the word")
+                fix = suggest_name(
+                    name, self.known, fix if as_text else "add a slot, or quote the word"
+                )
                 raise self.error(path, f"there is no variable {name!r}", fix=fix)
             if (as_text or name in self.scenario.let) and name in above:
                 raise self.error(path, f"{name} is made of itself", fix="break the circle")
@@ -121,7 +124,7 @@ class Variables:
             values = self._values(name)
             for key, inner in table.items():
                 if values and key != OTHERWISE and key not in values:
-                    fix = suggest(key, values, f"use one of: {', '.join(list(values)[:12])}")
+                    fix = suggest_name(key, values, f"use one of: {', '.join(list(values)[:12])}")
                     raise self.error((*path, name, key), f"{name} is never {key!r}", fix=fix)
                 yield from self._uses(inner, (*path, name, key))
 
@@ -137,7 +140,7 @@ class Variables:
             raise self.error(path, f"cannot compute {text[:80]!r}: {cause}", fix=_SYNTAX) from None
         for name, word in compared:
             if (values := self._values(name)) and parse_value(word) not in self.operands(name):
-                fix = suggest(word, values, f"use one of: {', '.join(list(values)[:12])}")
+                fix = suggest_name(word, values, f"use one of: {', '.join(list(values)[:12])}")
                 raise self.error(path, f"{name} is never {word!r}", fix=fix)
         return expression
 

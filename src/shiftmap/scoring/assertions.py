@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator,
 from pydantic.alias_generators import to_camel
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import METRICS, Policy
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import FLAG, SCORES, Flag
 from shiftmap.scoring.function import call_each
 from shiftmap.scoring.score import score

@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.scoring.documents import canonical_json
 from shiftmap.scoring.expected import read_expected
 from shiftmap.scoring.facts import leading_facts

@@ -7,8 +7,8 @@ from itertools import zip_longest
 import polars as pl
 
 from shiftmap.core.canonical import digest
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.parallel import in_threads
-from shiftmap.core.policy import METRICS, Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import TRIALS
 from shiftmap.scoring.acceptable import held_to_whole_lists

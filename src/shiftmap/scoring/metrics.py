@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import DEFAULT_TOLERANCE, Policy
 from shiftmap.core.schema import FLAG, Flag
 from shiftmap.scoring.answers import read_answers
 from shiftmap.scoring.auto import judge_auto
@@ -62,7 +62,9 @@ def _contains(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
 def _numeric(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     answers = last_number(rows["output"])
     flags = filled(None, rows.height, FLAG).set(rows["key"].is_null(), Flag.NO_NUMBER.value)
-    passed = within(answers, rows["key"], policy.tolerance)
+    passed = within(
+        answers, rows["key"], DEFAULT_TOLERANCE if policy.tolerance is None else policy.tolerance
+    )
     return pl.DataFrame({"passed": passed, "answer": answers, "flag": flags})
 
 

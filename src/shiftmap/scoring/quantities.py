@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import DEFAULT_TOLERANCE
 from shiftmap.scoring.formal import canonical_formula
 from shiftmap.scoring.marks import (
     CLOSING,
@@ -170,7 +170,9 @@ def _least_given(statements: pl.Series, questions: pl.Series) -> pl.Series:
     )
 
 
-def judge_quantity(read: pl.DataFrame, wanted: pl.DataFrame, tolerance: float) -> pl.DataFrame:
+def judge_quantity(
+    read: pl.DataFrame, wanted: pl.DataFrame, tolerance: float | None
+) -> pl.DataFrame:
     """`passed` and `answer`, for what `read_quantity` gave against `key`, `other` and `unit`."""
     answer, key = read["answer"], wanted["key"]
     passed = _close(answer, key, tolerance)
@@ -183,10 +185,10 @@ def judge_quantity(read: pl.DataFrame, wanted: pl.DataFrame, tolerance: float) -
     return pl.DataFrame({"passed": passed & ~other_unit, "answer": answer})
 
 
-def _close(answers: pl.Series, keys: pl.Series, tolerance: float) -> pl.Series:
-    close = within(answers, keys, tolerance)
-    if tolerance != Policy.tolerance:
-        return close
+def _close(answers: pl.Series, keys: pl.Series, tolerance: float | None) -> pl.Series:
+    if tolerance is not None:
+        return within(answers, keys, tolerance)
+    close = within(answers, keys, DEFAULT_TOLERANCE)
     # The default tolerance is there for rounding. It must not make 0.002 equal to 0.009.
     inexact = close & (answers != keys).fill_null(False)
     return where(inexact, answers, lambda some: _is_rounding(some, keys.filter(inexact)), close)

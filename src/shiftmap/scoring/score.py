@@ -9,7 +9,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.schema import (
     FLAG,
     SCORES,

@@ -13,7 +13,7 @@ from shiftmap.api.history import history, show
 from shiftmap.api.report import Report
 from shiftmap.api.run import run
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.report.envelope import WHOLE, Arguments, Envelope, Inputs, Links
 from shiftmap.report.envelope_words import DESCRIPTION, digest
 from shiftmap.report.wording import excerpt

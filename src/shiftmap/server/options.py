@@ -1,10 +1,13 @@
-"""The options that a client may set: `Policy`, without anything that names a file or a function."""
+"""What a client may send: the fields of `Policy`, narrowed to name no file or function."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, create_model
+from pydantic.fields import FieldInfo
 
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy, Usage
+from shiftmap.core.tasks import Task
 from shiftmap.report.envelope import LONGEST_LABEL, WHOLE, Arguments, MetricName
 
 
@@ -18,53 +21,46 @@ Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 _Word = Annotated[Name, Field(min_length=1)]
 _RunId = Annotated[int, Field(ge=1, lt=2**31)]
 Ref = Annotated[_Word, BeforeValidator(_id_as_ref, json_schema_input_type=_Word | _RunId)]
-_Names = Annotated[list[Name], Field(max_length=20)]
+
+# Anyone may send a request, so every type has a bound. An option not named here goes by its type.
+_NARROWED: dict[object, Any] = {
+    "metric": MetricName | None,
+    "extract": Annotated[str, Field(max_length=2_000)] | None,
+    int: Annotated[int, Field(le=2**63 - 1), WHOLE],
+    "max_listed": Annotated[int, Field(le=10_000), WHOLE],
+    str | None: Name | None,
+    tuple[str, ...]: Annotated[list[Name], Field(max_length=20)],
+    tuple[float, float] | None: Annotated[list[float], Field(min_length=2, max_length=2)] | None,
+    Mapping[str, str] | None: Annotated[dict[Name, Name], Field(max_length=40)] | None,
+}
 
 
-class Scoring(Arguments):
-    metric: MetricName | None = Field(
-        default=None, description="By default the results' own scores, or else auto."
-    )
-    scorer: Name | None = Field(default=None, description="Which of their own scores to use.")
-    tolerance: float = Field(
-        default=Policy.tolerance, ge=0, description="How far a number may be from the expected one."
-    )
-    extract: Annotated[str, Field(max_length=2_000)] | None = Field(
-        default=None, description="A pattern whose last match is the answer."
-    )
-    field: Name | None = Field(default=None, description="The JSON field that holds the answer.")
-    scale: Annotated[list[float], Field(min_length=2, max_length=2)] | None = Field(
-        default=None, description="The lowest and the highest of graded scores."
-    )
-    lower_is_better: bool | None = Field(
-        default=None, description="A fall in the score is a gain. By default, as its name says."
-    )
-    by: _Names = Field(default=[], description="More columns to slice by.")
-    margin: float | None = Field(
-        default=None, ge=0, lt=100, description="The drop that you can accept, in points (3)."
-    )
-    gate: bool = Field(default=False, description="Add `gate`, with the exit status of --gate.")
-    require: _Names = Field(default=[], description="Conditions for `gate`, such as accuracy>=0.9.")
-    max_listed: Annotated[int, Field(ge=0, le=10_000), WHOLE] = Field(
-        default=Policy.max_listed, description="The most items in each list."
-    )
-
+class PolicyArguments(Arguments):
     def policy(self) -> Policy:
-        given: dict[str, Any] = {
-            name: value for name, value in self if name in Policy.__dataclass_fields__
-        }
-        return Policy().updated(given | {"scale": self.scale and tuple(self.scale)})
+        return Policy(**{name: value for name, value in self if name in Policy.model_fields})
 
 
-class Reading(Scoring):
-    columns: Annotated[dict[Name, Name], Field(max_length=40)] = Field(
-        default={}, description='Our names to the file\'s, such as {"output_b": "candidate"}.'
-    )
-    a: Name | None = Field(default=None, description="The baseline, among several versions.")
-    b: Name | None = Field(default=None, description="The candidate, among several versions.")
+def arguments_for(task: Task) -> type[PolicyArguments]:
+    """A request model with each field of `Policy` that the task reads."""
+    fields = {name: _narrowed(name, field) for name, field in Policy.fields_for(task).items()}
+    return create_model("PolicyArguments", __base__=PolicyArguments, **fields)
 
 
-class Pasted(Reading):
+def _narrowed(name: str, field: FieldInfo) -> Any:
+    kind = _NARROWED.get(name) or _NARROWED.get(field.annotation, field.annotation)
+    bounds = [part for part in field.metadata if not isinstance(part, Usage | BeforeValidator)]
+    default = [] if field.default == () else field.default
+    return Annotated[kind, *bounds, Field(description=field.description)], default
+
+
+if TYPE_CHECKING:
+    _ForFiles = PolicyArguments
+    _ForStored = PolicyArguments
+else:
+    _ForFiles, _ForStored = arguments_for(Task.COMPARE_FILES), arguments_for(Task.COMPARE_STORED)
+
+
+class Pasted(_ForFiles):
     data: str | None = Field(
         default=None, description="Results as text: CSV, TSV, JSONL, JSON, or a tool's log."
     )
@@ -77,7 +73,7 @@ class Pasted(Reading):
     )
 
 
-class Stored(Scoring):
+class Stored(_ForStored):
     baseline: Ref = Field(description="A stored run's id, version tag or pin.")
     candidate: Ref = Field(description="The same, for the run to hold against it.")
 

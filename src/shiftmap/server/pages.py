@@ -14,7 +14,7 @@ from shiftmap.api.history import history, show
 from shiftmap.api.report import Report
 from shiftmap.api.trends import trends
 from shiftmap.api.uploads import find_baseline_file
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import DEFAULT_TOLERANCE, Policy
 from shiftmap.readers.source import MB
 from shiftmap.render import html
 from shiftmap.report.envelope import LONGEST_LABEL
@@ -57,7 +57,7 @@ async def new_comparison(request: Request) -> Response:
     return page(
         "compare",
         metrics=_METRICS,
-        tolerance=Policy.tolerance,
+        tolerance=DEFAULT_TOLERANCE,
         most_bytes=most,
         most_mb=f"{most / MB:,.0f}",
         longest_label=LONGEST_LABEL,

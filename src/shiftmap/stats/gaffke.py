@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shiftmap.core.policy import ALPHA
+from shiftmap.core.options import ALPHA
 from shiftmap.stats.tally import Floats, Tally
 
 _LOG_TILT_RANGE = (-40.0, 14.0)

@@ -11,9 +11,6 @@ from shiftmap.core.target import Target, TargetLike
 from shiftmap.targets.functions import LocalFunction, PythonTarget
 from shiftmap.targets.spec import Spec, make_spec, parse_spec
 
-# Of a target's settings, those that may also be given as keywords, and so as flags.
-SHARED_SETTINGS = ("temperature", "max_tokens", "base_url", "ray")
-
 _CLASSES = {
     "openai": "openai_chat:OpenAIChat",
     "azure": "azure:Azure",

@@ -5,8 +5,7 @@ from typing import Any
 
 from shiftmap.api.drafts import rules
 from shiftmap.api.drafts.values import labels_of, readable_slots
-from shiftmap.core.errors import Error
-from shiftmap.scenario.document import suggest
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.variables import OTHERWISE
 
@@ -28,7 +27,7 @@ def set_answer(draft: Scenario, keys: Mapping[str, Any]) -> Scenario:
 def edit_choice(draft: Scenario, choice: str | None, text: str) -> Scenario:
     choices, text = draft.answer.choices, text.strip()
     if choice is not None and choice not in choices:
-        fix = suggest(choice, choices, "add it with set_answer(choices=[...])")
+        fix = suggest_name(choice, choices, "add it with set_answer(choices=[...])")
         raise Error(f"there is no choice {choice!r}", code="not_found", fix=fix)
     if text != choice and text in choices:
         raise Error(f"{text!r} is a choice already", fix="give another")
@@ -60,7 +59,7 @@ def set_correct(draft: Scenario, answer: Any, where: Mapping[str, Any]) -> Scena
             continue
         rules.check_known(name, labels)
         if label not in (*labels[name], OTHERWISE):
-            fix = suggest(label, labels[name], f"use one of: {', '.join(labels[name][:12])}")
+            fix = suggest_name(label, labels[name], f"use one of: {', '.join(labels[name][:12])}")
             raise Error(f"{name} is never {label!r}", fix=fix)
     answer = None if where and answer == "" else answer
     rule = rules.with_answer(answer_of(draft).get("correct"), where, answer)

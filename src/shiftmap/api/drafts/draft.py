@@ -9,8 +9,7 @@ from shiftmap.api.drafts.comments import rewritten
 from shiftmap.api.map import describe_scenario
 from shiftmap.api.report import Report
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
-from shiftmap.runner.options import RunOptions
+from shiftmap.core.options import Policy, RunOptions
 from shiftmap.scenario.scenario import Scenario
 
 

@@ -7,8 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from shiftmap.core.errors import Error
-from shiftmap.scenario.document import suggest
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.scenario.variables import OTHERWISE
 
 MAX_ROWS = 10_000
@@ -115,5 +114,7 @@ def change_rules(spec: dict[str, Any], change: Callable[[Any], Any]) -> None:
 
 def check_known(name: str, known: Mapping[str, Any]) -> None:
     if name not in known:
-        fix = suggest(name, known, f"use one of: {', '.join(known)}" if known else "add it first")
+        fix = suggest_name(
+            name, known, f"use one of: {', '.join(known)}" if known else "add it first"
+        )
         raise Error(f"there is no variable {name!r}", code="not_found", fix=fix)

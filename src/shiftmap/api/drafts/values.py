@@ -7,8 +7,7 @@ from numbers import Real
 from typing import Any
 
 from shiftmap.api.drafts import rules
-from shiftmap.core.errors import Error
-from shiftmap.scenario.document import suggest
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.scenario.scenario import Scenario
 from shiftmap.scenario.slots import BLANK_LABEL, Slot, read_slots, variable_names
 from shiftmap.scenario.spec import Range
@@ -109,7 +108,9 @@ def _position(records: list[Record], name: str, value: int | str) -> int:
     if isinstance(value, int) and -len(labels) <= value < len(labels):
         return value % len(labels)
     if value not in labels:
-        fix = suggest(str(value), labels, f"give a label, or a position up to {len(labels) - 1}")
+        fix = suggest_name(
+            str(value), labels, f"give a label, or a position up to {len(labels) - 1}"
+        )
         raise Error(f"{name} has no value {value!r}", code="not_found", fix=fix)
     return labels.index(str(value))
 

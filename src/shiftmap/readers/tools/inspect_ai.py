@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.chat import as_messages, message_text

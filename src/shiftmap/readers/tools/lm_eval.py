@@ -12,7 +12,7 @@ from msgspec import structs
 
 from shiftmap.core.direction import Way
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text

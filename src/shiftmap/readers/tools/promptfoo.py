@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw, field, structs
 
 from shiftmap.core.direction import Way
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT
 from shiftmap.readers.cells import as_text, text_series

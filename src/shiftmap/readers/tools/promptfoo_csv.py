@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from shiftmap.core.errors import Error
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.delimited import grid
 from shiftmap.readers.log import Entry, Log, as_number
 from shiftmap.readers.source import Source

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import field
 
 from shiftmap.core.direction import Way
-from shiftmap.core.policy import Policy
+from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.jsontext import Record, parse

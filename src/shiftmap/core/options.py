@@ -1,0 +1,384 @@
+"""Every option that a user can set, each declared once.
+
+The command line, Python, HTTP and MCP all take their options from the two models here. A field has
+its type, bounds and help, and names the tasks that read it. Any other task refuses it.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
+
+from shiftmap.core.errors import Error, suggest_name
+from shiftmap.core.tasks import TASK_NAMES, Task
+
+METRICS = ("auto", "exact", "normalized", "contains", "numeric", "regex")
+DEFAULT_MARGIN_POINTS = 3.0
+DEFAULT_TOLERANCE = 0.01
+DEFAULT_CONCURRENCY = 16
+# Far above any provider's allowance, and below a process's usual limit of open files.
+MOST_CONCURRENCY = 1000
+ALPHA = 0.05  # two-sided
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Where an option applies, and how the command line spells it."""
+
+    tasks: Task
+    metavar: str | None = None
+    flag: str | None = None  # by default, the field's name with hyphens
+    python_only: bool = False
+
+
+def option(
+    default: Any,
+    help: str,
+    tasks: Task,
+    metavar: str | None = None,
+    *,
+    flag: str | None = None,
+    python_only: bool = False,
+    **bounds: Any,
+) -> Any:
+    """Declare an option. `bounds` are pydantic's, such as `ge=0`."""
+    field = Field(default, description=help, **bounds)
+    field.metadata.append(Usage(tasks, metavar, flag, python_only))
+    return field
+
+
+def usage_of(field: FieldInfo) -> Usage:
+    return next(part for part in field.metadata if isinstance(part, Usage))
+
+
+def flag_of(name: str, field: FieldInfo) -> str:
+    return usage_of(field).flag or "--" + name.replace("_", "-")
+
+
+def _as_several(given: Any) -> Any:
+    return (given,) if isinstance(given, str | os.PathLike) else given
+
+
+def _as_text(given: Any) -> Any:
+    """An unset variable in a CI script gives "", and a version is often written as a number."""
+    return None if given in (None, "") else str(given)
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_as_several)]
+TextsOrFiles = Annotated[tuple[Any, ...], BeforeValidator(_as_several)]
+Label = Annotated[str | None, BeforeValidator(_as_text)]
+
+
+class OptionSet(BaseModel):
+    """Frozen options that know which of them were given. None stands for "not given"."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, **options: Any) -> None:
+        try:
+            super().__init__(
+                **{name: given for name, given in options.items() if given is not None}
+            )
+        except ValidationError as failure:
+            raise _option_error(failure, options, list(type(self).model_fields)) from None
+
+    @classmethod
+    def fields_for(cls, tasks: Task) -> dict[str, FieldInfo]:
+        """The options that any of these tasks reads, and that can be written as text."""
+        return {
+            name: field
+            for name, field in cls.model_fields.items()
+            if usage_of(field).tasks & tasks and not usage_of(field).python_only
+        }
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """The options that were set, even to their defaults: all of them, or those named."""
+        wanted = names or type(self).model_fields
+        return {name: getattr(self, name) for name in wanted if name in self.model_fields_set}
+
+    def updated(self, **changes: Any) -> Self:
+        return type(self)(**self.given() | changes) if changes else self
+
+    def refuse_unused(self, task: Task) -> None:
+        """Raise for an option that this task would ignore, or the user would believe it worked."""
+        for name, value in self.given().items():
+            field = type(self).model_fields[name]
+            tasks = usage_of(field).tasks
+            if not tasks & task and value is not False and value not in ((), {}):
+                raise _unused_option(flag_of(name, field).partition("/")[0], tasks, task)
+
+
+_SCORED = Task.COMPARE | Task.RUN_DATASET
+
+
+class Policy(OptionSet):
+    """How to read results, score them and reach a verdict."""
+
+    # Reading
+    columns: Mapping[str, str] | None = option(
+        None,
+        "Say which column has a role, as in output_b=candidate.",
+        Task.COMPARE_FILES | Task.RUN_DATASET,
+        "ROLE=NAME",
+        flag="--column",
+    )
+    a: Label = option(
+        None,
+        "The baseline, where a file or --against holds several versions.",
+        Task.COMPARE | Task.RUN_DATASET | Task.SCENARIO,
+        "VERSION",
+    )
+    b: Label = option(
+        None, "The candidate, where a file holds several versions.", Task.COMPARE_FILES, "VERSION"
+    )
+
+    # Scoring
+    metric: str | Callable[..., Any] | None = option(
+        None,
+        f"How to score: {', '.join(METRICS)}, or your own function."
+        " By default, the results' own scores, or else auto.",
+        _SCORED,
+        "NAME|python:FILE.py:FUNCTION",
+    )
+    scorer: str | None = option(
+        None, "Which of the results' own scores to use.", Task.COMPARE | Task.DATASET, "NAME"
+    )
+    tolerance: float | None = option(
+        None,
+        f"How far a number may be from the expected one. By default, {DEFAULT_TOLERANCE}.",
+        _SCORED | Task.SCENARIO,
+        "X",
+        ge=0,
+    )
+    extract: str | None = option(
+        None, "Take the answer from this pattern's last match.", _SCORED | Task.SCENARIO, "REGEX"
+    )
+    field: str | None = option(
+        None, "Take the answer from this JSON field.", _SCORED | Task.SCENARIO, "PATH"
+    )
+    scale: tuple[float, float] | None = option(
+        None, "The lowest and the highest of graded scores.", _SCORED, "LOW:HIGH"
+    )
+    lower_is_better: bool | None = option(
+        None,
+        "Whether a fall in the score is a gain. By default, as the score's name says.",
+        _SCORED,
+        flag="--lower-is-better/--higher-is-better",
+    )
+
+    # The verdict
+    by: Texts = option((), "More columns to slice by.", _SCORED | Task.SCENARIO, "COLUMN")
+    margin: float | None = option(
+        None,
+        f"The drop that you can accept, in points. By default, {DEFAULT_MARGIN_POINTS:g}.",
+        Task.ANY,
+        "POINTS",
+        ge=0,
+        lt=100,
+    )
+    gate: bool = option(
+        False, "Set the exit status: 1 when worse, and 3 when the data cannot tell.", Task.ANY
+    )
+    require: Texts = option(
+        (), "A condition that the gate needs, such as 'accuracy>=0.9'.", Task.ANY, "EXPR"
+    )
+    max_listed: int = option(
+        50, "The most items in each JSON list.", _SCORED | Task.SCENARIO, "N", ge=0
+    )
+    behaviour: bool = option(
+        True, "Also test what moved besides the score, such as length.", _SCORED | Task.SCENARIO
+    )
+    seed: int = option(0, "Seeds any sampling or permutation test.", Task.ANY, "N", ge=0)
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _parse_columns(cls, given: Any) -> Any:
+        if not isinstance(given, list | tuple):
+            return given
+        pairs = [str(text).partition("=") for text in given]
+        if not all(equals for _, equals, _ in pairs):
+            raise ValueError("write ROLE=NAME, such as output_b=new")
+        return {role.strip(): name for role, _, name in pairs}
+
+    @field_validator("scale", mode="before")
+    @classmethod
+    def _parse_scale(cls, given: Any) -> Any:
+        try:
+            low, high = map(float, given.split(":") if isinstance(given, str) else given)
+        except (TypeError, ValueError):
+            raise ValueError("write LOW:HIGH, such as 1:5") from None
+        if not low < high:
+            raise ValueError("give the lowest score first, such as 1:5")
+        return low, high
+
+    @property
+    def margin_share(self) -> float:
+        """The margin as a share of the score's range."""
+        return (DEFAULT_MARGIN_POINTS if self.margin is None else self.margin) / 100
+
+    @property
+    def gating(self) -> bool:
+        return self.gate or bool(self.require)
+
+    @property
+    def rescores(self) -> bool:
+        """Whether it says how to score, so that stored scores will not do."""
+        return bool(self.given("metric", "extract", "field", "tolerance"))
+
+
+class RunOptions(OptionSet):
+    """What to ask models, and how to call them."""
+
+    # What to ask
+    prompt: TextsOrFiles = option(
+        (),
+        "A template with {column} in it. Give two to compare them. By default, {input}.",
+        Task.RUN_DATASET,
+        "TEXT|FILE",
+    )
+    system: TextsOrFiles = option(
+        (), "The system prompt, also a template.", Task.RUN_DATASET, "TEXT|FILE"
+    )
+    repeats: StrictInt | None = option(None, "Ask each prompt N times.", Task.RUN, "N", ge=1)
+    perturb: Texts = option(
+        (),
+        "Also ask reworded prompts: typos, letter_case, distractor, option_order, all.",
+        Task.MAP,
+        "KIND",
+    )
+    cases: StrictInt | None = option(
+        None, "Maps: how many cases to sample. Fewer take fewer calls.", Task.MAP, "N", ge=1
+    )
+    quick: bool = option(False, "Maps: ask once, and four more where answers disagree.", Task.MAP)
+    constrain: bool = option(
+        False, "Scenarios: have the provider hold answers to a schema.", Task.SCENARIO
+    )
+    judge: Any = option(
+        None,
+        "The model that labels or grades free text.",
+        Task.SCENARIO | Task.EVALUATION,
+        "TARGET",
+    )
+
+    # Settings for the targets
+    temperature: float | None = option(
+        None, "For each target that does not set its own.", Task.RUN, "T"
+    )
+    max_tokens: int | None = option(
+        None, "For each target that does not set its own.", Task.RUN, "N"
+    )
+    base_url: str | None = option(
+        None, "For each target that does not set its own.", Task.RUN, "URL"
+    )
+    ray: str | None = option(
+        None, "Run Python targets on this Ray cluster, or on 'local'.", Task.RUN, "ADDRESS"
+    )
+
+    # Storing and comparing
+    against: Any = option(
+        None, "Compare with a stored run (id, tag, pin) or a results file.", Task.RUN, "REF"
+    )
+    version: Label = option(None, "Tag the stored runs.", Task.RUN, "TAG")
+    project: Label = option(
+        None, "Keep tags and pins apart from other projects'.", Task.RUN, "NAME"
+    )
+
+    # Calling
+    dry_run: bool = option(False, "Show the calls, their cost and a prompt; ask nothing.", Task.RUN)
+    concurrency: StrictInt | None = option(
+        None,
+        "The most calls in flight; fewer while the provider throttles."
+        f" By default, {DEFAULT_CONCURRENCY}.",
+        Task.RUN,
+        "N",
+        ge=1,
+        le=MOST_CONCURRENCY,
+    )
+    timeout: float = option(
+        300.0, "For one attempt.", Task.RUN, "SECONDS", gt=0, allow_inf_nan=True
+    )
+    retries: StrictInt = option(6, "For one call.", Task.RUN, "N", ge=0)
+    # Both limits are for one command: a resumed run starts counting again.
+    max_calls: StrictInt | None = option(None, "Stop after this many calls.", Task.RUN, "N", ge=1)
+    max_cost: float | None = option(
+        None, "Stop before spending more than this.", Task.RUN, "DOLLARS", gt=0, allow_inf_nan=True
+    )
+    stop_early: bool = option(False, "Stop calling once the verdict is certain.", Task.DATASET)
+    fresh: bool = option(False, "Start over; do not resume.", Task.RUN)
+    resume: bool = option(
+        False, "Ask a run's failed calls again, whatever its age or commit.", Task.RUN
+    )
+    progress: bool = option(True, "Show progress on stderr.", Task.RUN)
+    sample_seed: int | None = option(
+        None,
+        "Makes simulated models repeat themselves, for demos and tests. Two runs with one seed"
+        " are copies of each other, not independent samples.",
+        Task.RUN,
+        python_only=True,
+    )
+    baselines: tuple[int, ...] = option(
+        (),
+        "Stored runs that this one is compared with. Resuming one would compare it with itself.",
+        Task.RUN,
+        python_only=True,
+    )
+
+    @model_validator(mode="after")
+    def _refuse_opposites(self) -> Self:
+        if self.fresh and self.resume:
+            raise Error("fresh and resume are opposites", code="invalid_option", fix="give one")
+        return self
+
+    @property
+    def target_settings(self) -> dict[str, Any]:
+        """What each target takes, unless it has a setting of its own."""
+        return self.given("temperature", "max_tokens", "base_url", "ray")
+
+
+def split_options(
+    keywords: Mapping[str, Any], policy: Policy | None = None, also_known: tuple[str, ...] = ()
+) -> tuple[RunOptions, Policy]:
+    """Sort the keywords of a call that asks models into the two sets of options."""
+    known = [*also_known, *RunOptions.model_fields, *Policy.model_fields]
+    if unknown := [name for name in keywords if name not in known]:
+        raise _unknown_option(unknown[0], known)
+    for_run = {name: given for name, given in keywords.items() if name in RunOptions.model_fields}
+    for_policy = {name: given for name, given in keywords.items() if name not in for_run}
+    return RunOptions(**for_run), (policy or Policy()).updated(**for_policy)
+
+
+def _option_error(failure: ValidationError, options: Mapping[str, Any], known: list[str]) -> Error:
+    first = failure.errors()[0]
+    name = str(first["loc"][0])
+    if first["type"] == "extra_forbidden":
+        return _unknown_option(name, known)
+    fix = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return Error(f"{name} cannot be {options[name]!r}", code="invalid_option", fix=fix)
+
+
+def _unused_option(flag: str, its_tasks: Task, task: Task) -> Error:
+    if task is Task.DATASET and Task.PERTURBED_DATASET in its_tasks:
+        fix = "leave it out, or add --perturb all"
+        return Error(f"{flag} is not for a plain dataset", code="invalid_option", fix=fix)
+    *others, last = (words for each, words in TASK_NAMES.items() if each in its_tasks)
+    where = f"{', '.join(others)} or {last}" if others else last
+    message = f"{flag} is for {where}, not for {TASK_NAMES[task]}"
+    return Error(message, code="invalid_option", fix="leave it out")
+
+
+def _unknown_option(name: str, known: list[str]) -> Error:
+    return Error(
+        f"there is no option {name!r}", code="invalid_option", fix=suggest_name(name, known)
+    )
