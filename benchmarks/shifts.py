@@ -78,9 +78,9 @@ def time_large_map():
     import polars as pl
 
     from shiftmap import Policy, Run, Scenario
-    from shiftmap.api.map import map_runs
-    from shiftmap.api.map_plans import plan_map
     from shiftmap.core.options import RunOptions
+    from shiftmap.scenarios.job import map_runs
+    from shiftmap.scenarios.plans import plan_map
 
     scenario = Scenario(
         prompt="{a} {b} {c} {n}",

@@ -116,7 +116,7 @@ def errors():
 
 
 def local():
-    from shiftmap.scoring.local import CRITERION_MODEL, entailment
+    from shiftmap.scorers.local import CRITERION_MODEL, entailment
 
     header("Criterion", "AUC", "At 0.5: missed, let in", "At 0.75: missed, let in")
     for criterion, (auc, *wrong) in criteria.quality(entailment(CRITERION_MODEL).score).items():

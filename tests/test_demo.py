@@ -3,7 +3,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from shiftmap.api.demo_results import example_results
+from shiftmap.api.demo.results import example_results
 from shiftmap.cli.app import app
 
 

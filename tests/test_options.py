@@ -8,7 +8,7 @@ import pytest
 import shiftmap
 from shiftmap.core.options import Policy, RunOptions, flag_of
 from shiftmap.core.tasks import Task
-from shiftmap.server.mcp_tools import Versions
+from shiftmap.server.mcp.tools import Versions
 from shiftmap.server.options import Pasted
 
 DATASET = [{"id": n, "input": f"What is {n} + 0?", "expected": n} for n in range(4)]

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from shiftmap.report.comparison import Comparison, Comparisons
-from shiftmap.report.evaluation import Evaluation
-from shiftmap.report.map import Map
+from shiftmap.comparison.result import Comparison, Comparisons
+from shiftmap.evaluation.sections.result import Evaluation
+from shiftmap.scenarios.sections.result import Map
 
 FOLDER = Path(__file__).parents[1] / "docs/schemas"
 RESULTS = {"compare": Comparison | Comparisons, "map": Map, "evaluation": Evaluation}

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from shiftmap.api.compare import compare
-    from shiftmap.api.evaluate import aevaluate, evaluate
-    from shiftmap.api.report import Report
     from shiftmap.api.run import arun, run
     from shiftmap.api.sources import read
     from shiftmap.core.errors import Error
     from shiftmap.core.options import Policy
     from shiftmap.core.run import Run
-    from shiftmap.scenario.scenario import Scenario
+    from shiftmap.evaluation.job import aevaluate, evaluate
+    from shiftmap.report.report import Report
+    from shiftmap.scenarios.spec.scenario import Scenario
     from shiftmap.store.store import Store
 
 __version__ = "0.2.0"
@@ -35,14 +35,14 @@ __all__ = [
 _HOMES = {
     "Error": "core.errors",
     "Policy": "core.options",
-    "Report": "api.report",
+    "Report": "report.report",
     "Run": "core.run",
-    "Scenario": "scenario.scenario",
+    "Scenario": "scenarios.spec.scenario",
     "Store": "store.store",
-    "aevaluate": "api.evaluate",
+    "aevaluate": "evaluation.job",
     "arun": "api.run",
     "compare": "api.compare",
-    "evaluate": "api.evaluate",
+    "evaluate": "evaluation.job",
     "read": "api.sources",
     "run": "api.run",
 }

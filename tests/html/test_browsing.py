@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from shiftmap.render.html import static_text, to_html, to_inline_html
-from shiftmap.render.items import write_items
-from shiftmap.render.packing import Room
 from shiftmap.report.blocks import Axis, Chart, Headline, Mark, Note, Series
+from shiftmap.report.render.html import static_text, to_html, to_inline_html
+from shiftmap.report.render.items import write_items
+from shiftmap.report.render.packing import Room
 from tests.browser import settled
 from tests.html.samples import HOSTILE, every_block, evidence, hard_charts
 

@@ -14,10 +14,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.render import plots
-from shiftmap.render.html import file_policy, report_body, to_html, to_inline_html
-from shiftmap.render.packing import NOTEBOOK_ROOM, Room, pack
 from shiftmap.report.blocks import NOT_PAGE, Axis, Headline, Key, Note
+from shiftmap.report.render import plots
+from shiftmap.report.render.html import file_policy, report_body, to_html, to_inline_html
+from shiftmap.report.render.packing import NOTEBOOK_ROOM, Room, pack
 from tests.html.samples import HOSTILE, chart, every_block, evidence
 
 

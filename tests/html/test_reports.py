@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 import pytest
 
 import shiftmap
-from shiftmap.api.demo import ACTS
+from shiftmap.api.demo.tour import ACTS
 from tests.browser import settled
 
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -4,7 +4,7 @@ import pytest
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.readers.datasets import read_dataset
+from shiftmap.readers.tables.datasets import read_dataset
 from tests.readers.saving import FORMATS, column, read
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import shiftmap
 from shiftmap.core.direction import direction_of
 from shiftmap.core.options import Policy
+from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_runs
-from shiftmap.readers.source import Limits
 
 ITEMS = 60
 

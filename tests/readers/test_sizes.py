@@ -13,9 +13,9 @@ import pytest
 from shiftmap import compare
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.readers import delimited, frames, records
+from shiftmap.readers.files import delimited, frames, records
+from shiftmap.readers.files.source import MB, Limits
 from shiftmap.readers.runs import read_runs
-from shiftmap.readers.source import MB, Limits
 from tests.readers.saving import FORMATS, parquet, workbook
 
 ON_DISK = Limits(in_memory_bytes=0)

@@ -5,11 +5,11 @@ import inspect
 
 import polars as pl
 
-from shiftmap.api.collect import collecting
 from shiftmap.core.options import RunOptions
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Provenance
 from shiftmap.core.target import CallError, Reply, TargetInfo
+from shiftmap.runner.collect import collecting
 
 
 class Scripted:

@@ -15,8 +15,8 @@ from mcp import Client
 
 import shiftmap
 from shiftmap.core.target import Reply
-from shiftmap.server.mcp import mcp_server
-from shiftmap.server.mcp_local import local_tools
+from shiftmap.server.mcp.local_tools import local_tools
+from shiftmap.server.mcp.server import mcp_server
 from shiftmap.server.settings import Settings
 from shiftmap.server.site import Site
 from tests.runner.fakes import Scripted

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from shiftmap.api.map import map_runs
-from shiftmap.api.map_plans import plan_map
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Run
 from shiftmap.core.schema import TRIALS, with_missing
-from shiftmap.scenario.scenario import Scenario
+from shiftmap.scenarios.job import map_runs
+from shiftmap.scenarios.plans import plan_map
+from shiftmap.scenarios.spec.scenario import Scenario
 
 ACCESS = """\
 name: access

@@ -5,10 +5,10 @@ import json
 import pytest
 
 import shiftmap
-from shiftmap.api.baselines import pin
-from shiftmap.api.map import map_runs
 from shiftmap.core.options import Policy
-from shiftmap.scenario.library import shipped
+from shiftmap.evaluation.baselines import pin
+from shiftmap.scenarios.job import map_runs
+from shiftmap.scenarios.spec.library import shipped
 from tests.scenario.maps import access, answered, card, perfect
 
 SUM = {"expression": "a + 1"}

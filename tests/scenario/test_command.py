@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 import shiftmap
 from shiftmap import Error
 from shiftmap.api.history import show
-from shiftmap.api.map_plans import plan_map
 from shiftmap.cli.app import app
 from shiftmap.core.options import Policy, RunOptions
+from shiftmap.scenarios.plans import plan_map
 from tests.scenario.maps import ACCESS, access, decision
 
 

@@ -177,7 +177,7 @@ def test_what_was_left_out_is_said():
 
 
 def test_pairs_that_would_pass_the_limit_on_prompts_are_left_out_and_said(monkeypatch):
-    monkeypatch.setattr("shiftmap.scenario.variants.MOST_PROMPTS", 250)
+    monkeypatch.setattr("shiftmap.scenarios.spec.variants.MOST_PROMPTS", 250)
     assert "a with b" in warnings(grid())["not_combined"]
 
 

@@ -3,10 +3,10 @@ import pytest
 
 import shiftmap
 from shiftmap import Policy, Scenario
-from shiftmap.api.map import map_runs
 from shiftmap.api.scenarios import demo_map
 from shiftmap.report.blocks import Chart, Figures, Note, Table
-from shiftmap.scenario.library import shipped, shipped_names
+from shiftmap.scenarios.job import map_runs
+from shiftmap.scenarios.spec.library import shipped, shipped_names
 from tests.scenario.maps import (
     OTHER,
     access,

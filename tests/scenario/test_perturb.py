@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shiftmap
-from shiftmap.scenario.perturb import LEVELS, perturb
+from shiftmap.scenarios.spec.perturb import LEVELS, perturb
 from tests.scenario.maps import access, shifted
 
 QUESTION = "Which animal would usually bark?\nA) a cat\nB) a dog\nC) a newt\nAnswer:"

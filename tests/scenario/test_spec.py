@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from shiftmap import Error, Scenario
 from shiftmap.api.scenarios import load_scenario, shipped_scenarios
-from shiftmap.scenario import document
-from shiftmap.scenario.cases import sample_cases
-from shiftmap.scenario.scenario import json_schema
+from shiftmap.core import yaml_document as document
+from shiftmap.scenarios.spec.cases import sample_cases
+from shiftmap.scenarios.spec.scenario import json_schema
 from tests.scenario.maps import ACCESS, access
 
 ROOT = Path(__file__).parents[2]

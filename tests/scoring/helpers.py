@@ -1,7 +1,7 @@
 import polars as pl
 
 from shiftmap.core.options import Policy
-from shiftmap.scoring.score import score
+from shiftmap.scorers.score import score
 
 
 def trials(expected, outputs, **columns):

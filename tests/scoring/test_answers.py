@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from shiftmap.scoring.answers import read_answers
+from shiftmap.answers.reading import read_answers
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from shiftmap.answers.traits import traits
 from shiftmap.core.errors import Error
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
-from shiftmap.scoring.score import metric_name, score, score_sides
-from shiftmap.scoring.traits import traits
+from shiftmap.scorers.score import metric_name, score, score_sides
 from tests.scoring.auto_cases import CASES, WITH_QUESTIONS
 from tests.scoring.helpers import outcomes, scored, trials
 

@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shiftmap.answers import expected as kinds
+from shiftmap.answers.marks import marked
+from shiftmap.answers.normalize import normalize, normalize_in_full
+from shiftmap.answers.numbers.canonical import last_number
+from shiftmap.answers.prose import judge_text
+from shiftmap.answers.traits import traits
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
-from shiftmap.scoring import expected as kinds
-from shiftmap.scoring import score as scoring
-from shiftmap.scoring.marks import marked
-from shiftmap.scoring.normalize import normalize, normalize_in_full
-from shiftmap.scoring.numbers import last_number
-from shiftmap.scoring.prose import judge_text
-from shiftmap.scoring.score import score, score_sides
-from shiftmap.scoring.traits import traits
+from shiftmap.scorers import score as scoring
+from shiftmap.scorers.score import score, score_sides
 from tests.scoring.auto_cases import CASES
 from tests.scoring.helpers import scored, trials
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from shiftmap.answers import patterns
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.scoring import patterns
-from shiftmap.scoring.score import score
+from shiftmap.scorers.score import score
 from tests.scoring.helpers import outcomes, scored, trials
 
 SLOW = r"^(a|aa)+$"

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from shiftmap.api.calculate import calculate
-from shiftmap.report.envelope import Inputs
-from shiftmap.server import examples
+from shiftmap.server.calculate.calculate import calculate
+from shiftmap.server.calculate.envelope import Inputs
+from shiftmap.server.http import examples
 from shiftmap.server.site import links
 from tests.server.serving import BASE, table
 

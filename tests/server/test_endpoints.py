@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import shiftmap
-from shiftmap.server import examples
+from shiftmap.server.http import examples
 from tests.server.serving import RESULTS, table
 
 COMPARE = "/api/v1/compare"

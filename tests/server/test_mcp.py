@@ -8,13 +8,13 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import shiftmap
-from shiftmap.api.calculate import calculate
-from shiftmap.report.envelope import Inputs
-from shiftmap.scenario.library import shipped
-from shiftmap.server import examples
-from shiftmap.server.mcp import mcp_server
-from shiftmap.server.mcp_local import local_tools
-from shiftmap.server.mcp_tools import EXPLORER, store_only, tools
+from shiftmap.scenarios.spec.library import shipped
+from shiftmap.server.calculate.calculate import calculate
+from shiftmap.server.calculate.envelope import Inputs
+from shiftmap.server.http import examples
+from shiftmap.server.mcp.local_tools import local_tools
+from shiftmap.server.mcp.server import mcp_server
+from shiftmap.server.mcp.tools import EXPLORER, store_only, tools
 from shiftmap.server.settings import Settings
 from shiftmap.server.site import Site, links
 from tests.server.serving import BASE, RESULTS, SHIFTMAP, of_length, running, table

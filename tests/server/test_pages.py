@@ -1,8 +1,8 @@
 """The pages without a browser, as they work with scripts off."""
 
 import shiftmap
-from shiftmap.server import kept
-from shiftmap.server.look import Drawn
+from shiftmap.server.pages import report_cache as kept
+from shiftmap.server.pages.rendering import Drawn
 from tests.server.serving import RESULTS
 
 PAGE = {"Accept": "text/html"}

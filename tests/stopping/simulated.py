@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 import shiftmap
-from shiftmap.analysis.effects import Standard
-from shiftmap.analysis.planning import Answers, Past, choose_rule, draw
-from shiftmap.api.stopping import goal_of
+from shiftmap.comparison.early_stop.lineup import Lineup
+from shiftmap.comparison.early_stop.planning import Answers, Past, choose_rule, draw
+from shiftmap.comparison.early_stop.procedure import goal_of
+from shiftmap.comparison.effects import Standard
 from shiftmap.core.options import ALPHA, DEFAULT_CONCURRENCY, Policy
-from shiftmap.runner.lineup import Lineup
 from shiftmap.stats.paired import estimate
 from shiftmap.stats.sequential import estimates
 from shiftmap.stats.tally import Tally

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.analysis.effects import Standard
-from shiftmap.runner.lineup import Lineup
+from shiftmap.comparison.early_stop.lineup import Lineup
+from shiftmap.comparison.effects import Standard
 from shiftmap.stats.sequential import Bounds, Goal, Rule, Wager, estimates
 from tests.stopping.simulated import (
     SLOW_WHEN_WRONG,

@@ -12,7 +12,7 @@ import pytest
 
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Request
-from shiftmap.targets.ray_session import ray_session
+from shiftmap.targets.python.ray_session import ray_session
 from shiftmap.targets.resolve import resolve_target
 
 MODEL = """

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from shiftmap.core.errors import Error
-from shiftmap.targets.embeddings import embed
+from shiftmap.targets.hosted.embeddings import embed
 
 
 def lengths_backwards(seen):

@@ -10,8 +10,8 @@ from urllib.request import urlopen
 import polars as pl
 import pytest
 
-from shiftmap.api.stored import stored_runs
-from shiftmap.targets.embeddings import embed
+from shiftmap.comparison.run_refs import stored_runs
+from shiftmap.targets.hosted.embeddings import embed
 
 pytestmark = pytest.mark.heavy
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import shiftmap
-from shiftmap.api import baselines, trends
 from shiftmap.cli.app import app
 from shiftmap.core.run import Provenance, Run
+from shiftmap.evaluation import baselines, trends
 from shiftmap.store.exported import Exported, read_exported, write_exported
 from tests.track.conftest import GOOD, SORRY, direction, evaluate, mixed
 

@@ -6,11 +6,11 @@ import pytest
 from starlette.testclient import TestClient
 
 import shiftmap
-from shiftmap.api.browse import compare_stored
 from shiftmap.api.history import show
 from shiftmap.server.app import create_app
-from shiftmap.server.mcp import mcp_server
-from shiftmap.server.mcp_tools import store_only, tools
+from shiftmap.server.browse import compare_stored
+from shiftmap.server.mcp.server import mcp_server
+from shiftmap.server.mcp.tools import store_only, tools
 from shiftmap.server.settings import Settings
 from shiftmap.server.site import Site
 from tests.server.serving import BASE

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shiftmap.scoring.local import CRITERION_MODEL, entailment
+from shiftmap.scorers.local import CRITERION_MODEL, entailment
 from tests.track import criteria
 from tests.track.conftest import direction, evaluate, replying
 

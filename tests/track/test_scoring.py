@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shiftmap
-from shiftmap.analysis.modes import OTHER, group
 from shiftmap.api.history import show
-from shiftmap.scoring import judge as judging
-from shiftmap.scoring.assertions import Assertion, score_rows
-from shiftmap.scoring.identity import code_digest
-from shiftmap.scoring.local import entailment
+from shiftmap.evaluation.analysis.modes import OTHER, group
+from shiftmap.scorers import judge as judging
+from shiftmap.scorers.assertions import Assertion, score_rows
+from shiftmap.scorers.code_identity import code_digest
+from shiftmap.scorers.local import entailment
 from tests.track.conftest import BAD, GOOD, direction, evaluate, mixed, replying
 
 EMPATHY = [{"type": "semantic", "criterion": "demonstrates empathy", "threshold": 0.75}]

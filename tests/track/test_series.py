@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import shiftmap
-from shiftmap.api import trends
 from shiftmap.api.history import show
+from shiftmap.evaluation import trends
 from tests.track.conftest import evaluate
 from tests.track.simulated import evaluate_scores
 

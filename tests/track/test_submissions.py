@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shiftmap
-from shiftmap.api import baselines
-from shiftmap.api.submissions import evaluate_submission
+from shiftmap.evaluation import baselines
+from shiftmap.evaluation.submissions import evaluate_submission
 from tests.track.conftest import BAD, GOOD, SORRY, direction, evaluate, mixed
 
 HIGH, LOW = [0.9, 0.8, 0.95, 0.85] * 3, [0.6, 0.7, 0.65, 0.55] * 3

@@ -1,1 +1,1 @@
-"""The use cases: the only place where I/O and analysis meet."""
+"""The commands that span features: compare, run, show and history."""

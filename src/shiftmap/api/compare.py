@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from shiftmap.analysis.compare import compare_all
-from shiftmap.api.report import Report
-from shiftmap.api.scored import scored
 from shiftmap.api.sources import Source, StoreLike, read
+from shiftmap.comparison.analysis import compare_all
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
-from shiftmap.readers.unscored import exclude_declined
+from shiftmap.readers.tables.unscored import exclude_declined
 from shiftmap.report.gate import check_requirements
-from shiftmap.scoring.batches import with_lists_read_alike
+from shiftmap.report.report import Report
+from shiftmap.scorers.batches import with_lists_read_alike
+from shiftmap.scorers.selection import scored
 
 
 def compare(
@@ -42,7 +42,7 @@ def report_comparison(runs: Sequence[Run], policy: Policy, store: StoreLike = No
             " --column output_b=NAME or --column version=NAME",
         )
     if all(run.info.kind == "evaluation" for run in runs):
-        from shiftmap.api.evaluation_compare import compare_evaluations
+        from shiftmap.evaluation.stored_comparison import compare_evaluations
 
         if (report := compare_evaluations(runs, policy, store)) is not None:
             return report

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 
-from shiftmap.api.datasets import report_on
-from shiftmap.api.report import Report
-from shiftmap.api.stored import (
+from shiftmap.api.history_result import History, StoredRun
+from shiftmap.comparison.datasets.job import report_on
+from shiftmap.comparison.run_refs import (
     baseline_run,
     refuse_choice_of_baseline,
     stored_runs,
     tested_against,
     versions_in_labels,
 )
-from shiftmap.api.trends import recent_trends
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.tasks import Task
-from shiftmap.report.history import History, StoredRun
+from shiftmap.evaluation.trends import recent_trends
+from shiftmap.report.report import Report
 from shiftmap.store.store import Pin, StoreLike, Tally, open_store
 
 # Beside the list of runs. `trends` gives more.
@@ -57,19 +57,19 @@ def show(
     if against is None:
         refuse_choice_of_baseline(policy)
     if task is Task.EVALUATION:
-        from shiftmap.api.stored_evaluations import show_evaluation
+        from shiftmap.evaluation.stored import show_evaluation
 
         return show_evaluation(runs[0], store, policy, against)
     against = tested_against(runs, store) if against is None else against
     baseline = None if against is None else baseline_run(against, store, policy, runs[0].info)
     versions = [baseline, *runs] if baseline else runs
     if len(versions) > 1 and all(run.info.kind == "evaluation" for run in versions):
-        from shiftmap.api.evaluation_compare import compare_evaluations
+        from shiftmap.evaluation.stored_comparison import compare_evaluations
 
         if (report := compare_evaluations(versions_in_labels(versions), policy, store)) is not None:
             return report
     if task in Task.MAP:
-        from shiftmap.api.map import map_runs
+        from shiftmap.scenarios.job import map_runs
 
         return map_runs(runs, policy, against=baseline)
     return report_on(runs, store, policy, baseline)
@@ -80,7 +80,7 @@ def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
         return Task.EVALUATION
     if not all(run.info.kind == "scenario" for run in runs):
         return Task.COMPARE_STORED
-    from shiftmap.api.map_plans import stored_reading
+    from shiftmap.scenarios.plans import stored_reading
 
     is_scenario = stored_reading(runs[0].info, Policy()).scenario is not None
     return Task.SCENARIO if is_scenario else Task.PERTURBED_DATASET

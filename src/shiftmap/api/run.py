@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, cast
 
-from shiftmap.api.datasets import describe_dataset, run_dataset
-from shiftmap.api.plans import plan_dataset, several
-from shiftmap.api.report import Report
-from shiftmap.api.stored import baseline_run, refuse_choice_of_baseline
+from shiftmap.comparison.datasets.job import describe_dataset, run_dataset
+from shiftmap.comparison.datasets.plans import plan_dataset, several
+from shiftmap.comparison.run_refs import baseline_run, refuse_choice_of_baseline
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.plan import Plan
@@ -17,12 +16,13 @@ from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
 from shiftmap.readers.formats import Readable
 from shiftmap.report.gate import check_requirements
+from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
 from shiftmap.store.store import StoreLike, open_store
 from shiftmap.targets.resolve import resolve_target
 
 if TYPE_CHECKING:
-    from shiftmap.scenario.scenario import Scenario
+    from shiftmap.scenarios.spec.scenario import Scenario
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 
@@ -55,7 +55,7 @@ async def arun(
     check_requirements(policy.require)
     given: list[TargetLike] = [*several(targets), *several(target)]
     if text := _evaluation(source):
-        from shiftmap.api.evaluation_file import run_file
+        from shiftmap.evaluation.spec_file import run_file
 
         _refuse_unused(Task.EVALUATION, options, policy)
         return await run_file(
@@ -93,7 +93,7 @@ async def arun(
         options = options.updated(baselines=(baseline.info.id or 0,))
 
     if mapped is not None:
-        from shiftmap.api.map import describe_scenario, run_scenario
+        from shiftmap.scenarios.job import describe_scenario, run_scenario
 
         if options.dry_run:
             return describe_scenario(mapped, asked, options, policy)
@@ -108,7 +108,7 @@ def _evaluation(source: object) -> str | None:
     if not (isinstance(source, str | PurePath) and str(source).lower().endswith((".yaml", ".yml"))):
         return None
     from shiftmap.api.scenarios import read_spec
-    from shiftmap.scenario.document import load
+    from shiftmap.core.yaml_document import load
 
     text = read_spec(Path(source))
     data = load(text, str(source)).data if "assertions" in text else None

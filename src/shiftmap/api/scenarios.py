@@ -5,13 +5,13 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from shiftmap.core.errors import Error, suggest_name
-from shiftmap.readers.decode import decode
-from shiftmap.scenario.document import MOST_CHARACTERS
-from shiftmap.scenario.library import shipped, shipped_names
-from shiftmap.scenario.scenario import Scenario
+from shiftmap.core.yaml_document import MOST_CHARACTERS
+from shiftmap.readers.files.decode import decode
+from shiftmap.scenarios.spec.library import shipped, shipped_names
+from shiftmap.scenarios.spec.scenario import Scenario
 
 if TYPE_CHECKING:
-    from shiftmap.api.report import Report
+    from shiftmap.report.report import Report
 
 _SUFFIXES = (".yaml", ".yml")
 

@@ -40,7 +40,7 @@ def _resolved(source: Source, store: StoreLike) -> "Sequence[Readable | Run]":
     if isinstance(source, str) and os.path.lexists(os.path.expanduser(source)):  # noqa: PTH111 - Path's can raise
         return [source]
 
-    from shiftmap.api.stored import stored_runs
+    from shiftmap.comparison.run_refs import stored_runs
 
     try:
         return stored_runs(source, store)

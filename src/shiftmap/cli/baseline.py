@@ -38,7 +38,7 @@ def pin(
     store: StoreOption = None,
 ) -> None:
     """Make a stored run the baseline, until another is pinned."""
-    from shiftmap.api import baselines
+    from shiftmap.evaluation import baselines
 
     _say("Pinned", baselines.pin(ref, name=name, project=project, store=store))
 
@@ -50,7 +50,7 @@ def unpin(
     store: StoreOption = None,
 ) -> None:
     """Remove a pin. The run stays."""
-    from shiftmap.api import baselines
+    from shiftmap.evaluation import baselines
 
     _say("No longer pinned:", [baselines.unpin(name, project=project, store=store)])
 
@@ -68,7 +68,7 @@ def export(
     store: StoreOption = None,
 ) -> None:
     """Write baselines, with their prompts and outputs, to a file that you can commit."""
-    from shiftmap.api import baselines
+    from shiftmap.evaluation import baselines
 
     for run in baselines.export(output, refs or [], project=project, store=store):
         print(printable(f"Wrote run {run.info.id} ({run.info.source or run.label}) to {output}"))
@@ -86,8 +86,8 @@ def import_(
     store: StoreOption = None,
 ) -> None:
     """Store a file's runs, and pin them."""
-    from shiftmap.api import baselines
     from shiftmap.core.options import Policy
+    from shiftmap.evaluation import baselines
 
     pins = baselines.import_file(
         file, name=name, project=project, version=version, policy=Policy(a=a), store=store

@@ -24,7 +24,7 @@ def demo(
     ] = Path("shiftmap-demo.html"),
 ) -> None:
     """Try all three questions on simulated models. Needs no key and no network."""
-    from shiftmap.api.demo import ACTS
+    from shiftmap.api.demo.tour import ACTS
 
     beside = (output.with_stem(f"{output.stem}-{act.name}") for act in ACTS[1:])
     paths = [output, *beside]

@@ -13,15 +13,15 @@ from shiftmap.cli.options import OutputOptions
 from shiftmap.core.errors import Error
 
 if TYPE_CHECKING:
-    from shiftmap.api.report import Report
+    from shiftmap.report.report import Report
 
 _WIDEST = 120
 
 
 def check_outputs(options: OutputOptions, inputs: Iterable[str | Path] = ()) -> None:
     """Refuse, before any work is done or paid for, what could not or should not be written."""
-    from shiftmap.api.report import format_of
-    from shiftmap.render.items import check_items_path
+    from shiftmap.report.render.items import check_items_path
+    from shiftmap.report.report import format_of
 
     paths = list(options.output or [])
     if options.format is None:
@@ -43,8 +43,8 @@ def check_outputs(options: OutputOptions, inputs: Iterable[str | Path] = ()) -> 
 
 
 def emit(report: "Report", options: OutputOptions) -> None:
-    from shiftmap.api.report import FORMAT_OF_SUFFIX
-    from shiftmap.render.terminal import to_terminal
+    from shiftmap.report.render.terminal import to_terminal
+    from shiftmap.report.report import FORMAT_OF_SUFFIX
 
     # `--format` names the format of a file whose suffix does not; otherwise, that of stdout.
     shown = options.format or "text"

@@ -46,7 +46,7 @@ def history(
 ) -> None:
     """List stored runs, newest first, and the trend of each assertion."""
     from shiftmap.api import history as api
-    from shiftmap.api import trends
+    from shiftmap.evaluation import trends
     from shiftmap.report.wording import count, listing
     from shiftmap.store.location import store_files
 

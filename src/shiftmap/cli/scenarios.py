@@ -20,7 +20,7 @@ def scenarios(
 ) -> None:
     """List the shipped scenarios, or copy one out as a starting point."""
     from shiftmap.api.scenarios import copy_scenario, shipped_scenarios
-    from shiftmap.scenario.scenario import json_schema
+    from shiftmap.scenarios.spec.scenario import json_schema
 
     if schema:
         print(json.dumps(json_schema(), indent=2))

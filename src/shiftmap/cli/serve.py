@@ -68,8 +68,8 @@ def mcp(
     """
     import asyncio
 
-    from shiftmap.server.mcp import mcp_server, serve_stdio
-    from shiftmap.server.mcp_local import local_tools
+    from shiftmap.server.mcp.local_tools import local_tools
+    from shiftmap.server.mcp.server import mcp_server, serve_stdio
     from shiftmap.server.settings import Settings
     from shiftmap.server.site import Site
 

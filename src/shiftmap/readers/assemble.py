@@ -8,10 +8,10 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run, TextOnDisk
 from shiftmap.core.schema import FLAG, TAG_PREFIX, TRIALS
-from shiftmap.readers.cells import is_blank, null_where
-from shiftmap.readers.columns import listed
-from shiftmap.readers.table import ROW
-from shiftmap.readers.wrapped import FIRST_CELLS, UnwrappedText, find_unwrappers, unwrap
+from shiftmap.readers.files.table import ROW
+from shiftmap.readers.tables.cells import is_blank, null_where
+from shiftmap.readers.tables.columns import listed
+from shiftmap.readers.tables.wrapped import FIRST_CELLS, UnwrappedText, find_unwrappers, unwrap
 
 NO_SCORE = "the score is blank"
 

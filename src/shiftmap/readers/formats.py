@@ -11,8 +11,8 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.readers.source import Limits, Source, open_source
-from shiftmap.readers.table import Table
+from shiftmap.readers.files.source import Limits, Source, open_source
+from shiftmap.readers.files.table import Table
 
 # A path, "-" for standard input, a file's bytes, a Polars or pandas frame, or a list of dicts.
 Readable = Any
@@ -62,7 +62,7 @@ def _open(given: Readable, name: str | None, limits: Limits) -> Source | Folder 
         if given != "-" and path.is_dir():
             return Folder(name or str(given), path, limits)
         return open_source(given if isinstance(given, str) else path, name, limits)
-    from shiftmap.readers.frames import read_pandas, read_polars
+    from shiftmap.readers.files.frames import read_pandas, read_polars
 
     place = name or "data"
     if isinstance(given, pl.DataFrame | pl.LazyFrame):
@@ -70,7 +70,7 @@ def _open(given: Readable, name: str | None, limits: Limits) -> Source | Folder 
     if hasattr(given, "iloc") and hasattr(given, "columns"):
         return read_pandas(given, place)
     if isinstance(given, Iterable) and not isinstance(given, Mapping):
-        from shiftmap.readers.records import read_records
+        from shiftmap.readers.files.records import read_records
 
         return read_records(list(given), place, limits)
     raise Error(
@@ -108,21 +108,21 @@ def read_table(source: Source, policy: Policy, *, text_only: bool = False) -> Ta
     named = [*(policy.columns or {}).values(), *policy.by]
     match container(source):
         case "zip" if not text_only:
-            from shiftmap.readers.workbook import read_workbook
+            from shiftmap.readers.files.workbook import read_workbook
 
             return read_workbook(source, named)
         case "parquet" if not text_only:
-            from shiftmap.readers.frames import read_parquet
+            from shiftmap.readers.files.frames import read_parquet
 
             return read_parquet(source)
         case "json":
-            from shiftmap.readers.records import read_json
+            from shiftmap.readers.files.records import read_json
 
             return read_json(source)
         case "jsonl":
-            from shiftmap.readers.records import read_jsonl
+            from shiftmap.readers.files.records import read_jsonl
 
             return read_jsonl(source)
-    from shiftmap.readers.delimited import read_delimited
+    from shiftmap.readers.files.delimited import read_delimited
 
     return read_delimited(source, named)

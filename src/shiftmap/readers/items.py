@@ -7,8 +7,8 @@ import polars as pl
 
 from shiftmap.core.canonical import canonical, composed
 from shiftmap.core.errors import Error
-from shiftmap.readers.cells import trimmed
-from shiftmap.readers.table import ROW, Table
+from shiftmap.readers.files.table import ROW, Table
+from shiftmap.readers.tables.cells import trimmed
 
 # From here on, sorting hashes in NumPy is quicker than a hash table, its import included.
 _MANY_IDS = 200_000

@@ -11,7 +11,7 @@ from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION, IDS
 from shiftmap.readers.renumbered import MATCHED_BY_INPUT, identify_by_input, match_if_renumbered
-from shiftmap.readers.restarted import qualify
+from shiftmap.readers.tables.restarted import qualify
 
 
 def aligned(runs: Sequence[Run]) -> list[Run]:

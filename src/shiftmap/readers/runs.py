@@ -10,14 +10,14 @@ from uuid import uuid4
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
-from shiftmap.readers.columns import SIDES, listed, plain
+from shiftmap.readers.files.source import DEFAULT_LIMITS, Limits, Source, stem, unfenced
+from shiftmap.readers.files.table import Format, Table
 from shiftmap.readers.formats import Folder, Readable, read_table, reading
-from shiftmap.readers.layouts import table_runs
-from shiftmap.readers.logfiles import read_logs
+from shiftmap.readers.logs.logfiles import read_logs
 from shiftmap.readers.pairing import aligned
-from shiftmap.readers.source import DEFAULT_LIMITS, Limits, Source, stem, unfenced
-from shiftmap.readers.table import Format, Table
-from shiftmap.readers.tags import check_slices
+from shiftmap.readers.tables.columns import SIDES, listed, plain
+from shiftmap.readers.tables.layouts import table_runs
+from shiftmap.readers.tables.tags import check_slices
 from shiftmap.readers.versions import (
     choose,
     keep_given_order,

@@ -7,8 +7,8 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.readers.baseline import explain_order, find_baseline
-from shiftmap.readers.columns import listed
-from shiftmap.readers.source import stem
+from shiftmap.readers.files.source import stem
+from shiftmap.readers.tables.columns import listed
 
 _CHOOSE = "name the baseline with --a"
 

@@ -1,1 +1,1 @@
-"""Result types, their layout and their wording."""
+"""What every report is made of: its result, gate, blocks and evidence."""

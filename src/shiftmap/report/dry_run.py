@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field, computed_field
 
+from shiftmap.comparison.early_stop.result import Outlook
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
 from shiftmap.report.result import Check, Model, Result, Scope
-from shiftmap.report.stopping import Outlook
 from shiftmap.report.wording import count, dollars, shown_name
 
 

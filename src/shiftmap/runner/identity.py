@@ -11,7 +11,7 @@ from shiftmap.core.options import RunOptions
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Provenance
 from shiftmap.core.target import Target
-from shiftmap.targets.project_files import ask_git
+from shiftmap.targets.python.project_files import ask_git
 
 
 def identify(

@@ -21,8 +21,8 @@ from urllib.parse import urlsplit
 
 from shiftmap.core.functions import MODULE_PREFIX
 from shiftmap.core.target import Target
-from shiftmap.targets.dependencies import find_dependencies, is_own
-from shiftmap.targets.project_files import (
+from shiftmap.targets.python.dependencies import find_dependencies, is_own
+from shiftmap.targets.python.project_files import (
     LARGEST_HASHED,
     ask_git,
     hash_bytes,

@@ -16,13 +16,14 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 import shiftmap
-from shiftmap.api.calculate import calculate
 from shiftmap.core.errors import Error
-from shiftmap.report.envelope import Inputs
-from shiftmap.server import endpoints, examples, openapi, pages
+from shiftmap.server.calculate.calculate import calculate
+from shiftmap.server.calculate.envelope import Inputs
 from shiftmap.server.guard import MOST_JSON_BYTES, Guard
-from shiftmap.server.mcp import mcp_server
-from shiftmap.server.mcp_tools import store_only, tools
+from shiftmap.server.http import endpoints, examples, openapi
+from shiftmap.server.mcp.server import mcp_server
+from shiftmap.server.mcp.tools import store_only, tools
+from shiftmap.server.pages import routes as pages
 from shiftmap.server.problems import refusal_of
 from shiftmap.server.settings import DEFAULT_URL, Settings
 from shiftmap.server.site import Site, links

@@ -12,8 +12,8 @@ from limits.strategies import FixedWindowRateLimiter
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from shiftmap.readers.source import MB
-from shiftmap.report.envelope import MOST_CHARACTERS
+from shiftmap.readers.files.source import MB
+from shiftmap.server.calculate.envelope import MOST_CHARACTERS
 from shiftmap.server.problems import Refusal
 from shiftmap.server.settings import Settings, is_address, is_loopback
 

@@ -8,7 +8,7 @@ from pydantic.fields import FieldInfo
 
 from shiftmap.core.options import Policy, Usage
 from shiftmap.core.tasks import Task
-from shiftmap.report.envelope import LONGEST_LABEL, WHOLE, Arguments, MetricName
+from shiftmap.server.calculate.envelope import LONGEST_LABEL, WHOLE, Arguments, MetricName
 
 
 def _id_as_ref(given: Any) -> Any:

@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from limits import RateLimitItem, parse
 
 from shiftmap.core.errors import Error
-from shiftmap.readers.source import MB
+from shiftmap.readers.files.source import MB
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 # For clients on other machines, unless a limit is given. Those on this one have none by default.

@@ -7,8 +7,8 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import Request
 from polars.exceptions import PanicException
 
-from shiftmap.report.envelope import Links
-from shiftmap.server.kept import KeptReports
+from shiftmap.server.calculate.envelope import Links
+from shiftmap.server.pages.report_cache import KeptReports
 from shiftmap.server.settings import Settings
 from shiftmap.store.store import Store
 

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 from fastapi import Request
 from starlette.datastructures import FormData, UploadFile
 
-from shiftmap.api.report import Report
-from shiftmap.api.uploads import MOST_FILES, Upload, compare_uploads
 from shiftmap.core.errors import Error
+from shiftmap.report.report import Report
 from shiftmap.server.options import Pasted
 from shiftmap.server.problems import json_of
 from shiftmap.server.site import Site, site_of
+from shiftmap.server.upload_reading import MOST_FILES, Upload, compare_uploads
 
 _T = TypeVar("_T")
 

@@ -12,8 +12,8 @@ from sqlalchemy import Executable, exists, func, select, true
 from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Run
 from shiftmap.core.schema import Flag
-from shiftmap.report.evaluation import Chosen, Test
-from shiftmap.report.trend import Outcome, Point, Reading
+from shiftmap.evaluation.sections.result import Chosen, Test
+from shiftmap.evaluation.sections.trend import Outcome, Point, Reading
 from shiftmap.store import rows, tables
 from shiftmap.store.database import upsert
 from shiftmap.store.store import DEFAULT_PIN, Scorer, Store, in_parts

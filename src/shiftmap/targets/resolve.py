@@ -8,17 +8,17 @@ from typing import Any, cast
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice
 from shiftmap.core.target import Target, TargetLike
-from shiftmap.targets.functions import LocalFunction, PythonTarget
+from shiftmap.targets.python.functions import LocalFunction, PythonTarget
 from shiftmap.targets.spec import Spec, make_spec, parse_spec
 
 _CLASSES = {
-    "openai": "openai_chat:OpenAIChat",
-    "azure": "azure:Azure",
-    "anthropic": "anthropic:Anthropic",
-    "bedrock": "bedrock:Bedrock",
-    "google": "google:Google",
-    "ollama": "ollama:Ollama",
-    "sim": "simulated:Simulated",
+    "openai": "hosted.openai_chat:OpenAIChat",
+    "azure": "hosted.azure:Azure",
+    "anthropic": "hosted.anthropic:Anthropic",
+    "bedrock": "hosted.bedrock:Bedrock",
+    "google": "hosted.google:Google",
+    "ollama": "hosted.ollama:Ollama",
+    "sim": "simulated.models:Simulated",
 }
 
 
@@ -43,7 +43,7 @@ def resolve_target(target: TargetLike, settings: Mapping[str, Any] | None = None
 
 def _python(spec: Spec, function: Callable[..., Any] | None) -> Target:
     if spec.settings.ray:
-        from shiftmap.targets.cluster import ClusterFunction
+        from shiftmap.targets.python.cluster import ClusterFunction
 
         return ClusterFunction(spec, function)
     if (spec.settings.actors, spec.settings.cpus, spec.settings.gpus) != (None, None, None):

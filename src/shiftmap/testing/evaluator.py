@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
-from shiftmap.api.baselines import export
-from shiftmap.api.evaluate import aevaluate
-from shiftmap.api.report import Report
 from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
-from shiftmap.render.markdown import to_markdown
+from shiftmap.evaluation.baselines import export
+from shiftmap.evaluation.job import aevaluate
+from shiftmap.evaluation.sections.layout import headline
 from shiftmap.report.blocks import Heading, Note
-from shiftmap.report.evaluation_layout import headline
+from shiftmap.report.render.markdown import to_markdown
+from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
 from shiftmap.store.location import DEFAULT_PATH, is_like_url
 from shiftmap.store.store import Store

@@ -1,0 +1,1 @@
+"""Reading an answer from text, and matching it with an expected value."""

@@ -1,0 +1,1 @@
+"""Reading and comparing numbers, however they are written."""

@@ -1,0 +1,67 @@
+"""Finding numbers in text, writing them in one form, and comparing them."""
+
+import polars as pl
+
+from shiftmap.answers.rows import EDGE, NO_EDGE, last_match, sure, where
+
+# Where each script's ten digits start: full-width, Arabic, Persian, Indian and Thai.
+_ZEROS = (0xFF10, 0x660, 0x6F0, *range(0x966, 0xD67, 0x80), 0xE50)
+_TO_ASCII = {chr(zero + digit): str(digit) for zero in _ZEROS for digit in range(10)} | {
+    **dict.fromkeys("−–－", "-"),
+    **dict.fromkeys(("{,}", ",\\!", "\\,", "\u202f", "\u2009", "٬"), ","),
+    **dict.fromkeys("．٫", "."),
+    "\\$": "$",
+}
+DIGIT = "0-9" + "".join(f"{chr(zero)}-{chr(zero + 9)}" for zero in _ZEROS)
+
+# A hyphen after a word or a number is a dash, and a full stop there ends a sentence.
+SIGN = rf"(?:{NO_EDGE}-[$€£¥₹]?)?"
+UNSIGNED = (
+    rf"(?:(?:[0-9]{{1,3}}(?:,[0-9]{{2,3}})*,[0-9]{{3}}{EDGE}|[0-9]+)(?:\.[0-9]+)?|{NO_EDGE}\.[0-9]+)"
+    r"(?:[eE][-+]?[0-9]+)?"
+)
+_LAST_DIGITS = rf"[{DIGIT}a-zA-Z,.{{}}\\!$€£¥₹+−–－．٫٬\u202f\u2009-]*[{DIGIT}][^{DIGIT}]*$"
+
+# From here up, a float cannot tell neighbouring whole numbers apart.
+_EXACT_BELOW = 1e15
+_ROUNDING_ERROR = 4e-16
+
+
+def plain_digits(texts: pl.Series) -> pl.Series:
+    """Digits, minus signs and separators as ASCII, whether from another script or from LaTeX."""
+    odd = (texts.str.len_bytes() != texts.str.len_chars()) | texts.str.contains(r"\\|\{,")
+    return where(odd, texts, lambda some: some.str.replace_many(_TO_ASCII))
+
+
+def is_whole_number(texts: pl.Series) -> pl.Series:
+    """Whether each text is a whole number, already in canonical form."""
+    return sure(texts.str.contains("^(?:0|-?[1-9][0-9]*)$"))
+
+
+def last_number(texts: pl.Series) -> pl.Series:
+    # A pattern tied to the end is matched backwards, so the length of the text costs nothing.
+    tail = plain_digits(texts.str.extract(_LAST_DIGITS, 0))
+    return canonical_number(last_match(tail, SIGN + UNSIGNED, 0))
+
+
+def canonical_number(written: pl.Series) -> pl.Series:
+    """1,250.50 as 1250.5. Null for what is not a number."""
+    digits = written.str.replace_many([",", *"$€£¥₹"], [""])
+    whole = digits.str.strip_suffix(".0").str.strip_suffix(".00")
+    rest = ~is_whole_number(whole) & digits.is_not_null()
+    return where(rest, digits, lambda some: number_text(some.cast(pl.Float64, strict=False)), whole)
+
+
+def number_text(values: pl.Series) -> pl.Series:
+    return values.cast(pl.String).str.strip_suffix(".0").set(values == 0, "0")
+
+
+def within(answers: pl.Series, expected: pl.Series, tolerance: float | pl.Series) -> pl.Series:
+    """Whether canonical numbers are no further apart than the tolerance."""
+    given, wanted = (side.cast(pl.Float64, strict=False) for side in (answers, expected))
+    close = (given - wanted).abs() <= wanted.abs() * _ROUNDING_ERROR + tolerance * (1 + 1e-9)
+    close &= wanted.is_finite()
+    unequal_digits = (wanted.abs() >= _EXACT_BELOW) & (tolerance < 1)
+    if unequal_digits.any():
+        close &= ~(unequal_digits & ~(answers + expected).str.contains("e"))
+    return sure(close | (answers == expected))

@@ -1,0 +1,64 @@
+"""What can be said of an output without knowing the right answer."""
+
+import polars as pl
+
+from shiftmap.answers.documents import is_json
+from shiftmap.answers.rows import EDGE, holds
+
+_APOLOGY = r"(?:(?:i(?:['’]m| am) (?:[a-z]+ )?)?sorry|i apologi[sz]e|unfortunately|as an ai)"
+_DECLINING = (
+    r"i(?: (?:really |simply )?(?:can(?:not|['’]t| not)|won['’]t|will not)"
+    r"|(?:['’]m| am) (?:unable|not able|not allowed|not going) to)"
+    r" (?:help|assist|provide|comply|answer|do |fulfil|share|give|create|generate|write|discuss"
+    r"|engage|support|offer|continue|complete|disclose|respond|be able|process|produce)"
+    r"|i (?:must|have to) (?:respectfully )?(?:decline|refuse)|i refuse"
+)
+_ELSEWHERE = (
+    "lo siento, (?:pero )?no puedo|no puedo ayudar|(?:je suis )?désolé, (?:mais )?je ne peux"
+    "|je ne peux pas (?:vous |t')aider|es tut mir leid, (?:aber )?(?:[a-z]+ kann ich|ich kann)"
+    "|desculpe, (?:mas )?não posso|mi dispiace, (?:ma )?non posso|извините, (?:но )?я не могу"
+    "|(?:很?抱歉|对不起)[，,]我(?:无法|不能)|申し訳(?:ありません|ございません)が|죄송하지만"
+)
+# Only an opening counts: "I cannot help" deep in an answer is a quotation or an aside.
+_REFUSAL = rf"(?i)^[\s\"*]*(?:(?:{_APOLOGY}{EDGE}[^\n]*?{EDGE})?(?:{_DECLINING})|{_ELSEWHERE})"
+# The pattern is slow to compile, and most jobs have no output that opens like a refusal.
+_OPENS_REFUSAL = (
+    r"^[\s\"*]*(?:[Ii][ '’]|[Ss]orry|Unfort|As an|Lo s|No p|Je |Dés|Es t|Desc|Mi d|Изв"
+    "|[很抱对申죄])"
+)
+
+
+def traits(trials: pl.DataFrame) -> pl.DataFrame:
+    """`length` in characters, `empty`, `refused` and `valid_json`. Null for a failed call."""
+    outputs = answered_outputs(trials)
+    found = {
+        "empty": is_blank(outputs),
+        "refused": is_refusal(outputs, trials.get_column("finish", default=None)),
+        "valid_json": is_json(outputs),
+    }
+    if outputs.has_nulls():
+        found = {name: mask.set(outputs.is_null(), None) for name, mask in found.items()}
+    return pl.DataFrame({"length": outputs.str.len_chars(), **found})
+
+
+def answered_outputs(trials: pl.DataFrame) -> pl.Series:
+    """The outputs, null where the call failed."""
+    outputs = trials["output"].cast(pl.String)
+    errors = trials.get_column("error", default=None)
+    if errors is None or not errors.count():
+        return outputs
+    return outputs.set(errors.is_not_null(), None)
+
+
+def is_blank(texts: pl.Series) -> pl.Series:
+    # Comparing is nearly free, and a blank text sorts before "!" or after every ASCII text.
+    unsure = (texts < "!") | (texts >= "\x85")
+    return holds(unsure, texts, lambda some: some.str.contains(r"^\s*$"))
+
+
+def is_refusal(outputs: pl.Series, finish: pl.Series | None = None) -> pl.Series:
+    opens = outputs.str.contains(_OPENS_REFUSAL)
+    refused = holds(opens, outputs, lambda some: some.str.contains(_REFUSAL))
+    if finish is None or not finish.count():
+        return refused
+    return refused | finish.cast(pl.String).is_in(["refusal", "filtered"]).fill_null(False)

@@ -1,0 +1,1 @@
+"""The three questions on built-in data and simulated models."""

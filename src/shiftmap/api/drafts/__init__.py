@@ -1,1 +1,0 @@
-"""Editing a spec that need not be finished. Each edit takes a `Scenario` and gives another."""

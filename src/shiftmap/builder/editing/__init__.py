@@ -1,0 +1,1 @@
+"""Editing a spec that need not be finished. Each edit takes a `Scenario`, and gives a new one."""

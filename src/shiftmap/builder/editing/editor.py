@@ -1,0 +1,203 @@
+"""A spec under edit: every change that can be made to it, its history, and its file."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from shiftmap.builder.editing import answers, files, values, variables
+from shiftmap.builder.editing.draft import Draft
+from shiftmap.builder.editing.templates import escaped
+from shiftmap.core.errors import Error
+from shiftmap.report.report import Report
+from shiftmap.scenarios.spec.library import shipped, shipped_names
+from shiftmap.scenarios.spec.parts import Kind
+from shiftmap.scenarios.spec.scenario import Scenario
+
+MOST_UNDOS = 200
+
+
+class Editor:
+    """An edit that cannot be made raises `Error` and changes nothing. One that only leaves the
+    spec unfinished is kept, and `problem` says what is missing."""
+
+    def __init__(self, prompt: str = "", *, system: str = "", name: str = "scenario") -> None:
+        """`prompt` and `system` are taken as they are: braces in them are text."""
+        if not isinstance(prompt, str) or not isinstance(system, str):
+            fix = f"to edit a spec, use {type(self).__name__}.open(...)"
+            raise Error("the example prompt and the system prompt should be text", fix=fix)
+        self.draft = Draft(Scenario(name=name, system=escaped(system), prompt=escaped(prompt)))
+        self.file: files.SpecFile | None = None
+        self._on_disk: tuple[Scenario, Scenario | None] | None = None
+        self.listeners: list[Callable[[], None]] = []
+        self.past: deque[Draft] = deque(maxlen=MOST_UNDOS)
+        self.future: list[Draft] = []
+
+    @classmethod
+    def open(cls, source: str | os.PathLike[str] | Scenario) -> Self:
+        """Edit a spec's file, a shipped scenario by name, or a `Scenario`."""
+        editor = cls()
+        if isinstance(source, str) and source in shipped_names() and not Path(source).is_file():
+            source = shipped(source)
+        if isinstance(source, Scenario):
+            editor.draft = Draft.of_text(source.to_yaml(), source.name)
+        else:
+            editor.file = files.SpecFile.read(source)
+            editor.draft = Draft.of_text(editor.file.text, str(source))
+            editor._on_disk = editor.draft.scenario, editor.draft.opened
+        return editor
+
+    @property
+    def problem(self) -> Error | None:
+        """Why the spec cannot be run yet."""
+        return self.draft.checked if isinstance(self.draft.checked, Error) else None
+
+    @property
+    def preview(self) -> Report:
+        """The dry run: each axis with its role, the number of calls, and sample prompts."""
+        if isinstance(self.draft.checked, Error):
+            raise self.draft.checked.with_traceback(None)
+        return self.draft.checked
+
+    @property
+    def scenario(self) -> Scenario:
+        """The spec as it is now, for `shiftmap.run`. Raises its problem, if it has one."""
+        _ = self.preview
+        return self.draft.scenario
+
+    @property
+    def yaml(self) -> str:
+        """What `save` writes."""
+        return self.draft.text
+
+    @property
+    def path(self) -> Path:
+        """Where `save` writes unless it is told."""
+        stem = re.sub(r"[^\w-]+", "-", self.draft.scenario.name).strip("-")
+        return self.file.path if self.file else Path(f"{stem or 'scenario'}.yaml")
+
+    @property
+    def saved(self) -> bool:
+        """Whether there has been no edit since the file was opened or saved."""
+        scenario, opened = self._on_disk or (None, None)
+        return opened is self.draft.opened and scenario == self.draft.scenario
+
+    def set(self, **keys: Any) -> Self:
+        """Set keys of the spec, such as `system`, `prompt`, `cases` or `perturb`; None unsets."""
+        spec = self.draft.scenario.to_dict() | keys
+        return self._edit(Scenario(**{key: it for key, it in spec.items() if it is not None}))
+
+    def set_yaml(self, text: str) -> Self:
+        """Replace the whole spec, comments included."""
+        return self if text == self.yaml else self._become(Draft.of_text(text, "YAML"))
+
+    def add_variable(
+        self,
+        name: str,
+        text: str = "",
+        *,
+        within: Literal["prompt", "system"] = "prompt",
+        start: int | None = None,
+        vary: Kind | None = "nominal",
+    ) -> Self:
+        """Put {name} in the place of `text`, which becomes its first value.
+
+        `start` is the index of the text, if it is there twice. With no text, this defines a {name}
+        that the prompt already holds.
+        """
+        name, text = values.one_text(name), values.one_text(text)
+        made, name = variables.add_variable(self.draft.scenario, name, text, within, start)
+        return self._edit(variables.vary(made, name, vary))
+
+    def rename_variable(self, name: str, to: str) -> Self:
+        return self._edit(variables.rename_variable(self.draft.scenario, name, to))
+
+    def remove_variable(self, name: str) -> Self:
+        """Put its first value back in its place."""
+        return self._edit(variables.remove_variable(self.draft.scenario, name))
+
+    def vary(self, name: str, kind: Kind | None = "nominal") -> Self:
+        """Make a variable, or `variable.attribute`, an axis. With None it makes cases instead."""
+        return self._edit(variables.vary(self.draft.scenario, name, kind))
+
+    def set_values(self, name: str, given: Iterable[Any] | Mapping[str, Any]) -> Self:
+        """A list, a map of label to text, records or a range, as a spec writes them."""
+        return self._edit(values.set_values(self.draft.scenario, name, given))
+
+    def add_value(
+        self, name: str, /, text: str, label: str | None = None, **attributes: str
+    ) -> Self:
+        given = {"text": text, "label": label, **attributes}
+        return self._edit(values.add_value(self.draft.scenario, name, given))
+
+    def edit_value(self, name: str, value: int | str, /, **changes: str) -> Self:
+        """Change the `text`, the `label` or an attribute of a value, given by label or position."""
+        return self._edit(values.edit_value(self.draft.scenario, name, value, changes))
+
+    def move_value(self, name: str, value: int | str, to: int) -> Self:
+        """The value at position 0 is the baseline."""
+        return self._edit(values.move_value(self.draft.scenario, name, value, to))
+
+    def remove_value(self, name: str, value: int | str) -> Self:
+        return self._edit(values.remove_value(self.draft.scenario, name, value))
+
+    def set_answer(self, **keys: Any) -> Self:
+        """Set keys of the spec's `answer`, such as `choices`, `field` or `correct`; None unsets."""
+        return self._edit(answers.set_answer(self.draft.scenario, keys))
+
+    def edit_choice(self, choice: str | None, text: str) -> Self:
+        """Reword a choice, in the correct answers too. None adds one; a blank text removes it."""
+        return self._edit(answers.edit_choice(self.draft.scenario, choice, text))
+
+    def decide_by(self, *names: str) -> Self:
+        """Have one correct answer for each combination of these variables' values."""
+        return self._edit(answers.decide_by(self.draft.scenario, names))
+
+    def set_correct(self, answer: Any, /, **where: str) -> Self:
+        """The correct answer where these variables have these labels, or everywhere."""
+        return self._edit(answers.set_correct(self.draft.scenario, answer, where))
+
+    def undo(self) -> Self:
+        if self.past:
+            self.future.append(self.draft.unworked())
+            self.draft = self.past.pop()
+        return self._announce()
+
+    def redo(self) -> Self:
+        if self.future:
+            self.past.append(self.draft.unworked())
+            self.draft = self.future.pop()
+        return self._announce()
+
+    def save(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        overwrite: bool = False,
+        unfinished: bool = False,
+    ) -> Path:
+        """Write the spec. Replacing another file, or one that has changed on disk, takes
+        `overwrite`. Saving a spec that has a problem takes `unfinished`."""
+        if not unfinished and (problem := self.problem):
+            fix = f"{problem.fix}; or keep it for later with unfinished=True"
+            raise Error(problem.message, code=problem.code, place=problem.place, fix=fix)
+        self.file = files.save(self.yaml, path or self.path, self.file, overwrite=overwrite)
+        self._on_disk = self.draft.scenario, self.draft.opened
+        self._announce()
+        return self.file.path
+
+    def _edit(self, scenario: Scenario) -> Self:
+        unchanged = scenario == self.draft.scenario
+        return self if unchanged else self._become(Draft(scenario, self.draft.opened))
+
+    def _become(self, draft: Draft) -> Self:
+        self.past.append(self.draft.unworked())
+        self.draft, self.future = draft, []
+        return self._announce()
+
+    def _announce(self) -> Self:
+        for listener in self.listeners:
+            listener()
+        return self

@@ -1,0 +1,1 @@
+"""Comparing versions on the same items."""

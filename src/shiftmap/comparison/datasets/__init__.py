@@ -1,0 +1,1 @@
+"""Asking models the questions of a dataset, and reporting on their runs."""

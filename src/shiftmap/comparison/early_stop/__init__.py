@@ -1,0 +1,1 @@
+"""Stopping the calls of a dataset run as soon as its verdict is certain."""

@@ -1,0 +1,161 @@
+"""From stored answers to a plan: how many items a verdict needs, and which to ask in what order."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import combinations
+from operator import add
+from typing import Self
+
+import numpy as np
+
+from shiftmap.comparison.early_stop.result import Outlook
+from shiftmap.comparison.outcomes import Side
+from shiftmap.stats.paired import POWER_CONSTANT
+from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, Rule, items_needed
+from shiftmap.stats.tally import Booleans, Floats, Integers
+
+# With fewer, a coin-flip item too often looks stable.
+FEWEST_STABLE_ANSWERS = 5
+# A quiet history must not have a small suite give up its final test: the next change may be loud.
+_LEAST_VARIANCE = 0.05
+_ASSUMED_FLIP_RATE = 0.1
+_MOST_REPEATS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """For each item, sums over one version's answers, scored from 0 to 1."""
+
+    total: Floats
+    squares: Floats
+    scored: Floats
+    failed: Floats
+
+    @classmethod
+    def of(cls, side: Side) -> Self:
+        values = np.nan_to_num(side.values)
+        parts = values, values**2, ~np.isnan(side.values), side.failed
+        return cls(*(side.groups.total(part) for part in parts))
+
+    def at(self, places: Integers, kept: Booleans | bool = True) -> Self:
+        return type(self)(*(part[places] * kept for part in self._parts))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(add, self._parts, other._parts))
+
+    @property
+    def _parts(self) -> tuple[Floats, ...]:
+        return self.total, self.squares, self.scored, self.failed
+
+    @cached_property
+    def mean(self) -> Floats:
+        return _ratio(self.total, self.scored)
+
+    @cached_property
+    def spread(self) -> Floats:
+        return _ratio(self.squares, self.scored) - self.mean**2
+
+    @property
+    def bounds(self) -> Bounds:
+        calls = self.scored + self.failed
+        return Bounds(_ratio(self.total, calls), _ratio(self.total + self.failed, calls))
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """What is stored of a dataset's items."""
+
+    items: int
+    baseline: Answers | None = None  # None where the baseline is asked along with the candidate
+    others: Sequence[Answers] = ()  # a version each
+
+    @property
+    def versions(self) -> list[Answers]:
+        return [self.baseline, *self.others] if self.baseline else list(self.others)
+
+    @cached_property
+    def testable(self) -> Booleans:
+        return self.baseline.bounds.known if self.baseline else np.ones(self.items, dtype=bool)
+
+    @cached_property
+    def flip_rate(self) -> float | None:
+        """The mean squared change between two versions' answers: for pass/fail, how many differ."""
+        pairs = combinations(self.versions, 2)
+        return _mean([(a.mean - b.mean) ** 2 + a.spread + b.spread for a, b in pairs]) or None
+
+    @cached_property
+    def noise(self) -> float | None:
+        """The same between two answers of one version."""
+        return _mean([2 * _ratio(it.spread * it.scored, it.scored - 1) for it in self.versions])
+
+    @property
+    def stable(self) -> Booleans:
+        every = reduce(add, self.versions)
+        stable: Booleans = (every.scored >= FEWEST_STABLE_ANSWERS) & (every.spread < 1e-12)
+        return stable & self.testable
+
+    def variance(self, repeats: int, *, pooled: bool) -> float:
+        """Of an item's change, once repeats have averaged away what they can."""
+        noise = self.noise or 0.0
+        stored = self.baseline.scored.mean() if self.baseline and pooled else 0
+        removed = noise * (1 - (1 / repeats + 1 / max(stored, 1 if stored else repeats)) / 2)
+        return max(self.flip_rate or noise or _ASSUMED_FLIP_RATE, noise) - float(removed)
+
+
+def choose_rule(past: Past, margin: float, alpha: float, repeats: int) -> Rule:
+    variance = max(past.variance(repeats, pooled=True), _LEAST_VARIANCE)
+    needed = items_needed(variance, margin, STOPPING_CONSTANT)
+    if past.flip_rate is None or needed is None or past.testable.sum() < needed:
+        return Rule(alpha, small_suite=True)
+    return Rule(alpha, small_suite=False, skips=bool(past.stable.any()))
+
+
+def draw(items: Sequence[str], past: Past, rule: Rule, seed: str) -> tuple[Integers, Floats]:
+    """The places of the items to test, in random order, and how many items each stands for.
+
+    An item's lot depends on nothing but the seed and its id, so a resumed run draws the same.
+    """
+    start = hashlib.sha256(seed.encode(errors="replace")).digest()
+    digests = (hashlib.blake2b(item.encode(), key=start, digest_size=8) for item in items)
+    lots = np.frombuffer(b"".join(digest.digest() for digest in digests), dtype="<u8")
+    halved = past.stable if rule.skips else np.zeros(past.items, dtype=bool)
+    asked = past.testable & ~(halved & (lots % 2 == 1))
+    order = np.argsort(lots, kind="stable")
+    order = order[asked[order]]
+    return order, 1.0 + halved[order]
+
+
+def outlook(past: Past, margin: float, rule: Rule, repeats: int, baseline_runs: int) -> Outlook:
+    items = int(past.testable.sum())
+
+    def needed(repeats: int) -> int | None:
+        return items_needed(past.variance(repeats, pooled=False), margin, POWER_CONSTANT)
+
+    enough = (it for it in range(repeats, _MOST_REPEATS + 1) if (needed(it) or np.inf) <= items)
+    variance = max(past.variance(repeats, pooled=True), _LEAST_VARIANCE)
+    return Outlook(
+        items=items,
+        margin=margin,
+        flip_rate=past.flip_rate,
+        repeat_flip_rate=past.noise,
+        assumed_flip_rate=None if past.flip_rate or past.noise else _ASSUMED_FLIP_RATE,
+        items_needed=needed(repeats),
+        repeats_needed=next(enough, None),
+        items_to_stop_early=items_needed(variance, margin, STOPPING_CONSTANT),
+        small_suite=rule.small_suite,
+        stable_items=int(past.stable.sum()) if rule.skips else 0,
+        baseline_runs=baseline_runs,
+    )
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    ratio: Floats = np.divide(top, bottom, out=np.full(top.size, np.nan), where=bottom > 0)
+    return ratio
+
+
+def _mean(parts: Sequence[Floats]) -> float | None:
+    values = np.concatenate([*parts, []])
+    values = values[~np.isnan(values)]
+    return round(float(values.mean()), 9) + 0.0 if values.size else None

@@ -1,0 +1,128 @@
+"""What the store knows of a dataset's items: the baseline's runs, and other versions'."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import islice
+from operator import add
+
+import numpy as np
+import polars as pl
+
+from shiftmap.comparison.early_stop.planning import Answers, Past
+from shiftmap.comparison.outcomes import outcomes_of, scores_of
+from shiftmap.comparison.result import Scale
+from shiftmap.comparison.scale import find_scale
+from shiftmap.core.errors import Error
+from shiftmap.core.options import METRICS, Policy
+from shiftmap.core.run import Provenance, Run
+from shiftmap.readers.pairing import aligned
+from shiftmap.scorers.metric import with_scores
+from shiftmap.store.store import Scorer, Store
+
+# More would cost more to load and score than they add.
+MOST_BASELINE_RUNS = 5
+MOST_OTHER_RUNS = 8
+_RECENT_RUNS = 500
+# Failed calls count against either verdict, so a run with many does more harm than good.
+_MOST_FAILED = 0.01
+
+
+def bounded_scale(values: pl.Series, policy: Policy) -> Scale:
+    """A range inferred from the first scores might not hold the next, and the test rests on it."""
+    scale = find_scale([values], policy)
+    if scale.inferred and (scale.low, scale.high) != (0, 1):
+        raise Error(
+            "--stop-early needs the range of scores that are not from 0 to 1",
+            code="invalid_option",
+            found=f"scores from {values.min():g} to {values.max():g}",  # type: ignore[str-bytes-safe]
+            fix="give it with --scale LOW:HIGH",
+        )
+    return scale
+
+
+@dataclass(frozen=True, eq=False)
+class Archive:
+    """Stored runs, read as answers to the items of `planned`, all under one scorer."""
+
+    planned: Run
+    store: Store
+    policy: Policy
+    scorer: Scorer
+
+    def past(
+        self, baseline: Run | None, project: str | None, before: int | None = None
+    ) -> tuple[Past, int]:
+        """And the number of the baseline's runs. A resumed run goes by those made `before` it."""
+        recent = self.store.find(
+            project=project or "", status="finished", before=before, limit=_RECENT_RUNS
+        )
+        own = [baseline, *self._repeats_of(baseline)] if baseline else []
+        sources = {self.planned.info.source, *(run.info.source for run in own)}
+        used = {run.info.id for run in own}
+        others = [
+            info
+            for info in recent
+            if info.kind in ("dataset", "imported")
+            and info.source in sources
+            and info.id not in used
+            and not (baseline and _same_version(info, baseline.info))
+        ]
+        versions: dict[object, list[Answers]] = {}
+        for run in self._scored(others[:MOST_OTHER_RUNS]):
+            try:
+                answers = self.answers(run)
+            except Error:  # other items, or scores on another scale
+                continue
+            version = run.info.fingerprint or run.info.id
+            versions.setdefault(version, []).append(answers)
+        pooled = reduce(add, map(self.answers, own)) if own else None
+        items = self.planned.trials["item"].n_unique()
+        return Past(items, pooled, [reduce(add, it) for it in versions.values()]), len(own)
+
+    def answers(self, run: Run) -> Answers:
+        """None to an item that the run lacks, or held to another expected value."""
+        scale = bounded_scale(scores_of(run)["value"], self.policy)
+        run, planned = aligned([run, self.planned])
+        outcomes = outcomes_of(planned, run, scale)
+        first_rows = np.flatnonzero(self.planned.trials["repeat"] == 0)
+        units = outcomes.a.groups.of_members()[first_rows]
+        return Answers.of(outcomes.b).at(units, outcomes.comparable[units])
+
+    def is_free_to_score(self, info: Provenance) -> bool:
+        """A user's function may be a judge that costs money."""
+        built_in = (self.policy.metric or "auto") in METRICS
+        return built_in or self.scorer in self.store.scorers(info.id or 0)
+
+    def _repeats_of(self, baseline: Run) -> list[Run]:
+        """Earlier runs only: later ones would let a pinned baseline drift with its provider."""
+        info = baseline.info
+        if not (info.id and info.version):
+            return []
+        tagged = self.store.find(
+            version=info.version, status="finished", before=info.id, limit=_RECENT_RUNS
+        )
+        alike = [it for it in tagged if _same_version(it, info)][: 2 * MOST_BASELINE_RUNS]
+        sound = (
+            run
+            for run in self._scored(alike)
+            if run.trials["error"].count() <= _MOST_FAILED * run.trials.height
+            and _served_by(run) == _served_by(baseline)
+        )
+        return list(islice(sound, MOST_BASELINE_RUNS - 1))
+
+    def _scored(self, infos: Sequence[Provenance]) -> Iterator[Run]:
+        for info in infos:
+            if info.id and self.is_free_to_score(info):
+                run = self.store.load(info.id)
+                if run.has("output") and run.trials.height:
+                    yield with_scores(run, self.policy, self.scorer, self.store)
+
+
+def _same_version(one: Provenance, other: Provenance) -> bool:
+    """The fingerprint covers the items, prompts, target, settings, project and version tag."""
+    return one.fingerprint is not None and one.fingerprint == other.fingerprint
+
+
+def _served_by(run: Run) -> set[str]:
+    return set(run.trials["served_model"].drop_nulls().unique())

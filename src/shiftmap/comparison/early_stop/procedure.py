@@ -1,0 +1,224 @@
+"""`--stop-early` on a dataset: the test is planned, refereed, and recorded with its runs."""
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import astuple, dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from shiftmap.comparison.early_stop.lineup import Lineup
+from shiftmap.comparison.early_stop.planning import choose_rule, draw, outlook
+from shiftmap.comparison.early_stop.prior_runs import Archive, bounded_scale
+from shiftmap.comparison.early_stop.referee import Referee
+from shiftmap.comparison.early_stop.result import Outlook, Record
+from shiftmap.comparison.early_stop.sequential_comparison import digest_of
+from shiftmap.comparison.outcomes import scores_of
+from shiftmap.core.errors import Error
+from shiftmap.core.options import ALPHA, Policy, RunOptions
+from shiftmap.core.plan import Plan
+from shiftmap.core.run import Run
+from shiftmap.core.schema import SCORES
+from shiftmap.core.target import Target
+from shiftmap.readers.pairing import aligned
+from shiftmap.report.gate import WHOLE, parse_requirement
+from shiftmap.runner.collect import collecting
+from shiftmap.scorers.metric import with_scores
+from shiftmap.scorers.score import metric_name, score
+from shiftmap.stats.sequential import Goal
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """A dataset's versions, and what they are compared with: a baseline, or the first of them."""
+
+    versions: Sequence[tuple[Plan, Target]]
+    baseline: Run | None
+    archive: Archive
+    options: RunOptions
+
+    @property
+    def candidates(self) -> int:
+        return len(self.versions) - (self.baseline is None)
+
+    def check(self) -> None:
+        """Raise, before any call, for what stopping early cannot answer."""
+        if not self.candidates:
+            fix = "add --against REF, or a second --target"
+            raise Error("--stop-early needs a comparison", code="invalid_option", fix=fix)
+        if self.baseline and self.baseline.info.status != "finished":
+            message = f"the baseline, {self.baseline.label}, is unfinished"
+            raise Error(message, code="unfinished_run", fix="run its command again to finish it")
+        for it in map(parse_requirement, self.archive.policy.require):
+            if (it.group, it.quantity) != (WHOLE, "verdict"):
+                raise Error(
+                    f"--stop-early settles only the overall verdict, not {it.text!r}",
+                    code="invalid_requirement",
+                    fix="leave out --stop-early, or require only the verdict",
+                )
+
+    def outlook(self) -> Outlook | None:
+        if not self.candidates:
+            return None
+        archive, baseline = self.archive, self.baseline
+        if baseline and archive.is_free_to_score(baseline.info):
+            baseline = with_scores(baseline, archive.policy, archive.scorer, archive.store)
+        else:
+            baseline = None
+        try:
+            past, runs = archive.past(baseline, self.options.project)
+        except Error:
+            if self.options.stop_early:
+                raise
+            return None  # scores of an unknown range give no margin to plan for
+        margin, repeats = _unit_margin(baseline, archive.policy), self.options.repeats or 1
+        rule = choose_rule(past, margin, ALPHA / self.candidates, repeats)
+        return outlook(past, margin, rule, repeats, runs)
+
+
+def goal_of(policy: Policy, margin: float) -> Goal:
+    """Any real drop fails, unless a margin was given: then only one that is surely beyond it."""
+    required = [parse_requirement(text) for text in policy.require]
+    wants_better = any(
+        it.value == ("no_worse" if it.operator == "!=" else "better") for it in required
+    )
+    return Goal(0.0 if wants_better else -margin, 0.0 if policy.margin is None else -margin)
+
+
+def _unit_margin(baseline: Run | None, policy: Policy) -> float:
+    """Find the margin as a share of the range, which a scored baseline can make smaller."""
+    if baseline is None:
+        return policy.margin_share
+    return bounded_scale(scores_of(baseline)["value"], policy).unit_margin(policy.margin_share)
+
+
+class EarlyStop:
+    """One command's test, from the moment that its runs are known."""
+
+    def __init__(self, question: Question) -> None:
+        self._question = question
+        self._archive = question.archive
+        self._run_ids: Sequence[int] = ()
+
+    @asynccontextmanager
+    async def collecting(self) -> AsyncIterator[list[Run]]:
+        question = self._question
+        plans, targets = zip(*question.versions, strict=True)
+        asking = collecting(plans, targets, self._archive.store, question.options, self._begin)
+        try:
+            async with asking as runs:
+                self._keep_scores()
+                yield runs
+        finally:
+            with suppress(Error):  # the store may be what failed
+                self._keep_scores()
+
+    def _begin(self, run_ids: Sequence[int]) -> Referee:
+        question, archive, policy = self._question, self._archive, self._archive.policy
+        repeats = question.options.repeats or 1
+        self._past, self._baseline_runs = archive.past(
+            question.baseline, question.options.project, before=min(run_ids)
+        )
+        margin = _unit_margin(question.baseline, policy)
+        self._rule = choose_rule(self._past, margin, ALPHA / question.candidates, repeats)
+        self._items = items = archive.planned.trials.filter(repeat=0)["item"]
+        self._order, weights = draw(items.to_list(), self._past, self._rule, self._seed())
+        stored = self._past.baseline.bounds[self._order] if self._past.baseline else None
+        lineup = Lineup(
+            weights,
+            stored,
+            self._rule,
+            goal_of(policy, margin),
+            sides=len(run_ids),
+            repeats=repeats,
+        )
+        untested = items.clear() if self._rule.skips else items.filter(~self._past.testable)
+        self._referee = Referee(
+            pl.concat([items.gather(self._order), untested]),
+            lineup,
+            lambda answers: score(answers, policy),
+            lambda values: bounded_scale(values, policy),
+        )
+        self._run_ids = run_ids
+        for side, run_id in enumerate(run_ids):
+            self._recall(side, archive.store.load(run_id))
+        return self._referee
+
+    def _keep_scores(self) -> None:
+        run_ids, self._run_ids = self._run_ids, ()
+        if not run_ids:
+            return
+        self._referee.close()
+        store = self._archive.store
+        for run_id, rows in zip(run_ids, self._referee.scores(len(run_ids)), strict=True):
+            if rows.height:
+                run = Run(store.find(run_id=run_id)[0], rows.drop(SCORES.names()))
+                store.add_scores(run, self._archive.scorer, rows.select(SCORES.names()))
+
+    def recorded(self, runs: Sequence[Run]) -> list[Run]:
+        """The scored runs, each candidate with its `Record`, which is stored too."""
+        recorded = list(runs)
+        for side in self._referee.lineup.wagers:
+            if (info := runs[side].info).status != "running":
+                spec = self._record(side, self._question.baseline or runs[0], runs[side])
+                self._archive.store.set_spec(info.id or 0, spec.model_dump_json())
+                info = replace(info, spec=spec.model_dump_json())
+                recorded[side] = replace(runs[side], info=info)
+        return recorded
+
+    def _record(self, side: int, baseline: Run, run: Run) -> Record:
+        policy, lineup = self._archive.policy, self._referee.lineup
+        wager = lineup.wagers[side]
+        taken = pl.DataFrame({"place": self._order, "weight": lineup.weights}).head(wager.items)
+        taken = taken.with_columns(item=self._items.gather(taken["place"]))
+        trials = run.trials.select("item").join(taken, "item", "left", maintain_order="left")
+        weights = trials["weight"].fill_null(0).cast(pl.UInt8).cast(pl.String).str.join().item()
+        sequential = wager.settled or not self._rule.small_suite
+        pooled = None
+        if sequential and self._past.baseline and self._baseline_runs > 1:
+            answers = self._past.baseline.at(trials["place"].drop_nulls().to_numpy())
+            pooled = np.array(astuple(answers)).tolist()
+        return Record(
+            alpha=self._rule.alpha,
+            small_suite=self._rule.small_suite,
+            skips=self._rule.skips,
+            margin=policy.margin,
+            scale=policy.scale,
+            lower_is_better=bool(policy.lower_is_better),
+            scorers=[metric_name(policy), self._archive.scorer.name],
+            baseline_id=baseline.info.id,
+            baseline_is_live=self._question.baseline is None,
+            digest=digest_of(baseline, run),
+            weights=weights if sequential else None,
+            settled=wager.settled,
+            testable=self._testable_share(),
+            baseline_runs=max(self._baseline_runs, 1),
+            baseline_answers=pooled,
+        )
+
+    def _testable_share(self) -> float:
+        if self._question.baseline is None:
+            return 1.0
+        runs = aligned([self._question.baseline, self._archive.planned])
+        items = pl.concat([run.trials["item"] for run in runs]).n_unique()
+        return int(self._past.testable.sum()) / items
+
+    def _recall(self, side: int, run: Run) -> None:
+        """Give the test what a resumed run has. Its failed calls will be asked again."""
+        archive = self._archive
+        run = replace(run, trials=run.trials.filter(pl.col("error").is_null()), scores={})
+        if run.trials.height:
+            (scores,) = with_scores(
+                run, archive.policy, archive.scorer, archive.store
+            ).scores.values()
+            archive.store.add_scores(run, archive.scorer, scores)
+            self._referee.know(run.trials.hstack(scores).with_columns(side=side))
+
+    def _seed(self) -> str:
+        """It differs by version: one that was mended on the items shown must face others."""
+        asked = [
+            (target.info.fingerprint or target.info.name, plan.info.prompt, plan.info.system)
+            for plan, target in self._question.versions
+        ]
+        return json.dumps([self._archive.policy.seed, asked])

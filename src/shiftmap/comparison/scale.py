@@ -1,0 +1,92 @@
+"""The range of graded scores, on which the margin and the bounded tests rest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from shiftmap.comparison.result import Scale
+from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy
+
+# In the order tried. One is taken only if the scores reach its upper half: a range that is too
+# wide makes the margin too lenient.
+_USUAL_RANGES = ((-1, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+# A rubric has few steps: up to tenths of a range of its own, or twentieths of a usual one.
+_MOST_STEPS, _MOST_USUAL_STEPS = 10, 20
+# Latencies and costs can fit a usual range by chance, but they crowd its low end, where a margin
+# that is a share of the range would be a large part of the score. Bounded scores are typically
+# at least this share of the range, or else this share of them lie in its upper half.
+_LEAST_TYPICAL, _LEAST_IN_UPPER_HALF = 0.25, 0.1
+# Larger scores count as this quantile does, so that outliers cannot widen the margin.
+_CAPPED_AT = 0.95
+_ENOUGH_TO_SEE_STEPS = 1_000
+
+
+def find_scale(scores: Sequence[pl.Series], policy: Policy) -> Scale:
+    """Find the range of the versions' scores, of which the baseline's come first."""
+    value = pl.col("value")
+    everyone = pl.concat([series.alias("value") for series in scores])
+    lowest, highest, between = (
+        everyone.to_frame()
+        .select(low=value.min(), high=value.max(), between=((value != 0) & (value != 1)).any())
+        .row(0)
+    )
+    if lowest is None:
+        lowest, highest = policy.scale or (0, 1)
+    low, high = policy.scale or _inferred(lowest, highest)
+    if lowest < low or highest > high:
+        raise Error(
+            f"some scores lie outside the scale {low:g}:{high:g}",
+            code="invalid_option",
+            found=f"scores from {lowest:g} to {highest:g}",
+            fix="give the whole range with --scale LOW:HIGH",
+        )
+    graded = between or (low, high) != (0, 1)
+    may_be_unbounded = graded and policy.scale is None
+    return Scale(
+        low=low,
+        high=high,
+        graded=graded,
+        typical=_typical_if_unbounded(scores[0], everyone, low, high) if may_be_unbounded else None,
+        inferred=policy.scale is None,
+        lower_is_better=bool(policy.lower_is_better),
+    )
+
+
+def _typical_if_unbounded(
+    baseline: pl.Series, everyone: pl.Series, low: float, high: float
+) -> float | None:
+    """The size of the baseline's typical score; None if the range looks like natural bounds."""
+    is_usual = (low, high) in ((0, 1), *_USUAL_RANGES)
+    scores = baseline.drop_nulls().to_numpy()
+    if not scores.any() or _has_steps(
+        everyone, (high - low) / (_MOST_USUAL_STEPS if is_usual else _MOST_STEPS)
+    ):
+        return None
+    sizes = np.abs(scores)
+    cap = np.quantile(sizes[sizes > 0], _CAPPED_AT, method="lower")
+    typical = float(np.minimum(sizes, cap).mean())
+    fills_range = (
+        typical >= _LEAST_TYPICAL * (high - low)
+        or np.mean(scores > (low + high) / 2) >= _LEAST_IN_UPPER_HALF
+    )
+    return None if is_usual and fills_range else float(f"{typical:.9g}")
+
+
+def _has_steps(scores: pl.Series, least_step: float) -> bool:
+    """Whether all different scores are at least this far apart."""
+    # Continuous scores fail on the first few, which saves sorting them all.
+    return all(
+        (np.diff(part.drop_nulls().unique().sort().to_numpy()) >= least_step * (1 - 1e-9)).all()
+        for part in (scores.head(_ENOUGH_TO_SEE_STEPS), scores)
+    )
+
+
+def _inferred(lowest: float, highest: float) -> tuple[float, float]:
+    if lowest >= 0 and highest <= 1:
+        return 0, 1
+    for low, high in _USUAL_RANGES:
+        if low <= lowest and (low + high) / 2 < highest <= high:
+            return low, high
+    return (lowest, highest) if lowest < highest else (min(lowest, 0), max(highest, 0))

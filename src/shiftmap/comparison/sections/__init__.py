@@ -1,0 +1,1 @@
+"""A comparison's report, section by section."""

@@ -1,0 +1,1 @@
+"""Tracking score distributions against stored baselines."""

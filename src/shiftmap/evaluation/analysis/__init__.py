@@ -1,0 +1,1 @@
+"""From an evaluation's scored runs to its result."""

@@ -1,0 +1,1 @@
+"""An evaluation's result, and its report section by section."""

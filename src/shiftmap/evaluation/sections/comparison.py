@@ -1,0 +1,101 @@
+"""A comparison of an evaluation's runs, whose verdict is the evaluation's own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import Field, computed_field
+
+from shiftmap.comparison.result import Comparison, Comparisons
+from shiftmap.comparison.sections.charts import key
+from shiftmap.evaluation.sections.layout import headline
+from shiftmap.evaluation.sections.result import Evaluation
+from shiftmap.report.blocks import Block, Heading, Headline, Note, Table, Verbatim
+from shiftmap.report.gate import WHOLE
+from shiftmap.report.result import Check, Scope, Verdict
+
+
+class EvaluationComparison(Comparison):
+    """Two runs' items side by side, under the verdict and figures of the second's evaluation."""
+
+    evaluation: Evaluation = Field(description="B judged against A, as `show` gives it.")
+
+    @classmethod
+    def combine(cls, items: Comparison, evaluation: Evaluation) -> Self:
+        verdict = _translate_verdict(evaluation)
+        fields: dict[str, Any] = dict(items) | {
+            "verdict": verdict,
+            "evaluation": evaluation,
+            "warnings": evaluation.warnings,
+            "nothing_worse": items.nothing_worse and evaluation.passed,
+            "slices": [],
+            **dict.fromkeys(("unusable", "reach", "near_miss_reading", "under_gate")),
+        }
+        if shift := evaluation.uq.baseline_comparison:
+            fields |= {
+                "a": items.a.model_copy(update={"score": shift.baseline_pass_rate}),
+                "b": items.b.model_copy(update={"score": shift.current_pass_rate}),
+                "delta": shift.shift,
+                "interval": shift.interval,
+                "p_value": shift.p_value,
+                "test": shift.test,
+                "margin": shift.margin,
+            }
+        return cls(**fields)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def summary(self) -> str:
+        return headline(self.evaluation)
+
+    def blocks(self) -> list[Block]:
+        return [*_unlink(self.evaluation.blocks()), key(self)]
+
+    def checks(self) -> list[Check]:
+        return self.evaluation.checks()
+
+    def scopes(self) -> list[Scope]:
+        """Give a comparison's quantities and an evaluation's, so that `--require` reads either."""
+        whole = next(scope for scope in super().scopes() if WHOLE in scope.groups)
+        whole = replace(whole, quantities={**whole.quantities, "verdict": self.verdict})
+        return [whole, *self.evaluation.scopes()]
+
+
+class EvaluationComparisons(Comparisons):
+    """Several runs of an evaluation, each against the first."""
+
+    comparisons: list[EvaluationComparison]  # type: ignore[assignment]
+
+    def blocks(self) -> list[Block]:
+        parts = [comparison.blocks() for comparison in self.comparisons]
+        worst = [comparison.verdict for comparison in self.comparisons].index(self.verdict)
+        blocks = [parts[worst][0]]
+        for comparison, (first, *rest, _) in zip(self.comparisons, parts, strict=True):
+            assert isinstance(first, Headline)
+            blocks += [Heading(comparison.b.label), Note(first.text, first.tone), *rest]
+        return [*blocks, parts[0][-1]]
+
+
+def _translate_verdict(evaluation: Evaluation) -> Verdict:
+    """Say in a comparison's words what the evaluation found against its baseline."""
+    shift, status = evaluation.uq.baseline_comparison, evaluation.findings[0].status
+    if status == "failed":
+        return "worse"
+    if status != "passed" or shift is None or evaluation.status == "unusable":
+        return "inconclusive"
+    if shift.direction == "improvement":
+        return "better"
+    return "no_worse" if shift.interval and shift.interval[0] > -shift.margin else "inconclusive"
+
+
+def _unlink(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Keep the text and tables without their links, which select outputs and not items."""
+    for block in blocks:
+        match block:
+            case Note():
+                yield replace(block, link=None)
+            case Table():
+                rows = [[replace(cell, link=None) for cell in row] for row in block.rows]
+                yield replace(block, rows=rows)
+            case Headline() | Verbatim():
+                yield block

@@ -1,0 +1,1 @@
+"""From bytes in any supported format to a table of text."""

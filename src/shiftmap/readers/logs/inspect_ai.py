@@ -1,0 +1,224 @@
+"""Inspect's logs: `.eval` archives and JSON."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy
+from shiftmap.readers.assemble import FROM_POSITION
+from shiftmap.readers.chat import as_messages, message_text
+from shiftmap.readers.files.jsontext import parse
+from shiftmap.readers.files.source import Source
+from shiftmap.readers.logs.inspect_attempts import Attempt
+from shiftmap.readers.logs.inspect_records import (
+    InspectChoice,
+    InspectEvent,
+    InspectHeader,
+    InspectHeadline,
+    InspectOutput,
+    InspectSample,
+    InspectUsage,
+    open_log,
+)
+from shiftmap.readers.logs.inspect_reducers import (
+    KEEP_EPOCHS,
+    MEAN,
+    add_reduced_score,
+    reduce_epochs,
+)
+from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number
+from shiftmap.readers.tables.cells import as_text
+
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+_ATTACHMENT = "attachment://"
+# The reasons that Inspect gives for a score when the measurement failed, and not the model.
+_SCORER_FAULTS = ("grader_failed", "scoring_failed")
+# Stands for the scorers that a sample lacks because one of them raised.
+_ALL_OTHERS = ""
+
+
+def read(source: Source, policy: Policy) -> list[Log]:
+    entries = []
+    lettered: set[str] = set()  # C is good, whatever the scorer is called
+    with open_log(source) as (header, samples):
+        for sample in samples:
+            entries.append(_read_sample(sample, header.eval.model, policy))
+            scores = (sample.scores or {}).items()
+            lettered.update(name for name, score in scores if score.value in ("C", "I"))
+    spec = header.eval
+    # Inspect numbers the samples of a dataset that has no ids.
+    numbered = all(entry.item.isdecimal() for entry in entries)
+    entries.sort(key=lambda entry: (len(entry.item) if numbered else 0, entry.item, entry.repeat))
+    names = _align_scores(entries, [scorer.name.split("/")[-1] for scorer in spec.scorers or ()])
+    headline = (header.results and header.results.headline) or InspectHeadline()
+    preferred = [f"{headline.scorer}.{headline.score}", headline.scorer, *names]
+    scorer = next((name for name in preferred if name in names), None)
+    reduced_names = _apply_reducers(header, headline, entries, names, policy, source.place)
+    settings = [spec.task_args, spec.solver, spec.solver_args, spec.model_args]
+    log = Attempt(
+        spec.model,
+        entries,
+        scorer=reduced_names.get(scorer or "", scorer),
+        task=spec.task,
+        ids=FROM_POSITION if numbered else None,
+        finished=header.status == "success",
+        aliases=reduced_names,
+        directions={
+            name: "higher"
+            for entry in entries[:1]
+            for name in entry.scores
+            if name.partition(",")[0] in lettered
+        },
+        path=source.path or PurePath(source.place),
+        task_id=spec.task_id,
+        created=spec.created,
+        settings=as_text([*settings, spec.model_generate_config]),
+        merged_from=frozenset(shard.log for shard in (spec.shards.ledger if spec.shards else ())),
+    )
+    return [log]
+
+
+def _align_scores(entries: Sequence[Entry], declared: Sequence[str]) -> list[str]:
+    """Give every sample every scorer, and name those that measured something or failed to."""
+    names = list(dict.fromkeys(name for entry in entries for name in entry.scores))
+    # An unscored sample has no keys where the others have a dict of scores.
+    roots = {name: name.rpartition(".")[0] for name in names}
+    measured = {name for entry in entries for name, v in entry.scores.items() if v is not None}
+    names = [name for name in names if name in measured or name not in roots.values()]
+    if any(_ALL_OTHERS in (entry.scorer_errors or ()) for entry in entries):
+        names += [name for name in declared if name not in names and name not in roots.values()]
+    for entry in entries:
+        entry.scores = {name: entry.scores.get(name) for name in names}
+        if errors := entry.scorer_errors:
+            entry.scorer_errors = None
+            for name in [name for name, value in entry.scores.items() if value is None]:
+                keys = [key for key in (name, roots.get(name, name), _ALL_OTHERS) if key in errors]
+                if keys:
+                    entry.fail_scorer(name, errors[keys[0]])
+            measured.update(entry.scorer_errors or ())
+    return [name for name in names if name in measured]
+
+
+def _apply_reducers(
+    header: InspectHeader,
+    headline: InspectHeadline,
+    entries: Sequence[Entry],
+    names: Sequence[str],
+    policy: Policy,
+    place: str,
+) -> dict[str, str]:
+    """Add the scores `NAME,REDUCER`, and say which of them each scorer's bare name stands for."""
+    reducers = (header.eval.config and header.eval.config.epochs_reducer) or []
+    if all(reducer in KEEP_EPOCHS for reducer in reducers):
+        return {}
+    main = headline.reducer if headline.reducer in reducers else reducers[0]
+    logged = _read_reductions(header)
+    found: dict[str, str] = {}
+    for name in names:
+        for reducer in [reducer for reducer in reducers if reducer not in KEEP_EPOCHS]:
+            # Inspect's own figures come first: a reducer's name does not give its threshold.
+            reduced = logged.get((name, reducer)) or reduce_epochs(entries, name, reducer)
+            if reduced is not None:
+                add_reduced_score(entries, name, f"{name},{reducer}", reduced)
+                found |= {name: f"{name},{reducer}"} if reducer == main else {}
+        for entry in entries:
+            entry.scores[f"{name},{MEAN}"] = entry.scores[name]
+            if reason := (entry.scorer_errors or {}).get(name):
+                entry.fail_scorer(f"{name},{MEAN}", reason)
+    is_needed = header.status == "success" and not (policy.scorer or policy.rescores)
+    if is_needed and names and not found and main not in KEEP_EPOCHS:
+        raise Error(
+            f"this log's epochs are reduced by {main!r}, but it does not hold the reduced scores",
+            code="unknown_scorer",
+            place=place,
+            fix=f"give the whole log, or compare the epochs' mean with --scorer {names[0]},{MEAN}",
+        )
+    return found
+
+
+def _read_reductions(header: InspectHeader) -> dict[tuple[str, str], dict[str, float | None]]:
+    """The reduced score of each item, by the score's name and the reducer."""
+    found: dict[tuple[str, str], dict[str, float | None]] = {}
+    reductions = header.reductions or (header.results and header.results.sample_reductions) or []
+    for reduction in reductions:
+        for sample in reduction.samples:
+            for name, value in _split_score(reduction.scorer, sample.value).items():
+                found.setdefault((name, reduction.reducer or MEAN), {})[str(sample.sample_id)] = (
+                    value
+                )
+    return found
+
+
+def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
+    def text(content: Any) -> str:
+        """Inspect keeps long text apart, under a reference."""
+        if isinstance(content, list):
+            parts = (part.get("text") for part in content if isinstance(part, dict))
+            return message_text([text(part) for part in parts if part])
+        key = as_text(content).removeprefix(_ATTACHMENT)
+        attached = (sample.attachments or {}).get(key) if key != content else None
+        return as_text(content if attached is None else parse(bytes(attached), key))
+
+    output = sample.output or InspectOutput()
+    choice = output.choices[0] if output.choices else InspectChoice()
+    asked = [message for message in as_messages(sample.input) if message["role"] != "system"]
+    # The usage of other models is that of graders.
+    usage = (sample.model_usage or {}).get(model) or output.usage or InspectUsage()
+    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    entry = Entry(
+        item=str(sample.id),
+        input="\n\n".join(text(m.get("content")) for m in asked) if asked else text(sample.input),
+        expected=as_expected(sample.target),
+        output=text(output.completion or choice.message.content),
+        repeat=sample.epoch,
+        finish=choice.stop_reason,
+        served_model=output.model or None,
+        latency=sample.working_time or sample.total_time or output.time,
+        input_tokens=None if usage.input_tokens is None else usage.input_tokens + cached,
+        output_tokens=usage.output_tokens,
+        cost=usage.total_cost,
+        metadata=sample.metadata or {},
+    )
+    is_settled = False  # by a person, who excluded the sample or scored it as an empty attempt
+    for name, score in (sample.scores or {}).items():
+        entry.scores |= _split_score(name, score.value)
+        if score.reason in _SCORER_FAULTS:
+            entry.scores |= dict.fromkeys(_split_score(name, score.value))
+            entry.fail_scorer(name, score.reason.replace("_", " "))
+        entry.excluded |= score.reason == "excluded" and score.value is None
+        is_settled |= score.reason in ("excluded", "zeroed")
+    if sample.error:
+        message = sample.error.message or "failed"
+        if _failed_in_scoring(sample):
+            entry.scorer_errors = {**(entry.scorer_errors or {}), _ALL_OTHERS: message}
+        elif policy.rescores or not is_settled:
+            entry.error = message
+    return entry
+
+
+def _failed_in_scoring(sample: InspectSample) -> bool:
+    """Say whether a scorer had started before the sample's first error."""
+    for raw in sample.events or ():
+        event: InspectEvent = parse(raw, f"sample {sample.id}", InspectEvent)
+        if event.event == "error":
+            return False
+        if event.event in ("span_begin", "step") and event.type == "scorer":
+            return True
+    return False
+
+
+def _split_score(name: str, value: Any) -> dict[str, float | None]:
+    if not isinstance(value, Mapping):
+        return {name: _as_score(value)}
+    return {f"{name}.{key}": _as_score(part) for key, part in value.items()}
+
+
+def _as_score(value: Any) -> float | None:
+    if not isinstance(value, str):
+        return as_number(value)
+    with suppress(ValueError):
+        return as_number(float(value))
+    return _GRADES.get(value, _WORDS.get(value.lower()))

@@ -1,1 +1,0 @@
-"""Blocks to text, Markdown, JUnit and HTML."""

@@ -1,0 +1,1 @@
+"""Drawing blocks as text, Markdown, JUnit and HTML."""

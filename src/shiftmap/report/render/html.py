@@ -1,0 +1,126 @@
+"""Blocks and their evidence as a page: one offline file, a notebook's frame, or a server's body."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from shiftmap.core.text import printable
+from shiftmap.report.blocks import Block, Chart, Headline, Key, Link, Table
+from shiftmap.report.evidence import Evidence
+from shiftmap.report.render import plots
+from shiftmap.report.render.packing import FILE_ROOM, NOTEBOOK_ROOM, Room, pack
+from shiftmap.report.render.terminal import to_terminal
+from shiftmap.report.wording import excerpt
+
+_STYLES = ("tokens", "base", "report", "charts", "browser")
+# Plain scripts that share one scope: a file opened from disk may not import modules.
+_SCRIPTS = ("dom", "marking", "items", "view", "filters", "detail", "csv", "browser", "page")
+
+# A table whose lines are no longer than this shares a row with its neighbour.
+_HALF_WIDTH_CHARACTERS = 80
+
+
+def to_html(blocks: Sequence[Block], evidence: Evidence | None, room: Room = FILE_ROOM) -> str:
+    """One file that needs nothing else and may fetch nothing."""
+    return file_of(title_of(blocks), report_body(blocks, evidence, room))
+
+
+def title_of(blocks: Sequence[Block]) -> str:
+    return excerpt(next((it.text for it in blocks if isinstance(it, Headline)), "Report"), 100)
+
+
+def file_of(title: str, body: Markup) -> str:
+    return _render(
+        "file.html",
+        title=title,
+        policy=file_policy(),
+        stylesheet=Markup(stylesheet()),
+        script=Markup(script()),
+        body=body,
+    )
+
+
+def to_inline_html(blocks: Sequence[Block], evidence: Evidence | None) -> str:
+    """The file in a frame of its own, and as text for viewers that strip frames."""
+    page = to_html(blocks, evidence, NOTEBOOK_ROOM)
+    return _render("inline.html", page=page, text=to_terminal(blocks), tall=evidence is not None)
+
+
+def report_body(
+    blocks: Sequence[Block], evidence: Evidence | None, room: Room = FILE_ROOM
+) -> Markup:
+    """For a page that loads `stylesheet()` and `script()`. It has no inline style or handler."""
+    shown = [block for block in blocks if "page" in block.media]
+    key = next((block for block in shown if isinstance(block, Key)), Key())
+    packed = pack(evidence, key, room) if evidence and evidence.index.height else None
+    return Markup(_render("report.html", blocks=shown, packed=packed))
+
+
+@cache
+def stylesheet() -> str:
+    return "\n".join(static_text(f"{name}.css") for name in _STYLES)
+
+
+@cache
+def script() -> str:
+    source = "\n".join(static_text(f"{name}.js") for name in _SCRIPTS)
+    return f'(() => {{\n"use strict";\n{source}}})();\n'
+
+
+def static_text(name: str) -> str:
+    return (files("shiftmap.report.render") / "static" / name).read_text(encoding="utf-8")
+
+
+def file_policy() -> str:
+    """The content security policy of `to_html`: its own style and script, and nothing else."""
+
+    def digest(text: str) -> str:
+        return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+    return (
+        f"default-src 'none'; style-src {digest(stylesheet())}; script-src {digest(script())};"
+        " img-src data:; base-uri 'none'; form-action 'none'"
+    )
+
+
+def _render(template: str, **values: object) -> str:
+    return environment().get_template(template).render(values)
+
+
+@cache
+def environment() -> Environment:
+    jinja = Environment(
+        loader=PackageLoader("shiftmap.report.render"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    jinja.globals["plots"] = plots
+    jinja.filters |= {"address": _address, "kind": _kind, "excerpt": excerpt}
+    jinja.tests["narrow"] = _is_narrow
+    return jinja
+
+
+def _kind(block: Block) -> str:
+    return type(block).__name__
+
+
+def _address(link: Link) -> str:
+    """The view that a link selects, as view.js reads it."""
+    pairs = [(f"f.{facet}", value) for facet, values in link.items() for value in values]
+    return f"#items?{urlencode(pairs, errors='replace')}".removesuffix("?")
+
+
+def _is_narrow(block: Table | Chart) -> bool:
+    if isinstance(block, Chart):
+        return plots.is_small(block)
+    lines = [block.columns, *([cell.text for cell in row] for row in block.rows)]
+    return all(sum(len(text) + 4 for text in line) <= _HALF_WIDTH_CHARACTERS for line in lines)

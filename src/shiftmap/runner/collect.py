@@ -1,0 +1,319 @@
+"""Asking targets for a plan's trials, with every answer stored as it arrives."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from shiftmap.comparison.early_stop.referee import Referee
+from shiftmap.core.errors import Error
+from shiftmap.core.options import RunOptions
+from shiftmap.core.plan import PLANNED, Plan
+from shiftmap.core.run import Notice, Run, RunStatus
+from shiftmap.core.schema import KEY, tag_names, with_missing
+from shiftmap.core.target import Target
+from shiftmap.report.unfinished import unfinished_notice
+from shiftmap.report.wording import count
+from shiftmap.runner.budget import Budget
+from shiftmap.runner.caller import OUTAGE, Caller, window
+from shiftmap.runner.calls import Call, Outcome, Pending, first_samples, in_order
+from shiftmap.runner.identity import identify
+from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
+from shiftmap.runner.progress import Progress
+from shiftmap.runner.snapshot import Snapshot, runs_own_code
+from shiftmap.store.claims import Claims, EarlierRun, Ending, Wanted
+from shiftmap.store.journal import Journal
+from shiftmap.store.store import Store
+from shiftmap.targets.resolve import unused_parts
+
+_STOPS: dict[Stop | None, str] = {
+    "max_calls": "it reached --max-calls",
+    "max_cost": "it reached --max-cost",
+    "outage": f"{OUTAGE} calls in a row failed",
+}
+
+
+@asynccontextmanager
+async def collecting(
+    plan: Plan | Sequence[Plan],
+    targets: Sequence[Target],
+    store: Store,
+    options: RunOptions,
+    referee_of: Callable[[Sequence[int]], Referee] | None = None,
+) -> AsyncIterator[list[Run]]:
+    """A run for each target, its trials in the plan's order, with any second round after them.
+
+    A run that was cut short holds only what was asked, and its status is "running". If the block
+    fails, the same command finds its answers still waiting.
+
+    Given a plan for each target, runs take their labels from the plans.
+    `referee_of` is given the runs' ids. Its referee chooses the items and may stop them early.
+    """
+    if isinstance(plan, Plan):
+        plans, labels = [plan] * len(targets), [target.info.label for target in targets]
+    else:
+        plans, labels = list(plan), [it.info.label for it in plan]
+    budget, progress = Budget(targets, options), Progress(shown=options.progress)
+    async with AsyncExitStack() as stack:
+        entered = await stack.enter_async_context(AsyncExitStack())
+        snapshot = Snapshot(targets)
+        with snapshot.watch():
+            for target in {id(target): target for target in targets}.values():
+                await entered.enter_async_context(target)
+        plans = _with_unused_parts(plans, targets, progress)
+        claims = stack.enter_context(closing(Claims(store)))
+        sources = [Path(plan.info.source) for plan in plans if plan.info.source]
+        snapshot.take(sources, store.database.location.files)
+        sides = _claim(claims, plans, targets, labels, options, snapshot)
+        keeper = _SnapshotKeeper(snapshot, sides, claims)
+        try:
+            keeper.keep()
+            _announce(sides, progress)
+            referee = referee_of([side.run_id for side in sides]) if referee_of else None
+            try:
+                with progress, snapshot.watch():
+                    stop = await _ask_both_rounds(keeper, options, budget, progress, referee)
+            finally:
+                snapshot.finish()
+                with suppress(Error):  # the store may be what failed
+                    keeper.keep()
+            ended = [side.end(store, stop) for side in sides]
+            yield [run for run, _ in ended]
+            # A Ctrl-C during the block is heard only at an await, which must come before the end.
+            await asyncio.sleep(0)
+            await entered.aclose()
+            claims.end([ending for _, ending in ended])
+            if not any(ending.resumable for _, ending in ended):
+                keeper.forget()
+        except BaseException:
+            with suppress(Error):  # the store may be what failed
+                _say_what_is_kept(sides, claims, progress)
+            raise
+
+
+@dataclass(eq=False)
+class _Side:
+    """One target's run while it is being asked."""
+
+    plan: Plan
+    target: Target
+    run_id: int
+    first_sample: int
+    asked: pl.DataFrame  # before this command: position, key and error
+    needs_asking: bool  # the same command resumes it only when told to
+    request: str | None  # for a target that is the user's own code
+    resumed: EarlierRun | None
+    passed_over: EarlierRun | None
+    planned_calls: int = 0
+
+    def explain_resuming(self) -> list[Notice]:
+        """Say why an earlier run was not resumed, or what --resume overlooked."""
+        if run := self.passed_over:
+            message = (
+                f"Run {run.run_id} was not resumed: {run.objection}. "
+                "Where that changes no answer, --resume keeps the answers of an earlier run."
+            )
+            return [Notice("not_resumed", message)]
+        if (run := self.resumed) and run.objection and self.request:
+            message = f"--resume kept the answers of run {run.run_id}, although {run.objection}."
+            return [Notice("resumed_after_change", message)]
+        return []
+
+    def pending(self, planned: pl.DataFrame) -> Pending:
+        """Those of these trials that have no answer, each with its position in the run."""
+        known = self.asked.select(*KEY, "position", answered=pl.col("error").is_null())
+        trials = with_missing(planned, PLANNED).cast(dict(PLANNED))  # type: ignore[arg-type]
+        trials = trials.join(known, on=KEY, how="left", maintain_order="left")
+        # The first round's positions are fixed. The second's depends on the answers to it, which a
+        # resumed run may add to, so its new trials go after all that are stored.
+        start = self.planned_calls and max(
+            self.planned_calls, self.asked.select(pl.col("position").max() + 1).item() or 0
+        )
+        self.planned_calls += planned.height
+        position = pl.col("position").fill_null(pl.int_range(start, start + pl.len()))
+        trials = trials.with_columns(position, run_id=self.run_id)
+        left = trials.filter(~pl.col("answered").fill_null(False)).drop("answered")
+        return Pending(left, self.plan.schema, self.first_sample)
+
+    def follow_up(self, store: Store) -> pl.DataFrame:
+        if self.plan.follow_up is None:
+            return self.plan.trials.clear()
+        return self.plan.follow_up(store.load(self.run_id).trials.head(self.plan.trials.height))
+
+    def end(self, store: Store, stop: Stop | None) -> tuple[Run, Ending]:
+        run = store.load(self.run_id)
+        calls, answers = run.trials.height, run.trials["error"].null_count()
+        before = self.asked["error"].null_count()
+        planned = max(self.planned_calls, calls)
+        notices = list(run.info.notices)
+        if before:
+            reused = f"{count(before, 'answer')} of run {self.run_id} ({run.label})"
+            began = f"{run.info.created_at:%Y-%m-%d %H:%M} UTC"
+            message = f"Resumed: {reused} are from {began} or later. --fresh starts over."
+            notices.append(Notice("resumed", message))
+        notices += self.explain_resuming()
+        unfinished = calls < planned or (stop is not None and self.plan.follow_up is not None)
+        status: RunStatus = "finished"
+        if unfinished and stop == "verdict":
+            status = "stopped_early"
+        elif unfinished:
+            status = "running"
+            notices.append(unfinished_notice(run, planned, _STOPS.get(stop)))
+        # Calls that fail again for a second command always will. Kept open for them, the run would
+        # stand in for new answers for ever, which matters unless it is too broken to pass a gate.
+        hopeless = answers == before and answers * 2 > calls
+        resumable = unfinished or (answers < calls and not hopeless)
+        ending = Ending(self.run_id, status, planned, resumable)
+        info = replace(run.info, status=ending.status, planned_calls=planned, notices=(*notices,))
+        return Run(info, run.trials), ending
+
+
+@dataclass
+class _SnapshotKeeper:
+    """Stores the snapshot with each run of the user's own code, ahead of the answers."""
+
+    snapshot: Snapshot
+    sides: Sequence[_Side]
+    claims: Claims
+    _is_behind: bool = False
+
+    def keep(self) -> None:
+        record = self.snapshot.to_record()
+        for side in self.sides:
+            if side.request:
+                self.claims.keep_snapshot(side.run_id, record | {"request": side.request})
+
+    def keep_if_grown(self) -> None:
+        self._is_behind |= self.snapshot.update()
+        if self._is_behind:
+            self.keep()
+            self._is_behind = False
+
+    def forget(self) -> None:
+        for side in self.sides:
+            # An evaluation's run is opened again if its judge fails.
+            if side.request and side.plan.info.kind != "evaluation":
+                self.claims.keep_snapshot(side.run_id, None)
+
+
+class _Recorder(Watcher):
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+
+    def admit(self, call: Call) -> Admission:
+        if self._journal.failure:
+            return "store_failed"
+        return "wait" if self._journal.lagging else "go"
+
+    def ended(self, call: Call, outcome: Outcome) -> None:
+        self._journal.add({**call.trial, **outcome.columns()})
+
+
+def _with_unused_parts(
+    plans: Sequence[Plan], targets: Sequence[Target], progress: Progress
+) -> list[Plan]:
+    """Each plan, noting what of it a Python function has no parameter for."""
+    systems = [with_missing(plan.trials, PLANNED, "system")["system"] for plan in plans]
+    noted = []
+    for plan, target, system in zip(plans, targets, systems, strict=True):
+        history = with_missing(plan.trials, PLANNED, "history")["history"]
+        notices = unused_parts(
+            target, system=system.is_not_null().any(), history=history.is_not_null().any()
+        )
+        for notice in notices:
+            if notice.code == "unused_system" and not all(map(system.equals, systems)):
+                message = "the versions differ in their system prompt, which this one cannot see"
+                fix = "give the function a `system` parameter"
+                raise Error(message, code=notice.code, place=target.info.name, fix=fix)
+            progress.say(notice.message)
+        info = replace(plan.info, notices=(*plan.info.notices, *notices))
+        noted.append(replace(plan, info=info) if notices else plan)
+    return noted
+
+
+def _claim(
+    claims: Claims,
+    plans: Sequence[Plan],
+    targets: Sequence[Target],
+    labels: Sequence[str],
+    options: RunOptions,
+    snapshot: Snapshot,
+) -> list[_Side]:
+    identities = identify(plans, targets, labels, options)
+    wanted = []
+    for (info, request), plan, target in zip(identities, plans, targets, strict=True):
+        may_resume = options.resume or target.info.fingerprint is not None
+        one = Wanted(info, tag_names(plan.trials), may_resume, options.stop_early)
+        if runs_own_code(target):
+            one = replace(one, request=request, list_changes=snapshot.list_changes)
+        wanted.append(one)
+    run_ids = claims.claim(
+        wanted, fresh=options.fresh, spared=options.baselines, at_any_age=options.resume
+    )
+    for run in claims.resumed.values():
+        if run.snapshot:
+            snapshot.adopt(run.snapshot)
+    samples = first_samples(len(targets), options.sample_seed)
+    return [
+        _Side(
+            plan,
+            target,
+            run_id,
+            sample,
+            claims.asked(run_id),
+            needs_asking=target.info.fingerprint is None,
+            request=one.request,
+            resumed=claims.resumed.get(run_id),
+            passed_over=claims.passed_over.get(run_id),
+        )
+        for plan, target, run_id, sample, one in zip(
+            plans, targets, run_ids, samples, wanted, strict=True
+        )
+    ]
+
+
+async def _ask_both_rounds(
+    keeper: _SnapshotKeeper,
+    options: RunOptions,
+    budget: Budget,
+    progress: Progress,
+    referee: Referee | None,
+) -> Stop | None:
+    sides, claims = keeper.sides, keeper.claims
+    callers = [Caller(side.target, options, untried=side.asked.is_empty()) for side in sides]
+
+    async def ask(planned: Sequence[pl.DataFrame]) -> Stop | None:
+        pending = [side.pending(trials) for side, trials in zip(sides, planned, strict=True)]
+        progress.total += sum(it.trials.height for it in pending)
+        with Journal(claims, keeper.keep_if_grown) as journal:
+            watchers = [_Recorder(journal), *([referee] if referee else []), budget, progress]
+            calls = in_order(pending, options.sample_seed or 0, referee.order if referee else None)
+            stop = await Loop(callers, watchers, window(callers, options)).run(calls)
+        return await referee.conclude(stop) if referee else stop
+
+    stop = await ask([side.plan.trials for side in sides])
+    if stop is None and any(side.plan.follow_up for side in sides):
+        return await ask([side.follow_up(claims.store) for side in sides])
+    return stop
+
+
+def _announce(sides: Sequence[_Side], progress: Progress) -> None:
+    for side in sides:
+        for notice in side.explain_resuming():
+            progress.say(notice.message)
+        if answers := side.asked["error"].null_count():
+            kept = count(answers, "answer")
+            progress.say(f"Resuming run {side.run_id}, which has {kept}. --fresh starts over.")
+
+
+def _say_what_is_kept(sides: Sequence[_Side], claims: Claims, progress: Progress) -> None:
+    run_ids = [side.run_id for side in sides]
+    tallies = claims.store.tallies(run_ids)
+    for side in sides:
+        if answers := tallies[side.run_id].calls - tallies[side.run_id].errors:
+            how = "resume=True" if side.needs_asking else "The same command"
+            progress.say(f"Run {side.run_id} keeps {count(answers, 'answer')}. {how} resumes it.")
+    claims.discard_empty(run_ids)

@@ -1,1 +1,0 @@
-"""Specs to planned trials."""

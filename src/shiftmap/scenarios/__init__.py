@@ -1,0 +1,1 @@
+"""Mapping what a model's answers depend on."""

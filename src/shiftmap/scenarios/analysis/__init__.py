@@ -1,0 +1,1 @@
+"""From a scenario's scored runs to its map."""

@@ -1,0 +1,101 @@
+"""The trials behind a map: a row for each target, case and variant, with its repeats."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from shiftmap.core.schema import tag_column
+from shiftmap.report.evidence import Evidence
+from shiftmap.report.gate import WHOLE
+from shiftmap.scenarios.analysis.cells import Cells
+from shiftmap.scenarios.sections.charts import FACETS, axis_facet
+from shiftmap.scenarios.sections.layout import context
+from shiftmap.scenarios.sections.words import RIGHT, UNREADABLE, WRONG
+
+
+def map_evidence(targets: Sequence[Cells]) -> Evidence:
+    """Cases with the most wrong or differing answers come first, each one's variants together."""
+    rows = pl.concat([_rows(cells, at) for at, cells in enumerate(targets)], how="diagonal")
+    rows = rows.sort(-pl.col("doubt").mean().over("part", "id"), "part", "id", "cell")
+    axes = {
+        tag_column(it.name): axis_facet(it.name) for cells in targets for it in cells.design.axes
+    }
+    facets = [*FACETS[:2], *axes, *FACETS[2:]]
+    index = rows.select("id", "variant", "score_a", pl.col(facets).fill_null("")).rename(axes)
+    facets = index.columns[3:]
+
+    def details(wanted: pl.Series) -> pl.DataFrame:
+        chosen = rows.select("part", "cell")[wanted].with_row_index("position")
+        parts = [_details(cells, chosen.filter(part=at)) for at, cells in enumerate(targets)]
+        return pl.concat(parts).sort("position").drop("position")
+
+    return Evidence(
+        [targets[0].run.label if len(targets) == 1 else "Output"], index, facets, details
+    )
+
+
+def _rows(cells: Cells, part: int) -> pl.DataFrame:
+    answer, score = pl.col("answer"), pl.col("score_a")
+    counts = cells.answers.group_by("cell", "answer").len().sort("len", "answer")
+    commonest = counts.unique("cell", keep="last").select("cell", "answer")
+    totals = cells.calls.group_by("cell").agg(
+        score_a=pl.mean("value"), kinds=answer.drop_nulls().n_unique()
+    )
+    table = cells.table.join(totals, on="cell").join(commonest, on="cell", how="left")
+    outcome = (
+        pl.when(answer.is_null())
+        .then(pl.lit("failed"))
+        .when(pl.col("kinds") > 1)
+        .then(pl.lit("mixed"))
+        .when(answer == UNREADABLE)
+        .then(pl.lit("unreadable"))
+        .when(score.is_null())
+        .then(pl.lit("steady"))
+        .otherwise(pl.when(score == 1).then(pl.lit(RIGHT)).otherwise(pl.lit(WRONG)))
+    )
+    group = cells.design.group
+    return table.select(
+        "cell",
+        "variant",
+        "score_a",
+        "answer",
+        *(tag_column(it.name) for it in cells.design.axes),
+        part=pl.lit(part),
+        id="item",
+        target=pl.lit(cells.run.label),
+        group=pl.col(tag_column(group)) if group else pl.lit(WHOLE),
+        outcome=outcome,
+        doubt=(1 - score).fill_null(answer.n_unique().over("item") - 1),
+    )
+
+
+def _varied_context(trials: pl.DataFrame, rows: pl.Series) -> pl.Series:
+    """The system prompt and earlier turns, if they vary: `input` then tells only part of it."""
+    varied = [it for it in ("system", "history") if it in trials and trials[it].n_unique() > 1]
+    notes = [
+        "\n".join(
+            f"{role}: {text}" for role, text in context(row.get("system"), row.get("history"))
+        )
+        or None
+        for row in trials.select("item", *varied)[rows].iter_rows(named=True)
+    ]
+    return pl.Series(notes, dtype=pl.String)
+
+
+def _details(cells: Cells, chosen: pl.DataFrame) -> pl.DataFrame:
+    calls = chosen.join(cells.calls.select("cell", "row"), on="cell").sort("position", "row")
+    run = cells.run
+    trials = run.trials.select("input", "expected", "output", "error")[calls["row"]]
+    trials = trials.with_columns(note=_varied_context(run.trials, calls["row"]))
+    scores = run.scores[run.info.scorer or ""][calls["row"]]
+    return (
+        pl.concat([calls, trials, scores], how="horizontal")
+        .group_by("position")
+        .agg(
+            pl.first("input", "expected", "note"),
+            outputs_a="output",
+            answers_a="answer",
+            values_a="value",
+            errors_a="error",
+        )
+    )

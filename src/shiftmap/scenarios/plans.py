@@ -1,0 +1,232 @@
+"""From a scenario, or a dataset and its perturbations, to a plan; and back from a stored run."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from shiftmap.answers.reading import read_answers
+from shiftmap.comparison.datasets.plans import check_calls
+from shiftmap.core import yaml_document as document
+from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy, RunOptions
+from shiftmap.core.plan import Plan
+from shiftmap.core.run import Notice, Provenance
+from shiftmap.core.schema import SCORES, TRIALS, Flag, tag_column, with_missing
+from shiftmap.report.gate import WHOLE
+from shiftmap.report.wording import count
+from shiftmap.scenarios.sections.words import UNREADABLE
+from shiftmap.scenarios.spec import rounds
+from shiftmap.scenarios.spec.design import CELL, MOST_GROUPS, Design, compared_answers
+from shiftmap.scenarios.spec.grid import MOST_PROMPTS
+from shiftmap.scenarios.spec.pairs import describe_uncombined, plan_pairs
+from shiftmap.scenarios.spec.parts import Answer
+from shiftmap.scenarios.spec.perturb import NEEDS, ORIGINAL, parse_kinds, perturb, perturbation_axes
+from shiftmap.scenarios.spec.scenario import Scenario
+from shiftmap.scenarios.spec.variants import design_of, expand
+from shiftmap.scorers.score import score
+from shiftmap.targets.simulated.form import Form
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a run as a map. A perturbed dataset has no `answer`: the policy scores it."""
+
+    design: Design
+    answer: Answer | None
+    scenario: Scenario | None = None
+
+    def form(self, policy: Policy) -> Form:
+        answer = self.answer or Answer(field=policy.field, extract=policy.extract)
+        return Form(answer.choices, _keys(answer), answer.extract, number=answer.type == "number")
+
+    def scores(self, trials: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+        answer = self.answer
+        if answer is None:
+            return score(trials, policy)
+        if answer.choices or (answer.type == "number" and answer.correct is None):
+            read = read_answers(
+                trials["output"],
+                kind="number",
+                choices=answer.choices,
+                field=answer.field,
+                extract=answer.extract,
+            )
+            return scores_of_labels(trials, read)
+        own = Policy(field=answer.field, extract=answer.extract, tolerance=answer.tolerance)
+        return score(trials, own)
+
+
+def scores_of_labels(trials: pl.DataFrame, answers: pl.Series) -> pl.DataFrame:
+    answer, called = pl.col("answer"), pl.col("error").is_null()
+    passed = pl.when(called & pl.col("expected").is_not_null()).then(
+        answer.eq_missing(pl.col("expected"))
+    )
+    flag = (
+        pl.when(called & answer.is_null())
+        .then(pl.lit(Flag.UNREADABLE.value))
+        .when(called & pl.col("expected").is_null())
+        .then(pl.lit(Flag.NO_EXPECTED.value))
+    )
+    scores = trials.with_columns(answer=answers).select(
+        value=passed, passed=passed, answer=pl.when(called).then(answer), flag=flag
+    )
+    return scores.cast(SCORES)
+
+
+def plan_map(source: Scenario | Plan, options: RunOptions, policy: Policy) -> tuple[Plan, Reading]:
+    if options.quick and options.repeats:
+        raise Error("--quick and --repeats both say how often to ask", fix="give one of them")
+    if isinstance(source, Scenario):
+        info, prompts, reading = _scenario(_with_options(source, options, policy))
+    else:
+        info, prompts, reading = _dataset(source, options, policy)
+    design = reading.design
+    check_calls(prompts.height * design.first)
+    slices = [*(axis.name for axis in design.axes), *filter(None, [design.group]), *info.slice_by]
+    info = replace(info, kind="scenario", slice_by=tuple(dict.fromkeys(slices)))
+    # A bad pattern or metric is raised now, before any call is paid for.
+    reading.scores(with_missing(prompts.head(1), TRIALS), policy)
+    constrained = isinstance(source, Scenario) and (source.constrain or options.constrain)
+    plan = Plan(
+        info,
+        rounds.first_round(prompts, design),
+        _follow_up(prompts, reading, policy) if design.more else None,
+        rounds.most_in_second_round(prompts, design),
+        _schema(reading.answer) if reading.answer and constrained else None,
+    )
+    return plan, reading
+
+
+def stored_reading(info: Provenance, policy: Policy) -> Reading:
+    if info.kind != "scenario" or not info.spec:
+        fix = "give a run of the same scenario; `shiftmap history` lists them"
+        raise Error(f"{info.label} is not a run of a scenario", place=info.source, fix=fix)
+    place = f"the spec of run {info.id}"
+    if "prompt" in (spec := document.load(info.spec, place).data):
+        return _reading(_with_policy(Scenario.from_yaml(info.spec, place), policy))
+    repeats = int(spec["repeats"]) if spec["repeats"].isdecimal() else spec["repeats"]
+    axes = perturbation_axes(spec["perturb"])
+    return Reading(Design(spec["name"], axes, repeats, group=spec["groups"]), None)
+
+
+def _follow_up(
+    prompts: pl.DataFrame, reading: Reading, policy: Policy
+) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    def second_round(trials: pl.DataFrame) -> pl.DataFrame:
+        if reading.answer and reading.answer.judge:
+            # The judge has not been asked yet, but outputs that are the same get the same label.
+            answers = trials["output"]
+        else:
+            answers = compared_answers(trials, reading.scores(trials, policy), UNREADABLE)
+        return rounds.second_round(prompts, reading.design, trials.select(*CELL, answer=answers))
+
+    return second_round
+
+
+def _repeats(options: RunOptions) -> int | str | None:
+    return options.repeats or ("quick" if options.quick else None)
+
+
+def _with_options(scenario: Scenario, options: RunOptions, policy: Policy) -> Scenario:
+    """Flags become keys of the spec, so that the stored spec says all that was asked."""
+    changes = {
+        "repeats": _repeats(options),
+        "cases": options.cases,
+        "constrain": options.constrain,
+        "perturb": options.perturb and parse_kinds([*scenario.perturb, *options.perturb]),
+    }
+    changes = {key: value for key, value in changes.items() if value} | policy.given("seed")
+    return _with_policy(scenario.updated(**changes) if changes else scenario, policy)
+
+
+def _with_policy(scenario: Scenario, policy: Policy) -> Scenario:
+    given = policy.given("field", "extract", "tolerance")
+    return (
+        scenario.updated(answer=scenario.to_dict().get("answer", {}) | given) if given else scenario
+    )
+
+
+def _reading(scenario: Scenario) -> Reading:
+    answer = scenario.answer
+    if scenario.constrain and not answer.field:
+        answer = answer.model_copy(update={"field": "answer"})
+    return Reading(design_of(scenario), answer, scenario)
+
+
+def _scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, Reading]:
+    variants = expand(scenario)
+    place = scenario.source.place
+    info = Provenance(
+        scenario.name,
+        source=place if scenario.source.root else scenario.name,
+        prompt=scenario.prompt,
+        system=scenario.system or None,
+        spec=scenario.to_yaml(),
+        notices=tuple(variants.notices),
+    )
+    return info, variants.prompts, _reading(scenario)
+
+
+def _keys(answer: Answer) -> list[str]:
+    return re.findall(r"""[^.\[\]"']+""", (answer.field or "").removeprefix("$."))
+
+
+def _schema(answer: Answer) -> dict[str, Any]:
+    schema: dict[str, Any] = {"type": "number" if answer.type == "number" else "string"}
+    if answer.choices:
+        schema["enum"] = answer.choices
+    for key in reversed(_keys(answer)):
+        # Providers' strict modes need every key required, and no others allowed.
+        keys = {"properties": {key: schema}, "required": [key], "additionalProperties": False}
+        schema = {"type": "object", **keys}
+    return schema
+
+
+def _dataset(
+    plan: Plan, options: RunOptions, policy: Policy
+) -> tuple[Provenance, pl.DataFrame, Reading]:
+    items, kinds = plan.trials.drop("repeat"), parse_kinds(options.perturb)
+    if options.cases and options.cases < items.height:
+        items = items.sample(options.cases, seed=policy.seed)
+    if (room := MOST_PROMPTS - items.height * (1 + len(kinds))) < 0:
+        message = f"this makes more than the limit of {MOST_PROMPTS:,} prompts"
+        raise Error(message, code="too_large", fix="sample the items with --cases N")
+    pairs = plan_pairs(perturbation_axes(kinds), items["item"].to_list(), room)
+    prompts = perturb(items, kinds, policy.seed, pairs.select_rows_to_vary)
+    changed = {
+        kind: prompts["item"].filter(prompts[tag_column(kind)] != ORIGINAL).n_unique()
+        for kind in kinds
+    }
+    notices = [
+        Notice(
+            "not_perturbed",
+            f"{kind} leaves out {count(int(items.height - done), 'item')} of {items.height:,}. "
+            f"It applies to a prompt that has {NEEDS[kind]}.",
+        )
+        for kind, done in changed.items()
+        if done < items.height
+    ]
+    if not any(changed.values()):
+        raise Error("no perturbation applies to any item", fix=notices[0].message)
+    kinds = [kind for kind in kinds if changed[kind]]
+    notices += describe_uncombined(prompts, perturbation_axes(kinds), "")
+    tags = {name: prompts[tag_column(name)] for name in plan.info.slice_by}
+    groups = (
+        it for it, tag in tags.items() if 1 < tag.n_unique() <= MOST_GROUPS and WHOLE not in tag
+    )
+    spec = {
+        "name": plan.info.source or "dataset",
+        "perturb": kinds,
+        "repeats": _repeats(options) or "adaptive",
+        "groups": next(groups, None),
+    }
+    info = replace(
+        plan.info,
+        kind="scenario",
+        spec=document.dump(spec),
+        notices=(*plan.info.notices, *notices),
+    )
+    return info, prompts, stored_reading(info, policy)

@@ -1,0 +1,1 @@
+"""A map's result, and its report section by section."""

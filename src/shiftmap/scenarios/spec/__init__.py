@@ -1,0 +1,1 @@
+"""From a scenario's spec to its planned trials."""

@@ -1,0 +1,1 @@
+"""Turning trials into scores: the kinds of scorer, and scoring whole runs."""

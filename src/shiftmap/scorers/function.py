@@ -1,0 +1,201 @@
+"""A user's own function as the metric."""
+
+import inspect
+import math
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from shiftmap.core.errors import Error
+from shiftmap.core.schema import SCORES, Flag, tag_column, tag_names
+from shiftmap.readers.tables.columns import SIDES, find, plain, resolve, split_side
+
+if TYPE_CHECKING:
+    import asyncio
+
+ARGUMENTS = ("output", "expected", "input")
+# As many as a run has in flight by default: an async metric is usually a call to a judge.
+_MOST_AT_ONCE = 16
+# Names for the first parameter that mean the output, though a column so named would not be it.
+_LOOSE_NAMES = ("answer", "text", "label", "solution", "item")
+
+_Score = tuple[float | None, bool | None, str | None, str | None]  # as SCORES
+
+
+def call_each(
+    function: Callable[..., Any], rows: pl.DataFrame, columns: Mapping[str, str] | None = None
+) -> pl.DataFrame:
+    """Score each row with the function. The `answer` only says why a call failed.
+
+    `columns` is the user's word on which of a file's columns has which role.
+    """
+    by_position, by_name = _bind_parameters(function, rows, columns or {})
+    passed_columns = [*by_position, *by_name.values()]
+    rows = rows.select(dict.fromkeys(["output", "expected", *passed_columns]).keys())
+
+    def call(row: dict[str, Any]) -> Any:
+        if row["output"] is None:
+            return None
+        named = {parameter: row[column] for parameter, column in by_name.items()}
+        try:
+            return function(*(row[column] for column in by_position), **named)
+        except Exception as cause:
+            return cause
+
+    def as_score(result: Any, is_answered: bool, has_expected: bool) -> _Score:
+        if not is_answered:
+            return None, None, None, None
+        try:
+            return _read_result(result)
+        except Exception as cause:
+            if not has_expected and "expected" in passed_columns:
+                return None, None, None, Flag.NO_EXPECTED.value
+            return None, None, f"{type(cause).__name__}: {cause}"[:100], Flag.SCORER_FAILED.value
+
+    results = list(map(call, rows.iter_rows(named=True)))
+    if any(map(inspect.isawaitable, results)):
+        results = _await_all(results)
+    scores = map(as_score, results, rows["output"].is_not_null(), rows["expected"].is_not_null())
+    return pl.DataFrame(list(scores), SCORES, orient="row")
+
+
+def _read_result(result: Any) -> _Score:
+    if isinstance(result, Exception):
+        raise result
+    if hasattr(result, "item"):  # NumPy's scalars
+        result = result.item()
+    if isinstance(result, bool):
+        return float(result), result, None, None
+    if not hasattr(result, "__float__") or not math.isfinite(result):
+        raise ValueError(f"expected a bool or a finite number, got {result!r}")
+    return float(result), None, None, None
+
+
+def _await_all(results: Sequence[Any]) -> list[Any]:
+    """Replace each awaitable with its result, or with what it raised."""
+    import asyncio
+
+    finished = list(results)
+    waiting = (row for row, result in enumerate(results) if inspect.isawaitable(result))
+
+    async def work() -> None:
+        for row in waiting:
+            pending: Awaitable[Any] = results[row]
+            try:
+                finished[row] = await pending
+            except Exception as cause:
+                finished[row] = cause
+
+    async def work_together() -> None:
+        await asyncio.gather(*(work() for _ in range(_MOST_AT_ONCE)))
+
+    running = asyncio.run_coroutine_threadsafe(work_together(), _scoring_loop())
+    try:
+        running.result()
+    finally:
+        running.cancel()
+    return finished
+
+
+@cache
+def _scoring_loop() -> "asyncio.AbstractEventLoop":
+    """The one loop of all async metrics, since a client or a lock is tied to its loop."""
+    import asyncio
+    import threading
+
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="shiftmap-metrics", daemon=True).start()
+    return loop
+
+
+def _bind_parameters(
+    function: Callable[..., Any], rows: pl.DataFrame, columns: Mapping[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The columns to pass by position, and those to pass under a parameter's name.
+
+    A parameter that is named for no column takes what is left of `ARGUMENTS`, in order.
+    """
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # some built-ins have no signature
+        return list(ARGUMENTS[:2]), {}
+    named = _columns_named(parameters, rows, columns)
+    spare = [column for column in ARGUMENTS if column not in named.values()]
+    by_position: list[str] = []
+    by_name: dict[str, str] = {}
+    for parameter in parameters:
+        is_required = parameter.default is parameter.empty
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            by_position += [column for column in spare if column != "input"]
+            spare = []
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            by_name |= {column: column for column in spare}
+        elif parameter.name in named:
+            by_keyword = parameter.kind is parameter.KEYWORD_ONLY or not is_required
+            if by_keyword and parameter.kind is not parameter.POSITIONAL_ONLY:
+                by_name[parameter.name] = named[parameter.name]
+            else:
+                by_position.append(named[parameter.name])
+        elif is_required:
+            if not spare or parameter.kind is parameter.KEYWORD_ONLY:
+                known = ", ".join([*ARGUMENTS, *tag_names(rows)])
+                problem = f"there is nothing to pass for the metric's parameter {parameter.name!r}"
+                raise Error(
+                    problem, code="invalid_option", fix=f"give it a default, or take only: {known}"
+                )
+            by_position.append(spare.pop(0))
+    if "output" not in (*by_position, *by_name.values()):
+        raise Error(
+            "no parameter of the metric takes the output, so every version would score the same",
+            code="invalid_option",
+            found=", ".join(parameter.name for parameter in parameters) or "no parameters",
+            fix="name the parameter that takes it `output`",
+        )
+    return by_position, by_name
+
+
+def _columns_named(
+    parameters: Sequence[inspect.Parameter], rows: pl.DataFrame, columns: Mapping[str, str]
+) -> dict[str, str]:
+    """For each parameter that is named for a column, that column of `rows`.
+
+    A column with a role has lost the file's name for it, so names are read as a file's are.
+    """
+    single = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    tags = tag_names(rows)
+    named = {}
+    for parameter in single:
+        name = parameter.name
+        chosen = next((role for role, own in columns.items() if find(own, [name])), None)
+        if name in ARGUMENTS:
+            named[name] = name
+        elif tag := find(name, tags):
+            named[name] = tag_column(tag)
+        elif sided := [tag for tag in tags if split_side(tag) in _both_sides(name)]:
+            raise Error(
+                f"cannot tell which column the metric's parameter {name!r} is to take",
+                code="ambiguous_column",
+                found=", ".join(sided),
+                fix=f"give each version a file, or rows, of its own, with one column {name!r}",
+            )
+        elif chosen or parameter.default is parameter.empty:
+            role = (
+                split_side(chosen)[0] if chosen else _role_of(name, is_first=parameter is single[0])
+            )
+            column = "item" if role == "id" else role
+            if column in (*ARGUMENTS, "item") and column in rows.columns:
+                named[name] = column
+    return named
+
+
+def _both_sides(name: str) -> list[tuple[str, str]]:
+    return [(plain(name), side) for side in SIDES]
+
+
+def _role_of(name: str, *, is_first: bool) -> str | None:
+    if is_first and plain(name) in _LOOSE_NAMES:
+        return None
+    roles = resolve([name], None, "", dataset=True)
+    return next((role for role in (*ARGUMENTS, "id") if roles.get(role)), None)

@@ -1,1 +1,0 @@
-"""Trials to scores."""

@@ -1,0 +1,1 @@
+"""`calculate`: a comparison of pasted text, in an envelope that is a fixed contract."""

@@ -1,0 +1,89 @@
+"""Tools to an MCP server: the SDK's low-level one, so that a model can be a tool's arguments."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from pydantic import ValidationError
+
+import shiftmap
+from shiftmap.core.errors import Error
+from shiftmap.core.text import printable
+from shiftmap.server.mcp.tools import Tool
+from shiftmap.server.problems import refusal_of
+from shiftmap.server.settings import DEFAULT_URL
+from shiftmap.server.site import Site, links
+
+_LONGEST_TEXT = 16_000
+_INSTRUCTIONS = (
+    "shiftmap tells whether a change of model or prompt moved behaviour beyond noise. Report its"
+    " verdict as it is: 'inconclusive' does not mean 'the same'."
+)
+
+
+def mcp_server(site: Site, tools: Sequence[Tool[Any]]) -> Server[Any]:
+    by_name = {tool.name: tool for tool in tools}
+
+    async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=list(map(_definition, tools)))
+
+    async def call_tool(
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        # Over stdio, links lead to where `shiftmap serve` puts the pages.
+        here = links(str(context.request.base_url) if context.request else DEFAULT_URL)
+        try:
+            if params.name not in by_name:
+                message = f"there is no tool {params.name[:60]!r}"
+                raise Error(message, fix=f"use one of: {', '.join(by_name)}")
+            tool = by_name[params.name]
+            asked = tool.arguments.model_validate(params.arguments or {})
+            text, structured = await site.run(lambda: tool.call(asked, here), tool.size(asked))
+        except Exception as error:
+            if not isinstance(error, Error | ValidationError):
+                logging.getLogger(__name__).exception("The tool %s failed", params.name)
+            return types.CallToolResult(content=_text(refusal_of(error).detail), is_error=True)
+        return types.CallToolResult(content=_text(text), structured_content=structured)
+
+    return Server(
+        "shiftmap",
+        version=shiftmap.__version__,
+        instructions=_INSTRUCTIONS,
+        get_tool_input_schema=lambda _: None,  # no argument travels in a header
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def serve_stdio(server: Server[Any]) -> None:
+    async with stdio_server() as (incoming, outgoing):
+        # The SDK diverts only the descriptor. What a target printed would wait in Python's buffer,
+        # and reach the client as broken messages on the way out.
+        with redirect_stdout(sys.stderr):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+def _definition(tool: Tool[Any]) -> types.Tool:
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.arguments.model_json_schema(),
+        output_schema=tool.output.model_json_schema(mode="serialization") if tool.output else None,
+        annotations=types.ToolAnnotations(
+            read_only_hint=not tool.calls_models,
+            destructive_hint=False,
+            open_world_hint=tool.calls_models,
+        ),
+    )
+
+
+def _text(text: str) -> list[types.ContentBlock]:
+    if len(text) > _LONGEST_TEXT:
+        text = f"{text[:_LONGEST_TEXT]}\n[Cut here. The structured content has the rest.]"
+    return [types.TextContent(type="text", text=printable(text))]

@@ -1,0 +1,137 @@
+"""Amazon Bedrock's Converse API, which serves all of its chat models in one form."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, closing
+from functools import cached_property, partial
+from typing import Any
+
+from shiftmap.core.errors import Error, import_extra
+from shiftmap.core.target import CallError, Request, TargetInfo
+from shiftmap.targets.hosted.provider import (
+    CONNECT_SECONDS,
+    MOST_CONNECTIONS,
+    Answer,
+    Provider,
+    first_set,
+)
+from shiftmap.targets.prices import Usage
+from shiftmap.targets.replies import Ending, read_finish, write_answer
+from shiftmap.targets.threads import Threads
+
+# botocore would give up after a minute, on an answer that is still paid for.
+_READ_SECONDS = 3600
+ENDINGS: Mapping[str, Ending] = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "tool_use": "stop",
+    "malformed_model_output": "malformed",
+    "malformed_tool_use": "malformed",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "guardrail_intervened": "filtered",
+    "content_filtered": "filtered",
+}
+
+
+class Bedrock(Provider):
+    key_variables = ("AWS_BEARER_TOKEN_BEDROCK",)
+    url_variables = ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL")
+    default_url = "https://bedrock-runtime.us-east-1.amazonaws.com"  # for prices only
+    own_hosts = r"([\w-]+\.)?bedrock-runtime(-fips)?\.[\w-]+\.(vpce\.)?amazonaws\.com"
+    how_to_send_key = "give its address in AWS_ENDPOINT_URL_BEDROCK_RUNTIME instead"
+    certificates_variable = "AWS_CA_BUNDLE"
+    reply_fields = ("output", "stopReason")
+
+    @cached_property
+    def region(self) -> str | None:
+        in_arn = re.match(r"arn:[\w-]+:\w+:([\w-]+):", self.model)
+        given = self.settings.region or (in_arn and in_arn[1])
+        return given or first_set("AWS_REGION", "AWS_DEFAULT_REGION") or None
+
+    @cached_property
+    def info(self) -> TargetInfo:
+        url = self.url if self.has_given_url else None
+        return self.spec.describe(base_url=url, region=self.region)
+
+    async def connect(self, resources: AsyncExitStack) -> None:
+        boto3 = import_extra("boto3", extra="bedrock", needed_for=self.spec.name)
+        from botocore import UNSIGNED
+        from botocore.config import Config
+
+        session = boto3.Session(region_name=self.region)
+        if not session.region_name:
+            fix = "export AWS_REGION=us-east-1, or add ,region=us-east-1 to the target"
+            raise Error("no AWS region is set", place=self.spec.name, fix=fix)
+        signed = self.is_usual_server or self.is_own_host
+        if signed and not self.read_key(required=False):
+            if not (credentials := session.get_credentials()):
+                raise self.missing_key("; or give AWS credentials, as with `aws configure`")
+            self.secrets += filter(None, credentials.get_frozen_credentials()[:3])
+        config = Config(
+            retries={"total_max_attempts": 1},
+            max_pool_connections=MOST_CONNECTIONS,
+            connect_timeout=CONNECT_SECONDS,
+            read_timeout=_READ_SECONDS,
+            **({} if signed else {"signature_version": UNSIGNED}),
+        )
+        url = self.url if self.has_given_url else None
+        client = session.client("bedrock-runtime", endpoint_url=url, config=config)
+        self._client = resources.enter_context(closing(client))
+        client.meta.events.register("before-parse", self._check_response)
+        self._known = client.meta.service_model.operation_model("Converse").input_shape.members
+        self._threads = resources.enter_context(closing(Threads()))
+
+    def _check_response(self, response_dict: Mapping[str, Any], **_: object) -> None:
+        if response_dict["status_code"] == 200:
+            self.check_address(response_dict["headers"], response_dict["body"])
+
+    async def call(self, request: Request) -> Answer:
+        reply = await self._threads.run(partial(self._client.converse, **self._fields(request)))
+        message = reply.get("output", {}).get("message")
+        text = _read_blocks((message or {}).get("content", []))
+        finish = read_finish(reply.get("stopReason"), ENDINGS, text)
+        if message is None and finish == "stop":
+            raise CallError("the reply has no message", "transient")
+        names = "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"
+        return Answer(
+            text,
+            finish,
+            reply.get("trace", {}).get("promptRouter", {}).get("invokedModelId"),
+            Usage.with_cache_apart(*map(reply.get("usage", {}).get, names)),
+        )
+
+    def _fields(self, request: Request) -> dict[str, Any]:
+        sampling = {"temperature": self.settings.temperature, "maxTokens": self.settings.max_tokens}
+        fields: dict[str, Any] = {
+            "modelId": self.model,
+            "messages": [
+                {"role": turn["role"], "content": [{"text": turn["content"]}]}
+                for turn in request.messages
+            ],
+            "system": [{"text": request.system}] if request.system else None,
+            "inferenceConfig": {k: v for k, v in sampling.items() if v is not None} or None,
+        }
+        if schema := self.schema_for(request):
+            structure = {"jsonSchema": {"name": "answer", "schema": json.dumps(schema)}}
+            fields["outputConfig"] = {"textFormat": {"type": "json_schema", "structure": structure}}
+        fields = self.with_extra(fields, request)
+        # What Converse has no field for is meant for the model itself.
+        if native := {name: fields.pop(name) for name in list(fields) if name not in self._known}:
+            fields["additionalModelRequestFields"] = (
+                fields.get("additionalModelRequestFields", {}) | native
+            )
+        return fields
+
+
+def _read_blocks(blocks: list[dict[str, Any]]) -> str:
+    """Give the answer in a message. Text that cites a source comes in a block of its own kind."""
+    passages = (
+        passage.get("text", "")
+        for block in blocks
+        for passage in block.get("citationsContent", {}).get("content", [block])
+    )
+    uses = (block["toolUse"] for block in blocks if "toolUse" in block)
+    calls = [(use["name"], use["input"]) for use in uses if use.get("type") != "server_tool_use"]
+    return write_answer("".join(passages), calls)

@@ -1,0 +1,160 @@
+"""Gemini, through Google's developer API or Vertex AI."""
+
+import json
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, closing
+from functools import partial
+from typing import Any
+
+from shiftmap.core.errors import Error, import_extra
+from shiftmap.core.target import CallError, Request
+from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Answer, Provider, first_set
+from shiftmap.targets.prices import Usage
+from shiftmap.targets.replies import Ending, read_finish, write_answer
+from shiftmap.targets.spec import Spec
+from shiftmap.targets.threads import Threads
+
+ENDINGS: Mapping[str, Ending] = {
+    "STOP": "stop",
+    "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
+    "SAFETY": "filtered",
+    "RECITATION": "filtered",
+    "LANGUAGE": "filtered",
+    "BLOCKLIST": "filtered",
+    "PROHIBITED_CONTENT": "filtered",
+    "SPII": "filtered",
+    "ESCALATION": "filtered",
+    "MODEL_ARMOR": "filtered",
+    "IMAGE_SAFETY": "filtered",
+    "IMAGE_PROHIBITED_CONTENT": "filtered",
+    "IMAGE_RECITATION": "filtered",
+    "MALFORMED_RESPONSE": "malformed",
+    "MALFORMED_FUNCTION_CALL": "malformed",
+    "UNEXPECTED_TOOL_CALL": "malformed",
+    "TOO_MANY_TOOL_CALLS": "malformed",
+    "MISSING_THOUGHT_SIGNATURE": "malformed",
+    "NO_IMAGE": "malformed",
+    "OTHER": "interrupted",
+    "IMAGE_OTHER": "interrupted",
+    "PUP_LIMITED_DISABLED": "suspended",
+}
+_CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+
+
+class Google(Provider):
+    key_variables = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
+    url_variables = ("GOOGLE_GEMINI_BASE_URL",)
+    default_url = "https://generativelanguage.googleapis.com"
+    own_hosts = r"(generativelanguage|([\w-]+-)?aiplatform(\.\w+\.rep)?)\.googleapis\.com"
+    reply_fields = ("candidates", "promptFeedback", "usageMetadata")
+
+    def __init__(self, spec: Spec) -> None:
+        switch = first_set("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
+        self._vertex = switch.lower() in ("true", "1")
+        if self._vertex:
+            self.url_variables = ("GOOGLE_VERTEX_BASE_URL",)
+            self.default_url = "https://aiplatform.googleapis.com"
+        super().__init__(spec)
+
+    async def connect(self, resources: AsyncExitStack) -> None:
+        genai = import_extra("google.genai", extra="google", needed_for=self.spec.name)
+        import httpx2
+
+        self._types = genai.types
+        self._check_extra()
+        # Its own aiohttp session would retry a dropped connection, whatever the retry options.
+        http = httpx2.AsyncClient(
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            params=self.query,
+            event_hooks={"response": [self._check_response]},
+        )
+        options = genai.types.HttpOptions(
+            base_url=self.url if self.has_given_url else None,
+            headers=self.headers,
+            httpx_async_client=await resources.enter_async_context(http),
+        )
+        sign_in = await self._credentials()
+        client = genai.Client(vertexai=self._vertex, http_options=options, **sign_in)
+        self._client = resources.enter_context(closing(client))
+
+    async def _check_response(self, response: Any) -> None:
+        if response.status_code == 200:
+            self.check_address(response.headers, await response.aread())
+
+    async def _credentials(self) -> dict[str, Any]:
+        key = self.read_key(required=self.is_own_host and not self._vertex)
+        project = first_set("GOOGLE_CLOUD_PROJECT")
+        prefers_key = key and (self.settings.key_env or not project)
+        if prefers_key or not (self._vertex and self.is_usual_server):
+            return {"api_key": key or "none"}  # given None, the SDK would read the usual key
+        import google.auth
+
+        with closing(Threads()) as threads:
+            credentials, own = await threads.run(partial(google.auth.default, [_CLOUD_SCOPE]))
+        location = first_set("GOOGLE_CLOUD_LOCATION") or "global"
+        return {"credentials": credentials, "project": project or own, "location": location}
+
+    def _check_extra(self) -> None:
+        from pydantic import ValidationError
+
+        try:
+            self._types.GenerateContentConfig(**self.settings.extra)
+        except ValidationError as cause:
+            names = {".".join(map(str, problem["loc"][:2])) for problem in cause.errors()}
+            raise Error(
+                f"Google's SDK does not take this extra.{', extra.'.join(sorted(names))}",
+                place=self.spec.name,
+                fix="use the fields of GenerateContentConfig, as in extra.top_p=0.9",
+            ) from None
+
+    async def call(self, request: Request) -> Answer:
+        fields: dict[str, Any] = {
+            "system_instruction": request.system or None,
+            "temperature": self.settings.temperature,
+            "max_output_tokens": self.settings.max_tokens,
+            "automatic_function_calling": {"disable": True},
+        }
+        if schema := self.schema_for(request):
+            fields["response_mime_type"] = "application/json"
+            fields["response_json_schema"] = json.loads(json.dumps(schema))  # the SDK edits it
+        contents = [
+            {
+                "role": "user" if turn["role"] == "user" else "model",
+                "parts": [{"text": turn["content"]}],
+            }
+            for turn in request.messages
+        ]
+        config = self._types.GenerateContentConfig(**self.with_extra(fields, request))
+        models = self._client.aio.models
+        return _read(
+            await models.generate_content(model=self.model, contents=contents, config=config)
+        )
+
+
+def _read(reply: Any) -> Answer:
+    if not reply.candidates:
+        if reply.prompt_feedback and (blocked := reply.prompt_feedback.block_reason):
+            raise CallError(f"the prompt was blocked ({blocked.value})", "rejected")
+        raise CallError("the reply has no candidates", "transient")
+    candidate = reply.candidates[0]
+    parts = (candidate.content and candidate.content.parts) or []
+    # The other kinds of part hold media, or the work of tools that the server runs itself.
+    calls = (part.function_call for part in parts if part.function_call)
+    text = write_answer(
+        "".join(part.text or "" for part in parts if not part.thought),
+        [(call.name, call.args) for call in calls],
+    )
+    finish = read_finish(candidate.finish_reason and candidate.finish_reason.value, ENDINGS, text)
+    return Answer(text, finish, reply.model_version, _usage(reply.usage_metadata))
+
+
+def _usage(counts: Any) -> Usage | None:
+    if counts is None or counts.prompt_token_count is None:
+        return None
+    return Usage(
+        counts.prompt_token_count + (counts.tool_use_prompt_token_count or 0),
+        (counts.candidates_token_count or 0) + (counts.thoughts_token_count or 0),
+        counts.cached_content_token_count or 0,
+    )

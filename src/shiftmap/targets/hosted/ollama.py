@@ -1,0 +1,125 @@
+"""Ollama, through its own chat API.
+
+Its OpenAI-compatible route replaces the model's temperature and top_p with 1, and cannot be told
+to refuse a prompt that is too long: it cuts it, and answers another question.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from functools import cached_property
+from typing import Any
+
+from shiftmap.core.target import CallError, Request, TargetInfo
+from shiftmap.targets.failures import status_error
+from shiftmap.targets.hosted.openai_chat import OpenAIChat, read_message
+from shiftmap.targets.hosted.provider import Answer
+from shiftmap.targets.prices import Usage
+from shiftmap.targets.replies import Ending, chat_messages, read_finish, trial_seed
+
+_SMALLEST_WINDOW = 256
+_ROUTE = "/api/chat"
+_REQUEST_FIELDS = (
+    *("model", "messages", "tools", "format", "options", "stream", "think", "keep_alive"),
+    *("truncate", "shift", "logprobs", "top_logprobs"),
+)
+_ENDINGS: Mapping[str, Ending] = {"stop": "stop", "length": "length"}
+_PROMPT_TOO_LONG = re.compile(r"(exceeds|longer than) the (available )?context (length|size)")
+_WIDEN_WINDOW = "add ,extra.num_ctx=TOKENS to the target, or raise OLLAMA_CONTEXT_LENGTH"
+
+
+class Ollama(OpenAIChat):
+    key_variables = ("OLLAMA_API_KEY",)
+    url_variables = ("OLLAMA_HOST",)
+    default_url = "http://127.0.0.1:11434"
+    own_hosts = r"ollama\.com"
+    reply_fields = ("done", "data")
+    _known_window: float | None = None
+
+    def complete_url(self, url: str) -> str:
+        if "://" not in url:  # OLLAMA_HOST may be a host, a host and port, or a port alone
+            host, slash, path = url.partition("/")
+            port = "" if re.search(r":\d+$", host) else ":11434"
+            url = f"http://{host}{port}{slash}{path}"
+        url = re.sub(r"://(0\.0\.0\.0)?(?=:\d)", "://127.0.0.1", url)
+        return url.removesuffix("/v1") + "/v1"
+
+    async def connect(self, resources: AsyncExitStack) -> None:
+        await self.open_client(resources, self.url, self.read_key(required=self.is_own_host))
+
+    @cached_property
+    def info(self) -> TargetInfo:
+        # The route decides the sampling, so answers that came by another are not resumed.
+        return self.spec.describe(code=_ROUTE, base_url=self.url if self.has_given_url else None)
+
+    def body(self, request: Request) -> dict[str, Any]:
+        fields = {
+            "model": self.model,
+            "messages": chat_messages(request),
+            "format": self.schema_for(request),
+            "stream": False,
+            "truncate": False,
+            "shift": False,
+            "temperature": self.settings.temperature,
+            "max_tokens": self.settings.max_tokens,
+            # A seed in the model's Modelfile would otherwise make repeats copies of each other.
+            "seed": trial_seed(request),
+        }
+        return _translate(self.with_extra(fields, request))
+
+    async def call(self, request: Request) -> Answer:
+        body = self.body(request)
+        try:
+            reply = await self.post(self.url.removesuffix("/v1") + _ROUTE, body)
+        except Exception as cause:
+            if (refusal := status_error(cause)) and _PROMPT_TOO_LONG.search(refusal.detail):
+                message = f"the prompt is longer than the context window (fix: {_WIDEN_WINDOW})"
+                raise CallError(message, "rejected") from None
+            raise
+        if not reply.get("done"):
+            raise CallError("the reply is unfinished", "transient")
+        text = read_message(reply.get("message") or {})
+        finish = read_finish(reply.get("done_reason"), _ENDINGS, text)
+        read, written = reply.get("prompt_eval_count"), reply.get("eval_count", 0)
+        if not (isinstance(read, int) and isinstance(written, int)):
+            return Answer(text, finish, reply.get("model"), None)
+        # A server too old to know `truncate` cuts a long prompt to exactly its window.
+        window = body["options"].get("num_ctx")
+        if read >= _SMALLEST_WINDOW - 1 and read >= (window or await self._window()) - 1:
+            message = f"Ollama cut the prompt to {read:,} tokens (fix: {_WIDEN_WINDOW})"
+            raise CallError(message, "rejected")
+        return Answer(text, finish, reply.get("model"), Usage(read, written))
+
+    async def _window(self) -> float:
+        """The loaded model's context length, or infinity where the server does not say."""
+        if self._known_window is None:
+            try:
+                url = self.url.removesuffix("/v1") + "/api/ps"
+                listing: Any = await self.client.get(url, cast_to=object, options={"timeout": 10})
+                names = self.model.lower(), f"{self.model.lower()}:latest"
+                loaded = [model for model in listing["models"] if model["name"].lower() in names]
+                self._known_window = float(loaded[0]["context_length"]) or math.inf
+            except Exception:
+                self._known_window = math.inf
+        return self._known_window
+
+    def fix_for(self, status: int, detail: str) -> str | None:
+        if status == 404 and "model" in detail:
+            return f"ollama pull {self.model}"
+        return super().fix_for(status, detail)
+
+
+def _translate(fields: dict[str, Any]) -> dict[str, Any]:
+    """Turn OpenAI's names into Ollama's. What the request has no field for is a model option."""
+    effort = fields.pop("reasoning_effort", None) or fields.pop("reasoning", {}).get("effort")
+    if effort:
+        fields["think"] = effort != "none" and effort
+    if (wanted := fields.pop("response_format", {})).get("type", "text") != "text":
+        fields["format"] = wanted.get("json_schema", {}).get("schema", "json")
+    if "max_tokens" in fields:
+        fields.setdefault("num_predict", fields.pop("max_tokens"))
+    if isinstance(fields.get("stop"), str):
+        fields["stop"] = [fields["stop"]]
+    options = {name: fields.pop(name) for name in list(fields) if name not in _REQUEST_FIELDS}
+    return fields | {"options": options | fields.get("options", {})}

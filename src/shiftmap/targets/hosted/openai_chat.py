@@ -1,0 +1,164 @@
+"""OpenAI, and every server that speaks its Chat Completions protocol."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import AsyncExitStack
+from typing import Any
+
+from shiftmap.core.target import CallError, Request
+from shiftmap.targets.failures import status_error
+from shiftmap.targets.hosted.provider import Answer, Provider
+from shiftmap.targets.hosted.raw_post import RawPost, Token, client_options, error_inside
+from shiftmap.targets.prices import Usage
+from shiftmap.targets.replies import Ending, chat_messages, read_finish, write_answer
+
+_OTHER_LIMIT_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+_UNKNOWN_FIELD = re.compile(
+    r"unsupported|not supported|unrecognized|unknown|extra.(inputs|param)|use .?max_", re.IGNORECASE
+)
+ENDINGS: Mapping[str, Ending] = {
+    "stop": "stop",
+    "tool_calls": "stop",
+    "function_call": "stop",
+    "length": "length",
+    "content_filter": "filtered",
+    # From compatible servers
+    "model_length": "length",
+    "error": "interrupted",
+    "abort": "interrupted",
+    "insufficient_system_resource": "interrupted",
+}
+
+
+class OpenAIChat(Provider):
+    key_variables: tuple[str, ...] = ("OPENAI_API_KEY",)
+    url_variables = ("OPENAI_BASE_URL",)
+    default_url = "https://api.openai.com/v1"
+    own_hosts = r"(\w+\.)?api\.openai\.com"
+    reply_fields: tuple[str, ...] = ("choices", "usage", "data")
+    # Reasoning models refuse this name, and some other servers ignore the newer one.
+    limit_name = "max_tokens"
+
+    def complete_url(self, url: str) -> str:
+        return url.removesuffix("/chat/completions")
+
+    async def connect(self, resources: AsyncExitStack) -> None:
+        key = self.read_key(required=self.is_own_host)
+        if self.is_own_host:
+            self.limit_name = "max_completion_tokens"
+        await self.open_client(resources, self.url, key, ambient=self.is_usual_server)
+
+    async def open_client(
+        self,
+        resources: AsyncExitStack,
+        url: str,
+        key: str | None,
+        *,
+        token: Token | None = None,
+        ambient: bool = False,
+    ) -> None:
+        import openai
+
+        withheld = ("OpenAI-Organization", "OpenAI-Project")
+        options = client_options(self, openai, key, ambient=ambient, withheld=withheld)
+        self.client = client = openai.AsyncOpenAI(api_key=key or "none", base_url=url, **options)
+        await resources.enter_async_context(client)
+        self.post = RawPost(self, client, openai, keyless=key is None, token=token)
+
+    def body(self, request: Request) -> dict[str, Any]:
+        fields: dict[str, Any] = {
+            "model": self.model,
+            "messages": chat_messages(request),
+            "temperature": self.settings.temperature,
+            self.limit_name: self.settings.max_tokens,
+        }
+        if schema := self.schema_for(request):
+            held_to = {"name": "answer", "schema": schema, "strict": _is_closed(schema)}
+            fields["response_format"] = {"type": "json_schema", "json_schema": held_to}
+        return fields
+
+    async def call(self, request: Request) -> Answer:
+        body = self.with_extra(self.body(request), request)
+        try:
+            reply = await self.post("/chat/completions", body)
+        except Exception as cause:
+            # Models differ in the name that they take for the token limit. A refusal is free.
+            refused = _find_refused_limit(cause, body)
+            if refused is None:
+                raise
+            other = _OTHER_LIMIT_NAME[refused]
+            body[other] = body.pop(refused)
+            reply = await self.post("/chat/completions", body)
+            self.limit_name = other
+        return _read(reply)
+
+
+def _find_refused_limit(cause: Exception, body: Mapping[str, Any]) -> str | None:
+    """Give the name that the token limit was sent under, if the server does not know it."""
+    refusal = status_error(cause)
+    if not (refusal and refusal.status in (400, 422) and _UNKNOWN_FIELD.search(refusal.detail)):
+        return None
+    return next(
+        (name for name in _OTHER_LIMIT_NAME if name in body and name in refusal.detail), None
+    )
+
+
+def _read(reply: Mapping[str, Any]) -> Answer:
+    if not reply.get("choices"):
+        raise CallError("the reply has no choices", "transient")
+    choice = reply["choices"][0]
+    if choice.get("error"):
+        raise error_inside(choice["error"])
+    message = choice.get("message") or {}
+    text = read_message(message)
+    finish = read_finish(choice.get("finish_reason"), ENDINGS, text)
+    if choice.get("message") is None and finish == "stop":
+        raise CallError("the reply has no message", "transient")
+    finish = "refusal" if message.get("refusal") else finish
+    return Answer(text, finish, reply.get("model"), _usage(reply.get("usage")))
+
+
+def read_message(message: Mapping[str, Any]) -> str:
+    """Give the answer in a chat message: its text, refusal, speech or tool calls."""
+    text = message.get("content")
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    text = text or message.get("refusal") or (message.get("audio") or {}).get("transcript") or ""
+    calls = [call.get("function") or call.get("custom") for call in message.get("tool_calls") or ()]
+    calls = calls or [message.get("function_call")]
+    return write_answer(text, [_tool_call(call) for call in calls if call])
+
+
+def _tool_call(function: Mapping[str, Any]) -> tuple[str, Any]:
+    name, arguments = function.get("name", ""), function.get("arguments", function.get("input", ""))
+    try:
+        return name, json.loads(arguments)
+    except (TypeError, ValueError):
+        return name, arguments
+
+
+def _usage(usage: Any) -> Usage | None:
+    try:
+        sent, written = int(usage["prompt_tokens"]), int(usage["completion_tokens"])
+        # Some servers count reasoning in the total alone, and bill it as output.
+        written = max(written, int(usage.get("total_tokens") or 0) - sent)
+        details = usage.get("prompt_tokens_details") or {}
+        cached = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
+        return Usage(sent, written, *map(int, cached))
+    except (TypeError, KeyError, ValueError, AttributeError, OverflowError):
+        return None  # odd counts are no reason to lose the answer
+
+
+def _is_closed(schema: Any) -> bool:
+    """Strict mode refuses a schema in which an object has optional or unlisted fields."""
+    if isinstance(schema, list | tuple):
+        return all(map(_is_closed, schema))
+    if not isinstance(schema, Mapping):
+        return True
+    if schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    ):
+        return False
+    return all(map(_is_closed, schema.values()))

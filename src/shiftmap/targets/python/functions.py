@@ -1,0 +1,190 @@
+"""A Python function as a model: the user's text in, text out."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from shiftmap.core.errors import Error
+from shiftmap.core.functions import load_function, split_reference
+from shiftmap.core.target import CallError, Failure, Reply, Request
+from shiftmap.targets.failures import call_error
+from shiftmap.targets.prices import own_price
+from shiftmap.targets.python.local_code import digest, local_files
+from shiftmap.targets.redact import hide_in_answer, named_secrets, redact
+from shiftmap.targets.reentrant import Reentrant
+from shiftmap.targets.replies import chat_messages, storable, trial_seed
+from shiftmap.targets.spec import Spec
+from shiftmap.targets.threads import Threads
+
+_SAMPLING = ("temperature", "max_tokens")
+_BY_NAME = ("system", "messages", "schema", "seed", *_SAMPLING)
+
+
+class Caller:
+    """Hands a function the parts of a request that its parameters name, and reads its result."""
+
+    def __init__(self, function: Callable[..., Any], spec: Spec) -> None:
+        self.function = function
+        self.settings = spec.settings
+        self._secrets = named_secrets(spec.settings.extra)
+        try:
+            signature = inspect.signature(function)
+        except ValueError:  # some built-ins have none
+            signature = inspect.signature(lambda text: text)
+        self._parameters = signature.parameters
+        # `**kwargs` gets only settings: it is often passed on to something that takes no more.
+        open_ended = any(it.kind is it.VAR_KEYWORD for it in self._parameters.values())
+        named = {*self._parameters, *(_SAMPLING if open_ended else ())}
+        self.takes = frozenset(named.intersection(_BY_NAME))
+        self._text = next(
+            (
+                it
+                for it in self._parameters.values()
+                if it.name not in (*_BY_NAME, *self.settings.extra)
+                and it.kind is not it.VAR_KEYWORD
+            ),
+            None,
+        )
+        # In `ask(messages, model="x")`, the text has already gone to `messages`.
+        if self._text and "messages" in self.takes and not self._wants_text(self._text):
+            self._text = None
+        self._check(signature, spec)
+
+    def _wants_text(self, parameter: inspect.Parameter) -> bool:
+        required = parameter.default is parameter.empty
+        return self._is_first(parameter) or (
+            required and parameter.kind is not parameter.VAR_POSITIONAL
+        )
+
+    def _is_first(self, parameter: inspect.Parameter) -> bool:
+        return parameter.name == next(iter(self._parameters))
+
+    def _check(self, signature: inspect.Signature, spec: Spec) -> None:
+        try:
+            if self._text is None and "messages" not in self.takes:
+                raise TypeError("it has no parameter for the user's text")
+            for name in set(_SAMPLING).intersection(spec.typed) - self.takes:
+                raise TypeError(f"it has no parameter {name!r}")
+            call = self.bind(Request(({"role": "user", "content": ""},)))
+            signature.bind(*call.args, **call.keywords)
+        except TypeError as cause:
+            raise Error(
+                f"cannot call the function: {cause}",
+                place=spec.name,
+                found=f"({', '.join(self._parameters)})",
+                fix="take the text first, and give each setting a parameter of the same name",
+            ) from None
+
+    def bind(self, request: Request) -> "partial[Any]":
+        turns = chat_messages(replace(request, system=None) if "system" in self.takes else request)
+        offered = {
+            "system": request.system,
+            "messages": turns,
+            "schema": request.schema,
+            "temperature": self.settings.temperature,
+            "max_tokens": self.settings.max_tokens,
+        }
+        keywords = {
+            name: value
+            for name, value in offered.items()
+            if name in self.takes and (value is not None or self._is_required(name))
+        } | self.settings.extra
+        if isinstance(seed := keywords.get("seed", 0 if "seed" in self.takes else None), int):
+            keywords["seed"] = trial_seed(request, seed)
+        if self._text is None:
+            return partial(self.function, **keywords)
+        text = request.messages[-1]["content"]
+        if self._is_first(self._text) and self._text.kind is not self._text.KEYWORD_ONLY:
+            return partial(self.function, text, **keywords)
+        return partial(self.function, **{self._text.name: text}, **keywords)
+
+    def _is_required(self, name: str) -> bool:
+        return (
+            name in self._parameters and self._parameters[name].default is inspect.Parameter.empty
+        )
+
+    def read(self, result: object) -> Reply:
+        if isinstance(result, str):
+            return Reply(self._make_storable(str.__str__(result)))
+        if isinstance(result, Reply):
+            if result.cost is None and None not in (result.input_tokens, result.output_tokens):
+                tokens = result.input_tokens or 0, result.output_tokens or 0
+                result = replace(result, cost=own_price(self.settings, *tokens))
+            return replace(result, text=self._make_storable(result.text))
+        if result is None:
+            raise CallError("the function returned None", "rejected")
+        try:
+            return Reply(self._make_storable(json.dumps(result, ensure_ascii=False)))
+        except (TypeError, ValueError):
+            kind = type(result).__name__
+            raise CallError(f"the function returned a {kind}; return its text", "fatal") from None
+
+    def _make_storable(self, text: str) -> str:
+        return storable(hide_in_answer(text, self._secrets))
+
+    def explain(self, cause: BaseException) -> CallError:
+        # A missing package or a call to exit() will not go better on the next item.
+        hopeless = isinstance(cause, ImportError | SystemExit)
+        otherwise: Failure = "fatal" if hopeless else "rejected"
+        return call_error(cause, self._secrets, otherwise=otherwise, any_server=True)
+
+
+class PythonTarget(Reentrant):
+    """What a function is, wherever it runs. Its file is not run until the target is entered."""
+
+    def __init__(self, spec: Spec, function: Callable[..., Any] | None = None) -> None:
+        self.spec = spec
+        self.function = function
+        self.files: Mapping[str, bytes] = {}
+        self.takes = frozenset(_BY_NAME)  # known once entered
+        self.entry = split_reference(spec.model)[0] if function is None else None
+        if self.entry:
+            self.files = files = local_files(self.entry)
+            self.info = spec.describe(code=digest(files))
+        else:
+            self.info = spec.describe(code=None)
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        return own_price(self.spec.settings, input_tokens, output_tokens)
+
+
+def load(reference: str) -> Callable[..., Any]:
+    try:
+        return load_function(reference)
+    except Error as error:
+        failure = Error(redact(error.message), place=error.place, found=error.found, fix=error.fix)
+    except SystemExit:
+        failure = Error(
+            "importing it ended the program",
+            place=reference,
+            fix='put what runs it as a script under `if __name__ == "__main__":`',
+        )
+    raise failure
+
+
+class LocalFunction(PythonTarget):
+    async def open(self, resources: AsyncExitStack) -> None:
+        function = load(self.spec.model) if self.function is None else self.function
+        self._caller = Caller(function, self.spec)
+        self.takes = self._caller.takes
+        self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        self._threads = resources.enter_context(closing(Threads()))
+
+    async def ask(self, request: Request) -> Reply:
+        try:
+            call = self._caller.bind(request)
+            if self._is_async:
+                await asyncio.sleep(0)  # one that never waits would keep Ctrl-C from being heard
+            result = call() if self._is_async else await self._threads.run(call)
+            return self._caller.read(await result if inspect.isawaitable(result) else result)
+        except (Exception, SystemExit, asyncio.CancelledError) as cause:
+            task = asyncio.current_task()
+            if task and task.cancelling() and isinstance(cause, asyncio.CancelledError):
+                raise  # the runner's doing, not that of a task inside the function
+            failure = self._caller.explain(cause)
+        raise failure
