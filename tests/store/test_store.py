@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from shiftmap.core.errors import Error
-from shiftmap.core.run import Notice, Provenance, Run
+from shiftmap.core.run import Notice, Provenance, Run, ScorerKey
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.store import rows
-from shiftmap.store.store import Pin, Scorer, Tally
+from shiftmap.store.store import Pin, Tally
 
 
 def make_run(outputs=("a", None, ""), **info):
@@ -102,7 +102,7 @@ def test_any_text_survives(store, texts):
 
 def test_rescoring_adds_rows_and_a_changed_definition_is_another_scorer(store):
     run = store.save(make_run())
-    old, new = Scorer("judge", "old prompt"), Scorer("judge", "new prompt")
+    old, new = ScorerKey("judge", "old prompt"), ScorerKey("judge", "new prompt")
     store.add_scores(run, old, make_scores(1.0, None, 1.0), as_default=True)
     assert store.scores(run, new)["value"].null_count() == 3
     store.add_scores(run, new, make_scores(0.0, None, 0.5))
@@ -113,7 +113,7 @@ def test_rescoring_adds_rows_and_a_changed_definition_is_another_scorer(store):
 
 
 def test_a_score_is_replaced_only_where_the_scorer_failed(store):
-    run, judge = store.save(make_run(["a", "b"])), Scorer("judge")
+    run, judge = store.save(make_run(["a", "b"])), ScorerKey("judge")
     store.add_scores(run, judge, make_scores(1.0, None, flag=[None, "scorer_failed"]))
     store.add_scores(run, judge, make_scores(0.0, 0.0))
     assert store.scores(run, judge)["value"].to_list() == [1.0, 0.0]
@@ -122,9 +122,9 @@ def test_a_score_is_replaced_only_where_the_scorer_failed(store):
 def test_scores_that_miss_some_answers_are_not_loaded_as_the_runs(store):
     run = store.save(make_run(["a", "b"]))
     part = replace(run, trials=run.trials.tail(1))
-    store.add_scores(part, Scorer("judge"), make_scores(1.0), as_default=True)
+    store.add_scores(part, ScorerKey("judge"), make_scores(1.0), as_default=True)
     assert (store.load(1).scores, store.load(1).info.scorer) == ({}, None)
-    assert store.scores(run, Scorer("judge"))["value"].to_list() == [None, 1.0]
+    assert store.scores(run, ScorerKey("judge"))["value"].to_list() == [None, 1.0]
 
 
 def test_finding_runs(store):
@@ -146,7 +146,7 @@ def test_finding_runs(store):
 def test_a_pin_moves_and_protects_its_run(store):
     for _ in range(3):
         store.save(make_run(), project="p")
-    store.add_scores(store.load(3), Scorer("auto"), make_scores(1.0, None, 0.0))
+    store.add_scores(store.load(3), ScorerKey("auto"), make_scores(1.0, None, 0.0))
     store.pin(1)
     store.pin(2)
     assert store.pins() == [Pin("baseline", "p", 2)]

@@ -21,12 +21,11 @@ from shiftmap.answers.numbers.years_and_counts import leading_facts
 from shiftmap.answers.offered import may_offer, named_letters, wordings
 from shiftmap.answers.prose import judge_text
 from shiftmap.answers.rows import blanked, first_of, holds, nulls, once_each, patched, sure, where
-from shiftmap.core.options import Policy
 
 _BARE_NUMBER = r"\A-?[0-9]{1,15}(?:\.[0-9]{1,6})?\z"
 
 
-def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+def judge_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
     """`passed`, `answer` and `near`, for `output`, `input` and what `read_expected` gave."""
     kinds, keys = rows["kind"], rows["key"]
     present = rows["output"].is_not_null() & keys.is_not_null()
@@ -37,20 +36,20 @@ def judge_auto(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
 
     def by_kind(kind: str, mask: pl.Series) -> pl.DataFrame:
         some = rows.filter(mask)
-        return _JUDGES[kind](some.with_columns(output=without_asides(some["output"])), policy)
+        return _JUDGES[kind](some.with_columns(output=without_asides(some["output"])), tolerance)
 
     # Nor does an output that is a number and nothing else.
     bare = holds(kinds == "number", rows["output"], lambda some: some.str.contains(_BARE_NUMBER))
-    judged = patched(judged, bare, lambda: _bare_number(rows.filter(bare), policy))
+    judged = patched(judged, bare, lambda: _bare_number(rows.filter(bare), tolerance))
     left = present & ~same & ~bare
     for kind in kinds.filter(left).unique():
         mask = (kinds == kind) & left
         judged = patched(judged, mask, partial(by_kind, kind, mask))
-    return _with_letters_spelt_out(rows, judged, policy) if rows["input"].count() else judged
+    return _with_letters_spelt_out(rows, judged, tolerance) if rows["input"].count() else judged
 
 
 def _with_letters_spelt_out(
-    rows: pl.DataFrame, judged: pl.DataFrame, policy: Policy
+    rows: pl.DataFrame, judged: pl.DataFrame, tolerance: float | None
 ) -> pl.DataFrame:
     """Where the expected value is an option's wording, that option's letter is right too."""
     bare = ~sure(judged["answer"].str.len_bytes() > 1) & ~judged["passed"]
@@ -60,7 +59,7 @@ def _with_letters_spelt_out(
     letters = where(bare, rows["output"], lambda it: read_choice(marked(without_asides(it))))
     said = where(bare, letters, lambda it: wordings(it, rows["input"].filter(bare)), nulls(letters))
     spelt = rows.with_columns(output=said, input=nulls(said)).filter(said.is_not_null())
-    return patched(judged, said.is_not_null(), lambda: judge_auto(spelt, policy))
+    return patched(judged, said.is_not_null(), lambda: judge_auto(spelt, tolerance))
 
 
 def _judged(answers: pl.Series, keys: pl.Series) -> pl.DataFrame:
@@ -68,7 +67,7 @@ def _judged(answers: pl.Series, keys: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"passed": passed, "answer": answers, "near": passed & False})
 
 
-def _text(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _text(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     texts, keys = marked(rows["output"]), rows["key"]
     judged = judge_text(texts, keys)
     # 007 may be a name, but a marked 25 answers a key that was padded to 025.
@@ -79,25 +78,25 @@ def _text(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
     return patched(judged, padded, lambda: _judged(keys, keys).filter(padded))
 
 
-def _number(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+def _number(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
     questions = rows["input"]
     read = read_quantity(leading_facts(marked(rows["output"]), questions), questions)
-    return judge_quantity(read, rows, policy.tolerance).with_columns(near=False)
+    return judge_quantity(read, rows, tolerance).with_columns(near=False)
 
 
-def _bare_number(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+def _bare_number(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
     answers = canonical_number(rows["output"])
     read = pl.DataFrame({"answer": answers, "other": nulls(answers), "unit": nulls(answers)})
-    return judge_quantity(read, rows, policy.tolerance).with_columns(near=False)
+    return judge_quantity(read, rows, tolerance).with_columns(near=False)
 
 
-def _choice(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+def _choice(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
     texts = marked(rows["output"])
     chosen = once_each(texts, read_choice)
 
     def against(outputs: pl.Series, expected: pl.Series) -> pl.DataFrame:
         asked = read_expected(expected).with_columns(output=outputs, input=nulls(outputs))
-        return judge_auto(asked, policy)
+        return judge_auto(asked, tolerance)
 
     def by_options(outputs: pl.Series) -> pl.Series:
         named = named_letters(outputs, rows["input"].filter(unsure), against)
@@ -117,20 +116,20 @@ def _choice(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
     return _judged(patched(chosen, worded, by_wording), rows["key"])
 
 
-def _yes_no(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _yes_no(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     answers = once_each(marked(rows["output"]), read_yes_no)
     as_truth = answers.replace({"yes": "true", "no": "false"})
     return _judged(as_truth.zip_with(rows["key"].is_in(["true", "false"]), answers), rows["key"])
 
 
-def _formula(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _formula(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     answers = read_formula(marked(rows["output"]))
     # "f(x) = 2x" answers "2x".
     result = answers.str.replace("^.*=", "")
     return _judged(answers.zip_with(rows["key"].str.contains("="), result), rows["key"])
 
 
-def _json(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _json(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     def listed(outputs: pl.Series) -> pl.Series:
         statement = marked_statement(marked(outputs)).fill_null(outputs).str.strip_chars(" \n.$()")
         return canonical_json("[" + statement + "]")
@@ -141,7 +140,7 @@ def _json(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
     return _judged(rows["key"].zip_with(wrapped.fill_null(False), answers), rows["key"])
 
 
-def _code(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _code(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     return _judged(read_code(rows["output"]), rows["key"])
 
 

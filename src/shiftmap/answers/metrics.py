@@ -13,7 +13,7 @@ from shiftmap.answers.patterns import search_each
 from shiftmap.answers.prose import may_say
 from shiftmap.answers.reading import read_answers
 from shiftmap.answers.rows import blanked, contain, filled, holds, patched, sure, where
-from shiftmap.core.options import DEFAULT_TOLERANCE, Policy
+from shiftmap.core.options import DEFAULT_TOLERANCE
 from shiftmap.core.schema import FLAG, Flag
 
 # Letters whose lower case is all that a case-insensitive match makes of them.
@@ -26,9 +26,9 @@ class Metric:
     prepare: Callable[[pl.Series], pl.DataFrame]
     # Rows of that frame, `expected`, `output` and `input` to `passed` and `answer`, and perhaps
     # `near`, or a `flag` for rows that cannot be scored.
-    judge: Callable[[pl.DataFrame, Policy], pl.DataFrame]
+    judge: Callable[[pl.DataFrame, float | None], pl.DataFrame]
     # Which of these wrong rows, with their `answer`, fail only on format.
-    near: Callable[[pl.DataFrame, Policy], pl.Series] | None
+    near: Callable[[pl.DataFrame, float | None], pl.Series] | None
 
 
 def _keyed(canonical: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.DataFrame]:
@@ -43,32 +43,30 @@ def _number(texts: pl.Series) -> pl.Series:
     return where(~is_whole_number(texts), texts, last_number)
 
 
-def _exact(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _exact(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     answers = _trimmed(rows["output"])
     return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
 
 
-def _normalized(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _normalized(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     answers = normalize(rows["output"])
     return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
 
 
-def _contains(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _contains(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     words = normalize(rows["output"])
     passed = has_words(words, rows["key"])
     return pl.DataFrame({"passed": passed, "answer": rows["key"].zip_with(passed, words)})
 
 
-def _numeric(rows: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+def _numeric(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
     answers = last_number(rows["output"])
     flags = filled(None, rows.height, FLAG).set(rows["key"].is_null(), Flag.NO_NUMBER.value)
-    passed = within(
-        answers, rows["key"], DEFAULT_TOLERANCE if policy.tolerance is None else policy.tolerance
-    )
+    passed = within(answers, rows["key"], DEFAULT_TOLERANCE if tolerance is None else tolerance)
     return pl.DataFrame({"passed": passed, "answer": answers, "flag": flags})
 
 
-def _regex(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
+def _regex(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     outputs, patterns = rows["output"], rows["key"]
     # Compiling costs far more than matching, and plain words need neither.
     literal = sure(patterns.str.contains(_LITERAL))
@@ -80,19 +78,19 @@ def _regex(rows: pl.DataFrame, _: Policy) -> pl.DataFrame:
     return pl.DataFrame({"passed": passed, "answer": read_answers(outputs), "flag": flags})
 
 
-def _right_under_auto(rows: pl.DataFrame, policy: Policy) -> pl.Series:
+def _right_under_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
     keys = read_expected(rows["expected"])
-    return judge_auto(rows.select("output", "input").hstack(keys), policy)["passed"]
+    return judge_auto(rows.select("output", "input").hstack(keys), tolerance)["passed"]
 
 
-def _words_right_under_auto(rows: pl.DataFrame, policy: Policy) -> pl.Series:
+def _words_right_under_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
     # Most wrong answers share nothing with the expected words, and need no second reading.
     may = may_say(rows["answer"], rows["key"]) | ~is_just_words(rows["expected"])
     may |= rows["output"].str.contains("\\", literal=True)  # JSON may spell letters as escapes
-    return patched(may, may, lambda: _right_under_auto(rows.filter(may), policy))
+    return patched(may, may, lambda: _right_under_auto(rows.filter(may), tolerance))
 
 
-def _matches_undressed(rows: pl.DataFrame, _: Policy) -> pl.Series:
+def _matches_undressed(rows: pl.DataFrame, _: float | None) -> pl.Series:
     bare = rows["output"].str.strip_chars(DRESSING)
     dressed = (bare != rows["output"]) & ~rows["key"].str.contains(_LITERAL)
     patterns = rows["key"].filter(dressed)

@@ -1,5 +1,7 @@
 """A run: one version's trials, their scores, and where they came from."""
 
+import hashlib
+import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -55,6 +57,18 @@ class Provenance:
     # Neither of these is stored
     baseline_reason: str | None = field(default=None, compare=False)  # why it was put first
     read_from: str | None = field(default=None, compare=False)  # equal for one source, read twice
+
+
+@dataclass(frozen=True)
+class ScorerKey:
+    """What stored scores are filed under. They are comparable only when both parts are equal."""
+
+    name: str
+    definition: str = ""  # all that decides a score: options, a judge, a hash of the code
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps([self.name, self.definition]).encode()).hexdigest()
 
 
 class TextOnDisk(Protocol):

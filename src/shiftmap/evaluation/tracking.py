@@ -7,7 +7,7 @@ import polars as pl
 
 from shiftmap.core.options import Policy
 from shiftmap.core.references import ReferenceRuns
-from shiftmap.core.run import Notice, Run
+from shiftmap.core.run import Notice, Run, ScorerKey
 from shiftmap.evaluation.analysis.assessment import Assessment, assess
 from shiftmap.evaluation.analysis.baseline import Past
 from shiftmap.evaluation.analysis.drift import Method
@@ -24,7 +24,6 @@ from shiftmap.report.wording import excerpt
 from shiftmap.scorers.assertions import Assertion, scores_of
 from shiftmap.scorers.measures import Measure, measured
 from shiftmap.store.evaluations import Evaluations, Record, StoredAssertion, StoredMode, pin_name
-from shiftmap.store.store import Scorer
 from shiftmap.targets.redact import redact
 
 TREND_POINTS = 20
@@ -180,7 +179,9 @@ class Tracker:
             ):
                 continue
             same = [own for own in scorers if own.definition == it.definition]
-            same += [own for own in scorers if it.assertion.type == "score" and own == Scorer(name)]
+            same += [
+                own for own in scorers if it.assertion.type == "score" and own == ScorerKey(name)
+            ]
             if same:
                 found[name] = store.scores(run, same[0])
         return found
@@ -205,7 +206,7 @@ class Tracker:
 
     def _scores(
         self, judged: "Judged", assertions: Sequence[StoredAssertion]
-    ) -> list[tuple[Run, Scorer, pl.DataFrame]]:
+    ) -> list[tuple[Run, ScorerKey, pl.DataFrame]]:
         """The earlier runs' that cost something, this run's, and last this run's overall."""
         (run, *earlier), (own, *rescored) = judged.stored, judged.scored
         found = [
@@ -229,7 +230,7 @@ class Tracker:
         overall = passes.select(pl.all_horizontal(pl.all())).to_series()
         # Named for its rules, so that `compare` never takes two different ones for the same.
         rules = digest_of([f"{it.definition} {it.threshold}" for it in assertions])
-        scorer = Scorer(f"{ALL_ASSERTIONS} ({rules[:8]})")
+        scorer = ScorerKey(f"{ALL_ASSERTIONS} ({rules[:8]})")
         return [*found, (run, scorer, scores_of(overall).with_columns(passed=overall))]
 
 

@@ -11,7 +11,7 @@ from shiftmap.comparison.run_refs import versions_in_labels
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.plan import Plan
-from shiftmap.core.run import Notice, Run
+from shiftmap.core.run import Notice, Run, ScorerKey
 from shiftmap.core.schema import TRIALS, tag_column, with_missing
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.report.report import Report
@@ -28,7 +28,7 @@ from shiftmap.scenarios.spec.scenario import Scenario
 from shiftmap.scorers.judges import Judge, ready_judge
 from shiftmap.scorers.metric import scorer_of, with_scores
 from shiftmap.stats.shifts import smallest_p
-from shiftmap.store.store import Scorer, Store
+from shiftmap.store.store import Store
 from shiftmap.targets.simulated.models import in_form
 
 _SCORER = "scenario"
@@ -60,7 +60,7 @@ async def run_scenario(
             runs = scored[: len(runs)]
             baseline = [(scored[-1], own) for _, own in baseline] if alike else baseline
             keys = answer.model_dump(mode="json", exclude={"correct"})
-            scorer = Scorer(_SCORER, json.dumps([keys, judge and definition(answer, judge)]))
+            scorer = ScorerKey(_SCORER, json.dumps([keys, judge and definition(answer, judge)]))
         else:
             scorer = scorer_of(policy)
             runs = [with_scores(run, policy, scorer, store) for run in runs]

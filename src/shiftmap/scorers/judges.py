@@ -82,7 +82,7 @@ async def scored_once(
     `scoring` is given the places of the distinct subjects that are neither `known` nor in `memory`.
     """
     digests = [hashlib.sha256(repr((definition, it)).encode()).hexdigest() for it in subjects]
-    values = memory.judgements(list(set(digests))) if memory else {}
+    values = memory.store.judgements(list(set(digests))) if memory else {}
     values |= {key: it for key, it in zip(digests, known, strict=False) if it is not None}
     wanted = {key: row for row, key in enumerate(digests) if key not in values}
     keys = list(wanted)
@@ -90,7 +90,7 @@ async def scored_once(
     def keep(row: int, value: float) -> None:
         values[keys[row]] = value
         if memory:  # at once, so that Ctrl-C loses none that was paid for
-            memory.keep_judgements({keys[row]: value})
+            memory.store.keep_judgements({keys[row]: value})
 
     problem = await scoring(list(wanted.values()), keep) if wanted else None
     return pl.Series([values.get(key) for key in digests], dtype=pl.Float64), problem

@@ -11,7 +11,7 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
 from shiftmap.core.options import RunOptions
-from shiftmap.core.run import Notice, Run
+from shiftmap.core.run import Notice, Run, ScorerKey
 from shiftmap.core.schema import SCORES
 from shiftmap.core.target import TargetLike
 from shiftmap.evaluation.sections.words import quoted
@@ -22,7 +22,6 @@ from shiftmap.scorers.assertions import SUBJECT, Assertion, call_function, score
 from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.judges import Judge, Keep, ready_judge, scored_once
 from shiftmap.store.evaluations import Evaluations
-from shiftmap.store.store import Scorer
 from shiftmap.targets.redact import redact
 
 # Given rows of `SUBJECT`, hands over each score by its row number, and returns why any is missing.
@@ -40,8 +39,8 @@ class Measure:
     reusable: bool = True
 
     @property
-    def scorer(self) -> Scorer:
-        return Scorer(self.assertion.name, self.definition)
+    def scorer(self) -> ScorerKey:
+        return ScorerKey(self.assertion.name, self.definition)
 
 
 def plain_measure(assertion: Assertion) -> Measure:

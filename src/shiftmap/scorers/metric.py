@@ -10,15 +10,15 @@ import polars as pl
 
 import shiftmap
 from shiftmap.core.options import METRICS, Policy
-from shiftmap.core.run import Run
+from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.schema import SCORES, Flag
 from shiftmap.scorers.score import metric_name
 from shiftmap.scorers.selection import scored
-from shiftmap.store.store import Scorer, Store
+from shiftmap.store.store import Store
 from shiftmap.targets.python.dependencies import digest_function
 
 
-def scorer_of(policy: Policy) -> Scorer:
+def scorer_of(policy: Policy) -> ScorerKey:
     given = policy.given("tolerance", "extract", "field")
     marks = [f"{name}={value}" for name, value in given.items()]
     metric = policy.metric or "auto"
@@ -29,10 +29,10 @@ def scorer_of(policy: Policy) -> Scorer:
         definition |= {"metric": metric_name(policy), "code": code}
         marks.append(f"code {hashlib.sha256(code.encode()).hexdigest()[:8]}")
     name = metric_name(policy) + (f" ({', '.join(marks)})" if marks else "")
-    return Scorer(name, json.dumps(definition))
+    return ScorerKey(name, json.dumps(definition))
 
 
-def with_scores(run: Run, policy: Policy, scorer: Scorer, store: Store) -> Run:
+def with_scores(run: Run, policy: Policy, scorer: ScorerKey, store: Store) -> Run:
     """Scored by the policy's metric. A user's function may be a judge that costs money, so what
     it has already scored is read from the store.
     """

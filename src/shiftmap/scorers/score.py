@@ -140,7 +140,7 @@ def _by_metric(rows: pl.DataFrame, keys: pl.DataFrame, name: str, policy: Policy
 
 def _judged(rows: pl.DataFrame, metric: Metric, policy: Policy) -> pl.DataFrame:
     """`passed`, `answer`, `near` and `flag`, each row against one expected value."""
-    judged = metric.judge(rows, policy)
+    judged = metric.judge(rows, policy.tolerance)
     passed = sure(judged["passed"])
     flags = judged.get_column("flag", default=None)
     flags = filled(None, rows.height, FLAG) if flags is None else flags
@@ -149,7 +149,7 @@ def _judged(rows: pl.DataFrame, metric: Metric, policy: Policy) -> pl.DataFrame:
     else:
         wrong = ~passed & rows["output"].is_not_null() & ~rows["absent"] & flags.is_null()
         answered = rows.with_columns(judged["answer"])
-        near = patched(wrong, wrong, lambda: is_near(answered.filter(wrong), policy))
+        near = patched(wrong, wrong, lambda: is_near(answered.filter(wrong), policy.tolerance))
     return pl.DataFrame({"passed": passed, "answer": judged["answer"], "near": near, "flag": flags})
 
 

@@ -10,13 +10,13 @@ import polars as pl
 from sqlalchemy import Executable, exists, func, select, true
 
 from shiftmap.core.references import ReferenceRuns
-from shiftmap.core.run import Run
+from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.schema import Flag
 from shiftmap.evaluation.sections.result import Chosen, Test
 from shiftmap.evaluation.sections.trend import Outcome, Point, Reading
 from shiftmap.store import rows, tables
 from shiftmap.store.database import upsert
-from shiftmap.store.store import DEFAULT_PIN, Scorer, Store, in_parts
+from shiftmap.store.store import DEFAULT_PIN, Store, in_parts
 
 # Those that were measured soundly, for better or worse.
 JUDGED: tuple[Outcome, ...] = ("passed", "failed", "regression")
@@ -83,7 +83,10 @@ class Evaluations:
         self.project = project or ""
 
     def keep(
-        self, run_id: int, record: Record, scores: Sequence[tuple[Run, Scorer, pl.DataFrame]] = ()
+        self,
+        run_id: int,
+        record: Record,
+        scores: Sequence[tuple[Run, ScorerKey, pl.DataFrame]] = (),
     ) -> None:
         """The last of `scores` becomes the run's default."""
         own = {it.name: getattr(record, it.name) for it in fields(Record)}
@@ -225,20 +228,6 @@ class Evaluations:
                     last[it.name] = rule
                 points.append(Point(**row, assertions=readings))
         return points
-
-    def judgements(self, digests: Sequence[str]) -> dict[str, float]:
-        query = select(tables.judgements)
-        return {
-            row["digest"]: row["value"]
-            for some in in_parts(digests)
-            for row in self.store.query(query.where(tables.judgements.c.digest.in_(some)))
-        }
-
-    def keep_judgements(self, values: Mapping[str, float]) -> None:
-        if values:
-            with self.store.database.writing() as connection:
-                new = [{"digest": digest, "value": it} for digest, it in values.items()]
-                upsert(connection, tables.judgements, new)
 
     def with_fingerprint(self, fingerprint: str) -> int | None:
         query = select(_runs.id).filter_by(fingerprint=fingerprint, project=self.project)

@@ -1,9 +1,7 @@
 """Between a `Run` and the rows that hold it."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +9,7 @@ import msgspec
 import polars as pl
 from sqlalchemy import Connection, Table, select
 
-from shiftmap.core.run import Notice, Provenance, Run
+from shiftmap.core.run import Notice, Provenance, Run, ScorerKey
 from shiftmap.core.schema import (
     KEY,
     REQUIRED,
@@ -33,18 +31,6 @@ SNAPSHOT_KEY = "_snapshot"
 
 _POSITION = {"position": pl.Int64()}
 _SAME_NAME = [field.name for field in fields(Provenance) if field.name in tables.runs.c]
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """Scores are comparable only when both the name and the definition are equal."""
-
-    name: str
-    definition: str = ""  # all that decides a score: options, a judge, a hash of the code
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps([self.name, self.definition]).encode()).hexdigest()
 
 
 def insert_run(
@@ -113,7 +99,11 @@ def write_run(connection: Connection, run_id: int, run: Run) -> None:
 
 
 def write_scores(
-    connection: Connection, run_id: int, scorer: Scorer, trials: pl.DataFrame, scores: pl.DataFrame
+    connection: Connection,
+    run_id: int,
+    scorer: ScorerKey,
+    trials: pl.DataFrame,
+    scores: pl.DataFrame,
 ) -> None:
     """Add the scores that are not yet stored, and replace those where the scorer failed."""
     row = {"run_id": run_id, **asdict(scorer), "digest": scorer.digest}
@@ -127,7 +117,7 @@ def write_scores(
         upsert(connection, tables.scores, chunk.to_dicts(), replace_where=failed)
 
 
-def find_scorer(connection: Connection, run_id: int, scorer: Scorer) -> int | None:
+def find_scorer(connection: Connection, run_id: int, scorer: ScorerKey) -> int | None:
     columns = tables.scorers.c
     query = select(columns.id).where(columns.run_id == run_id, columns.digest == scorer.digest)
     found: int | None = connection.scalar(query)

@@ -12,15 +12,14 @@ import polars as pl
 from sqlalchemy import Connection, Executable, func, select, true
 
 from shiftmap.core.errors import Error
-from shiftmap.core.run import Provenance, Run, RunKind, RunStatus
+from shiftmap.core.run import Provenance, Run, RunKind, RunStatus, ScorerKey
 from shiftmap.core.schema import KEY, SCORES
 from shiftmap.store import rows, tables
 from shiftmap.store.database import Database, upsert
 from shiftmap.store.location import locate
 from shiftmap.store.locks import locks_for
-from shiftmap.store.rows import Scorer
 
-__all__ = ["DEFAULT_PIN", "Pin", "Scorer", "Store", "StoreLike", "Tally", "open_store"]
+__all__ = ["DEFAULT_PIN", "Pin", "Store", "StoreLike", "Tally", "open_store"]
 
 DEFAULT_PIN = "baseline"
 LARGEST_ID = 2**31 - 1
@@ -91,7 +90,7 @@ class Store:
             run_id = rows.insert_run(connection, info, run.tags, uuid.uuid4().hex, resumable=False)
             rows.write_run(connection, run_id, run)
             for name, scores in run.scores.items():
-                scorer = Scorer(name, (definitions or {}).get(name, ""))
+                scorer = ScorerKey(name, (definitions or {}).get(name, ""))
                 rows.write_scores(connection, run_id, scorer, run.trials, scores)
             return replace(run, info=rows.provenance(self._row(connection, run_id)))
 
@@ -174,7 +173,7 @@ class Store:
         return tallies
 
     def add_scores(
-        self, run: Run, scorer: Scorer, scores: pl.DataFrame, *, as_default: bool = False
+        self, run: Run, scorer: ScorerKey, scores: pl.DataFrame, *, as_default: bool = False
     ) -> None:
         """Keep scores that line up with a stored run's trials. Those already stored stay."""
         with self.database.writing() as connection:
@@ -188,13 +187,13 @@ class Store:
         with self.database.writing() as connection:
             connection.execute(tables.runs.update().values(spec=spec).where(_runs.id == run_id))
 
-    def scorers(self, run_id: int) -> list[Scorer]:
+    def scorers(self, run_id: int) -> list[ScorerKey]:
         """Those that have scored this run, oldest first."""
         columns = tables.scorers.c
         query = select(columns.name, columns.definition).where(columns.run_id == run_id)
-        return [Scorer(**row) for row in self.query(query.order_by(columns.id))]
+        return [ScorerKey(**row) for row in self.query(query.order_by(columns.id))]
 
-    def scores(self, run: Run, scorer: Scorer) -> pl.DataFrame:
+    def scores(self, run: Run, scorer: ScorerKey) -> pl.DataFrame:
         """Lined up with a stored run's trials: all null where this scorer has given none."""
         with self.database.reading() as connection:
             run_id = self._row(connection, run.info.id)["id"]
@@ -202,6 +201,21 @@ class Store:
             keyed = rows.read_trials(connection, run_id, KEY).join(stored, on="position")
         wanted = run.trials.select(KEY)
         return wanted.join(keyed, on=KEY, how="left", maintain_order="left").select(SCORES.names())
+
+    def judgements(self, digests: Sequence[str]) -> dict[str, float]:
+        """The scores that were paid for already, by a digest of their scorer and subject."""
+        query = select(tables.judgements)
+        return {
+            row["digest"]: row["value"]
+            for some in in_parts(digests)
+            for row in self.query(query.where(tables.judgements.c.digest.in_(some)))
+        }
+
+    def keep_judgements(self, values: Mapping[str, float]) -> None:
+        if values:
+            with self.database.writing() as connection:
+                new = [{"digest": digest, "value": value} for digest, value in values.items()]
+                upsert(connection, tables.judgements, new)
 
     def pin(self, run_id: int, name: str = DEFAULT_PIN) -> Pin:
         """Give a finished run a name within its project, taking it from any run that has it."""

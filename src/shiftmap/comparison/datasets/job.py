@@ -16,7 +16,7 @@ from shiftmap.core.direction import with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import METRICS, Policy, RunOptions
 from shiftmap.core.plan import Plan
-from shiftmap.core.run import Run
+from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.readers.pairing import aligned
@@ -30,7 +30,7 @@ from shiftmap.scorers.batches import with_lists_read_alike
 from shiftmap.scorers.metric import scorer_of, with_scores
 from shiftmap.scorers.score import score
 from shiftmap.scorers.selection import scored
-from shiftmap.store.store import Scorer, Store
+from shiftmap.store.store import Store
 
 Version = tuple[Plan, Target]
 
@@ -99,7 +99,7 @@ def _question(
     options: RunOptions,
     policy: Policy,
     baseline: Run | None,
-    scorer: Scorer,
+    scorer: ScorerKey,
 ) -> Question:
     # Decided before any call is paid for, and for the test that may stop the run early.
     policy = with_direction(policy, [replace(versions[0][0].info, scorer=scorer.name)])
@@ -110,7 +110,7 @@ def _question(
     return question
 
 
-def _scored_and_kept(run: Run, policy: Policy, scorer: Scorer, store: Store) -> Run:
+def _scored_and_kept(run: Run, policy: Policy, scorer: ScorerKey, store: Store) -> Run:
     run = with_scores(run, policy, scorer, store)
     if run.info.id and run.text is None:
         with suppress(Error):  # a store that may only be read can still be reported on

@@ -15,10 +15,10 @@ from shiftmap.comparison.result import Scale
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.errors import Error
 from shiftmap.core.options import METRICS, Policy
-from shiftmap.core.run import Provenance, Run
+from shiftmap.core.run import Provenance, Run, ScorerKey
 from shiftmap.readers.pairing import aligned
 from shiftmap.scorers.metric import with_scores
-from shiftmap.store.store import Scorer, Store
+from shiftmap.store.store import Store
 
 # More would cost more to load and score than they add.
 MOST_BASELINE_RUNS = 5
@@ -48,7 +48,7 @@ class Archive:
     planned: Run
     store: Store
     policy: Policy
-    scorer: Scorer
+    scorer: ScorerKey
 
     def past(
         self, baseline: Run | None, project: str | None, before: int | None = None
