@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol, TypedDict
+from typing import Any, Literal, Protocol
+
+from shiftmap.core.messages import Message, MessagePart, rewrite_parts
 
 Finish = Literal["stop", "length", "refusal", "filtered"]
 
@@ -15,11 +17,6 @@ Failure = Literal["throttled", "transient", "rejected", "fatal"]
 # overflow a column or a sum.
 MOST_TOKENS = 10**8
 MOST_DOLLARS = MOST_SECONDS = 10**6
-
-
-class Message(TypedDict):
-    role: str  # "user" or "assistant"
-    content: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +33,8 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """A target's answer to one request. `text` is what is scored."""
+
     text: str
     finish: Finish = "stop"
     served_model: str | None = None
@@ -43,6 +42,12 @@ class Reply:
     output_tokens: int | None = None
     cost: float | None = None
     latency: float | None = None  # set where the target knows better than the runner's clock
+    # The whole reply in order, where it is more than its text: reasoning, tool calls and results.
+    parts: tuple[MessagePart, ...] = ()
+
+    def rewrite(self, rewrite: Callable[[str], str]) -> "Reply":
+        """Pass the text, and every string of the parts, through a function."""
+        return replace(self, text=rewrite(self.text), parts=rewrite_parts(self.parts, rewrite))
 
 
 def read_amount(reported: Any, most: float) -> float | None:

@@ -8,8 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from shiftmap.core.messages import Message
 from shiftmap.core.schema import KEY
-from shiftmap.core.target import Message, Reply, Request
+from shiftmap.core.target import Reply, Request
 
 # The usual rule of thumb for English. Only estimates and limits rest on it, never a stored cost.
 CHARACTERS_PER_TOKEN = 4

@@ -43,6 +43,8 @@ async def collecting(
     store: Store,
     options: RunOptions,
     referee_of: Callable[[Sequence[int]], Referee] | None = None,
+    *,
+    spared: Sequence[int] = (),
 ) -> AsyncIterator[list[Run]]:
     """A run for each target, its trials in the plan's order, with any second round after them.
 
@@ -51,6 +53,7 @@ async def collecting(
 
     Given a plan for each target, runs take their labels from the plans.
     `referee_of` is given the runs' ids. Its referee chooses the items and may stop them early.
+    `spared` are the ids of runs that serve as baselines, which are never resumed or given up.
     """
     if isinstance(plan, Plan):
         plans, labels = [plan] * len(targets), [target.info.label for target in targets]
@@ -67,7 +70,9 @@ async def collecting(
         claims = stack.enter_context(closing(Claims(store)))
         sources = [Path(plan.info.source) for plan in plans if plan.info.source]
         snapshot.take(sources, store.database.location.files)
-        sides = _claim(claims, plans, targets, labels, options, snapshot)
+        sides = _claim(
+            claims, plans, targets, labels, options, snapshot, (*spared, *options.baselines)
+        )
         keeper = _SnapshotKeeper(snapshot, sides, claims)
         try:
             keeper.keep()
@@ -241,6 +246,7 @@ def _claim(
     labels: Sequence[str],
     options: RunOptions,
     snapshot: Snapshot,
+    spared: Sequence[int],
 ) -> list[_Side]:
     identities = identify(plans, targets, labels, options)
     wanted = []
@@ -250,9 +256,7 @@ def _claim(
         if runs_own_code(target):
             one = replace(one, request=request, list_changes=snapshot.list_changes)
         wanted.append(one)
-    run_ids = claims.claim(
-        wanted, fresh=options.fresh, spared=options.baselines, at_any_age=options.resume
-    )
+    run_ids = claims.claim(wanted, fresh=options.fresh, spared=spared, at_any_age=options.resume)
     for run in claims.resumed.values():
         if run.snapshot:
             snapshot.adopt(run.snapshot)
