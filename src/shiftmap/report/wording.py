@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime
 
-from shiftmap.report.blocks import Axis
+from shiftmap.report.blocks import fit_axis as axis  # noqa: F401  # RENAMED
 
 # An exact p-value can be far below what a float holds. It is then given as this, never as 0.
 SMALLEST_P = sys.float_info.min
@@ -80,22 +80,3 @@ def local_time(moment: datetime) -> str:
 def listing(names: Sequence[str], most: int = 3) -> str:
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def axis(
-    title: str,
-    values: Sequence[float],
-    *,
-    unit: str = "",
-    rules: Sequence[tuple[float, str]] = (),
-) -> Axis:
-    """An axis with round ticks that holds the values and the rules."""
-    held = [*values, *(place for place, _ in rules)]
-    low, high = min(held, default=0.0), max(held, default=1.0)
-    rough = (high - low or 1) / 5
-    power = 10 ** math.floor(math.log10(rough))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
-    first = math.floor(low / step + 1e-9)
-    last = max(math.ceil(high / step - 1e-9), first + 1)
-    ticks = [(index * step, f"{index * step:g}{unit}") for index in range(first, last + 1)]
-    return Axis(title, first * step, last * step, ticks, rules)

@@ -24,7 +24,7 @@ from shiftmap.report.blocks import (
     Note,
     Table,
     Tone,
-    narrowed,
+    narrow_links,
 )
 from shiftmap.report.wording import count, excerpt, listing, p_value, percent
 
@@ -90,7 +90,7 @@ def family_blocks(family: Comparisons) -> list[Block]:
         found += [Heading(words.name(result.b), media=DETAIL)]
         found += [Note(headline.text, headline.tone, media=DETAIL)]
         found += [
-            narrowed(replace(block, media=block.media & DETAIL), {"version": [result.b.label]})
+            narrow_links(replace(block, media=block.media & DETAIL), {"version": [result.b.label]})
             for block in blocks(result, plotted=False)[1:]
         ]
     return found
