@@ -9,6 +9,7 @@ from shiftmap.comparison.early_stop.sequential_comparison import refuse_as_basel
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
+from shiftmap.core.text import tell_apart
 from shiftmap.readers.runs import read_runs
 from shiftmap.report.unfinished import unfinished_notice
 from shiftmap.report.wording import listing
@@ -132,17 +133,18 @@ def _loaded(info: Provenance, store: Store) -> Run:
 
 def versions_in_labels(runs: Sequence[Run]) -> list[Run]:
     """Two runs of one target are told apart by their version tags, or else by their ids."""
-    labels = [run.label for run in runs]
     named = [(run.label, run.info.version) for run in runs]
 
-    def label(run: Run) -> str:
-        if labels.count(run.label) == 1:
-            return run.label
-        if run.info.version and named.count((run.label, run.info.version)) == 1:
-            return f"{run.label} ({run.info.version})"
-        return f"{run.label} ({f'run {run.info.id}' if run.info.id else run.info.source})"
+    def find_hint(info: Provenance) -> str:
+        if info.version and named.count((info.label, info.version)) == 1:
+            return info.version
+        return f"run {info.id}" if info.id else info.source or ""
 
-    return [replace(run, info=replace(run.info, label=label(run))) for run in runs]
+    labels = tell_apart([run.label for run in runs], [find_hint(run.info) for run in runs])
+    return [
+        replace(run, info=replace(run.info, label=label))
+        for run, label in zip(runs, labels, strict=True)
+    ]
 
 
 def _described(info: Provenance) -> str:

@@ -11,6 +11,7 @@ from shiftmap.core.options import RunOptions
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Provenance
 from shiftmap.core.target import Target
+from shiftmap.core.text import tell_apart
 from shiftmap.targets.python.project_files import ask_git
 
 
@@ -50,10 +51,7 @@ def identify(
 
 
 def distinct(labels: Sequence[str]) -> list[str]:
-    return [
-        f"{label} #{labels[: index + 1].count(label)}" if labels.count(label) > 1 else label
-        for index, label in enumerate(labels)
-    ]
+    return tell_apart(labels, form="{} #{}")
 
 
 def git_commit() -> str | None:

@@ -19,7 +19,7 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import KEY, SCORES, TRIALS, tag_column, with_missing
-from shiftmap.readers.files.decode import decode
+from shiftmap.core.text import decode
 from shiftmap.store.evaluations import Record, StoredAssertion
 
 MARKER = "shiftmapBaseline"

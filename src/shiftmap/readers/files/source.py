@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 from typing import IO, Self
 
 from shiftmap.core.errors import Error
-from shiftmap.readers.files.decode import decode
+from shiftmap.core.text import decode
 
 MB = 1 << 20
 HEAD_BYTES = MB
