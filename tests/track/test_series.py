@@ -92,3 +92,18 @@ def test_a_creep_that_the_first_release_recorded_is_shown_again():
             database.execute(update, (json.dumps(ids), run_id))
     assert show(3).to_dict() == last.to_dict()
     assert evaluate_scores([0.85] * 20).uq.baseline_comparison.creep.since_run_id == 1
+
+
+@pytest.mark.parametrize(
+    ("outlier", "fall", "status"), [(300, 12, "failed"), (1000, 12, "failed"), (300, 2, "passed")]
+)
+def test_an_outlier_does_not_widen_the_margin_of_unbounded_scores(outlier, fall, status):
+    def run(fall):
+        rewards = iter([*(120 - fall + np.linspace(-1, 1, 39)), outlier])
+        reward = {"type": "function", "function": lambda output: float(output), "threshold": 50}
+        return evaluate(lambda text: str(next(rewards)), [reward], runs=40)
+
+    run(0)
+    result = run(fall)
+    assert result.uq.baseline_comparison.significant
+    assert result.status == show().status == status

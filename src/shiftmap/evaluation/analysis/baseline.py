@@ -117,7 +117,7 @@ def compare_with(
     )
     intervals = len(found.moves) if method.simultaneous_intervals else 1
     shifts = [
-        _shift(index, move, level_changes.get(index), past, current, method, ALPHA / intervals)
+        _shift(index, move, level_changes.get(index), past, current, ALPHA / intervals)
         for index, move in found.moves.items()
     ]
     shifts.sort(key=lambda it: (_WORST_FIRST.index(it.direction), it.p_value, it.raw_p_value))
@@ -206,10 +206,9 @@ def _shift(
     level_change: LevelChange | None,
     past: Past,
     current: Sample,
-    method: Method,
     interval_alpha: float,
 ) -> AssertionShift:
-    rules, p, direction, found = current.rules, move.p, move.direction(method.margin), None
+    rules, p, direction, found = current.rules, move.p, move.direction, None
     if level_change:
         name, since = rules.assertions[index].name, level_change.move
         start = past.find_run(past.references.levels[name][0])
@@ -311,7 +310,7 @@ def _verdict(
 ) -> Check:
     if comparison.error_rate.rose:
         return _check("failed", errors_words(comparison.error_rate))
-    regressed = found.regressed(method.margin)
+    regressed = found.regressed
     if lost := sum(
         int(np.isnan(it.scores[list(found.moves)]).any(axis=0).sum()) for it in (before, current)
     ):
@@ -319,7 +318,7 @@ def _verdict(
             drift(before.filled(1 - score), current.filled(score), method, alpha)
             for score in (0.0, 1.0)
         )
-        if any(it.regressed(method.margin) != regressed for it in (worst, best)):
+        if any(it.regressed != regressed for it in (worst, best)):
             lacking = f"{count(lost, 'output')} of the two runs got no score"
             return _check("unusable", f"{lacking}, which leaves open whether this is a regression.")
     if comparison.direction == "regression":
@@ -332,7 +331,7 @@ def _verdict(
         name = quoted(current.rules.assertions[index].name)
         if max(means(move.scores)) == 0:
             return _check("unusable", f"No output of either run scores on {name}. Check it.")
-        if move.too_few and move.fell(method.margin):
+        if move.too_few and move.fell:
             fell = f"{name} fell by {points(-min(move.changes))[1:]} points"
             return _check("undecided", f"{fell}, but so few outputs can show no shift. Raise runs.")
     return _check("passed", "No regression was found.")

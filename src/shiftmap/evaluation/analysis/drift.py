@@ -26,10 +26,10 @@ _SHUFFLES_A_TEST = 500
 @dataclass(frozen=True)
 class Method:
     test: Test
-    margin: float  # a share of the range
+    margin: float  # a share: of all outputs for a pass rate, of `Rules.margin_bases` for a mean
     seed: int
     margin_given: bool = False
-    # False for a run that release 0.1.0 stored, whose intervals stay as they were reported.
+    # False for a run that release 0.1.0 stored, whose intervals and margins stay as they were.
     simultaneous_intervals: bool = True
 
 
@@ -39,6 +39,7 @@ class Move:
 
     scores: Sequence[Pair]
     passes: Sequence[Pair]
+    margins: tuple[float, float]  # the least of each of `changes` that matters
     raw_p: float = 1.0
     p: float = 1.0  # corrected
     too_few: bool = False  # no outputs could have given a significant result
@@ -49,15 +50,17 @@ class Move:
         (mean_a, mean_b), (rate_a, rate_b) = means(self.scores), means(self.passes)
         return round(mean_b - mean_a, 12), round(rate_b - rate_a, 12)
 
-    def fell(self, margin: float) -> bool:
-        return min(self.changes) <= -max(margin - ROUNDING, ROUNDING)
+    @property
+    def fell(self) -> bool:
+        return bool(np.any(np.negative(self.changes) >= self.margins))
 
-    def direction(self, margin: float) -> Direction:
+    @property
+    def direction(self) -> Direction:
         if self.p >= ALPHA:
             return "none"
-        if self.fell(margin):
+        if self.fell:
             return "regression"
-        return "improvement" if max(self.changes) >= max(margin - ROUNDING, ROUNDING) else "changed"
+        return "improvement" if np.any(np.array(self.changes) >= self.margins) else "changed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +73,9 @@ class Drift:
     def errors_rose(self) -> bool:
         return self.error_p < ALPHA and self.error_rates[1] > self.error_rates[0]
 
-    def regressed(self, margin: float) -> bool:
-        return any(move.direction(margin) == "regression" for move in self.moves.values())
+    @property
+    def regressed(self) -> bool:
+        return any(move.direction == "regression" for move in self.moves.values())
 
 
 def drift(before: Sample, after: Sample, method: Method, alpha: float = ALPHA) -> Drift:
@@ -79,7 +83,7 @@ def drift(before: Sample, after: Sample, method: Method, alpha: float = ALPHA) -
 
     The p-values are scaled so that each is still read against 5%.
     """
-    moves = _moves(before, after)
+    moves = _moves(before, after, method)
     errors = paired(before, before.failed.astype(float), after, after.failed.astype(float))
     shuffles = max(SHUFFLES, _SHUFFLES_A_TEST * len(moves))
     tests = [_tested(move.scores, method, shuffles) for move in moves.values()]
@@ -113,11 +117,11 @@ def compare_with_level(
     were broken and have been mended since, so this run must be nearer to them than to the level.
     """
     together = drift(level, pooled([*recent, current]), method, CREEP_ALPHA).moves
-    earlier = _moves(level, pooled(recent))
+    earlier = _moves(level, pooled(recent), method)
     found = {}
-    for index, move in _moves(level, current).items():
+    for index, move in _moves(level, current, method).items():
         pool = together[index]
-        still_low = pool.fell(0) and _as_low(move, earlier.get(index, move), method)
+        still_low = min(pool.changes) <= -ROUNDING and _as_low(move, earlier.get(index, move))
         still_high = move.changes[0] >= pool.changes[0] / 2 > 0 and move.changes[1] >= 0
         found[index] = LevelChange(
             replace(move, raw_p=pool.raw_p, p=pool.p),
@@ -131,21 +135,19 @@ def unmended(
     before: Sample, failed: Sample, current: Sample, method: Method, alpha: float
 ) -> list[int]:
     """The assertions on which `failed` regressed, and `current` is more like it than `before`."""
-    moves = _moves(before, current)
+    moves = _moves(before, current, method)
     return [
         index
         for index, move in drift(before, failed, method, alpha).moves.items()
-        if move.direction(method.margin) == "regression"
-        and index in moves
-        and _as_low(moves[index], move, method)
+        if move.direction == "regression" and index in moves and _as_low(moves[index], move)
     ]
 
 
-def _as_low(move: Move, earlier: Move, method: Method) -> bool:
+def _as_low(move: Move, earlier: Move) -> bool:
     """Lower by the margin, and at least half as far as `earlier` was."""
     return any(
-        now <= min(-max(method.margin - ROUNDING, ROUNDING), then / 2)
-        for now, then in zip(move.changes, earlier.changes, strict=True)
+        now <= min(-margin, then / 2)
+        for now, then, margin in zip(move.changes, earlier.changes, move.margins, strict=True)
     )
 
 
@@ -154,12 +156,16 @@ def ks_of(pairs: Sequence[Pair]) -> tuple[float, float]:
     return ks_test(np.concatenate(before), np.concatenate(after))
 
 
-def _moves(before: Sample, after: Sample) -> dict[int, Move]:
+def _moves(before: Sample, after: Sample, method: Method) -> dict[int, Move]:
     moves = {}
     for index in range(len(after.scores)):
         if scores := paired(before, before.scores[index], after, after.scores[index]):
             passes = paired(before, before.passes[index], after, after.passes[index])
-            moves[index] = Move(scores, passes)
+            base = after.rules.margin_bases[index] if method.simultaneous_intervals else 1
+            of_mean, of_rate = (
+                max(method.margin * share - ROUNDING, ROUNDING) for share in (base, 1)
+            )
+            moves[index] = Move(scores, passes, (of_mean, of_rate))
     return moves
 
 

@@ -26,19 +26,25 @@ class Rules:
     assertions: Sequence[Assertion]
     lows: Floats
     spans: Floats
+    # What the margin of a mean score is a share of, itself as a share of the range: 1, but for
+    # scores with no natural bounds, whose range an outlier would stretch.
+    margin_bases: Floats
 
     @classmethod
     def of(cls, assertions: Sequence[Assertion], runs: Sequence[Run]) -> Self:
-        ranges = []
+        """`runs` are the current one, its baseline if it has one, and then any others."""
+        ranges, baseline_first = [], [*runs[1:], runs[0]]
         for it in assertions:
-            values = [run.scores[it.name]["value"] for run in runs if it.name in run.scores]
+            values = [
+                run.scores[it.name]["value"] for run in baseline_first if it.name in run.scores
+            ]
             if it.type in ("function", "score") and it.scale is None:
                 scale = find_scale(values, Policy())
-                ranges.append((scale.low, scale.high))
+                ranges.append((scale.low, scale.high, scale.unit_margin(1)))
             else:
-                ranges.append(it.scale or (0.0, 1.0))
-        lows, highs = np.array(ranges, dtype=float).T
-        return cls(assertions, lows, highs - lows)
+                ranges.append((*(it.scale or (0.0, 1.0)), 1.0))
+        lows, highs, margin_bases = np.array(ranges, dtype=float).T
+        return cls(assertions, lows, highs - lows, margin_bases)
 
     @cached_property
     def marks(self) -> Floats:

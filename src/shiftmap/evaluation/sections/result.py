@@ -107,7 +107,7 @@ class BaselineComparison(Shift):
 
     test: Test
     paired: bool = Field(description="Several prompts: scores are shuffled within each.")
-    margin: float = Field(description="A share of the scores' range.")
+    margin: float = Field(description="A share of the range, or of an unbounded typical score.")
     prompts: int
     assertions: list[AssertionShift]
     error_rate: ErrorShift
