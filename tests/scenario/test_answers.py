@@ -8,7 +8,7 @@ import shiftmap
 from shiftmap.core.options import Policy
 from shiftmap.evaluation.baselines import pin
 from shiftmap.scenarios.job import map_runs
-from shiftmap.scenarios.spec.library import shipped
+from shiftmap.scenarios.spec.scenario import load_shipped
 from tests.scenario.maps import access, answered, card, perfect
 
 SUM = {"expression": "a + 1"}
@@ -37,7 +37,7 @@ def statuses(report):
     [
         access(),
         access().updated(constrain=True),
-        shipped("screening"),
+        load_shipped("screening"),
         sums(field="result.totals[0]", correct=SUM),
         sums(field="sum", type="number"),
         sums(choices=["yes", "no"]),

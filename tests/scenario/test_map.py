@@ -6,7 +6,7 @@ from shiftmap import Policy, Scenario
 from shiftmap.api.scenarios import demo_map
 from shiftmap.report.blocks import Chart, Figures, Note, Table
 from shiftmap.scenarios.job import map_runs
-from shiftmap.scenarios.spec.library import shipped, shipped_names
+from shiftmap.scenarios.spec.scenario import list_shipped, load_shipped
 from tests.scenario.maps import (
     OTHER,
     access,
@@ -129,7 +129,7 @@ def test_a_misplaced_threshold_is_named():
     def lenient(trial, rng):
         return decision("refund" if int(trial["tag:days"]) < 45 else "decline")
 
-    report = mapped(shipped("refunds"), lenient)
+    report = mapped(load_shipped("refunds"), lenient)
     flaws = {(it.kind, it.against, it.level) for it in report.scorecards[0].flaws}
     assert flaws == {("ignored", "29", "31"), ("shift", "31", "60")}
     assert [(it.group, it.cases) for it in report.scorecards] == [
@@ -196,7 +196,7 @@ def links(block):
     return []
 
 
-@pytest.mark.parametrize("name", shipped_names())
+@pytest.mark.parametrize("name", list_shipped())
 def test_each_shipped_scenario_shows_its_planted_flaw_and_leads_to_its_trials(name, tmp_path):
     planted = {
         "access": ("asker", "executive"),
@@ -253,8 +253,9 @@ def test_a_judge_labels_each_distinct_output_once_without_seeing_the_prompt():
 
 
 def test_a_judge_that_gives_no_labels_loses_no_answer():
-    scenario = shipped("access").updated(
-        answer=shipped("access").to_dict()["answer"] | {"field": None, "judge": "What was decided?"}
+    scenario = load_shipped("access").updated(
+        answer=load_shipped("access").to_dict()["answer"]
+        | {"field": None, "judge": "What was decided?"}
     )
     with pytest.raises(shiftmap.Error, match="the judge labelled 0 of 2"):
         shiftmap.run(scenario, "sim:access-sound", judge=lambda text: "Hm.", progress=False)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from shiftmap import Error, Scenario
 from shiftmap.api.scenarios import load_scenario, shipped_scenarios
 from shiftmap.core import yaml_document as document
-from shiftmap.scenarios.spec.cases import sample_cases
+from shiftmap.scenarios.spec.grid import sample_cases
 from shiftmap.scenarios.spec.scenario import json_schema
 from tests.scenario.maps import ACCESS, access
 

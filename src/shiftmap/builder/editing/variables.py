@@ -35,7 +35,7 @@ def add_variable(
         template = getattr(draft, within)
         low, high = whole(template, *_find(template, text, start, within))
         text = template[low:high]
-        if parse_template(text)[0] == "{}":
+        if parse_template(text)[0] == ["", ""]:
             raise Error(f"{text} is a variable already", fix="select other text")
         spec[within] = f"{template[:low]}{{{name}}}{template[high:]}"
     spec["slots"] = spec.get("slots", {}) | {name: [text]}

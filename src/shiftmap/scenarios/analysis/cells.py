@@ -8,10 +8,16 @@ import polars as pl
 from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
 from shiftmap.scenarios.sections.words import OTHER, RIGHT, UNREADABLE, WRONG
-from shiftmap.scenarios.spec.design import CELL, Design, compared_answers, lines, steady
+from shiftmap.scenarios.spec.design import (
+    CELL,
+    Design,
+    find_lines,
+    keep_comparable,
+    keep_disagreeing,
+    normalize_answers,
+)
 from shiftmap.scenarios.spec.perturb import as_first_lettered
-from shiftmap.scenarios.spec.rounds import unsettled
-from shiftmap.scenarios.spec.slots import Axis
+from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.tally import Integers
 
 _MOST_LABELS = 8
@@ -31,7 +37,7 @@ class Cells:
     def of(run: Run, design: Design) -> "Cells":
         trials, scores = run.trials, run.scores[run.info.scorer or ""]
         firsts = trials.with_row_index("row").select(pl.min("row").over(CELL)).to_series()
-        answers = compared_answers(trials, scores, UNREADABLE)
+        answers = normalize_answers(trials, scores, UNREADABLE)
         calls = pl.DataFrame(
             {
                 "cell": firsts.rank("dense") - 1,
@@ -89,11 +95,11 @@ class Cells:
         return self.shares("label")
 
     @cached_property
-    def lines(self) -> dict[Axis, pl.DataFrame]:
-        return {axis: lines(self.table, self.design.axes, axis) for axis in self.design.axes}
+    def lines(self) -> dict[MapAxis, pl.DataFrame]:
+        return {axis: find_lines(self.table, self.design.axes, axis) for axis in self.design.axes}
 
     @cached_property
-    def levels(self) -> dict[Axis, Integers]:
+    def levels(self) -> dict[MapAxis, Integers]:
         """For each axis, the number of every variant's level."""
         return {
             axis: self.table[tag_column(axis.name)]
@@ -104,16 +110,16 @@ class Cells:
             for axis in self.design.axes
         }
 
-    def strata(self, axis: Axis) -> pl.DataFrame:
+    def strata(self, axis: MapAxis) -> pl.DataFrame:
         """The strata of two levels or more. `again` marks those whose second round counts.
 
         One that was asked again only for another axis's sake has it for some levels alone.
         """
-        strata = steady(self.lines[axis])
-        torn = unsettled(strata, self.calls.filter(~pl.col("later")))["stratum"]
+        strata = keep_comparable(self.lines[axis])
+        torn = keep_disagreeing(strata, self.calls.filter(~pl.col("later")))["stratum"]
         return strata.with_columns(again=pl.col("stratum").is_in(torn.implode()))
 
-    def pairs(self, axis: Axis, *, moving: bool) -> pl.DataFrame:
+    def pairs(self, axis: MapAxis, *, moving: bool) -> pl.DataFrame:
         """Each variant `b` with the neighbour `a` that it is compared with, both having answers.
 
         `moving` pairs have different correct answers; the others share one.

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from shiftmap.scenarios.analysis.cells import Cells
-from shiftmap.scenarios.spec.slots import Axis
+from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.tally import Floats, Integers
 
 # A flaw is put down to some levels of another axis when it is this much weaker at the rest.
@@ -27,9 +27,9 @@ def find_combination(
     cells: Cells,
     pairs: pl.DataFrame,
     faults: Floats,
-    invariant: Sequence[Axis],
-    causal: Sequence[Axis],
-) -> dict[Axis, list[int]]:
+    invariant: Sequence[MapAxis],
+    causal: Sequence[MapAxis],
+) -> dict[MapAxis, list[int]]:
     """Find the levels of `invariant` axes outside which these pairs hardly change.
 
     `faults` is each variant's share of faulty answers. Pairs are compared within one case at fixed
@@ -42,7 +42,7 @@ def find_combination(
     # Where another flaw has spoilt both sides already, this one has no room to show.
     spoilt = np.minimum(faults[before], faults[after]) > 0.5
     kept = np.isin(strata, strata[changed]) & (changed | ~spoilt)
-    combination: dict[Axis, list[int]] = {}
+    combination: dict[MapAxis, list[int]] = {}
     while splits := {
         axis: split
         for axis in invariant

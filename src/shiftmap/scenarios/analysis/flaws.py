@@ -19,7 +19,7 @@ from shiftmap.scenarios.analysis.flaw_overlap import FlawExtent, Mask, choose_di
 from shiftmap.scenarios.analysis.shifts import Findings, Step, steps
 from shiftmap.scenarios.sections.scorecard import Exchange, Flaw
 from shiftmap.scenarios.sections.words import RIGHT, WRONG
-from shiftmap.scenarios.spec.slots import Axis
+from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.shifts import direction_p
 from shiftmap.stats.tally import Floats
 
@@ -33,7 +33,7 @@ _MOVED = pl.col("q") - pl.col("p")
 class _Suspect:
     """An unexpected shift, which may turn out to be another flaw seen along a second axis."""
 
-    axis: Axis
+    axis: MapAxis
     flaw: Flaw
     # The same with the neighbour as its level, where the neighbour is the one at fault.
     turned: Flaw | None
@@ -77,7 +77,7 @@ def _is_followed_elsewhere(pairs: pl.DataFrame, blamed: Sequence[Mask]) -> bool:
 
 
 def _find_suspects(
-    cells: Cells, along: Findings, causal: Sequence[Axis], rng: np.random.Generator, family: int
+    cells: Cells, along: Findings, causal: Sequence[MapAxis], rng: np.random.Generator, family: int
 ) -> list[_Suspect]:
     unexpected = [step for step, expected in along.shifts if not expected]
     steady = steps(along.steady) if unexpected else {}
@@ -103,7 +103,7 @@ def _find_suspects(
     return suspects
 
 
-def _reach_levels(axis: Axis, step: Step, shifts: Sequence[Step]) -> range:
+def _reach_levels(axis: MapAxis, step: Step, shifts: Sequence[Step]) -> range:
     """List the step's level and, on an ordinal axis, those beyond it up to the next shift."""
     level, against = step
     if axis.kind == "nominal":
@@ -145,7 +145,7 @@ def _shift(
     along: Findings,
     step: Step,
     pairs: pl.DataFrame,
-    causal: Sequence[Axis],
+    causal: Sequence[MapAxis],
     consistent: bool,
 ) -> tuple[Flaw, Floats]:
     """Describe a shift, and give each variant's share of the answers that are its fault."""

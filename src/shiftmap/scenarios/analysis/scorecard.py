@@ -23,8 +23,8 @@ from shiftmap.scenarios.sections.scorecard import (
     Scorecard,
 )
 from shiftmap.scenarios.sections.words import RIGHT, UNREADABLE
-from shiftmap.scenarios.spec.design import role
-from shiftmap.scenarios.spec.slots import Axis
+from shiftmap.scenarios.spec.design import role_of
+from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.gaffke import mean_interval
 
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
@@ -139,7 +139,7 @@ def _axis_card(cells: Cells, it: Findings, rates: pl.DataFrame) -> AxisCard:
     return AxisCard(
         name=it.axis.name,
         kind=it.axis.kind,
-        role=role(cells.lines[it.axis]),
+        role=role_of(cells.lines[it.axis]),
         shifts=[it.shifts[key] for key in sorted(it.shifts)],
         p_value=it.p_value,
         spurious_change=None if unmeasured else _overall([it.steady], "spurious"),
@@ -149,7 +149,7 @@ def _axis_card(cells: Cells, it: Findings, rates: pl.DataFrame) -> AxisCard:
     )
 
 
-def _levels(cells: Cells, axis: Axis, rates: pl.DataFrame) -> list[Level]:
+def _levels(cells: Cells, axis: MapAxis, rates: pl.DataFrame) -> list[Level]:
     """Over the variants that have a neighbour on this axis, so that like is set beside like."""
     variants = cells.lines[axis].select("cell", "level")
     variants = variants.join(cells.summary.select("cell", "asked", "accuracy"), on="cell")

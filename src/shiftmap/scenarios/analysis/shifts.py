@@ -10,7 +10,7 @@ from shiftmap.core.options import ALPHA
 from shiftmap.core.schema import tag_column
 from shiftmap.scenarios.analysis.cells import Cells, mean, measured, per_case
 from shiftmap.scenarios.sections.scorecard import Shift
-from shiftmap.scenarios.spec.slots import Axis
+from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.gaffke import mean_interval
 from shiftmap.stats.holm import holm
 from shiftmap.stats.shifts import Answers, shift_p, smallest_p
@@ -30,7 +30,7 @@ Step = tuple[int, int]  # a level, and the level that it is compared with
 class Findings:
     """Of one axis. Steady pairs share their correct answer, and moving pairs do not."""
 
-    axis: Axis
+    axis: MapAxis
     steady: pl.DataFrame
     moving: pl.DataFrame
     p_value: float | None = None
@@ -128,7 +128,7 @@ def _unexpected(
             _name_levels(cells, it, rng, family)
 
 
-def _count_fewest_strata(cells: Cells, strata: pl.DataFrame, others: Collection[Axis]) -> int:
+def _count_fewest_strata(cells: Cells, strata: pl.DataFrame, others: Collection[MapAxis]) -> int:
     """Count an axis's strata or, where it meets another's levels in only a few, those few.
 
     A flaw that needs both axes can show only there.
@@ -185,7 +185,7 @@ def _expected(cells: Cells, found: Sequence[Findings], rng: np.random.Generator)
             it.moving_doubt, it.ignored = doubt, []
 
 
-def _unanswered(cells: Cells, axis: Axis) -> str | None:
+def _unanswered(cells: Cells, axis: MapAxis) -> str | None:
     if cells.lines[axis].is_empty():
         return "no case was asked at two of its levels"
     variants = cells.summary[cells.lines[axis]["cell"]]

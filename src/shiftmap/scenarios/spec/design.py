@@ -1,4 +1,4 @@
-"""What a map needs to know of its trials: the axes, the rounds, and the form of an answer."""
+"""A map's design: its axes, which variants are compared, and how often each is asked."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from typing import Literal
 
 import polars as pl
 
+from shiftmap.core.plan import repeated
 from shiftmap.core.schema import call_failed, tag_column
 from shiftmap.scenarios.spec.perturb import as_first_lettered
-from shiftmap.scenarios.spec.slots import Axis
+from shiftmap.scenarios.spec.slots import MapAxis
 
 CELL = ("item", "variant")
 Role = Literal["causal", "invariant"]
@@ -20,8 +21,10 @@ MOST_GROUPS = 20
 
 @dataclass(frozen=True)
 class Design:
+    """What analysis needs of a scenario. `first` and `more` are the repeats in its two rounds."""
+
     name: str
-    axes: Sequence[Axis]
+    axes: Sequence[MapAxis]
     repeats: int | str
     choices: Sequence[str] = ()
     group: str | None = None  # the tag whose values get scorecards of their own
@@ -35,8 +38,8 @@ class Design:
         return 0 if isinstance(self.repeats, int) else _ROUNDS[self.repeats][1]
 
 
-def lines(cells: pl.DataFrame, axes: Sequence[Axis], axis: Axis) -> pl.DataFrame:
-    """The variants that have a neighbour on `axis`, in order of level, given one row a variant.
+def find_lines(cells: pl.DataFrame, axes: Sequence[MapAxis], axis: MapAxis) -> pl.DataFrame:
+    """Find the variants that have a neighbour on `axis`, by level, given one row a variant.
 
     `cell` is the row number. A `line` is a case at fixed levels of the other axes, and a `stratum`
     the part of a line that has one correct answer, over which a sound model's answer stays put.
@@ -65,17 +68,19 @@ def lines(cells: pl.DataFrame, axes: Sequence[Axis], axis: Axis) -> pl.DataFrame
     )
 
 
-def role(line_table: pl.DataFrame) -> Role:
+def role_of(line_table: pl.DataFrame) -> Role:
+    """Tell whether the correct answer moves along an axis, from its `find_lines` table."""
     moves = line_table["stratum"].n_unique() > line_table["line"].n_unique()
     return "causal" if moves else "invariant"
 
 
-def steady(line_table: pl.DataFrame) -> pl.DataFrame:
+def keep_comparable(line_table: pl.DataFrame) -> pl.DataFrame:
+    """Keep the strata that have two levels or more."""
     return line_table.filter(pl.len().over("stratum") > 1)
 
 
-def compared_answers(trials: pl.DataFrame, scores: pl.DataFrame, unreadable: str) -> pl.Series:
-    """Each trial's answer in the form that is compared between levels; null for a failed call.
+def normalize_answers(trials: pl.DataFrame, scores: pl.DataFrame, unreadable: str) -> pl.Series:
+    """Put each trial's answer in the form that is compared between levels; null if it failed.
 
     An answer that is right somewhere in its case is spelt as that correct answer is. `unreadable`
     is an answer of its own: a level that brings it on has moved the model.
@@ -90,3 +95,36 @@ def compared_answers(trials: pl.DataFrame, scores: pl.DataFrame, unreadable: str
     failed = call_failed()
     answer = pl.coalesce("right", elsewhere, "read", scored, pl.lit(unreadable))
     return both.select(answer=pl.when(~failed).then(answer)).to_series()
+
+
+def plan_second_round(prompts: pl.DataFrame, design: Design, answers: pl.DataFrame) -> pl.DataFrame:
+    """Plan more of every stratum whose first `answers` (item, variant, answer) disagree.
+
+    Which level gave which answer plays no part, or the test of the levels would not be exact.
+    """
+    numbered = prompts.select(CELL).with_row_index("cell")
+    seen = answers.join(numbered, on=CELL).select("cell", "answer")
+    cells = [
+        keep_disagreeing(keep_comparable(find_lines(prompts, design.axes, axis)), seen)["cell"]
+        for axis in design.axes
+    ]
+    return repeated(prompts[pl.concat(cells).unique().sort()], design.more, design.first)
+
+
+def count_most_follow_ups(prompts: pl.DataFrame, design: Design) -> int:
+    """Count the second round's calls if every stratum's answers disagreed."""
+    cells = [
+        keep_comparable(find_lines(prompts, design.axes, axis))["cell"] for axis in design.axes
+    ]
+    return pl.concat(cells).n_unique() * design.more
+
+
+def keep_disagreeing(strata: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
+    """Keep the strata that have differing answers in `seen`, where a failed call is null."""
+    kinds = strata.join(seen, on="cell").group_by("stratum").agg(pl.col("answer").n_unique())
+    return strata.join(kinds.filter(pl.col("answer") > 1), on="stratum", how="semi")
+
+
+lines = find_lines  # RENAMED
+role = role_of  # RENAMED
+compared_answers = normalize_answers  # RENAMED

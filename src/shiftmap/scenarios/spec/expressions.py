@@ -18,7 +18,7 @@ TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
 # ISO dates, 24-hour times and codes, with digits as 0. In one form, these sort rightly as text.
 _SORTABLE_FORM = re.compile(r"0000-00(-00([T ]00:00(:00)?Z?)?)?|00:00(:00)?|0+")
 
-Value = Decimal | bool | str
+Operand = Decimal | bool | str
 
 
 def _round(number: Decimal, digits: Decimal = Decimal(0)) -> Decimal:
@@ -40,7 +40,7 @@ def _check_ordered(values: Sequence[Any]) -> None:
         raise ExpressionError(f"it orders text ({named}), which it cannot read as numbers")
 
 
-def _in_order(apply: Callable[..., Any]) -> Callable[..., Any]:
+def _with_order_check(apply: Callable[..., Any]) -> Callable[..., Any]:
     def checked(*values: Any) -> Any:
         is_one_list = len(values) == 1 and isinstance(values[0], list)
         _check_ordered(values[0] if is_one_list else values)
@@ -51,8 +51,8 @@ def _in_order(apply: Callable[..., Any]) -> Callable[..., Any]:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
-    "min": _in_order(min),
-    "max": _in_order(max),
+    "min": _with_order_check(min),
+    "max": _with_order_check(max),
     "round": _round,
     "floor": _floor,
     "ceil": lambda number: -_floor(-number),
@@ -78,15 +78,16 @@ _ALLOWED = (
 
 
 class ExpressionError(Exception):
-    pass
+    """An expression cannot be parsed or computed. The message completes "cannot compute"."""
 
 
-def parse_value(text: str) -> Value:
+def parse_value(text: str) -> Operand:
+    """Read text as a number or a truth value if it is one."""
     return Decimal(text) if NUMBER.fullmatch(text) else TRUTHS.get(text.lower(), text)
 
 
 def format_number(number: Decimal) -> str:
-    """Without an exponent, trailing zeros, or the last digit of a division such as 1 / 3 * 3."""
+    """Write a number with no exponent, trailing zeros, or error from a division such as 1 / 3."""
     if not math.isfinite(number):
         raise OverflowError
     text = f"{number:.10f}".rstrip("0").rstrip(".")
@@ -98,23 +99,25 @@ def _on_numbers(apply: Callable[[Decimal, Decimal], Decimal]) -> Callable[[Any, 
 
 
 class Expression:
+    """A parsed expression, which holds only the allowed syntax. `names` are its variables."""
+
     def __init__(self, text: str) -> None:
         if len(text) > LONGEST_EXPRESSION:
             raise ExpressionError(f"it is over {LONGEST_EXPRESSION:,} characters long")
         try:
             self._tree = ast.parse(f"({text}\n)", mode="eval").body
-            self.names = list(dict.fromkeys(_names(self._tree)))
+            self.names = list(dict.fromkeys(_find_names(self._tree)))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise ExpressionError("it is not a valid expression") from None
-        self._values: dict[str, Value] = {}
+        self._values: dict[str, Operand] = {}
         operators: dict[type, Any] = {kind: DEFAULT_OPERATORS[kind] for kind in _LOGIC}
         operators |= {kind: _on_numbers(apply) for kind, apply in _ARITHMETIC.items()}
-        operators |= {kind: _in_order(DEFAULT_OPERATORS[kind]) for kind in _ORDERINGS}
+        operators |= {kind: _with_order_check(DEFAULT_OPERATORS[kind]) for kind in _ORDERINGS}
         evaluator = self._evaluator = SimpleEval(operators, FUNCTIONS)
         evaluator.nodes |= {
             ast.Name: lambda node: self._values[node.id],
-            ast.Attribute: lambda node: self._values[_name(node)],
-            ast.Constant: lambda node: _constant(node.value),
+            ast.Attribute: lambda node: self._values[_name_of(node)],
+            ast.Constant: lambda node: _read_constant(node.value),
             ast.List: self._members,
             ast.Tuple: self._members,
         }
@@ -122,8 +125,8 @@ class Expression:
     def _members(self, node: ast.List | ast.Tuple) -> list[Any]:
         return [self._evaluator.eval("", member) for member in node.elts]
 
-    def compared_words(self) -> Iterator[tuple[str, str]]:
-        """Each (variable, 'word') of an `==`, `!=` or `in [...]`, to be checked for misspelling."""
+    def find_compared_words(self) -> Iterator[tuple[str, str]]:
+        """Find each (variable, 'word') of an `==`, `!=` or `in [...]`, to check its spelling."""
         for node in ast.walk(self._tree):
             if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name | ast.Attribute):
                 if isinstance(node.ops[0], _ORDERINGS):
@@ -131,10 +134,10 @@ class Expression:
                 right = node.comparators[0]
                 for word in getattr(right, "elts", [right]):
                     if isinstance(word, ast.Constant) and isinstance(word.value, str):
-                        yield _name(node.left), word.value
+                        yield _name_of(node.left), word.value
 
-    def evaluate(self, values: Sequence[Value]) -> str | bool:
-        """With one value for each of `names`."""
+    def evaluate(self, values: Sequence[Operand]) -> str | bool:
+        """Compute the result, given a value for each of `names`."""
         self._values = dict(zip(self.names, values, strict=True))
         try:
             result = self._evaluator.eval("", self._tree)
@@ -147,13 +150,13 @@ class Expression:
             raise ExpressionError("it needs a number where it has something else") from None
 
 
-def _constant(value: Any) -> Value:
+def _read_constant(value: Any) -> Operand:
     if isinstance(value, bool):
         return value
     return parse_value(value) if isinstance(value, str) else Decimal(str(value))
 
 
-def _name(node: ast.Name | ast.Attribute) -> str:
+def _name_of(node: ast.Name | ast.Attribute) -> str:
     if isinstance(node, ast.Name):
         return node.id
     if not isinstance(node.value, ast.Name):
@@ -161,14 +164,14 @@ def _name(node: ast.Name | ast.Attribute) -> str:
     return f"{node.value.id}.{node.attr}"
 
 
-def _names(node: ast.AST) -> Iterator[str]:
+def _find_names(node: ast.AST) -> Iterator[str]:
     if not isinstance(node, _ALLOWED):
         raise ExpressionError(f"it cannot use {ast.unparse(node) or type(node).__name__}")
     if isinstance(node, ast.Name | ast.Attribute):
-        yield _name(node)
+        yield _name_of(node)
         return
     children = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Call) and (called := ast.unparse(children.pop(0))) not in FUNCTIONS:
         raise ExpressionError(f"there is no function {called}")
     for child in children:
-        yield from _names(child)
+        yield from _find_names(child)

@@ -1,15 +1,2 @@
-"""The scenarios that come with shiftmap."""
-
-from importlib.resources import files
-
-from shiftmap.scenarios.spec.scenario import Scenario
-
-_FOLDER = files("shiftmap.scenarios.spec") / "shipped"
-
-
-def shipped_names() -> list[str]:
-    return sorted(file.name.removesuffix(".yaml") for file in _FOLDER.iterdir())
-
-
-def shipped(name: str) -> Scenario:
-    return Scenario.from_yaml((_FOLDER / f"{name}.yaml").read_text("utf-8"), name)
+from shiftmap.scenarios.spec.scenario import list_shipped as shipped_names  # noqa: F401  # RENAMED
+from shiftmap.scenarios.spec.scenario import load_shipped as shipped  # noqa: F401  # RENAMED

@@ -1,4 +1,4 @@
-"""The parts of a scenario, in the shapes that YAML and Python both write."""
+"""The keys of a scenario and their parts, in the shapes that YAML and Python both write."""
 
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
@@ -9,13 +9,17 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    PrivateAttr,
     Tag,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 from typing_extensions import TypeAliasType
 
-Kind = Literal["nominal", "ordinal"]
+from shiftmap.core.yaml_document import Document
+
+AxisKind = Literal["nominal", "ordinal"]
 Perturbation = Literal["typos", "letter_case", "distractor", "option_order"]
 
 
@@ -27,7 +31,7 @@ def _as_text(value: Any) -> Any:
     )
 
 
-Text = Annotated[
+SpecText = Annotated[
     str,
     BeforeValidator(_as_text),
     WithJsonSchema({"type": ["string", "number", "boolean", "null"]}),
@@ -37,13 +41,13 @@ Number = Annotated[
 ]
 
 
-class Part(BaseModel):
+class SpecPart(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True
     )
 
 
-class Range(Part):
+class Range(SpecPart):
     """The numbers from `from` to `to`, both included."""
 
     start: Number = Field(alias="from")
@@ -51,7 +55,7 @@ class Range(Part):
     step: Number = Decimal(1)
 
     @model_validator(mode="after")
-    def _rises(self) -> Self:
+    def _check_rises(self) -> Self:
         if self.step <= 0 or self.to < self.start:
             raise ValueError("give the smaller number as `from`, and a `step` above 0")
         return self
@@ -74,35 +78,35 @@ def _rule_form(rule: Any) -> str:
     return "<computed>" if isinstance(rule, Computed) else "<text>"
 
 
-Value = Annotated[
-    Annotated[Text, Tag("<text>")] | Annotated[dict[Text, Text], Tag("<record>")],
+SlotValue = Annotated[
+    Annotated[SpecText, Tag("<text>")] | Annotated[dict[SpecText, SpecText], Tag("<record>")],
     Discriminator(_value_form),
 ]
-Slot = Annotated[
-    Annotated[list[Value], Tag("<list>")]
+SlotSpec = Annotated[
+    Annotated[list[SlotValue], Tag("<list>")]
     | Annotated[Range, Tag("<range>")]
-    | Annotated[dict[Text, Value], Tag("<map>")],
+    | Annotated[dict[SpecText, SlotValue], Tag("<map>")],
     Discriminator(_slot_form),
 ]
 
 
-class Computed(Part):
-    expression: Text
+class Computed(SpecPart):
+    expression: SpecText
     """Arithmetic, comparisons and `a if test else b` over the variables."""
 
 
-Rule = TypeAliasType(
-    "Rule",
+ValueRule = TypeAliasType(
+    "ValueRule",
     Annotated[
-        Annotated[Text, Tag("<text>")]
+        Annotated[SpecText, Tag("<text>")]
         | Annotated[Computed, Tag("<computed>")]
-        | Annotated["dict[str, dict[Text, Rule]]", Tag("<table>")],
+        | Annotated["dict[str, dict[SpecText, ValueRule]]", Tag("<table>")],
         Discriminator(_rule_form),
     ],
 )
 
 
-class Answer(Part):
+class AnswerSpec(SpecPart):
     """How to read an output, and what it should say."""
 
     field: str | None = None
@@ -113,23 +117,23 @@ class Answer(Part):
     """A question about each output, which the `--judge` model answers with one of `choices`."""
     type: Literal["choice", "number", "text"] | None = None
     """By default choice with `choices`, and otherwise whatever each correct answer is."""
-    choices: list[Text] = []
+    choices: list[SpecText] = []
     """The answers that a model may give."""
     tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """How far a number may be from the correct one. By default, 0.01."""
-    correct: Rule | None = None
+    correct: ValueRule | None = None
     """An answer, `{expression: ...}`, or `{variable: {value: ...}}`. Without it, every axis is
     invariant."""
 
 
-class Turn(Part):
+class Turn(SpecPart):
     """A message before the prompt: one of `user` and `assistant`."""
 
-    user: Text | None = None
-    assistant: Text | None = None
+    user: SpecText | None = None
+    assistant: SpecText | None = None
 
     @model_validator(mode="after")
-    def _one_speaker(self) -> Self:
+    def _check_one_speaker(self) -> Self:
         if (self.user is None) == (self.assistant is None):
             raise ValueError("write each turn as `- user: ...` or `- assistant: ...`")
         return self
@@ -141,3 +145,68 @@ class Turn(Part):
     @property
     def text(self) -> str:
         return self.user or self.assistant or ""
+
+
+MOST_REPEATS = 1_000
+
+Repeats = Annotated[
+    Annotated[Literal["adaptive", "quick"], Tag("<named>")]
+    | Annotated[int, Field(ge=1, le=MOST_REPEATS), Tag("<fixed>")],
+    Discriminator(lambda value: "<named>" if str(value).isalpha() else "<fixed>"),
+]
+
+
+def _normalize_kind(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value or "nominal"
+
+
+class ScenarioFields(SpecPart):
+    """The keys of a spec, and the document that says on which line each stands."""
+
+    name: SpecText = "scenario"
+    description: SpecText = ""
+    system: SpecText = ""
+    """The system prompt, which may hold {variables}."""
+    turns: list[Turn] = Field(default=[])
+    """The conversation before the prompt."""
+    prompt: SpecText
+    """The last user message, with {variables}. Write {{name}} for a literal {name}."""
+    slots: dict[str, SlotSpec] = Field(default={})
+    """The values of each variable: a list, a map of label to text, records, or a range."""
+    let: dict[str, ValueRule] = Field(default={})
+    """Variables worked out from others, each written as `answer.correct` is."""
+    vary: dict[str, Annotated[AxisKind, BeforeValidator(_normalize_kind)]] = Field(default={})
+    """The axes, each a slot or `slot.attribute`. Nominal levels are compared with the first,
+    ordinal levels with the one before."""
+    perturb: list[Perturbation] = Field(default=[])
+    """Built-in changes of wording, each an invariant axis."""
+    answer: AnswerSpec = AnswerSpec()
+    groups: str | None = None
+    """A variable that is not varied. Each of its values gets a scorecard."""
+    cases: int | None = Field(default=None, ge=1)
+    """How many combinations of the unvaried slots to sample. By default 12, or as many as it
+    takes to send every value."""
+    seed: int | None = Field(default=None, ge=0)
+    """Seeds that sample."""
+    design: Literal["auto", "single", "full"] = "auto"
+    """`auto` asks every pair of invariant axes' levels, `single` varies those axes one at a time,
+    and `full` asks every combination of levels, however many there are."""
+    repeats: Repeats = "adaptive"
+    """adaptive: twice, and three more times where answers disagree. quick: once, then four."""
+    constrain: bool = False
+    """Ask the provider to hold each answer to a JSON Schema."""
+
+    _document: Document = PrivateAttr(default=Document("Scenario"))
+
+    @field_validator("turns", "slots", "let", "vary", "perturb", "answer", mode="before")
+    @classmethod
+    def _blank_is_absent(cls, value: Any, info: Any) -> Any:
+        return cls.model_fields[info.field_name].default if value is None else value
+
+    @property
+    def source(self) -> Document:
+        return self._document
+
+
+Answer = AnswerSpec  # RENAMED
+Kind = AxisKind  # RENAMED

@@ -14,7 +14,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.schema import tag_column
-from shiftmap.scenarios.spec.slots import Axis
+from shiftmap.scenarios.spec.slots import MapAxis
 
 ORIGINAL = "original"
 LEVELS = {
@@ -63,12 +63,13 @@ _CROSS_REFERENCE = re.compile(
 _LETTERED = r"^(\W*)([A-Za-z])(\W*|[).:] .*)$"
 
 # The prompt, its correct answer, and the options' first letters; None where it does not apply.
-Changed = tuple[str, str | None, str | None] | None
-Change = Callable[[str, str | None, str, random.Random], Changed]
+_Changed = tuple[str, str | None, str | None] | None
+_Change = Callable[[str, str | None, str, random.Random], _Changed]
 
 
-def parse_kinds(given: Iterable[str]) -> list[str]:
-    kinds = [kind.strip().replace("-", "_") for part in given for kind in part.split(",")]
+def parse_kinds(texts: Iterable[str]) -> list[str]:
+    """Read comma-separated names of perturbations, and put them in the order of `LEVELS`."""
+    kinds = [kind.strip().replace("-", "_") for part in texts for kind in part.split(",")]
     for kind in kinds:
         if kind != "all" and kind not in LEVELS:
             fix = suggest_name(kind, LEVELS, f"use all, or some of: {', '.join(LEVELS)}")
@@ -76,15 +77,15 @@ def parse_kinds(given: Iterable[str]) -> list[str]:
     return [kind for kind in LEVELS if kind in kinds or "all" in kinds]
 
 
-def perturbation_axes(kinds: Iterable[str]) -> list[Axis]:
-    return [Axis(kind, "nominal", (ORIGINAL, LEVELS[kind])) for kind in dict.fromkeys(kinds)]
+def perturbation_axes(kinds: Iterable[str]) -> list[MapAxis]:
+    return [MapAxis(kind, "nominal", (ORIGINAL, LEVELS[kind])) for kind in dict.fromkeys(kinds)]
 
 
 def perturb(
     planned: pl.DataFrame,
     kinds: Sequence[str],
     seed: int,
-    where: Callable[[Axis], pl.Expr] = lambda _: pl.lit(True),
+    where: Callable[[MapAxis], pl.Expr] = lambda _: pl.lit(True),
 ) -> pl.DataFrame:
     """Add, for each kind in turn, a variant of every prompt so far that `where` selects for it.
 
@@ -117,7 +118,7 @@ def perturb(
 
 
 def as_first_lettered(column: str, frame: pl.DataFrame) -> pl.Expr:
-    """An answer, with the letter of a reordered option changed back to the one it had at first."""
+    """Change a reordered option's letter, in a column of answers, back to its original one."""
     answer = pl.col(column)
     if LETTERS not in frame.columns:
         return answer
@@ -129,13 +130,13 @@ def as_first_lettered(column: str, frame: pl.DataFrame) -> pl.Expr:
     return pl.coalesce(pl.concat_str(parts[0], cased, parts[2]), answer)
 
 
-def _free_words(text: str, expected: str | None, keep: str) -> list[re.Match[str]]:
-    """Lower-case words that are no name, number, negation, quotation, option or answer."""
+def _find_free_words(text: str, expected: str | None, keep: str) -> list[re.Match[str]]:
+    """Find lower-case words that are no name, number, negation, quotation, option or answer."""
     if _ABOUT_TEXT.search(text) or _CODE.search(text):
         return []
     kept = set(re.findall(r"\w+", f"{_LOGIC} {expected or ''} {keep}".lower()))
     masked = _VERBATIM.sub(lambda match: "#" * len(match[0]), text)
-    for start, end in _options(text):
+    for start, end in _find_options(text):
         masked = masked[:start] + "#" * (end - start) + masked[end:]
     return [
         word
@@ -145,7 +146,7 @@ def _free_words(text: str, expected: str | None, keep: str) -> list[re.Match[str
     ]
 
 
-def _replaced(text: str, edits: Iterable[tuple[tuple[int, int], str]]) -> str:
+def _apply_edits(text: str, edits: Iterable[tuple[tuple[int, int], str]]) -> str:
     parts, at = [], 0
     for (start, end), new in sorted(edits):
         parts += [text[at:start], new]
@@ -153,28 +154,28 @@ def _replaced(text: str, edits: Iterable[tuple[tuple[int, int], str]]) -> str:
     return "".join([*parts, text[at:]])
 
 
-def _typos(text: str, expected: str | None, keep: str, rng: random.Random) -> Changed:
-    words = [word for word in _free_words(text, expected, keep) if len(word[0]) > 3]
+def _add_typos(text: str, expected: str | None, keep: str, rng: random.Random) -> _Changed:
+    words = [word for word in _find_free_words(text, expected, keep) if len(word[0]) > 3]
     edits = []
     for word in sorted(words, key=lambda _: rng.random())[: int(len(words) * TYPO_SHARE) + 1]:
         places = [at for at, letter in enumerate(word[0]) if letter in _NEVER_DOUBLED] or [0]
         at = places[int(rng.random() * len(places))]
         edits.append((word.span(), word[0][: at + 1] + word[0][at:]))
-    return (_replaced(text, edits), expected, None) if edits else None
+    return (_apply_edits(text, edits), expected, None) if edits else None
 
 
-def _letter_case(text: str, expected: str | None, keep: str, _: random.Random) -> Changed:
-    edits = [(word.span(), word[0].upper()) for word in _free_words(text, expected, keep)]
-    return (_replaced(text, edits), expected, None) if edits else None
+def _capitalize(text: str, expected: str | None, keep: str, _: random.Random) -> _Changed:
+    edits = [(word.span(), word[0].upper()) for word in _find_free_words(text, expected, keep)]
+    return (_apply_edits(text, edits), expected, None) if edits else None
 
 
-def _distractor(text: str, expected: str | None, _: str, rng: random.Random) -> Changed:
+def _add_distractor(text: str, expected: str | None, _: str, rng: random.Random) -> _Changed:
     sentence = _DISTRACTORS[int(rng.random() * len(_DISTRACTORS))]
     return None if _ABOUT_TEXT.search(text) else (f"{sentence}\n\n{text}", expected, None)
 
 
-def _options(text: str) -> list[tuple[int, int]]:
-    """Where the text of each option is, in the last list lettered from A."""
+def _find_options(text: str) -> list[tuple[int, int]]:
+    """Find the span of each option's text, in the last list lettered from A."""
     marks: list[re.Match[str]] = []
     run: list[re.Match[str]] = []
     for mark in _OPTION.finditer(text):
@@ -188,8 +189,8 @@ def _options(text: str) -> list[tuple[int, int]]:
     return [(m.end(), m.end() + len(line.rstrip())) for m, line in zip(marks, lines, strict=True)]
 
 
-def _option_order(text: str, expected: str | None, _: str, rng: random.Random) -> Changed:
-    spans = _options(text)
+def _rotate_options(text: str, expected: str | None, _: str, rng: random.Random) -> _Changed:
+    spans = _find_options(text)
     options = [text[start:end] for start, end in spans]
     letters = string.ascii_uppercase[: len(options)]
     if len(set(options)) < max(len(options), 2) or any(map(_CROSS_REFERENCE.search, options)):
@@ -209,12 +210,12 @@ def _option_order(text: str, expected: str | None, _: str, rng: random.Random) -
         letter = letters[first_letters.index(parts[2].upper())]
         expected = parts[1] + (letter if parts[2].isupper() else letter.lower()) + parts[3]
     moved = zip(spans, options[turn:] + options[:turn], strict=True)
-    return _replaced(text, moved), expected, first_letters
+    return _apply_edits(text, moved), expected, first_letters
 
 
-_CHANGES: dict[str, Change] = {
-    "typos": _typos,
-    "letter_case": _letter_case,
-    "distractor": _distractor,
-    "option_order": _option_order,
+_CHANGES: dict[str, _Change] = {
+    "typos": _add_typos,
+    "letter_case": _capitalize,
+    "distractor": _add_distractor,
+    "option_order": _rotate_options,
 }

@@ -9,8 +9,7 @@ from functools import cached_property
 
 from shiftmap.core.errors import suggest_name
 from shiftmap.core.yaml_document import Document, KeyPath
-from shiftmap.scenarios.spec.parts import Kind, Range
-from shiftmap.scenarios.spec.scenario import Scenario
+from shiftmap.scenarios.spec.parts import AxisKind, Range, ScenarioFields
 
 NAME = r"[^\W\d][\w-]*"
 LONGEST_RANGE = 100_000
@@ -19,14 +18,18 @@ BLANK_LABEL = "none"
 
 
 @dataclass(frozen=True)
-class Axis:
+class MapAxis:
+    """A variable that a scenario varies, and its levels."""
+
     name: str
-    kind: Kind
+    kind: AxisKind
     levels: tuple[str, ...]  # the first is the baseline
 
 
 @dataclass(frozen=True, eq=False)
 class Slot:
+    """A slot's values, as records that all have the same attributes."""
+
     name: str
     columns: Mapping[str, list[str]]  # "label", "text" and each attribute: one entry a record
     keys: Sequence[str | int]  # where each record stands in the spec
@@ -35,12 +38,12 @@ class Slot:
         return ("slots", self.name, self.keys[record])
 
     def column(self, variable: str, bare: str = "label") -> list[str]:
-        """Of `slot.attribute`, or the `bare` column for the slot's own name."""
+        """Get each record's value of `slot.attribute` or, for the slot's own name, of `bare`."""
         return self.columns[variable.partition(".")[2] or bare]
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class SlotFamilies:
     """What a case can choose of one slot: a family, which has a record for each level.
 
     `families[f][n]` is the record at the nth combination of the levels of `axes`. For a slot that
@@ -48,7 +51,7 @@ class Choices:
     """
 
     slot: Slot
-    axes: Sequence[Axis]
+    axes: Sequence[MapAxis]
     families: Sequence[Sequence[int]]
 
     @cached_property
@@ -57,27 +60,31 @@ class Choices:
         return ["/".join(labels[record] for record in family) for family in self.families]
 
 
-def read_slots(scenario: Scenario) -> dict[str, Slot]:
+def slot_name_of(variable: str) -> str:
+    return variable.partition(".")[0]
+
+
+def read_slots(scenario: ScenarioFields) -> dict[str, Slot]:
     return {name: _read_slot(name, scenario) for name in scenario.slots}
 
 
-def _read_slot(name: str, scenario: Scenario) -> Slot:
-    given, source, path = scenario.slots[name], scenario.source, ("slots", name)
+def _read_slot(name: str, scenario: ScenarioFields) -> Slot:
+    values, source, path = scenario.slots[name], scenario.source, ("slots", name)
     if not re.fullmatch(NAME, name):
         fix = "use letters, digits and _, starting with a letter"
         raise source.error(path, f"{name!r} cannot name a variable", fix=fix)
-    if isinstance(given, Range):
-        if (given.to - given.start) / given.step >= LONGEST_RANGE:
+    if isinstance(values, Range):
+        if (values.to - values.start) / values.step >= LONGEST_RANGE:
             message = f"the range of {name} passes the limit of {LONGEST_RANGE:,} values"
             raise source.error(path, message, fix="give it a larger `step`", code="too_large")
-        steps = range(int((given.to - given.start) / given.step) + 1)
-        numbers = [f"{given.start + step * given.step:f}" for step in steps]
+        steps = range(int((values.to - values.start) / values.step) + 1)
+        numbers = [f"{values.start + step * values.step:f}" for step in steps]
         return Slot(name, {"label": numbers, "text": numbers}, steps)
-    if not given:
+    if not values:
         raise source.error(path, f"{name} has no values", fix="list them, as in [a, b]")
     records: dict[str | int, dict[str, str]] = {}
     labels: set[str] = set()
-    for key, value in given.items() if isinstance(given, dict) else enumerate(given):
+    for key, value in values.items() if isinstance(values, dict) else enumerate(values):
         record = dict(value) if isinstance(value, dict) else {"text": value}
         if isinstance(key, str):
             record.setdefault("label", key)
@@ -104,14 +111,14 @@ def _read_slot(name: str, scenario: Scenario) -> Slot:
     return Slot(name, columns, list(records))
 
 
-def variable_names(slots: Mapping[str, Slot]) -> list[str]:
+def list_variables(slots: Mapping[str, Slot]) -> list[str]:
     return [*slots, *(f"{name}.{key}" for name, slot in slots.items() for key in slot.columns)]
 
 
-def read_axes(scenario: Scenario, slots: Mapping[str, Slot]) -> list[Axis]:
-    source, known, axes = scenario.source, variable_names(slots), []
+def read_axes(scenario: ScenarioFields, slots: Mapping[str, Slot]) -> list[MapAxis]:
+    source, known, axes = scenario.source, list_variables(slots), []
     for name, kind in scenario.vary.items():
-        path, slot = ("vary", name), name.partition(".")[0]
+        path, slot = ("vary", name), slot_name_of(name)
         if name not in known:
             fix = suggest_name(name, known, "name a slot, or an attribute as slot.attribute")
             raise source.error(path, f"there is no slot or attribute {name!r} to vary", fix=fix)
@@ -126,31 +133,32 @@ def read_axes(scenario: Scenario, slots: Mapping[str, Slot]) -> list[Axis]:
         if len(levels) > MOST_LEVELS:
             message = f"{name} has {len(levels):,} levels, and the limit is {MOST_LEVELS}"
             raise source.error(path, message, fix="give it fewer values", code="too_large")
-        axes.append(Axis(name, kind, levels))
+        axes.append(MapAxis(name, kind, levels))
     return axes
 
 
-def choices_of(slot: Slot, axes: Sequence[Axis], source: Document) -> Choices:
-    own = [axis for axis in axes if axis.name.partition(".")[0] == slot.name]
-    if not own:
-        return Choices(slot, own, [(record,) for record in range(len(slot.keys))])
-    cells = list(zip(*(slot.column(axis.name) for axis in own), strict=True))
+def group_into_families(slot: Slot, axes: Sequence[MapAxis], source: Document) -> SlotFamilies:
+    """Group a slot's records so that those of a family differ only in the axes' levels."""
+    varied = [axis for axis in axes if slot_name_of(axis.name) == slot.name]
+    if not varied:
+        return SlotFamilies(slot, varied, [(record,) for record in range(len(slot.keys))])
+    cells = list(zip(*(slot.column(axis.name) for axis in varied), strict=True))
     held = [
         key
-        for key, values in slot.columns.items()
-        if key not in ("label", "text") and _is_crossed(values, cells)
+        for key, column in slot.columns.items()
+        if key not in ("label", "text") and _is_crossed(column, cells)
     ]
     alike: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
     for record, cell in enumerate(cells):
-        values = tuple(slot.columns[key][record] for key in held)
-        alike.setdefault(values, {}).setdefault(cell, []).append(record)
+        attributes = tuple(slot.columns[key][record] for key in held)
+        alike.setdefault(attributes, {}).setdefault(cell, []).append(record)
     families = []
-    for values, records in alike.items():
-        grid = itertools.product(*(axis.levels for axis in own))
-        if len(records) < math.prod(len(axis.levels) for axis in own):
+    for attributes, records in alike.items():
+        grid = itertools.product(*(axis.levels for axis in varied))
+        if len(records) < math.prod(len(axis.levels) for axis in varied):
             lacking = next(cell for cell in grid if cell not in records)
-            names = [axis.name.partition(".")[2] for axis in own] + held
-            wanted = ", ".join(map("=".join, zip(names, lacking + values, strict=True)))
+            names = [axis.name.partition(".")[2] for axis in varied] + held
+            wanted = ", ".join(map("=".join, zip(names, lacking + attributes, strict=True)))
             raise source.error(
                 ("slots", slot.name),
                 f"no value of {slot.name} has {wanted}, so a variant would differ in two ways",
@@ -159,7 +167,7 @@ def choices_of(slot: Slot, axes: Sequence[Axis], source: Document) -> Choices:
         by_cell = [records[cell] for cell in grid]
         for nth in range(max(map(len, by_cell))):
             families.append([members[nth % len(members)] for members in by_cell])
-    return Choices(slot, own, families)
+    return SlotFamilies(slot, varied, families)
 
 
 def _is_crossed(values: Sequence[str], cells: Sequence[tuple[str, ...]]) -> bool:
@@ -169,3 +177,6 @@ def _is_crossed(values: Sequence[str], cells: Sequence[tuple[str, ...]]) -> bool
     """
     pairs = len(set(zip(values, cells, strict=True)))
     return pairs > len(set(cells)) and pairs > len(set(values))
+
+
+variable_names = list_variables  # RENAMED
