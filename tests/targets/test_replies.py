@@ -239,3 +239,15 @@ def test_a_prompt_that_an_old_ollama_cuts_is_a_failed_call(server, failure):
     server.reply(ollama_reply("4") | {"prompt_eval_count": 1024})
     server.reply({"models": [{"name": "m:latest", "context_length": 1024}]})
     assert "cut the prompt to 1,024 tokens" in str(failure("ollama:m"))
+
+
+@each_kind
+@pytest.mark.parametrize("count", ["many", [30], {"text": 30}])
+def test_a_token_count_that_is_no_number_loses_no_answer(kind, count, server, ask):
+    body = KINDS[kind].reply("四 4")
+    counts = body.get("usage") or body.get("usageMetadata") or body
+    (name,) = (name for name in counts if counts[name] in (10, 30))  # the tokens that were sent
+    counts[name] = count
+    server.reply(body)
+    reply = ask(f"{kind}:m,input_price=1,output_price=10")
+    assert (reply.text, reply.input_tokens, reply.cost) == ("四 4", None, None)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from shiftmap.core.target import CallError, Finish, Request
@@ -46,6 +47,26 @@ def read_finish(reason: str | None, endings: Mapping[str, Ending], text: str) ->
     if ending == "suspended":
         raise CallError(f"the provider has limited or disabled this account ({reason})", "fatal")
     return ending
+
+
+def drop_unreadable_usage(content: bytes, field: str) -> bytes:
+    """Take the usage out of a reply's JSON if a token count in it is no whole number.
+
+    The Google and AWS SDKs would refuse the whole reply, and with it an answer that is paid for.
+    """
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        reply = json.loads(content)
+        if not isinstance(reply[field], dict) or _has_unreadable_count(reply[field]):
+            return json.dumps(reply | {field: {}}).encode()
+    return content
+
+
+def _has_unreadable_count(usage: Any, name: str = "") -> bool:
+    if name.lower().endswith(("tokens", "tokencount")):
+        return usage is not None and not re.fullmatch(r"[0-9]+(\.0)?", str(usage))
+    if isinstance(usage, dict):
+        return any(_has_unreadable_count(member, key) for key, member in usage.items())
+    return isinstance(usage, list) and any(map(_has_unreadable_count, usage))
 
 
 def write_answer(text: str, tool_calls: Sequence[tuple[str, Any]]) -> str:

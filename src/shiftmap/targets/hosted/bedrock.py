@@ -17,7 +17,7 @@ from shiftmap.targets.hosted.provider import (
     first_set,
 )
 from shiftmap.targets.prices import Usage
-from shiftmap.targets.replies import Ending, read_finish, write_answer
+from shiftmap.targets.replies import Ending, drop_unreadable_usage, read_finish, write_answer
 from shiftmap.targets.threads import Threads
 
 # botocore would give up after a minute, on an answer that is still paid for.
@@ -83,9 +83,10 @@ class Bedrock(Provider):
         self._known = client.meta.service_model.operation_model("Converse").input_shape.members
         self._threads = resources.enter_context(closing(Threads()))
 
-    def _check_response(self, response_dict: Mapping[str, Any], **_: object) -> None:
+    def _check_response(self, response_dict: dict[str, Any], **_: object) -> None:
         if response_dict["status_code"] == 200:
             self.check_address(response_dict["headers"], response_dict["body"])
+            response_dict["body"] = drop_unreadable_usage(response_dict["body"], "usage")
 
     async def call(self, request: Request) -> Answer:
         reply = await self._threads.run(partial(self._client.converse, **self._fields(request)))

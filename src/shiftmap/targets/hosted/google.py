@@ -10,7 +10,7 @@ from shiftmap.core.errors import Error, import_extra
 from shiftmap.core.target import CallError, Request
 from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Answer, Provider, first_set
 from shiftmap.targets.prices import Usage
-from shiftmap.targets.replies import Ending, read_finish, write_answer
+from shiftmap.targets.replies import Ending, drop_unreadable_usage, read_finish, write_answer
 from shiftmap.targets.spec import Spec
 from shiftmap.targets.threads import Threads
 
@@ -59,29 +59,39 @@ class Google(Provider):
 
     async def connect(self, resources: AsyncExitStack) -> None:
         genai = import_extra("google.genai", extra="google", needed_for=self.spec.name)
-        import httpx2
-
         self._types = genai.types
         self._check_extra()
-        # Its own aiohttp session would retry a dropped connection, whatever the retry options.
-        http = httpx2.AsyncClient(
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            params=self.query,
-            event_hooks={"response": [self._check_response]},
-        )
         options = genai.types.HttpOptions(
             base_url=self.url if self.has_given_url else None,
             headers=self.headers,
-            httpx_async_client=await resources.enter_async_context(http),
+            httpx_async_client=await resources.enter_async_context(self._make_http_client()),
         )
         sign_in = await self._credentials()
         client = genai.Client(vertexai=self._vertex, http_options=options, **sign_in)
         self._client = resources.enter_context(closing(client))
 
-    async def _check_response(self, response: Any) -> None:
-        if response.status_code == 200:
-            self.check_address(response.headers, await response.aread())
+    def _make_http_client(self) -> Any:
+        """Make a client for the SDK, whose own would retry a dropped connection unasked."""
+        import httpx2
+
+        check_address = self.check_address
+
+        class CheckingClient(httpx2.AsyncClient):
+            async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+                response = await super().send(request, **options)
+                if response.status_code != 200:
+                    return response
+                check_address(response.headers, await response.aread())
+                content = drop_unreadable_usage(response.content, "usageMetadata")
+                if content is response.content:
+                    return response
+                return httpx2.Response(200, content=content, request=request)
+
+        return CheckingClient(
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+            params=self.query,
+        )
 
     async def _credentials(self) -> dict[str, Any]:
         key = self.read_key(required=self.is_own_host and not self._vertex)
