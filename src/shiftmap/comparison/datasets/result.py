@@ -1,19 +1,37 @@
-"""The result of running a dataset: each run by itself, and any comparison between them."""
+"""The result of running a dataset, and its report: each run, and any comparison between them."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
-from shiftmap.comparison.datasets import sections as runs_layout
-from shiftmap.comparison.result import Comparison, Comparisons, Scale
+from shiftmap.comparison.findings import Scale
+from shiftmap.comparison.result import Comparison, Comparisons
+from shiftmap.comparison.sections.words import FLAG_REASONS, format_score
 from shiftmap.core.run import Notice, RunStatus
-from shiftmap.report.blocks import Block
+from shiftmap.report.blocks import (
+    DETAIL,
+    RIGHT_OR_WRONG,
+    TERMINAL,
+    Block,
+    Cell,
+    Headline,
+    Key,
+    Note,
+    Table,
+    TableColumn,
+    lay_out,
+)
+from shiftmap.report.evidence import tag_facet
 from shiftmap.report.gate import RATES, WHOLE, slice_groups
 from shiftmap.report.result import Check, Model, Result, Scope, Verdict
+from shiftmap.report.wording import calls_made, count, dollars, excerpt, listing, number, shown_name
+
+NOTHING_TO_GATE = "one run has nothing to be compared with; add --against REF or --require EXPR"
 
 
-class Part(Model):
+class ScoreSummary(Model):
     """The score of some items, each the mean of its repeats."""
 
     items: int
@@ -24,12 +42,14 @@ class Part(Model):
     )
 
 
-class RunSlice(Part):
+class RunSlice(ScoreSummary):
     column: str
     value: str
 
 
-class RunSummary(Part):
+class RunSummary(ScoreSummary):
+    """One run by itself: its score, its calls and what they cost."""
+
     id: int | None
     label: str
     target: str | None
@@ -68,35 +88,35 @@ class DatasetRuns(Result):
         return self.comparison.verdict if self.comparison else None
 
     def blocks(self) -> list[Block]:
-        return runs_layout.blocks(self)
+        return lay_out(self, [_show_verdict, _show_runs, _show_warnings, _show_scores])
 
     def checks(self) -> list[Check]:
-        found = self.comparison.checks() if self.comparison else []
+        checks = self.comparison.checks() if self.comparison else []
         # A comparison knows better what unreadable answers mean: on one side alone, a finding.
-        found += [
+        checks += [
             Check(name=run.label, status="unusable", reason=run.unusable.message)
             for run in self.runs
             if run.unusable and (run.status == "running" or not self.comparison)
         ]
-        if not found:
+        if not checks:
             status: Literal["passed", "undecided"] = "passed"
             reason = "the run is usable"
             if not self.has_requirements:
-                status, reason = "undecided", runs_layout.NOTHING_TO_GATE
-            found.append(Check(name="overall", status=status, reason=reason))
-        return found
+                status, reason = "undecided", NOTHING_TO_GATE
+            checks.append(Check(name="overall", status=status, reason=reason))
+        return checks
 
     def scopes(self) -> list[Scope]:
         if self.comparison:
             return self.comparison.scopes()
-        return [scope for run in self.runs for scope in _scopes(run)]
+        return [scope for run in self.runs for scope in _scopes_of(run)]
 
 
-def _scopes(run: RunSummary) -> list[Scope]:
+def _scopes_of(run: RunSummary) -> list[Scope]:
     scored = () if run.scale.graded else ("accuracy", "score")
     shares = frozenset({"error_rate", *RATES, *scored})
 
-    def scope(subject: str, groups: tuple[str, ...], part: Part, **more: Any) -> Scope:
+    def make_scope(subject: str, groups: tuple[str, ...], part: ScoreSummary, **more: Any) -> Scope:
         score = None if run.unusable else part.score
         quantities = {"accuracy": score, "score": score, "items": part.items, **more}
         # Known names, so that they read as unmeasured and not as misspelt.
@@ -107,8 +127,120 @@ def _scopes(run: RunSummary) -> list[Scope]:
     whole = {"flaky": run.flaky, "items": run.scored, **run.means}
     whole["errors"] = run.errors + run.scorer_errors
     whole["error_rate"] = run.errors / run.calls if run.calls else None
-    found = [scope(run.label, (WHOLE,), run, **whole)]
-    for it in run.slices:
-        groups = slice_groups(it.column, it.value)
-        found.append(scope(f"{run.label}, {groups[0]}", groups, it))
-    return found
+    scopes = [make_scope(run.label, (WHOLE,), run, **whole)]
+    for part in run.slices:
+        groups = slice_groups(part.column, part.value)
+        scopes.append(make_scope(f"{run.label}, {groups[0]}", groups, part))
+    return scopes
+
+
+def _show_verdict(result: DatasetRuns) -> list[Block]:
+    if not result.comparison:
+        return [_write_headline(result)]
+    runs, blocks = result.runs, result.comparison.blocks()
+    if len(runs) <= 2 and any((run.errors + run.scorer_errors) * 2 > run.calls for run in runs):
+        return blocks[:1]  # scores of the few calls that were answered would mislead
+    return blocks
+
+
+def _write_headline(result: DatasetRuns) -> Headline:
+    run = next((run for run in result.runs if run.unusable), result.runs[0])
+    if not _shows_score(run) and run.unusable:
+        return Headline(f"No score: {run.unusable.message}", "unknown")
+    if run.score is None:
+        answers = count(run.calls - run.errors, "answer")
+        text = f"{_name_of(run)} gave {answers}, which are stored but not scored."
+        return Headline(text, "unknown")
+    text = (
+        f"{_name_of(run)} scores {format_score(run.scale, run.score)} on"
+        f" {count(run.scored, 'item')} (95% interval {_format_range(run, run.interval)})"
+    )
+    if run.bounds is None:
+        return Headline(f"{text}.")
+    causes = [f"{run.errors:,} of {count(run.calls, 'call')} failed"] if run.errors else []
+    if run.scorer_errors:
+        causes.append(f"the scorer failed on {count(run.scorer_errors, 'answer')}")
+    text += f", but {' and '.join(causes)}: with them, {_format_range(run, run.bounds)}."
+    return Headline(text, "unknown")
+
+
+def _show_runs(result: DatasetRuns) -> Iterator[Block]:
+    def format_latency(run: RunSummary) -> str:
+        latency = run.means.get("latency")
+        return "" if latency is None else f"{number(round(latency, 3))} s"
+
+    def count_failed(run: RunSummary) -> Cell:
+        return Cell(f"{run.errors:,}", "bad" if run.errors else "plain")
+
+    columns: list[TableColumn[RunSummary]] = [
+        TableColumn("Run", lambda run: "" if run.id is None else str(run.id), numeric=True),
+        TableColumn("Target", _name_of),
+        TableColumn("Calls", lambda run: calls_made(run.calls, run.planned_calls), numeric=True),
+        TableColumn("Failed", count_failed, numeric=True),
+        TableColumn("Latency", format_latency, numeric=True),
+        TableColumn("Cost", lambda run: dollars(run.cost), numeric=True),
+        TableColumn("Served by", lambda run: excerpt(listing(run.served_models, 2), 40)),
+    ]
+    yield from Table.of(result.runs, columns)
+    for run in result.runs:
+        for message, calls in run.failures.items():
+            yield Note(f"{count(calls, 'call')} of {_name_of(run)}: {excerpt(message, 160)}", "bad")
+
+
+def _show_warnings(result: DatasetRuns) -> Iterator[Block]:
+    """Give the warnings that the comparison or the headline has not given already."""
+    for notice in result.warnings:
+        if result.comparison:
+            is_told = notice in result.comparison.warnings
+        else:
+            is_told = notice.message in _write_headline(result).text
+        if not is_told:
+            yield Note(notice.message, "unknown")
+
+
+def _show_scores(result: DatasetRuns) -> Iterator[Block]:
+    """Break down each run's score, where there is no comparison to do so."""
+    if result.comparison:
+        return
+    for run in filter(_shows_score, result.runs):
+        for flag, answers in run.flags.items():
+            text = f"{count(answers, 'answer')}: {FLAG_REASONS[flag]}."
+            yield Note(text, link={"flag_a": [flag]})
+        if run.flaky:
+            text = f"Repeats disagree on {count(run.flaky, 'item')}."
+            yield Note(text, link={"outcome": ["flaky"]})
+        if run.score is not None:
+            yield from _tabulate_slices(run)
+    scale = result.runs[0].scale
+    yield Key(
+        titles={"outcome": "Outcome", "flag_a": "Flag"},
+        badges={"outcome": {"wrong": "bad", "error": "bad", "flaky": "unknown", "right": "good"}},
+        scores={} if scale.graded or scale.lower_is_better else RIGHT_OR_WRONG,
+    )
+
+
+def _tabulate_slices(run: RunSummary) -> list[Table]:
+    def name_slice(part: RunSlice) -> Cell:
+        link = {tag_facet(part.column): [part.value]}
+        return Cell(excerpt(f"{part.column}={part.value}", 60), link=link)
+
+    columns: list[TableColumn[RunSlice]] = [
+        TableColumn("Slice", name_slice),
+        TableColumn("Items", lambda part: f"{part.items:,}", numeric=True),
+        TableColumn("Score", lambda part: format_score(run.scale, part.score), numeric=True),
+        TableColumn("95% interval", lambda part: _format_range(run, part.interval), numeric=True),
+    ]
+    return Table.of(run.slices, columns, {TERMINAL: 6, DETAIL: 100}, title="Slices, worst first")
+
+
+def _shows_score(run: RunSummary) -> bool:
+    """A run that left out most items still has a score on the rest, beside that warning."""
+    return run.unusable is None or run.unusable.code == "most_left_out"
+
+
+def _name_of(run: RunSummary) -> str:
+    return shown_name(run.label, run.simulated)
+
+
+def _format_range(run: RunSummary, ends: tuple[float, float] | None) -> str:
+    return " to ".join(format_score(run.scale, end) for end in ends or ())

@@ -13,7 +13,7 @@ from shiftmap.report.wording import count, dollars, percent
 FINISH = "The same command without --stop-early finishes it."
 
 
-class Record(Model):
+class EarlyStopRecord(Model):
     """How a run was tested, kept as its `spec`, so that its verdict never needs the store."""
 
     alpha: float
@@ -38,12 +38,13 @@ class Record(Model):
 
     @classmethod
     def of(cls, info: Provenance) -> Self | None:
-        kept = info.kind == "dataset" and info.status != "running"
-        return cls.model_validate_json(info.spec) if kept and info.spec else None
+        """Read a run's record, if it is a finished dataset run that has one."""
+        is_kept = info.kind == "dataset" and info.status != "running"
+        return cls.model_validate_json(info.spec) if is_kept and info.spec else None
 
 
 class Stopping(Model):
-    """Of a comparison whose candidate was run with --stop-early."""
+    """How far a comparison with --stop-early went, and what that saved."""
 
     stopped: bool = Field(description="Some items were not asked, or not tested.")
     settled: bool = Field(description="The sequential test reached its threshold.")
@@ -98,14 +99,14 @@ class Outlook(Model):
             return
         enough = self.items >= self.items_needed
         yield Note(
-            f"{self._flips()}, so a verdict at a {100 * self.margin:g}-point margin needs about"
-            f" {count(self.items_needed, 'item')}; there are {self.items:,}."
-            + ("" if enough else f" {self._advice()}"),
+            f"{self._describe_flip_rate()}, so a verdict at a {100 * self.margin:g}-point"
+            f" margin needs about {count(self.items_needed, 'item')}; there are {self.items:,}."
+            + ("" if enough else f" {self._advise()}"),
             "plain" if enough else "unknown",
         )
-        yield Note(f"With --stop-early: {self._early()}")
+        yield Note(f"With --stop-early: {self._describe_early_stop()}")
 
-    def _flips(self) -> str:
+    def _describe_flip_rate(self) -> str:
         if self.flip_rate:
             return f"Stored versions differ on {percent(self.flip_rate)} of items"
         if self.repeat_flip_rate:
@@ -113,7 +114,7 @@ class Outlook(Model):
             return f"Stored repeats differ on {flips} of items (a new version will on more)"
         return f"No stored runs give a flip rate; say {percent(self.assumed_flip_rate, 0)} of items"
 
-    def _advice(self) -> str:
+    def _advise(self) -> str:
         if self.repeats_needed:
             return (
                 f"--repeats {self.repeats_needed} on both sides would do, though more items do it"
@@ -123,7 +124,7 @@ class Outlook(Model):
             return "Add items. Whether repeats would help shows once a version is stored twice."
         return "Add items, or widen --margin: more repeats would not be enough."
 
-    def _early(self) -> str:
+    def _describe_early_stop(self) -> str:
         if self.items < (self.items_to_stop_early or 0):
             return (
                 "a large change stops it soon, but expect little saving otherwise with under"
@@ -131,3 +132,6 @@ class Outlook(Model):
             )
         skipped = f", skipping half of {count(self.stable_items, 'stable item')}"
         return f"it should stop before the items run out{skipped if self.stable_items else ''}."
+
+
+Record = EarlyStopRecord  # RENAMED

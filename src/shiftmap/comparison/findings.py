@@ -1,0 +1,252 @@
+"""What a comparison finds. Scores and changes are in the scores' own units."""
+
+import math
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from shiftmap.comparison.early_stop.result import Stopping
+from shiftmap.core.run import Notice
+from shiftmap.report.result import Model, PValue, Result, Verdict
+
+ChangeKind = Literal["answer", "format", "no_answer", "flaky", "error"]
+
+
+class Scale(Model):
+    """The range of the scores, and which way is good."""
+
+    low: float
+    high: float
+    graded: bool = Field(description="False for pass/fail scores.")
+    inferred: bool
+    lower_is_better: bool
+    direction_reason: str | None = Field(
+        default=None, description="Why that way is good; null if higher is merely assumed to be."
+    )
+    typical: float | None = Field(
+        default=None, description="A's typical score, for scores with no natural bounds; else null."
+    )
+
+    @property
+    def margin_base(self) -> float:
+        """What the margin is a share of, in the scores' own units."""
+        # The interval allows for no change beyond the range, so it could not check a wider margin.
+        return min(self.typical or math.inf, self.high - self.low)
+
+    def unit_margin(self, share: float) -> float:
+        """Turn a margin from a share of its base into a share of the range."""
+        return share * (self.margin_base / (self.high - self.low))
+
+    def to_unit(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Rescale scores to 0 for the worst and 1 for the best."""
+        worst, span = self._worst_and_span
+        return scores if (worst, span) == (0, 1) else (scores - worst) / span
+
+    def from_unit(self, shares: NDArray[np.float64]) -> NDArray[np.float64]:
+        worst, span = self._worst_and_span
+        return shares if (worst, span) == (0, 1) else shares * span + worst
+
+    def gain(self, change: float) -> float:
+        """A change as a share of the range, positive when for the better."""
+        return change / self._worst_and_span[1]
+
+    def interval(self, least_gain: float, most_gain: float) -> tuple[float, float]:
+        low, high = sorted(gain * self._worst_and_span[1] + 0.0 for gain in (least_gain, most_gain))
+        return low, high
+
+    @property
+    def _worst_and_span(self) -> tuple[float, float]:
+        worst, best = (self.high, self.low) if self.lower_is_better else (self.low, self.high)
+        return worst, best - worst
+
+
+class ComparedVersion(Model):
+    label: str
+    score: float | None = Field(description="The mean over the compared items.")
+    score_with_unpaired: float | None = Field(description="The mean over all of its scored items.")
+    calls: int
+    errors: int = Field(description="Failed calls.")
+    scorer_errors: int = Field(default=0, description="Answers on which the scorer failed.")
+    simulated: bool
+    run_id: int | None
+
+
+class Contingency(Model):
+    """Items counted by whether each version got them right."""
+
+    both_correct: int
+    only_a: int
+    only_b: int
+    both_wrong: int
+    excluded: int = Field(description="Flaky, failed or unscorable, or with two expected values.")
+
+
+class Counts(Model):
+    regressions: int
+    improvements: int
+    unchanged: int
+    regression_kinds: dict[ChangeKind, int]
+    improvement_kinds: dict[ChangeKind, int]
+    flaky: int
+    ambiguous: int
+    failed: int = Field(description="Items with a failed call.")
+    unscorable: int
+    expected_differs: int
+    only_in_a: int
+    only_in_b: int
+
+
+class Slice(Model):
+    """The comparison of the items that have one value in one column."""
+
+    column: str
+    value: str
+    items: int
+    score_a: float
+    score_b: float
+    delta: float
+    interval: tuple[float, float] = Field(description="Not corrected for the other slices.")
+    p_value: PValue
+    adjusted_p_value: PValue
+    verdict: Verdict
+    too_few: bool = Field(description="Too few items differ for any change to be significant.")
+    regressions: int
+    improvements: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.column}={self.value}"
+
+
+class ErrorRate(Model):
+    """Each version's share of failed calls, and whether B's is significantly higher."""
+
+    a: float = 0
+    b: float = 0
+    p_value: PValue = 1
+    rose: bool = False
+
+
+class NearMissResult(Model):
+    """The comparison with near misses counted as right."""
+
+    verdict: Verdict
+    score_a: float | None
+    score_b: float | None
+    delta: float
+    p_value: PValue
+
+
+class ComparisonReach(Model):
+    """What an inconclusive set of items can show."""
+
+    smallest_change: float | None = Field(description="Found four times in five; null if none is.")
+    more_items: int | None = Field(description="To settle it, if they behave as these did.")
+    margin_points: float = Field(description="The smallest --margin that these items certify.")
+
+    @classmethod
+    def of(
+        cls, scale: Scale, smallest: float | None, least_gain: float, more_items: int | None = None
+    ) -> Self:
+        """Build it from the smallest visible change and the interval's worse end, as shares."""
+        span = scale.high - scale.low
+        return cls(
+            smallest_change=None if smallest is None else round(smallest * span, 9),
+            more_items=more_items,
+            margin_points=math.floor(-least_gain / scale.unit_margin(1) * 1000 + 1) / 10,
+        )
+
+
+class BehaviourMeasure(Model):
+    """Each version's mean of something other than the score, such as length or latency."""
+
+    name: str
+    answer: str | None = Field(description="For the name 'answer': whose share this is.")
+    a: float
+    b: float
+    p_value: PValue
+    adjusted_p_value: PValue = 1
+    shifted: bool = False
+
+
+class AnswersDiffer(Model):
+    """How often the two versions give different answers, right or wrong."""
+
+    share: float
+    noise: float | None = Field(default=None, description="The share between one side's repeats.")
+    p_value: PValue | None = None
+    beyond_noise: bool | None = Field(default=None, description="Null without repeats.")
+
+
+class Behaviour(Model):
+    answers_differ: AnswersDiffer | None
+    measures: list[BehaviourMeasure]
+
+
+class Item(Model):
+    """One item as a report lists it, with each version's answer."""
+
+    id: str
+    variant: str | None
+    kind: ChangeKind | None
+    score_a: float | None
+    score_b: float | None
+    runs_a: int
+    runs_b: int
+    tags: dict[str, str]
+    input: str | None
+    expected: str | None
+    output_a: str | None
+    output_b: str | None
+    answer_a: str | None
+    answer_b: str | None
+    note: str | None
+
+
+class ComparisonFindings(Result):
+    """The fields of a `Comparison`, which is all that its report's sections and its gate read."""
+
+    verdict: Verdict = Field(description="For the whole. A gate also reads each slice's.")
+    metric: str | None
+    items: int = Field(description="Items that both versions have.")
+    compared: int = Field(description="Those of them that are scored on both sides.")
+    a: ComparedVersion
+    b: ComparedVersion
+    baseline_reason: str = Field(
+        default="it was given first", description="Why `a` is the baseline."
+    )
+    delta: float | None
+    interval: tuple[float, float] | None
+    p_value: PValue | None = Field(description="Never 0: at least the smallest normal float.")
+    test: str
+    alpha: float
+    margin: float
+    margin_given: bool
+    scale: Scale
+    unusable: Notice | None = Field(default=None, description="Why the scores give no verdict.")
+    nothing_worse: bool = False
+    error_rate: ErrorRate = Field(default_factory=ErrorRate)
+    contingency: Contingency | None = Field(description="Null for graded scores.")
+    mcnemar_p: PValue | None = Field(
+        description="Of the contingency table, so without flaky items."
+    )
+    counts: Counts
+    slices: list[Slice]
+    near_miss_reading: NearMissResult | None
+    reach: ComparisonReach | None
+    stopping: Stopping | None = Field(default=None, description="Null without --stop-early.")
+    behaviour: Behaviour
+    regressions: list[Item]
+    improvements: list[Item]
+    flaky: list[Item]
+    ambiguous: list[Item]
+    failed: list[Item]
+    unpaired: list[Item]
+
+    def tolerates(self, part: "ComparisonFindings | Slice") -> bool:
+        """Whether the whole or a slice has a real drop that lies inside a margin the user set."""
+        if part.verdict != "worse" or not self.margin_given or part.interval is None:
+            return False
+        return not self.error_rate.rose and max(map(abs, part.interval)) < self.margin

@@ -1,0 +1,159 @@
+"""The sections that count a comparison's items by outcome, and list the telling ones."""
+
+from collections.abc import Iterator, Mapping
+
+from shiftmap.comparison.findings import ChangeKind, ComparisonFindings, Item, Scale
+from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_of
+from shiftmap.report.blocks import (
+    DETAIL,
+    DOCUMENT,
+    PAGE,
+    RIGHT_OR_WRONG,
+    TERMINAL,
+    Block,
+    Cell,
+    Key,
+    Link,
+    Note,
+    Table,
+    TableColumn,
+    Tone,
+)
+from shiftmap.report.wording import count, excerpt, p_value, percent
+
+_KIND_TITLES = {
+    "answer": "A different answer",
+    "format": "Format only: a near miss",
+    "no_answer": "No answer: empty, refused, cut off or unreadable",
+    "flaky": "Flaky: repeats disagree",
+}
+_TERMINAL_ROWS = 3
+_DOCUMENT_ROWS = 10
+
+
+def show_outcome_counts(result: ComparisonFindings) -> Iterator[Block]:
+    """Give the contingency table as one line, for a terminal."""
+    if not (table := result.contingency) or not result.compared:
+        return
+    text = (
+        f"both right {table.both_correct:,}, only A {table.only_a:,},"
+        f" only B {table.only_b:,}, both wrong {table.both_wrong:,}"
+    )
+    if result.counts.flaky:
+        text = f"Without the {count(result.counts.flaky, 'flaky item')}: {text}"
+        text += f" (McNemar {p_value(result.mcnemar_p)})" if result.mcnemar_p else ""
+    yield Note(f"{text[0].upper()}{text[1:]}.", media=TERMINAL)
+
+
+def show_contingency(result: ComparisonFindings) -> Iterator[Block]:
+    if not (table := result.contingency) or not result.compared:
+        return
+
+    def tile(items: int, outcome: str, tone: Tone = "plain") -> Cell:
+        return Cell(f"{items:,}", tone if items else "plain", {"outcome": [outcome]})
+
+    a, b = name_of(result.a), name_of(result.b)
+    right = [tile(table.both_correct, "both right"), tile(table.only_a, "only A", "bad")]
+    wrong = [tile(table.only_b, "only B", "good"), tile(table.both_wrong, "both wrong")]
+    rows = [[Cell(f"{a} right"), *right], [Cell(f"{a} wrong"), *wrong]]
+    footer = f"Exact McNemar {p_value(result.mcnemar_p)}." if result.mcnemar_p else ""
+    if flaky := result.counts.flaky:
+        footer += f" Leaves out {count(flaky, 'flaky item')}, which the verdict keeps."
+    title, columns = "Right and wrong", ["", f"{b} right", f"{b} wrong"]
+    yield Table(title, columns, rows, frozenset({1, 2}), footer.strip(), matrix=True, media=DETAIL)
+
+
+def show_change_kinds(result: ComparisonFindings) -> Iterator[Block]:
+    rows = [
+        [
+            Cell(_KIND_TITLES[kind]),
+            Cell(f"{down:,}", link={"change": ["regression"], "kind": [kind]}),
+            Cell(f"{up:,}", link={"change": ["improvement"], "kind": [kind]}),
+        ]
+        for kind, down in result.counts.regression_kinds.items()
+        if down + (up := result.counts.improvement_kinds[kind])
+    ]
+    if rows and result.compared:
+        columns = ["Kind", "Regressions", "Improvements"]
+        yield Table("Kinds of change", columns, rows, frozenset({1, 2}), media=DETAIL)
+
+
+def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
+    counts, scale = result.counts, result.scale
+    columns: list[TableColumn[Item]] = [
+        TableColumn("Item", _id_of),
+        TableColumn("Input", lambda item: _shorten(item.input), optional=True),
+        TableColumn("Expected", lambda item: _shorten(item.expected), optional=True),
+        TableColumn("A", lambda item: _describe_answer(scale, item, "a")),
+        TableColumn("B", lambda item: _describe_answer(scale, item, "b")),
+        TableColumn("Kind", lambda item: (item.kind or "").replace("_", " "), optional=True),
+    ]
+    for name, total, items, kinds in (
+        ("Regressions", counts.regressions, result.regressions, counts.regression_kinds),
+        ("Improvements", counts.improvements, result.improvements, counts.improvement_kinds),
+        ("Flaky items", counts.flaky, result.flaky, {}),
+    ):
+        title = f"{name} ({_break_down(total, kinds)})"
+        yield from Table.of(items, columns, {DOCUMENT: _DOCUMENT_ROWS}, title=title, footer="")
+        if items is (result.regressions or result.improvements):
+            hint = "Every item: -o report.html, or --items items.csv."
+            yield from Table.of(
+                items, columns, {TERMINAL: _TERMINAL_ROWS}, title=title, footer=hint
+            )
+
+
+def show_items_set_apart(result: ComparisonFindings) -> Iterator[Block]:
+    """List the items that failed, are ambiguous or have no pair, each with the reason."""
+    counts = result.counts
+    unpaired = counts.only_in_a + counts.only_in_b
+    groups: list[tuple[str, int, list[Item], Link]] = [
+        ("With a failed call or scorer", counts.failed, result.failed, {"failed": ["yes"]}),
+        ("Ambiguous", counts.ambiguous, result.ambiguous, {"ambiguous": ["yes"]}),
+        ("Unpaired", unpaired, result.unpaired, {"change": ["unpaired"]}),
+    ]
+    if result.unusable and result.unusable.code == "no_expected":
+        del groups[1]
+    for title, total, items, link in groups:
+        if items:
+            shown = items[:_DOCUMENT_ROWS]
+            rows = [[Cell(_id_of(item)), Cell(excerpt(item.note or "", 100))] for item in shown]
+            yield Table(f"{title} ({total:,})", ["Item", "Why"], rows, media=DOCUMENT)
+            example = f"{_id_of(items[0])} ({_shorten(items[0].note)})"
+            text = f"{title}: {count(total, 'item')}, such as {example}."
+            yield Note(text, link=link, media=TERMINAL | PAGE)
+
+
+def show_key(result: ComparisonFindings) -> Iterator[Block]:
+    yield key_of(result)
+
+
+def key_of(result: ComparisonFindings) -> Key:
+    """Tell a page's item browser how to word a comparison's evidence."""
+    changes: dict[str, Tone] = {"regression": "bad", "improvement": "good", "error": "unknown"}
+    scores = {} if result.scale.graded else RIGHT_OR_WRONG
+    return Key({"delta": "Change in score"}, {"version": {}, "change": changes}, scores)
+
+
+def _break_down(total: int, kinds: Mapping[ChangeKind, int]) -> str:
+    parts = [f"{items:,} {kind.replace('_', ' ')}" for kind, items in kinds.items() if items]
+    return f"{total:,}: {', '.join(parts)}" if len(parts) > 1 else f"{total:,}"
+
+
+def _describe_answer(scale: Scale, item: Item, side: str) -> str:
+    answer, output, score, runs = (
+        getattr(item, f"{field}_{side}") for field in ("answer", "output", "score", "runs")
+    )
+    text = answer or output or ("" if output is None else "(empty)")
+    if scale.graded:
+        return _shorten(f"{format_score(scale, score)} {text}")
+    if runs > 1:
+        return _shorten(f"{percent(score, 0)} {text}")
+    return _shorten(text or ("pass" if score else "fail"))
+
+
+def _id_of(item: Item) -> str:
+    return _shorten(f"{item.id} {item.variant or ''}")
+
+
+def _shorten(text: str | None) -> str:
+    return excerpt(text or "", LONGEST_TEXT)

@@ -1,0 +1,79 @@
+"""The section on slices: a chart for a page, and a table elsewhere."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from shiftmap.comparison.findings import ComparisonFindings, Slice
+from shiftmap.comparison.sections import words
+from shiftmap.comparison.sections.verdict import mark_change, plot_changes
+from shiftmap.report.blocks import DOCUMENT, TERMINAL, Block, Cell, Chart, Link, Table, Tone
+from shiftmap.report.evidence import tag_facet
+from shiftmap.report.wording import excerpt
+
+_MOST_PLOTTED = 60
+_MOST_LISTED = {DOCUMENT: 30, TERMINAL: 4}
+_LONGEST_LABEL = 120
+
+
+def show_slices(result: ComparisonFindings) -> Iterator[Block]:
+    if not result.compared or len(result.slices) < 2:
+        return
+    yield _plot(result, *_pick(result.slices, _MOST_PLOTTED))
+    columns = ["Slice", "Items", "A", "B", "Change", "Verdict"]
+    for media, most in _MOST_LISTED.items():
+        title, shown = _pick(result.slices, most)
+        rows = [
+            [Cell(excerpt(part.name, words.LONGEST_TEXT)), *_cells_of(result, part, "plain")]
+            for part in shown
+        ]
+        yield Table(title, columns, rows, frozenset({1, 2, 3, 4}), media=media)
+
+
+def _pick(slices: Sequence[Slice], most: int) -> tuple[str, Sequence[Slice]]:
+    """Choose the significant slices and then the lowest, in their own order, with a title."""
+    if len(slices) <= most:
+        return "Slices", slices
+    rank = {"worse": 0, "better": 1}
+    places = sorted(range(len(slices)), key=lambda place: rank.get(slices[place].verdict, 2))
+    worse, better = (sum(part.verdict == verdict for part in slices) for verdict in rank)
+    title = f"Slices ({most} of {len(slices):,}; {worse:,} worse, {better:,} better)"
+    return title, [slices[place] for place in sorted(places[:most])]
+
+
+def _plot(result: ComparisonFindings, title: str, shown: Sequence[Slice]) -> Chart:
+    is_one_column = len({part.column for part in result.slices}) == 1
+    if is_one_column:
+        title = title.replace("Slices", f"Slices by {excerpt(shown[0].column, _LONGEST_LABEL)}")
+    marks = []
+    for part in shown:
+        label = excerpt(part.value if is_one_column else part.name, _LONGEST_LABEL)
+        tone = _verdict_of(part).tone
+        mark = mark_change(result, part, label, tone, _link_of(result, part))
+        marks.append(replace(mark, cells=_cells_of(result, part, tone)))
+    caption = (
+        f"Each slice's own {words.name_interval(result)}. Verdicts are corrected for testing"
+        f" {len(result.slices):,} slices, so an interval can miss zero without one."
+    )
+    columns = ["Items", *words.name_columns(result), "Change", "Verdict"]
+    return replace(plot_changes(result, title, marks, caption), columns=columns)
+
+
+def _cells_of(result: ComparisonFindings, part: Slice, change_tone: Tone) -> list[Cell]:
+    scale, link = result.scale, _link_of(result, part)
+    return [
+        Cell(f"{part.items:,}", link=link),
+        Cell(words.format_score(scale, part.score_a), link=link),
+        Cell(words.format_score(scale, part.score_b), link=link),
+        Cell(words.format_change(scale, part.delta), change_tone, {**link, **words.MOVED}),
+        _verdict_of(part),
+    ]
+
+
+def _link_of(result: ComparisonFindings, part: Slice) -> Link:
+    return {tag_facet(part.column): [part.value], **words.link_compared(result)}
+
+
+def _verdict_of(part: Slice) -> Cell:
+    if part.verdict == "inconclusive":
+        return Cell("too few to tell" if part.too_few else "inconclusive")
+    return Cell(*words.VERDICTS[part.verdict])
