@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.readers.files.decode import decode
+from shiftmap.core.text import decode
 from shiftmap.readers.runs import read_runs
 from tests.readers.saving import (
     FORMATS,

@@ -13,7 +13,7 @@ import pytest
 from shiftmap import compare
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.readers.files import delimited, frames, records
+from shiftmap.readers.files import delimited, records, typed
 from shiftmap.readers.files.source import MB, Limits
 from shiftmap.readers.runs import read_runs
 from tests.readers.saving import FORMATS, parquet, workbook
@@ -39,7 +39,7 @@ LONG = [
 
 @pytest.fixture(autouse=True)
 def _small_parts(monkeypatch):
-    for module in (delimited, frames, records):
+    for module in (delimited, records, typed):
         monkeypatch.setattr(module, "PART_BYTES", 1_500)
 
 

@@ -6,14 +6,15 @@ column's values, columns or files.
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import zip_longest
 from os.path import commonprefix
 from typing import NamedTuple
 
 from shiftmap.core.errors import Error
-from shiftmap.readers.dates import Readings, split_date
 
 # From the surest baseline to the surest candidate: `current` follows `old`, and precedes `new`.
 # Words after a bar also occur in models' names, so they count only where nothing else differs.
@@ -49,8 +50,34 @@ _MOST_WORDS = 10
 _COMMIT = r"(?<![a-z\d])(?=\d*[a-f])(?=[a-f]*\d)[\da-f]{7,40}(?![a-z\d])"
 _WORD = re.compile(r"\d{1,20}(?:[._-]\d{1,20}(?![\da-z]))*|[^\W\d_]+")
 
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelling in (name, name[:3])
+}
+_YEAR = r"(?P<year>20\d\d)"
+_MONTH_NAME = rf"(?<![a-z])(?P<month>{'|'.join(_MONTH_NUMBERS)})"
+_TIME = (
+    r"(?:[t _-](?P<hour>\d\d?)[:_-]?(?P<minute>\d\d)(?:[:_-]?(?P<second>\d\d)(?:\.\d+)?)?"
+    r"(?: ?(?P<half>[ap]m)|z|(?P<zone>[+-]\d\d)[:-]?\d\d)?)?"
+)
+_DATE_FORMS = [
+    re.compile(rf"(?<!\d){form}(?!\d)")
+    for form in (
+        rf"{_YEAR}[-_./](?P<month>\d\d?)[-_./](?P<day>\d\d?){_TIME}",
+        rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d){_TIME}",
+        rf"(?P<one>\d\d?)[-_./](?P<other>\d\d?)[-_./]{_YEAR}{_TIME}",
+        rf"(?P<day>\d\d?)[-_ ]?{_MONTH_NAME}[-_, ]*{_YEAR}{_TIME}",
+        rf"{_MONTH_NAME}[-_ ]?(?:(?P<day>\d\d?)[-_, ]+)?{_YEAR}{_TIME}",
+    )
+]
 
-class Baseline(NamedTuple):
+# A date when read day first, and when read month first. Either is None if there is no such day.
+_DateReadings = tuple[datetime | None, datetime | None]
+
+
+class BaselineChoice(NamedTuple):
     position: int
     evidence: str | None  # None if it is only the first
 
@@ -64,10 +91,10 @@ class _Clue(NamedTuple):
 class _Name:
     text: str
     words: list[str]  # without the date
-    dates: Readings
+    dates: _DateReadings
 
 
-def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -> Baseline:
+def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -> BaselineChoice:
     """Pick the first name that no other precedes. Evidence that points both ways is an error."""
 
     def is_preceded(name: str) -> bool:
@@ -88,7 +115,7 @@ def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -
                 fix=fix,
             )
         evidence = evidence or next((clue.text for clue in clues), None)
-    return Baseline(position, evidence)
+    return BaselineChoice(position, evidence)
 
 
 def explain_order(first: str, second: str) -> str | None:
@@ -99,65 +126,65 @@ def explain_order(first: str, second: str) -> str | None:
 
 def is_version_mark(text: str) -> bool:
     """Whether the text does nothing but name a version, as `prod`, `v10` and `pr-12` do."""
-    name = _parse(text)
+    name = _parse_name(text)
     letters = {word for word in name.words if not word[0].isdigit()}
     return bool(letters or any(name.dates)) and letters <= {*_ALONE, *_BEFORE_A_VERSION}
 
 
 def differ_by_version(first: str, second: str) -> bool:
     """Whether two names are alike but for a version's mark, as `logs_old` and `logs_new` are."""
-    names = [_parse(text).words for text in (first, second)]
+    names = [_parse_name(text).words for text in (first, second)]
     shared = set(names[0]) & set(names[1]) - _BEFORE_A_VERSION
     return all(is_version_mark(" ".join(w for w in words if w not in shared)) for words in names)
 
 
 @lru_cache(maxsize=1024)
-def _parse(text: str) -> _Name:
+def _parse_name(text: str) -> _Name:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[-300:]).casefold()
-    rest, dates = split_date(re.sub(_COMMIT, " ", spaced))
+    rest, dates = _split_date(re.sub(_COMMIT, " ", spaced))
     return _Name(text if len(text) <= 60 else f"…{text[-59:]}", _WORD.findall(rest), dates)
 
 
 def _find_clues(first: str, second: str) -> list[_Clue]:
     if first == second:
         return []
-    one, other = _parse(first), _parse(second)
-    if max(map(len, _drop_shared_ends(one.words, other.words))) > _MOST_WORDS:
+    this, other = _parse_name(first), _parse_name(second)
+    if max(map(len, _drop_shared_ends(this.words, other.words))) > _MOST_WORDS:
         return []
-    clues = [*_compare_numbers(one, other), *_compare_dates(one, other)]
-    return [*_compare_words(one, other, is_last_resort=not clues), *clues]
+    clues = [*_compare_numbers(this, other), *_compare_dates(this, other)]
+    return [*_compare_words(this, other, is_last_resort=not clues), *clues]
 
 
-def _drop_shared_ends(one: list[str], other: list[str]) -> tuple[list[str], list[str]]:
+def _drop_shared_ends(words: list[str], other: list[str]) -> tuple[list[str], list[str]]:
     for _ in ("start", "end"):
-        shared = len(commonprefix([one, other]))  # noqa: RUF071 - words, not paths
-        one, other = one[shared:][::-1], other[shared:][::-1]
-    return one, other
+        shared = len(commonprefix([words, other]))  # noqa: RUF071 - words, not paths
+        words, other = words[shared:][::-1], other[shared:][::-1]
+    return words, other
 
 
-def _compare_words(one: _Name, other: _Name, *, is_last_resort: bool) -> Iterator[_Clue]:
-    own, others = _drop_shared_ends(one.words, other.words)
-    marks = _find_marks(own, others), _find_marks(others, own)
-    stages = [_find_stage(found) for found in marks]
+def _compare_words(this: _Name, other: _Name, *, is_last_resort: bool) -> Iterator[_Clue]:
+    words, others = _drop_shared_ends(this.words, other.words)
+    marks = _find_marks(words, others), _find_marks(others, words)
+    stages = [_find_stage(stage_words) for stage_words in marks]
     if stages[0] != stages[1]:
         is_in_order = stages[0] < stages[1]
-        early, late = (one, other) if is_in_order else (other, one)
+        early, late = (this, other) if is_in_order else (other, this)
         yield _Clue(is_in_order, f"by name, {early.text!r} precedes {late.text!r}")
     elif stages[0] == _UNMARKED and is_last_resort and any(marks):
-        name, found = (one, marks[0]) if marks[0] else (other, marks[1])
-        yield _Clue(True, f"{found[min(found)]!r} in {name.text!r} marks a baseline")
-        yield _Clue(False, f"{found[max(found)]!r} marks a candidate")
+        name, stage_words = (this, marks[0]) if marks[0] else (other, marks[1])
+        yield _Clue(True, f"{stage_words[min(stage_words)]!r} in {name.text!r} marks a baseline")
+        yield _Clue(False, f"{stage_words[max(stage_words)]!r} marks a candidate")
 
 
 def _find_marks(words: list[str], others: list[str]) -> dict[int, str]:
     """The stages that a name's own words stand for, each with its word."""
-    own = [word for word in words if word not in others]
-    is_alone = len(own) == 1 and _SIZES.isdisjoint(others)
+    unshared = [word for word in words if word not in others]
+    is_alone = len(unshared) == 1 and _SIZES.isdisjoint(others)
     # A letter is a side only beside the other letter: `8b` is a size, and `c` follows `b`.
-    if own in (["a"], ["b"]) and {*own, *others} != {"a", "b"}:
+    if unshared in (["a"], ["b"]) and {*unshared, *others} != {"a", "b"}:
         is_alone = False
     known = _ALONE if is_alone else _SURE
-    return {known[word]: word for word in own if word in known}
+    return {known[word]: word for word in unshared if word in known}
 
 
 def _find_stage(marks: dict[int, str]) -> int:
@@ -188,26 +215,56 @@ def _split_numbers(name: _Name) -> tuple[list[str], list[int], list[int]]:
     return family, numbers, marked
 
 
-def _compare_numbers(one: _Name, other: _Name) -> Iterator[_Clue]:
-    (family, numbers, marked), (kin, others, others_marked) = map(_split_numbers, (one, other))
+def _compare_numbers(this: _Name, other: _Name) -> Iterator[_Clue]:
+    (family, numbers, marked), (kin, others, others_marked) = map(_split_numbers, (this, other))
     # gpt-4.1 to gpt-4o-mini is a change of model, which may go either way.
     if family != kin:
         numbers, others = marked, others_marked
     pairs = zip_longest(numbers, others, fillvalue=0) if numbers and others else ()
-    is_lower = next((own < theirs for own, theirs in pairs if own != theirs), None)
+    is_lower = next((ours < theirs for ours, theirs in pairs if ours != theirs), None)
     if is_lower is not None:
-        low, high = (one, other) if is_lower else (other, one)
+        low, high = (this, other) if is_lower else (other, this)
         yield _Clue(is_lower, f"{low.text!r} has a lower version number than {high.text!r}")
 
 
-def _compare_dates(one: _Name, other: _Name) -> Iterator[_Clue]:
-    (family, numbers, marked), (kin, others, _) = map(_split_numbers, (one, other))
+def _compare_dates(this: _Name, other: _Name) -> Iterator[_Clue]:
+    (family, numbers, marked), (kin, others, _) = map(_split_numbers, (this, other))
     if family != kin and numbers and others and not marked:
         return  # two models' release dates, which do not say which is in use
-    pairs = zip(one.dates, other.dates, strict=True)
-    orders = [own < theirs for own, theirs in pairs if own and theirs and own != theirs]
+    pairs = zip(this.dates, other.dates, strict=True)
+    orders = [ours < theirs for ours, theirs in pairs if ours and theirs and ours != theirs]
     is_ambiguous = len(set(orders)) > 1
     for is_in_order, reading in zip(dict.fromkeys(orders), ("day", "month"), strict=False):
-        early, late = (one, other) if is_in_order else (other, one)
+        early, late = (this, other) if is_in_order else (other, this)
         how = f" if the {reading} comes first" if is_ambiguous else ""
         yield _Clue(is_in_order, f"{early.text!r} is dated before {late.text!r}{how}")
+
+
+def _split_date(name: str) -> tuple[str, _DateReadings]:
+    """Part a lower-case name into the rest of its text and the readings of its date."""
+    for form in _DATE_FORMS:
+        if match := form.search(name):
+            parts = {key: text for key, text in match.groupdict().items() if text}
+            day, day_or_month = parts.get("one", parts.get("day", "1")), parts.get("other")
+            if day_or_month:
+                readings = (
+                    _make_date(parts, day, day_or_month),
+                    _make_date(parts, day_or_month, day),
+                )
+            else:
+                readings = (_make_date(parts, day, parts["month"]),) * 2
+            if any(readings):
+                return f"{name[: match.start()]} {name[match.end() :]}", readings
+    return name, (None, None)
+
+
+def _make_date(parts: dict[str, str], day: str, month: str) -> datetime | None:
+    hour, minute, second, zone = (
+        int(parts.get(key, 0)) for key in ("hour", "minute", "second", "zone")
+    )
+    if "half" in parts:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    with suppress(ValueError):
+        midnight = datetime(int(parts["year"]), _MONTH_NUMBERS.get(month) or int(month), int(day))
+        return midnight + timedelta(hours=hour - zone, minutes=minute, seconds=second)
+    return None

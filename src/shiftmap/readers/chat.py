@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from shiftmap.readers.tables.cells import as_text
+from shiftmap.readers.cells import as_text
 
 
 def as_messages(value: Any) -> list[dict[str, Any]]:

@@ -11,12 +11,12 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.readers.files.source import Limits, Source, open_source
-from shiftmap.readers.files.table import Table
+from shiftmap.readers.files.source import ByteSource, Limits, open_source
+from shiftmap.readers.files.table import TextTable
 
 # A path, "-" for standard input, a file's bytes, a Polars or pandas frame, or a list of dicts.
 Readable = Any
-T = TypeVar("T")
+_T = TypeVar("_T")
 
 _ZIP = b"PK\x03\x04"
 _OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
@@ -30,57 +30,57 @@ class Folder:
     limits: Limits
 
 
-def reading(
-    given: Readable,
+def open_and_read(
+    source: Readable,
     name: str | None,
     limits: Limits,
-    read: Callable[[Source | Folder | Table], T],
-) -> T:
+    read: Callable[[ByteSource | Folder | TextTable], _T],
+) -> _T:
     """Open what was given and `read` it. UTF-8 is read as it lies; other text is decoded first."""
     try:
-        opened = _open(given, name, limits)
+        opened = _open(source, name, limits)
         try:
             return read(opened)
         except UnicodeDecodeError:
-            if not isinstance(opened, Source):
+            if not isinstance(opened, ByteSource):
                 raise
             return read(opened.as_utf8())
     except OSError as cause:
         raise Error(
             f"cannot read this file: {(cause.strerror or str(cause)).lower()}",
             code="unreadable_file",
-            place=str(cause.filename if isinstance(given, bytes) else given)[:200],
+            place=str(cause.filename if isinstance(source, bytes) else source)[:200],
             fix="check the path",
         ) from cause
 
 
-def _open(given: Readable, name: str | None, limits: Limits) -> Source | Folder | Table:
-    if isinstance(given, bytes | bytearray | memoryview):
-        return open_source(bytes(given), name, limits)
-    if isinstance(given, str | os.PathLike):
-        path = Path(given).expanduser()
-        if given != "-" and path.is_dir():
-            return Folder(name or str(given), path, limits)
-        return open_source(given if isinstance(given, str) else path, name, limits)
-    from shiftmap.readers.files.frames import read_pandas, read_polars
+def _open(source: Readable, name: str | None, limits: Limits) -> ByteSource | Folder | TextTable:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return open_source(bytes(source), name, limits)
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if source != "-" and path.is_dir():
+            return Folder(name or str(source), path, limits)
+        return open_source(source if isinstance(source, str) else path, name, limits)
+    from shiftmap.readers.files.typed import read_pandas, read_polars
 
     place = name or "data"
-    if isinstance(given, pl.DataFrame | pl.LazyFrame):
-        return read_polars(given.lazy().collect(), place)
-    if hasattr(given, "iloc") and hasattr(given, "columns"):
-        return read_pandas(given, place)
-    if isinstance(given, Iterable) and not isinstance(given, Mapping):
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return read_polars(source.lazy().collect(), place)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return read_pandas(source, place)
+    if isinstance(source, Iterable) and not isinstance(source, Mapping):
         from shiftmap.readers.files.records import read_records
 
-        return read_records(list(given), place, limits)
+        return read_records(list(source), place, limits)
     raise Error(
-        f"cannot read a {type(given).__name__}",
+        f"cannot read a {type(source).__name__}",
         fix="give a path, a Polars or pandas frame, or a list of dicts",
     )
 
 
-def container(source: Source) -> str:
-    """One of zip, parquet, json, jsonl and csv."""
+def detect_container(source: ByteSource) -> str:
+    """Tell from its first bytes whether a source is zip, parquet, json, jsonl or csv."""
     head = source.head()
     if head.startswith(_ZIP):
         return "zip"
@@ -104,15 +104,16 @@ def container(source: Source) -> str:
         return "jsonl" if is_whole and next(lines, None) else "json"
 
 
-def read_table(source: Source, policy: Policy, *, text_only: bool = False) -> Table:
+def read_table(source: ByteSource, policy: Policy, *, text_only: bool = False) -> TextTable:
+    """Read a file in any format as a table. With `text_only`, no binary format is tried."""
     named = [*(policy.columns or {}).values(), *policy.by]
-    match container(source):
+    match detect_container(source):
         case "zip" if not text_only:
-            from shiftmap.readers.files.workbook import read_workbook
+            from shiftmap.readers.files.typed import read_workbook
 
             return read_workbook(source, named)
         case "parquet" if not text_only:
-            from shiftmap.readers.files.frames import read_parquet
+            from shiftmap.readers.files.typed import read_parquet
 
             return read_parquet(source)
         case "json":
@@ -126,3 +127,6 @@ def read_table(source: Source, policy: Policy, *, text_only: bool = False) -> Ta
     from shiftmap.readers.files.delimited import read_delimited
 
     return read_delimited(source, named)
+
+
+container = detect_container  # RENAMED

@@ -1,29 +1,37 @@
 """Which item a row belongs to, and which repeat of it the row is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 
 import polars as pl
 
 from shiftmap.core.canonical import canonical, composed
 from shiftmap.core.errors import Error
-from shiftmap.readers.files.table import ROW, Table
-from shiftmap.readers.tables.cells import trimmed
+from shiftmap.readers.cells import is_empty, trim, unify_spellings
+from shiftmap.readers.columns import Roles, normalize_name
+from shiftmap.readers.files.table import ROW, TextTable
+from shiftmap.readers.tags import groups_items
 
 # From here on, sorting hashes in NumPy is quicker than a hash table, its import included.
 _MANY_IDS = 200_000
 
+# Columns that part a set of items. Others, such as `temperature`, part an item's repeats.
+_PARTS = {"category", "subcategory", "subject", "topic", "task", "subset", "dataset", "domain"}
+_PARTS |= {"suite", "section", "benchmark", "split", "language", "lang", "locale", "group"}
+_PARTS |= {"test_set", "eval_set", "test_suite", "task_name", "dataset_name", "task_type"}
 
-def hashed(texts: pl.Series) -> pl.Series:
-    """Ids from text. They are stored, so this hash must never change; Polars' own may."""
+
+def hash_ids(texts: pl.Series) -> pl.Series:
+    """Make an id of each text. Ids are stored, so this hash must never change; Polars' own may."""
     digests: Iterable[str] = (
         blake2b(text, digest_size=8).hexdigest() for text in canonical(texts).cast(pl.Binary)
     )
     return pl.Series("item", list(digests), dtype=pl.String)
 
 
-def given_ids(frame: pl.DataFrame, column: str, table: Table) -> pl.Series:
-    ids = composed(trimmed(frame[column])).alias("item")
+def read_id_column(frame: pl.DataFrame, column: str, table: TextTable) -> pl.Series:
+    """Read the ids that a table gives its rows, none of which may be blank."""
+    ids = composed(trim(frame[column])).alias("item")
     if ids.has_nulls():
         raise Error(
             f"the {column!r} cell is blank",
@@ -37,26 +45,77 @@ def given_ids(frame: pl.DataFrame, column: str, table: Table) -> pl.Series:
     return ids
 
 
-def told_apart(ids: pl.Series, detail: pl.Series) -> pl.Series:
-    """Rows that share an input but differ in `detail` are different items, not repeats."""
+def split_by_detail(ids: pl.Series, detail: pl.Series) -> pl.Series:
+    """Give rows that share an id but differ in `detail` ids of their own: they are not repeats."""
     if all_distinct(ids):
         return ids
     frame = pl.DataFrame({"item": ids, "detail": canonical(detail)})
     rows = frame.select(pl.col("detail").n_unique().over("item") > 1).to_series().arg_true()
-    return ids.clone().scatter(rows, hashed(ids[rows] + "\n" + frame["detail"][rows]))
+    return ids.clone().scatter(rows, hash_ids(ids[rows] + "\n" + frame["detail"][rows]))
+
+
+def qualify_restarted_ids(
+    frame: pl.DataFrame, ids: pl.Series, roles: Roles, version_column: str | None = None
+) -> tuple[pl.Series, list[str]]:
+    """Make ids such as `math/1` where a version uses one id in several categories.
+
+    Also gives the columns that this took. Without any, the ids are as they were.
+    """
+    named = [
+        *roles.of("category"),
+        *(name for name in roles.unused if normalize_name(name) in _PARTS),
+    ]
+    keys = [frame[version_column]] if version_column else []
+
+    def splits_ids(parts: pl.Series) -> bool:
+        known = ~is_empty(parts)
+        columns = [cells if known.all() else cells.filter(known) for cells in (ids, *keys, parts)]
+        return count_distinct(*columns) > count_distinct(*columns[:-1])
+
+    columns = []
+    for name in named:
+        # The first look spares most tables the work of unifying spellings.
+        if not splits_ids(frame[name]):
+            continue
+        parts = unify_spellings(frame[name])
+        if splits_ids(parts.str.to_lowercase()) and not _are_numbered_repeats(
+            frame, [ids, *keys], roles
+        ):
+            ids = qualify_ids(ids, parts)
+            columns.append(name)
+    return ids, columns
+
+
+def qualify_ids(ids: pl.Series, parts: pl.Series) -> pl.Series:
+    """Put each id's category before it."""
+    return (parts + "/" + ids).fill_null(ids).alias("item")
+
+
+def _are_numbered_repeats(frame: pl.DataFrame, keys: Sequence[pl.Series], roles: Roles) -> bool:
+    """Whether a `run` column accounts for every reuse of an id, whatever its category."""
+    return any(
+        groups_items(frame[name], frame.height)
+        and count_distinct(*keys, frame[name]) == frame.height
+        for name in roles.of("repeat")
+    )
+
+
+def count_distinct(*columns: pl.Series) -> int:
+    """Count the distinct rows of these columns by 64-bit hashes, which all but never collide."""
+    frame = pl.DataFrame({str(index): cells for index, cells in enumerate(columns)})
+    if frame.height < _MANY_IDS:
+        return frame.hash_rows().n_unique()
+    row = pl.struct(pl.all()) if frame.width > 1 else pl.first()
+    hashes = frame.lazy().select(row.hash()).collect().to_series().to_numpy(writable=True)
+    hashes.sort()
+    return 1 + int((hashes[1:] != hashes[:-1]).sum())
 
 
 def all_distinct(ids: pl.Series) -> bool:
-    """May say no wrongly, once in an age."""
-    if len(ids) < _MANY_IDS:
-        return ids.n_unique() == len(ids)
-    hashes = ids.to_frame().lazy().select(pl.first().hash()).collect().to_series()
-    ordered = hashes.to_numpy(writable=True)
-    ordered.sort()
-    return not (ordered[1:] == ordered[:-1]).any()
+    return count_distinct(ids) == len(ids)
 
 
-def repeats(items: pl.Series, order: pl.Series | None = None) -> pl.Series:
+def number_repeats(items: pl.Series, order: pl.Series | None = None) -> pl.Series:
     """Number each item's rows from 0: by `order` if there is one, and then as they come."""
     place = pl.int_range(pl.len(), dtype=pl.UInt32)
     if order is None:
@@ -68,14 +127,14 @@ def repeats(items: pl.Series, order: pl.Series | None = None) -> pl.Series:
     return ordered.with_columns(repeat=place.over("item")).sort("index")["repeat"]
 
 
-def conflicts(items: pl.Series, digests: pl.Series) -> pl.Series:
-    """A mask of rows whose text is not that of their item's first row. Blank agrees with any."""
+def find_conflicts(items: pl.Series, digests: pl.Series) -> pl.Series:
+    """Mark the rows whose text is not that of their item's first row. Blank agrees with any."""
     frame = pl.DataFrame({"item": items, "text": digests})
     first = pl.col("text").first(ignore_nulls=True).over("item")
     return frame.select((pl.col("text") != first).fill_null(False)).to_series()
 
 
-def conflict_error(frame: pl.DataFrame, clashing: pl.Series, table: Table) -> Error:
+def conflict_error(frame: pl.DataFrame, clashing: pl.Series, table: TextTable) -> Error:
     item, row = frame.filter(clashing).select("item", ROW).row(0)
     first = frame.filter(pl.col("item") == item)[ROW][0]
     return Error(
@@ -85,3 +144,7 @@ def conflict_error(frame: pl.DataFrame, clashing: pl.Series, table: Table) -> Er
         fix="give each input its own id, or match rows by input with --column id= ;"
         " if the rows are two versions, name their column with --column version=NAME",
     )
+
+
+hashed = hash_ids  # RENAMED
+repeats = number_repeats  # RENAMED

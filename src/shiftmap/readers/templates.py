@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.readers.files.decode import decode
-from shiftmap.readers.tables.columns import find, listed
+from shiftmap.core.text import decode
+from shiftmap.readers.columns import find_name, list_names
 from shiftmap.readers.tables.datasets import COLUMN_PREFIX
 
 _Column = TypeVar("_Column")
@@ -81,12 +81,12 @@ class Template:
         self._refuse_double_braces(columns, option)
 
         def find_column(name: str) -> str | None:
-            if not (column := find(name, columns)) and name.strip().isidentifier():
+            if not (column := find_name(name, columns)) and name.strip().isidentifier():
                 raise Error(
                     f"the dataset has no column {name!r}",
                     code="missing_column",
                     place=self.file or option,
-                    found=listed(columns),
+                    found=list_names(columns),
                     fix=f"use one of those, or write {{{{{name}}}}} for the text {{{name}}}",
                 )
             return column
@@ -99,9 +99,9 @@ class Template:
         """Other tools would fill `{{column}}`, and calls that sent it as text would be wasted."""
         # Whoever also writes `{column}` in the same template means the difference.
         singles = re.findall(r"(?<!\{)\{([^{}\n]+)\}", self.text)
-        filled = {find(name, columns) for name in singles}
+        filled = {find_name(name, columns) for name in singles}
         for match in _DOUBLE_BRACED.finditer(self.text):
-            column = find(match[1], columns) or find(match[1].rpartition(".")[2], columns)
+            column = find_name(match[1], columns) or find_name(match[1].rpartition(".")[2], columns)
             if column and not (column in filled and _BRACED.fullmatch(match[0])):
                 raise Error(
                     f"{match[0]} names no column to fill: only single braces do",

@@ -1,1 +1,2 @@
+# fmt: off
 from shiftmap.core.text import decode  # noqa: F401  # RENAMED

@@ -13,17 +13,17 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.parallel import in_threads
-from shiftmap.readers.files.source import PART_BYTES, Source
+from shiftmap.readers.files.source import PART_BYTES, ByteSource
 from shiftmap.readers.files.table import (
     MOST_TITLE_ROWS,
     ROW,
-    Part,
-    Table,
-    body,
+    TablePart,
+    TextTable,
+    count_known_names,
     find_header,
-    header_fit,
-    header_names,
+    name_rows,
     no_rows,
+    read_header,
 )
 
 SEPARATORS = ",;\t|"
@@ -43,40 +43,43 @@ class _Header:
     padded: bool  # typed with a space after each separator
 
 
-def csv_rows(text: str, separator: str = ",") -> Iterator[list[str]]:
-    csv.field_size_limit(_LONGEST_CELL)
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-
-
-def read_delimited(source: Source, named: Sequence[str]) -> Table:
+def read_delimited(source: ByteSource, named: Sequence[str]) -> TextTable:
+    """Read CSV or TSV. `named` are the columns that the user gave, which help find the header."""
     header = _find_header(source, named)
     source.limits.check_shape(1, len(header.cells), source.place)
-    names = header_names(header.cells, source.place)
+    names = read_header(header.cells, source.place)
 
     def reread(span: tuple[int, int], row: int, wanted: Sequence[str]) -> pl.DataFrame:
         columns = {str(names.index(name)): name for name in wanted}
         cells = _scan(source.head(header.end) + source.span(*span), header).select(list(columns))
         return cells.collect()[1:].rename(columns).with_row_index(ROW, row)
 
-    def parts() -> Iterator[Part]:
+    def parts() -> Iterator[TablePart]:
         row = header.rows + 1
-        for cells, span in _grids(source, header):
+        for cells, span in _parse_blocks(source, header):
             source.limits.check_shape(row + cells.height, len(names), source.place)
-            yield Part(body(cells, names, row), partial(reread, span, row) if span else None)
+            yield TablePart(
+                name_rows(cells, names, row), partial(reread, span, row) if span else None
+            )
             row += cells.height
 
     decimal_comma = True if header.separator == ";" else None
-    return Table(source.place, "csv", parts, source.is_large, decimal_comma)
+    return TextTable(source.place, "csv", parts, source.is_large, decimal_comma)
 
 
-def grid(source: Source, named: Sequence[str]) -> list[list[str]]:
-    """The header, whose names may repeat, and the rows under it."""
+def read_grid(source: ByteSource, named: Sequence[str]) -> list[list[str]]:
+    """Read the header, whose names may repeat, and the rows under it."""
     header = _find_header(source, named)
-    rows = (row for row in _checked_rows(source, header, header.end) if any(row))
+    rows = (row for row in _read_checked_rows(source, header, header.end) if any(row))
     return [[name.strip() for name in header.cells], *rows]
 
 
-def _find_header(source: Source, named: Sequence[str]) -> _Header:
+def _split_rows(text: str, separator: str = ",") -> Iterator[list[str]]:
+    csv.field_size_limit(_LONGEST_CELL)
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _find_header(source: ByteSource, named: Sequence[str]) -> _Header:
     # Each byte keeps its place, so that the header's end is known in bytes.
     lines = source.head(1 << 18).splitlines(keepends=True)
     text = b"".join(lines).decode(errors="replace").replace("\ufeff", "")
@@ -84,21 +87,15 @@ def _find_header(source: Source, named: Sequence[str]) -> _Header:
         raise no_rows(source.place)
     options = []
     for separator in SEPARATORS:
-        reader = csv_rows(text, separator)
+        reader = _split_rows(text, separator)
         rows = [(row, reader.line_num) for row in islice(reader, MOST_TITLE_ROWS)]  # type: ignore[attr-defined]
         index = find_header([row for row, _ in rows], named)
         cells, line = rows[index]
-        fit = (header_fit(cells, named) if len(cells) > 1 else 0, -index, len(cells))
+        fit = (count_known_names(cells, named) if len(cells) > 1 else 0, -index, len(cells))
         padded = f"{separator} ".encode() in lines[line - 1]
         end = sum(map(len, lines[:line]))
-        options.append(
-            (
-                fit,
-                _Header(
-                    separator, cells, index + 1, rows[index - 1][1] if index else 0, end, padded
-                ),
-            )
-        )
+        title_lines = rows[index - 1][1] if index else 0
+        options.append((fit, _Header(separator, cells, index + 1, title_lines, end, padded)))
     header = max(options, key=lambda option: option[0])[1]
     source.head(header.end).decode()  # raises for a file that must be decoded first
     if any("\0" in cell for cell in header.cells):
@@ -111,8 +108,8 @@ def _find_header(source: Source, named: Sequence[str]) -> _Header:
     return header
 
 
-def _grids(
-    source: Source, header: _Header
+def _parse_blocks(
+    source: ByteSource, header: _Header
 ) -> Iterator[tuple[pl.DataFrame, tuple[int, int] | None]]:
     """The cells under the header and, for a block that Polars read, its start and size."""
     start, top = header.end, source.head(header.end)
@@ -120,7 +117,7 @@ def _grids(
     is_plain = not (header.padded or has_bare_returns or top.startswith(_LIKE_ZLIB))
 
     def parse(block: bytes | None) -> tuple[pl.DataFrame | None, int]:
-        part = source if block is None else Source(source.place, top + block)
+        part = source if block is None else ByteSource(source.place, top + block)
         return _parse(part, header) if is_plain else None, len(block or b"")
 
     blocks = source.blocks(start, size=PART_BYTES, quote=b'"') if source.is_large else [None]
@@ -133,7 +130,7 @@ def _grids(
 
 
 def _scan(content: bytes | Path, header: _Header) -> pl.LazyFrame:
-    """The header is the first row, by which Polars knows the width even if the next is blank."""
+    """Scan with the header as the first row, so Polars knows the width if the next is blank."""
     return pl.scan_csv(
         content,
         has_header=False,
@@ -144,7 +141,7 @@ def _scan(content: bytes | Path, header: _Header) -> pl.LazyFrame:
     )
 
 
-def _parse(source: Source, header: _Header) -> pl.DataFrame | None:
+def _parse(source: ByteSource, header: _Header) -> pl.DataFrame | None:
     with suppress(pl.exceptions.PolarsError):
         cells = _scan(source.content, header).collect()[1:]
         if _is_rectangular(source, cells, header):
@@ -152,8 +149,8 @@ def _parse(source: Source, header: _Header) -> pl.DataFrame | None:
     return None
 
 
-def _is_rectangular(source: Source, cells: pl.DataFrame, header: _Header) -> bool:
-    """Polars fills a short row with nulls, as if its last cells were blank. Separators tell."""
+def _is_rectangular(source: ByteSource, cells: pl.DataFrame, header: _Header) -> bool:
+    """Check by counting separators that no row is short, since Polars fills one with nulls."""
     if not cells.to_series(-1).has_nulls():
         return True
     blank = cells.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
@@ -166,14 +163,14 @@ def _is_rectangular(source: Source, cells: pl.DataFrame, header: _Header) -> boo
     return between - sum(counts.row(0)) in [height * (cells.width - 1) for height in heights]
 
 
-def _parse_slowly(source: Source, header: _Header, start: int) -> Iterator[pl.DataFrame]:
+def _parse_slowly(source: ByteSource, header: _Header, start: int) -> Iterator[pl.DataFrame]:
     schema = dict.fromkeys(map(str, range(len(header.cells))), pl.String)
-    rows = _checked_rows(source, header, start)
+    rows = _read_checked_rows(source, header, start)
     while part := list(islice(rows, _SLOW_PART_ROWS)):
         yield pl.DataFrame(part, schema=schema, orient="row")
 
 
-def _checked_rows(source: Source, header: _Header, start: int) -> Iterator[list[str]]:
+def _read_checked_rows(source: ByteSource, header: _Header, start: int) -> Iterator[list[str]]:
     width = len(header.cells)
     named_width = max((index for index, cell in enumerate(header.cells, 1) if cell), default=0)
 

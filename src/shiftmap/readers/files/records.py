@@ -1,73 +1,178 @@
-"""Tables whose rows are objects: JSONL, JSON arrays and lists of dicts."""
+"""JSON as programs really write it, and tables whose rows are objects: JSONL, arrays and dicts."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.readers.files.jsontext import parse, parse_block
-from shiftmap.readers.files.source import PART_BYTES, Limits, Source
-from shiftmap.readers.files.table import ROW, Format, Part, Table, header_names, whole_table
-from shiftmap.readers.tables.cells import as_text, text_series
-from shiftmap.readers.tables.columns import listed
+from shiftmap.readers.cells import as_text, text_series
+from shiftmap.readers.columns import list_names
+from shiftmap.readers.files.source import PART_BYTES, ByteSource, Limits
+from shiftmap.readers.files.table import (
+    ROW,
+    TableFormat,
+    TablePart,
+    TextTable,
+    read_header,
+    whole_table,
+)
 
 # Objects whose fields people think of as columns of the row.
 _GROUPS = ("metadata", "meta", "usage")
 
+_BOM = b"\xef\xbb\xbf"
+_NOT_A_NUMBER = re.compile(rb"NaN|Infinity")
+_ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
-def read_jsonl(source: Source) -> Table:
+
+class JsonStruct(msgspec.Struct, gc=False):
+    """The fields of a JSON object that we read. JSON has no cycles for the collector to seek."""
+
+
+def read_jsonl(source: ByteSource) -> TextTable:
+    """Read a table that has a JSON object on each line."""
+
     def reread(start: int, size: int, row: int, names: Sequence[str]) -> pl.DataFrame:
         cells = pl.read_ndjson(source.span(start, size), schema=dict.fromkeys(names, pl.String))
         return cells.with_row_index(ROW, row)
 
-    def parts() -> Iterator[Part]:
+    def parts() -> Iterator[TablePart]:
         row, start = 1, 0
-        large = (Source(source.place, block) for block in source.blocks(size=PART_BYTES))
+        large = (ByteSource(source.place, block) for block in source.blocks(size=PART_BYTES))
         for piece in large if source.is_large else [source]:
-            uniform = _uniform(piece, source.limits)
+            uniform = _read_uniform(piece, source.limits)
             again = None if uniform is None else partial(reread, start, piece.size, row)
-            for cells in _varied(piece, source, start, row) if uniform is None else [uniform]:
+            for cells in _read_varied(piece, source, start, row) if uniform is None else [uniform]:
                 source.limits.check_shape(row + cells.height, cells.width, source.place)
-                yield Part(cells.with_row_index(ROW, row), again)
+                yield TablePart(cells.with_row_index(ROW, row), again)
                 row += cells.height
             start += piece.size
 
-    return Table(source.place, "jsonl", parts, source.is_large, limits=source.limits)
+    return TextTable(source.place, "jsonl", parts, source.is_large, limits=source.limits)
 
 
-def _varied(piece: Source, source: Source, start: int, row: int) -> Iterator[pl.DataFrame]:
-    for block in piece.blocks(size=PART_BYTES // 4):
-        try:
-            records = parse_block(block, source.place)
-        except Error:  # Lines are counted only when a message needs one.
-            parse_block(block, source.place, line=source.line_at(start))
-            raise
-        yield _frame(records, source.place, source.limits, row)
-        row, start = row + len(records), start + len(block)
-
-
-def read_json(source: Source) -> Table:
-    document = parse(source.read(), source.place)
-    records = _records(document, source.place)
+def read_json(source: ByteSource) -> TextTable:
+    """Read a table that is one JSON document."""
+    document = parse_json(source.read(), source.place)
+    records = _find_records(document, source.place)
     is_one_line = bool(records) and records[0] is document
     return read_records(records, source.place, source.limits, "jsonl" if is_one_line else "json")
 
 
 def read_records(
-    records: Sequence[Any], place: str, limits: Limits, format: Format = "records"
-) -> Table:
-    frame = _frame(records, place, limits, 1).with_row_index(ROW, 1)
+    records: Sequence[Any], place: str, limits: Limits, format: TableFormat = "records"
+) -> TextTable:
+    """Read a table that is a list of dicts."""
+    frame = _tabulate(records, place, limits, 1).with_row_index(ROW, 1)
     return whole_table(frame, place, format)
 
 
-def _records(document: Any, place: str) -> list[Any]:
-    """The rows of a JSON document, in any of the ways that pandas and people arrange them."""
+def parse_json(data: bytes | msgspec.Raw, place: str, kind: Any = Any, *, line: int = 1) -> Any:
+    """Parse one JSON value as `kind`. A typed kind skips what it does not name."""
+    try:
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            data = _make_strict(bytes(data), keep_infinity=kind is Any)
+            return msgspec.json.decode(data, type=kind)
+    except msgspec.ValidationError as cause:
+        raise Error(
+            "this JSON does not have the shape that its format should",
+            code="malformed_json",
+            place=place if line == 1 else f"{place}, line {line}",
+            found=str(cause),
+            fix="give the file as its tool wrote it, or a table with one object for each row",
+        ) from None
+    except msgspec.DecodeError as cause:
+        bytes(data).decode()  # raises for a file that must be decoded first
+        raise _malformed(bytes(data), str(cause), place, line) from None
+    except RecursionError:
+        raise Error("this JSON is nested too deeply", code="too_large", place=place) from None
+
+
+def split_fields(data: bytes | msgspec.Raw, place: str) -> dict[str, msgspec.Raw]:
+    """An object's fields, each still unread."""
+    return cast(dict[str, msgspec.Raw], parse_json(data, place, dict[str, msgspec.Raw]))
+
+
+def parse_lines(source: ByteSource, kind: Any = Any) -> Iterator[Any]:
+    line = 1
+    for block in source.blocks():
+        yield from _parse_block(block, source.place, kind, line=line)
+        line += block.count(b"\n")
+
+
+def _parse_block(block: bytes, place: str, kind: Any = Any, *, line: int = 1) -> list[Any]:
+    try:
+        return msgspec.json.Decoder(kind).decode_lines(block)
+    except (msgspec.DecodeError, RecursionError):
+        # Only "\n" ends a line: U+2028 and its kin may stand unescaped inside a string.
+        lines = enumerate(block.split(b"\n"), line)
+        return [
+            parse_json(text, place, kind, line=number) for number, text in lines if text.strip()
+        ]
+
+
+def _make_strict(data: bytes, *, keep_infinity: bool) -> bytes:
+    """Rewrite Python's NaN and JavaScript's halves of surrogate pairs, which strict JSON lacks.
+
+    Infinity is kept as text where it can be, since a blank score would pass for a failed call.
+    """
+    pieces, start, in_string = [], 0, False
+    for match in _NOT_A_NUMBER.finditer(data):
+        piece = data[start : match.start()]
+        in_string ^= piece.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"') % 2 == 1
+        if in_string:
+            pieces += [piece, match[0]]
+        else:
+            text = b'"-Infinity"' if piece.endswith(b"-") else b'"Infinity"'
+            is_kept = keep_infinity and match[0] == b"Infinity"
+            pieces += [piece.removesuffix(b"-"), text if is_kept else b"null"]
+        start = match.end()
+    data = b"".join([*pieces, data[start:]]).removeprefix(_BOM)
+    if b"\\ud" in data or b"\\uD" in data:
+        return _ESCAPE.sub(lambda match: b"\\ufffd" if match[1] else match[0], data)
+    return data
+
+
+def _malformed(data: bytes, cause: str, place: str, line: int) -> Error:
+    byte = re.search(r" \(byte (\d+)\)", cause)
+    at = int(byte[1]) if byte else len(data.rstrip())
+    line += data.count(b"\n", 0, at)
+    reason = cause[: byte.start()].removeprefix("JSON is malformed: ") if byte else ""
+    return Error(
+        f"this is not valid JSON: {reason}" if byte else "the JSON is cut off here",
+        code="malformed_json",
+        place=f"{place}, line {line}",
+        found=" ".join(data[max(at - 60, 0) : at + 20].decode(errors="replace").split()),
+        fix="correct it there" if byte else "complete or delete the unfinished record",
+    )
+
+
+def _read_varied(
+    piece: ByteSource, source: ByteSource, start: int, row: int
+) -> Iterator[pl.DataFrame]:
+    for block in piece.blocks(size=PART_BYTES // 4):
+        try:
+            records = _parse_block(block, source.place)
+        except Error:  # Lines are counted only when a message needs one.
+            _parse_block(block, source.place, line=source.line_at(start))
+            raise
+        yield _tabulate(records, source.place, source.limits, row)
+        row, start = row + len(records), start + len(block)
+
+
+def _find_records(document: Any, place: str) -> list[Any]:
+    """Find a JSON document's rows, in any of the ways that pandas and people arrange them."""
     if isinstance(document, list):
         return document
     values = list(document.values())
@@ -79,7 +184,7 @@ def _records(document: Any, place: str) -> list[Any]:
         raise Error(
             "this JSON holds more than one list of rows",
             place=place,
-            found=listed(tables),
+            found=list_names(tables),
             fix="save one array of objects, with a version field to tell the lists apart",
         )
     if tables:
@@ -97,14 +202,14 @@ def _is_table(rows: Any) -> bool:
     return isinstance(rows, list) and bool(rows) and isinstance(rows[0], dict)
 
 
-def _uniform(source: Source, limits: Limits) -> pl.DataFrame | None:
+def _read_uniform(source: ByteSource, limits: Limits) -> pl.DataFrame | None:
     """Read lines that all have the first one's plain keys, without an object for each value."""
     with suppress(msgspec.DecodeError, RecursionError, ValueError, pl.exceptions.PolarsError):
         first = msgspec.json.decode(source.first_line(), type=dict[str, Any])
         keys = list(first)
         limits.check_shape(1, len(keys), source.place)
         nested = any(isinstance(value, dict | list) for value in first.values())
-        if nested or not keys or header_names(keys, source.place) != keys:
+        if nested or not keys or read_header(keys, source.place) != keys:
             return None
         fields = {f"field{index}": key for index, key in enumerate(keys)}
         kinds = [(field, msgspec.Raw) for field in fields]
@@ -120,7 +225,7 @@ def _uniform(source: Source, limits: Limits) -> pl.DataFrame | None:
     return None
 
 
-def _frame(records: Sequence[Any], place: str, limits: Limits, first_row: int) -> pl.DataFrame:
+def _tabulate(records: Sequence[Any], place: str, limits: Limits, first_row: int) -> pl.DataFrame:
     for number, record in enumerate(records, first_row):
         if not isinstance(record, dict | Mapping):
             raise Error(
@@ -132,10 +237,10 @@ def _frame(records: Sequence[Any], place: str, limits: Limits, first_row: int) -
             )
     keys = dict.fromkeys(chain.from_iterable(records))
     for group in (group for group in _GROUPS if group in keys):
-        records = [_ungrouped(record, group) for record in records]
+        records = [_flatten_group(record, group) for record in records]
         keys = dict.fromkeys(chain.from_iterable(records))
     limits.check_shape(len(records), len(keys), place)
-    names = header_names([str(key) for key in keys], place)
+    names = read_header([str(key) for key in keys], place)
     return pl.DataFrame(
         [
             text_series(
@@ -147,7 +252,7 @@ def _frame(records: Sequence[Any], place: str, limits: Limits, first_row: int) -
     )
 
 
-def _ungrouped(record: Mapping[str, Any], group: str) -> Mapping[str, Any]:
+def _flatten_group(record: Mapping[str, Any], group: str) -> Mapping[str, Any]:
     if not isinstance(record.get(group), Mapping):
         return record
     rest = {key: value for key, value in record.items() if key != group}

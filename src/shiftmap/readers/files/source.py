@@ -8,10 +8,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path, PurePath
-from typing import IO, Self
+from typing import IO, TYPE_CHECKING, Self
 
 from shiftmap.core.errors import Error
 from shiftmap.core.text import decode
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
 
 MB = 1 << 20
 HEAD_BYTES = MB
@@ -29,10 +33,14 @@ _PACKERS = {
     b"\xfd7zXZ\x00": "lzma",
     b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
 }
+# Inspect packs its members with Zstandard, which zipfile reads from Python 3.14 on.
+_ZIPFILE = "zipfile" if sys.version_info >= (3, 14) else "backports.zstd.zipfile"
 
 
 @dataclass(frozen=True)
 class Limits:
+    """How large an input may be."""
+
     max_bytes: int = 4096 * MB  # of anything held in memory whole, once unpacked
     max_cells: int = 1_000_000_000
     max_columns: int = 10_000
@@ -56,17 +64,10 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
-def _too_large(message: str, place: str) -> Error:
-    return Error(
-        message,
-        code="too_large",
-        place=place,
-        fix="use fewer rows or columns, or give shiftmap compare an unpacked CSV or JSONL file",
-    )
-
-
 @dataclass(frozen=True)
-class Source:
+class ByteSource:
+    """The bytes of one input, in memory or on disk."""
+
     place: str  # what messages call it
     content: bytes | Path
     limits: Limits = DEFAULT_LIMITS
@@ -127,6 +128,31 @@ class Source:
         return replace(self, content=decode(self.read(), self.place).encode())
 
 
+def open_source(origin: str | Path | bytes, name: str | None, limits: Limits) -> ByteSource:
+    """Open and unpack an input. Bytes are the data itself; a string or a path is sought on disk."""
+    if isinstance(origin, bytes):
+        source = ByteSource(name or "data", origin, limits)
+    elif origin == "-":
+        source = ByteSource(name or "stdin", sys.stdin.buffer.read(limits.max_bytes + 1), limits)
+    else:
+        path = Path(origin).expanduser().absolute()
+        with path.open("rb") as file:
+            # A pipe, as from the shell's <(...), can be read only once.
+            content = path if path.is_file() else file.read(limits.max_bytes + 1)
+        source = ByteSource(name or str(origin), content, limits, path)
+    if isinstance(source.content, bytes):
+        limits.check_bytes(source.size, source.place)
+    return undo_pasting(_decompress(source))
+
+
+def undo_pasting(source: ByteSource) -> ByteSource:
+    """Remove the code fence and the CR line ends that come along when a table is copied."""
+    if not source.head(16).lstrip().startswith(_FENCE):
+        return _with_line_feeds(source)
+    inside = source.read().strip().partition(b"\n")[2].removesuffix(_FENCE)
+    return replace(source, content=inside)
+
+
 def stem(place: str) -> str:
     """A file's name without its format and its packing: `v1.2` for `runs/v1.2.csv.gz`."""
     path = PurePath(place)
@@ -135,58 +161,26 @@ def stem(place: str) -> str:
     return path.stem if path.suffix[1:].isalpha() else path.name
 
 
-def open_source(given: str | Path | bytes, name: str | None, limits: Limits) -> Source:
-    """Bytes are always the data itself; only a string or a path is looked for on disk."""
-    if isinstance(given, bytes):
-        source = Source(name or "data", given, limits)
-    elif given == "-":
-        source = Source(name or "stdin", sys.stdin.buffer.read(limits.max_bytes + 1), limits)
-    else:
-        path = Path(given).expanduser().absolute()
-        with path.open("rb") as file:
-            # A pipe, as from the shell's <(...), can be read only once.
-            content = path if path.is_file() else file.read(limits.max_bytes + 1)
-        source = Source(name or str(given), content, limits, path)
-    if isinstance(source.content, bytes):
-        limits.check_bytes(source.size, source.place)
-    return unfenced(_unpacked(source))
+@contextmanager
+def open_archive(source: ByteSource) -> Iterator["ZipFile"]:
+    """Open a zip file, such as a workbook or a log of Inspect, if it is within the limits."""
+    with source.open() as file:
+        with reporting_damage(source.place):
+            archive = import_module(_ZIPFILE).ZipFile(file)
+        size = sum(member.file_size for member in archive.infolist())
+        source.limits.check_bytes(size, source.place, packed=source.size)
+        yield archive
 
 
-def unfenced(source: Source) -> Source:
-    """Without the code fence that comes along when a table is copied from a chat or a README."""
-    if not source.head(16).lstrip().startswith(_FENCE):
-        return _with_line_feeds(source)
-    inside = source.read().strip().partition(b"\n")[2].removesuffix(_FENCE)
-    return replace(source, content=inside)
-
-
-def _with_line_feeds(source: Source) -> Source:
-    """Turn JSONL's CR line ends into LF. JSON allows no bare CR in a string, so no text changes."""
-    if not _RECORDS_PARTED_BY_CR.match(source.head()):
-        return source
-    return replace(source, content=source.read().replace(b"\r", b"\n"))
-
-
-def _unpacked(source: Source) -> Source:
-    start = source.head(8)
-    packer = next((name for magic, name in _PACKERS.items() if start.startswith(magic)), None)
-    if packer is None:
-        return source
-    plain = io.BytesIO()
-    with damaged(source.place), source.open() as packed, import_module(packer).open(packed) as file:
-        while block := file.read(4 * MB):
-            plain.write(block)
-            source.limits.check_bytes(plain.tell(), source.place, packed=source.size)
-    unpacked = replace(source, content=plain.getvalue())
-    # Polars would unpack a second layer itself, past every limit.
-    if unpacked.head(8).startswith(tuple(_PACKERS)):
-        raise Error("this is compressed twice", place=source.place, fix="unpack it first")
-    return unpacked
+def read_member(archive: "ZipFile", name: str, place: str) -> bytes:
+    """Read no more of a zip file's member than its stated size, which is what was checked."""
+    with reporting_damage(place), archive.open(name) as member:
+        return bytes(member.read(archive.getinfo(name).file_size + 1))
 
 
 @contextmanager
-def damaged(place: str) -> Iterator[None]:
-    """Around a binary format's library, each of which has its own errors for a broken file."""
+def reporting_damage(place: str) -> Iterator[None]:
+    """Turn whatever a binary format's library raises for a broken file into our error."""
     try:
         yield
     except Error:
@@ -199,3 +193,40 @@ def damaged(place: str) -> Iterator[None]:
             found=str(cause).partition("\n")[0][:200],
             fix="save or copy it again",
         ) from cause
+
+
+def _too_large(message: str, place: str) -> Error:
+    return Error(
+        message,
+        code="too_large",
+        place=place,
+        fix="use fewer rows or columns, or give shiftmap compare an unpacked CSV or JSONL file",
+    )
+
+
+def _with_line_feeds(source: ByteSource) -> ByteSource:
+    """Turn JSONL's CR line ends into LF. JSON allows no bare CR in a string, so no text changes."""
+    if not _RECORDS_PARTED_BY_CR.match(source.head()):
+        return source
+    return replace(source, content=source.read().replace(b"\r", b"\n"))
+
+
+def _decompress(source: ByteSource) -> ByteSource:
+    start = source.head(8)
+    packer = next((name for magic, name in _PACKERS.items() if start.startswith(magic)), None)
+    if packer is None:
+        return source
+    plain = io.BytesIO()
+    with (
+        reporting_damage(source.place),
+        source.open() as packed,
+        import_module(packer).open(packed) as file,
+    ):
+        while block := file.read(4 * MB):
+            plain.write(block)
+            source.limits.check_bytes(plain.tell(), source.place, packed=source.size)
+    unpacked = replace(source, content=plain.getvalue())
+    # Polars would unpack a second layer itself, past every limit.
+    if unpacked.head(8).startswith(tuple(_PACKERS)):
+        raise Error("this is compressed twice", place=source.place, fix="unpack it first")
+    return unpacked

@@ -9,10 +9,10 @@ from typing import Literal
 import polars as pl
 
 from shiftmap.core.errors import Error
+from shiftmap.readers.columns import is_known, list_names, normalize_name
 from shiftmap.readers.files.source import DEFAULT_LIMITS, Limits
-from shiftmap.readers.tables.columns import is_known, listed, plain
 
-Format = Literal["csv", "jsonl", "json", "parquet", "xlsx", "frame", "records"]
+TableFormat = Literal["csv", "jsonl", "json", "parquet", "xlsx", "frame", "records"]
 
 # Each row's number in its source, for messages. No header can be this: names are trimmed.
 ROW = " row"
@@ -22,17 +22,21 @@ _INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 
 
 @dataclass(frozen=True)
-class Part:
+class TablePart:
+    """Consecutive rows of a table."""
+
     rows: pl.DataFrame  # `ROW`, and columns of text
     # Reads these columns of the part again, without the checks. It may give more rows.
     reread: Callable[[Sequence[str]], pl.DataFrame] | None = None
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
+    """A table whose cells are all text, read when its parts are asked for."""
+
     place: str
-    format: Format
-    parts: Callable[[], Iterator[Part]]  # the rows in order; a large file has many parts
+    format: TableFormat
+    parts: Callable[[], Iterator[TablePart]]  # the rows in order; a large file has many parts
     is_large: bool = False
     decimal_comma: bool | None = None
     limits: Limits = DEFAULT_LIMITS
@@ -57,8 +61,8 @@ class Table:
         return pl.concat([part for part in parts if part.height], how="diagonal")
 
 
-def whole_table(rows: pl.DataFrame, place: str, format: Format) -> Table:
-    return Table(place, format, lambda: iter([Part(rows)]))
+def whole_table(rows: pl.DataFrame, place: str, format: TableFormat) -> TextTable:
+    return TextTable(place, format, lambda: iter([TablePart(rows)]))
 
 
 def no_rows(place: str) -> Error:
@@ -70,17 +74,17 @@ def no_rows(place: str) -> Error:
     )
 
 
-def header_fit(cells: Iterable[str | None], named: Iterable[str]) -> int:
-    """How many of a row's cells are column names that we know, or that the user gave."""
-    given = {plain(name) for name in named}
+def count_known_names(cells: Iterable[str | None], named: Iterable[str]) -> int:
+    """Count the cells of a row that are column names that we know, or that the user gave."""
+    wanted = {normalize_name(name) for name in named}
     names = {cell for cell in cells if cell and len(cell) < 100}
-    return sum(is_known(name) or plain(name) in given for name in names)
+    return sum(is_known(name) or normalize_name(name) in wanted for name in names)
 
 
 def find_header(rows: Sequence[Sequence[str | None]], named: Iterable[str]) -> int:
-    """The first row that holds known names, passing over a title such as `Model: x` above it."""
+    """Find the first row that holds known names, passing over a title such as `Model: x`."""
     named = list(named)
-    fits = [header_fit(row, named) for row in rows]
+    fits = [count_known_names(row, named) for row in rows]
     widths = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
     usual = Counter(width for width in widths if width).most_common(1)
     wide = [index for index, width in enumerate(widths) if usual and 2 * width > usual[0][0]]
@@ -92,15 +96,15 @@ def find_header(rows: Sequence[Sequence[str | None]], named: Iterable[str]) -> i
     return first
 
 
-def header_names(cells: Sequence[str | None], place: str) -> list[str | None]:
-    """Trimmed names, with None for a column that has none, such as pandas' index."""
+def read_header(cells: Sequence[str | None], place: str) -> list[str | None]:
+    """Trim a header's names, with None for a column that has none, such as pandas' index."""
     trimmed = [(cell or "").strip("\ufeff\u200b").strip() for cell in cells]
     names = [None if _INDEX.fullmatch(name) else name for name in trimmed]
     counts = Counter(name for name in names if name)
     if twice := next((name for name, count in counts.items() if count > 1), None):
         places = [str(index) for index, name in enumerate(names, 1) if name == twice]
         raise Error(
-            f"the header has {twice!r} more than once, in columns {listed(places)}",
+            f"the header has {twice!r} more than once, in columns {list_names(places)}",
             code="duplicate_column",
             place=place,
             fix="give each column its own name, such as output_a and output_b",
@@ -108,7 +112,7 @@ def header_names(cells: Sequence[str | None], place: str) -> list[str | None]:
     return names
 
 
-def body(cells: pl.DataFrame, names: Sequence[str | None], first_row: int) -> pl.DataFrame:
+def name_rows(cells: pl.DataFrame, names: Sequence[str | None], first_row: int) -> pl.DataFrame:
     """Name and number a grid's rows, leaving out blank ones and copies of the header."""
     named = [
         column.alias(name) for column, name in zip(cells, names, strict=False) if name is not None

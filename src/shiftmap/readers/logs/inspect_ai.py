@@ -1,18 +1,24 @@
-"""Inspect's logs: `.eval` archives and JSON."""
+"""Inspect's samples and scores, and the reducers that make one score of a sample's epochs."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from math import comb
 from pathlib import PurePath
+from statistics import median, mode
 from typing import Any
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
+from shiftmap.readers.cells import as_text
 from shiftmap.readers.chat import as_messages, message_text
-from shiftmap.readers.files.jsontext import parse
-from shiftmap.readers.files.source import Source
-from shiftmap.readers.logs.inspect_attempts import Attempt
-from shiftmap.readers.logs.inspect_records import (
+from shiftmap.readers.files.records import parse_json
+from shiftmap.readers.files.source import ByteSource
+from shiftmap.readers.logs.inspect_files import (
+    Attempt,
     InspectChoice,
     InspectEvent,
     InspectHeader,
@@ -22,14 +28,7 @@ from shiftmap.readers.logs.inspect_records import (
     InspectUsage,
     open_log,
 )
-from shiftmap.readers.logs.inspect_reducers import (
-    KEEP_EPOCHS,
-    MEAN,
-    add_reduced_score,
-    reduce_epochs,
-)
 from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number
-from shiftmap.readers.tables.cells import as_text
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -39,8 +38,15 @@ _SCORER_FAULTS = ("grader_failed", "scoring_failed")
 # Stands for the scorers that a sample lacks because one of them raised.
 _ALL_OTHERS = ""
 
+_MEAN = "mean"
+# These keep every epoch's score, and our own analysis averages them.
+_KEEP_EPOCHS = (_MEAN, "collect")
+_Reduce = Callable[[Sequence[float], int], float | None]  # the scores, and the number of epochs
+_COUNTING = re.compile(r"(at_least|pass_at|pass_k)_(\d{1,6})")
 
-def read(source: Source, policy: Policy) -> list[Log]:
+
+def read(source: ByteSource, policy: Policy) -> list[Log]:
+    """Read one log file, which is one attempt at a task."""
     entries = []
     lettered: set[str] = set()  # C is good, whatever the scorer is called
     with open_log(source) as (header, samples):
@@ -81,6 +87,80 @@ def read(source: Source, policy: Policy) -> list[Log]:
     return [log]
 
 
+def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
+    def read_text(content: Any) -> str:
+        """Inspect keeps long text apart, under a reference."""
+        if isinstance(content, list):
+            parts = (part.get("text") for part in content if isinstance(part, dict))
+            return message_text([read_text(part) for part in parts if part])
+        key = as_text(content).removeprefix(_ATTACHMENT)
+        attached = (sample.attachments or {}).get(key) if key != content else None
+        return as_text(content if attached is None else parse_json(bytes(attached), key))
+
+    output = sample.output or InspectOutput()
+    choice = output.choices[0] if output.choices else InspectChoice()
+    asked = [message for message in as_messages(sample.input) if message["role"] != "system"]
+    # The usage of other models is that of graders.
+    usage = (sample.model_usage or {}).get(model) or output.usage or InspectUsage()
+    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
+    entry = Entry(
+        item=str(sample.id),
+        input="\n\n".join(read_text(m.get("content")) for m in asked)
+        if asked
+        else read_text(sample.input),
+        expected=as_expected(sample.target),
+        output=read_text(output.completion or choice.message.content),
+        repeat=sample.epoch,
+        finish=choice.stop_reason,
+        served_model=output.model or None,
+        latency=sample.working_time or sample.total_time or output.time,
+        input_tokens=None if usage.input_tokens is None else usage.input_tokens + cached,
+        output_tokens=usage.output_tokens,
+        cost=usage.total_cost,
+        metadata=sample.metadata or {},
+    )
+    is_settled = False  # by a person, who excluded the sample or scored it as an empty attempt
+    for name, score in (sample.scores or {}).items():
+        entry.scores |= _split_score(name, score.value)
+        if score.reason in _SCORER_FAULTS:
+            entry.scores |= dict.fromkeys(_split_score(name, score.value))
+            entry.fail_scorer(name, score.reason.replace("_", " "))
+        entry.excluded |= score.reason == "excluded" and score.value is None
+        is_settled |= score.reason in ("excluded", "zeroed")
+    if sample.error:
+        message = sample.error.message or "failed"
+        if _failed_in_scoring(sample):
+            entry.scorer_errors = {**(entry.scorer_errors or {}), _ALL_OTHERS: message}
+        elif policy.rescores or not is_settled:
+            entry.error = message
+    return entry
+
+
+def _failed_in_scoring(sample: InspectSample) -> bool:
+    """Say whether a scorer had started before the sample's first error."""
+    for raw in sample.events or ():
+        event: InspectEvent = parse_json(raw, f"sample {sample.id}", InspectEvent)
+        if event.event == "error":
+            return False
+        if event.event in ("span_begin", "step") and event.type == "scorer":
+            return True
+    return False
+
+
+def _split_score(name: str, value: Any) -> dict[str, float | None]:
+    if not isinstance(value, Mapping):
+        return {name: _as_score(value)}
+    return {f"{name}.{key}": _as_score(part) for key, part in value.items()}
+
+
+def _as_score(value: Any) -> float | None:
+    if not isinstance(value, str):
+        return as_number(value)
+    with suppress(ValueError):
+        return as_number(float(value))
+    return _GRADES.get(value, _WORDS.get(value.lower()))
+
+
 def _align_scores(entries: Sequence[Entry], declared: Sequence[str]) -> list[str]:
     """Give every sample every scorer, and name those that measured something or failed to."""
     names = list(dict.fromkeys(name for entry in entries for name in entry.scores))
@@ -112,113 +192,100 @@ def _apply_reducers(
 ) -> dict[str, str]:
     """Add the scores `NAME,REDUCER`, and say which of them each scorer's bare name stands for."""
     reducers = (header.eval.config and header.eval.config.epochs_reducer) or []
-    if all(reducer in KEEP_EPOCHS for reducer in reducers):
+    if all(reducer in _KEEP_EPOCHS for reducer in reducers):
         return {}
     main = headline.reducer if headline.reducer in reducers else reducers[0]
     logged = _read_reductions(header)
-    found: dict[str, str] = {}
+    aliases: dict[str, str] = {}
     for name in names:
-        for reducer in [reducer for reducer in reducers if reducer not in KEEP_EPOCHS]:
+        for reducer in [reducer for reducer in reducers if reducer not in _KEEP_EPOCHS]:
             # Inspect's own figures come first: a reducer's name does not give its threshold.
-            reduced = logged.get((name, reducer)) or reduce_epochs(entries, name, reducer)
+            reduced = logged.get((name, reducer)) or _reduce_epochs(entries, name, reducer)
             if reduced is not None:
-                add_reduced_score(entries, name, f"{name},{reducer}", reduced)
-                found |= {name: f"{name},{reducer}"} if reducer == main else {}
+                _add_reduced_score(entries, name, f"{name},{reducer}", reduced)
+                aliases |= {name: f"{name},{reducer}"} if reducer == main else {}
         for entry in entries:
-            entry.scores[f"{name},{MEAN}"] = entry.scores[name]
+            entry.scores[f"{name},{_MEAN}"] = entry.scores[name]
             if reason := (entry.scorer_errors or {}).get(name):
-                entry.fail_scorer(f"{name},{MEAN}", reason)
+                entry.fail_scorer(f"{name},{_MEAN}", reason)
     is_needed = header.status == "success" and not (policy.scorer or policy.rescores)
-    if is_needed and names and not found and main not in KEEP_EPOCHS:
+    if is_needed and names and not aliases and main not in _KEEP_EPOCHS:
         raise Error(
             f"this log's epochs are reduced by {main!r}, but it does not hold the reduced scores",
             code="unknown_scorer",
             place=place,
-            fix=f"give the whole log, or compare the epochs' mean with --scorer {names[0]},{MEAN}",
+            fix=f"give the whole log, or compare the epochs' mean with --scorer {names[0]},{_MEAN}",
         )
-    return found
+    return aliases
 
 
 def _read_reductions(header: InspectHeader) -> dict[tuple[str, str], dict[str, float | None]]:
     """The reduced score of each item, by the score's name and the reducer."""
-    found: dict[tuple[str, str], dict[str, float | None]] = {}
+    reduced: dict[tuple[str, str], dict[str, float | None]] = defaultdict(dict)
     reductions = header.reductions or (header.results and header.results.sample_reductions) or []
     for reduction in reductions:
         for sample in reduction.samples:
             for name, value in _split_score(reduction.scorer, sample.value).items():
-                found.setdefault((name, reduction.reducer or MEAN), {})[str(sample.sample_id)] = (
-                    value
-                )
-    return found
+                reduced[name, reduction.reducer or _MEAN][str(sample.sample_id)] = value
+    return reduced
 
 
-def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
-    def text(content: Any) -> str:
-        """Inspect keeps long text apart, under a reference."""
-        if isinstance(content, list):
-            parts = (part.get("text") for part in content if isinstance(part, dict))
-            return message_text([text(part) for part in parts if part])
-        key = as_text(content).removeprefix(_ATTACHMENT)
-        attached = (sample.attachments or {}).get(key) if key != content else None
-        return as_text(content if attached is None else parse(bytes(attached), key))
-
-    output = sample.output or InspectOutput()
-    choice = output.choices[0] if output.choices else InspectChoice()
-    asked = [message for message in as_messages(sample.input) if message["role"] != "system"]
-    # The usage of other models is that of graders.
-    usage = (sample.model_usage or {}).get(model) or output.usage or InspectUsage()
-    cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
-    entry = Entry(
-        item=str(sample.id),
-        input="\n\n".join(text(m.get("content")) for m in asked) if asked else text(sample.input),
-        expected=as_expected(sample.target),
-        output=text(output.completion or choice.message.content),
-        repeat=sample.epoch,
-        finish=choice.stop_reason,
-        served_model=output.model or None,
-        latency=sample.working_time or sample.total_time or output.time,
-        input_tokens=None if usage.input_tokens is None else usage.input_tokens + cached,
-        output_tokens=usage.output_tokens,
-        cost=usage.total_cost,
-        metadata=sample.metadata or {},
+def _reduce_epochs(
+    entries: Sequence[Entry], scorer: str, reducer: str
+) -> dict[str, float | None] | None:
+    """Work out each item's score under a built-in reducer. Any other reducer gives None."""
+    counting = _COUNTING.fullmatch(reducer)
+    reduce = (
+        partial(_count_passes, counting[1], int(counting[2]))
+        if counting
+        else _BUILT_IN.get(reducer)
     )
-    is_settled = False  # by a person, who excluded the sample or scored it as an empty attempt
-    for name, score in (sample.scores or {}).items():
-        entry.scores |= _split_score(name, score.value)
-        if score.reason in _SCORER_FAULTS:
-            entry.scores |= dict.fromkeys(_split_score(name, score.value))
-            entry.fail_scorer(name, score.reason.replace("_", " "))
-        entry.excluded |= score.reason == "excluded" and score.value is None
-        is_settled |= score.reason in ("excluded", "zeroed")
-    if sample.error:
-        message = sample.error.message or "failed"
-        if _failed_in_scoring(sample):
-            entry.scorer_errors = {**(entry.scorer_errors or {}), _ALL_OTHERS: message}
-        elif policy.rescores or not is_settled:
-            entry.error = message
-    return entry
+    if reduce is None:
+        return None
+    epochs: dict[str, list[float | None]] = defaultdict(list)
+    for entry in entries:
+        if not entry.error:
+            epochs[entry.item].append(entry.scores.get(scorer))
+    scored = {item: [v for v in values if v is not None] for item, values in epochs.items()}
+    return {item: reduce(values, len(epochs[item])) for item, values in scored.items() if values}
 
 
-def _failed_in_scoring(sample: InspectSample) -> bool:
-    """Say whether a scorer had started before the sample's first error."""
-    for raw in sample.events or ():
-        event: InspectEvent = parse(raw, f"sample {sample.id}", InspectEvent)
-        if event.event == "error":
-            return False
-        if event.event in ("span_begin", "step") and event.type == "scorer":
-            return True
-    return False
+def _add_reduced_score(
+    entries: Sequence[Entry], scorer: str, name: str, reduced: Mapping[str, float | None]
+) -> None:
+    """Give an item's reduced score to each of its scored epochs, so that their mean is that score.
+
+    The epochs stay trials of their own, with their outputs, costs and failures.
+    """
+    for entry in entries:
+        is_scored = entry.scores.get(scorer) is not None
+        entry.scores[name] = reduced.get(entry.item) if is_scored else None
+        if is_scored and entry.scores[name] is None:
+            entry.fail_scorer(name, "its epochs reduce to no score")
+        elif reason := (entry.scorer_errors or {}).get(scorer):
+            entry.fail_scorer(name, reason)
 
 
-def _split_score(name: str, value: Any) -> dict[str, float | None]:
-    if not isinstance(value, Mapping):
-        return {name: _as_score(value)}
-    return {f"{name}.{key}": _as_score(part) for key, part in value.items()}
+def _take_majority(values: Sequence[float], epochs: int) -> float | None:
+    commonest = mode(values)
+    return commonest if 2 * values.count(commonest) > epochs else None
 
 
-def _as_score(value: Any) -> float | None:
-    if not isinstance(value, str):
-        return as_number(value)
-    with suppress(ValueError):
-        return as_number(float(value))
-    return _GRADES.get(value, _WORDS.get(value.lower()))
+def _count_passes(kind: str, k: int, values: Sequence[float], _: int) -> float | None:
+    total, passes = len(values), sum(value >= 1 for value in values)
+    if kind == "at_least":
+        return float(passes >= k)
+    if total < k:
+        return None
+    if kind == "pass_k":
+        return comb(passes, k) / comb(total, k)
+    return 1 - comb(total - passes, k) / comb(total, k)
+
+
+_BUILT_IN: dict[str, _Reduce] = {
+    "max": lambda values, _: max(values),
+    "min": lambda values, _: min(values),
+    "median": lambda values, _: median(values),
+    "mode": lambda values, _: mode(values),
+    "majority": _take_majority,
+}

@@ -15,11 +15,11 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_POSITION
-from shiftmap.readers.files.jsontext import fields, parse, parse_lines
-from shiftmap.readers.files.source import Limits, Source, open_source, stem
+from shiftmap.readers.cells import as_text
+from shiftmap.readers.columns import find_field
+from shiftmap.readers.files.records import parse_json, parse_lines, split_fields
+from shiftmap.readers.files.source import ByteSource, Limits, open_source, stem
 from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number, find_scorer
-from shiftmap.readers.tables.cells import as_text
-from shiftmap.readers.tables.columns import field_for
 
 _SAMPLES = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d-]+(?:\.\d+)?)\.jsonl")
 _RESULTS = re.compile(r".*_(\d{4}-\d\d-\d\dT[\d-]+(?:\.\d+)?)\.json")
@@ -32,13 +32,14 @@ _USUAL_AGGREGATIONS = {
 # Under these, a sample holds a log-likelihood. We read its negative, in nats or bits, so that a
 # lower value is better, as it is for the total.
 _LOSS_UNITS = {"perplexity": 1.0, "weighted_perplexity": 1.0, "bits_per_byte": math.log(2)}
-Row = dict[str, Any]
+_Fields = dict[str, Any]
 
 
-def read(source: Source, policy: Policy) -> list[Log]:
+def read(source: ByteSource, policy: Policy) -> list[Log]:
+    """Read a file of samples, or all those that lie beside a file of totals."""
     first = source.first_line()
-    if first.rstrip().endswith(b"}") and "doc_id" in fields(first, source.place):
-        return [_samples(source, policy)]
+    if first.rstrip().endswith(b"}") and "doc_id" in split_fields(first, source.place):
+        return [_read_samples(source, policy)]
     stamp = _RESULTS.match(PurePath(source.place).name)
     paths = []
     if stamp and source.path:
@@ -49,10 +50,10 @@ def read(source: Source, policy: Policy) -> list[Log]:
             place=source.place,
             fix="give the samples_*.jsonl files, which lm-eval writes with --log_samples",
         )
-    return [_samples(open_source(path, None, source.limits), policy) for path in paths]
+    return [_read_samples(open_source(path, None, source.limits), policy) for path in paths]
 
 
-def _samples(source: Source, policy: Policy) -> Log:
+def _read_samples(source: ByteSource, policy: Policy) -> Log:
     name = _SAMPLES.match(PurePath(source.place).name)
     task = name[1] if name else None
     summary = (
@@ -62,10 +63,10 @@ def _samples(source: Source, policy: Policy) -> Log:
     metrics: dict[str, None] = {}
     # A document has a line for each filter. Those are more scores of one output, not repeats.
     documents: dict[str, tuple[Entry, Sequence[str | None]]] = {}
-    for row in parse_lines(source, Row):
+    for row in parse_lines(source, _Fields):
         item = f"{task}/{row['doc_id']}" if task else str(row["doc_id"])
         if item not in documents:
-            documents[item] = _entry(item, row, policy)
+            documents[item] = _read_entry(item, row, policy)
         documents[item][0].scores |= _read_scores(row, aggregations)
         metrics |= dict.fromkeys(row.get("metrics") or ())
     entries = [entry for entry, _ in documents.values()]
@@ -95,16 +96,18 @@ def _samples(source: Source, policy: Policy) -> Log:
     return replace(log, scorer=scorer, aliases=aliases, directions=directions, notices=notices)
 
 
-def _read_summary(folder: Path, stamp: str, limits: Limits) -> Row:
+def _read_summary(folder: Path, stamp: str, limits: Limits) -> _Fields:
     """Read the totals: `results_STAMP.json`, or `X_STAMP.json` for `--output_path X.json`."""
     for path in sorted(folder.glob(f"*_{stamp}.json*")):
         if ".jsonl" not in path.suffixes:
-            summary: Row = parse(open_source(path, None, limits).read(), str(path), Row)
+            summary: _Fields = parse_json(
+                open_source(path, None, limits).read(), str(path), _Fields
+            )
             return summary
     return {}
 
 
-def _find_aggregations(summary: Row, task: str | None) -> dict[str, str]:
+def _find_aggregations(summary: _Fields, task: str | None) -> dict[str, str]:
     """Say how lm-eval totals each metric, which tells what its per-sample values are."""
     metrics = ((summary.get("configs") or {}).get(task) or {}).get("metric_list") or []
     named = {
@@ -113,7 +116,7 @@ def _find_aggregations(summary: Row, task: str | None) -> dict[str, str]:
     return _USUAL_AGGREGATIONS | named
 
 
-def _read_scores(row: Row, aggregations: Mapping[str, str]) -> dict[str, float | None]:
+def _read_scores(row: _Fields, aggregations: Mapping[str, str]) -> dict[str, float | None]:
     # Older versions do not list the metrics, which follow the fields that every line has.
     names = row.get("metrics") or [key for key in row if key != "doc_id" and key != "target"]
     suffix = "" if row.get("filter", "none") == "none" else f",{row['filter']}"
@@ -140,7 +143,7 @@ def _name_loss(metric: str, aggregation: str) -> str:
     return metric if aggregation == "bits_per_byte" else f"log_{metric}"
 
 
-def _entry(item: str, row: Row, policy: Policy) -> tuple[Entry, Sequence[str | None]]:
+def _read_entry(item: str, row: _Fields, policy: Policy) -> tuple[Entry, Sequence[str | None]]:
     document, target, replies = row.get("doc") or {}, row.get("target"), row["resps"]
     arguments = row.get("arguments") or []
     requests = arguments.values() if isinstance(arguments, dict) else arguments
@@ -148,28 +151,30 @@ def _entry(item: str, row: Row, policy: Policy) -> tuple[Entry, Sequence[str | N
     first = replies[0][0] if replies and replies[0] else ""
     outputs: Sequence[str | None]
     if isinstance(first, list) and len(replies) > 1:
-        choices = _choices(requests)
-        outputs = [_likeliest(choices, replies, by_length=policy.scorer == "acc_norm")]
+        choices = _read_choices(requests)
+        outputs = [_pick_likeliest(choices, replies, by_length=policy.scorer == "acc_norm")]
         index = as_text(target)
         target = choices[int(index)] if index.isdecimal() and int(index) < len(choices) else target
     elif isinstance(first, list) or (requests and len(requests[0]) == 1):
         outputs = [None]  # the model only said how likely the given text is
     else:
         outputs = [as_text(reply) for reply in replies[0]] if replies and replies[0] else [""]
-    entry = Entry(item, _question(document), as_expected(target), outputs[0], metadata=document)
+    entry = Entry(
+        item, _read_question(document), as_expected(target), outputs[0], metadata=document
+    )
     return entry, outputs
 
 
-def _question(document: Row) -> str:
+def _read_question(document: _Fields) -> str:
     """The document's own words, which stay the same when the prompt around them changes."""
-    name = field_for("input", tuple(document))
+    name = find_field("input", tuple(document))
     if name is None:
         return as_text(document)
     options = (as_text(document[key]) for key in ("choices", "options") if key in document)
     return "\n".join([as_text(document[name]), *options])
 
 
-def _choices(requests: Sequence[Any]) -> list[str]:
+def _read_choices(requests: Sequence[Any]) -> list[str]:
     # For `acc_mutual_info`, each choice is asked for a second time, with no context.
     pairs = [pair for pair in requests if pair[0]] or requests
     # Some tasks vary the context and keep the continuation.
@@ -177,7 +182,7 @@ def _choices(requests: Sequence[Any]) -> list[str]:
     return [as_text(pair[part]).strip() for pair in pairs]
 
 
-def _likeliest(choices: Sequence[str], replies: Sequence[Any], *, by_length: bool) -> str:
+def _pick_likeliest(choices: Sequence[str], replies: Sequence[Any], *, by_length: bool) -> str:
     likelihoods = [
         float(as_text(reply[0][0]) or "-inf") / (max(len(choice), 1) if by_length else 1)
         for choice, reply in zip(choices, replies, strict=False)

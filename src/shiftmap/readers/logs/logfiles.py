@@ -1,7 +1,6 @@
 """Recognising other tools' logs by their content, alone or in a folder."""
 
 import re
-from collections.abc import Collection
 from importlib import import_module
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -9,11 +8,12 @@ from typing import TYPE_CHECKING
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
-from shiftmap.readers.files.source import Source
-from shiftmap.readers.formats import Folder, container, reading
+from shiftmap.readers.files.source import ByteSource
+from shiftmap.readers.formats import Folder, detect_container, open_and_read
 
 if TYPE_CHECKING:
     from shiftmap.readers.logs.log import Log
+
 
 _PROMPTFOO_HEADER = re.compile(rb'(?:^|[,;\t|] ?|\xbf)"?(?:\[[^\]\n]+\] |\{""raw"")')
 _TITLE_LINES = 10
@@ -24,27 +24,34 @@ _KEYS = {
     "promptfoo": [{"promptIdx", "testIdx", "success"}, {"prompt", "vars", "success"}],
     "pydantic_evals": [{"name", "cases", "failures"}, {"name", "cases", "trace_id"}],
 }
+# promptfoo's whole documents, whose keys are common enough to be tried last.
+_PROMPTFOO_KEYS = [
+    {"results", "evalId"},
+    {"results", "shareableUrl"},
+    {"results", "version", "stats"},
+]
 _LOG_NAME = re.compile(r".*\.(eval|jsonl?)(\.gz|\.xz|\.zst)?")
 
 
-def read_logs(source: Source | Folder, policy: Policy) -> list[Run]:
-    """The runs that a tool logged here, or none if the source is a table."""
+def read_logs(source: ByteSource | Folder, policy: Policy) -> list[Run]:
+    """Read the runs that a tool logged here, or none if the source is a table."""
     if isinstance(source, Folder):
-        logs = _in_folder(source, policy)
+        logs = _read_folder(source, policy)
     else:
-        logs = _in_file(source, _tool(source), policy)
+        logs = _read_file(source, _detect_tool(source), policy)
     if not logs:
         return []
-    from shiftmap.readers.logs.log import log_runs
+    from shiftmap.readers.logs.log import build_log_runs
 
-    return log_runs(logs, source.place, policy)
+    return build_log_runs(logs, source.place, policy)
 
 
-def _in_file(source: Source, tool: str | None, policy: Policy) -> "list[Log]":
+def _read_file(source: ByteSource, tool: str | None, policy: Policy) -> "list[Log]":
     if tool is None:
         return []
     try:
-        logs: list[Log] = import_module(f"shiftmap.readers.logs.{tool}").read(source, policy)
+        reader = import_module(f"shiftmap.readers.logs.{tool.removesuffix('_csv')}")
+        logs: list[Log] = reader.read(source, policy)
     except UnicodeDecodeError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as cause:
@@ -59,20 +66,20 @@ def _in_file(source: Source, tool: str | None, policy: Policy) -> "list[Log]":
     return logs
 
 
-def _in_folder(folder: Folder, policy: Policy) -> "list[Log]":
+def _read_folder(folder: Folder, policy: Policy) -> "list[Log]":
     def read(opened: object) -> "list[Log]":
-        if not isinstance(opened, Source):
+        if not isinstance(opened, ByteSource):
             return []
-        tool = _tool(opened)
+        tool = _detect_tool(opened)
         # lm-eval's totals would only lead to its samples a second time.
         is_totals = tool == "lm_eval" and ".jsonl" not in PurePath(opened.place).suffixes
-        return [] if is_totals else _in_file(opened, tool, policy)
+        return [] if is_totals else _read_file(opened, tool, policy)
 
     logs: list[Log] = []
     for path in sorted(folder.path.rglob("*"), key=lambda path: (path.name, path)):
         hidden = any(part.startswith(".") for part in path.relative_to(folder.path).parts)
         if path.is_file() and not hidden and _LOG_NAME.fullmatch(path.name):
-            logs += reading(path, None, folder.limits, read)
+            logs += open_and_read(path, None, folder.limits, read)
     if not logs:
         raise Error(
             "this folder holds no logs of Inspect, lm-eval, promptfoo or pydantic-evals",
@@ -80,13 +87,13 @@ def _in_folder(folder: Folder, policy: Policy) -> "list[Log]":
             place=folder.place,
             fix="name the files themselves; lm-eval writes its samples only with --log_samples",
         )
-    from shiftmap.readers.logs.inspect_attempts import combine_attempts
+    from shiftmap.readers.logs.inspect_files import combine_attempts
 
     return combine_attempts(logs)
 
 
-def _tool(source: Source) -> str | None:
-    kind = container(source)
+def _detect_tool(source: ByteSource) -> str | None:
+    kind = detect_container(source)
     if kind == "csv":
         first, *others = source.head(1 << 16).split(b"\n")[:_TITLE_LINES]
         headers = [first, *(line for line in others if b"grader reason" in line.lower())]
@@ -98,17 +105,8 @@ def _tool(source: Source) -> str | None:
         return "inspect_ai" if is_log else None
     if kind == "parquet" or source.head(1 << 10).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         return None
-    from shiftmap.readers.files.jsontext import fields
+    from shiftmap.readers.files.records import split_fields
 
-    top = fields(source.first_line() if kind == "jsonl" else source.read(), source.place)
-    return _by_keys(top) or ("promptfoo" if _is_promptfoo(top) else None)
-
-
-def _by_keys(keys: Collection[str]) -> str | None:
-    return next((tool for tool, sets in _KEYS.items() if any(s <= set(keys) for s in sets)), None)
-
-
-def _is_promptfoo(keys: Collection[str]) -> bool:
-    if "results" not in keys:
-        return False
-    return "evalId" in keys or "shareableUrl" in keys or {"version", "stats"} <= set(keys)
+    top = split_fields(source.first_line() if kind == "jsonl" else source.read(), source.place)
+    tools = (tool for tool, sets in _KEYS.items() if any(keys <= set(top) for keys in sets))
+    return next(tools, "promptfoo" if any(keys <= set(top) for keys in _PROMPTFOO_KEYS) else None)

@@ -1,25 +1,29 @@
-"""promptfoo's JSON, in its versions 1 to 3, and its JSONL."""
+"""promptfoo's results: its JSON in versions 1 to 3, its JSONL and its CSV."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Raw, field, structs
 
 from shiftmap.core.direction import Way
+from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT
-from shiftmap.readers.files.jsontext import Record, parse, parse_lines
-from shiftmap.readers.files.source import Source, stem
-from shiftmap.readers.formats import container
-from shiftmap.readers.items import hashed
+from shiftmap.readers.cells import as_text, text_series
+from shiftmap.readers.columns import find_field
+from shiftmap.readers.files.delimited import read_grid
+from shiftmap.readers.files.records import JsonStruct, parse_json, parse_lines
+from shiftmap.readers.files.source import ByteSource, stem
+from shiftmap.readers.formats import detect_container
+from shiftmap.readers.items import hash_ids
 from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number
-from shiftmap.readers.tables.cells import as_text, text_series
-from shiftmap.readers.tables.columns import field_for
 
-PASS = "success"
+_PASS = "success"
 _ERROR = 2  # of the provider, or of grading if there is an output
 # Assertions whose value is an answer, rather than a rubric, a limit or code.
 _ANSWER_ASSERTION = re.compile(r"equals|i?contains(-any)?|starts-with|similar|factuality|regex")
@@ -29,25 +33,35 @@ _NUMBERED = re.compile(r"Row #\d+")
 _LONGEST_LABEL = 60
 # How promptfoo's own reason starts when a grader gave no grade. Its CSV and its older versions
 # have no other sign of that. An assertion's code that throws is not here: that is a way to fail.
-GRADER_FAULT = re.compile(
+_GRADER_FAULT = re.compile(
     r"API (call )?error: |Webhook error: |Scoring function error: |No (output|embedding)$"
     r"|Could not (perform remote grading|extract JSON from)|[\w -]{1,30} produced (a )?malformed"
 )
 
+_VERSION = re.compile(r"\[(.+?)\] (.*)", re.DOTALL)
+_DETAIL = re.compile(r"Status|Score|Named Scores|Grader Reason|Comment|Metric: .*", re.I)
+# Before it had a Status column, promptfoo wrote the result into the output's own cell.
+_RESULT = re.compile(r"\[(PASS|FAIL|ERROR)\](?: \((-?[\d.]+)[^)\n]*\))?(?:\n\n| |$)")
+_REASON = re.compile(r"\n\n(?:Pass|Fail) Reason: ")
+# promptfoo puts an apostrophe before what a spreadsheet would take for a formula, but not a number.
+_ESCAPED = re.compile(
+    r"'[\s\u200b-\u200d\ufeff]*(?:[=@]|[-+](?!(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*\Z))"
+)
 
-class _Named(Record):
+
+class _Named(JsonStruct):
     id: str | None = None
     label: str | None = None
     display: str | None = None
     raw: Any = None
 
 
-class _Tokens(Record):
+class _Tokens(JsonStruct):
     prompt: float | None = None
     completion: float | None = None
 
 
-class _Response(Record, rename="camel"):
+class _Response(JsonStruct, rename="camel"):
     output: Any = None
     error: Any = None
     cached: bool | None = None
@@ -55,23 +69,23 @@ class _Response(Record, rename="camel"):
     token_usage: _Tokens | None = None
 
 
-class _Assertion(Record):
+class _Assertion(JsonStruct):
     type: str = ""
     value: Any = None
     metric: Any = None
 
 
-class _Test(Record):
+class _Test(JsonStruct):
     description: Any = None
     metadata: dict[str, Any] | None = None
     assertions: list[_Assertion] | None = field(name="assert", default=None)
 
 
-class _GradingNotes(Record, rename="camel"):
+class _GradingNotes(JsonStruct, rename="camel"):
     grader_error: Any = None
 
 
-class _Grading(Record, rename="camel"):
+class _Grading(JsonStruct, rename="camel"):
     passed: Any = field(name="pass", default=None)
     reason: Any = None
     assertion: _Assertion | None = None
@@ -82,10 +96,10 @@ class _Grading(Record, rename="camel"):
     def is_fault(self) -> bool:
         if self.metadata and self.metadata.grader_error:
             return True
-        return not self.passed and bool(GRADER_FAULT.match(as_text(self.reason)))
+        return not self.passed and bool(_GRADER_FAULT.match(as_text(self.reason)))
 
 
-class _Row(Record, rename="camel"):
+class _Row(JsonStruct, rename="camel"):
     success: bool
     prompt: _Named
     provider: _Named | None = None
@@ -103,7 +117,7 @@ class _Row(Record, rename="camel"):
     cost: float | None = None
 
 
-class Cell(Record):
+class _Cell(JsonStruct):
     """One test under one provider and prompt. Its entry has no id yet."""
 
     version: tuple[int, str, str]  # column, provider and prompt
@@ -113,31 +127,38 @@ class Cell(Record):
     asserted: bool
 
 
-class _Results(Record):
+class _Results(JsonStruct):
     results: list[Raw]
 
 
-class _Document(Record):
+class _Document(JsonStruct):
     results: _Results | list[Raw] | None = None
 
 
-def read(source: Source, policy: Policy) -> list[Log]:
-    if container(source) == "jsonl":
-        return logs([_cell(row) for row in parse_lines(source, _Row)], source.place, policy)
+def read(source: ByteSource, policy: Policy) -> list[Log]:
+    """Read any of promptfoo's formats, with a log for each provider and prompt."""
+    kind = detect_container(source)
+    if kind == "csv":
+        return _read_csv(source, policy)
+    if kind == "jsonl":
+        return _group_cells(
+            [_read_json_cell(row) for row in parse_lines(source, _Row)], source.place, policy
+        )
     data = source.read()
-    rows = parse(data, source.place, _Document).results
+    rows = parse_json(data, source.place, _Document).results
     if rows is None:
-        return logs([_cell(parse(data, source.place, _Row))], source.place, policy)
+        return _group_cells(
+            [_read_json_cell(parse_json(data, source.place, _Row))], source.place, policy
+        )
     if isinstance(rows, _Results):
         rows = rows.results
     # One row at a time, since all of them at once would take more memory than the file.
-    each = (parse(row, source.place, _Row) for row in rows)
-    cells = [_cell(row) for row in each]
+    cells = [_read_json_cell(parse_json(row, source.place, _Row)) for row in rows]
     del data, rows
-    return logs(cells, source.place, policy)
+    return _group_cells(cells, source.place, policy)
 
 
-def _cell(row: _Row) -> Cell:
+def _read_json_cell(row: _Row) -> _Cell:
     response, test = row.response or _Response(), row.test_case or _Test()
     provider, variables = row.provider or _Named(), row.vars or {}
     # `error` is also set for an ordinary wrong answer.
@@ -146,11 +167,11 @@ def _cell(row: _Row) -> Cell:
     failed = response.error or unanswered or (errored and response.output is None)
     # A reply from the cache took no time and no tokens, whatever the model would have.
     tokens = (not response.cached and response.token_usage) or _Tokens()
-    scores = {PASS: row.success, "score": row.success if row.score is None else row.score}
+    scores = {_PASS: row.success, "score": row.success if row.score is None else row.score}
     entry = Entry(
         item="",
         input=as_text(row.prompt.raw) or as_text(variables),
-        expected=_expected(test, variables),
+        expected=_find_expected(test, variables),
         output=as_text(response.output),
         error=(as_text(row.error or response.error) or "failed") if failed else None,
         repeat=row.repeat_index or 0,
@@ -163,15 +184,14 @@ def _cell(row: _Row) -> Cell:
         metadata=variables | (test.metadata or {}),
     )
     if errored and not failed:
-        for name in list(entry.scores):
-            entry.fail_scorer(name, as_text(row.error) or "grading raised an error")
+        entry.fail_scorers(as_text(row.error) or "grading raised an error")
     elif row.grading_result and not failed:
         _note_grader_faults(entry, row.grading_result, row.success)
     prompt = row.prompt.label or row.prompt.display or ""
     version = (row.prompt_idx, provider.label or provider.id or "", prompt)
     reason = row.grading_result.reason if row.grading_result else "No assertions"
     asserted = not row.success or reason != "No assertions"
-    return Cell(version, as_text(test.description), variables, entry, asserted and not failed)
+    return _Cell(version, as_text(test.description), variables, entry, asserted and not failed)
 
 
 def _note_grader_faults(entry: Entry, grading: _Grading, success: bool) -> None:
@@ -189,12 +209,11 @@ def _note_grader_faults(entry: Entry, grading: _Grading, success: bool) -> None:
     sound = {as_text(p.assertion.metric) for p in parts if p.assertion and not p.component_results}
     sound -= {as_text(part.assertion.metric) for part in faults if part.assertion}
     if success or is_settled:
-        sound.add(PASS)
-    for name in [name for name in entry.scores if name not in sound]:
-        entry.fail_scorer(name, reason)
+        sound.add(_PASS)
+    entry.fail_scorers(reason, spare=sound)
 
 
-def _expected(test: _Test, variables: Mapping[str, Any]) -> str | None:
+def _find_expected(test: _Test, variables: Mapping[str, Any]) -> str | None:
     def rendered(value: Any) -> str:
         return _VARIABLE.sub(lambda name: as_text(variables.get(name[1], name[0])), as_text(value))
 
@@ -204,47 +223,49 @@ def _expected(test: _Test, variables: Mapping[str, Any]) -> str | None:
             texts = list(map(rendered, values if isinstance(values, list) else [values]))
             if not any("{{" in text or text.startswith("file://") for text in texts):
                 return as_expected(texts)
-    return expected_variable(variables)
+    return _find_expected_variable(variables)
 
 
-def expected_variable(variables: Mapping[str, Any]) -> str | None:
-    name = field_for("expected", tuple(variables))
+def _find_expected_variable(variables: Mapping[str, Any]) -> str | None:
+    name = find_field("expected", tuple(variables))
     return as_expected(variables[name]) if name else None
 
 
-def logs(cells: Sequence[Cell], place: str, policy: Policy) -> list[Log]:
-    """A log for each provider and prompt, in promptfoo's own order."""
-    described = _identify(cells)
-    versions: dict[tuple[int, str, str], list[Cell]] = defaultdict(list)
+def _group_cells(cells: Sequence[_Cell], place: str, policy: Policy) -> list[Log]:
+    """Make a log for each provider and prompt, in promptfoo's own order."""
+    described = _name_tests(cells)
+    versions: dict[tuple[int, str, str], list[_Cell]] = defaultdict(list)
     for cell in sorted(cells, key=lambda cell: cell.version[0]):
         versions[cell.version].append(cell)
     providers, prompts = ({version[part] for version in versions} for part in (1, 2))
-    found = []
-    for (_, provider, prompt), own in versions.items():
+    logs = []
+    for (_, provider, prompt), members in versions.items():
         prompt = " ".join(prompt.split())
         prompt = prompt if len(prompt) <= _LONGEST_LABEL else prompt[: _LONGEST_LABEL - 1] + "…"
         parts = [provider] if len(providers) > 1 or len(prompts) == 1 else []
         label = ": ".join(parts + [prompt] * (len(prompts) > 1)) or stem(place)
         message = f"{label} has no assertions in promptfoo, which passes any output then."
-        asserted = any(cell.asserted for cell in own) or all(cell.entry.error for cell in own)
+        asserted = any(cell.asserted for cell in members) or all(
+            cell.entry.error for cell in members
+        )
         notices = () if asserted else (Notice("no_assertions", message),)
-        entries = [cell.entry for cell in own]
-        scorer: str | None = PASS
+        entries = [cell.entry for cell in members]
+        scorer: str | None = _PASS
         if policy.gating and not asserted:  # such passes must not open a gate
             entries, scorer = [structs.replace(entry, scores={}) for entry in entries], None
         ids = None if described else FROM_INPUT
         # An assertion scores 1 when it holds, even if its metric is called toxicity.
         directions: dict[str, Way] = {name: "higher" for entry in entries for name in entry.scores}
-        found.append(Log(label, entries, scorer, ids=ids, notices=notices, directions=directions))
-    return found or [Log(stem(place), [], None)]
+        logs.append(Log(label, entries, scorer, ids=ids, notices=notices, directions=directions))
+    return logs or [Log(stem(place), [], None)]
 
 
-def _identify(cells: Sequence[Cell]) -> bool:
+def _name_tests(cells: Sequence[_Cell]) -> bool:
     """Name each test by its description or its variables: promptfoo's own numbers count repeats.
 
     Says whether every test has a description.
     """
-    contents = hashed(text_series("", (_content(cell) for cell in cells))).to_list()
+    contents = hash_ids(text_series("", (_join_variables(cell) for cell in cells))).to_list()
     names = ["" if _NUMBERED.fullmatch(c.description) else c.description.strip() for c in cells]
     uses = Counter(name for name, _ in set(zip(names, contents, strict=True)))
     for cell, name, content in zip(cells, names, contents, strict=True):
@@ -252,7 +273,97 @@ def _identify(cells: Sequence[Cell]) -> bool:
     return all(names)
 
 
-def _content(cell: Cell) -> str:
+def _join_variables(cell: _Cell) -> str:
     # promptfoo adds variables of its own, which differ from run to run.
-    own = {k: as_text(v) for k, v in cell.variables.items() if k[:1] != "_" and k != "sessionId"}
-    return "\x1f".join(f"{name}={own[name]}" for name in sorted(own) if own[name])
+    texts = {k: as_text(v) for k, v in cell.variables.items() if k[:1] != "_" and k != "sessionId"}
+    return "\x1f".join(f"{name}={texts[name]}" for name in sorted(texts) if texts[name])
+
+
+def _read_csv(source: ByteSource, policy: Policy) -> list[Log]:
+    """Read the CSV by position, since it repeats its column names for each version."""
+    header, *rows = read_grid(source, ("Description", "Status", "Grader Reason"))
+    rows = [[cell[1:] if _ESCAPED.match(cell) else cell for cell in row] for row in rows]
+    versions = {
+        i: version for i, name in enumerate(header) if (version := _parse_version_header(i, name))
+    }
+    # Each version's details follow its output.
+    details: dict[int, dict[str, int]] = {column: {} for column in versions}
+    variables = {}
+    for index, name in enumerate(header):
+        owner = max((column for column in versions if column < index), default=None)
+        if owner is not None and _DETAIL.fullmatch(name):
+            kind, colon, metric = name.partition(": ")
+            details[owner][kind.title() + colon + metric] = index
+        elif index not in versions:
+            variables["Description" if name.casefold() == "description" else name] = index
+    has_results = [
+        "Status" in details[column] or any(_RESULT.match(row[column]) for row in rows)
+        for column in versions
+    ]
+    if not any(has_results):
+        return []
+    statuses = sum(name.casefold() == "status" for name in header)
+    if any(details.values()) and statuses > sum(
+        "Status" in columns for columns in details.values()
+    ):
+        raise Error(
+            "a Status column does not follow its version's output, so its owner is unknown",
+            code="unreadable_file",
+            place=source.place,
+            fix="keep the columns in the order in which promptfoo wrote them",
+        )
+    cells = []
+    for row in rows:
+        values = {name: row[index] for name, index in variables.items()}
+        description = values.pop("Description", "")
+        for column, version in versions.items():
+            detail = {name: row[index] for name, index in details[column].items()}
+            if row[column] or detail.get("Status"):  # else this version did not run the test
+                entry = _read_csv_entry(row[column], detail, values)
+                reason = detail.get("Grader Reason", row[column])
+                asserted = not (entry.error or reason.endswith("No assertions"))
+                cells.append(_Cell(version, description, values, entry, asserted))
+    return _group_cells(cells, source.place, policy)
+
+
+def _parse_version_header(column: int, name: str) -> tuple[int, str, str] | None:
+    if match := _VERSION.fullmatch(name):
+        return column, match[1], match[2]
+    with suppress(ValueError, KeyError, TypeError):
+        return column, "", str(json.loads(name)["display"])
+    return None
+
+
+def _read_csv_entry(output: str, detail: Mapping[str, str], variables: Mapping[str, str]) -> Entry:
+    status, score = detail.get("Status"), detail.get("Score")
+    if status is None and (result := _RESULT.match(output)):
+        status, score, output = result[1], result[2], output[result.end() :]
+        if reasons := list(_REASON.finditer(output)):
+            output = output[: reasons[-1].start()]
+        elif status == "FAIL" and score and "\n---\n" in output:
+            output = output.partition("\n---\n")[2]
+    scores = {
+        _PASS: float(status == "PASS"),
+        "score": _read_csv_number(score or str(int(status == "PASS"))),
+    }
+    named = {name.removeprefix("Metric: "): cell for name, cell in detail.items() if ": " in name}
+    reason = detail.get("Grader Reason", "")
+    entry = Entry(
+        item="",
+        input="\n".join(f"{name}: {value}" for name, value in variables.items() if value),
+        expected=_find_expected_variable(variables),
+        # Where the output is empty, promptfoo shows the reason for failing in its place.
+        output="" if status == "FAIL" and output == reason else output,
+        error=None if status in ("PASS", "FAIL") else reason or output or "failed",
+        scores=scores | {name: _read_csv_number(cell) for name, cell in named.items() if cell},
+        metadata=variables,
+    )
+    if status == "FAIL" and _GRADER_FAULT.match(reason):
+        entry.fail_scorers(reason)
+    return entry
+
+
+def _read_csv_number(cell: str) -> float | None:
+    with suppress(ValueError):
+        return as_number(float(cell.replace(",", ".")))
+    return None

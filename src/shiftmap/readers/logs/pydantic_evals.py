@@ -11,10 +11,10 @@ from msgspec import field
 from shiftmap.core.direction import Way
 from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
-from shiftmap.readers.files.jsontext import Record, parse
-from shiftmap.readers.files.source import Source, stem
+from shiftmap.readers.cells import as_text
+from shiftmap.readers.files.records import JsonStruct, parse_json
+from shiftmap.readers.files.source import ByteSource, stem
 from shiftmap.readers.logs.log import Entry, Log, as_number
-from shiftmap.readers.tables.cells import as_text
 
 # The share of a case's assertions that held, which is what the tool's own report averages.
 ALL_ASSERTIONS = "assertions"
@@ -22,14 +22,14 @@ _REPEAT = re.compile(r"(.*) \[(\d{1,9})/\d+\]", re.DOTALL)
 _UNNAMED = re.compile(r"Case \d+")
 
 
-class _Result(Record):
+class _Result(JsonStruct):
     name: str | None = None
     value: Any = None
     source: Any = None  # the evaluator and its arguments
     error_message: str | None = None
 
 
-class _Case(Record):
+class _Case(JsonStruct):
     name: str
     source_case_name: str | None = None
     inputs: Any = None
@@ -45,18 +45,18 @@ class _Case(Record):
     error_message: str | None = None
 
 
-class _Report(Record):
+class _Report(JsonStruct):
     name: str
     cases: list[_Case]
     failures: tuple[_Case, ...] = ()
     dataset_name: str | None = None
 
 
-def read(source: Source, policy: Policy) -> list[Log]:
-    report: _Report = parse(source.read(), source.place, _Report)
+def read(source: ByteSource, policy: Policy) -> list[Log]:
+    report: _Report = parse_json(source.read(), source.place, _Report)
     assertions = list(dict.fromkeys(name for case in report.cases for name in case.assertions))
     graded = [name for case in report.cases for name in case.scores]
-    entries = [_entry(case, None) for case in report.cases]
+    entries = [_read_case(case, None) for case in report.cases]
     failed = _find_failed_results(report.cases)
     # An evaluator that never returned may be an assertion, which must not go unmissed.
     known = {name for case in report.cases for name in case.assertions | case.scores | case.labels}
@@ -64,7 +64,7 @@ def read(source: Source, policy: Policy) -> list[Log]:
     for entry, reasons in zip(entries, failed, strict=True):
         for name, reason in reasons.items():
             entry.fail_scorer(name, reason)
-    entries += [_entry(case, case.error_message or "failed") for case in report.failures]
+    entries += [_read_case(case, case.error_message or "failed") for case in report.failures]
     if len(assertions) > 1:
         for entry, case, reasons in zip(entries, report.cases, failed, strict=False):
             if lacking := [name for name in assertions if name in reasons]:
@@ -100,7 +100,7 @@ def _find_failed_results(cases: Sequence[_Case]) -> list[dict[str, str]]:
     ]
 
 
-def _entry(case: _Case, error: str | None) -> Entry:
+def _read_case(case: _Case, error: str | None) -> Entry:
     repeat = _REPEAT.fullmatch(case.name) if case.source_case_name else None
     results = case.assertions | case.scores
     scores = {name: as_number(result.value) for name, result in results.items()}

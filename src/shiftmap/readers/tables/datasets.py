@@ -9,22 +9,22 @@ from shiftmap.core.canonical import canonical, digest
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.schema import tag_names
-from shiftmap.readers import items
+from shiftmap.readers.cells import blank_as_null, text_series, trim
 from shiftmap.readers.chat import as_messages, message_text
-from shiftmap.readers.files.source import DEFAULT_LIMITS, Limits, Source
-from shiftmap.readers.files.table import ROW, Table
-from shiftmap.readers.formats import Folder, Readable, read_table, reading
-from shiftmap.readers.tables.cells import blank_as_null, text_series, trimmed
-from shiftmap.readers.tables.columns import (
-    Roles,
-    column_option,
-    listed,
-    plain,
-    resolve,
+from shiftmap.readers.columns import Roles, assign_roles, column_option, list_names, normalize_name
+from shiftmap.readers.files.source import DEFAULT_LIMITS, ByteSource, Limits
+from shiftmap.readers.files.table import ROW, TextTable
+from shiftmap.readers.formats import Folder, Readable, open_and_read, read_table
+from shiftmap.readers.items import (
+    conflict_error,
+    find_conflicts,
+    hash_ids,
+    qualify_restarted_ids,
+    read_id_column,
+    split_by_detail,
 )
-from shiftmap.readers.tables.restarted import qualify_restarted_ids
-from shiftmap.readers.tables.spreadsheet import with_decimal_points
-from shiftmap.readers.tables.tags import check_slices, table_tags
+from shiftmap.readers.tables.exports import restore_decimal_points
+from shiftmap.readers.tags import check_slices, name_tag_columns, read_table_tags
 
 COLUMN_PREFIX = "column:"
 
@@ -37,79 +37,80 @@ def read_dataset(
     name: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> pl.DataFrame:
-    """A row for each item: `item`, and any of `input`, `expected`, `system` and `history`.
+    """Read a row for each item: `item`, and any of `input`, `expected`, `system` and `history`.
 
     Every column of the file is there too, for templates, as `column:NAME`; those that play no
     other part are tags as well. Only a dataset that is `templated` may lack an input.
     """
 
-    def read(opened: Source | Folder | Table) -> pl.DataFrame:
+    def read(opened: ByteSource | Folder | TextTable) -> pl.DataFrame:
         if isinstance(opened, Folder):
             raise Error("this is a folder", place=opened.place, fix="name a file in it")
-        table = opened if isinstance(opened, Table) else read_table(opened, policy)
-        return _dataset(table, policy, templated)
+        table = opened if isinstance(opened, TextTable) else read_table(opened, policy)
+        return _build_dataset(table, policy, templated)
 
-    return reading(source, name, limits, read)
+    return open_and_read(source, name, limits, read)
 
 
-def _dataset(table: Table, policy: Policy, templated: bool) -> pl.DataFrame:
+def _build_dataset(table: TextTable, policy: Policy, templated: bool) -> pl.DataFrame:
     frame = table.load()
-    roles = resolve(frame.columns[1:], policy.columns, table.place, dataset=True)
+    roles = assign_roles(frame.columns[1:], policy.columns, table.place, dataset=True)
     roles.check(table.place, ["id", "expected"] if templated else ["id", "expected", "input"])
     if table.decimal_comma:
-        frame = with_decimal_points(frame, roles)
+        frame = restore_decimal_points(frame, roles)
     columns = {role: frame[n] for role in ("input", "expected", "system") if (n := roles.get(role))}
     if not templated:
         _check_inputs(frame, roles, table)
-    columns["item"] = _ids(frame, roles, table, templated)
+    columns["item"] = _make_ids(frame, roles, table, templated)
     if "input" in columns:
         columns |= _from_chat(frame, columns, table)
     for role in ("expected", "system"):
         if role in columns:
             columns[role] = blank_as_null(columns[role])
-    columns |= table_tags(frame, roles, roles.unused, policy).columns
+    tags, _ = read_table_tags(frame, roles, roles.unused, policy)
+    columns |= name_tag_columns(tags, policy)
     columns |= {COLUMN_PREFIX + name: frame[name].fill_null("") for name in roles.names}
     dataset = pl.DataFrame(columns).select("item", pl.exclude("item"))
     check_slices(tag_names(dataset), policy, table.place)
     return dataset.unique("item", keep="first", maintain_order=True)
 
 
-def _check_inputs(frame: pl.DataFrame, roles: Roles, table: Table) -> None:
+def _check_inputs(frame: pl.DataFrame, roles: Roles, table: TextTable) -> None:
     name = roles.get("input")
     if name is None:
         raise Error(
             "there is no column for the input",
             code="missing_column",
             place=table.place,
-            found=listed(roles.names),
+            found=list_names(roles.names),
             fix=f"{column_option('input')}, or build it from the columns with --prompt",
         )
-    if (blank := trimmed(frame[name]).is_null()).any():
+    if (blank := trim(frame[name]).is_null()).any():
         place = table.at(frame[ROW].filter(blank)[0])
         raise Error(f"the {name!r} cell is blank", place=place, fix="fill it in, or delete the row")
 
 
-def _ids(frame: pl.DataFrame, roles: Roles, table: Table, templated: bool) -> pl.Series:
+def _make_ids(frame: pl.DataFrame, roles: Roles, table: TextTable, templated: bool) -> pl.Series:
     asked = roles.of("input", "system", "expected") + (roles.unused if templated else [])
-    asked = sorted(asked or roles.names, key=plain)
+    asked = sorted(asked or roles.names, key=normalize_name)
     parts = [canonical(frame[name]).alias(str(index)) for index, name in enumerate(asked)]
     question = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
     if name := roles.get("id"):
-        ids, _ = qualify_restarted_ids(frame, items.given_ids(frame, name, table), roles)
+        ids, _ = qualify_restarted_ids(frame, read_id_column(frame, name, table), roles)
         # Two rows with one id would be asked once, so they must be the same question.
-        if (clashing := items.conflicts(ids, digest(question))).any():
-            raise items.conflict_error(frame.select(ROW).with_columns(ids), clashing, table)
+        if (clashing := find_conflicts(ids, digest(question))).any():
+            raise conflict_error(frame.select(ROW).with_columns(ids), clashing, table)
         return ids
     if (name := roles.get("input")) is None:
-        return items.hashed(question)
-    ids = items.hashed(frame[name])
+        return hash_ids(question)
+    ids = hash_ids(frame[name])
     if expected := roles.get("expected"):
-        ids = items.told_apart(ids, frame[expected])
-    return items.told_apart(ids, question)
+        ids = split_by_detail(ids, frame[expected])
+    return split_by_detail(ids, question)
 
 
 def _from_chat(
-    frame: pl.DataFrame, columns: dict[str, pl.Series], table: Table
+    frame: pl.DataFrame, columns: dict[str, pl.Series], table: TextTable
 ) -> dict[str, pl.Series]:
     """Split chat messages into the system prompt, the earlier turns and the last user message."""
     inputs = columns["input"]
@@ -123,9 +124,9 @@ def _from_chat(
     split = {}
     for name in ("input", "system", "history", "expected"):
         if any(name in turn for turn in turns):
-            found = text_series(name, (turn.get(name) for turn in turns))
-            own = columns.get(name) if name != "input" else None
-            split[name] = found if own is None else blank_as_null(own).fill_null(found)
+            cells = text_series(name, (turn.get(name) for turn in turns))
+            column = columns.get(name) if name != "input" else None
+            split[name] = cells if column is None else blank_as_null(column).fill_null(cells)
     return split
 
 
@@ -144,7 +145,7 @@ def _turns(chat: list[dict[str, Any]], place: str) -> dict[str, str]:
         raise Error(
             "these messages cannot be sent",
             place=place,
-            found=listed(message["role"] for message in messages),
+            found=list_names(message["role"] for message in messages),
             fix="use text from the roles system, user and assistant, with a user message to answer",
         )
     if turns[:-1]:

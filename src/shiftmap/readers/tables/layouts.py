@@ -1,7 +1,8 @@
 """A table to runs, in its three layouts: paired, long, and one version a file."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
 import polars as pl
 
@@ -9,112 +10,213 @@ from shiftmap.core.canonical import digest
 from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Notice, Provenance, Run
-from shiftmap.core.schema import TEXT
-from shiftmap.readers import items
-from shiftmap.readers.assemble import (
-    FROM_INPUT,
-    FROM_POSITION,
-    IDS,
-    assemble,
-    is_pass_fail,
+from shiftmap.core.schema import TEXT, TRIALS, with_missing
+from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION, NO_SCORE, RawRun, build_runs
+from shiftmap.readers.cells import blank_as_null, is_empty, read_errors
+from shiftmap.readers.columns import SIDES, Roles, assign_roles
+from shiftmap.readers.files.table import ROW, TextTable
+from shiftmap.readers.items import (
+    all_distinct,
+    conflict_error,
+    count_distinct,
+    find_conflicts,
+    hash_ids,
+    number_repeats,
+    qualify_restarted_ids,
+    read_id_column,
+    split_by_detail,
 )
-from shiftmap.readers.files.table import ROW, Table
-from shiftmap.readers.renumbered import match_if_renumbered
-from shiftmap.readers.tables.cells import blank_as_null, failures
-from shiftmap.readers.tables.columns import SIDES, Roles, resolve
+from shiftmap.readers.pairing import match_if_renumbered
+from shiftmap.readers.tables.exports import (
+    FIRST_CELLS,
+    drop_totals,
+    find_unwrappers,
+    restore_decimal_points,
+    unwrap,
+)
 from shiftmap.readers.tables.on_disk import VersionText, load_without_text
-from shiftmap.readers.tables.paired_columns import SideNames
-from shiftmap.readers.tables.restarted import qualify_restarted_ids
 from shiftmap.readers.tables.score_columns import read_measures, read_scores
 from shiftmap.readers.tables.sides import (
-    Version,
+    SideNames,
+    TableVersion,
+    find_paired_versions,
     find_sides,
+    find_stacked_versions,
     missing_output,
-    paired_versions,
-    stacked_versions,
 )
-from shiftmap.readers.tables.spreadsheet import with_decimal_points, without_totals
-from shiftmap.readers.tables.tags import table_tags
+from shiftmap.readers.tags import read_table_tags
 
 
-def table_runs(table: Table, policy: Policy, *, strict_ids: bool = True) -> list[Run]:
-    """Every version in the table. Unless ids are strict, one with two inputs is only a notice."""
+def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True) -> list[Run]:
+    """Read every version in a table. Unless ids are strict, one with two inputs is a notice."""
     side_names = SideNames(table, policy)
     table = side_names.table
     frame, on_disk = load_without_text(table, policy) if table.is_large else (table.load(), None)
-    roles = resolve(frame.columns[1:], policy.columns, table.place)
+    roles = assign_roles(frame.columns[1:], policy.columns, table.place)
     roles.check(table.place)
-    frame, left_out = without_totals(frame, roles, table)
+    frame, notices = drop_totals(frame, roles, table)
     if table.decimal_comma and not table.is_large:
-        frame = with_decimal_points(frame, roles)
+        frame = restore_decimal_points(frame, roles)
+
     sides = find_sides(roles, policy)
     scores = read_scores(frame, roles, sides, table, policy)
     if scores.scorer is None and not all(roles.get("output", side) for side in sides):
         raise missing_output(roles, sides, table.place)
-    ids, origin = _ids(frame, roles, table)
+    ids, origin = _make_ids(frame, roles, table)
     marks = scores.values.get(scores.scorer or "")
     if sides == SIDES:
-        versions = paired_versions(frame, ids, roles, marks, table)
-    else:
-        versions = stacked_versions(frame, ids, origin, roles, table, policy)
-    spare = [*roles.unused, *roles.of("version", "system", "repeat")]
-    distinct = items.all_distinct(ids)
-    parts: list[str] = []
-    if origin is None and not distinct:
-        qualified, parts = qualify_restarted_ids(frame, ids, roles, versions[0].column)
-        left_out = [*left_out, *_note_restarts(parts, table, strict_ids)]
-        if parts and strict_ids:
-            ids, distinct = qualified, items.all_distinct(qualified)
-            if sides == SIDES:  # blanks that looked like padding may be other items' answers
-                versions = paired_versions(frame, ids, roles, marks, table)
-    spare = [name for name in spare if name != versions[0].column]
-    tags, slice_by = table_tags(frame, roles, spare, policy, parts)
-    reason = versions[0].reason
-    if sides == SIDES:
+        versions = find_paired_versions(frame, ids, roles, marks, table)
         column = next(iter(roles.of("output_a", "score_a")), None)
-        reason = side_names.evidence or (
-            f"it is the column {column!r}" if column else "it is side A"
-        )
-    marked = [name for name, it in scores.values.items() if is_pass_fail(it.values(), policy)]
-    common = (*left_out, *_guesses(roles, table), *scores.notices)
+        reason = f"it is the column {column!r}" if column else "it is side A"
+    else:
+        versions = find_stacked_versions(frame, ids, origin, roles, table, policy)
+        reason = None
+    version_column = versions[0].column
 
-    def repeats(take: Callable[[pl.Series], pl.Series]) -> pl.Series:
-        return items.repeats(take(ids), *(take(frame[name]) for name in roles.of("repeat")))
+    has_repeats = _reuses_ids(ids, versions)
+    parts: list[str] = []
+    if origin is None and has_repeats:
+        qualified, parts = qualify_restarted_ids(frame, ids, roles, version_column)
+        notices += _note_restarts(parts, table, strict_ids)
+        if parts and strict_ids:
+            ids, has_repeats = qualified, _reuses_ids(qualified, versions)
+            if sides == SIDES:  # blanks that looked like padding may be other items' answers
+                versions = find_paired_versions(frame, ids, roles, marks, table)
+    if reason:
+        versions[0] = replace(versions[0], reason=side_names.evidence or reason)
+    spare = [*roles.unused, *roles.of("version", "system", "repeat")]
+    spare = [name for name in spare if name != version_column]
+    tags, slice_by = read_table_tags(frame, roles, spare, policy, parts)
+    notices += [*_note_guessed_input(roles, table), *scores.notices]
+    order = [frame[name] for name in roles.of("repeat")]
+    number_all_rows = cache(lambda: number_repeats(ids, *order))  # once for both sides
 
-    repeats_of_all = cache(partial(repeats, lambda every: every))
-
-    def run(version: Version) -> Run:
-        text = {role: name for role in TEXT if (name := roles.get(role, version.side))}
-        scan = partial(VersionText, on_disk, text) if on_disk and text else None
-        # Of text that is on disk, only the outputs' marks are of use, and only beside scores.
-        held = [it for it in TEXT if not scan or (it == "output" and scores.scorer)]
-        columns, notices = _columns(frame, roles, version.side, table, held)
-        trials = version.take(pl.DataFrame({ROW: frame[ROW], "item": ids, **columns, **tags}))
-        if distinct or (version.rows is not None and items.all_distinct(trials["item"])):
+    def read_version(version: TableVersion) -> RawRun:
+        # Of text that is on disk, only the outputs' stand-ins are of use, and only beside scores.
+        held = [role for role in TEXT if not on_disk or (role == "output" and scores.scorer)]
+        columns, side_notices = _read_side_columns(frame, roles, version.side, table, held)
+        trials = version.take(pl.DataFrame({ROW: frame[ROW], "item": ids, **columns}))
+        values = {name: version.take(cells[version.side]) for name, cells in scores.values.items()}
+        if scores.scorer is not None:
+            trials = _fail_unscored(trials, values[scores.scorer], policy)
+        text = on_disk.select_version(roles, version.side, trials) if on_disk else None
+        if not has_repeats or (version.rows is not None and all_distinct(trials["item"])):
             trials = trials.with_columns(repeat=pl.lit(0, pl.UInt32))
         else:
-            numbered = repeats_of_all() if version.rows is None else repeats(version.take)
-            trials = trials.with_columns(numbered)
-            notices += _check_ids(trials, scan, table, strict_ids) if origin is None else []
+            trials = trials.with_columns(
+                number_all_rows()
+                if version.rows is None
+                else number_repeats(trials["item"], *map(version.take, order))
+            )
+            side_notices += _check_repeats(trials, text, table, strict_ids) if not origin else []
+        trials, text = _unwrap_text(trials, text, policy)
         info = Provenance(
             version.label,
             source=table.place,
             target=version.model,
-            settings={**scores.settings, **({IDS: origin} if origin else {})},
             scorer=scores.scorer,
             slice_by=slice_by,
-            baseline_reason=reason if version is versions[0] else None,
-            notices=(*common, *version.notices, *notices),
+            baseline_reason=version.reason,
+            notices=(*notices, *version.notices, *side_notices),
         )
-        values = {name: version.take(it[version.side]) for name, it in scores.values.items()}
-        return assemble(info, trials, values, marked, policy, scan)
+        own_tags = {name: version.take(cells) for name, cells in tags.items()}
+        return RawRun(
+            info, trials, own_tags, values, origin, scores.directions, scores.is_guessed, text
+        )
 
-    runs = [run(version) for version in versions]
-    is_long = versions[0].column is not None
-    return match_if_renumbered(runs) if is_long and origin is None else runs
+    runs = build_runs([read_version(version) for version in versions], policy)
+    return match_if_renumbered(runs) if version_column and origin is None else runs
 
 
-def _note_restarts(columns: Sequence[str], table: Table, strict: bool) -> list[Notice]:
+def _make_ids(frame: pl.DataFrame, roles: Roles, table: TextTable) -> tuple[pl.Series, str | None]:
+    """Give each row's id, and where the ids came from if the table has no column of them."""
+    if name := roles.get("id"):
+        return read_id_column(frame, name, table), None
+    if name := roles.get("input", "_a"):
+        roles.check(table.place, ["input"])
+        ids = frame[name].alias("item") if table.is_large else hash_ids(frame[name])
+        expected = roles.get("expected", "_a")
+        return split_by_detail(ids, frame[expected]) if expected else ids, FROM_INPUT
+    return pl.int_range(1, frame.height + 1, eager=True).cast(pl.String), FROM_POSITION
+
+
+def _reuses_ids(ids: pl.Series, versions: Sequence[TableVersion]) -> bool:
+    """Whether an id is on several rows, other than once for each version of a long table."""
+    if versions[0].column is None:
+        return not all_distinct(ids)
+    return not all(all_distinct(version.take(ids)) for version in versions)
+
+
+def _read_side_columns(
+    frame: pl.DataFrame, roles: Roles, side: str, table: TextTable, text: Sequence[str]
+) -> tuple[dict[str, pl.Series], list[Notice]]:
+    """Read one side's columns, under the names that a run gives them."""
+    columns, notices = read_measures(frame, roles, side, table)
+    columns |= {role: frame[name] for role in (*text, "finish") if (name := roles.get(role, side))}
+    if "expected" in columns and table.has_keys:
+        columns["expected"] = blank_as_null(columns["expected"])
+    if name := roles.get("error", side):
+        columns["error"] = read_errors(frame[name])
+        if (shared := roles.get("error")) and shared != name:
+            columns["error"] = columns["error"].fill_null(read_errors(frame[shared]))
+    return columns, notices
+
+
+def _fail_unscored(trials: pl.DataFrame, values: pl.Series, policy: Policy) -> pl.DataFrame:
+    """Take a blank score for a failed call, unless there is an output and a metric to score it."""
+    if not values.has_nulls():
+        return trials
+    unscored = values.is_null()
+    if policy.metric is not None and "output" in trials.columns:
+        unscored &= is_empty(trials["output"])
+    errors = pl.col("error").fill_null(pl.when(unscored).then(pl.lit(NO_SCORE)))
+    return with_missing(trials, TRIALS, "error").with_columns(errors)
+
+
+def _unwrap_text(
+    trials: pl.DataFrame, text: VersionText | None, policy: Policy
+) -> tuple[pl.DataFrame, VersionText | None]:
+    """Unwrap what an export wrapped: at once in memory, and as it is read from disk."""
+    if text is None:
+        return unwrap(trials, find_unwrappers(trials, policy)), None
+    first = text.at(pl.int_range(min(trials.height, FIRST_CELLS), eager=True))
+    text = replace(text, unwrappers=find_unwrappers(first, policy))
+    return trials.drop(text.names, strict=False), text
+
+
+def _check_repeats(
+    trials: pl.DataFrame, text: VersionText | None, table: TextTable, strict: bool
+) -> list[Notice]:
+    """Check that rows which share an id are of one question, since only then are they repeats."""
+    held = text.names if text else trials.columns
+    names = [name for name in ("input", "expected") if name in held]
+    if not text and count_distinct(*trials[["item", *names]]) == count_distinct(trials["item"]):
+        return []  # the repeats agree to the letter
+
+    def digest_text(batch: pl.DataFrame) -> pl.DataFrame:
+        return pl.DataFrame({name: digest(batch[name]) for name in names})
+
+    digests = pl.concat(in_threads(digest_text, text.batches() if text else [trials]))
+    for name in names:
+        clashing = find_conflicts(trials["item"], digests[name])
+        if not clashing.any():
+            continue
+        if name == "input":
+            error = conflict_error(trials, clashing, table)
+            if strict:
+                raise error
+            message = f"{error.place}: {error.message}. Rows with one id count as repeats."
+            return [Notice(error.code, message)]
+        item, row = trials.filter(clashing).select("item", ROW).row(0)
+        message = (
+            f"{table.at(row)}: the id {item[:80]!r} has more than one expected value."
+            " Its rows count as repeats; if they are different items, give each its own id."
+        )
+        return [Notice("conflicting_expected", message)]
+    return []
+
+
+def _note_restarts(columns: Sequence[str], table: TextTable, strict: bool) -> list[Notice]:
     if not columns:
         return []
     message = f"{table.place}: the ids start again in each {' and '.join(map(repr, columns))}"
@@ -123,73 +225,7 @@ def _note_restarts(columns: Sequence[str], table: Table, strict: bool) -> list[N
     return [Notice("conflicting_id", f"{message}. Rows with one id count as repeats.")]
 
 
-def _ids(frame: pl.DataFrame, roles: Roles, table: Table) -> tuple[pl.Series, str | None]:
-    if name := roles.get("id"):
-        return items.given_ids(frame, name, table), None
-    if name := roles.get("input", "_a"):
-        roles.check(table.place, ["input"])
-        ids = frame[name].alias("item") if table.is_large else items.hashed(frame[name])
-        expected = roles.get("expected", "_a")
-        return items.told_apart(ids, frame[expected]) if expected else ids, FROM_INPUT
-    return pl.int_range(1, frame.height + 1, eager=True).cast(pl.String), FROM_POSITION
-
-
-def _columns(
-    frame: pl.DataFrame, roles: Roles, side: str, table: Table, text: Sequence[str]
-) -> tuple[dict[str, pl.Series], list[Notice]]:
-    """One side's columns, under our names."""
-    columns, notices = read_measures(frame, roles, side, table)
-    columns |= {role: frame[name] for role in (*text, "finish") if (name := roles.get(role, side))}
-    if "expected" in columns and table.has_keys:
-        columns["expected"] = blank_as_null(columns["expected"])
-    if name := roles.get("error", side):
-        columns["error"] = failures(frame[name])
-        if (shared := roles.get("error")) and shared != name:
-            columns["error"] = columns["error"].fill_null(failures(frame[shared]))
-    return columns, notices
-
-
-def _check_ids(
-    trials: pl.DataFrame,
-    on_disk: Callable[[pl.Series, pl.Series], VersionText] | None,
-    table: Table,
-    strict: bool,
-) -> list[Notice]:
-    """Rows that share an id are repeats only if they are of one question."""
-
-    texts = [name for name in ("input", "expected") if name in trials.columns]
-    if not on_disk and trials[["item", *texts]].hash_rows().n_unique() == trials["item"].n_unique():
-        return []  # the repeats agree to the letter
-
-    def of(batch: pl.DataFrame) -> pl.DataFrame:
-        names = (name for name in ("input", "expected") if name in batch.columns)
-        return pl.DataFrame({name: digest(batch[name]) for name in names})
-
-    batches = (
-        on_disk(trials[ROW].rechunk(), trials[ROW].is_null()).batches() if on_disk else [trials]
-    )
-    digests = pl.concat(in_threads(of, batches))
-    if "input" in digests.columns:
-        clashing = items.conflicts(trials["item"], digests["input"])
-        if clashing.any():
-            error = items.conflict_error(trials, clashing, table)
-            if strict:
-                raise error
-            message = f"{error.place}: {error.message}. Rows with one id count as repeats."
-            return [Notice(error.code, message)]
-    if "expected" in digests.columns:
-        clashing = items.conflicts(trials["item"], digests["expected"])
-        if clashing.any():
-            item, row = trials.filter(clashing).select("item", ROW).row(0)
-            message = (
-                f"{table.at(row)}: the id {item[:80]!r} has more than one expected value."
-                " Its rows count as repeats; if they are different items, give each its own id."
-            )
-            return [Notice("conflicting_expected", message)]
-    return []
-
-
-def _guesses(roles: Roles, table: Table) -> Sequence[Notice]:
+def _note_guessed_input(roles: Roles, table: TextTable) -> Sequence[Notice]:
     if not roles.rivals("input"):
         return ()
     error = roles.ambiguity("input", table.place)

@@ -8,17 +8,21 @@ import polars as pl
 from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.schema import TEXT
-from shiftmap.readers.files.table import ROW, Part, Table
-from shiftmap.readers.items import hashed
-from shiftmap.readers.tables.cells import is_blank, null_where
-from shiftmap.readers.tables.columns import SIDES, Roles, find, resolve
+from shiftmap.readers.assemble import clear_failed_outputs, find_failed
+from shiftmap.readers.cells import is_empty, null_where
+from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name
+from shiftmap.readers.files.table import ROW, TablePart, TextTable
+from shiftmap.readers.items import hash_ids
+from shiftmap.readers.tables.exports import Unwrappers, unwrap
 
 Reread = Callable[[Sequence[str]], pl.DataFrame]
 
 
 @dataclass(eq=False)
-class OnDisk:
-    table: Table
+class TableOnDisk:
+    """A large table's file, whose text columns can be read again a part at a time."""
+
+    table: TextTable
     names: Sequence[str]  # the text columns of every version
     last_rows: pl.Series  # of each part
     rereads: Sequence[Reread | None]
@@ -37,27 +41,35 @@ class OnDisk:
     def rows(self, numbers: pl.Series, names: Sequence[str]) -> pl.DataFrame:
         """These ascending rows, from only the parts that hold them."""
 
-        def own(part: pl.DataFrame) -> pl.DataFrame:
+        def keep_wanted(part: pl.DataFrame) -> pl.DataFrame:
             return part.filter(part[ROW].is_in(numbers.implode()))
 
         if all(self.rereads):
             holding = self.last_rows.search_sorted(numbers, side="left").unique().sort()
             rereads = filter(None, (self.rereads[number] for number in holding))
-            found = list(in_threads(lambda reread: own(reread(names)), rereads))
+            pieces = list(in_threads(lambda reread: keep_wanted(reread(names)), rereads))
         else:
-            found = [own(part) for part in self.parts() if part.height]
+            pieces = [keep_wanted(part) for part in self.parts() if part.height]
         empty = pl.DataFrame(schema={ROW: pl.UInt32, **dict.fromkeys(names, pl.String)})
-        return pl.concat([empty, *found], how="diagonal")
+        return pl.concat([empty, *pieces], how="diagonal")
+
+    def select_version(self, roles: Roles, side: str, trials: pl.DataFrame) -> "VersionText | None":
+        """Give the text of one version's trials, if its side has any."""
+        columns = {role: name for role in TEXT if (name := roles.get(role, side))}
+        if not columns:
+            return None
+        return VersionText(self, columns, trials[ROW].rechunk(), find_failed(trials))
 
 
 @dataclass(frozen=True, eq=False)
 class VersionText:
     """A `TextOnDisk`: one version's text."""
 
-    file: OnDisk
+    file: TableOnDisk
     columns: Mapping[str, str]  # our names to the table's
     rows: pl.Series  # each trial's row number, ascending
     failed: pl.Series
+    unwrappers: Unwrappers = field(default_factory=dict)
 
     @property
     def names(self) -> Sequence[str]:
@@ -75,45 +87,45 @@ class VersionText:
 
     def at(self, rows: pl.Series) -> pl.DataFrame:
         numbers = self.rows[rows]
-        found = self.file.rows(numbers.unique().sort(), list(set(self.columns.values())))
-        return self._named(found[found[ROW].search_sorted(numbers)], self.failed[rows])
+        cells = self.file.rows(numbers.unique().sort(), list(set(self.columns.values())))
+        return self._named(cells[cells[ROW].search_sorted(numbers)], self.failed[rows])
 
     def _named(self, part: pl.DataFrame, failed: pl.Series) -> pl.DataFrame:
         absent = pl.repeat(None, part.height, dtype=pl.String, eager=True)
         text = {ours: part.get_column(name, default=absent) for ours, name in self.columns.items()}
-        if "output" in text:
-            text["output"] = null_where(failed, text["output"].fill_null(""))
-        return pl.DataFrame(text)
+        return unwrap(clear_failed_outputs(pl.DataFrame(text), failed), self.unwrappers)
 
 
-def load_without_text(table: Table, policy: Policy) -> tuple[pl.DataFrame, OnDisk]:
-    def lighter(part: Part) -> Part:
-        return Part(_without_text(part.rows, table, policy), part.reread)
+def load_without_text(table: TextTable, policy: Policy) -> tuple[pl.DataFrame, TableOnDisk]:
+    """Load a large table with stand-ins for its text, and a way to read the text itself."""
 
-    parts = [part for part in in_threads(lighter, table.parts()) if part.rows.height]
+    def lighten(part: TablePart) -> TablePart:
+        return TablePart(_replace_text(part.rows, table, policy), part.reread)
+
+    parts = [part for part in in_threads(lighten, table.parts()) if part.rows.height]
     frame = table.joined([part.rows for part in parts])
-    names = list(_text_roles(resolve(frame.columns[1:], policy.columns, table.place)))
+    names = list(_find_text_columns(assign_roles(frame.columns[1:], policy.columns, table.place)))
     last_rows = pl.Series([part.rows[ROW][-1] for part in parts], dtype=pl.UInt32)
-    return frame, OnDisk(table, names, last_rows, [part.reread for part in parts])
+    return frame, TableOnDisk(table, names, last_rows, [part.reread for part in parts])
 
 
-def _text_roles(roles: Roles) -> dict[str, str]:
+def _find_text_columns(roles: Roles) -> dict[str, str]:
     named = ((roles.get(role, side), role) for role in TEXT for side in ("", *SIDES))
     return {name: role for name, role in named if name}
 
 
-def _without_text(part: pl.DataFrame, table: Table, policy: Policy) -> pl.DataFrame:
+def _replace_text(part: pl.DataFrame, table: TextTable, policy: Policy) -> pl.DataFrame:
     """Swap text for what reading needs of it: whether it is blank, or which id it makes."""
     if part.is_empty():
         return part
-    roles = resolve(part.columns[1:], policy.columns, table.place)
+    roles = assign_roles(part.columns[1:], policy.columns, table.place)
     stand_ins: dict[str, pl.Series | pl.Expr] = {}
-    for name, role in _text_roles(roles).items():
+    for name, role in _find_text_columns(roles).items():
         makes_ids = role != "output" and not roles.get("id")
         if makes_ids and role == "input":
-            stand_ins[name] = hashed(part[name])
-        elif not makes_ids and not find(name, policy.by):
-            blank = is_blank(part[name])
+            stand_ins[name] = hash_ids(part[name])
+        elif not makes_ids and not find_name(name, policy.by):
+            blank = is_empty(part[name])
             marks = null_where(part[name].is_null(), pl.Series(["x", ""])[blank.cast(pl.UInt32)])
             stand_ins[name] = marks if blank.any() else pl.lit("x")  # which takes no memory
     return part.with_columns(**stand_ins).rechunk()

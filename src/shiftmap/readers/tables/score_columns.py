@@ -3,52 +3,56 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import polars as pl
 
-from shiftmap.core.direction import DIRECTIONS
+from shiftmap.core.direction import Way
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import TRIALS
-from shiftmap.readers.assemble import SCORE_GUESSED, unknown_scorer
-from shiftmap.readers.files.table import ROW, Table
-from shiftmap.readers.tables.cells import has_grades, numbers
-from shiftmap.readers.tables.columns import (
+from shiftmap.readers.assemble import unknown_scorer
+from shiftmap.readers.cells import has_grades, read_numbers
+from shiftmap.readers.columns import (
     MEASURES,
+    SIDES,
     Roles,
-    find,
+    find_name,
     is_main_score,
     is_score,
-    listed,
-    plain,
+    list_names,
+    normalize_name,
     split_side,
 )
+from shiftmap.readers.files.table import ROW, TextTable
 
 
 @dataclass(frozen=True)
-class Scores:
+class TableScores:
+    """The ready-made scores in a table."""
+
     # For each scorer, each side's values. The only side of a table that is not paired is ''.
     values: Mapping[str, Mapping[str, pl.Series]] = field(default_factory=dict)
-    scorer: str | None = None
+    scorer: str | None = None  # the one to judge by
+    directions: Mapping[str, Way] = field(default_factory=dict)
+    is_guessed: bool = False  # the scorer was picked by its name, and not by the user
     notices: tuple[Notice, ...] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)  # for each of the table's runs
 
 
 def read_scores(
-    frame: pl.DataFrame, roles: Roles, sides: Sequence[str], table: Table, policy: Policy
-) -> Scores:
+    frame: pl.DataFrame, roles: Roles, sides: Sequence[str], table: TextTable, policy: Policy
+) -> TableScores:
+    """Read a table's columns of scores, and choose the one to judge by, if any."""
     can_score = all(roles.get("output", side) and roles.get("expected", side) for side in sides)
     scores: dict[str, dict[str, pl.Series]] = {}
     default = None
-    directions: dict[str, str] = {}
-    is_chosen = any(map(roles.chosen.get, _score_roles(sides)))
-    for name, columns in _score_columns(roles, sides, policy).items():
-        asked = find(policy.scorer or "", [name]) or is_chosen
+    directions: dict[str, Way] = {}
+    is_chosen = any(roles.chosen.get("score" + side) for side in sides)
+    for name, columns in _find_score_columns(roles, sides, policy).items():
+        asked = find_name(policy.scorer or "", [name]) or is_chosen
         is_main = is_main_score(name, paired=len(sides) > 1)
         read = {
-            side: numbers(frame[column], decimal_comma=table.decimal_comma)
+            side: read_numbers(frame[column], decimal_comma=table.decimal_comma)
             for side, column in columns.items()
         }
         has_numbers = any(values.count() for values, _ in read.values())
@@ -63,84 +67,37 @@ def read_scores(
                 directions[name] = "higher"
             if default is None and (asked or is_main or not can_score):
                 default = name
-    settings: dict[str, Any] = {DIRECTIONS: directions} if directions else {}
     if policy.scorer:
-        if found := find(policy.scorer, scores):
-            scores[policy.scorer] = scores.pop(found)
-            if found in directions:
-                directions[policy.scorer] = directions.pop(found)
-            return Scores(scores, policy.scorer, settings=settings)
-        raise unknown_scorer(policy.scorer, list(scores), table.place)
+        if (match := find_name(policy.scorer, scores)) is None:
+            raise unknown_scorer(policy.scorer, list(scores), table.place)
+        scores[policy.scorer] = scores.pop(match)
+        if match in directions:
+            directions[policy.scorer] = directions.pop(match)
+        return TableScores(scores, policy.scorer, directions)
     if default or not scores:
-        guessed = {SCORE_GUESSED: True} if default and not is_chosen else {}
-        return Scores(scores, default, settings=settings | guessed)
-    message = f"{table.place}: to judge by {listed(scores)} and not by the outputs, give --scorer."
-    return Scores(notices=() if policy.metric else (Notice("unused_scores", message),))
-
-
-def score_names(roles: Roles) -> dict[str, dict[str, str]]:
-    """For each name such as `f1`, the columns of that name on each side."""
-    found: dict[str, dict[str, str]] = defaultdict(dict)
-    for column in [*roles.candidates.get("score", ()), *_sided_scores(roles), *roles.unused]:
-        base, side = split_side(column)
-        found[base].setdefault(side, column)
-    return found
-
-
-def _score_roles(sides: Sequence[str]) -> list[str]:
-    return ["score" + side for side in sides]
-
-
-def _sided_scores(roles: Roles) -> list[str]:
-    return [name for side in ("_a", "_b") for name in roles.candidates.get("score" + side, ())]
-
-
-def _score_columns(roles: Roles, sides: Sequence[str], policy: Policy) -> dict[str, dict[str, str]]:
-    if any(role in roles.chosen for role in _score_roles(sides)):
-        columns = {side: column for side in sides if (column := roles.get("score", side))}
-        return {_chosen_name(columns): columns} if len(columns) == len(sides) else {}
-    wanted = plain(policy.scorer or "")
-    offered = {
-        name: {side: columns[side] for side in sides}
-        for name, columns in score_names(roles).items()
-        if (is_score(name) or name == wanted != "") and all(side in columns for side in sides)
-    }
-    if len(sides) == 1 and (column := find(wanted, roles.unused)):
-        offered[wanted] = {"": column}
-    return offered
-
-
-def _chosen_name(columns: Mapping[str, str]) -> str:
-    """Name the score after the user's columns, whose names may say which way is good."""
-    if "" in columns:
-        return plain(columns[""])
-    first, *rest = (plain(column).split("_") for column in columns.values() or ["score"])
-    return "_".join(word for word in first if all(word in other for other in rest)) or "score"
-
-
-def _not_a_score(rows: pl.DataFrame, column: str, table: Table) -> Error:
-    return Error(
-        f"cannot read {rows[column][0][:60]!r} in the column {column!r} as a score",
-        code="invalid_score",
-        place=table.at(rows[ROW][0]),
-        fix="write a number such as 0.75, pass or fail, or nothing for a failed call;"
-        " or score the outputs with --metric auto",
+        return TableScores(scores, default, directions, is_guessed=bool(default) and not is_chosen)
+    message = (
+        f"{table.place}: to judge by {list_names(scores)} and not by the outputs, give --scorer."
     )
+    return TableScores(notices=() if policy.metric else (Notice("unused_scores", message),))
 
 
 def read_measures(
-    frame: pl.DataFrame, roles: Roles, side: str, table: Table
+    frame: pl.DataFrame, roles: Roles, side: str, table: TextTable
 ) -> tuple[dict[str, pl.Series], list[Notice]]:
+    """Read one side's latency, tokens and cost, noting the cells that are not numbers."""
     measures, notices = {}, []
     for role in MEASURES:
         if (column := roles.get(role, side)) is None:
             continue
-        cells, unit = frame[column], 1000 if plain(column).count("_ms") else 1
+        cells, unit = frame[column], 1000 if normalize_name(column).count("_ms") else 1
         if role == "latency" and cells.str.ends_with("s").any():
             unit = 1000 if cells.str.ends_with("ms").all() else unit
             cells = cells.str.strip_suffix("ms" if unit == 1000 else "s")
         is_count = TRIALS[role].is_integer()
-        values, unread = numbers(cells, decimal_comma=False if is_count else table.decimal_comma)
+        values, unread = read_numbers(
+            cells, decimal_comma=False if is_count else table.decimal_comma
+        )
         if unread.any():
             row, cell = frame.filter(unread).select(ROW, column).row(0)
             message = (
@@ -151,3 +108,50 @@ def read_measures(
         if values.count():
             measures[role] = (values / unit).cast(TRIALS[role], strict=False)
     return measures, notices
+
+
+def find_score_names(roles: Roles, policy: Policy) -> dict[str, dict[str, str]]:
+    """For each name that suggests a score or that `--scorer` gives, find each side's column."""
+    known = [name for side in ("", *SIDES) for name in roles.candidates.get("score" + side, ())]
+    wanted = normalize_name(policy.scorer or "")
+    by_name: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in [*known, *roles.unused]:
+        name, side = split_side(column)
+        if is_score(name) or name == wanted != "":
+            by_name[name].setdefault(side, column)
+    return by_name
+
+
+def _find_score_columns(
+    roles: Roles, sides: Sequence[str], policy: Policy
+) -> dict[str, dict[str, str]]:
+    if any("score" + side in roles.chosen for side in sides):
+        columns = {side: column for side in sides if (column := roles.get("score", side))}
+        return {_name_chosen_score(columns): columns} if len(columns) == len(sides) else {}
+    wanted = normalize_name(policy.scorer or "")
+    offered = {
+        name: {side: columns[side] for side in sides}
+        for name, columns in find_score_names(roles, policy).items()
+        if all(side in columns for side in sides)
+    }
+    if len(sides) == 1 and (column := find_name(wanted, roles.unused)):
+        offered[wanted] = {"": column}
+    return offered
+
+
+def _name_chosen_score(columns: Mapping[str, str]) -> str:
+    """Name the score after the user's columns, whose names may say which way is good."""
+    if "" in columns:
+        return normalize_name(columns[""])
+    first, *rest = (normalize_name(column).split("_") for column in columns.values() or ["score"])
+    return "_".join(word for word in first if all(word in other for other in rest)) or "score"
+
+
+def _not_a_score(rows: pl.DataFrame, column: str, table: TextTable) -> Error:
+    return Error(
+        f"cannot read {rows[column][0][:60]!r} in the column {column!r} as a score",
+        code="invalid_score",
+        place=table.at(rows[ROW][0]),
+        fix="write a number such as 0.75, pass or fail, or nothing for a failed call;"
+        " or score the outputs with --metric auto",
+    )

@@ -39,6 +39,7 @@ def as_text(value: Any) -> str:
 
 
 def text_series(name: str, texts: Iterable[str | None]) -> pl.Series:
+    """Make a column of these texts, even of those that are not valid Unicode."""
     texts = list(texts)
     try:
         return pl.Series(name, texts, dtype=pl.String)
@@ -60,22 +61,22 @@ def as_texts(values: pl.Series) -> pl.Series:
     return values.cast(pl.String)
 
 
-def trimmed(cells: pl.Series) -> pl.Series:
-    """Without surrounding space, and null where nothing else is left."""
+def trim(cells: pl.Series) -> pl.Series:
+    """Strip surrounding space, and give null where nothing else is left."""
     return blank_as_null(cells.str.strip_chars())
 
 
-def labels(cells: pl.Series) -> pl.Series:
-    """Trimmed, with `Geo`, `geo.` and `geo` all spelt in the way that most rows have it."""
+def unify_spellings(cells: pl.Series) -> pl.Series:
+    """Trim labels, and spell `Geo`, `geo.` and `geo` all in the way that most rows have it."""
     distinct = cells.drop_nulls().unique()
-    spellings = pl.DataFrame({"typed": distinct, "key": _word(distinct).str.strip_suffix(".")})
-    if spellings["key"].is_unique().all() and trimmed(distinct).equals(distinct):
+    spellings = pl.DataFrame({"typed": distinct, "key": _fold(distinct).str.strip_suffix(".")})
+    if spellings["key"].is_unique().all() and trim(distinct).equals(distinct):
         return cells
     counts = cells.to_frame("typed").group_by("typed", maintain_order=True).len()
     ranked = counts.join(spellings, on="typed", maintain_order="left")
     ranked = ranked.sort("len", descending=True, maintain_order=True)
     usual = ranked.select(pl.col("typed").first().over("key")).to_series()
-    return cells.replace_strict(ranked["typed"], trimmed(usual), default=None)
+    return cells.replace_strict(ranked["typed"], trim(usual), default=None)
 
 
 def blank_as_null(cells: pl.Series) -> pl.Series:
@@ -86,26 +87,26 @@ def null_where(mask: pl.Series, values: pl.Series) -> pl.Series:
     return values.set(mask.fill_null(False), None) if mask.any() else values
 
 
-def is_blank(cells: pl.Series) -> pl.Series:
+def is_empty(cells: pl.Series) -> pl.Series:
     return (cells.str.len_bytes() == 0).fill_null(True)
 
 
-def _word(cells: pl.Series) -> pl.Series:
+def _fold(cells: pl.Series) -> pl.Series:
     return cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
 
 
-def failures(cells: pl.Series) -> pl.Series:
-    """An error column with null wherever it says that there was none."""
-    return null_where(_word(cells).is_in(_NO_ERROR), cells)
+def read_errors(cells: pl.Series) -> pl.Series:
+    """Read an error column, with null wherever it says that there was none."""
+    return null_where(_fold(cells).is_in(_NO_ERROR), cells)
 
 
 def has_grades(cells: pl.Series) -> bool:
     """Tell whether a column of scores is written in words such as pass and fail."""
-    return bool(_word(cells.drop_nulls().head(100)).is_in(_GRADES).any())
+    return bool(_fold(cells.drop_nulls().head(100)).is_in(_GRADES).any())
 
 
-def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series, pl.Series]:
-    """The cells' finite numbers, and a mask of the cells that hold something else.
+def read_numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series, pl.Series]:
+    """Read the cells' finite numbers, and mark the cells that hold something else.
 
     Marks such as pass and fail are 1 and 0, and `[true]` is `true`. `1,234` is read as the other
     cells of its column suggest, or else as `decimal_comma` says; if that is None too, it is not a
@@ -114,14 +115,16 @@ def numbers(cells: pl.Series, *, decimal_comma: bool | None) -> tuple[pl.Series,
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
         distinct = cells.drop_nulls().unique()
-        values = cells.replace_strict(distinct, _spelled(_word(distinct), decimal_comma))
+        values = cells.replace_strict(
+            distinct, _read_spelled_numbers(_fold(distinct), decimal_comma)
+        )
     values = null_where(~values.is_finite(), values)
     if values.null_count() == cells.null_count():
         return values, pl.repeat(False, len(cells), eager=True)
-    return values, values.is_null() & ~_word(cells).is_in(_NOTHING).fill_null(True)
+    return values, values.is_null() & ~_fold(cells).is_in(_NOTHING).fill_null(True)
 
 
-def _spelled(words: pl.Series, decimal_comma: bool | None) -> pl.Series:
+def _read_spelled_numbers(words: pl.Series, decimal_comma: bool | None) -> pl.Series:
     lists = words.str.extract(r"\A\[(.+)\]\z").str.replace_all("[\"' ]", "").str.split(",")
     words = lists.list.first().zip_with((lists.list.len() == 1).fill_null(False), words)
     # Several marks in a list are those of an item's samples.
