@@ -4,6 +4,7 @@ import polars as pl
 
 from shiftmap.answers.documents import is_json
 from shiftmap.answers.rows import EDGE, holds
+from shiftmap.core.text import is_blank
 
 _APOLOGY = r"(?:(?:i(?:['’]m| am) (?:[a-z]+ )?)?sorry|i apologi[sz]e|unfortunately|as an ai)"
 _DECLINING = (
@@ -48,12 +49,6 @@ def answered_outputs(trials: pl.DataFrame) -> pl.Series:
     if errors is None or not errors.count():
         return outputs
     return outputs.set(errors.is_not_null(), None)
-
-
-def is_blank(texts: pl.Series) -> pl.Series:
-    # Comparing is nearly free, and a blank text sorts before "!" or after every ASCII text.
-    unsure = (texts < "!") | (texts >= "\x85")
-    return holds(unsure, texts, lambda some: some.str.contains(r"^\s*$"))
 
 
 def is_refusal(outputs: pl.Series, finish: pl.Series | None = None) -> pl.Series:

@@ -1,6 +1,10 @@
 """Other people's text: decoding it, printing it safely, and telling equal labels apart."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import polars as pl
 from collections.abc import Sequence
 
 from shiftmap.core.errors import Error
@@ -45,3 +49,13 @@ def tell_apart(labels: Sequence[str], *hints: Sequence[str], form: str = "{} ({}
         form.format(label, hint) if hint and labels.count(label) > 1 else label
         for label, hint in zip(labels, next(telling, counts), strict=True)
     ]
+
+
+def is_blank(texts: "pl.Series") -> "pl.Series":
+    """Whether each text is null, empty or only white space."""
+    # Comparing is nearly free, and a blank text sorts before "!" or after every ASCII text.
+    blank = ((texts < "!") | (texts >= "\x85")).fill_null(True)
+    if not blank.any():
+        return blank
+    confirmed = texts.filter(blank).str.contains(r"^\s*$").fill_null(True)
+    return blank.scatter(blank.arg_true(), confirmed)
