@@ -7,9 +7,12 @@ import polars as pl
 
 from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
-from shiftmap.scenarios.sections.words import OTHER, RIGHT, UNREADABLE, WRONG
 from shiftmap.scenarios.spec.design import (
     CELL,
+    OTHER,
+    RIGHT,
+    UNREADABLE,
+    WRONG,
     Design,
     find_lines,
     keep_comparable,
@@ -24,7 +27,9 @@ _MOST_LABELS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class MapCells:
+    """One run's calls, arranged by cell: one variant of one case."""
+
     run: Run
     design: Design
     # A row for each call: row, cell, later (in the second round), answer, label, value.
@@ -34,7 +39,7 @@ class Cells:
     table: pl.DataFrame
 
     @staticmethod
-    def of(run: Run, design: Design) -> "Cells":
+    def of(run: Run, design: Design) -> "MapCells":
         trials, scores = run.trials, run.scores[run.info.scorer or ""]
         firsts = trials.with_row_index("row").select(pl.min("row").over(CELL)).to_series()
         answers = normalize_answers(trials, scores, UNREADABLE)
@@ -50,15 +55,13 @@ class Cells:
         table = table.with_columns(
             case=pl.col("item").rank("dense") - 1, correct=as_first_lettered("expected", table)
         )
-        calls = calls.with_columns(label=_labels(calls, design))
-        return Cells(run, design, calls, table.with_row_index("cell"))
+        calls = calls.with_columns(label=_label_answers(calls, design))
+        return MapCells(run, design, calls, table.with_row_index("cell"))
 
     @cached_property
     def answers(self) -> pl.DataFrame:
         """The calls that did not fail, each answer and label also as a number."""
-        return self.calls.drop_nulls("answer").with_columns(
-            code=pl.col("answer").rank("dense") - 1, label_code=pl.col("label").rank("dense") - 1
-        )
+        return with_codes(self.calls.drop_nulls("answer"))
 
     @cached_property
     def first(self) -> pl.DataFrame:
@@ -78,8 +81,8 @@ class Cells:
         )
         return self.table.join(totals, on="cell", maintain_order="left")
 
-    def shares(self, column: str) -> pl.DataFrame:
-        """Each cell's answers or labels: `share` of the first round, `later` of the second."""
+    def _compute_shares(self, column: str) -> pl.DataFrame:
+        """Compute each answer's or label's `share` of a cell's first round, and `later` share."""
         counts = self.answers.group_by("cell", column).agg(
             share=(~pl.col("later")).sum(), later=pl.col("later").sum()
         )
@@ -88,11 +91,11 @@ class Cells:
 
     @cached_property
     def answer_shares(self) -> pl.DataFrame:
-        return self.shares("answer")
+        return self._compute_shares("answer")
 
     @cached_property
     def label_shares(self) -> pl.DataFrame:
-        return self.shares("label")
+        return self._compute_shares("label")
 
     @cached_property
     def lines(self) -> dict[MapAxis, pl.DataFrame]:
@@ -110,23 +113,25 @@ class Cells:
             for axis in self.design.axes
         }
 
-    def strata(self, axis: MapAxis) -> pl.DataFrame:
-        """The strata of two levels or more. `again` marks those whose second round counts.
+    def find_strata(self, axis: MapAxis) -> pl.DataFrame:
+        """Find the strata of two levels or more. `again` marks those whose second round counts.
 
         One that was asked again only for another axis's sake has it for some levels alone.
         """
         strata = keep_comparable(self.lines[axis])
-        torn = keep_disagreeing(strata, self.calls.filter(~pl.col("later")))["stratum"]
-        return strata.with_columns(again=pl.col("stratum").is_in(torn.implode()))
+        disagreeing = keep_disagreeing(strata, self.calls.filter(~pl.col("later")))["stratum"]
+        return strata.with_columns(again=pl.col("stratum").is_in(disagreeing.implode()))
 
-    def pairs(self, axis: MapAxis, *, moving: bool) -> pl.DataFrame:
-        """Each variant `b` with the neighbour `a` that it is compared with, both having answers.
+    def find_pairs(self, axis: MapAxis, *, moving: bool) -> pl.DataFrame:
+        """Pair each variant `b` with the neighbour `a` that it is compared with, if both answer.
 
         `moving` pairs have different correct answers; the others share one.
         """
-        table, within = (self.lines[axis], "line") if moving else (self.strata(axis), "stratum")
-        own = pl.col("cell", "level", "correct")
-        neighbour = own.shift() if axis.kind == "ordinal" else own.first()
+        table, within = (
+            (self.lines[axis], "line") if moving else (self.find_strata(axis), "stratum")
+        )
+        columns = pl.col("cell", "level", "correct")
+        neighbour = columns.shift() if axis.kind == "ordinal" else columns.first()
         pairs = table.with_columns(neighbour.over(within).name.suffix("_a")).filter(
             pl.col("correct") != pl.col("correct_a")
             if moving
@@ -150,7 +155,15 @@ class Cells:
         return pairs.filter(pl.col("asked_a") > 0, pl.col("asked_b") > 0).with_row_index("pair")
 
 
-def _labels(calls: pl.DataFrame, design: Design) -> pl.Expr:
+def with_codes(calls: pl.DataFrame) -> pl.DataFrame:
+    """Number the distinct answers and labels, as the shift test needs them."""
+    return calls.with_columns(
+        code=pl.col("answer").rank("dense") - 1, label_code=pl.col("label").rank("dense") - 1
+    )
+
+
+def _label_answers(calls: pl.DataFrame, design: Design) -> pl.Expr:
+    """Name each answer in terms that hold across cases: a choice, or right and wrong."""
     answer = pl.col("answer")
     if 0 < len(design.choices) <= _MOST_LABELS:
         return answer
@@ -163,9 +176,11 @@ def _labels(calls: pl.DataFrame, design: Design) -> pl.Expr:
     return pl.when(answer != UNREADABLE).then(named).otherwise(answer)
 
 
-def differences(pairs: pl.DataFrame, shares: pl.DataFrame, column: str) -> pl.DataFrame:
-    """For each pair and answer (or label): its first-round shares `p` at a and `q` at b, and the
-    difference `later` between its second-round shares."""
+def compare_shares(pairs: pl.DataFrame, shares: pl.DataFrame, column: str) -> pl.DataFrame:
+    """Set each pair's shares of an answer, or of a label, side by side.
+
+    `p` is the first round's share at a, `q` that at b, and `later` the second round's difference.
+    """
     sides = [
         pairs.select("pair", cell=side)
         .join(shares, on="cell")
@@ -181,11 +196,11 @@ def differences(pairs: pl.DataFrame, shares: pl.DataFrame, column: str) -> pl.Da
     return pl.concat(sides).group_by("pair", column).sum()
 
 
-def measured(cells: Cells, pairs: pl.DataFrame) -> pl.DataFrame:
-    """The pairs with `spurious` and `missed` change, and `distance`: the share of answers moved."""
+def measure_pairs(cells: MapCells, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Add `spurious` and `missed` change, and `distance`: the share of answers that moved."""
     p, q, answer = pl.col("p"), pl.col("q"), pl.col("answer")
     sums = (
-        differences(pairs, cells.answer_shares, "answer")
+        compare_shares(pairs, cells.answer_shares, "answer")
         .join(pairs.select("pair", "correct", "correct_a"), on="pair")
         .group_by("pair")
         .agg(
@@ -212,8 +227,8 @@ def measured(cells: Cells, pairs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def per_case(frame: pl.DataFrame, column: str) -> pl.Series:
-    """One mean for each case that has any. Variants and repeats do not add cases."""
+def average_by_case(frame: pl.DataFrame, column: str) -> pl.Series:
+    """Average a column within each case that has any. Variants and repeats do not add cases."""
     means = frame.group_by("case").agg(pl.col(column).mean()).sort("case")
     return means[column].drop_nulls()
 

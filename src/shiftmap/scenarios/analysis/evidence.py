@@ -7,18 +7,20 @@ import polars as pl
 from shiftmap.core.schema import tag_column
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.gate import WHOLE
-from shiftmap.scenarios.analysis.cells import Cells
+from shiftmap.scenarios.analysis.cells import MapCells
 from shiftmap.scenarios.sections.charts import FACETS, axis_facet
-from shiftmap.scenarios.sections.layout import context
-from shiftmap.scenarios.sections.words import RIGHT, UNREADABLE, WRONG
+from shiftmap.scenarios.sections.findings import list_earlier_messages
+from shiftmap.scenarios.spec.design import RIGHT, UNREADABLE, WRONG
 
 
-def map_evidence(targets: Sequence[Cells]) -> Evidence:
-    """Cases with the most wrong or differing answers come first, each one's variants together."""
-    rows = pl.concat([_rows(cells, at) for at, cells in enumerate(targets)], how="diagonal")
+def collect_evidence(targets: Sequence[MapCells]) -> Evidence:
+    """List every target's cells by case, those with most wrong or differing answers first."""
+    rows = pl.concat([_index_cells(cells, at) for at, cells in enumerate(targets)], how="diagonal")
     rows = rows.sort(-pl.col("doubt").mean().over("part", "id"), "part", "id", "cell")
     axes = {
-        tag_column(it.name): axis_facet(it.name) for cells in targets for it in cells.design.axes
+        tag_column(axis.name): axis_facet(axis.name)
+        for cells in targets
+        for axis in cells.design.axes
     }
     facets = [*FACETS[:2], *axes, *FACETS[2:]]
     index = rows.select("id", "variant", "score_a", pl.col(facets).fill_null("")).rename(axes)
@@ -26,7 +28,7 @@ def map_evidence(targets: Sequence[Cells]) -> Evidence:
 
     def details(wanted: pl.Series) -> pl.DataFrame:
         chosen = rows.select("part", "cell")[wanted].with_row_index("position")
-        parts = [_details(cells, chosen.filter(part=at)) for at, cells in enumerate(targets)]
+        parts = [_fetch_details(cells, chosen.filter(part=at)) for at, cells in enumerate(targets)]
         return pl.concat(parts).sort("position").drop("position")
 
     return Evidence(
@@ -34,7 +36,7 @@ def map_evidence(targets: Sequence[Cells]) -> Evidence:
     )
 
 
-def _rows(cells: Cells, part: int) -> pl.DataFrame:
+def _index_cells(cells: MapCells, part: int) -> pl.DataFrame:
     answer, score = pl.col("answer"), pl.col("score_a")
     counts = cells.answers.group_by("cell", "answer").len().sort("len", "answer")
     commonest = counts.unique("cell", keep="last").select("cell", "answer")
@@ -59,7 +61,7 @@ def _rows(cells: Cells, part: int) -> pl.DataFrame:
         "variant",
         "score_a",
         "answer",
-        *(tag_column(it.name) for it in cells.design.axes),
+        *(tag_column(axis.name) for axis in cells.design.axes),
         part=pl.lit(part),
         id="item",
         target=pl.lit(cells.run.label),
@@ -69,12 +71,15 @@ def _rows(cells: Cells, part: int) -> pl.DataFrame:
     )
 
 
-def _varied_context(trials: pl.DataFrame, rows: pl.Series) -> pl.Series:
-    """The system prompt and earlier turns, if they vary: `input` then tells only part of it."""
-    varied = [it for it in ("system", "history") if it in trials and trials[it].n_unique() > 1]
+def _quote_varied_context(trials: pl.DataFrame, rows: pl.Series) -> pl.Series:
+    """Quote the system prompt and earlier turns if they vary, as `input` then tells only part."""
+    varied = [
+        name for name in ("system", "history") if name in trials and trials[name].n_unique() > 1
+    ]
     notes = [
         "\n".join(
-            f"{role}: {text}" for role, text in context(row.get("system"), row.get("history"))
+            f"{role}: {text}"
+            for role, text in list_earlier_messages(row.get("system"), row.get("history"))
         )
         or None
         for row in trials.select("item", *varied)[rows].iter_rows(named=True)
@@ -82,11 +87,11 @@ def _varied_context(trials: pl.DataFrame, rows: pl.Series) -> pl.Series:
     return pl.Series(notes, dtype=pl.String)
 
 
-def _details(cells: Cells, chosen: pl.DataFrame) -> pl.DataFrame:
+def _fetch_details(cells: MapCells, chosen: pl.DataFrame) -> pl.DataFrame:
     calls = chosen.join(cells.calls.select("cell", "row"), on="cell").sort("position", "row")
     run = cells.run
     trials = run.trials.select("input", "expected", "output", "error")[calls["row"]]
-    trials = trials.with_columns(note=_varied_context(run.trials, calls["row"]))
+    trials = trials.with_columns(note=_quote_varied_context(run.trials, calls["row"]))
     scores = run.scores[run.info.scorer or ""][calls["row"]]
     return (
         pl.concat([calls, trials, scores], how="horizontal")

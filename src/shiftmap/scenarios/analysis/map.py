@@ -13,42 +13,43 @@ from shiftmap.core.schema import tag_column
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.wording import count
-from shiftmap.scenarios.analysis.cells import Cells
-from shiftmap.scenarios.analysis.evidence import map_evidence
-from shiftmap.scenarios.analysis.scorecard import scorecard
+from shiftmap.scenarios.analysis.cells import MapCells, with_codes
+from shiftmap.scenarios.analysis.evidence import collect_evidence
+from shiftmap.scenarios.analysis.scorecard import make_scorecard
 from shiftmap.scenarios.analysis.shifts import as_answers
+from shiftmap.scenarios.sections.findings import Contrast, Divergence, Flaw, Scorecard
 from shiftmap.scenarios.sections.result import Map
-from shiftmap.scenarios.sections.scorecard import Contrast, Divergence, Flaw, Scorecard
-from shiftmap.scenarios.sections.words import flaw_name
 from shiftmap.scenarios.spec.design import CELL, Design
 from shiftmap.stats.holm import holm
 from shiftmap.stats.shifts import shift_p, smallest_p
 
 
-def map_of(
+def make_map(
     mapped: Sequence[tuple[Run, Design]], policy: Policy, *, baseline: bool = False
 ) -> tuple[Map, Callable[[], Evidence]]:
-    """Later runs are set against the first. If that is a `baseline`, it gets no scorecard."""
-    targets = [Cells.of(run, design) for run, design in mapped]
-    wholes = [scorecard(cells, WHOLE, _rng(policy)) for cells in targets]
+    """Map each run, and set later runs against the first. A `baseline` gets no scorecard."""
+    targets = [MapCells.of(run, design) for run, design in mapped]
+    wholes = [make_scorecard(cells, WHOLE, _make_rng(policy)) for cells in targets]
     cards = []
     for cells, whole in list(zip(targets, wholes, strict=True))[baseline:]:
-        cards += [whole, *_group_cards(cells, whole, policy)]
+        cards += [whole, *_make_group_cards(cells, whole, policy)]
     comparison: Comparison | Comparisons | None = None
     if len(targets) > 1 and all(cells.calls["value"].count() for cells in targets):
         comparison, _ = compare_all([cells.run for cells in targets], policy)
-    each = (
+    comparisons = (
         comparison.comparisons
         if isinstance(comparison, Comparisons)
         else [comparison] * len(wholes)
     )
     contrasts = [
-        _contrast(wholes[0], b, compared, _divergences(targets[0], cells, len(targets) - 1, policy))
-        for cells, b, compared in zip(targets[1:], wholes[1:], each, strict=False)
+        _make_contrast(
+            wholes[0], b, compared, _find_divergences(targets[0], cells, len(targets) - 1, policy)
+        )
+        for cells, b, compared in zip(targets[1:], wholes[1:], comparisons, strict=False)
     ]
     notices = [notice for cells in targets for notice in cells.run.info.notices]
     notices += [card.unusable for card in wholes if card.unusable]
-    notices += [_failures(card) for card in wholes if card.errors and not card.unusable]
+    notices += [_describe_failures(card) for card in wholes if card.errors and not card.unusable]
     notices += comparison.warnings if comparison else []
     result = Map(
         scenario=targets[-1].design.name,
@@ -57,21 +58,21 @@ def map_of(
         comparison=comparison,
         warnings=list(dict.fromkeys(notices)),
     )
-    return result, lambda: map_evidence(targets)
+    return result, lambda: collect_evidence(targets)
 
 
-def _rng(policy: Policy) -> np.random.Generator:
-    """Afresh for each use, so that a target's scorecard does not depend on its company."""
+def _make_rng(policy: Policy) -> np.random.Generator:
+    """Seed afresh for each use, so that a target's scorecard does not depend on the others."""
     return np.random.default_rng(policy.seed)
 
 
-def _failures(card: Scorecard) -> Notice:
+def _describe_failures(card: Scorecard) -> Notice:
     return Notice(
         "failed_calls", f"Left out: {count(card.errors, 'failed call')} to {card.target}."
     )
 
 
-def _group_cards(cells: Cells, whole: Scorecard, policy: Policy) -> list[Scorecard]:
+def _make_group_cards(cells: MapCells, whole: Scorecard, policy: Policy) -> list[Scorecard]:
     if not cells.design.group:
         return []
     run, cards = cells.run, []
@@ -79,7 +80,11 @@ def _group_cards(cells: Cells, whole: Scorecard, policy: Policy) -> list[Scoreca
     names = tags.drop_nulls().unique().sort()
     for name in names:
         part = run.where(tags == name)
-        cards.append(scorecard(Cells.of(part, cells.design), name, _rng(policy), whole, len(names)))
+        cards.append(
+            make_scorecard(
+                MapCells.of(part, cells.design), name, _make_rng(policy), whole, len(names)
+            )
+        )
     return cards
 
 
@@ -87,12 +92,17 @@ def _identify_flaw(flaw: Flaw) -> tuple[str, ...]:
     return (flaw.axis, *sorted((flaw.level, flaw.against)), flaw.kind)
 
 
-def _contrast(
+def _make_contrast(
     a: Scorecard, b: Scorecard, compared: Comparison | None, divergences: list[Divergence] | None
 ) -> Contrast:
-    def alone(one: Scorecard, other: Scorecard) -> list[str]:
-        """Flaws of one that the other was tested for, and does not have."""
-        tested = {(it.name, at.level) for it in other.axes if not it.unmeasured for at in it.levels}
+    def name_unshared_flaws(card: Scorecard, other: Scorecard) -> list[str]:
+        """Name the flaws of `card` that the other was tested for, and does not have."""
+        tested = {
+            (axis.name, level.level)
+            for axis in other.axes
+            if not axis.unmeasured
+            for level in axis.levels
+        }
         # One flaw may be named at either end of its step, or along either of its two axes.
         theirs = {
             (axis.name, *sorted((shift.level, shift.against)), "shift")
@@ -102,8 +112,8 @@ def _contrast(
         }
         theirs |= set(map(_identify_flaw, other.flaws))
         ours = (
-            flaw_name(flaw)
-            for flaw in one.flaws
+            flaw.place + ("" if flaw.kind == "shift" else f" ({flaw.kind})")
+            for flaw in card.flaws
             if (flaw.axis, flaw.level) in tested and _identify_flaw(flaw) not in theirs
         )
         return list(dict.fromkeys(ours))
@@ -114,14 +124,19 @@ def _contrast(
         verdict=compared and compared.verdict,
         delta=compared and compared.delta,
         divergences=None if (a.unusable or b.unusable) and not divergences else divergences,
-        gained=alone(b, a),
-        lost=alone(a, b),
+        gained=name_unshared_flaws(b, a),
+        lost=name_unshared_flaws(a, b),
     )
 
 
-def _divergences(a: Cells, b: Cells, contrasts: int, policy: Policy) -> list[Divergence] | None:
-    """The shift test with the target as the axis, at each level. On first rounds, since each
-    target's second was chosen by its own answers."""
+def _find_divergences(
+    a: MapCells, b: MapCells, contrasts: int, policy: Policy
+) -> list[Divergence] | None:
+    """Find the levels at which two targets answer differently; None if none could show.
+
+    This is the shift test with the target as the axis. It takes first rounds only, since each
+    target's second was chosen by its own answers.
+    """
     shared = b.table.join(a.table.select(*CELL, cell_a="cell"), on=CELL, maintain_order="left")
     rows = pl.concat(
         shared.select(stratum="cell", cell=cell, level=pl.lit(level)).join(
@@ -129,9 +144,7 @@ def _divergences(a: Cells, b: Cells, contrasts: int, policy: Policy) -> list[Div
         )
         for level, (cells, cell) in enumerate(((a, "cell_a"), (b, "cell")))
     )
-    rows = rows.filter(pl.col("level").n_unique().over("stratum") == 2).with_columns(
-        code=pl.col("answer").rank("dense") - 1, label_code=pl.col("label").rank("dense") - 1
-    )
+    rows = with_codes(rows.filter(pl.col("level").n_unique().over("stratum") == 2))
     places = [
         (axis.name, str(level), part)
         for axis in b.design.axes
@@ -139,31 +152,34 @@ def _divergences(a: Cells, b: Cells, contrasts: int, policy: Policy) -> list[Div
             at=b.table[tag_column(axis.name)].gather(rows["stratum"])
         ).group_by("at", maintain_order=True)
     ]
-    rng, family = _rng(policy), len(places) * contrasts
+    rng, family = _make_rng(policy), len(places) * contrasts
     adjusted = holm([shift_p(as_answers(part), rng, family) for *_, part in places]) * contrasts
     diverging = [
-        (Divergence(axis=axis, level=level, share=_differing(part), p_value=p), part)
+        (Divergence(axis=axis, level=level, share=_measure_disagreement(part), p_value=p), part)
         for (axis, level, part), p in zip(places, adjusted.tolist(), strict=True)
         if p <= ALPHA
     ]
     # Levels of different axes overlap. One is named only for what stronger ones leave unexplained.
-    found: list[Divergence] = []
+    named: list[Divergence] = []
     explained = rows.clear()
-    for it, part in sorted(diverging, key=lambda it: -it[0].share):
+    for divergence, part in sorted(diverging, key=lambda entry: -entry[0].share):
         rest = part.join(explained, on="stratum", how="anti", maintain_order="left")
         if rest.height == part.height or shift_p(as_answers(rest), rng, family) * family <= ALPHA:
-            found.append(it)
+            named.append(divergence)
             explained = pl.concat([explained, part.drop("at")])
     fewest = min((part["stratum"].n_unique() for *_, part in places), default=0)
     first = min(a.design.first, b.design.first)
-    if not found and (not places or smallest_p(fewest, first, 0) * family > ALPHA):
+    if not named and (not places or smallest_p(fewest, first, 0) * family > ALPHA):
         return None
-    return found
+    return named
 
 
-def _differing(rows: pl.DataFrame) -> float:
+def _measure_disagreement(rows: pl.DataFrame) -> float:
     counts = rows.group_by("stratum", "code").agg(a=(pl.col("level") == 0).sum(), b=pl.sum("level"))
     agreeing = (pl.col("a") * pl.col("b")).sum() / (pl.sum("a") * pl.sum("b"))
     return round(
         1 - float(counts.group_by("stratum").agg(same=agreeing)["same"].to_numpy().mean()), 12
     )
+
+
+map_of = make_map  # RENAMED

@@ -10,10 +10,10 @@ from shiftmap.core.options import ALPHA
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
 from shiftmap.report.wording import excerpt, percent
-from shiftmap.scenarios.analysis.cells import Cells, mean, per_case
+from shiftmap.scenarios.analysis.cells import MapCells, average_by_case, mean
 from shiftmap.scenarios.analysis.flaws import describe_flaws
-from shiftmap.scenarios.analysis.shifts import MOST_UNANSWERED, Findings, find_shifts
-from shiftmap.scenarios.sections.scorecard import (
+from shiftmap.scenarios.analysis.shifts import MOST_UNANSWERED, AxisFindings, find_shifts
+from shiftmap.scenarios.sections.findings import (
     Accuracy,
     AxisCard,
     Grid,
@@ -22,41 +22,40 @@ from shiftmap.scenarios.sections.scorecard import (
     Rate,
     Scorecard,
 )
-from shiftmap.scenarios.sections.words import RIGHT, UNREADABLE
-from shiftmap.scenarios.spec.design import role_of
+from shiftmap.scenarios.spec.design import RIGHT, UNREADABLE, role_of
 from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.gaffke import mean_interval
 
 _Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 
 
-def scorecard(
-    cells: Cells,
+def make_scorecard(
+    cells: MapCells,
     group: str,
     rng: np.random.Generator,
     whole: Scorecard | None = None,
     groups: int = 1,
 ) -> Scorecard:
-    """For one of several `groups`, `whole` is the scorecard of all cases."""
-    unusable = (whole and whole.unusable) or _unusable(cells)
-    found = find_shifts(cells, rng, groups)
-    for at, it in enumerate(found):
+    """Test and measure one target. For one of several `groups`, `whole` is that of all cases."""
+    unusable = (whole and whole.unusable) or _explain_unusable(cells)
+    findings = find_shifts(cells, rng, groups)
+    for at, along in enumerate(findings):
         if unusable:
-            it.steady_doubt = it.moving_doubt = "the answers cannot support it"
-            it.ignored = []
+            along.steady_doubt = along.moving_doubt = "the answers cannot support it"
+            along.ignored = []
         if unusable and unusable.code == "unique_answers":
-            it.shifts, it.p_value = {}, None
+            along.shifts, along.p_value = {}, None
         # A group can show only a shift that all cases show, or groups would add false alarms.
         if whole and all(shift.expected for shift in whole.axes[at].shifts):
-            it.shifts = {key: shift for key, shift in it.shifts.items() if shift.expected}
-    shifts = sum(not shift.expected for it in found for shift in it.shifts.values())
-    tested = [it for it in found if it.p_value is not None]
-    sure = tested and not any(it.steady_doubt for it in tested)
-    scored = per_case(cells.summary, "accuracy")
+            along.shifts = {key: shift for key, shift in along.shifts.items() if shift.expected}
+    shifts = sum(not shift.expected for along in findings for shift in along.shifts.values())
+    tested = [along for along in findings if along.p_value is not None]
+    sure = tested and not any(along.steady_doubt for along in tested)
+    scored = average_by_case(cells.summary, "accuracy")
     accuracy = Accuracy()
     if len(scored) and (not unusable or unusable.code == "unreadable_answers"):
         accuracy = Accuracy(value=mean(scored), interval=mean_interval(scored.to_numpy()))
-    flaws, rates = describe_flaws(cells, found, rng), _label_rates(cells)
+    flaws, rates = describe_flaws(cells, findings, rng), _measure_label_rates(cells)
     info = cells.run.info
     return Scorecard(
         target=info.label,
@@ -67,29 +66,33 @@ def scorecard(
         calls=cells.calls.height,
         errors=cells.calls["answer"].null_count(),
         accuracy=accuracy,
-        answered=mean(per_case(cells.summary, "answered")),
-        spurious_change=None if unusable else _overall([it.steady for it in found], "spurious"),
-        missed_change=None if unusable else _overall([it.moving for it in found], "missed"),
+        answered=mean(average_by_case(cells.summary, "answered")),
+        spurious_change=None
+        if unusable
+        else _average([along.steady for along in findings], "spurious"),
+        missed_change=None
+        if unusable
+        else _average([along.moving for along in findings], "missed"),
         invariant_shifts=shifts or (0 if sure else None),
         unusable=unusable,
-        axes=[_axis_card(cells, it, rates) for it in found],
+        axes=[_make_axis_card(cells, along, rates) for along in findings],
         flaws=flaws,
-        grid=None if whole else _grid(cells, found, rates),
+        grid=None if whole else _make_grid(cells, findings, rates),
     )
 
 
-def _overall(pairs: Sequence[pl.DataFrame], column: str) -> float | None:
-    return mean(per_case(pl.concat(pairs), column))
+def _average(pairs: Sequence[pl.DataFrame], column: str) -> float | None:
+    return mean(average_by_case(pl.concat(pairs), column))
 
 
-def _unusable(cells: Cells) -> Notice | None:
+def _explain_unusable(cells: MapCells) -> Notice | None:
+    """Say why these answers cannot support a map, if they cannot."""
     label, calls, answers = cells.run.label, cells.calls, cells.answers
     if cells.run.info.status == "running":
-        said = (notice for notice in cells.run.info.notices if notice.code == "unfinished")
-        return next(said, Notice("unfinished", f"The run of {label} is unfinished."))
-    if (
-        failed := calls.height - answers.height
-    ) > MOST_UNANSWERED * calls.height or not calls.height:
+        notices = (notice for notice in cells.run.info.notices if notice.code == "unfinished")
+        return next(notices, Notice("unfinished", f"The run of {label} is unfinished."))
+    failed = calls.height - answers.height
+    if failed > MOST_UNANSWERED * calls.height or not calls.height:
         first = next(iter(cells.run.trials["error"].drop_nulls()), "its scorer failed")
         message = f"{failed:,} of {calls.height:,} calls to {label} failed: {excerpt(first, 120)}"
         return Notice("failed_calls", message)
@@ -117,8 +120,8 @@ def _unusable(cells: Cells) -> Notice | None:
     return None
 
 
-def _label_rates(cells: Cells) -> pl.DataFrame:
-    """For each cell and label, its first-round `share` and that share's variance on re-asking."""
+def _measure_label_rates(cells: MapCells) -> pl.DataFrame:
+    """Measure each cell's first-round `share` of each label, and its variance on re-asking."""
     counts = cells.answers.group_by("cell", "label").len()
     total = pl.col("len").sum().over("cell")
     rate = pl.col("len") / total
@@ -128,29 +131,31 @@ def _label_rates(cells: Cells) -> pl.DataFrame:
     return rates.select("cell", "label", "share", variance=pl.col("spread") / asked)
 
 
-def _labels(cells: Cells, rates: pl.DataFrame) -> list[str]:
+def _order_labels(cells: MapCells, rates: pl.DataFrame) -> list[str]:
     order = [*cells.design.choices, RIGHT]
     labels = sorted(rates["label"].unique(), key=lambda label: (label == UNREADABLE, label))
-    return [label for label in order if label in labels] + [it for it in labels if it not in order]
+    return [label for label in order if label in labels] + [
+        label for label in labels if label not in order
+    ]
 
 
-def _axis_card(cells: Cells, it: Findings, rates: pl.DataFrame) -> AxisCard:
-    unmeasured = it.moving_doubt or it.steady_doubt
+def _make_axis_card(cells: MapCells, along: AxisFindings, rates: pl.DataFrame) -> AxisCard:
+    unmeasured = along.moving_doubt or along.steady_doubt
     return AxisCard(
-        name=it.axis.name,
-        kind=it.axis.kind,
-        role=role_of(cells.lines[it.axis]),
-        shifts=[it.shifts[key] for key in sorted(it.shifts)],
-        p_value=it.p_value,
-        spurious_change=None if unmeasured else _overall([it.steady], "spurious"),
-        missed_change=_overall([it.moving], "missed"),
+        name=along.axis.name,
+        kind=along.axis.kind,
+        role=role_of(cells.lines[along.axis]),
+        shifts=[along.shifts[key] for key in sorted(along.shifts)],
+        p_value=along.p_value,
+        spurious_change=None if unmeasured else _average([along.steady], "spurious"),
+        missed_change=_average([along.moving], "missed"),
         unmeasured=unmeasured,
-        levels=_levels(cells, it.axis, rates),
+        levels=_measure_levels(cells, along.axis, rates),
     )
 
 
-def _levels(cells: Cells, axis: MapAxis, rates: pl.DataFrame) -> list[Level]:
-    """Over the variants that have a neighbour on this axis, so that like is set beside like."""
+def _measure_levels(cells: MapCells, axis: MapAxis, rates: pl.DataFrame) -> list[Level]:
+    """Measure each level over the variants with a neighbour on this axis, like beside like."""
     variants = cells.lines[axis].select("cell", "level")
     variants = variants.join(cells.summary.select("cell", "asked", "accuracy"), on="cell")
     variants = variants.filter(pl.col("asked") > 0)
@@ -158,7 +163,7 @@ def _levels(cells: Cells, axis: MapAxis, rates: pl.DataFrame) -> list[Level]:
         variants.join(rates, on="cell").group_by("level", "label").agg(pl.sum("share", "variance"))
     )
     totals = {(level, label): rest for level, label, *rest in sums.iter_rows()}
-    repeated, labels = cells.design.first + cells.design.more > 1, _labels(cells, rates)
+    repeated, labels = cells.design.first + cells.design.more > 1, _order_labels(cells, rates)
     levels = []
     sizes = variants.group_by("level").agg(pl.len(), pl.mean("accuracy").round(12)).sort("level")
     for level, size, accuracy in sizes.iter_rows():
@@ -172,14 +177,16 @@ def _levels(cells: Cells, axis: MapAxis, rates: pl.DataFrame) -> list[Level]:
     return levels
 
 
-def _grid(cells: Cells, found: Sequence[Findings], rates: pl.DataFrame) -> Grid | None:
-    """The likeliest flaw's axis, against a causal axis if there is one: those two are crossed."""
-    if len(found) < 2 or not rates.height:
+def _make_grid(
+    cells: MapCells, findings: Sequence[AxisFindings], rates: pl.DataFrame
+) -> Grid | None:
+    """Cross the likeliest flaw's axis with a causal axis, or else with the next likeliest."""
+    if len(findings) < 2 or not rates.height:
         return None
-    ranked = sorted(found, key=lambda it: 2 if it.p_value is None else it.p_value)
+    ranked = sorted(findings, key=lambda along: 2 if along.p_value is None else along.p_value)
     columns = ranked[0].axis
-    rows = next((it for it in ranked[1:] if it.moving.height), ranked[1]).axis
-    answer = _labels(cells, rates)[0]
+    rows = next((along for along in ranked[1:] if along.moving.height), ranked[1]).axis
+    answer = _order_labels(cells, rates)[0]
     shares = (
         cells.summary.filter(pl.col("asked") > 0)
         .join(rates.filter(label=answer), on="cell", how="left")

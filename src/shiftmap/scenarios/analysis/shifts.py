@@ -8,8 +8,8 @@ import polars as pl
 
 from shiftmap.core.options import ALPHA
 from shiftmap.core.schema import tag_column
-from shiftmap.scenarios.analysis.cells import Cells, mean, measured, per_case
-from shiftmap.scenarios.sections.scorecard import Shift
+from shiftmap.scenarios.analysis.cells import MapCells, average_by_case, mean, measure_pairs
+from shiftmap.scenarios.sections.findings import LevelShift
 from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.gaffke import mean_interval
 from shiftmap.stats.holm import holm
@@ -23,43 +23,43 @@ IGNORING = 0.5
 _LEEWAY = 0.25
 _FAILED = "(failed call)"
 
-Step = tuple[int, int]  # a level, and the level that it is compared with
+LevelStep = tuple[int, int]  # a level, and the level that it is compared with
 
 
 @dataclass
-class Findings:
-    """Of one axis. Steady pairs share their correct answer, and moving pairs do not."""
+class AxisFindings:
+    """What was found along one axis. Steady pairs share a correct answer; moving pairs do not."""
 
     axis: MapAxis
     steady: pl.DataFrame
     moving: pl.DataFrame
     p_value: float | None = None
-    shifts: dict[tuple[Step, bool], Shift] = field(default_factory=dict)
-    ignored: list[Step] = field(default_factory=list)
+    shifts: dict[tuple[LevelStep, bool], LevelShift] = field(default_factory=dict)
+    ignored: list[LevelStep] = field(default_factory=list)
     # Why no unexpected shift, or no missed one, could have been found.
     steady_doubt: str | None = None
     moving_doubt: str | None = None
 
-    def add(self, step: Step, p: float, *, expected: bool, confirmed: bool = True) -> None:
+    def add(self, step: LevelStep, p: float, *, expected: bool, confirmed: bool = True) -> None:
         level, against = (self.axis.levels[at] for at in step)
-        self.shifts[step, expected] = Shift(
+        self.shifts[step, expected] = LevelShift(
             level=level, against=against, expected=expected, p_value=p, confirmed=confirmed
         )
 
 
-def find_shifts(cells: Cells, rng: np.random.Generator, groups: int = 1) -> list[Findings]:
-    """`groups` is the number of scorecards that share the 5% between them."""
-    found = [
-        Findings(
+def find_shifts(cells: MapCells, rng: np.random.Generator, groups: int = 1) -> list[AxisFindings]:
+    """Test every axis. `groups` is the number of scorecards that share the 5% between them."""
+    findings = [
+        AxisFindings(
             axis,
-            steady=measured(cells, cells.pairs(axis, moving=False)),
-            moving=measured(cells, cells.pairs(axis, moving=True)),
+            steady=measure_pairs(cells, cells.find_pairs(axis, moving=False)),
+            moving=measure_pairs(cells, cells.find_pairs(axis, moving=True)),
         )
         for axis in cells.design.axes
     ]
-    _unexpected(cells, found, rng, groups)
-    _expected(cells, found, rng)
-    return found
+    _test_unexpected_shifts(cells, findings, rng, groups)
+    _test_expected_shifts(cells, findings, rng)
+    return findings
 
 
 def as_answers(rows: pl.DataFrame) -> Answers:
@@ -67,22 +67,24 @@ def as_answers(rows: pl.DataFrame) -> Answers:
     return Answers(*(rows[name].cast(pl.Int64).to_numpy() for name in columns))
 
 
-def steps(pairs: pl.DataFrame) -> dict[Step, pl.DataFrame]:
+def split_by_step(pairs: pl.DataFrame) -> dict[LevelStep, pl.DataFrame]:
     parts = pairs.sort("level", "against", "pair").partition_by("level", "against", as_dict=True)
     return {(level, against): part for (level, against), part in parts.items()}
 
 
-def _joined(cells: Cells, strata: pl.DataFrame) -> pl.DataFrame:
+def _join_answers(cells: MapCells, strata: pl.DataFrame) -> pl.DataFrame:
     rows = strata.join(cells.answers, on="cell", maintain_order="left_right")
     return rows.filter(pl.col("again") | ~pl.col("later"))
 
 
-def step_answers(cells: Cells, pairs: pl.DataFrame, *, moving: bool) -> dict[Step, Answers]:
-    """Each step's answers, with a pair as the stratum and its two sides as the levels."""
+def collect_step_answers(
+    cells: MapCells, pairs: pl.DataFrame, *, moving: bool
+) -> dict[LevelStep, Answers]:
+    """Collect each step's answers, with a pair as the stratum and its two sides as the levels."""
     sides = pl.concat(
         pairs.with_columns(cell=side, side=pl.lit(number)) for number, side in enumerate("ab")
     )
-    rows = _joined(cells, sides)
+    rows = _join_answers(cells, sides)
     if moving:
         # Whatever the answers are called, the change expected is from a's correct answer to b's.
         answer = pl.col("answer")
@@ -90,45 +92,53 @@ def step_answers(cells: Cells, pairs: pl.DataFrame, *, moving: bool) -> dict[Ste
         rows = rows.with_columns(label_code=code.then(1).otherwise(2))
     return {
         step: as_answers(part.with_columns(stratum="pair", level="side"))
-        for step, part in steps(rows).items()
+        for step, part in split_by_step(rows).items()
     }
 
 
-def _unexpected(
-    cells: Cells, found: Sequence[Findings], rng: np.random.Generator, groups: int
+def _test_unexpected_shifts(
+    cells: MapCells, findings: Sequence[AxisFindings], rng: np.random.Generator, groups: int
 ) -> None:
+    """Test each axis for shifts between levels that have the same correct answer."""
     design = cells.design
-    strata = {it.axis: cells.strata(it.axis) for it in found}
+    strata = {along.axis: cells.find_strata(along.axis) for along in findings}
     # An axis with no pairs at all is listed too: it was meant to be tested.
-    tested = [it for it in found if strata[it.axis].height or not cells.lines[it.axis].height]
+    tested = [
+        along
+        for along in findings
+        if strata[along.axis].height or not cells.lines[along.axis].height
+    ]
     family = len(tested) * groups
-    invariant = {along.axis for along in found if not along.moving.height}
+    invariant = {along.axis for along in findings if not along.moving.height}
 
-    def corrected(among: Cells) -> list[float]:
-        raw = [shift_p(as_answers(_joined(among, strata[it.axis])), rng, family) for it in tested]
+    def test_axes(among: MapCells) -> list[float]:
+        raw = [
+            shift_p(as_answers(_join_answers(among, strata[along.axis])), rng, family)
+            for along in tested
+        ]
         return list(holm(raw) * groups)
 
-    p_values = filled = corrected(cells)
+    p_values = filled = test_axes(cells)
     if cells.answers.height < cells.calls.height:
         # Had each failed call been an answer like no other, would there be a shift?
         calls = cells.calls.with_columns(pl.col("answer", "label").fill_null(_FAILED))
-        filled = corrected(replace(cells, calls=calls))
-    for it, p, p_filled in zip(tested, p_values, filled, strict=True):
-        fewest = _count_fewest_strata(cells, strata[it.axis], invariant - {it.axis})
+        filled = test_axes(replace(cells, calls=calls))
+    for along, p, p_filled in zip(tested, p_values, filled, strict=True):
+        fewest = _count_fewest_strata(cells, strata[along.axis], invariant - {along.axis})
         reach = smallest_p(fewest, design.first, design.more)
-        it.p_value = min(float(p), 1.0)
+        along.p_value = min(float(p), 1.0)
         if design.first + design.more < 2:
-            it.steady_doubt = "one answer to each variant cannot show noise; drop --repeats 1"
+            along.steady_doubt = "one answer to each variant cannot show noise; drop --repeats 1"
         elif reach * family > ALPHA:
-            it.steady_doubt = "too few cases or repeats for any shift to show"
+            along.steady_doubt = "too few cases or repeats for any shift to show"
         elif p_filled <= ALPHA < p:
-            it.steady_doubt = "calls fail on some variants above all, which could hide a shift"
-        it.steady_doubt = _unanswered(cells, it.axis) or it.steady_doubt
+            along.steady_doubt = "calls fail on some variants above all, which could hide a shift"
+        along.steady_doubt = _describe_unanswered(cells, along.axis) or along.steady_doubt
         if p <= ALPHA:
-            _name_levels(cells, it, rng, family)
+            _name_levels(cells, along, rng, family)
 
 
-def _count_fewest_strata(cells: Cells, strata: pl.DataFrame, others: Collection[MapAxis]) -> int:
+def _count_fewest_strata(cells: MapCells, strata: pl.DataFrame, others: Collection[MapAxis]) -> int:
     """Count an axis's strata or, where it meets another's levels in only a few, those few.
 
     A flaw that needs both axes can show only there.
@@ -141,51 +151,58 @@ def _count_fewest_strata(cells: Cells, strata: pl.DataFrame, others: Collection[
     return fewest
 
 
-def _name_levels(cells: Cells, it: Findings, rng: np.random.Generator, family: int) -> None:
-    answers = step_answers(cells, it.steady, moving=False)
+def _name_levels(
+    cells: MapCells, along: AxisFindings, rng: np.random.Generator, family: int
+) -> None:
+    """Find which levels of an axis that shifts are the cause, or else the likeliest."""
+    answers = collect_step_answers(cells, along.steady, moving=False)
     if not answers:
-        it.steady_doubt = "its baseline has no answers"
+        along.steady_doubt = "its baseline has no answers"
         return
-    axis_p, only = it.p_value or 0.0, len(answers) == 1
-    raw = [axis_p if only else shift_p(one, rng, family * len(answers)) for one in answers.values()]
+    axis_p, only = along.p_value or 0.0, len(answers) == 1
+    raw = [
+        axis_p if only else shift_p(part, rng, family * len(answers)) for part in answers.values()
+    ]
     adjusted = raw if only else np.maximum(holm(raw) * family, axis_p).tolist()
     for step, p in zip(answers, adjusted, strict=True):
         if p <= ALPHA:
-            it.add(step, p, expected=False)
-    if not it.shifts:
-        moved = [-part["distance"].sum() for part in steps(it.steady).values()]
+            along.add(step, p, expected=False)
+    if not along.shifts:
+        moved = [-part["distance"].sum() for part in split_by_step(along.steady).values()]
         *_, likeliest = min(zip(raw, moved, answers, strict=True))
-        it.add(likeliest, axis_p, expected=False, confirmed=False)
+        along.add(likeliest, axis_p, expected=False, confirmed=False)
 
 
-def _expected(cells: Cells, found: Sequence[Findings], rng: np.random.Generator) -> None:
-    """Tested on the first round, which is all that a stratum of one level has."""
+def _test_expected_shifts(
+    cells: MapCells, findings: Sequence[AxisFindings], rng: np.random.Generator
+) -> None:
+    """Test causal steps on the first round, which is all that a stratum of one level has."""
     tests = [
-        (it, step, pairs, answers[step])
-        for it in found
-        for answers in [step_answers(cells, it.moving, moving=True)]
-        for step, pairs in steps(it.moving).items()
+        (along, step, pairs, answers[step])
+        for along in findings
+        for answers in [collect_step_answers(cells, along.moving, moving=True)]
+        for step, pairs in split_by_step(along.moving).items()
     ]
     adjusted = holm([shift_p(answers, rng, len(tests)) for *_, answers in tests])
-    for (it, step, pairs, _), p in zip(tests, adjusted, strict=True):
+    for (along, step, pairs, _), p in zip(tests, adjusted, strict=True):
         if p <= ALPHA:
-            it.add(step, float(p), expected=True)
-        missed = per_case(pairs, "missed")
+            along.add(step, float(p), expected=True)
+        missed = average_by_case(pairs, "missed")
         if (estimate := mean(missed) or 0) <= IGNORING:
             continue
         least, _ = mean_interval(missed.to_numpy(), 0, 2)
         if least > IGNORING or (estimate > IGNORING + _LEEWAY and least > IGNORING - _LEEWAY):
-            it.ignored.append(step)
+            along.ignored.append(step)
         else:
-            it.moving_doubt = (
+            along.moving_doubt = (
                 "it follows this axis under half the time, in too few cases to be sure"
             )
-    for it in found:
-        if doubt := _unanswered(cells, it.axis):
-            it.moving_doubt, it.ignored = doubt, []
+    for along in findings:
+        if doubt := _describe_unanswered(cells, along.axis):
+            along.moving_doubt, along.ignored = doubt, []
 
 
-def _unanswered(cells: Cells, axis: MapAxis) -> str | None:
+def _describe_unanswered(cells: MapCells, axis: MapAxis) -> str | None:
     if cells.lines[axis].is_empty():
         return "no case was asked at two of its levels"
     variants = cells.summary[cells.lines[axis]["cell"]]

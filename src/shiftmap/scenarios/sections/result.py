@@ -1,66 +1,64 @@
-"""The result of mapping a scenario, and what a gate reads from it."""
+"""The results of a scenario, run or dry, and what a gate reads from a map."""
 
-from pydantic import computed_field
+from collections.abc import Sequence
+from typing import Literal
 
-from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.report.blocks import Block
+from pydantic import Field, computed_field
+
+from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim, lay_out
+from shiftmap.report.dry_run import Estimate, Preview, estimate_table
 from shiftmap.report.gate import WHOLE
-from shiftmap.report.result import Check, Result, Scope
-from shiftmap.scenarios.sections import layout as map_layout
-from shiftmap.scenarios.sections import words as map_words
-from shiftmap.scenarios.sections.scorecard import AxisCard, Contrast, Scorecard
+from shiftmap.report.result import Check, Model, Scope
+from shiftmap.report.wording import count, listing
+from shiftmap.scenarios.sections.findings import AxisCard, MapFindings, Scorecard, Variant
+from shiftmap.scenarios.sections.layout import (
+    SECTIONS,
+    format_accuracy,
+    format_transcript,
+    write_headline,
+)
 
 _SHARES = frozenset({"accuracy", "answered", "spurious_change", "error_rate"})
 # A model that is wrong in the same way on every variant shifts nowhere, and must not pass for that.
 _LEAST_ACCURACY = 0.5
 
 
-class Map(Result):
-    scenario: str
-    scorecards: list[Scorecard]
-    contrasts: list[Contrast]
-    comparison: Comparison | Comparisons | None
-
+class Map(MapFindings):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def summary(self) -> str:
-        return map_words.headline(self).text
-
-    @property
-    def wholes(self) -> list[Scorecard]:
-        """Each target's scorecard of all cases."""
-        return [card for card in self.scorecards if card.group == WHOLE]
+        return write_headline(self).text
 
     def blocks(self) -> list[Block]:
-        return map_layout.blocks(self)
+        return lay_out(self, SECTIONS)
 
     def checks(self) -> list[Check]:
-        found = []
+        checks = []
         for card in self.wholes:
             if card.unusable:
                 reason = card.unusable.message
-                found.append(Check(name=card.target, status="unusable", reason=reason))
+                checks.append(Check(name=card.target, status="unusable", reason=reason))
             elif card.accuracy.value is not None and card.accuracy.value < _LEAST_ACCURACY:
-                reason = f"most answers are wrong: accuracy {map_words.accuracy(card)}."
-                found.append(Check(name=card.target, status="failed", reason=reason))
-            found += filter(None, (_check(card, axis) for axis in card.axes))
-        return found + (self.comparison.checks() if self.comparison else [])
+                reason = f"most answers are wrong: accuracy {format_accuracy(card)}."
+                checks.append(Check(name=card.target, status="failed", reason=reason))
+            checks += filter(None, (_check_axis(card, axis) for axis in card.axes))
+        return checks + (self.comparison.checks() if self.comparison else [])
 
     def scopes(self) -> list[Scope]:
-        found = [_scope(card) for card in self.scorecards]
+        scopes = [_scope_of(card) for card in self.scorecards]
         diverging = [
-            (f"{it.a} and {it.b}", None if it.divergences is None else len(it.divergences))
-            for it in self.contrasts
+            (f"{pair.a} and {pair.b}", None if pair.divergences is None else len(pair.divergences))
+            for pair in self.contrasts
         ]
-        found += [Scope(who, (WHOLE,), {"divergences": n}) for who, n in diverging or [("", None)]]
-        own = found[0].quantities
-        for it in self.comparison.scopes() if self.comparison else []:
-            rest = {name: value for name, value in it.quantities.items() if name not in own}
-            found.append(Scope(it.subject, it.groups, rest, it.shares))
-        return found
+        scopes += [Scope(who, (WHOLE,), {"divergences": n}) for who, n in diverging or [("", None)]]
+        taken = scopes[0].quantities
+        for scope in self.comparison.scopes() if self.comparison else []:
+            rest = {name: value for name, value in scope.quantities.items() if name not in taken}
+            scopes.append(Scope(scope.subject, scope.groups, rest, scope.shares))
+        return scopes
 
 
-def _check(card: Scorecard, axis: AxisCard) -> Check | None:
+def _check_axis(card: Scorecard, axis: AxisCard) -> Check | None:
     name = f"{card.target}: {axis.name}"
     if flaws := [flaw for flaw in card.flaws if flaw.axis == axis.name]:
         return Check(name=name, status="failed", reason=flaws[0].summary)
@@ -71,7 +69,7 @@ def _check(card: Scorecard, axis: AxisCard) -> Check | None:
     return Check(name=name, status="passed", reason="no flaw found")
 
 
-def _scope(card: Scorecard) -> Scope:
+def _scope_of(card: Scorecard) -> Scope:
     unsure = card.unusable or any(axis.unmeasured for axis in card.axes)
     quantities = {
         "accuracy": card.accuracy.value,
@@ -85,3 +83,46 @@ def _scope(card: Scorecard) -> Scope:
     }
     subject = card.target if card.group == WHOLE else f"{card.target}, {card.group}"
     return Scope(subject, (card.group,), quantities, _SHARES)
+
+
+class PlannedAxis(Model):
+    name: str
+    kind: Literal["nominal", "ordinal"]
+    role: Literal["causal", "invariant"]
+    levels: Sequence[str]
+
+
+class MapPreview(Preview):
+    """What a scenario would ask: a dry run."""
+
+    scenario: str
+    cases: int
+    prompts: int
+    fewest_calls: int = Field(description="To each target, if its answers never disagree.")
+    most_calls: int
+    axes: list[PlannedAxis]
+    groups: list[str]
+    samples: list[Variant] = Field(description="A baseline, and a variant for each axis.")
+    runs: list[Estimate]
+
+    def blocks(self) -> list[Block]:
+        calls = count(self.most_calls, "call")
+        if self.fewest_calls < self.most_calls:
+            calls = f"{self.fewest_calls:,} to at most {calls}"
+        size = f"{count(self.cases, 'case')} and {count(self.prompts, 'prompt')}"
+        rows = [
+            [Cell(text) for text in (axis.name, axis.kind, axis.role, listing(axis.levels, 8))]
+            for axis in self.axes
+        ]
+        footer = f"Groups: {listing(self.groups, 8)}" if self.groups else ""
+        blocks: list[Block] = [
+            Headline(f"Dry run: {self.scenario} has {size}, and would make {calls} a target."),
+            *(Note(notice.message, "unknown") for notice in self.warnings),
+            Table("", ("Axis", "Kind", "Role", "Levels"), rows, footer=footer),
+            *([estimate_table(self.runs)] if self.runs else []),
+        ]
+        for number, sample in enumerate(self.samples):
+            repeated = number > 0 and sample.system == self.samples[0].system
+            shown = sample.model_copy(update={"system": None}) if repeated else sample
+            blocks.append(Verbatim(sample.variant or "original", format_transcript(shown)))
+        return blocks

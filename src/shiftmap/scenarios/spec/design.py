@@ -17,6 +17,8 @@ Role = Literal["causal", "invariant"]
 # Answers to each variant: at first, and then where those disagree.
 _ROUNDS = {"adaptive": (2, 3), "quick": (1, 4)}
 MOST_GROUPS = 20
+# Where answers have no names that hold across cases, they are counted under these.
+RIGHT, WRONG, OTHER, UNREADABLE = "right", "wrong", "other", "(unreadable)"
 
 
 @dataclass(frozen=True)
