@@ -32,8 +32,9 @@ class MapCells:
 
     run: Run
     design: Design
-    # A row for each call: row, cell, later (in the second round), answer, label, value.
-    # `label` is the answer in terms that hold across cases. Both are null for a failed call.
+    # A row for each call: row, cell, later (in the second round), answer, label, value, unscored.
+    # `label` is the answer in terms that hold across cases. Both are null for a failed call, and
+    # for an `unscored` one, which was answered but on which the scorer failed.
     calls: pl.DataFrame
     # A row for each variant, at the row number `cell`: its key, case (a number), tags and answer.
     table: pl.DataFrame
@@ -49,6 +50,7 @@ class MapCells:
                 "later": trials["repeat"] >= design.first,
                 "answer": answers,
                 "value": scores["passed"].cast(pl.Float64),
+                "unscored": answers.is_null() & trials["error"].is_null(),
             }
         ).with_row_index("row")
         table = trials[firsts.unique().sort()].select(*CELL, "expected", "^tag:.*$")
@@ -57,6 +59,15 @@ class MapCells:
         )
         calls = calls.with_columns(label=_label_answers(calls, design))
         return MapCells(run, design, calls, table.with_row_index("cell"))
+
+    @property
+    def scorer_errors(self) -> int:
+        return int(self.calls["unscored"].sum())
+
+    @property
+    def errors(self) -> int:
+        """The number of failed calls."""
+        return self.calls["answer"].null_count() - self.scorer_errors
 
     @cached_property
     def answers(self) -> pl.DataFrame:

@@ -88,19 +88,22 @@ def _quote_varied_context(trials: pl.DataFrame, rows: pl.Series) -> pl.Series:
 
 
 def _fetch_details(cells: MapCells, chosen: pl.DataFrame) -> pl.DataFrame:
-    calls = chosen.join(cells.calls.select("cell", "row"), on="cell").sort("position", "row")
+    calls = chosen.join(cells.calls.select("cell", "row", "unscored"), on="cell").sort(
+        "position", "row"
+    )
     run = cells.run
     trials = run.trials.select("input", "expected", "output", "error")[calls["row"]]
     trials = trials.with_columns(note=_quote_varied_context(run.trials, calls["row"]))
     scores = run.scores[run.info.scorer or ""][calls["row"]]
+    reason = pl.concat_str(pl.lit("the scorer failed"), "answer", separator=": ", ignore_nulls=True)
     return (
         pl.concat([calls, trials, scores], how="horizontal")
         .group_by("position")
         .agg(
             pl.first("input", "expected", "note"),
             outputs_a="output",
-            answers_a="answer",
+            answers_a=pl.when(~pl.col("unscored")).then("answer"),
             values_a="value",
-            errors_a="error",
+            errors_a=pl.when("unscored").then(reason).otherwise("error"),
         )
     )

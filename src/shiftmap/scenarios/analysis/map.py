@@ -1,6 +1,6 @@
 """Scenario runs to a map: a scorecard for each target and group, and how the targets differ."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -49,7 +49,9 @@ def make_map(
     ]
     notices = [notice for cells in targets for notice in cells.run.info.notices]
     notices += [card.unusable for card in wholes if card.unusable]
-    notices += [_describe_failures(card) for card in wholes if card.errors and not card.unusable]
+    notices += [
+        notice for card in wholes if not card.unusable for notice in _describe_failures(card)
+    ]
     notices += comparison.warnings if comparison else []
     result = Map(
         scenario=targets[-1].design.name,
@@ -66,10 +68,13 @@ def _make_rng(policy: Policy) -> np.random.Generator:
     return np.random.default_rng(policy.seed)
 
 
-def _describe_failures(card: Scorecard) -> Notice:
-    return Notice(
-        "failed_calls", f"Left out: {count(card.errors, 'failed call')} to {card.target}."
-    )
+def _describe_failures(card: Scorecard) -> Iterator[Notice]:
+    if card.errors:
+        calls = count(card.errors, "failed call")
+        yield Notice("failed_calls", f"Left out: {calls} to {card.target}.")
+    if card.scorer_errors:
+        answers = f"{count(card.scorer_errors, 'answer')} of {card.target}"
+        yield Notice("scorer_failed", f"Left out: {answers} on which the scorer failed.")
 
 
 def _make_group_cards(cells: MapCells, whole: Scorecard, policy: Policy) -> list[Scorecard]:

@@ -9,7 +9,7 @@ import polars as pl
 from shiftmap.core.options import ALPHA
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
-from shiftmap.report.wording import excerpt, percent
+from shiftmap.report.wording import count, excerpt, percent
 from shiftmap.scenarios.analysis.cells import MapCells, average_by_case, mean
 from shiftmap.scenarios.analysis.flaws import describe_flaws
 from shiftmap.scenarios.analysis.shifts import MOST_UNANSWERED, AxisFindings, find_shifts
@@ -64,7 +64,8 @@ def make_scorecard(
         simulated=info.simulated,
         cases=cells.table["case"].n_unique(),
         calls=cells.calls.height,
-        errors=cells.calls["answer"].null_count(),
+        errors=cells.errors,
+        scorer_errors=cells.scorer_errors,
         accuracy=accuracy,
         answered=mean(average_by_case(cells.summary, "answered")),
         spurious_change=None
@@ -93,9 +94,7 @@ def _explain_unusable(cells: MapCells) -> Notice | None:
         return next(notices, Notice("unfinished", f"The run of {label} is unfinished."))
     failed = calls.height - answers.height
     if failed > MOST_UNANSWERED * calls.height or not calls.height:
-        first = next(iter(cells.run.trials["error"].drop_nulls()), "its scorer failed")
-        message = f"{failed:,} of {calls.height:,} calls to {label} failed: {excerpt(first, 120)}"
-        return Notice("failed_calls", message)
+        return _explain_failures(cells)
     unreadable = cells.first.filter(answer=UNREADABLE)
     if (share := unreadable.height / max(cells.first.height, 1)) > 0.5:
         sample = excerpt(cells.run.trials["output"][unreadable["row"][0]] or "", 60)
@@ -118,6 +117,24 @@ def _explain_unusable(cells: MapCells) -> Notice | None:
             "nothing was measured. Reduce them to labels, with choices, extract or a judge.",
         )
     return None
+
+
+def _explain_failures(cells: MapCells) -> Notice:
+    """Say how often a call failed and how often the scorer did, each with its first reason."""
+    run, calls, parts = cells.run, cells.calls.height, []
+    if cells.errors or not cells.scorer_errors:
+        reason = excerpt(next(iter(run.trials["error"].drop_nulls()), "none was made"), 120)
+        parts.append(f"{cells.errors:,} of {calls:,} calls to {run.label} failed: {reason}")
+    if cells.scorer_errors:
+        reasons = run.scores[run.info.scorer or ""]["answer"].filter(cells.calls["unscored"])
+        reason = excerpt(next(iter(reasons.drop_nulls()), "it gave no score"), 120)
+        answers = count(calls - cells.errors, "answer")
+        parts.append(
+            f"The scorer failed on {cells.scorer_errors:,} of {answers} of {run.label}: {reason}"
+        )
+    return Notice(
+        "failed_calls" if cells.errors or not calls else "scorer_failed", ". ".join(parts)
+    )
 
 
 def _measure_label_rates(cells: MapCells) -> pl.DataFrame:

@@ -132,7 +132,9 @@ def _test_unexpected_shifts(
         elif reach * family > ALPHA:
             along.steady_doubt = "too few cases or repeats for any shift to show"
         elif p_filled <= ALPHA < p:
-            along.steady_doubt = "calls fail on some variants above all, which could hide a shift"
+            causes = {"calls fail": cells.errors, "the scorer fails": cells.scorer_errors}
+            cause = " or ".join(cause for cause, times in causes.items() if times)
+            along.steady_doubt = f"{cause} on some variants above all, which could hide a shift"
         along.steady_doubt = _describe_unanswered(cells, along.axis) or along.steady_doubt
         if p <= ALPHA:
             _name_levels(cells, along, rng, family)
@@ -157,7 +159,9 @@ def _name_levels(
     """Find which levels of an axis that shifts are the cause, or else the likeliest."""
     answers = collect_step_answers(cells, along.steady, moving=False)
     if not answers:
-        along.steady_doubt = "its baseline has no answers"
+        along.steady_doubt = "its baseline has no " + (
+            "scored answers" if cells.scorer_errors else "answers"
+        )
         return
     axis_p, only = along.p_value or 0.0, len(answers) == 1
     raw = [
@@ -209,4 +213,9 @@ def _describe_unanswered(cells: MapCells, axis: MapAxis) -> str | None:
     answered = variants.group_by(tag_column(axis.name)).agg(pl.col("readable").mean())
     shares = dict(answered.iter_rows())
     lacking = [level for level in axis.levels if shares.get(level, 0) < 1 - MOST_UNANSWERED]
-    return f"too many variants at {axis.name}={lacking[0]} have no answer" if lacking else None
+    if not lacking:
+        return None
+    unread = variants.filter(pl.col(tag_column(axis.name)) == lacking[0], ~pl.col("readable"))
+    is_unscored = cells.calls.join(unread, on="cell", how="semi")["unscored"].any()
+    ending = " that the scorer could score" if is_unscored else ""
+    return f"too many variants at {axis.name}={lacking[0]} have no answer{ending}"

@@ -155,6 +155,11 @@ class Scorecard(Model):
     cases: int
     calls: int
     errors: int = Field(description="Failed calls.")
+    scorer_errors: int = Field(
+        default=0,
+        exclude_if=lambda errors: not errors,
+        description="Answers on which the scorer or judge failed. Left out if there are none.",
+    )
     accuracy: Accuracy
     answered: float | None = Field(description="The share of calls that gave a readable answer.")
     spurious_change: float | None

@@ -158,7 +158,7 @@ def _format_scorecard(card: Scorecard) -> str:
     figures = zip(_FIGURES, _list_figures(card), strict=True)
     width = max(len(axis.name) for axis in card.axes)
     lines = [
-        f"{card.target}  {card.group} ({size})",
+        f"{card.target}  {card.group} ({size}{_mention_scorer(card)})",
         "  " + "   ".join(f"{name.lower()} {cell.text}" for name, cell in figures),
         *(
             f"  {axis.name:{width}}   {axis.kind}  {axis.role:9}  {_describe_axis(card, axis)}"
@@ -173,7 +173,8 @@ def _show_scorecard(card: Scorecard) -> Iterator[Block]:
     yield Heading(card.target, media=PAGE)
     details = (
         "over all variants, with its 95% interval",
-        f"of {count(card.calls, 'call')} on {count(card.cases, 'case')}; {card.errors:,} failed",
+        f"of {count(card.calls, 'call')} on {count(card.cases, 'case')}; {card.errors:,} failed"
+        + _mention_scorer(card),
         "change beyond noise where the answer should stay: 0 is none, 1 is always",
         "where the answer should move: 0 follows, 1 ignores, 2 is backwards",
     )
@@ -188,6 +189,10 @@ def _show_scorecard(card: Scorecard) -> Iterator[Block]:
         finding = Cell(_describe_axis(card, axis), tone, link)
         rows.append([Cell(axis.name), Cell(axis.kind), Cell(axis.role), finding, p])
     yield Table("Axes", ("Axis", "Kind", "Role", "Finding", "Unexpected shift"), rows, media=PAGE)
+
+
+def _mention_scorer(card: Scorecard) -> str:
+    return f", the scorer failed on {card.scorer_errors:,}" if card.scorer_errors else ""
 
 
 def _show_groups(cards: list[Scorecard]) -> Iterator[Block]:

@@ -71,6 +71,8 @@ def _check_axis(card: Scorecard, axis: AxisCard) -> Check | None:
 
 def _scope_of(card: Scorecard) -> Scope:
     unsure = card.unusable or any(axis.unmeasured for axis in card.axes)
+    # A limit on errors must not be met by answers that nothing could score.
+    errors = card.errors + card.scorer_errors
     quantities = {
         "accuracy": card.accuracy.value,
         "answered": card.answered,
@@ -78,8 +80,8 @@ def _scope_of(card: Scorecard) -> Scope:
         "missed_change": card.missed_change,
         "invariant_shifts": card.invariant_shifts,
         "flaws": len(card.flaws) or (None if unsure else 0),
-        "errors": card.errors,
-        "error_rate": card.errors / card.calls if card.calls else None,
+        "errors": errors,
+        "error_rate": errors / card.calls if card.calls else None,
     }
     subject = card.target if card.group == WHOLE else f"{card.target}, {card.group}"
     return Scope(subject, (card.group,), quantities, _SHARES)
