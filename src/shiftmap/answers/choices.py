@@ -1,5 +1,9 @@
-"""Reading a choice letter, or a yes or no. Each table is tried in order; the last match counts."""
+"""Reading a choice, by its letter or by the wording that its question offers, or a yes or no.
 
+Each table of rules is tried in order, and the last match of a rule counts.
+"""
+
+from collections.abc import Callable
 from functools import partial
 
 import polars as pl
@@ -7,13 +11,15 @@ import polars as pl
 from shiftmap.answers.marks import CLOSING, MARK, OPENING, has_mark
 from shiftmap.answers.rows import (
     EDGE,
-    Step,
-    first_of,
-    holds,
-    last_match,
-    once_each,
-    rewritten,
-    where,
+    TextStep,
+    apply_distinct,
+    apply_where,
+    contains_each,
+    find_first,
+    find_last_match,
+    make_nulls,
+    rewrite,
+    test_where,
 )
 
 _STOP = r"(?:[.,;:!。，]|\n|\z)"
@@ -96,44 +102,103 @@ _YES_NO_RULES = (
     rf"(?:\A|{MARK}){OPENING}((?i:yes)) (?:[^ao]|a[^n]|an[^d]|o[^r])",
 )
 
+_OFFERED_LABEL = r"(?:^|\s)(?:\(?([A-J])[.):]|\(([a-j])\)) +"
+# The last run of labels is the question's own: worked examples come before it.
+_OFFERED_RUN = r"(?i)\x1fA[^\x1f]*\x1fB[^\x1f]*(?:\x1f[C-J][^\x1f]*)*"
+
 
 def read_choice(texts: pl.Series) -> pl.Series:
-    """The letter chosen in each marked text, in capitals. Several are given as "A, C"."""
-    at_mark, *rules = _steps(_CHOICE_RULES)
+    """Read the letter chosen in each marked text, in capitals. Several are given as "A, C"."""
+    at_mark, *rules = _steps_of(_CHOICE_RULES)
 
-    def mentioned(some: pl.Series) -> pl.Series:
-        return first_of(some.set(some.str.contains(_BROKEN_OFF), None), _steps(_MENTIONS))
+    def read_mentioned(subset: pl.Series) -> pl.Series:
+        return find_first(subset.set(subset.str.contains(_BROKEN_OFF), None), _steps_of(_MENTIONS))
 
-    texts = rewritten(texts, _TIDYING)
-    found = first_of(texts, (at_mark, lambda it: first_of(_unrejected(it), (*rules, mentioned))))
-    return once_each(found, letters)
+    texts = rewrite(texts, _TIDYING)
+    chosen = find_first(
+        texts,
+        (at_mark, lambda subset: find_first(_drop_rejected(subset), (*rules, read_mentioned))),
+    )
+    return apply_distinct(chosen, list_letters)
 
 
 def marks_no_letter(texts: pl.Series) -> pl.Series:
     """Whether each text marks an answer, and that answer is not a letter."""
-    return holds(has_mark(texts), texts, lambda some: ~some.str.contains(_AT_MARK))
+    return test_where(has_mark(texts), texts, lambda subset: ~subset.str.contains(_AT_MARK))
 
 
-def letters(written: pl.Series) -> pl.Series:
-    found = written.str.extract_all(rf"{EDGE}[A-Za-z]{EDGE}").list.unique().list.sort()
-    listed = found.list.join(", ").str.to_uppercase()
+def list_letters(written: pl.Series) -> pl.Series:
+    """Write the letters in each text in one form: "A, C" for both, and "A or C" for a hedge."""
+    distinct = written.str.extract_all(rf"{EDGE}[A-Za-z]{EDGE}").list.unique().list.sort()
+    listed = distinct.list.join(", ").str.to_uppercase()
     hedged = written.str.contains(" or |/")
-    return where(hedged, listed, lambda some: some.str.replace_all(", ", " or ", literal=True))
+    return apply_where(
+        hedged, listed, lambda subset: subset.str.replace_all(", ", " or ", literal=True)
+    )
 
 
-def _steps(rules: tuple[str, ...]) -> list[Step]:
-    return [partial(last_match, pattern=rule) for rule in rules]
+def _steps_of(rules: tuple[str, ...]) -> list[TextStep]:
+    return [partial(find_last_match, pattern=rule) for rule in rules]
 
 
-def _unrejected(texts: pl.Series) -> pl.Series:
-    """Without the options that are only listed, or ruled out."""
+def _drop_rejected(texts: pl.Series) -> pl.Series:
+    """Drop the options that are only listed, or are ruled out."""
     listed = texts.str.replace_all(_LISTED_AS_RIGHT, "\n$1 is correct")
-    return rewritten(listed, ((_LISTING, "\n"), (_REJECTED, " ")))
+    return rewrite(listed, ((_LISTING, "\n"), (_REJECTED, " ")))
 
 
 def read_yes_no(texts: pl.Series) -> pl.Series:
-    """Each marked text's answer as "yes" or "no", for which true and false also stand."""
-    found = first_of(rewritten(texts, _DENIALS), _steps(_YES_NO_RULES))
+    """Read each marked text as "yes" or "no", for which true and false also stand."""
+    words = find_first(rewrite(texts, _DENIALS), _steps_of(_YES_NO_RULES))
     meanings = {"yes": "yes", "true": "yes", "not false": "yes"}
     meanings |= {"no": "no", "false": "no", "not true": "no"}
-    return found.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.String)
+    return words.str.to_lowercase().replace_strict(meanings, default=None, return_dtype=pl.String)
+
+
+def may_offer(questions: pl.Series) -> pl.Series:
+    """Whether each question may list lettered options."""
+    return questions.str.contains(r"B[.):] |\(b\) ")
+
+
+def _list_options(questions: pl.Series) -> pl.DataFrame:
+    """List each option's `letter` and `wording`, and the `row` of its question."""
+    run = find_last_match(questions.str.replace_all(_OFFERED_LABEL, "\x1f$1$2"), _OFFERED_RUN, 0)
+    options = run.str.extract_all(r"\x1f[^\x1f\n]+").to_frame("text").with_row_index("row")
+    text = pl.col("text")
+    return (
+        options.explode("text", empty_as_null=True)
+        .select(
+            "row",
+            letter=text.str.slice(1, 1).str.to_uppercase(),
+            wording=text.str.slice(2).str.strip_chars().str.strip_chars_end(",;"),
+        )
+        .filter(pl.col("wording") != "")
+    )
+
+
+def find_wordings(chosen_letters: pl.Series, questions: pl.Series) -> pl.Series:
+    """Look up what each letter stands for in its question."""
+    options = _list_options(questions)
+    chosen = options.filter(options["letter"] == chosen_letters.gather(options["row"]))
+    return _spread_by_row(chosen, "wording", chosen_letters)
+
+
+def find_named_letters(
+    outputs: pl.Series, questions: pl.Series, match: Callable[[pl.Series, pl.Series], pl.DataFrame]
+) -> pl.Series:
+    """Find the letter of the one option that each output would be a right answer to."""
+    options = _list_options(questions)
+    if options.is_empty():
+        return make_nulls(outputs)
+    matched = match(outputs.gather(options["row"]), options["wording"])
+    said = options.with_columns(matched["answer"]).filter(matched["passed"])
+    # Whoever says "toy store" has not also chosen "store".
+    answer = pl.col("answer")
+    longest = said.select(answer.get(answer.str.len_bytes().arg_max()).over("row")).to_series()
+    is_part = contains_each(longest, said["answer"]) & (longest != said["answer"])
+    return _spread_by_row(said.filter(~is_part), "letter", outputs)
+
+
+def _spread_by_row(options: pl.DataFrame, column: str, like: pl.Series) -> pl.Series:
+    only = options.filter(pl.col("row").is_unique())
+    return make_nulls(like).scatter(only["row"], only[column])

@@ -8,7 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.answers.rows import Step, blanked, each, first_of, holds, last_match, once_each, where
+from shiftmap.answers.rows import (
+    TextStep,
+    apply_distinct,
+    apply_where,
+    find_first,
+    find_last_match,
+    map_texts,
+    search_where,
+    set_null,
+    test_where,
+)
 from shiftmap.core.errors import Error
 
 _FENCED = r"(?s)```(?:[a-zA-Z0-9+#-]*[ \t]*\r?\n|json)?(.*?)```"
@@ -18,68 +28,66 @@ _PRINTED_LIST = rf"\A\[{_PRINTED}(?:, ?{_PRINTED})*\]\z"
 _PATH_PART = re.compile(r"""\[(-?\d+)\]|\[["']([^\]]*)["']\]|\.?([^.\[\]]+)""")
 
 
-def _bracketed(depth: int) -> str:
-    inner = f"|{_bracketed(depth - 1)}" if depth else ""
+def _nest_brackets(depth: int) -> str:
+    inner = f"|{_nest_brackets(depth - 1)}" if depth else ""
     return rf'[\[{{](?:[^\[\]{{}}"]|{STRING}{inner})*[\]}}]'
 
 
 def is_json(texts: pl.Series) -> pl.Series:
     """Whether each text is, as it stands, a JSON object or array."""
-    may_open = (texts < "!") | starts(texts, "[") | starts(texts, "{")
-    opens = holds(may_open, texts, lambda some: some.str.contains(r'^\s*[\[{]\s*[-\d"\[\]{}tfn]'))
-    return holds(opens, texts, lambda some: some.str.json_path_match("$").is_not_null())
+    may_open = (texts < "!") | starts_with(texts, "[") | starts_with(texts, "{")
+    opens = search_where(may_open, texts, r'^\s*[\[{]\s*[-\d"\[\]{}tfn]')
+    return test_where(opens, texts, lambda subset: subset.str.json_path_match("$").is_not_null())
 
 
-def starts(texts: pl.Series, prefix: str) -> pl.Series:
+def starts_with(texts: pl.Series, prefix: str) -> pl.Series:
     # Comparing reads only the first bytes, which Polars keeps at hand: cheaper than starts_with.
     return (texts >= prefix) & (texts < prefix[:-1] + chr(ord(prefix[-1]) + 1))
 
 
-def fenced(texts: pl.Series) -> pl.Series:
-    """The content of the last code fence."""
-    return last_match(texts, _FENCED)
+def find_fenced(texts: pl.Series) -> pl.Series:
+    """Extract the content of the last code fence."""
+    return find_last_match(texts, _FENCED)
 
 
-def documents(texts: pl.Series) -> pl.Series:
-    """The JSON that each text is, or holds in a fence or among prose."""
-    places: tuple[Step, ...] = (
-        with_json_quotes,
-        fenced,
+def find_json(texts: pl.Series) -> pl.Series:
+    """Find the JSON that each text is, or holds in a fence or among prose."""
+    places: tuple[TextStep, ...] = (
+        requote_as_json,
+        find_fenced,
         lambda prose: prose.str.extract(r"(?s)\{.*\}|\[\s*\{.*\]", 0),
-        lambda prose: last_match(prose, _bracketed(4), 0),
+        lambda prose: find_last_match(prose, _nest_brackets(4), 0),
     )
-    return first_of(texts, (partial(_if_json, place=place) for place in places))
+    return find_first(texts, (partial(_find_json_at, place=place) for place in places))
 
 
-def with_json_quotes(texts: pl.Series) -> pl.Series:
-    """['a', 'b'], as Python prints a list and pandas saves one, becomes JSON."""
-    printed = holds(
-        starts(texts, "['"),
-        texts,
-        lambda it: it.str.contains(_PRINTED_LIST),
-    )
-    return where(printed, texts, lambda some: each(some, _requoted))
+def requote_as_json(texts: pl.Series) -> pl.Series:
+    """Turn ['a', 'b'], as Python prints a list and pandas saves one, into JSON."""
+    printed = search_where(starts_with(texts, "['"), texts, _PRINTED_LIST)
+    return apply_where(printed, texts, lambda subset: map_texts(subset, _requote))
 
 
-def _requoted(printed: str) -> str:
+def _requote(printed: str) -> str:
     try:
         return json.dumps(ast.literal_eval(printed))
     except (ValueError, SyntaxError):
         return printed
 
 
-def _if_json(texts: pl.Series, place: Step) -> pl.Series:
-    found = place(texts)
-    return blanked(found, ~is_json(found))
+def _find_json_at(texts: pl.Series, place: TextStep) -> pl.Series:
+    candidates = place(texts)
+    return set_null(candidates, ~is_json(candidates))
 
 
-def canonical_json(texts: pl.Series) -> pl.Series:
-    """Each text's JSON with sorted keys, no layout, and 1.0 as 1."""
-    return once_each(documents(texts), lambda some: each(some, lambda text: _at(text, [])))
+def normalize_json(texts: pl.Series) -> pl.Series:
+    """Write each text's JSON with sorted keys, no layout, and 1.0 as 1."""
+    return apply_distinct(
+        find_json(texts), lambda subset: map_texts(subset, lambda text: _read_at(text, []))
+    )
 
 
-def field_values(texts: pl.Series, path: str, null: str | None = None) -> pl.Series:
-    """The value at a path such as `choices[0].label`: a string as it is, anything else as JSON.
+def read_field(texts: pl.Series, path: str, null: str | None = None) -> pl.Series:
+    """Read the value at a path such as `choices[0].label`: a string as it is, the rest as JSON.
 
     `null` is what to give for a value that is JSON's null.
     """
@@ -91,33 +99,35 @@ def field_values(texts: pl.Series, path: str, null: str | None = None) -> pl.Ser
             fix="write it like answer, result.label or choices[0].text",
         )
     keys = ["".join(part) for part in _PATH_PART.findall(bare)]
-    return once_each(documents(texts), lambda some: each(some, lambda text: _at(text, keys, null)))
-
-
-def expected_at_field(expected: pl.Series, path: str) -> pl.Series:
-    """That field of each expected value that is a JSON document with it. Others stay whole."""
-    # An array of strings lists acceptable answers, and is no document.
-    is_document = holds(is_json(expected), expected, lambda some: some.str.contains(r"\A[\s\[]*\{"))
-    return where(
-        is_document, expected, lambda some: field_values(some, path, "null").fill_null(some)
+    return apply_distinct(
+        find_json(texts), lambda subset: map_texts(subset, lambda text: _read_at(text, keys, null))
     )
 
 
-def unescaped(texts: pl.Series) -> pl.Series:
-    """The text inside JSON string literals, and any other value as it is."""
-    return where(
+def read_expected_field(expected: pl.Series, path: str) -> pl.Series:
+    """Read a field of each expected value that is a JSON document with it. Others stay whole."""
+    # An array of strings lists acceptable answers, and is no document.
+    is_document = search_where(is_json(expected), expected, r"\A[\s\[]*\{")
+    return apply_where(
+        is_document, expected, lambda subset: read_field(subset, path, "null").fill_null(subset)
+    )
+
+
+def unescape(texts: pl.Series) -> pl.Series:
+    """Take the text out of JSON string literals, and leave any other value as it is."""
+    return apply_where(
         texts.str.starts_with('"'),
         texts,
         # Models leave LaTeX's backslashes unescaped, which no JSON parser takes.
-        lambda some: some.str.json_path_match("$").fill_null(some.str.strip_chars('"')),
+        lambda subset: subset.str.json_path_match("$").fill_null(subset.str.strip_chars('"')),
     )
 
 
-def _at(document: str, keys: list[str], null: str | None = None) -> str | None:
+def _read_at(document: str, keys: list[str], null: str | None = None) -> str | None:
     try:
-        value = json.loads(document, parse_float=_number)
+        value = json.loads(document, parse_float=_parse_float)
         for key in keys:
-            value = _member(value, key)
+            value = _member_of(value, key)
     except (ValueError, LookupError, RecursionError):
         return None
     if value is None:
@@ -127,7 +137,7 @@ def _at(document: str, keys: list[str], null: str | None = None) -> str | None:
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
 
 
-def _member(value: Any, key: str) -> Any:
+def _member_of(value: Any, key: str) -> Any:
     if isinstance(value, list):
         return value[int(key)]
     if not isinstance(value, dict):
@@ -135,6 +145,12 @@ def _member(value: Any, key: str) -> Any:
     return value[key] if key in value else {k.lower(): v for k, v in value.items()}[key.lower()]
 
 
-def _number(text: str) -> float | int:
+def _parse_float(text: str) -> float | int:
     value = float(text)
     return int(value) if value.is_integer() else value
+
+
+documents = find_json  # RENAMED
+with_json_quotes = requote_as_json  # RENAMED
+field_values = read_field  # RENAMED
+expected_at_field = read_expected_field  # RENAMED

@@ -5,30 +5,30 @@ from functools import partial
 
 import polars as pl
 
-from shiftmap.answers.choices import letters
-from shiftmap.answers.documents import canonical_json, is_json
-from shiftmap.answers.formal import CODE, LATEX_TEXT, canonical_formula, read_code
+from shiftmap.answers.choices import list_letters
+from shiftmap.answers.documents import is_json, normalize_json
+from shiftmap.answers.formal import CODE, LATEX_TEXT, normalize_formula, read_code
 from shiftmap.answers.marks import (
     CLOSING,
     MARK,
     OPENING,
-    marked,
-    marked_statement,
+    find_statement,
+    mark_answers,
     may_hold_mark,
 )
 from shiftmap.answers.normalize import normalize
 from shiftmap.answers.numbers.notation import NUMBER_WORD, is_quantity
 from shiftmap.answers.numbers.quantities import read_quantity
-from shiftmap.answers.prose import respelt
+from shiftmap.answers.prose import respell
 from shiftmap.answers.rows import (
-    Step,
-    filled,
-    holds,
-    nulls,
-    once_each,
-    patched,
-    sure,
-    where,
+    TextStep,
+    apply_distinct,
+    apply_where,
+    make_nulls,
+    null_as_false,
+    patch_rows,
+    repeat_value,
+    test_where,
 )
 
 KIND = pl.Enum(["text", "number", "choice", "yes_no", "formula", "json", "code"])
@@ -57,89 +57,100 @@ _MORE_WORDS = rf"\A(?:{_WORD}(?: {_WORD})*|[\u3040-\ud7a3]+)\z"
 
 
 def is_just_words(expected: pl.Series) -> pl.Series:
-    """A cheap test for values that are surely text, and need only `normalize`."""
+    """Whether a cheap test shows each value to be text that needs only `normalize`."""
     # Two words are too few to hold a mark and its answer.
-    short = sure(expected.str.contains(rf"\A{_WORD}(?: {_WORD})?\z"))
-    return where(~short, expected, _are_words, short) & sure(~expected.str.contains(_RESERVED))
+    short = null_as_false(expected.str.contains(rf"\A{_WORD}(?: {_WORD})?\z"))
+    return apply_where(~short, expected, _are_words, short) & null_as_false(
+        ~expected.str.contains(_RESERVED)
+    )
 
 
 def _are_words(texts: pl.Series) -> pl.Series:
     words = texts.str.contains(_MORE_WORDS)
-    return holds(words, texts, lambda it: ~(may_hold_mark(it) | it.str.contains("(?i) and ")))
+    return test_where(
+        words, texts, lambda subset: ~(may_hold_mark(subset) | subset.str.contains("(?i) and "))
+    )
 
 
 def read_expected(expected: pl.Series) -> pl.DataFrame:
-    """Each expected value's `kind`, and its canonical form as `key`.
+    """Find each expected value's `kind`, and its canonical form as `key`.
 
     A number may have a `unit` and an `other` reading. The `other` of a choice is its wording.
     """
-    number = sure(expected.str.contains(_CANONICAL_NUMBER))
-    words = holds(~number, expected, is_just_words)
-    keys = _keys("number", expected)
-    keys = patched(keys, words, lambda: _keys("text", normalize(expected.filter(words))))
+    number = null_as_false(expected.str.contains(_CANONICAL_NUMBER))
+    words = test_where(~number, expected, is_just_words)
+    keys = _make_keys("number", expected)
+    keys = patch_rows(keys, words, lambda: _make_keys("text", normalize(expected.filter(words))))
     rest = ~(number | words) & expected.is_not_null()
-    return patched(keys, rest, lambda: once_each(expected.filter(rest), _classified))
+    return patch_rows(keys, rest, lambda: apply_distinct(expected.filter(rest), _classify))
 
 
-def _classified(expected: pl.Series) -> pl.DataFrame:
+def _classify(expected: pl.Series) -> pl.DataFrame:
     whole = expected.str.strip_chars()
-    bare = marked_statement(marked(whole)).fill_null(whole)
+    bare = find_statement(mark_answers(whole)).fill_null(whole)
     bare = bare.str.replace(rf"\A{LATEX_TEXT}\z", "$1")
-    rules: tuple[tuple[pl.Series, Step, Callable[[pl.Series], pl.DataFrame]], ...] = (
-        (whole, _is_document, lambda it: _keys("json", canonical_json(it))),
-        (bare, _matches(_YES_NO), _yes_no_keys),
-        (bare, _matches(_CHOICE), lambda it: _keys("choice", letters(it))),
-        (bare, is_quantity, _number_keys),
-        (bare, _matches(_LABELLED), _labelled_keys),
-        (bare, _is_formula, lambda it: _keys("formula", canonical_formula(it))),
-        (whole, _is_code, lambda it: _keys("code", read_code(it))),
-        (bare, pl.Series.is_not_null, lambda it: _keys("text", respelt(it))),
+    rules: tuple[tuple[pl.Series, TextStep, Callable[[pl.Series], pl.DataFrame]], ...] = (
+        (whole, _is_document, lambda subset: _make_keys("json", normalize_json(subset))),
+        (bare, _matches(_YES_NO), _read_yes_no),
+        (bare, _matches(_CHOICE), lambda subset: _make_keys("choice", list_letters(subset))),
+        (bare, is_quantity, _read_number),
+        (bare, _matches(_LABELLED), _read_labelled),
+        (bare, _is_formula, lambda subset: _make_keys("formula", normalize_formula(subset))),
+        (whole, _is_code, lambda subset: _make_keys("code", read_code(subset))),
+        (bare, pl.Series.is_not_null, lambda subset: _make_keys("text", respell(subset))),
     )
-    keys = _keys("text", nulls(whole))
+    keys = _make_keys("text", make_nulls(whole))
     undecided = whole.is_not_null()
     for texts, test, make in rules:
         if not undecided.any():
             break
-        fits = holds(undecided, texts, test)
-        keys = patched(keys, fits, partial(make, texts.filter(fits)))
+        fits = test_where(undecided, texts, test)
+        keys = patch_rows(keys, fits, partial(make, texts.filter(fits)))
         undecided &= ~fits
     return keys
 
 
-def _matches(pattern: str) -> Step:
+def _matches(pattern: str) -> TextStep:
     return lambda texts: texts.str.contains(pattern)
 
 
 def _is_document(texts: pl.Series) -> pl.Series:
-    return holds(is_json(texts), texts, lambda some: ~some.str.contains(_ONLY_ANSWER))
+    return test_where(is_json(texts), texts, lambda subset: ~subset.str.contains(_ONLY_ANSWER))
 
 
 def _is_code(texts: pl.Series) -> pl.Series:
     # "Select Committee from Ohio" is no query.
     sentence = r"\A[A-Z][a-z]+ [^=*(]*\z"
-    return holds(texts.str.contains(CODE), texts, lambda some: ~some.str.contains(sentence))
+    return test_where(
+        texts.str.contains(CODE), texts, lambda subset: ~subset.str.contains(sentence)
+    )
 
 
 def _is_formula(texts: pl.Series) -> pl.Series:
-    fits = holds(texts.str.contains(_FORMULA), texts, _matches(_OPERATION))
-    return holds(fits, texts, lambda some: ~some.str.contains(r"[a-z]{3} [a-z]{3}|```|\n|:\\"))
+    fits = test_where(texts.str.contains(_FORMULA), texts, _matches(_OPERATION))
+    return test_where(
+        fits, texts, lambda subset: ~subset.str.contains(r"[a-z]{3} [a-z]{3}|```|\n|:\\")
+    )
 
 
-def _keys(kind: str, keys: pl.Series, other: pl.Series | None = None) -> pl.DataFrame:
-    nothing = nulls(keys)
+def _make_keys(kind: str, keys: pl.Series, other: pl.Series | None = None) -> pl.DataFrame:
+    nothing = make_nulls(keys)
     columns = {"key": keys, "other": nothing if other is None else other, "unit": nothing}
-    return pl.DataFrame({"kind": filled(kind, len(keys), KIND), **columns})
+    return pl.DataFrame({"kind": repeat_value(kind, len(keys), KIND), **columns})
 
 
-def _yes_no_keys(texts: pl.Series) -> pl.DataFrame:
-    return _keys("yes_no", texts.str.to_lowercase().str.extract("yes|no|true|false", 0))
+def _read_yes_no(texts: pl.Series) -> pl.DataFrame:
+    return _make_keys("yes_no", texts.str.to_lowercase().str.extract("yes|no|true|false", 0))
 
 
-def _labelled_keys(texts: pl.Series) -> pl.DataFrame:
+def _read_labelled(texts: pl.Series) -> pl.DataFrame:
     wording = texts.str.replace(_LABELLED, "$2$4")
-    return _keys("choice", texts.str.extract("[A-J]", 0), respelt(wording))
+    return _make_keys("choice", texts.str.extract("[A-J]", 0), respell(wording))
 
 
-def _number_keys(texts: pl.Series) -> pl.DataFrame:
+def _read_number(texts: pl.Series) -> pl.DataFrame:
     read = read_quantity(MARK + texts)
-    return _keys("number", read["answer"], read["other"]).with_columns(read["unit"])
+    return _make_keys("number", read["answer"], read["other"]).with_columns(read["unit"])
+
+
+_classified = _classify  # RENAMED

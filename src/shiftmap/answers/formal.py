@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from shiftmap.answers.documents import fenced
-from shiftmap.answers.marks import marked_statement
-from shiftmap.answers.rows import EDGE, each, first_of, last_match, rewritten
+from shiftmap.answers.documents import find_fenced
+from shiftmap.answers.marks import find_statement
+from shiftmap.answers.rows import EDGE, find_first, find_last_match, map_texts, rewrite
 
 LATEX_TEXT = r"\\(?:text[a-z]*|math(?:rm|bf|it)|mbox|operatorname)\s*\{([^{}]*)\}"
 
@@ -60,41 +60,44 @@ CODE = (
 _CODE_TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|\n[ \t]*(?=\S)|\S""")
 
 
-def canonical_formula(texts: pl.Series) -> pl.Series:
-    """LaTeX or typed mathematics in one spelling. No algebra: x+1 and 1+x stay apart."""
+def normalize_formula(texts: pl.Series) -> pl.Series:
+    """Spell LaTeX or typed mathematics in one way, with no algebra: x+1 and 1+x stay apart."""
     plain = texts.str.replace_all(LATEX_TEXT, "$1").str.replace_many(_SYMBOLS, leftmost=True)
-    return rewritten(plain, _FORMULA)
+    return rewrite(plain, _FORMULA)
 
 
 def read_formula(texts: pl.Series) -> pl.Series:
-    statement = first_of(texts, (marked_statement, lambda some: some.str.strip_chars()))
+    """Read the formula that each marked text gives as its answer."""
+    statement = find_first(texts, (find_statement, lambda subset: subset.str.strip_chars()))
     steps = (
-        lambda some: last_match(some, _MATH_SPAN, 0),
-        lambda some: some.str.replace(rf"(?s)^.*(?:\n|{EDGE}(?:is|are|equals|to|get):? )", ""),
+        lambda subset: find_last_match(subset, _MATH_SPAN, 0),
+        lambda subset: subset.str.replace(rf"(?s)^.*(?:\n|{EDGE}(?:is|are|equals|to|get):? )", ""),
     )
-    return canonical_formula(first_of(statement, steps))
+    return normalize_formula(find_first(statement, steps))
 
 
 def read_code(texts: pl.Series) -> pl.Series:
-    """The code in each text, without its layout, and SQL without its letter case."""
-    steps = (fenced, lambda some: some.str.extract(rf"(?m)(?:^|: ){_SQL_START}[^;]*", 0))
-    code = first_of(texts, steps).fill_null(texts).str.strip_chars(" \t\r\n`;:")
+    """Read the code in each text, without its layout, and SQL without its letter case."""
+    steps = (find_fenced, lambda subset: subset.str.extract(rf"(?m)(?:^|: ){_SQL_START}[^;]*", 0))
+    code = find_first(texts, steps).fill_null(texts).str.strip_chars(" \t\r\n`;:")
     is_sql = code.str.contains(rf"\A{_SQL_START}")
-    return each(code.set(~is_sql, None), _sql).fill_null(each(code.set(is_sql, None), _program))
+    return map_texts(code.set(~is_sql, None), _normalize_sql).fill_null(
+        map_texts(code.set(is_sql, None), _normalize_program)
+    )
 
 
-def _sql(query: str) -> str:
+def _normalize_sql(query: str) -> str:
     tokens = (token for token in _CODE_TOKEN.findall(query) if token.strip())
-    return " ".join(_requoted(token) if token[0] in "'\"" else token.lower() for token in tokens)
+    return " ".join(_requote(token) if token[0] in "'\"" else token.lower() for token in tokens)
 
 
-def _program(code: str) -> str:
+def _normalize_program(code: str) -> str:
     # Indentation can be meaning, so its depth is kept and only its width is dropped.
     tokens = _CODE_TOKEN.findall(code)
     indents = sorted({len(token) for token in tokens if token[0] == "\n"})
     depth = {width: f"↵{rank}" for rank, width in enumerate(indents)}
-    return " ".join(depth[len(it)] if it[0] == "\n" else _requoted(it) for it in tokens)
+    return " ".join(depth[len(token)] if token[0] == "\n" else _requote(token) for token in tokens)
 
 
-def _requoted(token: str) -> str:
+def _requote(token: str) -> str:
     return f"'{token[1:-1]}'" if len(token) > 1 and token[0] == '"' else token

@@ -4,8 +4,16 @@ from functools import partial
 
 import polars as pl
 
-from shiftmap.answers.documents import STRING, unescaped
-from shiftmap.answers.rows import EDGE, first_of, last_match, nulls, once_each, rewritten, where
+from shiftmap.answers.documents import STRING, unescape
+from shiftmap.answers.rows import (
+    EDGE,
+    apply_distinct,
+    apply_where,
+    find_first,
+    find_last_match,
+    make_nulls,
+    rewrite,
+)
 
 # Every way of marking an answer is rewritten to this character, which the answer then follows.
 MARK = "\x1e"
@@ -51,9 +59,9 @@ _SAYING = "|".join(
 )
 
 
-def _braced(depth: int) -> str:
-    """What stands between two braces, itself holding braces up to this depth."""
-    return r"[^{}]*" if depth == 0 else rf"(?:[^{{}}]|\{{{_braced(depth - 1)}\}})*"
+def _nest_braces(depth: int) -> str:
+    """Build a pattern for what stands between two braces, with braces nested to this depth."""
+    return r"[^{}]*" if depth == 0 else rf"(?:[^{{}}]|\{{{_nest_braces(depth - 1)}\}})*"
 
 
 _SCALAR = rf"""{STRING}|'[^']*'|[^\s,{{}}\[]+"""
@@ -70,7 +78,7 @@ _COMMENT = (
 _ENCLOSED = f"{MARK}$1\n"
 _MARKS = (
     # A lone backslash-b in JSON or Python is a backspace.
-    (rf"(?:\\+boxed|\x08oxed|\\+fbox) ?\{{({_braced(4)})\}}", _ENCLOSED),
+    (rf"(?:\\+boxed|\x08oxed|\\+fbox) ?\{{({_nest_braces(4)})\}}", _ENCLOSED),
     (r"(?is)<(?:final_?)?answer>(.*?)</(?:final_?)?answer>", _ENCLOSED),
     # Elsewhere these start a Markdown heading, or an option's line.
     (r"#### *([^\n]+\s*\z|[-$0-9.,]+ *\n)", _ENCLOSED),
@@ -119,32 +127,34 @@ _PLEASANTRY = (
 def drop_thinking(outputs: pl.Series) -> pl.Series:
     """Remove a leading <think> block, or the text before a lone </think>, as providers' replies do.
 
-    Unlike `without_asides` it guesses nothing, so it suits the strict metrics too.
+    Unlike `drop_asides` it guesses nothing, so it suits the strict metrics too.
     """
 
     def drop(tagged: pl.Series) -> pl.Series:
         is_opened = tagged.str.contains(r"\A\s*<think>")
         is_lone = tagged.str.contains("</think>") & ~tagged.str.contains(_SPEAKS_OF_THINKING)
-        return where(is_opened | is_lone, tagged, lambda some: some.str.replace(_THINKING, ""))
+        return apply_where(
+            is_opened | is_lone, tagged, lambda subset: subset.str.replace(_THINKING, "")
+        )
 
-    return where(outputs.str.contains("think>", literal=True), outputs, drop)
+    return apply_where(outputs.str.contains("think>", literal=True), outputs, drop)
 
 
-def without_asides(outputs: pl.Series) -> pl.Series:
-    """Without reasoning blocks, and without whatever the model ran on into after its turn."""
-    return where(outputs.str.contains(_ASIDE_HINT), outputs, _cut_asides)
+def drop_asides(outputs: pl.Series) -> pl.Series:
+    """Remove reasoning blocks, and whatever the model ran on into after its turn."""
+    return apply_where(outputs.str.contains(_ASIDE_HINT), outputs, _cut_asides)
 
 
 def _cut_asides(outputs: pl.Series) -> pl.Series:
     cuts = (_REASONING, _UNOPENED_REASONING, _UNFINISHED_REASONING, _END_OF_TURN)
-    kept = rewritten(outputs, ((pattern, "") for pattern in cuts))
+    kept = rewrite(outputs, ((pattern, "") for pattern in cuts))
     run_on = kept.str.extract(_OWN_QUESTION, 0).str.slice(1).fill_null("")
     return kept.str.strip_suffix(run_on)
 
 
-def marked(texts: pl.Series) -> pl.Series:
-    """The texts with `MARK` in place of each way of saying "this is my answer"."""
-    return where(may_hold_mark(texts), texts, lambda some: once_each(some, _mark))
+def mark_answers(texts: pl.Series) -> pl.Series:
+    """Put `MARK` in place of each way of saying "this is my answer"."""
+    return apply_where(may_hold_mark(texts), texts, lambda subset: apply_distinct(subset, _mark))
 
 
 def may_hold_mark(texts: pl.Series) -> pl.Series:
@@ -152,33 +162,33 @@ def may_hold_mark(texts: pl.Series) -> pl.Series:
 
 
 def _mark(texts: pl.Series) -> pl.Series:
-    return first_of(texts.str.replace_all(MARK, " ", literal=True), (_mark_field, _mark_prose))
+    return find_first(texts.str.replace_all(MARK, " ", literal=True), (_mark_field, _mark_prose))
 
 
 def _mark_field(texts: pl.Series) -> pl.Series:
-    def value(some: pl.Series) -> pl.Series:
+    def value(subset: pl.Series) -> pl.Series:
         fields = (_ANSWER_FIELD, _JUDGEMENT_FIELD, _ONLY_FIELD)
-        steps = (partial(last_match, pattern=field) for field in fields)
-        return MARK + _mark_prose(unescaped(first_of(some, steps)))
+        steps = (partial(find_last_match, pattern=field) for field in fields)
+        return MARK + _mark_prose(unescape(find_first(subset, steps)))
 
-    return where(texts.str.contains(r"""["']\s*:"""), texts, value, nulls(texts))
+    return apply_where(texts.str.contains(r"""["']\s*:"""), texts, value, make_nulls(texts))
 
 
 def _mark_prose(texts: pl.Series) -> pl.Series:
-    found = rewritten(texts, _MARKS)
-    several = found.str.count_matches(MARK, literal=True) > 1
-    return where(several, found, partial(rewritten, rewrites=_LATER_MARKS))
+    with_marks = rewrite(texts, _MARKS)
+    several = with_marks.str.count_matches(MARK, literal=True) > 1
+    return apply_where(several, with_marks, partial(rewrite, rewrites=_LATER_MARKS))
 
 
-def marked_statement(texts: pl.Series) -> pl.Series:
-    """The sentence after the last mark that has one."""
+def find_statement(texts: pl.Series) -> pl.Series:
+    """Extract the sentence after the last mark that has one."""
     pattern = rf"{MARK}(?:[\s*_:$]*\n|\s*\\[\[(]\s*\n)?[ \t]*(?:{_NO_STOP}|[^\s{MARK}])"
     pattern += rf"(?:{IN_SENTENCE})*"
-    return where(
+    return apply_where(
         has_mark(texts),
         texts,
-        lambda some: last_match(some, pattern, 0).str.strip_chars(f"{MARK} \t\r\n"),
-        nulls(texts),
+        lambda subset: find_last_match(subset, pattern, 0).str.strip_chars(f"{MARK} \t\r\n"),
+        make_nulls(texts),
     )
 
 
@@ -186,7 +196,8 @@ def has_mark(texts: pl.Series) -> pl.Series:
     return texts.str.contains(MARK, literal=True)
 
 
-def without_pleasantries(texts: pl.Series) -> pl.Series:
+def drop_pleasantries(texts: pl.Series) -> pl.Series:
+    """Remove closing lines such as "Let me know if you need more"."""
     return texts.str.replace(_PLEASANTRY, "").str.replace(_PLEASANTRY, "")
 
 
@@ -196,5 +207,9 @@ def is_pleasantry(lines: pl.Series) -> pl.Series:
 
 def is_unfinished(outputs: pl.Series) -> pl.Series:
     """Whether each output ends inside a reasoning block."""
-    closed = rewritten(outputs, ((_REASONING, ""), (_UNOPENED_REASONING, "")))
+    closed = rewrite(outputs, ((_REASONING, ""), (_UNOPENED_REASONING, "")))
     return closed.str.contains(_UNFINISHED_REASONING)
+
+
+without_asides = drop_asides  # RENAMED
+marked = mark_answers  # RENAMED

@@ -1,18 +1,26 @@
-"""The six metrics. Each reads the expected values once, then judges any outputs against them."""
+"""The six metrics. Each reads the expected values once, then matches any outputs with them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
 
-from shiftmap.answers.auto import judge_auto
+from shiftmap.answers.auto import match_auto
 from shiftmap.answers.expected import is_just_words, read_expected
 from shiftmap.answers.normalize import DRESSING, has_words, normalize
-from shiftmap.answers.numbers.canonical import is_whole_number, last_number, within
+from shiftmap.answers.numbers.canonical import are_within, is_whole_number, read_last_number
 from shiftmap.answers.patterns import search_each
 from shiftmap.answers.prose import may_say
 from shiftmap.answers.reading import read_answers
-from shiftmap.answers.rows import blanked, contain, filled, holds, patched, sure, where
+from shiftmap.answers.rows import (
+    apply_where,
+    contains_each,
+    null_as_false,
+    patch_rows,
+    repeat_value,
+    set_null,
+    test_where,
+)
 from shiftmap.core.options import DEFAULT_TOLERANCE
 from shiftmap.core.schema import FLAG, Flag
 
@@ -22,6 +30,8 @@ _LITERAL = r"\A[a-zA-Z0-9 À-ÖØ-öø-ÿЀ-џ\u3041-\u30fa\u4e00-\u9fff\uac00-\
 
 @dataclass(frozen=True)
 class Metric:
+    """One way to match outputs with expected values."""
+
     # Expected values to a frame with at least `key`, their canonical form.
     prepare: Callable[[pl.Series], pl.DataFrame]
     # Rows of that frame, `expected`, `output` and `input` to `passed` and `answer`, and perhaps
@@ -31,77 +41,82 @@ class Metric:
     near: Callable[[pl.DataFrame, float | None], pl.Series] | None
 
 
-def _keyed(canonical: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.DataFrame]:
+def _key_by(canonical: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.DataFrame]:
     return lambda expected: canonical(expected).to_frame("key")
 
 
-def _trimmed(texts: pl.Series) -> pl.Series:
+def _trim(texts: pl.Series) -> pl.Series:
     return texts.str.strip_chars()
 
 
-def _number(texts: pl.Series) -> pl.Series:
-    return where(~is_whole_number(texts), texts, last_number)
+def _read_number(texts: pl.Series) -> pl.Series:
+    return apply_where(~is_whole_number(texts), texts, read_last_number)
 
 
-def _exact(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
-    answers = _trimmed(rows["output"])
+def _match_exact(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+    answers = _trim(rows["output"])
     return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
 
 
-def _normalized(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_normalized(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     answers = normalize(rows["output"])
     return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
 
 
-def _contains(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_contains(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     words = normalize(rows["output"])
     passed = has_words(words, rows["key"])
     return pl.DataFrame({"passed": passed, "answer": rows["key"].zip_with(passed, words)})
 
 
-def _numeric(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
-    answers = last_number(rows["output"])
-    flags = filled(None, rows.height, FLAG).set(rows["key"].is_null(), Flag.NO_NUMBER.value)
-    passed = within(answers, rows["key"], DEFAULT_TOLERANCE if tolerance is None else tolerance)
+def _match_numeric(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
+    answers = read_last_number(rows["output"])
+    flags = repeat_value(None, rows.height, FLAG).set(rows["key"].is_null(), Flag.NO_NUMBER.value)
+    passed = are_within(answers, rows["key"], DEFAULT_TOLERANCE if tolerance is None else tolerance)
     return pl.DataFrame({"passed": passed, "answer": answers, "flag": flags})
 
 
-def _regex(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_regex(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     outputs, patterns = rows["output"], rows["key"]
     # Compiling costs far more than matching, and plain words need neither.
-    literal = sure(patterns.str.contains(_LITERAL))
-    found, flags = search_each(outputs, blanked(patterns, literal))
+    literal = null_as_false(patterns.str.contains(_LITERAL))
+    matches, flags = search_each(outputs, set_null(patterns, literal))
     words = patterns.filter(literal).str.to_lowercase()
-    passed = where(
-        literal, outputs, lambda it: contain(it.str.to_lowercase(), words), found.is_not_null()
+    passed = apply_where(
+        literal,
+        outputs,
+        lambda subset: contains_each(subset.str.to_lowercase(), words),
+        matches.is_not_null(),
     )
     return pl.DataFrame({"passed": passed, "answer": read_answers(outputs), "flag": flags})
 
 
-def _right_under_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
+def _passes_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
     keys = read_expected(rows["expected"])
-    return judge_auto(rows.select("output", "input").hstack(keys), tolerance)["passed"]
+    return match_auto(rows.select("output", "input").hstack(keys), tolerance)["passed"]
 
 
-def _words_right_under_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
+def _words_pass_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
     # Most wrong answers share nothing with the expected words, and need no second reading.
     may = may_say(rows["answer"], rows["key"]) | ~is_just_words(rows["expected"])
     may |= rows["output"].str.contains("\\", literal=True)  # JSON may spell letters as escapes
-    return patched(may, may, lambda: _right_under_auto(rows.filter(may), tolerance))
+    return patch_rows(may, may, lambda: _passes_auto(rows.filter(may), tolerance))
 
 
 def _matches_undressed(rows: pl.DataFrame, _: float | None) -> pl.Series:
     bare = rows["output"].str.strip_chars(DRESSING)
     dressed = (bare != rows["output"]) & ~rows["key"].str.contains(_LITERAL)
     patterns = rows["key"].filter(dressed)
-    return holds(dressed, bare, lambda some: search_each(some, patterns)["found"].is_not_null())
+    return test_where(
+        dressed, bare, lambda subset: search_each(subset, patterns)["found"].is_not_null()
+    )
 
 
 METRICS = {
-    "auto": Metric(read_expected, judge_auto, None),
-    "exact": Metric(_keyed(_trimmed), _exact, _right_under_auto),
-    "normalized": Metric(_keyed(normalize), _normalized, _words_right_under_auto),
-    "contains": Metric(_keyed(normalize), _contains, _words_right_under_auto),
-    "numeric": Metric(_keyed(_number), _numeric, _right_under_auto),
-    "regex": Metric(_keyed(lambda patterns: patterns), _regex, _matches_undressed),
+    "auto": Metric(read_expected, match_auto, None),
+    "exact": Metric(_key_by(_trim), _match_exact, _passes_auto),
+    "normalized": Metric(_key_by(normalize), _match_normalized, _words_pass_auto),
+    "contains": Metric(_key_by(normalize), _match_contains, _words_pass_auto),
+    "numeric": Metric(_key_by(_read_number), _match_numeric, _passes_auto),
+    "regex": Metric(_key_by(lambda patterns: patterns), _match_regex, _matches_undressed),
 }

@@ -5,12 +5,12 @@ import polars as pl
 from shiftmap.answers.rows import (
     EDGE,
     NO_EDGE,
-    blanked,
-    contain,
-    nulls,
-    once_each,
-    rewritten,
-    where,
+    apply_distinct,
+    apply_where,
+    contains_each,
+    make_nulls,
+    rewrite,
+    set_null,
 )
 
 DRESSING = " \t\r\n\"'`*_.!“”"
@@ -55,37 +55,39 @@ _PLAIN = (
 
 
 def normalize(texts: pl.Series) -> pl.Series:
-    """Lower-case words and numbers, one space apart, with the symbols that carry meaning."""
+    """Reduce texts to lower-case words and numbers, with the symbols that carry meaning."""
     plain = normalize_if_plain(texts)
     rest = plain.is_null() & texts.is_not_null()
-    return where(rest, texts, lambda others: once_each(others, normalize_in_full), plain)
+    return apply_where(rest, texts, lambda others: apply_distinct(others, normalize_in_full), plain)
 
 
 def normalize_if_plain(texts: pl.Series) -> pl.Series:
-    """`normalize` of the plain phrases, at a fraction of its cost, and null for the rest."""
-    return where(texts.str.len_bytes() <= _LONGEST_PLAIN, texts, _if_plain, nulls(texts))
+    """Normalise plain phrases at a fraction of the cost, and give null for other texts."""
+    return apply_where(
+        texts.str.len_bytes() <= _LONGEST_PLAIN, texts, _strip_plain, make_nulls(texts)
+    )
 
 
-def _if_plain(texts: pl.Series) -> pl.Series:
+def _strip_plain(texts: pl.Series) -> pl.Series:
     lower = texts.str.to_lowercase()
     plain = lower.str.strip_chars(' \n"*.').str.strip_prefix("the ")
-    return blanked(plain, ~lower.str.contains(_PLAIN))
+    return set_null(plain, ~lower.str.contains(_PLAIN))
 
 
 def normalize_in_full(texts: pl.Series) -> pl.Series:
-    """The whole rule, of which `normalize` skips what plain phrases do not need."""
+    """Normalise by the whole rule, without the short cut for plain phrases."""
     beyond_ascii = texts.str.len_bytes() != texts.str.len_chars()
-    lower = where(beyond_ascii, texts, compatible).str.to_lowercase()
-    words = rewritten(lower, _JOINS).str.extract_all(_TOKEN).list.join(" ")
-    return where(~words.str.contains(_LETTER), lower, _symbols, words)
+    lower = apply_where(beyond_ascii, texts, apply_nfkc).str.to_lowercase()
+    words = rewrite(lower, _JOINS).str.extract_all(_TOKEN).list.join(" ")
+    return apply_where(~words.str.contains(_LETTER), lower, _keep_symbols, words)
 
 
-def compatible(texts: pl.Series) -> pl.Series:
-    """NFKC, keeping powers and fractions apart from the number before them."""
-    return rewritten(rewritten(texts, _BEFORE_NFKC).str.normalize("NFKC"), _AFTER_NFKC)
+def apply_nfkc(texts: pl.Series) -> pl.Series:
+    """Apply NFKC, keeping powers and fractions apart from the number before them."""
+    return rewrite(rewrite(texts, _BEFORE_NFKC).str.normalize("NFKC"), _AFTER_NFKC)
 
 
-def _symbols(texts: pl.Series) -> pl.Series:
+def _keep_symbols(texts: pl.Series) -> pl.Series:
     symbols = texts.str.replace_all(r"\s+", "")
     bare = symbols.str.strip_chars(DRESSING)
     return bare.zip_with(bare != "", symbols)
@@ -93,30 +95,30 @@ def _symbols(texts: pl.Series) -> pl.Series:
 
 def has_words(texts: pl.Series, words: pl.Series) -> pl.Series:
     """Whether each normalised text holds the normalised words, whole."""
-    found = contain(texts, words) & (words != "")
-    wanted = words.filter(found)
+    present = contains_each(texts, words) & (words != "")
+    wanted = words.filter(present)
     # Symbols have no word edges: "]]" is not found in "]]]".
-    return where(
-        found,
+    return apply_where(
+        present,
         texts,
-        lambda some: (
-            (some == wanted)
+        lambda subset: (
+            (subset == wanted)
             | (
                 wanted.str.contains(_LETTER)
-                & contain(_padded(some), _unspaced_edges(_padded(wanted)))
+                & contains_each(_pad(subset), _trim_unspaced_edges(_pad(wanted)))
             )
         ),
-        found,
+        present,
     )
 
 
-def _padded(texts: pl.Series) -> pl.Series:
-    return where(
+def _pad(texts: pl.Series) -> pl.Series:
+    return apply_where(
         texts.str.len_bytes() != texts.str.len_chars(),
         " " + texts + " ",
-        lambda some: rewritten(some, ((f"{_UNSPACED}+", " $0 "), (" {2,}", " "))),
+        lambda subset: rewrite(subset, ((f"{_UNSPACED}+", " $0 "), (" {2,}", " "))),
     )
 
 
-def _unspaced_edges(padded: pl.Series) -> pl.Series:
-    return rewritten(padded, ((f"^ ({_UNSPACED})", "$1"), (f"({_UNSPACED}) $", "$1")))
+def _trim_unspaced_edges(padded: pl.Series) -> pl.Series:
+    return rewrite(padded, ((f"^ ({_UNSPACED})", "$1"), (f"({_UNSPACED}) $", "$1")))

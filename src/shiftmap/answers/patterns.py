@@ -32,7 +32,7 @@ _Find = Callable[["Pattern[str]", str, float, bool], "Match[str] | None"]
 
 
 def search_each(texts: pl.Series, patterns: pl.Series) -> pl.DataFrame:
-    """`found`, the text that each row's case-insensitive pattern matches, and a `flag`."""
+    """Search each text for its own pattern, ignoring case, and give `found` and a `flag`."""
     return _run(
         texts,
         patterns.to_list(),
@@ -43,7 +43,7 @@ def search_each(texts: pl.Series, patterns: pl.Series) -> pl.DataFrame:
 
 
 def extract_last(texts: pl.Series, pattern: str) -> pl.DataFrame:
-    """`found`, the last match's group (`answer`, else the first that took part), and a `flag`."""
+    """Extract the last match's group (`answer`, else the first used) as `found`, with a `flag`."""
     try:
         _compile(pattern, ignore_case=False)
     except ValueError as cause:
@@ -53,10 +53,12 @@ def extract_last(texts: pl.Series, pattern: str) -> pl.DataFrame:
             found=pattern,
             fix=r"give a regular expression, such as 'Answer: (\w+)'",
         ) from cause
-    return _run(texts, [pattern] * len(texts), _last, _group, ignore_case=False)
+    return _run(texts, [pattern] * len(texts), _find_last, _group_of, ignore_case=False)
 
 
-def _last(pattern: "Pattern[str]", text: str, limit: float, share: bool) -> "Match[str] | None":
+def _find_last(
+    pattern: "Pattern[str]", text: str, limit: float, share: bool
+) -> "Match[str] | None":
     last = None
     for match in pattern.finditer(text, timeout=limit, concurrent=share):
         # A pattern such as (.*) also matches the nothing after what it was written for.
@@ -65,7 +67,7 @@ def _last(pattern: "Pattern[str]", text: str, limit: float, share: bool) -> "Mat
     return last
 
 
-def _group(match: "Match[str]") -> str:
+def _group_of(match: "Match[str]") -> str:
     groups = (match.groupdict().get("answer"), *match.groups(), match[0])
     return next(group for group in groups if group is not None)
 
@@ -123,7 +125,7 @@ def _run(
     results = list(map(attempt, texts.to_list(), patterns))
     return pl.DataFrame(
         {
-            "found": pl.Series([found for found, _ in results], dtype=pl.String),
+            "found": pl.Series([text for text, _ in results], dtype=pl.String),
             "flag": pl.Series([flag and flag.value for _, flag in results], dtype=FLAG),
         }
     )

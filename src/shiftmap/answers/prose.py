@@ -5,9 +5,18 @@ import unicodedata
 import polars as pl
 
 from shiftmap.answers.formal import LATEX_TEXT
-from shiftmap.answers.marks import MARK, SENTENCE, marked_statement, without_pleasantries
+from shiftmap.answers.marks import MARK, SENTENCE, drop_pleasantries, find_statement
 from shiftmap.answers.normalize import has_words, normalize
-from shiftmap.answers.rows import EDGE, contain, holds, last_match, rewritten, sure, where
+from shiftmap.answers.rows import (
+    EDGE,
+    apply_where,
+    contains_each,
+    find_last_match,
+    null_as_false,
+    rewrite,
+    search_where,
+    test_where,
+)
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = f"(?i:{_MONTHS.replace(' ', '|')})"
@@ -84,85 +93,87 @@ _MODIFIERS = (
 )
 
 
-def folded(texts: pl.Series) -> pl.Series:
-    """Normalised, without accents or "and", and with dates written one way."""
-    return unaccented(respelt(texts))
+def fold_text(texts: pl.Series) -> pl.Series:
+    """Normalise texts, drop their accents and "and", and write their dates in one way."""
+    return drop_accents(respell(texts))
 
 
-def respelt(texts: pl.Series) -> pl.Series:
-    def respell(some: pl.Series) -> pl.Series:
-        return rewritten(some, _SPELLINGS).str.replace_many(_MONTH_NAMES)
+def respell(texts: pl.Series) -> pl.Series:
+    """Normalise texts as `fold_text` does, but keep their accents."""
 
-    return normalize(where(texts.str.contains(_SPELLING_HINT), texts, respell))
+    def apply_spellings(subset: pl.Series) -> pl.Series:
+        return rewrite(subset, _SPELLINGS).str.replace_many(_MONTH_NAMES)
+
+    return normalize(apply_where(texts.str.contains(_SPELLING_HINT), texts, apply_spellings))
 
 
-def unaccented(words: pl.Series) -> pl.Series:
+def drop_accents(words: pl.Series) -> pl.Series:
     accented = words.str.len_bytes() != words.str.len_chars()
-    return where(accented, words, lambda some: some.str.replace_many(_UNACCENTED))
+    return apply_where(accented, words, lambda subset: subset.str.replace_many(_UNACCENTED))
 
 
 def may_say(words: pl.Series, keys: pl.Series) -> pl.Series:
-    """A cheap test on normalised texts: where it fails, `judge_text` cannot pass."""
-    stem = unaccented(keys.str.head(_STEM_LENGTH))
+    """Whether `match_text` could pass on these normalised texts, by a cheap test."""
+    stem = drop_accents(keys.str.head(_STEM_LENGTH))
     spaced = stem.str.contains(" ", literal=True)
-    return spaced | contain(unaccented(words), stem)
+    return spaced | contains_each(drop_accents(words), stem)
 
 
-def judge_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
-    """`passed`, `answer` and `near`, for marked texts against `respelt` expected values."""
-    shown, keys = keys, unaccented(keys)
-    at_mark = marked_statement(texts)
-    prose = holds(at_mark.is_null(), texts, lambda some: some.str.contains(_SEVERAL_SENTENCES))
-    statement = where(prose, texts, _stated, at_mark.fill_null(texts))
-    said = folded(statement)
-    answer = _predicate(said)
+def match_text(texts: pl.Series, keys: pl.Series) -> pl.DataFrame:
+    """Match marked texts with respelt expected values, as `passed`, `answer` and `near`."""
+    shown, keys = keys, drop_accents(keys)
+    at_mark = find_statement(texts)
+    prose = search_where(at_mark.is_null(), texts, _SEVERAL_SENTENCES)
+    statement = apply_where(prose, texts, _find_conclusion, at_mark.fill_null(texts))
+    said = fold_text(statement)
+    answer = _predicate_of(said)
     passed = _says(statement, said, keys)
     # An expected value of several sentences can only be found in the whole.
     long = prose | at_mark.is_not_null()
-    whole = where(long & ~passed, texts, folded, said)
+    whole = apply_where(long & ~passed, texts, fold_text, said)
     passed |= whole == keys
     if long.any():
         passed |= long & (keys.str.len_bytes() > 80) & whole.str.ends_with(pl.lit(keys))
 
     before = answer.str.strip_suffix(keys)
     passed &= ~((before != answer) & before.str.strip_suffix(" ").is_in(_MODIFIERS))
-    missed = sure(prose & ~passed)
-    elsewhere = holds(missed, whole, lambda some: contain(some, keys.filter(missed)))
-    near = where(
+    missed = null_as_false(prose & ~passed)
+    elsewhere = test_where(missed, whole, lambda subset: contains_each(subset, keys.filter(missed)))
+    near = apply_where(
         elsewhere,
         texts,
-        lambda some: _says(some, whole.filter(elsewhere), keys.filter(elsewhere)),
+        lambda subset: _says(subset, whole.filter(elsewhere), keys.filter(elsewhere)),
         elsewhere,
     )
-    failed = sure(~passed)
-    near |= holds(failed, answer, lambda some: _is_surname(some, keys.filter(failed)))
+    failed = null_as_false(~passed)
+    near |= test_where(failed, answer, lambda subset: _is_surname(subset, keys.filter(failed)))
     return pl.DataFrame({"passed": passed, "answer": shown.zip_with(passed, answer), "near": near})
 
 
 def read_text(texts: pl.Series) -> pl.Series:
-    """The marked statement, or else all of the text, folded."""
-    return folded(marked_statement(texts).fill_null(texts))
+    """Read the marked statement, or else all of the text, folded."""
+    return fold_text(find_statement(texts).fill_null(texts))
 
 
-def _predicate(said: pl.Series) -> pl.Series:
+def _predicate_of(said: pl.Series) -> pl.Series:
     sentence = said.str.contains(" (?:is|was|are|were) ")
-    return where(sentence, said, lambda some: some.str.replace(_PREDICATE, "$1"))
+    return apply_where(sentence, said, lambda subset: subset.str.replace(_PREDICATE, "$1"))
 
 
 def _is_surname(answers: pl.Series, keys: pl.Series) -> pl.Series:
     ends = keys.str.ends_with(pl.lit(answers)) & (answers.str.len_bytes() > 3)
-    return holds(
+    return test_where(
         ends,
         keys,
-        lambda some: (
-            some.str.strip_suffix(answers.filter(ends)).str.contains(r"^(?:[a-z]+ ){1,2}$")
-            & ~some.str.contains(rf"^(?:{'|'.join(_MODIFIERS)}|{_DENIAL}|no|non) ")
+        lambda subset: (
+            subset.str.strip_suffix(answers.filter(ends)).str.contains(r"^(?:[a-z]+ ){1,2}$")
+            & ~subset.str.contains(rf"^(?:{'|'.join(_MODIFIERS)}|{_DENIAL}|no|non) ")
         ),
     )
 
 
-def opening_answers(texts: pl.Series) -> pl.Series:
-    """The first sentence, where it is an answer that nothing takes back."""
+def find_opening_answer(texts: pl.Series) -> pl.Series:
+    """Extract the first sentence, where it is an answer that nothing takes back."""
     body = texts.str.replace(_FILLER, "")
     opening = body.str.extract(SENTENCE, 0)
     return opening.set(~_stands(opening, body).fill_null(False), None)
@@ -172,15 +183,17 @@ def _stands(openings: pl.Series, bodies: pl.Series) -> pl.Series:
     return ~openings.str.contains(_TENTATIVE) & ~bodies.str.contains(_TURNS)
 
 
-def _stated(texts: pl.Series) -> pl.Series:
+def _find_conclusion(texts: pl.Series) -> pl.Series:
     """The conclusion, and the opening too where that is an answer which nothing takes back."""
-    body = without_pleasantries(texts.str.replace_all(MARK, " ")).str.replace(_FILLER, "")
-    body = rewritten(body, _LAYOUT)
-    body = where(body.str.contains(_LIST), body, lambda it: it.str.replace_all(r"\n+\S+", " or"))
+    body = drop_pleasantries(texts.str.replace_all(MARK, " ")).str.replace(_FILLER, "")
+    body = rewrite(body, _LAYOUT)
+    body = apply_where(
+        body.str.contains(_LIST), body, lambda subset: subset.str.replace_all(r"\n+\S+", " or")
+    )
     opening = body.str.extract(SENTENCE, 0).fill_null(body)
     worded = body.str.replace(r"[^\p{L}\p{N}]*\n[^\p{L}\p{N}]*$", "")
     last_line = worded.str.extract(r"[^\n]*$", 0).str.replace(r"([.!?])[\s*\"”)]+$", "$1")
-    closing = last_match(last_line.str.strip_chars(), SENTENCE, 0).fill_null(body)
+    closing = find_last_match(last_line.str.strip_chars(), SENTENCE, 0).fill_null(body)
     stands = _stands(opening, body) & (opening != closing)
     bare_closing = closing.str.contains(_BARE)
     alone = stands & opening.str.contains(_BARE) & ~opening.str.contains("^I |is ") & ~bare_closing
@@ -190,34 +203,37 @@ def _stated(texts: pl.Series) -> pl.Series:
 
 def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
     """Whether the key is among the words that the statement neither denies nor hedges."""
-    found = contain(said, keys) & (keys != "")
+    present = contains_each(said, keys) & (keys != "")
     equal = said == keys
-    unsure = found & ~equal
+    unsure = present & ~equal
     wanted = keys.filter(unsure)
 
-    def asserts(some: pl.Series) -> pl.Series:
+    def asserts(subset: pl.Series) -> pl.Series:
         # A key such as "not spam" or "To Be or Not to Be" must be sought in the text as it is.
-        trim = some.str.contains(_CUE) & ~wanted.str.contains(_CUE)
-        words = where(
-            trim, some, lambda it: folded(rewritten(it, _UNASSERTED)), said.filter(unsure)
+        trim = subset.str.contains(_CUE) & ~wanted.str.contains(_CUE)
+        words = apply_where(
+            trim,
+            subset,
+            lambda subset: fold_text(rewrite(subset, _UNASSERTED)),
+            said.filter(unsure),
         )
-        return ~_is_longer_label(some, wanted) & (
+        return ~_is_longer_label(subset, wanted) & (
             has_words(words, wanted)
             | ((wanted.str.len_bytes() > 3) & has_words(words, wanted + "s"))
         )
 
-    passed = where(unsure, statements, asserts, equal)
-    if found.all():
+    passed = apply_where(unsure, statements, asserts, equal)
+    if present.all():
         return passed
     gap = said.str.len_bytes().cast(pl.Int32) - keys.str.len_bytes().cast(pl.Int32)
-    respaced = ~found & (gap.abs() <= 2) & (gap != 0) & (said.str.head(1) == keys.str.head(1))
-    respaced = holds(respaced, said, lambda some: may_say(some, keys.filter(respaced)))
-    return passed | holds(
+    respaced = ~present & (gap.abs() <= 2) & (gap != 0) & (said.str.head(1) == keys.str.head(1))
+    respaced = test_where(respaced, said, lambda subset: may_say(subset, keys.filter(respaced)))
+    return passed | test_where(
         respaced,
         said,
-        lambda some: (
-            (_squeezed(some) == _squeezed(keys.filter(respaced)))
-            & ~some.str.contains("[0-9] [0-9]")
+        lambda subset: (
+            (_drop_spaces(subset) == _drop_spaces(keys.filter(respaced)))
+            & ~subset.str.contains("[0-9] [0-9]")
             & ~keys.filter(respaced).str.contains("[0-9] [0-9]")
         ),
     )
@@ -225,11 +241,14 @@ def _says(statements: pl.Series, said: pl.Series, keys: pl.Series) -> pl.Series:
 
 def _is_longer_label(statements: pl.Series, keys: pl.Series) -> pl.Series:
     """Whether the key is only part of refund_status, of yes/no, or of a bare list of words."""
-    name = last_match(statements, _JOINED, 0).str.to_lowercase().str.replace_all("[_/]", " ")
-    in_name = contain(name, keys) & (name != keys)
+    name = find_last_match(statements, _JOINED, 0).str.to_lowercase().str.replace_all("[_/]", " ")
+    in_name = contains_each(name, keys) & (name != keys)
     in_list = statements.str.contains("^[a-z ]+$") & (keys.str.count_matches(" ") >= 2)
     return in_name.fill_null(False) | (in_list & ~statements.str.contains(" (?:is|was|are|were) "))
 
 
-def _squeezed(words: pl.Series) -> pl.Series:
+def _drop_spaces(words: pl.Series) -> pl.Series:
     return words.str.replace_all(" ", "", literal=True)
+
+
+judge_text = match_text  # RENAMED

@@ -6,17 +6,23 @@ from typing import Literal
 import polars as pl
 
 from shiftmap.answers.choices import read_choice, read_yes_no
-from shiftmap.answers.documents import field_values
+from shiftmap.answers.documents import read_field
 from shiftmap.answers.expected import read_expected
-from shiftmap.answers.marks import marked, marked_statement, without_asides
+from shiftmap.answers.marks import drop_asides, find_statement, mark_answers
 from shiftmap.answers.numbers.quantities import read_quantity
 from shiftmap.answers.patterns import extract_last
-from shiftmap.answers.prose import folded, judge_text, read_text
-from shiftmap.answers.rows import filled, first_of, once_each, shortened, where
+from shiftmap.answers.prose import fold_text, match_text, read_text
+from shiftmap.answers.rows import (
+    apply_distinct,
+    apply_where,
+    find_first,
+    repeat_value,
+    shorten_answers,
+)
 from shiftmap.answers.traits import is_refusal
 from shiftmap.core.schema import FLAG
 
-Kind = Literal["auto", "choice", "yes_no", "number", "text"]
+AnswerKind = Literal["auto", "choice", "yes_no", "number", "text"]
 
 _SIGNALS_YES_NO = (
     r"(?i)\A[\s*\"]*(?:yes|no|true|false)[*]*[.,!\n]|\[(?:yes|no)\]|\n[*]*(?:yes|no)[*.]*\s*\z"
@@ -27,99 +33,106 @@ _SIGNALS_CHOICE = r"\A[\s*(]*[A-J]\)"
 def read_answers(
     outputs: pl.Series,
     *,
-    kind: Kind = "auto",
+    kind: AnswerKind = "auto",
     choices: Sequence[str] | None = None,
     field: str | None = None,
     extract: str | None = None,
 ) -> pl.Series:
-    """Each output's answer in canonical form, or null where none can be read.
+    """Read each output's answer in canonical form, or null where none can be read.
 
     With `choices`, the answer is one of them as spelt there, and `kind` is not used.
     """
-    texts = selected(outputs.cast(pl.String), field=field, extract=extract)["found"]
+    texts = select_part(outputs.cast(pl.String), field=field, extract=extract)["found"]
 
-    def read(some: pl.Series) -> pl.Series:
-        visible = without_asides(some)
+    def read(subset: pl.Series) -> pl.Series:
+        visible = drop_asides(subset)
         if choices:
-            return _among(marked(visible), choices)
-        answers = shortened(_READERS[kind](marked(visible)))
+            return _read_among(mark_answers(visible), choices)
+        answers = shorten_answers(_READERS[kind](mark_answers(visible)))
         return answers.set((answers == "") | is_refusal(visible), None)
 
-    return once_each(texts, read).alias("answer")
+    return apply_distinct(texts, read).alias("answer")
 
 
-def selected(outputs: pl.Series, *, field: str | None, extract: str | None) -> pl.DataFrame:
-    """`found`, the part that the field and then the pattern point to, and a `flag`."""
+def select_part(outputs: pl.Series, *, field: str | None, extract: str | None) -> pl.DataFrame:
+    """Select the part that the field and then the pattern point to, as `found`, with a `flag`."""
     if field is not None:
-        outputs = field_values(without_asides(outputs), field)
+        outputs = read_field(drop_asides(outputs), field)
     if extract is not None:
         return extract_last(outputs, extract)
-    return pl.DataFrame({"found": outputs, "flag": filled(None, len(outputs), FLAG)})
+    return pl.DataFrame({"found": outputs, "flag": repeat_value(None, len(outputs), FLAG)})
 
 
-def _guessed(texts: pl.Series) -> pl.Series:
+def _read_any(texts: pl.Series) -> pl.Series:
     """A marked or short answer is read as an expected value would be."""
-    statement = marked_statement(texts)
+    statement = find_statement(texts)
     stated = statement.fill_null(texts.set(texts.str.len_bytes() > 200, None))
     keys = read_expected(stated)
     answers = keys["key"].set(keys["kind"] == "text", None)
     for signal, reader in ((_SIGNALS_YES_NO, read_yes_no), (_SIGNALS_CHOICE, read_choice)):
         fits = answers.is_null() & statement.fill_null(texts).str.contains(signal)
-        answers = where(fits, texts, reader, answers)
+        answers = apply_where(fits, texts, reader, answers)
     # A long text with no mark is its own answer, and folding it would cost more than all the rest.
     unread = answers.is_null()
-    answers = where(unread & stated.is_null(), texts, lambda it: it.str.strip_chars(), answers)
-    return where(unread & stated.is_not_null(), texts, read_text, answers)
+    answers = apply_where(
+        unread & stated.is_null(), texts, lambda subset: subset.str.strip_chars(), answers
+    )
+    return apply_where(unread & stated.is_not_null(), texts, read_text, answers)
 
 
-def _among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
+def _read_among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
     names = pl.Series(list(choices), dtype=pl.String)
     keys = read_expected(names)
     exactly = dict(zip(names, names, strict=True))
 
-    def spelt_so(some: pl.Series) -> pl.Series:
-        statement = marked_statement(some).fill_null(some).str.strip_chars()
+    def read_exact(subset: pl.Series) -> pl.Series:
+        statement = find_statement(subset).fill_null(subset).str.strip_chars()
         return statement.replace_strict(exactly, default=None, return_dtype=pl.String)
 
-    def by_kind(some: pl.Series) -> pl.Series:
+    def read_by_kind(subset: pl.Series) -> pl.Series:
         kind = keys["kind"][0]
-        read = _READERS[kind](some)
+        read = _READERS[kind](subset)
         meanings = dict(zip(_READERS[kind](names), names, strict=True))
         return read.replace_strict(meanings, default=None, return_dtype=pl.String)
 
     one_kind = keys["kind"].n_unique() == 1 and keys["kind"][0] in ("choice", "yes_no", "number")
     if one_kind and _READERS[keys["kind"][0]](names).drop_nulls().n_unique() == len(names):
-        return first_of(texts, (spelt_so, by_kind))
-    return first_of(texts, (spelt_so, lambda some: _only_one_said(some, names)))
+        return find_first(texts, (read_exact, read_by_kind))
+    return find_first(texts, (read_exact, lambda subset: _find_only_choice(subset, names)))
 
 
-def _only_one_said(texts: pl.Series, names: pl.Series) -> pl.Series:
+def _find_only_choice(texts: pl.Series, names: pl.Series) -> pl.Series:
     """The one choice that the text asserts. "Not eligible" is not also "eligible"."""
     present = texts.fill_null("")
-    keys = dict(zip(names, folded(names), strict=True))
+    keys = dict(zip(names, fold_text(names), strict=True))
     said = {
-        name: judge_text(present, filled(key, len(texts), pl.String))["passed"]
+        name: match_text(present, repeat_value(key, len(texts), pl.String))["passed"]
         for name, key in keys.items()
     }
-    found = filled(None, len(texts), pl.String)
-    count = filled(0, len(texts), pl.UInt32)
+    chosen = repeat_value(None, len(texts), pl.String)
+    count = repeat_value(0, len(texts), pl.UInt32)
     for name, key in keys.items():
-        own = said[name]
-        for longer in (it for it in keys if key != keys[it] and f" {key} " in f" {keys[it]} "):
-            own = own & ~said[longer]
-        found, count = found.set(own, name), count + own
-    return found.set(count != 1, None)
+        is_said = said[name]
+        for longer in (
+            other for other in keys if key != keys[other] and f" {key} " in f" {keys[other]} "
+        ):
+            is_said = is_said & ~said[longer]
+        chosen, count = chosen.set(is_said, name), count + is_said
+    return chosen.set(count != 1, None)
 
 
-def _number(texts: pl.Series) -> pl.Series:
+def _read_number(texts: pl.Series) -> pl.Series:
     answers = read_quantity(texts)["answer"]
     return answers.set(~answers.cast(pl.Float64, strict=False).is_finite().fill_null(False), None)
 
 
 _READERS = {
-    "auto": _guessed,
+    "auto": _read_any,
     "choice": read_choice,
     "yes_no": read_yes_no,
-    "number": _number,
+    "number": _read_number,
     "text": read_text,
 }
+
+
+selected = select_part  # RENAMED

@@ -1,4 +1,4 @@
-"""Doing dear work on only the rows that need it.
+"""Doing costly work on only the rows that need it.
 
 Polars runs both branches of a `when` on every row, so these helpers filter first.
 """
@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import polars as pl
 
-Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
-Step = Callable[[pl.Series], pl.Series]
+_Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
+TextStep = Callable[[pl.Series], pl.Series]
 Rewrites = Iterable[tuple[str, str]]
 
 # Polars' own \b knows Unicode, and falls back to a much slower engine at the first accent.
@@ -21,26 +21,28 @@ MOST_ANSWER_BYTES = 120
 _SAMPLE_ROWS = 1000
 
 
-def filled(value: object, length: int, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+def repeat_value(value: object, length: int, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+    """Make a series that holds one value in every row."""
     return pl.Series([value], dtype=dtype).new_from_index(0, length)
 
 
-def nulls(like: pl.Series) -> pl.Series:
-    """No text, for as many rows."""
-    return filled(None, len(like), pl.String)
+def make_nulls(like: pl.Series) -> pl.Series:
+    """Make a text series of nulls, as long as another."""
+    return repeat_value(None, len(like), pl.String)
 
 
-def sure(mask: pl.Series) -> pl.Series:
-    """Null as false. Each Polars query has a fixed cost, which small jobs feel."""
+def null_as_false(mask: pl.Series) -> pl.Series:
+    """Fill nulls with false only if there are any, since each Polars query has a fixed cost."""
     return mask.fill_null(False) if mask.has_nulls() else mask
 
 
-def blanked(values: pl.Series, mask: pl.Series) -> pl.Series:
+def set_null(values: pl.Series, mask: pl.Series) -> pl.Series:
+    """Set the masked values to null."""
     return values.set(mask, None) if mask.any() else values
 
 
-def patched(base: Rows, mask: pl.Series, make: Callable[[], Rows]) -> Rows:
-    """`base`, with the rows of `mask` replaced by those that `make` gives, if there are any."""
+def patch_rows(base: _Rows, mask: pl.Series, make: Callable[[], _Rows]) -> _Rows:
+    """Replace the masked rows of `base` with those that `make` gives, calling it only if needed."""
     count, size = int(mask.sum()), len(base)
     if count == 0:
         return base
@@ -51,31 +53,36 @@ def patched(base: Rows, mask: pl.Series, make: Callable[[], Rows]) -> Rows:
     return pl.concat([base, make()])[source]
 
 
-def where(
-    mask: pl.Series, texts: pl.Series, step: Step, base: pl.Series | None = None
+def apply_where(
+    mask: pl.Series, texts: pl.Series, step: TextStep, base: pl.Series | None = None
 ) -> pl.Series:
-    """`step` of the masked texts. The other rows come from `base`, or stay as they are."""
-    return patched(texts if base is None else base, mask, lambda: step(texts.filter(mask)))
+    """Apply `step` to the masked texts. The other rows come from `base`, or stay as they are."""
+    return patch_rows(texts if base is None else base, mask, lambda: step(texts.filter(mask)))
 
 
-def holds(mask: pl.Series, texts: pl.Series, test: Step) -> pl.Series:
-    """`mask & test(texts)`, without testing the rows that the mask rules out."""
-    return sure(where(mask, texts, test, mask))
+def test_where(mask: pl.Series, texts: pl.Series, test: TextStep) -> pl.Series:
+    """Give `mask & test(texts)`, without testing the rows that the mask rules out."""
+    return null_as_false(apply_where(mask, texts, test, mask))
 
 
-def first_of(texts: pl.Series, steps: Iterable[Step]) -> pl.Series:
-    """For each text, what the first step that finds anything finds."""
-    found, left = nulls(texts), texts.is_not_null()
+def search_where(mask: pl.Series, texts: pl.Series, pattern: str) -> pl.Series:
+    """Whether each text matches the pattern, searching only the rows of the mask."""
+    return test_where(mask, texts, lambda subset: subset.str.contains(pattern))
+
+
+def find_first(texts: pl.Series, steps: Iterable[TextStep]) -> pl.Series:
+    """Try the steps in order on each text, and keep the first result that is not null."""
+    results, left = make_nulls(texts), texts.is_not_null()
     for step in steps:
         if not left.any():
             break
-        found = where(left, texts, step, found)
-        left &= found.is_null()
-    return found
+        results = apply_where(left, texts, step, results)
+        left &= results.is_null()
+    return results
 
 
-def once_each(texts: pl.Series, step: Callable[[pl.Series], Rows]) -> Rows:
-    """`step`, run once for each distinct text where a sample shows that texts repeat."""
+def apply_distinct(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Rows:
+    """Apply `step` once to each distinct text, where a sample shows that texts repeat."""
     if len(texts) < _SAMPLE_ROWS:
         return step(texts)
     sample = texts.gather_every(len(texts) // _SAMPLE_ROWS)
@@ -86,43 +93,56 @@ def once_each(texts: pl.Series, step: Callable[[pl.Series], Rows]) -> Rows:
     return step(distinct)[texts.replace_strict(distinct, places, return_dtype=pl.UInt32)]
 
 
-def rewritten(texts: pl.Series, rewrites: Rewrites) -> pl.Series:
+def rewrite(texts: pl.Series, rewrites: Rewrites) -> pl.Series:
+    """Apply each pair of a pattern and its replacement, in order."""
     chain = pl.first()
     for pattern, replacement in rewrites:
         chain = chain.str.replace_all(pattern, replacement)
     return texts.to_frame().select(chain).to_series()
 
 
-def last_match(texts: pl.Series, pattern: str, group: int = 1) -> pl.Series:
+def find_last_match(texts: pl.Series, pattern: str, group: int = 1) -> pl.Series:
+    """Extract a group of each text's last match; group 0 is the whole match."""
     # Finding matches is far cheaper than capturing groups, so capture only within the last one.
     last = texts.str.extract_all(pattern).list.last()
     if not group or not last.count():
         return last
-    return once_each(last, lambda some: some.str.extract(pattern, group))
+    return apply_distinct(last, lambda subset: subset.str.extract(pattern, group))
 
 
-def first_match(texts: pl.Series, pattern: str) -> pl.Series:
-    """For a pattern that few texts hold: testing for it costs a fraction of extracting it."""
-    found = texts.str.contains(pattern)
-    return where(found, texts, lambda some: some.str.extract(pattern, 0), nulls(texts))
+def find_rare_match(texts: pl.Series, pattern: str) -> pl.Series:
+    """Extract the first match of a rare pattern, testing for it first since that is far cheaper."""
+    matches = texts.str.contains(pattern)
+    return apply_where(
+        matches, texts, lambda subset: subset.str.extract(pattern, 0), make_nulls(texts)
+    )
 
 
-def contain(texts: pl.Series, parts: pl.Series) -> pl.Series:
+def contains_each(texts: pl.Series, parts: pl.Series) -> pl.Series:
     """Whether each text holds its row's part."""
     # Given a single row, str.contains compiles the part as a pattern: seconds for a long one.
-    return sure(texts.cast(pl.Binary).bin.contains(parts.cast(pl.Binary)))
+    return null_as_false(texts.cast(pl.Binary).bin.contains(parts.cast(pl.Binary)))
 
 
-def each(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
-    """A Python function of each text, for the little that Polars cannot do."""
+def map_texts(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Series:
+    """Apply a Python function to each text, for the little that Polars cannot do."""
     converted = [None if text is None else convert(text) for text in texts.to_list()]
     return pl.Series(converted, dtype=pl.String)
 
 
-def shortened(answers: pl.Series) -> pl.Series:
-    """Long answers become their opening and a checksum, so that unequal ones stay unequal."""
-    return where(
+def shorten_answers(answers: pl.Series) -> pl.Series:
+    """Cut long answers to their opening and a checksum, so that unequal ones stay unequal."""
+    return apply_where(
         answers.str.len_bytes() > MOST_ANSWER_BYTES,
         answers,
-        lambda long: each(long, lambda text: f"{text[:60]}… #{zlib.crc32(text.encode()):08x}"),
+        lambda long: map_texts(long, lambda text: f"{text[:60]}… #{zlib.crc32(text.encode()):08x}"),
     )
+
+
+filled = repeat_value  # RENAMED
+sure = null_as_false  # RENAMED
+blanked = set_null  # RENAMED
+patched = patch_rows  # RENAMED
+where = apply_where  # RENAMED
+holds = test_where  # RENAMED
+shortened = shorten_answers  # RENAMED

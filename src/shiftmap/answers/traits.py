@@ -3,8 +3,9 @@
 import polars as pl
 
 from shiftmap.answers.documents import is_json
-from shiftmap.answers.rows import EDGE, holds
-from shiftmap.core.text import is_blank
+from shiftmap.answers.rows import EDGE, search_where
+from shiftmap.core import text
+from shiftmap.core.text import is_blank  # noqa: F401  # RENAMED
 
 _APOLOGY = r"(?:(?:i(?:['’]m| am) (?:[a-z]+ )?)?sorry|i apologi[sz]e|unfortunately|as an ai)"
 _DECLINING = (
@@ -29,20 +30,20 @@ _OPENS_REFUSAL = (
 )
 
 
-def traits(trials: pl.DataFrame) -> pl.DataFrame:
-    """`length` in characters, `empty`, `refused` and `valid_json`. Null for a failed call."""
-    outputs = answered_outputs(trials)
-    found = {
-        "empty": is_blank(outputs),
+def measure_traits(trials: pl.DataFrame) -> pl.DataFrame:
+    """Measure each output's `length`, `empty`, `refused` and `valid_json`; null if it failed."""
+    outputs = outputs_of(trials)
+    masks = {
+        "empty": text.is_blank(outputs),
         "refused": is_refusal(outputs, trials.get_column("finish", default=None)),
         "valid_json": is_json(outputs),
     }
     if outputs.has_nulls():
-        found = {name: mask.set(outputs.is_null(), None) for name, mask in found.items()}
-    return pl.DataFrame({"length": outputs.str.len_chars(), **found})
+        masks = {name: mask.set(outputs.is_null(), None) for name, mask in masks.items()}
+    return pl.DataFrame({"length": outputs.str.len_chars(), **masks})
 
 
-def answered_outputs(trials: pl.DataFrame) -> pl.Series:
+def outputs_of(trials: pl.DataFrame) -> pl.Series:
     """The outputs, null where the call failed."""
     outputs = trials["output"].cast(pl.String)
     errors = trials.get_column("error", default=None)
@@ -52,8 +53,13 @@ def answered_outputs(trials: pl.DataFrame) -> pl.Series:
 
 
 def is_refusal(outputs: pl.Series, finish: pl.Series | None = None) -> pl.Series:
+    """Whether each output opens by declining, or its provider reports a refusal or a filter."""
     opens = outputs.str.contains(_OPENS_REFUSAL)
-    refused = holds(opens, outputs, lambda some: some.str.contains(_REFUSAL))
+    refused = search_where(opens, outputs, _REFUSAL)
     if finish is None or not finish.count():
         return refused
     return refused | finish.cast(pl.String).is_in(["refusal", "filtered"]).fill_null(False)
+
+
+traits = measure_traits  # RENAMED
+answered_outputs = outputs_of  # RENAMED

@@ -1,13 +1,13 @@
 """Other people's text: decoding it, printing it safely, and telling equal labels apart."""
 
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+from shiftmap.core.errors import Error
 
 if TYPE_CHECKING:
     import polars as pl
-from collections.abc import Sequence
-
-from shiftmap.core.errors import Error
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Control characters other than tab and newline, direction overrides, and what XML cannot hold.

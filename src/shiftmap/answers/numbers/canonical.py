@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from shiftmap.answers.rows import EDGE, NO_EDGE, last_match, sure, where
+from shiftmap.answers.rows import EDGE, NO_EDGE, apply_where, find_last_match, null_as_false
 
 # Where each script's ten digits start: full-width, Arabic, Persian, Indian and Thai.
 _ZEROS = (0xFF10, 0x660, 0x6F0, *range(0x966, 0xD67, 0x80), 0xE50)
@@ -27,41 +27,47 @@ _EXACT_BELOW = 1e15
 _ROUNDING_ERROR = 4e-16
 
 
-def plain_digits(texts: pl.Series) -> pl.Series:
-    """Digits, minus signs and separators as ASCII, whether from another script or from LaTeX."""
+def normalize_digits(texts: pl.Series) -> pl.Series:
+    """Write digits, minus signs and separators as ASCII, from another script or from LaTeX."""
     odd = (texts.str.len_bytes() != texts.str.len_chars()) | texts.str.contains(r"\\|\{,")
-    return where(odd, texts, lambda some: some.str.replace_many(_TO_ASCII))
+    return apply_where(odd, texts, lambda subset: subset.str.replace_many(_TO_ASCII))
 
 
 def is_whole_number(texts: pl.Series) -> pl.Series:
     """Whether each text is a whole number, already in canonical form."""
-    return sure(texts.str.contains("^(?:0|-?[1-9][0-9]*)$"))
+    return null_as_false(texts.str.contains("^(?:0|-?[1-9][0-9]*)$"))
 
 
-def last_number(texts: pl.Series) -> pl.Series:
+def read_last_number(texts: pl.Series) -> pl.Series:
+    """Read the last number in each text, in canonical form."""
     # A pattern tied to the end is matched backwards, so the length of the text costs nothing.
-    tail = plain_digits(texts.str.extract(_LAST_DIGITS, 0))
-    return canonical_number(last_match(tail, SIGN + UNSIGNED, 0))
+    tail = normalize_digits(texts.str.extract(_LAST_DIGITS, 0))
+    return normalize_number(find_last_match(tail, SIGN + UNSIGNED, 0))
 
 
-def canonical_number(written: pl.Series) -> pl.Series:
-    """1,250.50 as 1250.5. Null for what is not a number."""
+def normalize_number(written: pl.Series) -> pl.Series:
+    """Write each number in one form, such as 1250.5 for 1,250.50, and anything else as null."""
     digits = written.str.replace_many([",", *"$€£¥₹"], [""])
     whole = digits.str.strip_suffix(".0").str.strip_suffix(".00")
     rest = ~is_whole_number(whole) & digits.is_not_null()
-    return where(rest, digits, lambda some: number_text(some.cast(pl.Float64, strict=False)), whole)
+    return apply_where(
+        rest, digits, lambda subset: format_numbers(subset.cast(pl.Float64, strict=False)), whole
+    )
 
 
-def number_text(values: pl.Series) -> pl.Series:
+def format_numbers(values: pl.Series) -> pl.Series:
     return values.cast(pl.String).str.strip_suffix(".0").set(values == 0, "0")
 
 
-def within(answers: pl.Series, expected: pl.Series, tolerance: float | pl.Series) -> pl.Series:
+def are_within(answers: pl.Series, expected: pl.Series, tolerance: float | pl.Series) -> pl.Series:
     """Whether canonical numbers are no further apart than the tolerance."""
-    given, wanted = (side.cast(pl.Float64, strict=False) for side in (answers, expected))
-    close = (given - wanted).abs() <= wanted.abs() * _ROUNDING_ERROR + tolerance * (1 + 1e-9)
+    stated, wanted = (side.cast(pl.Float64, strict=False) for side in (answers, expected))
+    close = (stated - wanted).abs() <= wanted.abs() * _ROUNDING_ERROR + tolerance * (1 + 1e-9)
     close &= wanted.is_finite()
     unequal_digits = (wanted.abs() >= _EXACT_BELOW) & (tolerance < 1)
     if unequal_digits.any():
         close &= ~(unequal_digits & ~(answers + expected).str.contains("e"))
-    return sure(close | (answers == expected))
+    return null_as_false(close | (answers == expected))
+
+
+last_number = read_last_number  # RENAMED

@@ -3,27 +3,24 @@
 import polars as pl
 
 from shiftmap.answers.formal import LATEX_TEXT
-from shiftmap.answers.marks import (
-    CLOSING,
-    OPENING,
-)
-from shiftmap.answers.normalize import compatible
+from shiftmap.answers.marks import CLOSING, OPENING
+from shiftmap.answers.normalize import apply_nfkc
 from shiftmap.answers.numbers.canonical import (
     DIGIT,
     SIGN,
     UNSIGNED,
-    canonical_number,
-    number_text,
-    plain_digits,
+    format_numbers,
+    normalize_digits,
+    normalize_number,
 )
 from shiftmap.answers.rows import (
     EDGE,
-    holds,
-    nulls,
-    patched,
-    rewritten,
-    sure,
-    where,
+    apply_where,
+    make_nulls,
+    null_as_false,
+    patch_rows,
+    rewrite,
+    test_where,
 )
 
 _SMALL = (
@@ -95,49 +92,56 @@ _LONE = (
 def is_quantity(texts: pl.Series) -> pl.Series:
     """Whether each text is one number, with at most a unit."""
     numeric = texts.str.contains(rf"[{DIGIT}½¼¾]|^{NUMBER_WORD}")
-    return holds(numeric, texts, _is_lone)
+    return test_where(numeric, texts, _is_lone)
 
 
 def _is_lone(texts: pl.Series) -> pl.Series:
-    spelt = where(texts.str.contains(rf"^{NUMBER_WORD}(?:-{NUMBER_WORD})?$"), texts, in_digits)
+    spelt = apply_where(
+        texts.str.contains(rf"^{NUMBER_WORD}(?:-{NUMBER_WORD})?$"), texts, spell_in_digits
+    )
     name = rf"^0[0-9]|[0-9](?:st|nd|rd|th){EDGE}|^[0-9]{{3}}0s"  # 007, 3rd, 1990s
-    return plain_notation(spelt).str.contains(_LONE) & ~texts.str.contains(name)
+    return normalize_notation(spelt).str.contains(_LONE) & ~texts.str.contains(name)
 
 
-def in_digits(texts: pl.Series) -> pl.Series:
+def spell_in_digits(texts: pl.Series) -> pl.Series:
+    """Write the number words up to ninety-nine in digits, and the rest in lower case."""
     lower = texts.str.to_lowercase().str.replace_all(rf"{EDGE}(?:no|the|this|which) one{EDGE}", "")
     return lower.str.replace_all(NUMBER_WORD, "<$0>").str.replace_many(_SPELT, leftmost=True)
 
 
-def plain_notation(texts: pl.Series) -> pl.Series:
+def normalize_notation(texts: pl.Series) -> pl.Series:
+    """Rewrite LaTeX and regional ways of writing numbers as plain digits and fractions."""
     odd = texts.str.contains(_NOTATION_HINT)
-    return where(odd, texts, lambda some: rewritten(compatible(plain_digits(some)), _NOTATION))
+    return apply_where(
+        odd, texts, lambda subset: rewrite(apply_nfkc(normalize_digits(subset)), _NOTATION)
+    )
 
 
-def unparsed(answers: pl.Series) -> pl.DataFrame:
-    nothing = nulls(answers)
+def wrap_answers(answers: pl.Series) -> pl.DataFrame:
+    """Give answers the columns of `parse_quantity`, with no unit and no other reading."""
+    nothing = make_nulls(answers)
     return pl.DataFrame({"answer": answers, "other": nothing, "unit": nothing})
 
 
-def parsed(written: pl.Series) -> pl.DataFrame:
-    """`answer`, its `unit`, and its `other` reading, as 0.35 is of 35%."""
-    simple = unparsed(canonical_number(written))
+def parse_quantity(written: pl.Series) -> pl.DataFrame:
+    """Parse each quantity into `answer`, `unit` and an `other` reading, as 0.35 is of 35%."""
+    simple = wrap_answers(normalize_number(written))
     rest = simple["answer"].is_null() & written.is_not_null()
-    rest |= sure(written.str.contains(r"\.[0-9]{2}0$"))
-    return patched(simple, rest, lambda: _parsed_in_full(written.filter(rest)))
+    rest |= null_as_false(written.str.contains(r"\.[0-9]{2}0$"))
+    return patch_rows(simple, rest, lambda: _parse_in_full(written.filter(rest)))
 
 
-def _parsed_in_full(written: pl.Series) -> pl.DataFrame:
+def _parse_in_full(written: pl.Series) -> pl.DataFrame:
     parts = written.str.extract_groups(_PARTS).struct.unnest()
     whole, top, bottom = (parts[name].cast(pl.Float64) for name in ("whole", "top", "bottom"))
-    size = parts["plain"].fill_null(number_text(whole.fill_null(0) + top / bottom))
-    number = canonical_number(parts["sign"] + size)
+    size = parts["plain"].fill_null(format_numbers(whole.fill_null(0) + top / bottom))
+    number = normalize_number(parts["sign"] + size)
     suffix = parts["suffix"].str.to_lowercase()
     scale = suffix.replace_strict(_SCALES, default=None, return_dtype=pl.Float64)
     # Nobody writes 70.000 for seventy, so the full stop may be setting off thousands.
     grouped = parts["plain"].str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{2}0$").fill_null(False)
     scale = scale.set(grouped & scale.is_null(), 1e3)
-    scaled = number_text((number.cast(pl.Float64, strict=False) * scale).round_sig_figs(14))
+    scaled = format_numbers((number.cast(pl.Float64, strict=False) * scale).round_sig_figs(14))
     multiplied = ((scale > 1) & ~grouped).fill_null(False)
     return pl.DataFrame(
         {

@@ -2,42 +2,41 @@
 
 import polars as pl
 
-from shiftmap.answers.formal import canonical_formula
+from shiftmap.answers.formal import normalize_formula
 from shiftmap.answers.marks import (
     CLOSING,
     IN_SENTENCE,
     MARK,
     OPENING,
+    drop_pleasantries,
+    find_statement,
     has_mark,
     is_pleasantry,
-    marked_statement,
-    without_pleasantries,
 )
-from shiftmap.answers.numbers.canonical import (
-    DIGIT,
-    UNSIGNED,
-    within,
-)
+from shiftmap.answers.numbers.canonical import DIGIT, UNSIGNED, are_within
 from shiftmap.answers.numbers.notation import (
     NUMBER_WORD,
     SUFFIX,
     VALUE,
-    in_digits,
-    parsed,
-    plain_notation,
-    unparsed,
+    normalize_notation,
+    parse_quantity,
+    spell_in_digits,
+    wrap_answers,
 )
+from shiftmap.answers.prose import find_opening_answer
 from shiftmap.answers.rows import (
     EDGE,
-    first_match,
-    first_of,
-    holds,
-    last_match,
-    nulls,
-    patched,
-    rewritten,
-    sure,
-    where,
+    apply_where,
+    contains_each,
+    find_first,
+    find_last_match,
+    find_rare_match,
+    make_nulls,
+    null_as_false,
+    patch_rows,
+    rewrite,
+    search_where,
+    test_where,
 )
 from shiftmap.core.options import DEFAULT_TOLERANCE
 
@@ -82,19 +81,26 @@ _ONLY_PART = (
 _SETTING = rf"(?:{EDGE}(?:in|after|over|for|within|during|per|every|out of|the|all|on) )?"
 _DUST = 5e-4
 
+_ASKS_YEAR = r"\A(?:[Ww]hen [^.\n]*|[^.\n]*[Ww]h(?:at|ich) year[^.\n]*)\z"
+_ASKS_COUNT = r"\A[Hh]ow many (\S+) [^0-9.\n]*\z"
+_YEAR = rf"{EDGE}[12][0-9]{{3}}{EDGE}"
+_SMALL_NUMBER = rf"{EDGE}[0-9]{{1,3}}(?:st|nd|rd|th)?{EDGE}"
+
 
 def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.DataFrame:
-    """The answer in each marked text, as `parsed` gives it. A formula is no number."""
-    statement = where(has_mark(texts), texts, _at_mark, nulls(texts))
-    statement = plain_notation(where(statement.is_null(), texts, _concluding, statement))
-    statement = where(statement.str.contains(_ASIDE_HINT), statement, _without_asides)
-    read = parsed(_chosen(statement, questions))
-    formula = holds(~statement.str.contains(_WORD), statement, lambda it: it.str.contains(_FORMULA))
-    formula |= holds(statement.str.contains(r"[\\√π]| and "), statement, _is_only_part)
-    return patched(
+    """Read the number in each marked text, as `parse_quantity` gives it. A formula is none."""
+    statement = apply_where(has_mark(texts), texts, _find_at_mark, make_nulls(texts))
+    statement = normalize_notation(
+        apply_where(statement.is_null(), texts, _find_conclusion, statement)
+    )
+    statement = apply_where(statement.str.contains(_ASIDE_HINT), statement, _drop_asides)
+    read = parse_quantity(_choose_number(statement, questions))
+    formula = search_where(~statement.str.contains(_WORD), statement, _FORMULA)
+    formula |= test_where(statement.str.contains(r"[\\√π]| and "), statement, _is_only_part)
+    return patch_rows(
         read,
         formula,
-        lambda: unparsed(canonical_formula(statement.filter(formula).str.strip_chars(MARK))),
+        lambda: wrap_answers(normalize_formula(statement.filter(formula).str.strip_chars(MARK))),
     )
 
 
@@ -102,102 +108,112 @@ def _is_only_part(statements: pl.Series) -> pl.Series:
     return statements.str.contains(_ONLY_PART)
 
 
-def _at_mark(texts: pl.Series) -> pl.Series:
+def _find_at_mark(texts: pl.Series) -> pl.Series:
     """The last marked statement that opens with a number, else the last if it holds one."""
 
-    def opening(some: pl.Series) -> pl.Series:
-        found = last_match(some, _AT_MARK, 0)
-        return where(~found.str.contains(f"^[^a-zA-Z]*[{DIGIT}]"), found, in_digits)
+    def find_opening(subset: pl.Series) -> pl.Series:
+        statement = find_last_match(subset, _AT_MARK, 0)
+        return apply_where(
+            ~statement.str.contains(f"^[^a-zA-Z]*[{DIGIT}]"), statement, spell_in_digits
+        )
 
-    def holding(some: pl.Series) -> pl.Series:
-        found = marked_statement(some)
-        return found.set(~found.str.contains(f"[{DIGIT}]"), None)
+    def find_holding(subset: pl.Series) -> pl.Series:
+        statement = find_statement(subset)
+        return statement.set(~statement.str.contains(f"[{DIGIT}]"), None)
 
-    return first_of(texts, (opening, holding))
+    return find_first(texts, (find_opening, find_holding))
 
 
-def _concluding(texts: pl.Series) -> pl.Series:
+def _find_conclusion(texts: pl.Series) -> pl.Series:
     steps = (
-        lambda some: first_match(some, _ANSWER_FIRST).str.replace_all("\n", " ", literal=True),
-        _last_line,
-        lambda some: in_digits(some.str.strip_chars().str.extract(r"[^\n]*$", 0)),
+        lambda subset: find_rare_match(subset, _ANSWER_FIRST).str.replace_all(
+            "\n", " ", literal=True
+        ),
+        _find_last_line,
+        lambda subset: spell_in_digits(subset.str.strip_chars().str.extract(r"[^\n]*$", 0)),
     )
-    return first_of(texts, steps)
+    return find_first(texts, steps)
 
 
-def _last_line(texts: pl.Series) -> pl.Series:
+def _find_last_line(texts: pl.Series) -> pl.Series:
     """The last line with a digit in it, passing over an offer of more help."""
     line = texts.str.extract(_LAST_LINE, 0)
     offer = is_pleasantry(line)
-    return where(offer, texts, lambda it: without_pleasantries(it).str.extract(_LAST_LINE, 0), line)
+    return apply_where(
+        offer, texts, lambda subset: drop_pleasantries(subset).str.extract(_LAST_LINE, 0), line
+    )
 
 
-def _without_asides(statements: pl.Series) -> pl.Series:
-    kept = rewritten(statements, _ASIDES)
+def _drop_asides(statements: pl.Series) -> pl.Series:
+    kept = rewrite(statements, _ASIDES)
     return kept.set(kept.str.contains(_HEDGE), None)
 
 
-def _chosen(statements: pl.Series, questions: pl.Series | None) -> pl.Series:
+def _choose_number(statements: pl.Series, questions: pl.Series | None) -> pl.Series:
     """The number right after a mark. Otherwise the last, passing over those that set the scene."""
     numbers = statements.str.extract_all(VALUE + SUFFIX)
     chosen = numbers.list.last()
-    several = sure(numbers.list.len() > 1)
+    several = null_as_false(numbers.list.len() > 1)
 
     def position() -> pl.Series:
-        some = statements.filter(several)
-        asked = nulls(some) if questions is None else questions.filter(several)
-        return _least_given(some, asked).set(has_mark(some), 0)
+        subset = statements.filter(several)
+        asked = make_nulls(subset) if questions is None else questions.filter(several)
+        return _locate_answer(subset, asked).set(has_mark(subset), 0)
 
-    return patched(
+    return patch_rows(
         chosen, several, lambda: numbers.filter(several).list.get(position(), null_on_oob=True)
     )
 
 
-def _least_given(statements: pl.Series, questions: pl.Series) -> pl.Series:
+def _locate_answer(statements: pl.Series, questions: pl.Series) -> pl.Series:
     """The position of the last number that is not the question's own, nor part of the setting."""
     written = statements.str.extract_all(_SETTING + VALUE).to_frame("text").with_row_index("row")
-    given = questions.str.extract_all(UNSIGNED).to_frame("digits").with_row_index("row")
-    given = given.explode("digits", empty_as_null=True).unique().with_columns(given=2)
+    asked = questions.str.extract_all(UNSIGNED).to_frame("digits").with_row_index("row")
+    asked = asked.explode("digits", empty_as_null=True).unique().with_columns(asked=2)
     text = pl.col("text")
     in_setting = text.str.contains("^[a-z]") & ~text.str.contains("^in [12][0-9]{3}$")
     return (
         written.explode("text", empty_as_null=True)
         .with_columns(digits=text.str.extract(UNSIGNED, 0))
-        .join(given, on=["row", "digits"], how="left", maintain_order="left")
-        .with_columns(doubt=pl.col("given").fill_null(0) + in_setting)
+        .join(asked, on=["row", "digits"], how="left", maintain_order="left")
+        .with_columns(doubt=pl.col("asked").fill_null(0) + in_setting)
         .group_by("row", maintain_order=True)
         .agg(position=pl.len() - 1 - pl.col("doubt").reverse().arg_min())["position"]
     )
 
 
-def judge_quantity(
+def match_quantity(
     read: pl.DataFrame, wanted: pl.DataFrame, tolerance: float | None
 ) -> pl.DataFrame:
-    """`passed` and `answer`, for what `read_quantity` gave against `key`, `other` and `unit`."""
+    """Match what `read_quantity` gave with `key`, `other` and `unit`, as `passed` and `answer`."""
     answer, key = read["answer"], wanted["key"]
-    passed = _close(answer, key, tolerance)
+    passed = _are_close(answer, key, tolerance)
     if read["other"].count() or wanted["other"].count():
-        as_other = _close(read["other"], key, tolerance)
-        as_other |= read["other"].is_null() & _close(answer, wanted["other"], tolerance)
+        as_other = _are_close(read["other"], key, tolerance)
+        as_other |= read["other"].is_null() & _are_close(answer, wanted["other"], tolerance)
         answer, passed = key.zip_with(as_other & ~passed, answer), passed | as_other
-    other_unit = sure(read["unit"] != wanted["unit"])
-    answer = patched(answer, other_unit, lambda: (answer + " " + read["unit"]).filter(other_unit))
+    other_unit = null_as_false(read["unit"] != wanted["unit"])
+    answer = patch_rows(
+        answer, other_unit, lambda: (answer + " " + read["unit"]).filter(other_unit)
+    )
     return pl.DataFrame({"passed": passed & ~other_unit, "answer": answer})
 
 
-def _close(answers: pl.Series, keys: pl.Series, tolerance: float | None) -> pl.Series:
+def _are_close(answers: pl.Series, keys: pl.Series, tolerance: float | None) -> pl.Series:
     if tolerance is not None:
-        return within(answers, keys, tolerance)
-    close = within(answers, keys, DEFAULT_TOLERANCE)
+        return are_within(answers, keys, tolerance)
+    close = are_within(answers, keys, DEFAULT_TOLERANCE)
     # The default tolerance is there for rounding. It must not make 0.002 equal to 0.009.
     inexact = close & (answers != keys).fill_null(False)
-    return where(inexact, answers, lambda some: _is_rounding(some, keys.filter(inexact)), close)
+    return apply_where(
+        inexact, answers, lambda subset: _is_rounding(subset, keys.filter(inexact)), close
+    )
 
 
 def _is_rounding(answers: pl.Series, keys: pl.Series) -> pl.Series:
-    given, wanted = answers.cast(pl.Float64), keys.cast(pl.Float64)
-    steps = pl.DataFrame({"a": _last_place(answers), "b": _last_place(keys)}).max_horizontal()
-    gap = (given - wanted).abs()
+    stated, wanted = answers.cast(pl.Float64), keys.cast(pl.Float64)
+    steps = pl.DataFrame({"a": _last_place_of(answers), "b": _last_place_of(keys)}).max_horizontal()
+    gap = (stated - wanted).abs()
     truncated = keys.str.starts_with(pl.lit(answers)) | answers.str.starts_with(pl.lit(keys))
     rounded = (gap <= steps * 0.5001) | truncated
     # 2.005 is another number than 2, where 17.9999 is only arithmetic's dust.
@@ -205,7 +221,32 @@ def _is_rounding(answers: pl.Series, keys: pl.Series) -> pl.Series:
     return rounded & (gap <= wanted.abs() * 0.05) | (gap <= wanted.abs() * 1e-9)
 
 
-def _last_place(numbers: pl.Series) -> pl.Series:
+def _last_place_of(numbers: pl.Series) -> pl.Series:
     decimals = numbers.str.extract(r"\.([0-9]+)").str.len_bytes().fill_null(0)
     exponent = numbers.str.extract(r"e\+?(-?[0-9]+)").cast(pl.Float64).fill_null(0)
     return 10.0 ** (exponent - decimals)
+
+
+def cut_to_leading_fact(texts: pl.Series, questions: pl.Series) -> pl.Series:
+    """Cut each marked text to its opening, where that gives the year or count asked for.
+
+    A fact is given first and then talked about, where a sum's answer comes after its working.
+    """
+    asks = questions.str.contains(f"{_ASKS_YEAR}|{_ASKS_COUNT}")
+    plain = test_where(asks, texts, lambda subset: ~(has_mark(subset) | subset.str.contains("=")))
+    return apply_where(
+        plain, texts, lambda subset: _cut_to_opening(subset, questions.filter(plain))
+    )
+
+
+def _cut_to_opening(texts: pl.Series, questions: pl.Series) -> pl.Series:
+    opening = find_opening_answer(texts)
+    dates = null_as_false(questions.str.contains(_ASKS_YEAR) & opening.str.contains(_YEAR))
+    # Where the things are named again later, the opening may be only a first step.
+    things = questions.str.extract(_ASKS_COUNT)
+    counts = contains_each(opening, things) & ~contains_each(
+        texts.str.strip_prefix(opening), things
+    )
+    counts &= null_as_false(opening.str.contains(f"[0-9]|{NUMBER_WORD}"))
+    opening = apply_where(dates, opening, lambda subset: subset.str.replace_all(_SMALL_NUMBER, ""))
+    return opening.zip_with(dates | counts, texts)
