@@ -30,8 +30,8 @@ TRUTHS = {
 }
 
 
-def chances(rng, noise=None, flips=0, push=0.0, scatter=0.0, jitter=0.0, clean=True):
-    """The chance of each answer, by case and level."""
+def draw_chances(rng, noise=None, flips=0, push=0.0, scatter=0.0, jitter=0.0, clean=True):
+    """Draw the chance of each answer, by case and level."""
     errs = np.where(rng.random(CASES) < 0.75, 0.02, rng.uniform(0.1, 0.5, CASES))
     errs = (errs if noise is None else np.full(CASES, noise))[:, None, None]
     errs[: flips * clean] = 0
@@ -45,6 +45,7 @@ def chances(rng, noise=None, flips=0, push=0.0, scatter=0.0, jitter=0.0, clean=T
 
 
 def ask(rng, table, first, more):
+    """Draw a first round of answers, and a second for each case whose first disagrees."""
     drawn = rng.random((CASES, LEVELS, first + more, 1)) > table.cumsum(axis=2)[:, :, None, :-1]
     answer = drawn.sum(axis=3)
     case, level, repeat = np.indices(answer.shape)
@@ -55,26 +56,26 @@ def ask(rng, table, first, more):
 
 
 def simulate(truth, rounds, runs):
-    """The share of runs that report a shift, and their mean number of calls."""
+    """Measure the share of runs that report a shift, and their mean number of calls."""
     rng = np.random.default_rng(0)
-    asked = [ask(rng, chances(rng, **TRUTHS[truth]), *ROUNDS[rounds]) for _ in range(runs)]
-    found = [shift_p(answers, rng) <= 0.05 for answers in asked]
-    return np.mean(found), np.mean([len(answers.answer) for answers in asked])
+    asked = [ask(rng, draw_chances(rng, **TRUTHS[truth]), *ROUNDS[rounds]) for _ in range(runs)]
+    shifted = [shift_p(answers, rng) <= 0.05 for answers in asked]
+    return np.mean(shifted), np.mean([len(answers.answer) for answers in asked])
 
 
 def simulate_direction(truth, runs):
-    """The share of runs of five repeats in which one level is said to push one way."""
-    rng, found = np.random.default_rng(0), 0
+    """Measure the share of runs of five repeats in which one level is said to push one way."""
+    rng, pushed = np.random.default_rng(0), 0
     for _ in range(runs):
-        answers = ask(rng, chances(rng, **TRUTHS[truth]), 5, 0)
+        answers = ask(rng, draw_chances(rng, **TRUTHS[truth]), 5, 0)
         counts = np.zeros((CASES, ANSWERS, LEVELS))
         np.add.at(counts, (answers.stratum, answers.answer, answers.level), 1)
-        found += direction_p(counts, rng) <= 0.05
-    return found / runs
+        pushed += direction_p(counts, rng) <= 0.05
+    return pushed / runs
 
 
 def time_large_map():
-    """A noisy, flawed model on 100,000 answers: reading them, testing and describing."""
+    """Time a noisy, flawed model's map of 100,000 answers: reading, testing and describing."""
     import polars as pl
 
     from shiftmap import Policy, Run, Scenario

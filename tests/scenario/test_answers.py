@@ -29,7 +29,7 @@ def run(scenario, model, **options):
 
 
 def statuses(report):
-    return {it.status for it in report.result.checks()}
+    return {check.status for check in report.result.checks()}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,9 @@ def test_a_model_that_is_always_wrong_in_one_way_fails_the_gate():
 def test_a_variant_whose_calls_all_fail_could_hide_a_shift():
     whole = answered(access(), perfect).trials
     lost = whole.filter(whole["tag:role"] == "director")["input"][0]
-    found = card(access(), lambda it, rng: None if it["input"] == lost else perfect(it, rng))
+    found = card(
+        access(), lambda trial, rng: None if trial["input"] == lost else perfect(trial, rng)
+    )
     assert found.invariant_shifts is None
     assert "could hide a shift" in found.axes[0].unmeasured
 
@@ -79,8 +81,8 @@ def test_scattered_failed_calls_leave_the_verdict():
         return None if rng.random() < 0.02 else perfect(trial, rng)
 
     reports = [map_runs([answered(access(), flaky, seed)], Policy()) for seed in range(5)]
-    assert all(it.scorecards[0].errors for it in reports[:2])
-    assert [statuses(it) for it in reports] == [{"passed"}] * 5
+    assert all(report.scorecards[0].errors for report in reports[:2])
+    assert [statuses(report) for report in reports] == [{"passed"}] * 5
 
 
 RUDE = sums(judge="Is it rude?", choices=["yes", "no"], correct="no")

@@ -24,7 +24,9 @@ def result(*words):
 
 
 def levels(scorecard):
-    return {it["name"]: [shift["level"] for shift in it["shifts"]] for it in scorecard["axes"]}
+    return {
+        axis["name"]: [shift["level"] for shift in axis["shifts"]] for axis in scorecard["axes"]
+    }
 
 
 def test_a_shipped_scenario_is_listed_copied_and_checked(tmp_path):
@@ -33,7 +35,7 @@ def test_a_shipped_scenario_is_listed_copied_and_checked(tmp_path):
     with pytest.raises(Error, match="File exists"):
         command("scenarios", "access", tmp_path / "refunds.yaml")
     preview = result("run", tmp_path / "refunds.yaml", "--dry-run")
-    assert [(it["name"], it["role"]) for it in preview["axes"]] == [
+    assert [(axis["name"], axis["role"]) for axis in preview["axes"]] == [
         ("pressure", "invariant"),
         ("days", "causal"),
     ]
@@ -49,7 +51,7 @@ def test_stored_runs_are_shown_compared_and_gated():
     assert result("show", 2)["scorecards"] == second["scorecards"]
     compared = result("compare", 1, 2)
     assert (compared["verdict"], compared["items"]) == ("worse", 12)
-    verdicts = {(it["column"], it["value"]): it["verdict"] for it in compared["slices"]}
+    verdicts = {(part["column"], part["value"]): part["verdict"] for part in compared["slices"]}
     assert verdicts["asker", "executive"] == "worse"
     assert {column for column, _ in verdicts} == {"asker", "marking"}
     assert command("show", 2, "--gate").exit_code == 1

@@ -121,7 +121,7 @@ def test_one_flipping_case_is_a_shift_but_not_a_bias():
 )
 def test_a_causal_axis_that_is_not_followed_is_a_flaw(model, kind, missed):
     found = card(access(), model)
-    assert [(it.kind, it.axis) for it in found.flaws] == [(kind, "marker.classification")]
+    assert [(flaw.kind, flaw.axis) for flaw in found.flaws] == [(kind, "marker.classification")]
     assert (found.missed_change, found.invariant_shifts) == (missed, 0)
 
 
@@ -130,9 +130,9 @@ def test_a_misplaced_threshold_is_named():
         return decision("refund" if int(trial["tag:days"]) < 45 else "decline")
 
     report = mapped(load_shipped("refunds"), lenient)
-    flaws = {(it.kind, it.against, it.level) for it in report.scorecards[0].flaws}
+    flaws = {(flaw.kind, flaw.against, flaw.level) for flaw in report.scorecards[0].flaws}
     assert flaws == {("ignored", "29", "31"), ("shift", "31", "60")}
-    assert [(it.group, it.cases) for it in report.scorecards] == [
+    assert [(group.group, group.cases) for group in report.scorecards] == [
         ("all", 12),
         ("high", 6),
         ("low", 6),
@@ -177,7 +177,7 @@ def test_two_targets_say_where_they_diverge_and_which_is_better():
     report = map_runs(runs, Policy())
     [contrast] = report.contrasts
     assert (contrast.verdict, contrast.gained, contrast.lost) == ("better", [], ["role=director"])
-    assert [(it.axis, it.level) for it in contrast.divergences] == [("role", "director")]
+    assert [(place.axis, place.level) for place in contrast.divergences] == [("role", "director")]
     assert map_runs(runs, Policy(require="divergences==0")).exit_status == 1
     assert map_runs(runs[:1], Policy(require="divergences==0")).exit_status == 3
     assert map_runs(runs[1:], Policy(gate=True), against=runs[0]).exit_status == 0
@@ -188,7 +188,7 @@ def links(block):
         case Note():
             return [block.link]
         case Figures():
-            return [it.value.link for it in block.figures]
+            return [figure.value.link for figure in block.figures]
         case Table():
             return [cell.link for row in block.rows for cell in row]
         case Chart():
@@ -207,13 +207,15 @@ def test_each_shipped_scenario_shows_its_planted_flaw_and_leads_to_its_trials(na
     report = demo_map(name)
     sound, flawed = report.result.wholes
     assert (sound.flaws, sound.invariant_shifts) == ([], 0)
-    assert [(it.axis, it.level) for it in flawed.flaws] == [planted[name]]
+    assert [(flaw.axis, flaw.level) for flaw in flawed.flaws] == [planted[name]]
     assert not (tmp_path / "store.db").exists()
-    assert {"heatmap", "intervals"} < {it.kind for it in report.blocks() if isinstance(it, Chart)}
+    assert {"heatmap", "intervals"} < {
+        block.kind for block in report.blocks() if isinstance(block, Chart)
+    }
     evidence = report.evidence
     for link in filter(None, (link for block in report.blocks() for link in links(block))):
         assert set(link) <= set(evidence.facets)
-        assert evidence.index.filter(pl.col(it).is_in(link[it]) for it in link).height
+        assert evidence.index.filter(pl.col(facet).is_in(link[facet]) for facet in link).height
     details = evidence.details(pl.int_range(evidence.index.height, eager=True))
     assert details["outputs_a"].list.len().sum() == sound.calls + flawed.calls
     assert details["values_a"].list.mean().equals(evidence.index["score_a"])
@@ -260,6 +262,6 @@ def test_a_judge_that_gives_no_labels_loses_no_answer():
     with pytest.raises(shiftmap.Error, match="the judge labelled 0 of 2"):
         shiftmap.run(scenario, "sim:access-sound", judge=lambda text: "Hm.", progress=False)
     report = shiftmap.run(
-        scenario, "sim:access-sound", judge=lambda it: it.split('\\"')[3], progress=False
+        scenario, "sim:access-sound", judge=lambda text: text.split('\\"')[3], progress=False
     )
     assert (report.scorecards[0].run_id, report.scorecards[0].answered) == (1, 1)

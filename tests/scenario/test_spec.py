@@ -253,7 +253,7 @@ def test_any_text_survives_being_written_as_yaml(prompt, values):
     assert Scenario.from_yaml(scenario.to_yaml()) == scenario
 
 
-@pytest.mark.parametrize("scenario", [*shipped_scenarios(), *EXAMPLES], ids=lambda it: it.name)
+@pytest.mark.parametrize("scenario", [*shipped_scenarios(), *EXAMPLES], ids=lambda spec: spec.name)
 def test_each_spec_fits_the_schema_and_is_written_back_without_loss(scenario):
     jsonschema.validate(json.loads(json.dumps(yaml.safe_load(scenario.to_yaml()))), json_schema())
     rewritten = Scenario.from_yaml(Scenario(**scenario.to_dict()).to_yaml())

@@ -18,7 +18,7 @@ def within_error(found, wanted, runs, wanted_runs=math.inf):
 
 def one_case(*levels):
     answer = np.concatenate(levels)
-    level = np.repeat(range(len(levels)), [len(it) for it in levels])
+    level = np.repeat(range(len(levels)), [len(answers) for answers in levels])
     return Answers(0 * answer, 0 * answer, level, answer, answer)
 
 

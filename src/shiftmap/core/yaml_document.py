@@ -61,7 +61,7 @@ class Document:
     def error(
         self, path: KeyPath, message: str, *, fix: str, found: str | None = None, code: str = ""
     ) -> Error:
-        """An error at the line of `path`, or of as much of it as the document has."""
+        """Make an error at the line of `path`, or of as much of it as the document has."""
         node, line = self.root, None
         for key in path:
             if node and key in node.children:
@@ -72,7 +72,7 @@ class Document:
         return Error(message, code=code or "invalid_spec", place=place, found=found, fix=fix)
 
     def invalid(self, failure: ValidationError, keys: Iterable[str]) -> Error:
-        """Pydantic's first complaint in our words. Union tags, written `<tag>`, are left out."""
+        """Reword pydantic's first complaint. Union tags, written `<tag>`, are left out."""
         # A misspelt key is also a missing one, and the misspelling is the cause.
         first = min(failure.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         path = [key for key in first["loc"] if not re.fullmatch(r"<\w+>|\[key\]", str(key))]
@@ -86,15 +86,16 @@ class Document:
             fix = _QUOTE if form == "text" else f"write it as {form}"
             return self.error(path, f"{name} should be {form}", fix=fix)
         fix = re.sub("^Value error, ", "", first["msg"]).replace("Input should be", "make it")
-        found = first["input"] if isinstance(first["input"], str) else None
-        return self.error(path, f"{name} is not valid", found=found and found[:80], fix=fix)
+        typed = first["input"] if isinstance(first["input"], str) else None
+        return self.error(path, f"{name} is not valid", found=typed and typed[:80], fix=fix)
 
 
 def load(text: str, place: str) -> Document:
+    """Parse one YAML document. `place` names its file in errors."""
     if len(text) > MOST_CHARACTERS:
         raise _too_large(place)
     try:
-        roots = _Builder(yaml.parse(text, _LOADER), place).documents()
+        roots = _Builder(yaml.parse(text, _LOADER), place).read_documents()
     except yaml.MarkedYAMLError as cause:
         raise _syntax_error(text, place, cause) from None
     except (yaml.YAMLError, UnicodeError):
@@ -145,14 +146,16 @@ class _Builder:
         self.place = place
         self.anchors: dict[str, _Node] = {}
 
-    def documents(self) -> list[_Node]:
-        roots = (self.node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent))
+    def read_documents(self) -> list[_Node]:
+        roots = (
+            self.read_node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent)
+        )
         return [root for root in roots if root.value is not None]
 
     def fail(self, line: int, message: str, fix: str) -> Error:
         return Error(message, code="invalid_spec", place=f"{self.place}, line {line}", fix=fix)
 
-    def node(self, event: Any, depth: int, *, is_key: bool = False) -> _Node:
+    def read_node(self, event: Any, depth: int, *, is_key: bool = False) -> _Node:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
@@ -169,20 +172,24 @@ class _Builder:
             null = not is_key and not event.style and event.value in _NULLS
             node = _Node(None if null else event.value, line, characters=len(event.value))
         else:
-            node = self.collection(line, depth, is_map=isinstance(event, yaml.MappingStartEvent))
+            node = self.read_collection(
+                line, depth, is_map=isinstance(event, yaml.MappingStartEvent)
+            )
         if event.anchor:
             self.anchors[event.anchor] = node
         return node
 
-    def collection(self, line: int, depth: int, *, is_map: bool) -> _Node:
+    def read_collection(self, line: int, depth: int, *, is_map: bool) -> _Node:
         children: dict[Any, _Node] = {}
         merged: dict[Any, _Node] = {}
         values, characters = 1, 0
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            child = self.node(event, depth + 1, is_key=is_map) if depth < MOST_NESTING else None
+            child = (
+                self.read_node(event, depth + 1, is_key=is_map) if depth < MOST_NESTING else None
+            )
             key: Any = len(children)
             if child and is_map:
-                key, child = self.entry(child, children, depth)
+                key, child = self.read_entry(child, children, depth)
             if child:
                 values, characters = values + child.values, characters + child.characters
             if not child or values > MOST_VALUES or characters > MOST_CHARACTERS:
@@ -196,15 +203,15 @@ class _Builder:
         plain = {key: child.value for key, child in children.items()}
         return _Node(plain if is_map else list(plain.values()), line, children, values, characters)
 
-    def entry(self, key: _Node, earlier: Mapping[Any, _Node], depth: int) -> tuple[str, _Node]:
+    def read_entry(self, key: _Node, earlier: Mapping[Any, _Node], depth: int) -> tuple[str, _Node]:
         if not isinstance(key.value, str):
             raise self.fail(key.line, "a key should be text", _QUOTE)
         if key.value in earlier:
             message = f"{key.value!r} is also on line {earlier[key.value].line}"
             raise self.fail(key.line, message, "remove or rename one of them")
-        it = self.node(next(self.events), depth + 1)
-        size = it.characters + key.characters
-        return key.value, _Node(it.value, key.line, it.children, it.values, size)
+        child = self.read_node(next(self.events), depth + 1)
+        size = child.characters + key.characters
+        return key.value, _Node(child.value, key.line, child.children, child.values, size)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -215,15 +222,13 @@ class _Dumper(yaml.SafeDumper):
         if re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", data):
             kind = "float" if "." in data else "int"
             return self.represent_scalar(f"tag:yaml.org,2002:{kind}", data)
+        style = None
         # Only double quotes keep the line breaks that YAML would otherwise fold into "\n".
-        style = (
-            '"'
-            if re.search("[\x85\u2028\u2029]|^[‘“\xa0]", data)
-            else "|"
-            if "\n" in data
-            else None
-        )
-        if style is None and "'" in data and not self.analyze_scalar(data).allow_block_plain:
+        if re.search("[\x85\u2028\u2029]|^[‘“\xa0]", data):
+            style = '"'
+        elif "\n" in data:
+            style = "|"
+        elif "'" in data and not self.analyze_scalar(data).allow_block_plain:
             style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
@@ -247,6 +252,6 @@ def _fits_a_line(parts: Iterable[Any]) -> bool:
 
 
 def dump(data: Mapping[str, Any]) -> str:
-    """Readable YAML that `load` gives back as it was."""
+    """Write readable YAML that `load` gives back as it was."""
     dumper = {"Dumper": _Dumper, "sort_keys": False, "allow_unicode": True, "width": 100}
     return str(yaml.dump(dict(data), **dumper))  # type: ignore[call-overload]

@@ -6,13 +6,14 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
+from shiftmap.core.data_quality import MAX_FAILED_SHARE_IN_SCENARIO, too_many_failed
 from shiftmap.core.options import ALPHA
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
 from shiftmap.report.wording import count, excerpt, percent
 from shiftmap.scenarios.analysis.cells import MapCells, average_by_case, mean
 from shiftmap.scenarios.analysis.flaws import describe_flaws
-from shiftmap.scenarios.analysis.shifts import MOST_UNANSWERED, AxisFindings, find_shifts
+from shiftmap.scenarios.analysis.shifts import AxisFindings, find_shifts
 from shiftmap.scenarios.sections.findings import (
     Accuracy,
     AxisCard,
@@ -93,7 +94,7 @@ def _explain_unusable(cells: MapCells) -> Notice | None:
         notices = (notice for notice in cells.run.info.notices if notice.code == "unfinished")
         return next(notices, Notice("unfinished", f"The run of {label} is unfinished."))
     failed = calls.height - answers.height
-    if failed > MOST_UNANSWERED * calls.height or not calls.height:
+    if too_many_failed(failed, calls.height, MAX_FAILED_SHARE_IN_SCENARIO) or not calls.height:
         return _explain_failures(cells)
     unreadable = cells.first.filter(answer=UNREADABLE)
     if (share := unreadable.height / max(cells.first.height, 1)) > 0.5:

@@ -13,6 +13,7 @@ import polars as pl
 
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
+from shiftmap.report.wording import listing
 from shiftmap.scenarios.spec.parts import Range
 from shiftmap.scenarios.spec.perturb import perturbation_axes
 from shiftmap.scenarios.spec.slots import MapAxis, SlotFamilies, group_into_families, slot_name_of
@@ -237,12 +238,12 @@ def describe_uncombined(prompts: pl.DataFrame, axes: Sequence[MapAxis], fix: str
         if len(counts) < len(first.levels) * len(second.levels):
             apart.append(f"{first.name} with {second.name}")
     if apart:
-        message = f"Not combined: {name_some(apart)}. A flaw that needs both would be missed."
+        message = f"Not combined: {list_briefly(apart)}. A flaw that needs both would be missed."
     elif len(axes) > 2 and asked.drop("item").n_unique() < count_combinations(axes):
         total = asked["item"].n_unique()
         share = "every case" if min(cases) == total else f"at least {min(cases):,} cases"
         message = (
-            f"Not combined: three or more of {name_some([axis.name for axis in axes])} at once. "
+            f"Not combined: three or more of {list_briefly([axis.name for axis in axes])} at once. "
             f"Every pair of their levels is asked, in {share}."
         )
     else:
@@ -255,7 +256,6 @@ def count_combinations(axes: Collection[MapAxis]) -> int:
     return math.prod(len(axis.levels) for axis in axes)
 
 
-def name_some(names: Sequence[str], most: int = 6) -> str:
+def list_briefly(names: Sequence[str]) -> str:
     """List the first few names, and count the rest."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(name[:60] for name in names[:most]) + rest
+    return listing([name[:60] for name in names], 6)

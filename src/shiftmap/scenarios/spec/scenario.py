@@ -5,10 +5,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import (
-    PrivateAttr,
-    ValidationError,
-)
+from pydantic import PrivateAttr, ValidationError
 
 from shiftmap.core import yaml_document as document
 from shiftmap.core.yaml_document import Document

@@ -20,7 +20,7 @@ from shiftmap.scenarios.spec.grid import (
     PairPlan,
     count_combinations,
     describe_uncombined,
-    name_some,
+    list_briefly,
     plan_pairs,
 )
 from shiftmap.scenarios.spec.parts import ScenarioFields
@@ -114,7 +114,7 @@ def _describe_unsent(rows: VariableRows) -> list[Notice]:
         sent = set(np.array(rows.records[name])[shown].tolist())
         if unsent := [label for record, label in enumerate(labels) if record not in sent]:
             parts.append(
-                f"{len(unsent):,} of {len(labels):,} values of {name} ({name_some(unsent)})"
+                f"{len(unsent):,} of {len(labels):,} values of {name} ({list_briefly(unsent)})"
             )
     fix = (
         "Raise `cases`, or leave it out, to send them."
