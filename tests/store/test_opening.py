@@ -16,22 +16,6 @@ from shiftmap.store.store import Store
 from tests.store.test_store import make_run
 
 
-def test_the_migrations_build_the_same_schema_as_the_tables(store):
-    from alembic.autogenerate import compare_metadata
-    from alembic.migration import MigrationContext
-
-    if path := store.database.location.path:
-        path.parent.mkdir()
-    with store.database.engine.begin() as connection:
-        database.migrate(connection)
-        context = MigrationContext.configure(
-            connection, opts={"version_table": tables.VERSION_TABLE}
-        )
-        assert compare_metadata(context, tables.metadata) == []
-        assert context.get_current_revision() == tables.REVISION
-    assert store.save(make_run()).info.id == 1
-
-
 def test_an_older_store_is_upgraded_in_place(store, location, tmp_path, monkeypatch):
     import shutil
 

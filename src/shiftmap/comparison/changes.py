@@ -13,7 +13,7 @@ from shiftmap.comparison.outcomes import Outcomes, Side
 from shiftmap.comparison.result import Contingency, Item, Kind
 from shiftmap.comparison.sections.reasons import EXPECTED_DIFFERS, FLAG_REASONS, only_in
 from shiftmap.core.schema import UNSCORABLE, Flag
-from shiftmap.report.evidence import SIDES, Evidence, tag_facet
+from shiftmap.report.evidence import SIDES, Evidence, describe_context, tag_facet
 from shiftmap.stats.tally import Booleans, Integers
 
 # In the order in which they are shown.
@@ -126,7 +126,7 @@ class Changes:
             labels=[side.run.label for side in self._sides],
             index=index,
             facets=[name for name in index.columns if name not in plain],
-            details=lambda rows: self._details(order[rows.to_numpy()]),
+            details=lambda rows: self._details(order[rows.to_numpy()], with_context=True),
         )
 
     def _first(self, units: Integers, most: int) -> Integers:
@@ -184,8 +184,9 @@ class Changes:
         names = pl.Series([*(flag.value for flag in Flag), None])
         return names.gather(np.nan_to_num(codes, nan=-1).astype(int))
 
-    def _details(self, units: Integers) -> pl.DataFrame:
-        a, b = (_trials(side, units) for side in self._sides)
+    def _details(self, units: Integers, *, with_context: bool = False) -> pl.DataFrame:
+        with_context &= any(side.run.transcripts for side in self._sides)
+        a, b = (_trials(side, units, with_context) for side in self._sides)
         labels = [side.run.label for side in self._sides]
         note = pl.coalesce(
             pl.when(pl.Series(self.outcomes.expected_differs[units])).then(
@@ -195,6 +196,8 @@ class Changes:
             pl.when(a["outputs"].is_null()).then(pl.lit(only_in(labels[1]))),
             *(pl.lit(f"{label}: ") + it["note"] for label, it in ((labels[1], b), (labels[0], a))),
         )
+        if with_context:
+            note = _add_context(note, a["context"], b["context"], labels)
         repeats = ("outputs", "answers", "values", "errors")
         return pl.DataFrame(
             [
@@ -234,7 +237,7 @@ class Changes:
         )
 
 
-def _trials(side: Side, units: Integers) -> pl.DataFrame:
+def _trials(side: Side, units: Integers, with_context: bool) -> pl.DataFrame:
     """One row for each of these units, with its repeats as lists; nulls if it has none."""
     codes, rows = side.groups.codes, units
     if codes is not None:
@@ -243,15 +246,36 @@ def _trials(side: Side, units: Integers) -> pl.DataFrame:
     chosen = pl.Series(rows, dtype=pl.UInt32)
     errors, scores = side.run.trials["error"][chosen], side.scores[chosen]
     trials = side.run.text_at(chosen).hstack([errors, *scores, _notes(errors, scores)])
+    context = [describe_context(side.run, chosen)] if with_context else []
     lists = {"outputs": "output", "answers": "answer", "values": "value", "errors": "error"}
     if codes is None:
         alone = (trials[one].reshape((-1, 1)).arr.to_list().alias(it) for it, one in lists.items())
-        return pl.DataFrame([trials["input"], trials["expected"], trials["note"], *alone])
-    grouped = trials.group_by(pl.Series("unit", codes[rows]), maintain_order=True).agg(
-        pl.col("input", "expected").first(), pl.col("note").min(), **lists
+        return pl.DataFrame([trials["input"], trials["expected"], trials["note"], *context, *alone])
+    grouped = (
+        trials.hstack(context)
+        .group_by(pl.Series("unit", codes[rows]), maintain_order=True)
+        .agg(
+            pl.col("input", "expected").first(),
+            pl.col("note").min(),
+            pl.col("^context$").first(),
+            **lists,
+        )
     )
     places = pl.Series(np.searchsorted(grouped["unit"].to_numpy(), units), dtype=pl.UInt32)
     return grouped[places.scatter(np.flatnonzero(side.groups.sizes[units] == 0), None)]
+
+
+def _add_context(note: pl.Expr, a: pl.Series, b: pl.Series, labels: Sequence[str]) -> pl.Expr:
+    """Follow a note with the messages before the input: once, or for each side if they differ."""
+    alike = pl.when(a.eq_missing(b))
+    both = pl.concat_str(
+        note,
+        alike.then(a).otherwise(f"{labels[0]}:\n" + a),
+        alike.then(None).otherwise(f"{labels[1]}:\n" + b),
+        separator="\n",
+        ignore_nulls=True,
+    )
+    return both.replace("", None)
 
 
 def _notes(errors: pl.Series, scores: pl.DataFrame) -> pl.Series:

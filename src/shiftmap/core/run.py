@@ -10,8 +10,9 @@ from typing import Any, Literal, Protocol
 
 import polars as pl
 
+from shiftmap.core.messages import Message, list_messages
 from shiftmap.core.parallel import FEWEST_ROWS_FOR_A_THREAD
-from shiftmap.core.schema import TEXT, TRIALS, tag_names, with_missing
+from shiftmap.core.schema import KEY, TEXT, TRANSCRIPT, TRIALS, tag_names, with_missing
 
 RunKind = Literal["imported", "dataset", "scenario", "evaluation"]
 # "running" is also what a killed run stays; "stopped_early" ended on purpose, at a verdict.
@@ -82,6 +83,13 @@ class TextOnDisk(Protocol):
     def at(self, rows: pl.Series) -> pl.DataFrame: ...
 
 
+class TranscriptSource(Protocol):
+    """Where a run's `TRANSCRIPT` columns stay until they are needed."""
+
+    def read(self, keys: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+        """Give the named columns of the trials with these `KEY`s, in the same order."""
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """Trials (`schema.TRIALS` and tags) and, for each scorer, a frame of `schema.SCORES`.
@@ -95,6 +103,7 @@ class Run:
     text: TextOnDisk | None = None
     # What scoring noted of text on disk, so that analysis need not read the file again.
     noted: pl.DataFrame | None = None
+    transcripts: TranscriptSource | None = None  # None when every trial is plain text
 
     @property
     def label(self) -> str:
@@ -132,12 +141,26 @@ class Run:
             found = self.text.at(rows)
         return with_missing(found, TRIALS, *TEXT).select(TEXT)
 
+    def transcript_at(self, rows: pl.Series, *names: str) -> pl.DataFrame:
+        """Read the `TRANSCRIPT` columns (all, or the named ones) of these row numbers."""
+        names = names or tuple(TRANSCRIPT)
+        if self.transcripts is None:
+            return with_missing(self.trials[rows], TRANSCRIPT).select(names)
+        return self.transcripts.read(self.trials.select(KEY)[rows], names)
+
+    def conversations(self, rows: Sequence[int] | pl.Series) -> list[list[Message]]:
+        """Read all the messages of these row numbers, from the system prompt to the reply."""
+        rows = pl.Series(rows, dtype=pl.UInt32)
+        trials = self.text_at(rows).hstack(self.transcript_at(rows))
+        return [list_messages(trial) for trial in trials.iter_rows(named=True)]
+
     def where(self, chosen: pl.Series) -> "Run":
         """The trials of a mask, with their scores."""
         trials = self.trials.filter(chosen)
         if self.text is not None:
             trials = trials.hstack(self.text.at(chosen.arg_true()))
-        return Run(self.info, trials, {name: it.filter(chosen) for name, it in self.scores.items()})
+        scores = {name: frame.filter(chosen) for name, frame in self.scores.items()}
+        return Run(self.info, trials, scores, transcripts=self.transcripts)
 
     def with_notices(self, *notices: Notice) -> "Run":
         return replace(self, info=replace(self.info, notices=(*self.info.notices, *notices)))

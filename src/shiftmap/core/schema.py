@@ -31,6 +31,11 @@ TRIALS = pl.Schema(
 REQUIRED = (*KEY, "error")
 TEXT = ("input", "expected", "output")
 
+# What was sent before `input`: the system prompt, and the earlier turns as a JSON list of messages.
+CONTEXT = ("system", "history")
+# The rest of a trial's conversation, which is read only on demand. `parts` is the reply's, as JSON.
+TRANSCRIPT = pl.Schema(dict.fromkeys((*CONTEXT, "parts"), pl.String()))
+
 
 class Flag(StrEnum):
     """Why a score is more than plainly right or wrong."""

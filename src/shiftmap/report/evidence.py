@@ -1,13 +1,20 @@
 """The rows behind a result: one shape for `--items`, the item browser and MCP's paging."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
 
-from shiftmap.core.schema import tag_column
+from shiftmap.core.errors import Error
+from shiftmap.core.messages import list_messages
+from shiftmap.core.run import Run
+from shiftmap.core.schema import CONTEXT, tag_column
 
 SIDES = ("a", "b")
+
+# Repeated in full beside every item, a long system prompt would crowd the answers out of a report.
+_LONGEST_SHARED_SYSTEM = 300
 
 _OWN_COLUMNS = {
     *("id", "variant", "version", "delta", "change", "kind", "outcome", "failed", "ambiguous"),
@@ -23,6 +30,26 @@ _OWN_COLUMNS = {
 def tag_facet(tag: str) -> str:
     """A tag's column in the evidence: its own name, unless one of ours has that."""
     return tag_column(tag) if tag in _OWN_COLUMNS else tag
+
+
+def describe_context(run: Run, rows: pl.Series) -> pl.Series:
+    """Write out what these trials sent before their input, a message to a line.
+
+    A system prompt that was given for the whole run, with `--system`, is left out.
+    """
+    if run.transcripts:
+        with suppress(Error):  # a report outlives its store, and its figures need none of this
+            context = run.transcript_at(rows, *CONTEXT)
+            system = context["system"].replace(run.info.system or "", None)
+            shared = system[0] if len(system) > 1 and system.n_unique() == 1 else None
+            if shared and len(shared) > _LONGEST_SHARED_SYSTEM:
+                system = system.str.head(_LONGEST_SHARED_SYSTEM) + " […]"
+            notes = (
+                "\n".join(f"{turn['role']}: {turn['content']}" for turn in list_messages(trial))
+                for trial in context.with_columns(system).iter_rows(named=True)
+            )
+            return pl.Series("context", [note or None for note in notes], pl.String)
+    return pl.repeat(None, len(rows), dtype=pl.String, eager=True).alias("context")
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.core.messages import Message
+from shiftmap.core.messages import Message, encode_parts
 from shiftmap.core.schema import KEY
 from shiftmap.core.target import Reply, Request
 
@@ -42,6 +42,7 @@ class Outcome:
             "input_tokens": reply and reply.input_tokens,
             "output_tokens": reply and reply.output_tokens,
             "cost": reply and reply.cost,
+            "parts": encode_parts(reply.parts) if reply and reply.parts else None,
         }
 
 

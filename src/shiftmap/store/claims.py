@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, case, select
 from shiftmap.core.run import Provenance, RunStatus
 from shiftmap.core.schema import KEY
 from shiftmap.store import rows, tables
-from shiftmap.store.database import Row
+from shiftmap.store.database import StoreRow, upsert
 from shiftmap.store.locks import locks_for
 from shiftmap.store.store import Store
 
@@ -87,10 +87,9 @@ class Claims:
     def keep_snapshot(self, run_id: int, snapshot: Mapping[str, Any] | None) -> None:
         """Record the files behind a run's answers, or with None forget them."""
         with self.store.database.writing() as connection:
-            settings = connection.scalar(select(_runs.settings).where(_runs.id == run_id))
-            settings = {key: value for key, value in settings.items() if key != rows.SNAPSHOT_KEY}
-            added = {rows.SNAPSHOT_KEY: snapshot} if snapshot else {}
-            self._update(connection, run_id, settings=settings | added)
+            connection.execute(tables.snapshots.delete().filter_by(run_id=run_id))
+            if snapshot:
+                upsert(connection, tables.snapshots, [{"run_id": run_id, "snapshot": snapshot}])
 
     def asked(self, run_id: int) -> pl.DataFrame:
         """The position, key and error of each trial so far."""
@@ -189,7 +188,7 @@ class Claims:
         """The finished side of a command whose other side is being resumed."""
         where = (_runs.command == command) & (_runs.status == "finished") & _runs.id.not_in(spared)
         for row in _find_same(connection, wanted, where) if wanted.may_resume else ():
-            run = EarlierRun(row["id"], _describe_changes(row, wanted), _get_snapshot(row))
+            run = EarlierRun(row["id"], _describe_changes(row, wanted), row["snapshot"])
             if (at_any_age or not run.objection) and self._take(run.run_id):
                 return run
         return None
@@ -230,40 +229,38 @@ class Claims:
         connection.execute(tables.runs.update().where(_runs.id == run_id).values(**values))
 
 
-def _find_same(connection: Connection, wanted: Wanted, where: ColumnElement[bool]) -> list[Row]:
+def _find_same(
+    connection: Connection, wanted: Wanted, where: ColumnElement[bool]
+) -> list[StoreRow]:
     """Find the runs that asked the same as is wanted, of any state of the user's code."""
     info = wanted.info
     same = _runs.fingerprint == info.fingerprint
     if wanted.request:
         same |= _runs.target == info.target
-    query = select(tables.runs).where(where, same).order_by(_runs.id.desc())
+    query = select(tables.runs, tables.snapshots.c.snapshot).outerjoin(tables.snapshots)
+    query = query.where(where, same).order_by(_runs.id.desc())
     return [
         dict(row)
         for row in connection.execute(query).mappings().all()
         if row["fingerprint"] == info.fingerprint
-        or (_get_snapshot(row) or {}).get("request") == wanted.request
+        or (row["snapshot"] or {}).get("request") == wanted.request
     ]
 
 
-def _get_snapshot(row: Mapping[Any, Any]) -> Mapping[str, Any] | None:
-    snapshot: Mapping[str, Any] | None = row["settings"].get(rows.SNAPSHOT_KEY)
-    return snapshot
-
-
-def _examine(row: Row, wanted: Wanted) -> EarlierRun:
+def _examine(row: StoreRow, wanted: Wanted) -> EarlierRun:
     objection = _describe_changes(row, wanted)
     if objection is None and row["status"] == "finished":
         if row["git_commit"] != wanted.info.commit:
             objection = "the git commit has changed"
         elif row["finished_at"] <= datetime.now(UTC) - RETRY_WITHIN:
             objection = f"it ended over {RETRY_WITHIN / timedelta(hours=1):g} hours ago"
-    return EarlierRun(row["id"], objection, _get_snapshot(row))
+    return EarlierRun(row["id"], objection, row["snapshot"])
 
 
-def _describe_changes(row: Row, wanted: Wanted) -> str | None:
+def _describe_changes(row: StoreRow, wanted: Wanted) -> str | None:
     if wanted.list_changes is None:
         return None
-    snapshot = _get_snapshot(row)
+    snapshot = row["snapshot"]
     if snapshot is None:
         return "it has no record of the code that answered"
     if names := wanted.list_changes(snapshot):

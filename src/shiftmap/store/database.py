@@ -1,6 +1,7 @@
 """Opening, creating and upgrading the database, and the transactions that all SQL runs in."""
 
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from polars.exceptions import PolarsError
 from sqlalchemy import Connection, Engine, Table, create_engine, func, inspect, select
@@ -26,16 +27,21 @@ LOCK_SPACE = 0x73686674
 CHECK_FOR = 0.3
 MIGRATIONS = Path(__file__).with_name("migrations")
 
-Row = Mapping[str, Any]
+StoreRow = Mapping[str, Any]
+
+# Ids in one statement: both databases limit its parameters.
+_IDS_AT_ONCE = 500
+_Id = TypeVar("_Id")
+# Alembic keeps the migration under way in a global.
+_MIGRATING = threading.Lock()
 
 
 class Database:
-    """Nothing is touched until it is first used, and only a write creates it."""
+    """A store's SQL database. Nothing is touched until it is used, and only a write creates it."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self._current = False
-        self._checked = False
+        self._is_readable = self._is_writable = False
 
     @cached_property
     def engine(self) -> Engine:
@@ -47,8 +53,9 @@ class Database:
             import_extra("psycopg", extra="postgres", needed_for="a PostgreSQL store")
             # By default a server that has vanished is waited on for hours.
             limits = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
-            given = self.location.url.query
-            options["connect_args"] = {key: it for key, it in limits.items() if key not in given}
+            options["connect_args"] = {
+                key: limit for key, limit in limits.items() if key not in self.location.url.query
+            }
             options["pool_pre_ping"] = True
         engine = create_engine(self.location.url, **options)
         weakref.finalize(self, engine.dispose)
@@ -59,20 +66,21 @@ class Database:
             self.engine.dispose()
 
     def exists(self) -> bool:
-        if self._current:
+        """Say whether there is a store to read, upgrading one that is too old to be read."""
+        if self._is_readable:
             return True
         if self.location.path and not self.location.path.exists():
             return False
         with self.reading() as connection:
-            revision = self._revision(connection)
-        if revision is not None and revision != tables.REVISION:
-            self._bring_up_to_date()
-        self._current = revision is not None
-        return self._current
+            revision = self._read_revision(connection)
+        if revision not in (None, tables.FIRST_REVISION, tables.REVISION):
+            self._prepare_to_write(is_new=False)
+        self._is_readable = revision is not None
+        return self._is_readable
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """One consistent view of a database that `exists`."""
+        """Open one consistent view of a database that `exists`."""
         with self.explaining(), self.decoding(), self.engine.connect() as connection:
             sqlite = self.location.path is not None
             connection.exec_driver_sql(
@@ -82,11 +90,9 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        if not self.exists():
-            self._bring_up_to_date()
-            self._current = True
-        if self.location.path and not self._checked:
-            self._check_file()
+        """Open a transaction, first creating, checking or upgrading the store as it needs."""
+        if not self._is_writable:
+            self._prepare_to_write(is_new=not self.exists())
         with self._transaction() as connection:
             yield connection
 
@@ -106,7 +112,7 @@ class Database:
             raise self._damaged(f"a stored value cannot be read ({cause})") from None
 
     def _check_file(self) -> None:
-        """Writing to a damaged file can destroy more of it, and paid answers could not be kept."""
+        """Refuse a damaged file: a write could destroy more, and paid answers would be lost."""
         deadline = time.monotonic() + CHECK_FOR
         with self.reading() as connection:
             driver = connection.connection.driver_connection
@@ -122,9 +128,6 @@ class Database:
                 driver.set_progress_handler(None, 0)
             if finding != "ok":
                 raise self._damaged(finding.splitlines()[-1])
-            for table in tables.metadata.sorted_tables:  # a table or a column may be missing
-                connection.execute(select(table).limit(0))
-        self._checked = True
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -158,8 +161,8 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    def _revision(self, connection: Connection) -> str | None:
-        """None for a database that is free to become a store."""
+    def _read_revision(self, connection: Connection) -> str | None:
+        """Give the schema's revision, or None for a database that is free to become a store."""
         names = set(inspect(connection).get_table_names())
         if tables.VERSION_TABLE not in names:
             # A server's database may be shared with other programs; a file is ours or not.
@@ -181,21 +184,27 @@ class Database:
             raise self._damaged(f"there is no schema revision {revision!r}")
         return revision
 
-    def _bring_up_to_date(self) -> None:
-        if self.location.path:
+    def _prepare_to_write(self, *, is_new: bool) -> None:
+        """Create or upgrade the schema in one transaction, which a failure or a kill undoes."""
+        if self.location.path and is_new:
             with self.explaining():
                 self._create_file(self.location.path)
+        elif self.location.path:
+            self._check_file()
         with self._transaction() as connection:
             if not self.location.path:
                 connection.execute(select(func.pg_advisory_xact_lock(LOCK_SPACE, 0)))
             # Read again under the lock: another process may have got here first.
-            revision = self._revision(connection)
+            revision = self._read_revision(connection)
             if revision is None:
                 tables.metadata.create_all(connection, checkfirst=False)
                 tables.version.create(connection)
                 connection.execute(tables.version.insert().values(version_num=tables.REVISION))
             elif revision != tables.REVISION:
                 migrate(connection)
+            for table in tables.metadata.sorted_tables:  # a table or a column may be missing
+                connection.execute(select(table).limit(0))
+        self._is_readable = self._is_writable = True
 
     def _create_file(self, path: Path) -> None:
         folder = path.parent
@@ -235,16 +244,23 @@ class Database:
 
 
 def migrate(connection: Connection) -> None:
+    """Run the migrations that the store lacks, inside the caller's transaction."""
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _MIGRATING:
+        command.upgrade(config, "head")
+
+
+def split_ids(ids: Sequence[_Id]) -> list[Sequence[_Id]]:
+    """Split ids into lists that each fit one statement."""
+    return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
 
 
 def upsert(
-    connection: Connection, table: Table, rows: Sequence[Row], *, replace_where: Any = None
+    connection: Connection, table: Table, rows: Sequence[StoreRow], *, replace_where: Any = None
 ) -> None:
     """Insert rows. One whose key is taken replaces the old row only where the condition holds.
 
@@ -256,7 +272,7 @@ def upsert(
     if replace_where is None:
         statement = insert.on_conflict_do_nothing()
     else:
-        values = {it.name: insert.excluded[it.name] for it in table.c if not it.primary_key}
+        values = {column.name: column for column in insert.excluded if not column.primary_key}
         statement = insert.on_conflict_do_update(
             index_elements=list(table.primary_key), set_=values, where=replace_where
         )

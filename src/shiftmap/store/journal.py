@@ -8,7 +8,7 @@ from collections.abc import Callable
 from shiftmap.core.errors import Error
 from shiftmap.store import rows
 from shiftmap.store.claims import Claims
-from shiftmap.store.database import Row
+from shiftmap.store.database import StoreRow
 
 # Seconds between writes. With the write itself, this is what `kill -9` can lose.
 INTERVAL = 0.05
@@ -25,7 +25,7 @@ class Journal:
         self._before_write = before_write
         self._claims = claims
         self._database = claims.store.database
-        self._waiting: deque[tuple[float, Row]] = deque()
+        self._waiting: deque[tuple[float, StoreRow]] = deque()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_writing, name="shiftmap-journal")
         self.failure: Exception | None = None
@@ -40,7 +40,7 @@ class Journal:
         if self.failure:
             raise self.failure
 
-    def add(self, trial: Row) -> None:
+    def add(self, trial: StoreRow) -> None:
         self._waiting.append((time.monotonic(), trial))
 
     @property

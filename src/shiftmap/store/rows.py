@@ -21,13 +21,11 @@ from shiftmap.core.schema import (
     with_missing,
 )
 from shiftmap.store import tables
-from shiftmap.store.database import Row, upsert
+from shiftmap.store.database import Database, StoreRow, upsert
+from shiftmap.store.transcripts import find_transcripts, write_transcripts
 
 # Rows become Python objects on their way to the driver, so only this many do at a time.
 CHUNK_ROWS = 10_000
-
-# The key in `runs.settings` for the hashes of the user's files. It is no setting of the run.
-SNAPSHOT_KEY = "_snapshot"
 
 _POSITION = {"position": pl.Int64()}
 _SAME_NAME = [field.name for field in fields(Provenance) if field.name in tables.runs.c]
@@ -59,7 +57,6 @@ def provenance(row: Mapping[Any, Any]) -> Provenance:
     given |= {
         "project": row["project"] or None,
         "commit": row["git_commit"],
-        "settings": {key: value for key, value in row["settings"].items() if key != SNAPSHOT_KEY},
         "slice_by": tuple(row["slice_by"]),
         "notices": tuple(Notice(**notice) for notice in row["notices"]),
     }
@@ -70,8 +67,11 @@ def provenance(row: Mapping[Any, Any]) -> Provenance:
     return msgspec.convert(given, Provenance)  # SQLite does not hold a column to its type
 
 
-def write_trials(connection: Connection, rows: Sequence[Row]) -> None:
-    """Rows have `run_id`, `position`, all of `TRIALS`, and tags. An answer is never replaced."""
+def write_trials(connection: Connection, rows: Sequence[StoreRow]) -> None:
+    """Store trials, never replacing an answer.
+
+    Each row has `run_id`, `position`, all of `TRIALS`, and any tags and `TRANSCRIPT` columns.
+    """
     upsert(connection, tables.trials, rows, replace_where=tables.trials.c.error.is_not(None))
     tags = [
         {
@@ -85,6 +85,7 @@ def write_trials(connection: Connection, rows: Sequence[Row]) -> None:
         if column.startswith(TAG_PREFIX) and value is not None
     ]
     upsert(connection, tables.tags, tags)
+    write_transcripts(connection, rows)
 
 
 def write_run(connection: Connection, run_id: int, run: Run) -> None:
@@ -94,6 +95,8 @@ def write_run(connection: Connection, run_id: int, run: Run) -> None:
         whole = whole.cast({tag_column(name): pl.String for name in run.tags})
         whole = whole.with_columns(run_id=run_id)
         for chunk in whole.iter_slices(CHUNK_ROWS):
+            if run.transcripts:
+                chunk = chunk.with_columns(run.transcript_at(chunk["position"]))
             write_trials(connection, chunk.to_dicts())
         start += batch.height
 
@@ -134,8 +137,8 @@ def read_scores(connection: Connection, scorer_id: int | None) -> pl.DataFrame:
     return _frame(connection, tables.scores, SCORES, tables.scores.c.scorer_id == scorer_id)
 
 
-def read_run(connection: Connection, row: Mapping[Any, Any], *, scored: bool = True) -> Run:
-    """With the newest scores of each name, among those that cover every answer."""
+def read_run(database: Database, connection: Connection, row: StoreRow, scored: bool) -> Run:
+    """Read a run with the newest scores of each name, among those that cover every answer."""
     info, tags, scorers = provenance(row), tables.tags.c, tables.scorers.c
     trials = read_trials(connection, row["id"], list(TRIALS))
     for name in row["tag_names"]:
@@ -153,7 +156,8 @@ def read_run(connection: Connection, row: Mapping[Any, Any], *, scored: bool = T
         trials = trials.drop(name for name in optional if trials[name].is_null().all())
     if info.scorer not in scores:
         info = replace(info, scorer=None)
-    return Run(info, trials.drop("position"), scores)
+    transcripts = find_transcripts(database, connection, row["id"])
+    return Run(info, trials.drop("position"), scores, transcripts=transcripts)
 
 
 def _beside(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:

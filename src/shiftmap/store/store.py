@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import polars as pl
 from sqlalchemy import Connection, Executable, func, select, true
@@ -15,18 +15,16 @@ from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance, Run, RunKind, RunStatus, ScorerKey
 from shiftmap.core.schema import KEY, SCORES
 from shiftmap.store import rows, tables
-from shiftmap.store.database import Database, upsert
+from shiftmap.store.database import Database, split_ids, upsert
 from shiftmap.store.location import locate
 from shiftmap.store.locks import locks_for
+from shiftmap.store.transcripts import find_transcripts
 
 __all__ = ["DEFAULT_PIN", "Pin", "Store", "StoreLike", "Tally", "open_store"]
 
 DEFAULT_PIN = "baseline"
 LARGEST_ID = 2**31 - 1
-# Ids in one statement: both databases limit its parameters.
-_IDS_AT_ONCE = 500
 
-_Id = TypeVar("_Id")
 _runs, _pins = tables.runs.c, tables.pins.c
 
 
@@ -92,13 +90,16 @@ class Store:
             for name, scores in run.scores.items():
                 scorer = ScorerKey(name, (definitions or {}).get(name, ""))
                 rows.write_scores(connection, run_id, scorer, run.trials, scores)
-            return replace(run, info=rows.provenance(self._row(connection, run_id)))
+            info = rows.provenance(self._row(connection, run_id))
+            return replace(
+                run, info=info, transcripts=find_transcripts(self.database, connection, run_id)
+            )
 
     def load(self, run_id: int, *, scored: bool = True) -> Run:
         if not self.exists():
             raise self._no_run(run_id)
         with self.database.reading() as connection:
-            return rows.read_run(connection, self._row(connection, run_id), scored=scored)
+            return rows.read_run(self.database, connection, self._row(connection, run_id), scored)
 
     def find(
         self,
@@ -144,7 +145,7 @@ class Store:
     def tallies(self, run_ids: Sequence[int]) -> dict[int, Tally]:
         trials, scorers, scores = tables.trials.c, tables.scorers.c, tables.scores.c
         tallies = dict.fromkeys(run_ids, Tally())
-        for ids in in_parts(run_ids):
+        for ids in split_ids(run_ids):
             sums = func.count(), func.count(trials.error), func.count(trials.cost)
             counts = select(trials.run_id, *sums, func.sum(trials.cost))
             for row in self.query(counts.where(trials.run_id.in_(ids)).group_by(trials.run_id)):
@@ -207,7 +208,7 @@ class Store:
         query = select(tables.judgements)
         return {
             row["digest"]: row["value"]
-            for some in in_parts(digests)
+            for some in split_ids(digests)
             for row in self.query(query.where(tables.judgements.c.digest.in_(some)))
         }
 
@@ -264,7 +265,7 @@ class Store:
         unpinned = tables.runs.delete().where(_runs.id.not_in(select(_pins.run_id)))
         with closing(locks_for(self.database)) as locks:
             with self.database.writing() as connection:
-                for ids in in_parts(list(run_ids)):
+                for ids in split_ids(list(run_ids)):
                     resumable = select(_runs.id).where(_runs.id.in_(ids), _runs.resumable)
                     live = set(connection.scalars(resumable))
                     locked |= set(filter(locks.take, live))
@@ -307,5 +308,4 @@ def open_store(store: StoreLike) -> Store:
     return store if isinstance(store, Store) else Store(store)
 
 
-def in_parts(ids: Sequence[_Id]) -> list[Sequence[_Id]]:
-    return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
+in_parts = split_ids  # RENAMED

@@ -23,7 +23,10 @@ from sqlalchemy import (
 )
 
 # The newest file in migrations/versions. A test holds these tables equal to what they build.
-REVISION = "0001"
+REVISION = "0002"
+# A store of this revision lacks only `transcripts`, `texts` and `snapshots`, so reading it
+# needs no upgrade.
+FIRST_REVISION = "0001"
 VERSION_TABLE = "shiftmap_version"
 
 # Unicode sets this code point aside for a program's own use.
@@ -130,6 +133,28 @@ tags = Table(
     Column("position", Integer, primary_key=True),
     Column("value", AnyText, nullable=False),
     sqlite_with_rowid=False,
+)
+
+transcripts = Table(
+    "transcripts",
+    metadata,
+    _run_id(primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("system", Text),  # this and `history` are digests in `texts`
+    Column("history", Text),
+    Column("parts", AnyText),
+)
+
+texts = Table(
+    "texts",
+    metadata,
+    _run_id(primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("text", AnyText, nullable=False),
+)
+
+snapshots = Table(
+    "snapshots", metadata, _run_id(primary_key=True), Column("snapshot", JSON, nullable=False)
 )
 
 scorers = Table(
