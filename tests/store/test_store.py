@@ -47,7 +47,7 @@ def test_a_run_comes_back_as_it_was_saved(store):
         settings={"temperature": 0.5, "extra": {"stop": ["\0", "é"]}},
         prompt="Q: {input}",
         system="Be brief.",
-        spec="name: x",
+        spec='{"name": "x"}',
         commit="abc",
         scorer="auto",
         slice_by=("topic",),

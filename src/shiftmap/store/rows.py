@@ -60,9 +60,7 @@ def provenance(row: Mapping[Any, Any]) -> Provenance:
         "slice_by": tuple(row["slice_by"]),
         "notices": tuple(Notice(**notice) for notice in row["notices"]),
     }
-    if row["kind"] == "dataset" and (row["spec"] or "").startswith(
-        "{"
-    ):  # how it was tested for stopping early
+    if row["kind"] == "dataset" and row["spec"]:  # how it was tested for stopping early
         msgspec.json.decode(row["spec"])
     return msgspec.convert(given, Provenance)  # SQLite does not hold a column to its type
 
