@@ -35,13 +35,15 @@ def evidence(outputs_a, outputs_b, *, ids=None, answers=None, inputs=None, **fac
     )
     columns = {"input": inputs or ["question"] * size, "input_b": None, "expected": "42"}
     for side, outputs, value in (("a", outputs_a, 1.0), ("b", outputs_b, 0.0)):
-        repeats = [it if isinstance(it, list) else [it] for it in outputs]
+        repeats = [output if isinstance(output, list) else [output] for output in outputs]
         read = answers or [None] * size
         columns |= {
             f"outputs_{side}": repeats,
-            f"answers_{side}": [[one] * len(it) for one, it in zip(read, repeats, strict=True)],
-            f"values_{side}": [[value] * len(it) for it in repeats],
-            f"errors_{side}": [[None] * len(it) for it in repeats],
+            f"answers_{side}": [
+                [answer] * len(texts) for answer, texts in zip(read, repeats, strict=True)
+            ],
+            f"values_{side}": [[value] * len(texts) for texts in repeats],
+            f"errors_{side}": [[None] * len(texts) for texts in repeats],
         }
     details = pl.DataFrame({**columns, "note": None})
     return Evidence(["old", "new"], index, list(facets), lambda rows: details[rows])

@@ -11,7 +11,7 @@ import pytest
 from shiftmap.report.blocks import Axis, Chart, Headline, Mark, Note, Series
 from shiftmap.report.render.html import static_text, to_html, to_inline_html
 from shiftmap.report.render.items import write_items
-from shiftmap.report.render.packing import Room
+from shiftmap.report.render.packing import PageRoom
 from tests.browser import settled
 from tests.html.samples import HOSTILE, every_block, evidence, hard_charts
 
@@ -92,7 +92,7 @@ def test_the_keyboard_alone_drills_down_steps_across_pages_and_returns(show):
 
 
 def test_going_back_shows_the_view_before(show):
-    notes = [Note(it, link={"parity": [it]}) for it in ("odd", "even")]
+    notes = [Note(parity, link={"parity": [parity]}) for parity in ("odd", "even")]
     page = show(page_of(numbered(), *notes))
     for link in page.get_by_role("link", name="See the items").all():
         link.click()
@@ -141,7 +141,7 @@ def test_the_answer_is_found_as_it_was_written(marking):
     ]
     for answer, wanted in cases:
         text = re.sub("[«»]", "", wanted)
-        found = marking.evaluate("it => answerRange(...it)", [text, answer])
+        found = marking.evaluate("pair => answerRange(...pair)", [text, answer])
         start, end = found or (0, 0)
         assert (f"{text[:start]}«{text[start:end]}»{text[end:]}" if found else text) == wanted
 
@@ -157,7 +157,7 @@ def test_a_diff_keeps_a_longest_common_subsequence(marking):
 
     seeded = random.Random(1)
     pairs = [[seeded.choices("abc", k=seeded.randrange(12)) for _ in "ab"] for _ in range(500)]
-    edits = marking.evaluate("pairs => pairs.map(it => shortestEdit(...it))", pairs)
+    edits = marking.evaluate("pairs => pairs.map(pair => shortestEdit(...pair))", pairs)
     for pair, edit in zip(pairs, edits, strict=True):
         a, b = (
             [it for at, it in enumerate(side) if at not in gone]
@@ -204,7 +204,7 @@ def test_the_download_holds_what_the_items_option_writes(show):
 
 
 def test_a_shortened_page_counts_what_it_does_not_list(show):
-    page = show(page_of(numbered(3000), room=Room(400, 100_000)), "#items?f.parity=odd")
+    page = show(page_of(numbered(3000), room=PageRoom(400, 100_000)), "#items?f.parity=odd")
     status = page.get_by_role("status").inner_text()
     listed = re.fullmatch(r"1,500 of 3,000 items; (\d+) of them are listed here", status)[1]
     assert len(downloaded(page)) == int(listed)
@@ -237,9 +237,13 @@ def test_every_kind_of_chart_drills_down_and_fits_a_phone(show):
 
 def test_every_control_has_a_name_and_text_can_be_read_in_both_themes(show):
     def luminance(colour):
-        parts = [int(it) / 255 for it in re.findall(r"\d+", colour)]
-        linear = [it / 12.92 if it <= 0.04045 else ((it + 0.055) / 1.055) ** 2.4 for it in parts]
-        return sum(it * weight for it, weight in zip(linear, (0.2126, 0.7152, 0.0722), strict=True))
+        parts = [int(part) / 255 for part in re.findall(r"\d+", colour)]
+        linear = [
+            part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in parts
+        ]
+        return sum(
+            part * weight for part, weight in zip(linear, (0.2126, 0.7152, 0.0722), strict=True)
+        )
 
     page = show(page_of(numbered(), *hard_charts({})))
     nameless = r"- (?:button|link|searchbox|combobox|checkbox|listbox)(?: \[|:|$)"
@@ -255,7 +259,7 @@ def test_every_control_has_a_name_and_text_can_be_read_in_both_themes(show):
     for dark in (False, True):
         assert (luminance(page.evaluate(resolve, "page")) < 0.5) == dark
         for pair in pairs:
-            low, high = sorted(luminance(page.evaluate(resolve, it)) for it in pair)
+            low, high = sorted(luminance(page.evaluate(resolve, token)) for token in pair)
             assert (high + 0.05) / (low + 0.05) >= 4.5, pair  # WCAG 2, level AA
         page.get_by_role("button", name="Switch theme").click()
 
@@ -265,7 +269,9 @@ def test_a_phone_shows_the_whole_label_of_a_rule_at_the_edge(tab):
     chart = Chart("intervals", "", axis, [Series("", [Mark("B", -60, "-60")])])
     tab.page.set_viewport_size({"width": 360, "height": 640})
     tab.page.set_content(to_html([chart], None))
-    label, room = (tab.page.locator(it).last.bounding_box() for it in (".rules text", ".scroller"))
+    label, room = (
+        tab.page.locator(css).last.bounding_box() for css in (".rules text", ".scroller")
+    )
     assert label["x"] + label["width"] <= room["x"] + room["width"]
 
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from shiftmap.report.blocks import NOT_PAGE, Axis, Headline, Key, Note
 from shiftmap.report.render import plots
 from shiftmap.report.render.html import file_policy, report_body, to_html, to_inline_html
-from shiftmap.report.render.packing import NOTEBOOK_ROOM, Room, pack
+from shiftmap.report.render.packing import NOTEBOOK_ROOM, PageRoom, pack
 from tests.html.samples import HOSTILE, chart, every_block, evidence
 
 
@@ -46,8 +46,8 @@ def contents(packed):
     """The index's head, its columns as lists, and the text of each listed row that has any."""
     (head, *columns), places = map(unpacked, packed.index.split())
     cells = {
-        it["name"]: it.get("cells") or [it["values"][code] for code in it["codes"]]
-        for it in columns
+        column["name"]: column.get("cells") or [column["values"][code] for code in column["codes"]]
+        for column in columns
     }
     texts = [row for chunk in packed.chunks for row in unpacked(chunk)]
     return head, cells, dict(zip(places["rows"], texts, strict=True))
@@ -112,14 +112,14 @@ def test_packed_text_is_exactly_the_evidence(outputs):
     packed = pack(evidence(outputs, outputs[::-1], part=outputs), Key(), NOTEBOOK_ROOM)
     _, cells, texts = contents(packed)
     assert cells["part"] == outputs
-    assert [texts[row]["outputs_a"] for row in range(len(outputs))] == [[it] for it in outputs]
+    assert [texts[row]["outputs_a"] for row in range(len(outputs))] == [[text] for text in outputs]
     assert packed.omissions == []
 
 
 def test_what_does_not_fit_is_named_and_a_rare_group_keeps_its_examples():
     change = ["regression"] * 3000 + ["unchanged"] * 2990 + ["rare"] * 10
     outputs = noise(6000, 200)
-    packed = pack(evidence(outputs, outputs, change=change), Key(), Room(2500, 200_000))
+    packed = pack(evidence(outputs, outputs, change=change), Key(), PageRoom(2500, 200_000))
     head, cells, texts = contents(packed)
 
     assert len(packed.index) + sum(map(len, packed.chunks)) <= 200_000
@@ -137,7 +137,7 @@ def test_what_does_not_fit_is_named_and_a_rare_group_keeps_its_examples():
 
 def test_an_index_too_heavy_for_the_room_is_shortened():
     found = evidence(["a"] * 500, ["b"] * 500, part=noise(500, 1000))
-    packed = pack(found, Key(), Room(500, 100_000))
+    packed = pack(found, Key(), PageRoom(500, 100_000))
     assert len(packed.index) + sum(map(len, packed.chunks)) <= 100_000
     assert "of the 500 items" in packed.omissions[0]
 
@@ -151,7 +151,7 @@ def test_a_huge_output_keeps_both_ends_and_says_what_is_gone():
 
 def test_column_names_are_never_patterns():
     found = evidence(["a"] * 2100, ["b"] * 2100, **{"*": "x", "^i.*$": "y"})
-    head, cells, _ = contents(pack(found, Key(), Room(50, 100_000)))
+    head, cells, _ = contents(pack(found, Key(), PageRoom(50, 100_000)))
     assert (cells["*"][-1], cells["^i.*$"][-1], head["standIns"]) == ("x", "y", [2050])
 
 
@@ -169,6 +169,6 @@ def test_a_value_is_placed_along_its_axis_and_never_beyond(value, place):
 
 def test_series_share_a_place_by_label_and_a_repeated_label_gets_another():
     one, other = chart("lines", ["v1", "v1", "v2"]), chart("lines", ["v2", "v3"])
-    plot = plots.arranged(replace(one, series=[*one.series, *other.series]))
+    plot = plots.arrange(replace(one, series=[*one.series, *other.series]))
     assert plot.labels == ["v1", "v1", "v2", "v3"]
-    assert [it and it.slot for it in plot.row(1)] == [None, None, 2, 3]
+    assert [mark and mark.slot for mark in plot.row(1)] == [None, None, 2, 3]

@@ -12,17 +12,17 @@ from tests.browser import settled
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.heavy
 
-LINKS = """() => [...document.querySelectorAll(".findings a[href]")].map(it => ({
-    address: it.getAttribute("href"),
-    text: it.textContent.trim(),
-    reading: it.dataset.reading ?? it.textContent,
+LINKS = """() => [...document.querySelectorAll(".findings a[href]")].map(link => ({
+    address: link.getAttribute("href"),
+    text: link.textContent.trim(),
+    reading: link.dataset.reading ?? link.textContent,
 }))"""
 
 
 def follow_every_link(page, report):
     """Each view holds the rows that Polars selects, and only a zero may lead to none."""
     index = report.evidence.index
-    links = {it["address"]: it for it in page.evaluate(LINKS)}
+    links = {link["address"]: link for link in page.evaluate(LINKS)}
     assert len(links) > 5
     for address, link in links.items():
         rows = index

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from shiftmap.comparison.early_stop.result import Stopping
 from shiftmap.core.run import Notice
-from shiftmap.report.result import Model, PValue, Result, Verdict
+from shiftmap.report.result import PValue, Result, ResultModel, Verdict
 
 ChangeKind = Literal["answer", "format", "no_answer", "flaky", "error"]
 
 
-class Scale(Model):
+class Scale(ResultModel):
     """The range of the scores, and which way is good."""
 
     low: float
@@ -62,7 +62,7 @@ class Scale(Model):
         return worst, best - worst
 
 
-class ComparedVersion(Model):
+class ComparedVersion(ResultModel):
     label: str
     score: float | None = Field(description="The mean over the compared items.")
     score_with_unpaired: float | None = Field(description="The mean over all of its scored items.")
@@ -73,7 +73,7 @@ class ComparedVersion(Model):
     run_id: int | None
 
 
-class Contingency(Model):
+class Contingency(ResultModel):
     """Items counted by whether each version got them right."""
 
     both_correct: int
@@ -83,7 +83,7 @@ class Contingency(Model):
     excluded: int = Field(description="Flaky, failed or unscorable, or with two expected values.")
 
 
-class Counts(Model):
+class Counts(ResultModel):
     regressions: int
     improvements: int
     unchanged: int
@@ -98,7 +98,7 @@ class Counts(Model):
     only_in_b: int
 
 
-class Slice(Model):
+class Slice(ResultModel):
     """The comparison of the items that have one value in one column."""
 
     column: str
@@ -120,7 +120,7 @@ class Slice(Model):
         return f"{self.column}={self.value}"
 
 
-class ErrorRate(Model):
+class ErrorRate(ResultModel):
     """Each version's share of failed calls, and whether B's is significantly higher."""
 
     a: float = 0
@@ -129,7 +129,7 @@ class ErrorRate(Model):
     rose: bool = False
 
 
-class NearMissResult(Model):
+class NearMissResult(ResultModel):
     """The comparison with near misses counted as right."""
 
     verdict: Verdict
@@ -139,7 +139,7 @@ class NearMissResult(Model):
     p_value: PValue
 
 
-class ComparisonReach(Model):
+class ComparisonReach(ResultModel):
     """What an inconclusive set of items can show."""
 
     smallest_change: float | None = Field(description="Found four times in five; null if none is.")
@@ -159,7 +159,7 @@ class ComparisonReach(Model):
         )
 
 
-class BehaviourMeasure(Model):
+class BehaviourMeasure(ResultModel):
     """Each version's mean of something other than the score, such as length or latency."""
 
     name: str
@@ -171,7 +171,7 @@ class BehaviourMeasure(Model):
     shifted: bool = False
 
 
-class AnswersDiffer(Model):
+class AnswersDiffer(ResultModel):
     """How often the two versions give different answers, right or wrong."""
 
     share: float
@@ -180,12 +180,12 @@ class AnswersDiffer(Model):
     beyond_noise: bool | None = Field(default=None, description="Null without repeats.")
 
 
-class Behaviour(Model):
+class Behaviour(ResultModel):
     answers_differ: AnswersDiffer | None
     measures: list[BehaviourMeasure]
 
 
-class Item(Model):
+class Item(ResultModel):
     """One item as a report lists it, with each version's answer."""
 
     id: str

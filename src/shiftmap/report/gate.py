@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic.alias_generators import to_snake
 
 from shiftmap.core.errors import Error
-from shiftmap.report.result import Check, Gate, Result, Scope, Verdict
+from shiftmap.report.result import Check, Gate, Result, Scope, Status, Verdict
 
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "<=": operator.le,
@@ -36,6 +36,8 @@ RATES = ("empty", "refused", "valid_json")
 
 @dataclass(frozen=True)
 class Requirement:
+    """One `--require` expression, parsed."""
+
     text: str
     group: str
     quantity: str
@@ -46,25 +48,25 @@ class Requirement:
 def parse_requirement(text: str) -> Requirement:
     match = _REQUIREMENT.fullmatch(text.strip())
     if not match:
-        raise _invalid(text, "write [GROUP:]QUANTITY OP VALUE, in quotes, as in 'accuracy>=0.9'")
+        raise _refuse(text, "write [GROUP:]QUANTITY OP VALUE, in quotes, as in 'accuracy>=0.9'")
     quantity, written = to_snake(match["quantity"]), match["value"].strip()
     value: float | str
     if words := _WORDS.get(quantity):
         value = written.strip("'\"").lower()
         if value not in words or match["operator"] not in ("==", "!=", "="):
-            raise _invalid(text, f"use == or != with one of: {', '.join(words)}")
+            raise _refuse(text, f"use == or != with one of: {', '.join(words)}")
     else:
         try:
             value = float(written[:-1]) / 100 if written.endswith("%") else float(written)
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
-            raise _invalid(text, f"compare {quantity} with a number")
+            raise _refuse(text, f"compare {quantity} with a number")
     return Requirement(text, (match["group"] or WHOLE).strip(), quantity, match["operator"], value)
 
 
 def check_requirements(require: Sequence[str]) -> None:
-    """Raise for a malformed one now, before any work is done or paid for."""
+    """Raise for a malformed requirement now, before any work is done or paid for."""
     for text in require:
         parse_requirement(text)
 
@@ -76,6 +78,7 @@ def slice_groups(column: str, value: str) -> tuple[str, ...]:
 
 
 def decide(result: Result, *, gate: bool, require: Sequence[str]) -> Gate:
+    """Apply the default gate, the requirements or both, and give the exit status."""
     checks = [check for check in result.checks() if gate or check.status == "unusable"]
     scopes = result.scopes() if require else []
     for text in require:
@@ -89,7 +92,7 @@ def decide(result: Result, *, gate: bool, require: Sequence[str]) -> Gate:
 def _checks_of(requirement: Requirement, scopes: Sequence[Scope]) -> list[Check]:
     known = {name: None for scope in scopes for name in scope.quantities}
     if known and requirement.quantity not in known:
-        raise _invalid(requirement.text, f"this report has the quantities: {', '.join(known)}")
+        raise _refuse(requirement.text, f"this report has the quantities: {', '.join(known)}")
     named = [
         scope
         for scope in scopes
@@ -105,25 +108,27 @@ def _check(requirement: Requirement, scope: Scope) -> Check:
     name, wanted = requirement.quantity, requirement.value
     if name in scope.shares and isinstance(wanted, float) and abs(wanted) > 1:
         fix = f"{name} is a share, so write {wanted / 100:g} or {wanted:g}%"
-        raise _invalid(requirement.text, fix)
-    found = scope.quantities[name]
+        raise _refuse(requirement.text, fix)
+    value = scope.quantities[name]
     subject = f"{scope.subject}: {name}" if scope.subject else name
-    if found is None or found != found:
+    if value is None or value != value:
         return Check(name=requirement.text, status="unusable", reason=f"{subject} was not measured")
-    reason = f"{subject} is {found if isinstance(found, str) else format(found, '.6g')}"
+    reason = f"{subject} is {value if isinstance(value, str) else format(value, '.6g')}"
     ends = scope.bounds.get(name, ())
-    holds = {_holds(requirement, value) for value in (found, *ends)}
-    if len(holds) > 1:
+    outcomes = {_is_met(requirement, end) for end in (value, *ends)}
+    if len(outcomes) > 1:
         reason += f", but with the failed calls could be from {min(ends):.4g} to {max(ends):.4g}"
         return Check(name=requirement.text, status="unusable", reason=reason)
-    return Check(name=requirement.text, status="passed" if all(holds) else "failed", reason=reason)
+    status: Status = "passed" if all(outcomes) else "failed"
+    return Check(name=requirement.text, status=status, reason=reason)
 
 
-def _holds(requirement: Requirement, found: float | str) -> bool:
+def _is_met(requirement: Requirement, value: float | str) -> bool:
     # Rounded, so that 0.7 + 0.2 meets `>=0.9`.
-    sides = (it if isinstance(it, str) else round(it, 12) for it in (found, requirement.value))
-    return _OPERATORS[requirement.operator](*sides)
+    sides = (value, requirement.value)
+    rounded = (side if isinstance(side, str) else round(side, 12) for side in sides)
+    return _OPERATORS[requirement.operator](*rounded)
 
 
-def _invalid(text: str, fix: str) -> Error:
+def _refuse(text: str, fix: str) -> Error:
     return Error(f"cannot use the requirement {text!r}", code="invalid_requirement", fix=fix)

@@ -37,7 +37,10 @@ class RequirementError(Error, AssertionError):
 
 
 class Report:
-    """The result's fields, such as `verdict`, can be read from the report itself."""
+    """A result and its evidence, to print, save or gate on.
+
+    The result's fields, such as `verdict`, can be read from the report itself.
+    """
 
     def __init__(
         self,
@@ -76,8 +79,8 @@ class Report:
         return self.result.model_dump(mode="json")
 
     def to_frame(self) -> pl.DataFrame:
-        """Every item, as `--items` writes them."""
-        return pl.concat(item_batches(self._needed_evidence()))
+        """Give every item, as `--items` writes them."""
+        return pl.concat(item_batches(self._require_evidence()))
 
     def require(self, *expressions: str) -> Self:
         """Raise unless each holds, as `--require` would. With none, apply `--gate`."""
@@ -85,13 +88,13 @@ class Report:
         gate = decide(self.result, gate=not expressions, require=expressions)
         if gate.exit_status:
             code = "requirement_missed" if gate.exit_status == 1 else "not_measured"
-            raise RequirementError(f"{_gate_note(gate).text}\n\n{self}", code=code)
+            raise RequirementError(f"{_describe_gate(gate).text}\n\n{self}", code=code)
         return self
 
     def blocks(self) -> list[Block]:
         blocks = self.result.blocks()
         if self.result.gate:
-            blocks.insert(1, _gate_note(self.result.gate))
+            blocks.insert(1, _describe_gate(self.result.gate))
         return blocks
 
     def render(self, format: Format = "text") -> str:
@@ -121,16 +124,16 @@ class Report:
     def save(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
         """Write the report, by default in the format of the path's suffix."""
         text = self.render(format or format_of(Path(path)))
-        with _writing(Path(path)) as file:
+        with _open_to_write(Path(path)) as file:
             file.write(text.encode())
 
     def save_items(self, path: str | os.PathLike[str]) -> None:
         check_items_path(Path(path))
-        evidence = self._needed_evidence()
-        with _writing(Path(path)) as file:
+        evidence = self._require_evidence()
+        with _open_to_write(Path(path)) as file:
             write_items(evidence, file, Path(path).suffix.lower())
 
-    def _needed_evidence(self) -> Evidence:
+    def _require_evidence(self) -> Evidence:
         if self.evidence is None:
             raise Error("this report has no items", fix="leave out --items")
         return self.evidence
@@ -156,7 +159,7 @@ def format_of(path: Path) -> Format:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[BinaryIO]:
+def _open_to_write(path: Path) -> Iterator[BinaryIO]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file:
@@ -165,7 +168,7 @@ def _writing(path: Path) -> Iterator[BinaryIO]:
         raise Error(f"cannot write: {cause.strerror or cause}", place=str(path)) from cause
 
 
-def _gate_note(gate: Gate) -> Note:
+def _describe_gate(gate: Gate) -> Note:
     if gate.exit_status == 0:
         return Note("Gate passed.", "good")
     wanted = ("failed",) if gate.exit_status == 1 else ("undecided", "unusable")

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-from shiftmap.core.run import Notice
+from shiftmap.core.run import Notice, Run
 from shiftmap.report.blocks import Block
-from shiftmap.report.wording import SMALLEST_P
+from shiftmap.report.wording import SMALLEST_P, count
 
 Verdict = Literal["worse", "better", "no_worse", "inconclusive"]
 
@@ -23,8 +23,8 @@ Status = Literal["passed", "failed", "undecided", "unusable"]
 Quantities = Mapping[str, float | str | None]
 
 
-class Model(BaseModel):
-    """snake_case in Python, camelCase in JSON."""
+class ResultModel(BaseModel):
+    """A frozen part of a result, whose fields are snake_case in Python and camelCase in JSON."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -36,7 +36,7 @@ class Model(BaseModel):
     )
 
 
-class Check(Model):
+class Check(ResultModel):
     """One thing that a gate looks at; a test case in JUnit."""
 
     name: str
@@ -44,7 +44,7 @@ class Check(Model):
     reason: str
 
 
-class Gate(Model):
+class Gate(ResultModel):
     """What `--gate` and `--require` made of a result."""
 
     exit_status: Literal[0, 1, 3]
@@ -68,19 +68,35 @@ class Scope:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
-class Result(Model):
+class Result(ResultModel):
     schema_version: Literal[1] = 1
     warnings: list[Notice] = []
     gate: Gate | None = None
 
     @abstractmethod
     def blocks(self) -> list[Block]:
-        """The report, headline first."""
+        """Lay out the report, headline first."""
 
     @abstractmethod
     def checks(self) -> list[Check]:
-        """What `--gate` reads. Any that is unusable also stops a `--require` from passing."""
+        """List what `--gate` reads. An unusable check also stops a `--require` from passing."""
 
     @abstractmethod
     def scopes(self) -> list[Scope]:
-        """What `--require` reads."""
+        """List what `--require` reads."""
+
+
+def warn_unfinished(run: Run, planned: int | None, cause: str | None = None) -> Notice:
+    """Make the warning on a run that was cut short."""
+    asked = run.trials.height
+    made = f"{count(asked, 'call')} made"
+    if planned and asked < planned:
+        made = f"{asked:,} of {planned:,} calls made"
+    return Notice(
+        "unfinished",
+        f"Run {run.info.id} ({run.label}) is unfinished{f', as {cause}' if cause else ''}: {made}."
+        " The same command goes on from there.",
+    )
+
+
+Model = ResultModel  # RENAMED

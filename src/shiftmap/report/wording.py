@@ -12,6 +12,7 @@ SMALLEST_P = sys.float_info.min
 
 
 def percent(share: float | None, digits: int = 1) -> str:
+    """Write a share as a percentage, or "n/a" for None."""
     if share is None:
         return "n/a"
     text = f"{100 * share:.{digits}f}"
@@ -25,7 +26,7 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def signed(value: float, digits: int = 1) -> str:
-    """With its sign, and with more digits where these would round a real change to zero."""
+    """Write a number with its sign, adding digits if these would round a real change to zero."""
     if abs(value) < 1e-12:
         return f"{0:.{digits}f}"
     needed = math.ceil(-math.log10(abs(value)))
@@ -33,11 +34,12 @@ def signed(value: float, digits: int = 1) -> str:
 
 
 def points(change: float) -> str:
+    """Write a change in a share as signed percentage points."""
     return signed(100 * change)
 
 
 def number(value: float) -> str:
-    """Three significant digits, without an exponent at everyday sizes."""
+    """Write three significant digits, without an exponent at everyday sizes."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
@@ -47,6 +49,7 @@ def p_value(p: float) -> str:
 
 
 def count(amount: int, noun: str, plural: str | None = None) -> str:
+    """Write an amount with its noun, such as "1 item" or "1,200 items"."""
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
@@ -59,12 +62,13 @@ def dollars(amount: float | None) -> str:
 
 
 def excerpt(text: str, width: int) -> str:
-    """The start of a text, on one line."""
+    """Give the start of a text, on one line."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def shown_name(label: str, simulated: bool) -> str:
+    """Shorten a version's label, and mark it if its model is simulated."""
     label = excerpt(label, 60)
     return f"{label} (simulated)" if simulated and "simulated" not in label else label
 
@@ -78,5 +82,6 @@ def local_time(moment: datetime) -> str:
 
 
 def listing(names: Sequence[str], most: int = 3) -> str:
+    """List the first few names, and count the rest."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -25,13 +25,13 @@ from shiftmap.report.blocks import (
 )
 from shiftmap.report.evidence import tag_facet
 from shiftmap.report.gate import RATES, WHOLE, slice_groups
-from shiftmap.report.result import Check, Model, Result, Scope, Verdict
+from shiftmap.report.result import Check, Result, ResultModel, Scope, Verdict
 from shiftmap.report.wording import calls_made, count, dollars, excerpt, listing, number, shown_name
 
 NOTHING_TO_GATE = "one run has nothing to be compared with; add --against REF or --require EXPR"
 
 
-class ScoreSummary(Model):
+class ScoreSummary(ResultModel):
     """The score of some items, each the mean of its repeats."""
 
     items: int

@@ -7,13 +7,13 @@ from pydantic import Field
 
 from shiftmap.core.run import Provenance
 from shiftmap.report.blocks import Note
-from shiftmap.report.result import Model
+from shiftmap.report.result import ResultModel
 from shiftmap.report.wording import count, dollars, percent
 
 FINISH = "The same command without --stop-early finishes it."
 
 
-class EarlyStopRecord(Model):
+class EarlyStopRecord(ResultModel):
     """How a run was tested, kept as its `spec`, so that its verdict never needs the store."""
 
     alpha: float
@@ -43,7 +43,7 @@ class EarlyStopRecord(Model):
         return cls.model_validate_json(info.spec) if is_kept and info.spec else None
 
 
-class Stopping(Model):
+class Stopping(ResultModel):
     """How far a comparison with --stop-early went, and what that saved."""
 
     stopped: bool = Field(description="Some items were not asked, or not tested.")
@@ -78,7 +78,7 @@ class Stopping(Model):
         return "".join(parts)
 
 
-class Outlook(Model):
+class Outlook(ResultModel):
     """What these items can decide. Rates are shares of items, or mean squared changes."""
 
     items: int = Field(description="Those that can be compared.")

@@ -14,7 +14,7 @@ from shiftmap.core.text import printable
 from shiftmap.report.blocks import Block, Chart, Headline, Key, Link, Table
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.render import plots
-from shiftmap.report.render.packing import FILE_ROOM, NOTEBOOK_ROOM, Room, pack
+from shiftmap.report.render.packing import FILE_ROOM, NOTEBOOK_ROOM, PageRoom, pack
 from shiftmap.report.render.terminal import to_terminal
 from shiftmap.report.wording import excerpt
 
@@ -26,16 +26,18 @@ _SCRIPTS = ("dom", "marking", "items", "view", "filters", "detail", "csv", "brow
 _HALF_WIDTH_CHARACTERS = 80
 
 
-def to_html(blocks: Sequence[Block], evidence: Evidence | None, room: Room = FILE_ROOM) -> str:
-    """One file that needs nothing else and may fetch nothing."""
+def to_html(blocks: Sequence[Block], evidence: Evidence | None, room: PageRoom = FILE_ROOM) -> str:
+    """Render one file that needs nothing else and may fetch nothing."""
     return file_of(title_of(blocks), report_body(blocks, evidence, room))
 
 
 def title_of(blocks: Sequence[Block]) -> str:
-    return excerpt(next((it.text for it in blocks if isinstance(it, Headline)), "Report"), 100)
+    headlines = (block.text for block in blocks if isinstance(block, Headline))
+    return excerpt(next(headlines, "Report"), 100)
 
 
 def file_of(title: str, body: Markup) -> str:
+    """Wrap a body in a whole page, with its style, script and content security policy."""
     return _render(
         "file.html",
         title=title,
@@ -47,15 +49,15 @@ def file_of(title: str, body: Markup) -> str:
 
 
 def to_inline_html(blocks: Sequence[Block], evidence: Evidence | None) -> str:
-    """The file in a frame of its own, and as text for viewers that strip frames."""
+    """Render the file in a frame of its own, and as text for viewers that strip frames."""
     page = to_html(blocks, evidence, NOTEBOOK_ROOM)
     return _render("inline.html", page=page, text=to_terminal(blocks), tall=evidence is not None)
 
 
 def report_body(
-    blocks: Sequence[Block], evidence: Evidence | None, room: Room = FILE_ROOM
+    blocks: Sequence[Block], evidence: Evidence | None, room: PageRoom = FILE_ROOM
 ) -> Markup:
-    """For a page that loads `stylesheet()` and `script()`. It has no inline style or handler."""
+    """Render the body of a page that loads `stylesheet()` and `script()`, with nothing inline."""
     shown = [block for block in blocks if "page" in block.media]
     key = next((block for block in shown if isinstance(block, Key)), Key())
     packed = pack(evidence, key, room) if evidence and evidence.index.height else None
@@ -104,16 +106,16 @@ def environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     jinja.globals["plots"] = plots
-    jinja.filters |= {"address": _address, "kind": _kind, "excerpt": excerpt}
+    jinja.filters |= {"address": _address_of, "kind": _kind_of, "excerpt": excerpt}
     jinja.tests["narrow"] = _is_narrow
     return jinja
 
 
-def _kind(block: Block) -> str:
+def _kind_of(block: Block) -> str:
     return type(block).__name__
 
 
-def _address(link: Link) -> str:
+def _address_of(link: Link) -> str:
     """The view that a link selects, as view.js reads it."""
     pairs = [(f"f.{facet}", value) for facet, values in link.items() for value in values]
     return f"#items?{urlencode(pairs, errors='replace')}".removesuffix("?")

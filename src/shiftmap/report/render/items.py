@@ -29,12 +29,12 @@ def check_items_path(path: Path) -> None:
 
 
 def item_batches(evidence: Evidence) -> Iterator[pl.DataFrame]:
-    """One row an item. Where repeats differ, their texts are joined by a line of dashes."""
+    """Yield one row an item. Where repeats differ, their texts are joined by a line of dashes."""
     for start in range(0, max(evidence.index.height, 1), _BATCH_ITEMS):
         index = evidence.index.slice(start, _BATCH_ITEMS)
         details = evidence.details(pl.int_range(start, start + index.height, eager=True))
         texts = [
-            _joined(details[f"{name}s_{side}"]).alias(f"{name}_{side}")
+            _join_repeats(details[f"{name}s_{side}"]).alias(f"{name}_{side}")
             for name in ("output", "answer", "error")
             for side in evidence.sides
         ]
@@ -55,12 +55,12 @@ def write_items(evidence: Evidence, file: BinaryIO, suffix: str) -> None:
     else:
         separator = "\t" if suffix == ".tsv" else ","
         for number, batch in enumerate(batches):
-            safe = pl.DataFrame(list(in_threads(_inert, batch)))
-            safe.columns = _inert(pl.Series(batch.columns)).to_list()
+            safe = pl.DataFrame(list(in_threads(_make_inert, batch)))
+            safe.columns = _make_inert(pl.Series(batch.columns)).to_list()
             safe.write_csv(file, separator=separator, include_header=number == 0)
 
 
-def _joined(repeats: pl.Series) -> pl.Series:
+def _join_repeats(repeats: pl.Series) -> pl.Series:
     texts = repeats.cast(pl.List(pl.String))
     if not (texts.list.len() > 1).any():
         return texts.list.first()
@@ -68,8 +68,8 @@ def _joined(repeats: pl.Series) -> pl.Series:
     return distinct.list.join("\n---\n").set(distinct.list.len() == 0, None)
 
 
-def _inert(column: pl.Series) -> pl.Series:
-    """The column as a spreadsheet or a terminal can safely be given it."""
+def _make_inert(column: pl.Series) -> pl.Series:
+    """Escape formulas and control characters, which a spreadsheet or a terminal would run."""
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column
     texts = column.cast(pl.String)

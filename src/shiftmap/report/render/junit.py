@@ -9,21 +9,21 @@ from shiftmap.report.result import Check
 
 
 def to_junit(checks: Sequence[Check], summary: str, *, gated: bool) -> str:
-    """One test case for each check. What could not be decided is never shown as passing."""
+    """Write a test case for each check. What could not be decided is never shown as passing."""
     elements = {
         "failed": "failure",
         "unusable": "error",
         "undecided": "error" if gated else "skipped",
     }
-    found = Counter(elements.get(check.status) for check in checks)
+    counts = Counter(elements.get(check.status) for check in checks)
     totals = {
         "name": "shiftmap",
         "tests": str(len(checks)),
-        "failures": str(found["failure"]),
-        "errors": str(found["error"]),
+        "failures": str(counts["failure"]),
+        "errors": str(counts["error"]),
     }
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, skipped=str(found["skipped"]))
+    suite = SubElement(root, "testsuite", totals, skipped=str(counts["skipped"]))
     for check in checks:
         case = SubElement(suite, "testcase", classname="shiftmap", name=printable(check.name))
         if element := elements.get(check.status):

@@ -31,7 +31,7 @@ def to_markdown(blocks: Sequence[Block]) -> str:
     parts: list[str] = []
     room = MOST_CHARACTERS
     for block in blocks:
-        if "document" in block.media and (part := _block(block)):
+        if "document" in block.media and (part := _draw_block(block)):
             room -= len(part) + 2
             if room < 0:
                 parts.append("The rest is left out, to fit in a comment.")
@@ -40,45 +40,45 @@ def to_markdown(blocks: Sequence[Block]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     line = _LINKED.sub("\\1\u2060", " ".join(printable(text).split()))
     return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
 
 
-def _block(block: Block) -> str:
+def _draw_block(block: Block) -> str:
     match block:
         case Headline():
-            return f"### {_SIGNS[block.tone]}{_escaped(block.text)}"
+            return f"### {_SIGNS[block.tone]}{_escape(block.text)}"
         case Heading():
-            return f"#### {_escaped(block.text)}"
+            return f"#### {_escape(block.text)}"
         case Note():
-            return _SIGNS[block.tone] + _escaped(block.text)
+            return _SIGNS[block.tone] + _escape(block.text)
         case Figures():
             return "\n".join(
-                f"- {_escaped(figure.label)}: **{_escaped(figure.value.text)}**"
-                + (f" ({_escaped(figure.detail)})" if figure.detail else "")
+                f"- {_escape(figure.label)}: **{_escape(figure.value.text)}**"
+                + (f" ({_escape(figure.detail)})" if figure.detail else "")
                 for figure in block.figures
             )
         case Table():
-            return _titled(block.title, _table(block), _escaped(block.footer))
+            return _add_title(block.title, _draw_table(block), _escape(block.footer))
         case Verbatim():
             text = printable(block.text)
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             language = "diff" if block.diff else "text"
-            return _titled(block.title, f"{fence}{language}\n{text}\n{fence}")
+            return _add_title(block.title, f"{fence}{language}\n{text}\n{fence}")
     return ""
 
 
-def _titled(title: str, *parts: str) -> str:
-    return "\n\n".join(filter(None, [title and f"**{_escaped(title)}**", *parts]))
+def _add_title(title: str, *parts: str) -> str:
+    return "\n\n".join(filter(None, [title and f"**{_escape(title)}**", *parts]))
 
 
-def _table(table: Table) -> str:
+def _draw_table(table: Table) -> str:
     rule = ["--:" if index in table.right_aligned else "---" for index in range(len(table.columns))]
-    rows = [map(_escaped, table.columns), rule, *(map(_cell, row) for row in table.rows)]
+    rows = [map(_escape, table.columns), rule, *(map(_draw_cell, row) for row in table.rows)]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _cell(cell: Cell) -> str:
-    text = _escaped(cell.text)
+def _draw_cell(cell: Cell) -> str:
+    text = _escape(cell.text)
     return f"**{text}**" if text and cell.tone == "bad" else text

@@ -15,14 +15,16 @@ from shiftmap.report.wording import count, excerpt
 
 
 @dataclass(frozen=True)
-class Room:
+class PageRoom:
+    """The most evidence that a page may hold."""
+
     items: int
     size: int  # of the packed index and text, in bytes
 
 
-FILE_ROOM = Room(items=100_000, size=22_000_000)
+FILE_ROOM = PageRoom(items=100_000, size=22_000_000)
 # A notebook keeps every output in its own file, and Jupyter throttles large ones.
-NOTEBOOK_ROOM = Room(items=5_000, size=1_500_000)
+NOTEBOOK_ROOM = PageRoom(items=5_000, size=1_500_000)
 
 _LONGEST_TEXT = 200_000
 _LONGEST_ID = 2_000
@@ -46,42 +48,46 @@ class Packed:
     omissions: Sequence[str]
 
 
-def pack(evidence: Evidence, key: Key, room: Room) -> Packed:
+def pack(evidence: Evidence, key: Key, room: PageRoom) -> Packed:
+    """Compress as much of the evidence as fits, and say what is left out."""
     index = evidence.index
-    mixes = _mixes(evidence)
-    wanted = _by_priority(mixes, room.items)
+    mixes = _hash_facets(evidence)
+    wanted = _rank_rows(mixes, room.items)
     while True:
         kept = wanted.sort()
         rest = mixes.filter(pl.repeat(True, index.height, eager=True).scatter(kept, False))
-        packed_index = _squeezed(_index_json(evidence, key, kept, rest))
+        packed_index = _compress(_encode_index(evidence, key, kept, rest))
         if len(packed_index) <= room.size // 2 or wanted.len() == 1:
             break
         wanted = wanted.head(wanted.len() // 2)
 
-    chunks = list(_chunks(evidence, wanted, room.size - len(packed_index)))
+    chunks = list(_pack_text(evidence, wanted, room.size - len(packed_index)))
     with_text = wanted.head(sum(rows for rows, _ in chunks))
-    places = {"rows": kept.search_sorted(with_text).to_list(), "sizes": [it for it, _ in chunks]}
+    places = {
+        "rows": kept.search_sorted(with_text).to_list(),
+        "sizes": [rows for rows, _ in chunks],
+    }
     omissions = []
     if kept.len() < index.height:
         omissions.append(
             f"To stay quick to open, this page lists {kept.len():,} of the {index.height:,} items."
-            f" It leaves out {_described(evidence, rest['row'])}."
+            f" It leaves out {_describe_rows(evidence, rest['row'])}."
         )
     if with_text.len() < kept.len():
-        bare = _described(evidence, wanted.slice(with_text.len()))
+        bare = _describe_rows(evidence, wanted.slice(with_text.len()))
         omissions.append(
             f"To stay small, it has the text of {count(with_text.len(), 'item')}. It lists {bare}"
             " without their inputs and outputs."
         )
     return Packed(
-        f"{packed_index} {_squeezed(json.dumps(places))}",
+        f"{packed_index} {_compress(json.dumps(places))}",
         [chunk for _, chunk in chunks],
         index.height,
         omissions,
     )
 
 
-def _mixes(evidence: Evidence) -> pl.DataFrame:
+def _hash_facets(evidence: Evidence) -> pl.DataFrame:
     """Each `row` number with its `mix` of facets, which is all that a link can tell apart."""
     columns = [
         pl.zeros(evidence.index.height, eager=True),
@@ -91,7 +97,7 @@ def _mixes(evidence: Evidence) -> pl.DataFrame:
     return facets.hash_rows().to_frame("mix").with_row_index("row")
 
 
-def _by_priority(mixes: pl.DataFrame, most: int) -> pl.Series:
+def _rank_rows(mixes: pl.DataFrame, most: int) -> pl.Series:
     """Row numbers: the first page, a few examples of each mix, then the rest in their order."""
     ranked = mixes.with_columns(rank=pl.int_range(pl.len()).over("mix"))
     examples = ranked.filter(pl.col("rank") < _EXAMPLES).bottom_k(most // 10, by=["rank", "row"])
@@ -99,7 +105,7 @@ def _by_priority(mixes: pl.DataFrame, most: int) -> pl.Series:
     return pl.concat(parts).unique(maintain_order=True)[:most]
 
 
-def _index_json(evidence: Evidence, key: Key, kept: pl.Series, rest: pl.DataFrame) -> str:
+def _encode_index(evidence: Evidence, key: Key, kept: pl.Series, rest: pl.DataFrame) -> str:
     """Columns for the kept rows, then for one row of each mix that stands in for the rest."""
     stand_ins = rest.group_by("mix", maintain_order=True).agg(pl.first("row"), pl.len())
     if stand_ins.height > kept.len():
@@ -114,10 +120,10 @@ def _index_json(evidence: Evidence, key: Key, kept: pl.Series, rest: pl.DataFram
         "badges": [[facet, list(tones.items())] for facet, tones in key.badges.items()],
         "scores": [[score, cell.text, cell.tone] for score, cell in key.scores.items()],
     }
-    return f"[{json.dumps(head)},{','.join(map(_column_json, listed))}]"
+    return f"[{json.dumps(head)},{','.join(map(_encode_column, listed))}]"
 
 
-def _column_json(column: pl.Series) -> str:
+def _encode_column(column: pl.Series) -> str:
     """Numbers and ids as they are; other text as its distinct values and a code for each row."""
     # Polars would read a name such as "^a$" as a pattern.
     name, column = column.name, column.alias("")
@@ -133,23 +139,23 @@ def _column_json(column: pl.Series) -> str:
     return pl.DataFrame({"name": [name], **lists}).write_ndjson()
 
 
-def _chunks(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple[int, str]]:
+def _pack_text(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple[int, str]]:
     """The text of as many of these rows as fit: each chunk with its number of rows."""
 
-    def squeezed(lines: pl.Series) -> tuple[int, int, str]:
+    def compress(lines: pl.Series) -> tuple[int, int, str]:
         text = f"[{lines.str.join(',').item()}]"
-        return lines.len(), len(text), _squeezed(text)
+        return lines.len(), len(text), _compress(text)
 
     done, used, batch = 0, 0, _FIRST_BATCH
     while done < rows.len():
-        lines = _lines(evidence.details(rows.slice(done, batch)))
+        lines = _encode_rows(evidence.details(rows.slice(done, batch)))
         lengths = lines.str.len_bytes().cast(pl.Int64)
         sizes = ((lengths.cum_sum() - lengths) // _CHUNK_BYTES).rle().struct.field("len")
         parts = (
             lines.slice(end - length, length)
             for end, length in zip(sizes.cum_sum(), sizes, strict=True)
         )
-        for length, unpacked, chunk in in_threads(squeezed, parts):
+        for length, unpacked, chunk in in_threads(compress, parts):
             used += max(len(chunk), unpacked // _MOST_UNPACKED_RATIO)
             if used > size:
                 return
@@ -159,10 +165,10 @@ def _chunks(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple[in
         batch = max(_FIRST_BATCH, int(1.1 * done * (size - used) / used))
 
 
-def _lines(details: pl.DataFrame) -> pl.Series:
+def _encode_rows(details: pl.DataFrame) -> pl.Series:
     """Each row as JSON."""
 
-    def encoded(frame: pl.DataFrame) -> pl.Series:
+    def encode(frame: pl.DataFrame) -> pl.Series:
         return frame.to_struct().struct.json_encode()
 
     def cut(text: pl.Expr) -> pl.Expr:
@@ -172,19 +178,20 @@ def _lines(details: pl.DataFrame) -> pl.Series:
             pl.when(over > 0).then(text.str.head(half) + gap + text.str.tail(half)).otherwise(text)
         )
 
-    lines = encoded(details)
+    lines = encode(details)
     if not (lines.str.len_bytes() > _LONGEST_TEXT).any():
         return lines
     lists = pl.col(pl.List(pl.String)).list.eval(cut(pl.element()))
-    texts = (cut(pl.col(it.name)).alias(it.name) for it in details if it.dtype == pl.String)
-    return encoded(details.with_columns(lists, *texts))
+    names = [column.name for column in details if column.dtype == pl.String]
+    texts = (cut(pl.col(name)).alias(name) for name in names)
+    return encode(details.with_columns(lists, *texts))
 
 
-def _squeezed(text: str) -> str:
+def _compress(text: str) -> str:
     return base64.b64encode(gzip.compress(text.encode(), compresslevel=3, mtime=0)).decode()
 
 
-def _described(evidence: Evidence, rows: pl.Series) -> str:
+def _describe_rows(evidence: Evidence, rows: pl.Series) -> str:
     """How many rows these are, and of what sort, by the first facet that has few values."""
     amount = count(rows.len(), "item")
     for facet in evidence.facets:

@@ -27,6 +27,8 @@ _GROUP_SHARE = 0.76  # of a label's width that its bars fill
 
 @dataclass(frozen=True)
 class Placed:
+    """A mark with its position among the chart's series and labels."""
+
     mark: Mark
     series: Series
     number: int  # of its series
@@ -39,17 +41,19 @@ class Placed:
 
 @dataclass(frozen=True)
 class Plot:
+    """A chart's marks arrange by label and series, which charts.html draws."""
+
     labels: Sequence[str]
     series: int
     marks: Sequence[Placed]  # by label, then by series
 
     def of_series(self, number: int) -> list[Placed]:
-        return [it for it in self.marks if it.number == number]
+        return [placed for placed in self.marks if placed.number == number]
 
     def row(self, number: int) -> list[Placed | None]:
         """A series' mark under each label."""
-        found = {it.slot: it for it in self.of_series(number)}
-        return [found.get(slot) for slot in range(len(self.labels))]
+        by_slot = {placed.slot: placed for placed in self.of_series(number)}
+        return [by_slot.get(slot) for slot in range(len(self.labels))]
 
     def columns(self) -> list[tuple[Placed | None, ...]]:
         """A label's mark in each series."""
@@ -58,25 +62,25 @@ class Plot:
     def centre(self, slot: int) -> float:
         return round(100 * (slot + 0.5) / len(self.labels), 2)
 
-    def point(self, it: Placed) -> float:
+    def point(self, placed: Placed) -> float:
         """A little off its label's centre, so that series with equal values all stay in sight."""
         step = min(1.1, 25 / len(self.labels) / self.series)
-        return round(self.centre(it.slot) + step * (it.number - (self.series - 1) / 2), 2)
+        return round(self.centre(placed.slot) + step * (placed.number - (self.series - 1) / 2), 2)
 
-    def bar(self, it: Placed) -> tuple[float, float]:
+    def bar(self, placed: Placed) -> tuple[float, float]:
         """An upright bar's left edge and width."""
         group = _GROUP_SHARE * min(100 / len(self.labels), 10 * self.series)
-        left = self.centre(it.slot) - group / 2 + it.number * group / self.series
+        left = self.centre(placed.slot) - group / 2 + placed.number * group / self.series
         return round(left, 2), round(0.92 * group / self.series, 2)
 
-    def lane(self, it: Placed) -> tuple[float, float]:
+    def lane(self, placed: Placed) -> tuple[float, float]:
         """The middle and the height of a series' part of a sideways row."""
         height = 100 / (self.series + 1)
-        return round(height * (it.number + 1), 1), round(height)
+        return round(height * (placed.number + 1), 1), round(height)
 
 
-def arranged(chart: Chart) -> Plot:
-    """A label that one series repeats, as two runs of one version do, gets a place each time."""
+def arrange(chart: Chart) -> Plot:
+    """Give each mark a slot. A label that a series repeats gets a new slot each time."""
     slots: dict[tuple[str, int], int] = {}
     marks = []
     for number, series in enumerate(chart.series):
@@ -86,7 +90,9 @@ def arranged(chart: Chart) -> Plot:
             slot = slots.setdefault((mark.label, seen[mark.label]), len(slots))
             marks.append(Placed(mark, series, number, slot))
     return Plot(
-        [label for label, _ in slots], len(chart.series), sorted(marks, key=lambda it: it.slot)
+        [label for label, _ in slots],
+        len(chart.series),
+        sorted(marks, key=lambda placed: placed.slot),
     )
 
 
@@ -94,22 +100,24 @@ def is_sideways(chart: Chart) -> bool:
     """Bars lie down when their labels would not fit beneath them."""
     if chart.kind != "bars":
         return chart.kind == "intervals"
-    labels = arranged(chart).labels
+    labels = arrange(chart).labels
     return len(labels) > 4 and max(map(len, labels)) > _LONGEST_UPRIGHT_LABEL
 
 
 def is_small(chart: Chart) -> bool:
     if is_sideways(chart):
         return False
-    return len(arranged(chart).labels) <= (6 if chart.kind == "heatmap" else 12)
+    return len(arrange(chart).labels) <= (6 if chart.kind == "heatmap" else 12)
 
 
 def along(axis: Axis, value: float) -> float:
+    """Place a value on a horizontal axis, in percent from the left."""
     share = (value - axis.low) / (axis.high - axis.low or 1)
     return round(100 * min(max(share, 0), 1), 2) if math.isfinite(value) else 0
 
 
 def down(axis: Axis, value: float) -> float:
+    """Place a value on a vertical axis, in percent from the top."""
     return round(100 - along(axis, value), 2)
 
 
@@ -134,13 +142,13 @@ def colour(number: int) -> int:
 def rule_labels(axis: Axis) -> list[tuple[float, str, str, int]]:
     """Place, text, anchor and line. Neighbours lean apart, so close rules stay readable."""
     rules = sorted((along(axis, value), text) for value, text in axis.rules)
-    found = []
+    labels = []
     for at, (place, text) in enumerate(rules):
         anchor, line = "middle" if len(rules) == 1 else ("end", "start")[at % 2], at // 2 % 2
         if anchor == "start" and place > _LAST_PLACE_TO_LEAN_OUT:
             anchor, line = "middle", 1 - line
-        found.append((place, text, anchor, line))
-    return found
+        labels.append((place, text, anchor, line))
+    return labels
 
 
 def bottom_labels(plot: Plot) -> list[tuple[float, str]] | None:
@@ -152,16 +160,18 @@ def bottom_labels(plot: Plot) -> list[tuple[float, str]] | None:
 
 
 def line(plot: Plot, axis: Axis, number: int) -> str:
-    points = (f"{plot.point(it)},{down(axis, it.mark.value)}" for it in plot.of_series(number))
-    return " ".join(points)
+    marks = plot.of_series(number)
+    return " ".join(f"{plot.point(placed)},{down(axis, placed.mark.value)}" for placed in marks)
 
 
 def bands(plot: Plot, axis: Axis, number: int) -> list[str]:
     """A polygon for each stretch of marks that have intervals."""
-    found = []
-    for _, marks in groupby(plot.of_series(number), lambda it: it.mark.interval is None):
-        ends = [(plot.point(it), it.mark.interval) for it in marks if it.mark.interval]
+    polygons = []
+    for _, marks in groupby(plot.of_series(number), lambda placed: placed.mark.interval is None):
+        ends = [
+            (plot.point(placed), placed.mark.interval) for placed in marks if placed.mark.interval
+        ]
         outline = [(x, low) for x, (low, _) in ends] + [(x, high) for x, (_, high) in ends[::-1]]
         if outline:
-            found.append(" ".join(f"{x},{down(axis, value)}" for x, value in outline))
-    return found
+            polygons.append(" ".join(f"{x},{down(axis, value)}" for x, value in outline))
+    return polygons
