@@ -145,14 +145,19 @@ def test_a_record_that_lacks_a_side_is_no_trial_of_it():
     assert codes(b) == ["one_sided_rows"]
 
 
-def repeated(blank):
+def repeated(blank, filler=""):
     return delimited(
         [
-            {"id": item, "output_a": "x", "output_b": "" if blank(item, repeat) else "x"}
+            {"id": item, "output_a": "x", "output_b": filler if blank(item, repeat) else "x"}
             for item in range(20)
             for repeat in range(3)
         ]
     )
+
+
+def test_cells_of_spaces_fill_out_a_missing_run_as_empty_ones_do():
+    _, b = read(repeated(lambda item, repeat: repeat == 2, filler="  "))
+    assert (b.trials.height, codes(b)) == (40, ["fewer_repeats"])
 
 
 def test_blank_repeats_are_answers_unless_a_whole_run_is_missing():

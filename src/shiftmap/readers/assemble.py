@@ -76,6 +76,7 @@ def clear_failed_outputs(trials: pl.DataFrame, failed: pl.Series) -> pl.DataFram
 
 
 def unknown_scorer(wanted: str, names: Sequence[str], place: str) -> Error:
+    """Make the error for a `--scorer` that a table or a log has no scores of."""
     return Error(
         f"there are no scores called {wanted!r}",
         code="unknown_scorer",

@@ -87,10 +87,6 @@ def null_where(mask: pl.Series, values: pl.Series) -> pl.Series:
     return values.set(mask.fill_null(False), None) if mask.any() else values
 
 
-def is_empty(cells: pl.Series) -> pl.Series:
-    return (cells.str.len_bytes() == 0).fill_null(True)
-
-
 def _fold(cells: pl.Series) -> pl.Series:
     return cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
 

@@ -80,6 +80,7 @@ def split_side(name: str) -> tuple[str, str]:
 
 
 def is_known(name: str) -> bool:
+    """Whether a column of this name could play any role."""
     return split_side(name)[0] in _KNOWN
 
 
@@ -131,6 +132,7 @@ class Roles:
         return columns
 
     def ambiguity(self, role: str, place: str) -> Error:
+        """Make the error that asks the user to choose among this role's rivals."""
         rivals = self.rivals(role)
         return Error(
             f"more than one column could be the {role}",
@@ -141,6 +143,7 @@ class Roles:
         )
 
     def check(self, place: str, roles: Iterable[str] = _DECISIVE) -> None:
+        """Raise if any of these roles could be one of several columns."""
         for role in roles:
             if self.rivals(role):
                 raise self.ambiguity(role, place)
@@ -152,6 +155,7 @@ class Roles:
 
 
 def is_score(name: str) -> bool:
+    """Whether a name suggests scores, as `f1_a` and `toxicity_score` do."""
     base = split_side(name)[0]
     return base in _SURE["score"] + _LIKELY["score"] or "score" in base.split("_")
 

@@ -7,7 +7,8 @@ import polars as pl
 
 from shiftmap.core.canonical import canonical, composed
 from shiftmap.core.errors import Error
-from shiftmap.readers.cells import is_empty, trim, unify_spellings
+from shiftmap.core.text import is_blank
+from shiftmap.readers.cells import trim, unify_spellings
 from shiftmap.readers.columns import Roles, normalize_name
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.tags import groups_items
@@ -61,26 +62,22 @@ def qualify_restarted_ids(
 
     Also gives the columns that this took. Without any, the ids are as they were.
     """
-    named = [
-        *roles.of("category"),
-        *(name for name in roles.unused if normalize_name(name) in _PARTS),
-    ]
-    keys = [frame[version_column]] if version_column else []
+    spare = [name for name in roles.unused if normalize_name(name) in _PARTS]
+    versions = [frame[version_column]] if version_column else []
 
     def splits_ids(parts: pl.Series) -> bool:
-        known = ~is_empty(parts)
-        columns = [cells if known.all() else cells.filter(known) for cells in (ids, *keys, parts)]
-        return count_distinct(*columns) > count_distinct(*columns[:-1])
+        known = ~is_blank(parts)
+        keys = [cells if known.all() else cells.filter(known) for cells in (ids, *versions, parts)]
+        return count_distinct(*keys) > count_distinct(*keys[:-1])
 
     columns = []
-    for name in named:
+    for name in [*roles.of("category"), *spare]:
         # The first look spares most tables the work of unifying spellings.
         if not splits_ids(frame[name]):
             continue
         parts = unify_spellings(frame[name])
-        if splits_ids(parts.str.to_lowercase()) and not _are_numbered_repeats(
-            frame, [ids, *keys], roles
-        ):
+        is_restarted = splits_ids(parts.str.to_lowercase())
+        if is_restarted and not _are_numbered_repeats(frame, [ids, *versions], roles):
             ids = qualify_ids(ids, parts)
             columns.append(name)
     return ids, columns
@@ -135,6 +132,7 @@ def find_conflicts(items: pl.Series, digests: pl.Series) -> pl.Series:
 
 
 def conflict_error(frame: pl.DataFrame, clashing: pl.Series, table: TextTable) -> Error:
+    """Make the error for the first row whose id already names another input."""
     item, row = frame.filter(clashing).select("item", ROW).row(0)
     first = frame.filter(pl.col("item") == item)[ROW][0]
     return Error(

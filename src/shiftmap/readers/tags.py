@@ -102,6 +102,7 @@ def name_slices(slice_by: Sequence[str], tags: Collection[str], policy: Policy) 
 
 
 def check_slices(tags: Sequence[str], policy: Policy, place: str | None) -> None:
+    """Raise if `--by` names something that is not among the tags."""
     for name in policy.by:
         if find_name(name, tags) is None:
             raise Error(

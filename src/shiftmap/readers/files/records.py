@@ -105,6 +105,7 @@ def split_fields(data: bytes | msgspec.Raw, place: str) -> dict[str, msgspec.Raw
 
 
 def parse_lines(source: ByteSource, kind: Any = Any) -> Iterator[Any]:
+    """Parse each line of JSONL as `kind`."""
     line = 1
     for block in source.blocks():
         yield from _parse_block(block, source.place, kind, line=line)

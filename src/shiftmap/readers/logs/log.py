@@ -101,6 +101,7 @@ def find_scorer(wanted: str, names: Sequence[str]) -> str | None:
 
 
 def as_number(value: Any) -> float | None:
+    """A logged value as a finite number, or None if it is anything else."""
     return float(value) if isinstance(value, int | float) and abs(value) < 1e300 else None
 
 

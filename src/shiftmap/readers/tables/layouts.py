@@ -11,8 +11,9 @@ from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.core.schema import TEXT, TRIALS, with_missing
+from shiftmap.core.text import is_blank
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION, NO_SCORE, RawRun, build_runs
-from shiftmap.readers.cells import blank_as_null, is_empty, read_errors
+from shiftmap.readers.cells import blank_as_null, read_errors
 from shiftmap.readers.columns import SIDES, Roles, assign_roles
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.items import (
@@ -66,11 +67,8 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
     marks = scores.values.get(scores.scorer or "")
     if sides == SIDES:
         versions = find_paired_versions(frame, ids, roles, marks, table)
-        column = next(iter(roles.of("output_a", "score_a")), None)
-        reason = f"it is the column {column!r}" if column else "it is side A"
     else:
         versions = find_stacked_versions(frame, ids, origin, roles, table, policy)
-        reason = None
     version_column = versions[0].column
 
     has_repeats = _reuses_ids(ids, versions)
@@ -82,8 +80,11 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
             ids, has_repeats = qualified, _reuses_ids(qualified, versions)
             if sides == SIDES:  # blanks that looked like padding may be other items' answers
                 versions = find_paired_versions(frame, ids, roles, marks, table)
-    if reason:
+    if sides == SIDES:
+        column = next(iter(roles.of("output_a", "score_a")), None)
+        reason = f"it is the column {column!r}" if column else "it is side A"
         versions[0] = replace(versions[0], reason=side_names.evidence or reason)
+
     spare = [*roles.unused, *roles.of("version", "system", "repeat")]
     spare = [name for name in spare if name != version_column]
     tags, slice_by = read_table_tags(frame, roles, spare, policy, parts)
@@ -168,7 +169,7 @@ def _fail_unscored(trials: pl.DataFrame, values: pl.Series, policy: Policy) -> p
         return trials
     unscored = values.is_null()
     if policy.metric is not None and "output" in trials.columns:
-        unscored &= is_empty(trials["output"])
+        unscored &= is_blank(trials["output"])
     errors = pl.col("error").fill_null(pl.when(unscored).then(pl.lit(NO_SCORE)))
     return with_missing(trials, TRIALS, "error").with_columns(errors)
 

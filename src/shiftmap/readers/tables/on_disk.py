@@ -8,8 +8,9 @@ import polars as pl
 from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.schema import TEXT
+from shiftmap.core.text import is_blank
 from shiftmap.readers.assemble import clear_failed_outputs, find_failed
-from shiftmap.readers.cells import is_empty, null_where
+from shiftmap.readers.cells import null_where
 from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name
 from shiftmap.readers.files.table import ROW, TablePart, TextTable
 from shiftmap.readers.items import hash_ids
@@ -125,7 +126,7 @@ def _replace_text(part: pl.DataFrame, table: TextTable, policy: Policy) -> pl.Da
         if makes_ids and role == "input":
             stand_ins[name] = hash_ids(part[name])
         elif not makes_ids and not find_name(name, policy.by):
-            blank = is_empty(part[name])
+            blank = is_blank(part[name])
             marks = null_where(part[name].is_null(), pl.Series(["x", ""])[blank.cast(pl.UInt32)])
             stand_ins[name] = marks if blank.any() else pl.lit("x")  # which takes no memory
     return part.with_columns(**stand_ins).rechunk()

@@ -12,9 +12,10 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
+from shiftmap.core.text import is_blank
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION
 from shiftmap.readers.baseline import explain_order, find_baseline, is_version_mark
-from shiftmap.readers.cells import is_empty, read_errors, read_numbers, unify_spellings
+from shiftmap.readers.cells import read_errors, read_numbers, unify_spellings
 from shiftmap.readers.columns import (
     SIDES,
     Roles,
@@ -85,7 +86,7 @@ def find_paired_versions(
         names = roles.of("output" + side, "score" + side, "error" + side)
         blank = pl.repeat(True, frame.height, eager=True)
         if output := roles.get("output", side):
-            blank &= is_empty(frame[output])
+            blank &= is_blank(frame[output])
         if scores:
             blank &= scores[side].is_null()
         if error := roles.get("error", side):
