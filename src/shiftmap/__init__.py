@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from shiftmap.core.version import VERSION
+
 if TYPE_CHECKING:
     from shiftmap.api.compare import compare
     from shiftmap.api.run import arun, run
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from shiftmap.scenarios.spec.scenario import Scenario
     from shiftmap.store.store import Store
 
-__version__ = "0.2.0"
+__version__ = VERSION
 __all__ = [
     "Error",
     "Policy",

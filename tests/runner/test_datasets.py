@@ -233,7 +233,7 @@ def test_a_change_of_scorer_is_never_a_change_of_model():
 
 def test_scores_of_an_older_release_are_made_again(store, monkeypatch):
     with monkeypatch.context() as older:
-        older.setattr(shiftmap, "__version__", "0.0.1")
+        older.setattr("shiftmap.scorers.metric.VERSION", "0.0.1")
         run(Scripted())
     with store.database.writing() as connection:
         connection.exec_driver_sql("UPDATE scores SET value = 0")

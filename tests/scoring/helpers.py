@@ -1,7 +1,17 @@
 import polars as pl
 
 from shiftmap.core.options import Policy
-from shiftmap.scorers.score import score
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.metric import metric_of
+
+
+def score_sides(sides, policy):
+    context = ScoringContext()
+    return metric_of(policy, context).score_sides(sides, context)
+
+
+def score(trials, policy):
+    return score_sides([trials], policy)[0]
 
 
 def trials(expected, outputs, **columns):

@@ -7,9 +7,10 @@ from shiftmap.answers.traits import traits
 from shiftmap.core.errors import Error
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
-from shiftmap.scorers.score import metric_name, score, score_sides
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.metric import metric_of
 from tests.scoring.auto_cases import CASES, WITH_QUESTIONS
-from tests.scoring.helpers import outcomes, scored, trials
+from tests.scoring.helpers import outcomes, score, score_sides, scored, trials
 
 LABELLED = pl.read_ndjson(Path(__file__).with_name("cases.jsonl"))
 
@@ -159,6 +160,9 @@ def test_a_bad_option_says_the_fix(options):
 
 
 def test_metric_names():
+    def metric_name(policy):
+        return metric_of(policy, ScoringContext()).name
+
     assert [metric_name(Policy(metric=it)) for it in (None, "exact")] == ["auto", "exact"]
     with pytest.raises(Error, match=r"did you mean 'python:grade\.py:check'"):
         metric_name(Policy(metric="grade.py:check"))

@@ -16,10 +16,9 @@ from shiftmap.answers.prose import judge_text
 from shiftmap.answers.traits import traits
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
-from shiftmap.scorers import score as scoring
-from shiftmap.scorers.score import score, score_sides
+from shiftmap.scorers.kinds import match as scoring
 from tests.scoring.auto_cases import CASES
-from tests.scoring.helpers import scored, trials
+from tests.scoring.helpers import score, score_sides, scored, trials
 
 WORDS = [
     "the", "The", "a", "an", "A", "B", "and", "not", "or", "is", "answer", "yes", "two", "Zürich",

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from shiftmap.core.options import Policy
-from shiftmap.scorers.score import score
+from tests.scoring.helpers import score
 
 AGREEMENT = {
     "llmdrift/prime_gpt4": 0.99,

@@ -6,8 +6,7 @@ import pytest
 from shiftmap.answers import patterns
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.scorers.score import score
-from tests.scoring.helpers import outcomes, scored, trials
+from tests.scoring.helpers import outcomes, score, scored, trials
 
 SLOW = r"^(a|aa)+$"
 BAIT = "a" * 80 + "b"

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 import shiftmap
 from shiftmap.api.history import show
 from shiftmap.evaluation.analysis.modes import OTHER, group
-from shiftmap.scorers import judge as judging
-from shiftmap.scorers.assertions import Assertion, score_rows
+from shiftmap.scorers.catalog import parse_scorer
 from shiftmap.scorers.code_identity import code_digest
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.kinds import semantic as judging
 from shiftmap.scorers.local import entailment
 from tests.track.conftest import BAD, GOOD, direction, evaluate, mixed, replying
 
@@ -64,7 +65,7 @@ def test_without_a_judge_or_the_extra_nothing_is_asked(monkeypatch):
 
 @given(st.text())
 def test_an_output_cannot_leave_its_line_of_the_judges_question(output):
-    lines = judging.question("is kind", "Hello", output).splitlines()
+    lines = judging.write_question("is kind", "Hello", output).splitlines()
     assert len(lines) == len(judging.QUESTION.splitlines())
     (line,) = (it for it in lines if it.startswith("Reply: "))
     assert json.loads(line.removeprefix("Reply: ")) == output
@@ -117,7 +118,7 @@ def test_a_verdict_among_prose_counts_unless_the_output_could_have_planted_it():
 )
 def test_built_in_assertions(assertion, passing, failing):
     rows = pl.DataFrame({"output": passing + failing}).with_columns(latency=0.5)
-    values = score_rows(Assertion(**assertion), rows)["value"].to_list()
+    values = parse_scorer(assertion).score_sides([rows], ScoringContext())[0]["value"].to_list()
     assert values == [1] * len(passing) + [0] * len(failing)
 
 

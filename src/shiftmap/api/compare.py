@@ -11,7 +11,6 @@ from shiftmap.core.run import Run
 from shiftmap.readers.tables.unscored import exclude_declined
 from shiftmap.report.gate import check_requirements
 from shiftmap.report.report import Report
-from shiftmap.scorers.batches import with_lists_read_alike
 from shiftmap.scorers.selection import scored
 
 
@@ -46,6 +45,4 @@ def report_comparison(runs: Sequence[Run], policy: Policy, store: StoreLike = No
 
         if (report := compare_evaluations(runs, policy, store)) is not None:
             return report
-    return Report(
-        *compare_all(exclude_declined(with_lists_read_alike(scored(runs, policy))), policy), policy
-    )
+    return Report(*compare_all(exclude_declined(scored(runs, policy)), policy), policy)

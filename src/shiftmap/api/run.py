@@ -5,20 +5,20 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, cast
 
-from shiftmap.comparison.datasets.job import describe_dataset, run_dataset
+from shiftmap.comparison.datasets.job import DatasetJob
 from shiftmap.comparison.datasets.plans import plan_dataset, several
 from shiftmap.comparison.run_refs import baseline_run, refuse_choice_of_baseline
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.plan import Plan
-from shiftmap.core.run import Provenance
+from shiftmap.core.run import Provenance, Run
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
+from shiftmap.pipeline import Job, execute
 from shiftmap.readers.formats import Readable
-from shiftmap.report.gate import check_requirements
 from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
-from shiftmap.store.store import StoreLike, open_store
+from shiftmap.store.store import Store, StoreLike, open_store
 from shiftmap.targets.resolve import resolve_target
 
 if TYPE_CHECKING:
@@ -51,56 +51,55 @@ async def arun(
     does not set its own. Other keywords are the fields of `RunOptions` and `Policy`.
     """
     options, policy = split_options(keywords, policy)
-    shared = {**(settings or {}), **options.target_settings}
-    check_requirements(policy.require)
-    given: list[TargetLike] = [*several(targets), *several(target)]
+    settings = {**(settings or {}), **options.target_settings}
+    given = [*several(targets), *several(target)]
+    return await execute(_make_job(source, given, settings, open_store(store), options, policy))
+
+
+def _make_job(
+    source: "Readable | Scenario",
+    given: Sequence[TargetLike],
+    settings: Mapping[str, Any],
+    store: Store,
+    options: RunOptions,
+    policy: Policy,
+) -> Job:
+    """Tell an evaluation, a scenario and a dataset apart, and plan the one that `source` is."""
     if text := _evaluation(source):
-        from shiftmap.evaluation.spec_file import run_file
+        from shiftmap.evaluation.spec_file import job_from_file
 
         _refuse_unused(Task.EVALUATION, options, policy)
-        return await run_file(
-            Path(str(source)).expanduser(),
-            text,
-            given,
-            open_store(store),
-            options,
-            policy,
-            settings=shared,
-        )
+        path = Path(str(source)).expanduser()
+        return job_from_file(path, text, given, settings, store, options, policy)
     scenario = _scenario(source)
-    asked = _targets(given, shared, optional=options.dry_run and scenario is not None)
+    targets = _targets(given, settings, optional=options.dry_run and scenario is not None)
     dataset_task = Task.PERTURBED_DATASET if options.perturb else Task.DATASET
     _refuse_unused(dataset_task if scenario is None else Task.SCENARIO, options, policy)
     if options.perturb and max(len(options.prompt), len(options.system)) > 1:
         raise Error("--perturb takes one prompt", code="invalid_option", fix="run each by itself")
 
-    store = open_store(store)
-    mapped: Scenario | Plan | None = scenario
-    versions = []
-    new = Provenance(asked[0].info.label if asked else "")
+    def baseline_for(new: Provenance) -> Run | None:
+        new = replace(new, project=options.project)
+        return (
+            None if options.against is None else baseline_run(options.against, store, policy, new)
+        )
+
+    mapped: Scenario | Plan
     if scenario is None:
         repeats = 1 if options.perturb else options.repeats or 1
         versions = plan_dataset(
-            cast(Readable, source), asked, options.prompt, options.system, repeats, policy
+            cast(Readable, source), targets, options.prompt, options.system, repeats, policy
         )
-        new = versions[0][0].info
-        mapped = versions[0][0] if options.perturb else None
-    baseline = None
-    if options.against is not None:
-        baseline = baseline_run(
-            options.against, store, policy, replace(new, project=options.project)
-        )
-        options = options.updated(baselines=(baseline.info.id or 0,))
+        mapped = versions[0][0]
+        baseline = baseline_for(mapped.info)
+        if not options.perturb:
+            return DatasetJob(versions, baseline, store, options, policy)
+    else:
+        mapped = scenario
+        baseline = baseline_for(Provenance(targets[0].info.label if targets else ""))
+    from shiftmap.scenarios.job import MapJob
 
-    if mapped is not None:
-        from shiftmap.scenarios.job import describe_scenario, run_scenario
-
-        if options.dry_run:
-            return describe_scenario(mapped, asked, options, policy)
-        return await run_scenario(mapped, asked, store, options, policy, against=baseline)
-    if options.dry_run:
-        return describe_dataset(versions, store, options, policy, baseline)
-    return await run_dataset(versions, store, options, policy, baseline)
+    return MapJob(mapped, targets, baseline, store, options, policy)
 
 
 def _evaluation(source: object) -> str | None:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
-from shiftmap.scorers.score import score
+from shiftmap.scorers.kinds.match import Match
 
 _SAMPLE_TRIALS = 2000
 # Each part has a word and no full stop within it, unlike those of 1/2, 03/04/2020, N/A, m/s and
@@ -36,7 +35,9 @@ def find_unlisted_aliases(runs: Sequence[Run]) -> Notice | None:
         return None
     missed = parted[0].filter(~pl.col("passed"))
     lists = [_as_list(expected) for expected in missed["expected"]]
-    retried = score(missed.with_columns(expected=pl.Series(lists, dtype=pl.String)), Policy())
+    retried = Match(type="auto").match(
+        missed.with_columns(expected=pl.Series(lists, dtype=pl.String))
+    )
     matched = retried["passed"].fill_null(False)
     if matched.sum() < fewest:
         return None

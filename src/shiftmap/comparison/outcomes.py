@@ -13,7 +13,7 @@ from shiftmap.comparison.result import Scale
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Run
 from shiftmap.core.schema import NO_ANSWER, SCORES, Flag, with_missing
-from shiftmap.scorers.batches import expected_digests, run_traits
+from shiftmap.scorers.score_runs import expected_digests, run_traits
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 # Repeats this far apart, as a share of the scale, disagree. For pass/fail that is any difference.

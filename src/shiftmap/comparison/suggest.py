@@ -8,7 +8,7 @@ import polars as pl
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
-from shiftmap.scorers.score import score
+from shiftmap.scorers.kinds.match import Match
 
 NAME_EXPECTED = "Name their column with --column expected=NAME, or score with your own --metric."
 
@@ -37,15 +37,14 @@ def _alternatives(run: Run, policy: Policy) -> Iterator[tuple[float, str]]:
     if not run.has("output") or run.trials.is_empty():
         return
     sample = next(run.batches()).head(_SAMPLE_TRIALS)
-    plain = policy.updated(extract=None, field=None)
     if run.has("expected"):
         overridden = " without --extract or --field" if policy.extract or policy.field else ""
         for metric in ("auto", "contains", "numeric", "regex"):
-            scores = score(sample, plain.updated(metric=metric))
+            scores = Match(type=metric, tolerance=policy.tolerance).match(sample)
             yield _mean(scores), f"--metric {metric}{overridden}"
     for tag in run.tags[:_MOST_COLUMNS]:
         trials = sample.with_columns(expected=pl.col(tag_column(tag)).cast(pl.String))
-        scores = score(trials, plain.updated(metric="auto"))
+        scores = Match(type="auto", tolerance=policy.tolerance).match(trials)
         yield _mean(scores), f"--column {shlex.quote(f'expected={tag}')}"
 
 

@@ -145,10 +145,10 @@ class Policy(OptionSet):
     )
 
     # Scoring
-    metric: str | Callable[..., Any] | None = option(
+    metric: str | Callable[..., Any] | Mapping[str, Any] | None = option(
         None,
-        f"How to score: {', '.join(METRICS)}, or your own function."
-        " By default, the results' own scores, or else auto.",
+        f"How to score: {', '.join(METRICS)}, another scorer such as length,max=80,"
+        " or your own function. By default, the results' own scores, or else auto.",
         _SCORED,
         "NAME|python:FILE.py:FUNCTION",
     )
@@ -325,12 +325,6 @@ class RunOptions(OptionSet):
         None,
         "Makes simulated models repeat themselves, for demos and tests. Two runs with one seed"
         " are copies of each other, not independent samples.",
-        Task.RUN,
-        python_only=True,
-    )
-    baselines: tuple[int, ...] = option(
-        (),
-        "Stored runs that this one is compared with. Resuming one would compare it with itself.",
         Task.RUN,
         python_only=True,
     )

@@ -1,6 +1,5 @@
 """Embeddings of outputs, for grouping them by meaning."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from shiftmap.core.errors import Error
 from shiftmap.scorers import local
 from shiftmap.scorers.code_identity import code_digest
+from shiftmap.scorers.context import ScoringContext
 from shiftmap.targets.resolve import resolve_target
 
 
@@ -20,11 +20,13 @@ class Embedder:
     name: str  # centroids can be compared only under one
     function: Callable[[list[str]], Any]
 
-    async def embed(self, texts: Sequence[str]) -> dict[str, Sequence[float]]:
+    def embed(self, texts: Sequence[str], context: ScoringContext) -> dict[str, Sequence[float]]:
         if not texts:
             return {}
-        found = await asyncio.to_thread(self.function, list(texts))
-        vectors = np.array(await found if inspect.isawaitable(found) else found, dtype=float)
+        found = self.function(list(texts))
+        vectors = np.array(
+            context.wait_for(found) if inspect.iscoroutine(found) else found, dtype=float
+        )
         if vectors.ndim != 2 or not np.isfinite(vectors).all():
             raise ValueError("it gave no list of numbers for each text")
         return dict(zip(texts, vectors.tolist(), strict=True))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -10,10 +9,10 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.plan import Plan
-from shiftmap.core.run import Notice, Provenance
+from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
-from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE
+from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE, assess
 from shiftmap.evaluation.analysis.diagnosis import NAME_SETTING
 from shiftmap.evaluation.embedders import resolve_embedder
 from shiftmap.evaluation.lineage import Against, find_lineage
@@ -21,14 +20,10 @@ from shiftmap.evaluation.prompt_files import read_prompt_files
 from shiftmap.evaluation.sections.result import Test
 from shiftmap.evaluation.spec import Spec, checked, keyed, settled
 from shiftmap.evaluation.tracking import Tracker, identity_of, load_earlier, method_of
-from shiftmap.report.dry_run import DryRun, Sample
-from shiftmap.report.gate import check_requirements
+from shiftmap.pipeline import Job, execute, unanswered_run
+from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
-from shiftmap.runner.collect import collecting
-from shiftmap.runner.estimate import estimate
-from shiftmap.scorers.assertions import check_scorable
-from shiftmap.scorers.measures import measuring
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
 from shiftmap.targets.resolve import resolve_target
@@ -85,74 +80,90 @@ async def aevaluate(
     given |= {"name": name, "project": project, "version": version, "accept": accept}
     given |= {"min_pass_rate": min_pass_rate, "test": test, "margin": margin}
     target = resolve_target(model, {**(settings or {}), **options.target_settings})
-    job = Job(checked(Spec, given), target, compare_against or options.against, judge, embedder)
-    return await run_job(job, open_store(store), options, policy)
+    options = options.updated(judge=judge, against=compare_against or options.against)
+    spec = checked(Spec, given)
+    return await execute(EvaluationJob(spec, target, embedder, open_store(store), options, policy))
 
 
-@dataclass(frozen=True)
-class Job:
-    spec: Spec
-    target: Target
-    against: Against | None = None
-    judge: TargetLike | None = None
-    embedder: str | Callable[[list[str]], Any] | None = None
+class EvaluationJob(Job):
+    """Ask one model an evaluation's prompts, and judge its scores against the stored baseline."""
 
-    def plan(self, name: str) -> Plan:
-        spec = self.spec
-        if any(not (it.input or "").strip() for it in spec.prompt):
+    scores_in_thread = True  # so that `aevaluate` never holds up its caller's loop
+
+    def __init__(
+        self,
+        spec: Spec,
+        target: Target,
+        embedder: str | Callable[[list[str]], Any] | None,
+        store: Store,
+        options: RunOptions,
+        policy: Policy,
+    ) -> None:
+        super().__init__(store, options, policy)
+        if any(not (prompt.input or "").strip() for prompt in spec.prompt):
             raise Error(
                 "a prompt is blank", code="invalid_spec", fix="give each its text, as `input`"
             )
+        self._spec, self._embedder = spec, embedder
+        self.scorers = settled(spec.assertions, spec.min_pass_rate)
+        self._identity = identity_of(spec, self.scorers, keyed(spec.prompt), target.info.name)
         info = Provenance(
-            self.target.info.label,
+            target.info.label,
             "evaluation",
-            source=name,
+            source=self._identity.name,
             project=spec.project,
             version=spec.version,
             # Part of the fingerprint, so that one evaluation never resumes another's run.
-            settings={NAME_SETTING: name},
+            settings={NAME_SETTING: self._identity.name},
             prompt=spec.prompt[0].input if len(spec.prompt) == 1 else None,
             system=spec.system,
         )
-        trials = keyed(spec.prompt, spec.runs)
-        return Plan(info, trials.with_columns(system=pl.lit(spec.system, pl.String)))
+        trials = keyed(spec.prompt, spec.runs).with_columns(system=pl.lit(spec.system, pl.String))
+        self.versions = [(Plan(info, trials), target)]
+        for assertion in self.scorers:
+            assertion.check_expected(trials["expected"])
 
+    def rehearse(self, stand_ins: Sequence[Run]) -> None:
+        assessment = assess(stand_ins[0], self.scorers, None, method_of(self._spec, self.policy))
+        Report(assessment.result, policy=self.policy)
 
-async def run_job(job: Job, store: Store, options: RunOptions, policy: Policy) -> Report:
-    spec = job.spec
-    check_requirements(policy.require)
-    if options.dry_run:
-        return Report(_describe(job), policy=policy)
-    assertions = settled(spec.assertions, spec.min_pass_rate)
-    identity = identity_of(spec, assertions, keyed(spec.prompt), job.target.info.name)
-    plan = job.plan(identity.name)
-    for assertion in assertions:
-        check_scorable(assertion, plan.trials["expected"])
-    evaluations = Evaluations(store, spec.project)
-    earlier = load_earlier(evaluations, find_lineage(evaluations, identity, job.against))
-    embedder = resolve_embedder(job.embedder) if job.embedder else None
-    # A run that has had its verdict is never resumed: its answers are not today's.
-    spared = (*evaluations.resumable(identity.name), *(it.info.id or 0 for it in earlier.runs))
+    def preview(self, dry_run: DryRun) -> DryRun:
+        calls = dry_run.calls * sum(assertion.type == "semantic" for assertion in self.scorers)
+        message = f"A judge would add up to {calls:,} calls, which are not priced here."
+        notices = [Notice("judge_calls", message)] if calls and self.options.judge else []
+        return dry_run.model_copy(update={"warnings": notices})
 
-    async with measuring(assertions, job.judge, options) as (measures, judge):
-        method = method_of(spec, policy)
-        tracker = Tracker(identity, measures, method, earlier, evaluations, spec.accept, embedder)
-        options = options.updated(baselines=spared)
-        async with collecting(plan, [job.target], store, options) as (run,):
-            if judge:
-                judge.charge([run])
-            judged = await tracker.assess(run)
-    tracker.keep(judged)
-    return tracker.report(judged, policy)
+    def prepare(self) -> None:
+        spec, identity = self._spec, self._identity
+        evaluations = Evaluations(self.store, spec.project)
+        earlier = load_earlier(
+            evaluations, find_lineage(evaluations, identity, self.options.against)
+        )
+        # A run that has had its verdict is never resumed: its answers are not today's.
+        self.baseline_ids = [
+            *evaluations.resumable(identity.name),
+            *(run.info.id or 0 for run in earlier.runs),
+        ]
+        assertions = [assertion.prepared(self.context) for assertion in self.scorers]
+        for assertion in assertions:  # with no output nothing is called, but a signature is checked
+            assertion.score_sides(
+                [unanswered_run(self.versions[0][0]).trials.head(1)], self.context
+            )
+        self._tracker = Tracker(
+            identity,
+            assertions,
+            method_of(spec, self.policy),
+            earlier,
+            evaluations,
+            self.context,
+            spec.accept,
+            resolve_embedder(self._embedder) if self._embedder else None,
+        )
 
+    def analyse(self, runs: Sequence[Run]) -> Report:
+        self._judged = self._tracker.assess(runs[0])
+        return Report(self._judged.assessment.result)
 
-def _describe(job: Job) -> DryRun:
-    spec = job.spec
-    plan = job.plan(spec.name or "")
-    judged = sum(it.type == "semantic" for it in settled(spec.assertions, spec.min_pass_rate))
-    more = f"A judge would add up to {judged * plan.most_calls:,} calls, which are not priced here."
-    return DryRun(
-        runs=[estimate(plan, job.target)],
-        samples=[Sample(label=plan.info.label, system=spec.system, input=plan.trials["input"][0])],
-        warnings=[Notice("judge_calls", more)] if judged and job.judge else [],
-    )
+    def finish(self, report: Report) -> Report:
+        self._tracker.keep(self._judged)
+        return self._tracker.report(self._judged, self.policy)

@@ -11,7 +11,8 @@ from shiftmap.core.errors import Error
 from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE
 from shiftmap.evaluation.sections.result import Test
 from shiftmap.readers.items import hashed, repeats
-from shiftmap.scorers.assertions import Assertion, Share, expected_text
+from shiftmap.scorers.base import VERDICT_KEYS, ExpectedText, Scorer, Share
+from shiftmap.scorers.catalog import AnyScorer, all_keys
 from shiftmap.targets.replies import storable
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ _Checked = TypeVar("_Checked", bound=BaseModel)
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(**Assertion.model_config)
+    model_config = ConfigDict(**Scorer.model_config)
 
     @field_validator("*")
     @classmethod
@@ -40,14 +41,12 @@ class Prompt(Strict):
 
     input: str | None = None
     id: str | None = Field(None, description="Keeps it the same prompt, however it is reworded.")
-    expected: str | None = None
+    expected: ExpectedText = None
 
     @model_validator(mode="before")
     @classmethod
     def _bare_text(cls, given: Any) -> Any:
         return {"input": given} if isinstance(given, str) else given
-
-    _as_text = field_validator("expected", mode="before")(expected_text)
 
 
 class Judging(Strict):
@@ -56,7 +55,7 @@ class Judging(Strict):
     name: str | None = Field(None, description="Runs of one name are compared with each other.")
     project: Annotated[str, Field(max_length=_LONGEST_NAME)] | None = None
     version: Annotated[str, Field(max_length=_LONGEST_NAME)] | None = None
-    assertions: Annotated[list[Assertion], Field(max_length=MOST_ASSERTIONS)] = []
+    assertions: Annotated[list[AnyScorer], Field(max_length=MOST_ASSERTIONS)] = []
     min_pass_rate: Share = MIN_PASS_RATE
     test: Test = "energy"
     margin: Annotated[float, Field(ge=0, lt=100)] | None = Field(None, description="In points.")
@@ -85,11 +84,11 @@ def checked(kind: type[_Checked], given: Any, document: "Document | None" = None
     except ValidationError as failure:
         from shiftmap.core.yaml_document import Document
 
-        keys = [*kind.model_fields, *Assertion.model_fields, *Prompt.model_fields, "schema"]
+        keys = [*kind.model_fields, *all_keys(), *VERDICT_KEYS, "type", *Prompt.model_fields]
         raise (document or Document("evaluate")).invalid(failure, keys) from None
 
 
-def settled(assertions: Sequence[Assertion], min_pass_rate: float) -> list[Assertion]:
+def settled(assertions: Sequence[Scorer], min_pass_rate: float) -> list[Scorer]:
     """Each with a name of its own, and with the pass rate that it needs."""
     if not assertions:
         raise Error(
@@ -97,7 +96,7 @@ def settled(assertions: Sequence[Assertion], min_pass_rate: float) -> list[Asser
             code="invalid_spec",
             fix='add one, such as {"type": "contains", "expected": "sorry"}',
         )
-    found: dict[str, Assertion] = {}
+    found: dict[str, Scorer] = {}
     for it in assertions:
         name, copy = it.name, 1
         while name in found:
@@ -107,7 +106,7 @@ def settled(assertions: Sequence[Assertion], min_pass_rate: float) -> list[Asser
     return list(found.values())
 
 
-def name_of(given: str | None, assertions: Sequence[Assertion]) -> str:
+def name_of(given: str | None, assertions: Sequence[Scorer]) -> str:
     """An evaluation with no name is known by its assertions, which outlast a prompt's wording."""
     name = given or ", ".join(sorted(it.name for it in assertions))
     if len(name) <= _LONGEST_NAME:

@@ -13,11 +13,10 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.target import TargetLike
 from shiftmap.core.yaml_document import Document, load
-from shiftmap.evaluation.job import Job, run_job
+from shiftmap.evaluation.job import EvaluationJob
 from shiftmap.evaluation.prompt_files import read_prompt_files
 from shiftmap.evaluation.spec import Prompt, Spec, checked
 from shiftmap.readers.files.decode import decode
-from shiftmap.report.report import Report
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import resolve_target
 
@@ -50,17 +49,16 @@ for _tag, _pattern in {
     )
 
 
-async def run_file(
+def job_from_file(
     path: Path,
     text: str,
     targets: Sequence[TargetLike],
+    settings: Mapping[str, Any],
     store: Store,
     options: RunOptions,
     policy: Policy,
-    *,
-    settings: Mapping[str, Any],
-) -> Report:
-    """What the command gives wins over the file. Paths in the file start from its own folder."""
+) -> EvaluationJob:
+    """Read an evaluation's file. The command's options win, and paths start from its folder."""
     document = load(text, str(path))
     spec = checked(FileSpec, _with_files_read(document, text, path.parent), document)
     given = {"version": options.version, "project": options.project, "runs": options.repeats}
@@ -77,8 +75,9 @@ async def run_file(
         against = beside if beside.is_file() else spec.compare_against
     own = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
     judge = options.judge or (spec.judge and _from(path.parent, spec.judge))
-    job = Job(spec, resolve_target(models[0], {**own, **settings}), against, judge, spec.embedder)
-    return await run_job(job, store, options.updated(judge=None), policy)
+    target = resolve_target(models[0], {**own, **settings})
+    options = options.updated(judge=judge or None, against=against)
+    return EvaluationJob(spec, target, spec.embedder, store, options, policy)
 
 
 def _with_files_read(document: Document, text: str, folder: Path) -> Any:

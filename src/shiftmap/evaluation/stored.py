@@ -10,9 +10,8 @@ from shiftmap.evaluation.sections.result import NO_REGRESSION
 from shiftmap.evaluation.tracking import Earlier, Judged, Tracker, centroids, load_earlier
 from shiftmap.report.report import Report
 from shiftmap.report.result import Check, Status
-from shiftmap.runner.blocking import block_on
-from shiftmap.scorers.assertions import Assertion
-from shiftmap.scorers.measures import Measure
+from shiftmap.scorers.catalog import scorer_defined_by
+from shiftmap.scorers.context import ScoringContext
 from shiftmap.store.evaluations import Evaluations, Record
 from shiftmap.store.store import Store
 
@@ -37,10 +36,15 @@ def judge_stored(
     if (record := evaluations.record(run.info.id)) is None:
         message = f"run {run.info.id} ended before it was scored"
         raise Error(message, code="unfinished_run", fix="run the evaluation again")
-    measures = []
-    for it in record.assertions:
-        judging = {"name": it.name, "threshold": it.threshold, "min_pass_rate": it.min_pass_rate}
-        measures.append(Measure(Assertion.defined(it.definition, **judging), it.definition))
+    assertions = [
+        scorer_defined_by(
+            kept.definition,
+            name=kept.name,
+            threshold=kept.threshold,
+            min_pass_rate=kept.min_pass_rate,
+        )
+        for kept in record.assertions
+    ]
     names = frozenset(it.name for it in record.assertions)
     identity = Identity(record.name, record.named, record.prompts_digest, names, run.info.target)
 
@@ -66,15 +70,16 @@ def judge_stored(
     margin_given = record.margin_given or policy.margin is not None
     tracker = Tracker(
         identity,
-        measures,
+        assertions,
         Method(record.test, margin, record.seed, margin_given, record.simultaneous_intervals),
         earlier,
         evaluations,
+        ScoringContext(store, may_spend=False),
         accept=record.accepted and against is None,
         vectors=_stored_vectors(run, record, earlier),
         recalled=recalled,
     )
-    return tracker, block_on(tracker.assess(run))
+    return tracker, tracker.assess(run)
 
 
 def _stored_vectors(run: Run, record: Record, earlier: Earlier) -> Vectors | None:

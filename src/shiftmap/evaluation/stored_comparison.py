@@ -16,9 +16,8 @@ from shiftmap.evaluation.stored import judge_stored
 from shiftmap.evaluation.tracking import ALL_ASSERTIONS, Earlier, Judged, Tracker
 from shiftmap.report.evidence import stacked
 from shiftmap.report.report import Report
-from shiftmap.runner.blocking import block_on
-from shiftmap.scorers.assertions import Assertion, scores_of
-from shiftmap.scorers.measures import plain_measure
+from shiftmap.scorers.base import Scorer, as_scores
+from shiftmap.scorers.kinds.given import GivenScores
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
 
@@ -43,7 +42,7 @@ def compare_evaluations(runs: Sequence[Run], policy: Policy, store: StoreLike) -
             tracker, judged = judge_stored(stored, store, policy, baseline.info.id)
         else:
             tracker, judged = _judge_by_own_scores(baseline, candidate, policy, wanted)
-        assertions = [measure.assertion for measure in tracker.measures]
+        assertions = tracker.assertions
         scored = next(run for run in judged.scored[1:] if run.info.id == baseline.info.id)
         items, make_evidence = compare_runs(
             _score_overall(scored, assertions, baseline.label),
@@ -83,23 +82,23 @@ def _judge_by_own_scores(
             # A run does not carry its thresholds, but its lowest passing score stands for one.
             threshold = scores.select(pl.col("value").filter("passed").min()).item()
             assertions.append(
-                Assertion(type="score", name=name, threshold=threshold, min_pass_rate=0)
+                GivenScores(type="score", name=name, threshold=threshold, min_pass_rate=0)
             )
     names = frozenset(assertion.name for assertion in assertions)
     tracker = Tracker(
         Identity(candidate.info.source or "", True, "", names, candidate.info.target),
-        list(map(plain_measure, assertions)),
+        assertions,
         Method("energy", policy.margin_share, policy.seed, policy.margin is not None),
         Earlier([baseline]),
         None,
     )
-    return tracker, block_on(tracker.assess(candidate))
+    return tracker, tracker.assess(candidate)
 
 
-def _score_overall(run: Run, assertions: Sequence[Assertion], label: str) -> Run:
+def _score_overall(run: Run, assertions: Sequence[Scorer], label: str) -> Run:
     """Give the run one score: whether each output passes every assertion."""
     (sample,) = samples_of([run], Rules.of(assertions, [run]))
     values = pl.Series(sample.passes_all(), nan_to_null=True)
-    scores = scores_of(values).with_columns(passed=values == 1)
+    scores = as_scores(values).with_columns(passed=values == 1)
     info = replace(run.info, label=label, scorer=ALL_ASSERTIONS)
     return replace(run, info=info, scores={ALL_ASSERTIONS: scores})

@@ -3,7 +3,6 @@
 A submission may come from anyone, so nothing in it can name a file, a function or a model to call.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
@@ -28,9 +27,9 @@ from shiftmap.evaluation.spec import (
 )
 from shiftmap.evaluation.tracking import Earlier, Tracker, identity_of, load_earlier, method_of
 from shiftmap.report.report import Report
-from shiftmap.runner.blocking import block_on
-from shiftmap.scorers.assertions import Assertion, Score, check_scorable, scores_of
-from shiftmap.scorers.measures import Measure, plain_measure
+from shiftmap.scorers.base import Scorer, ScoreValue, as_scores
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.kinds.given import GivenScores
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import StoreLike, open_store
 
@@ -59,7 +58,7 @@ class Gathered(Strict):
         dict[
             str,
             Annotated[
-                list[Score | None],
+                list[ScoreValue | None],
                 Field(max_length=MOST_OUTPUTS),
             ],
         ],
@@ -80,7 +79,7 @@ def evaluate_submission(
 ) -> Report:
     given = checked(Submission, submission)
     assertions = settled(_assertions(given), given.min_pass_rate)
-    measures = list(map(plain_measure, assertions))
+    assertions = [assertion.prepared(ScoringContext()) for assertion in assertions]
     run = _run(given, assertions)
     identity = identity_of(given, assertions, run.trials, given.model)
     info = replace(run.info, source=identity.name, project=given.project, system=given.system)
@@ -92,38 +91,45 @@ def evaluate_submission(
             )
         baseline = _run(given.baseline, assertions)
         baseline = replace(baseline, info=replace(baseline.info, system=given.system))
-        tracker = Tracker(identity, measures, method, Earlier([baseline]), None)
-        return tracker.report(block_on(tracker.assess(run)), Policy())
+        tracker = Tracker(identity, assertions, method, Earlier([baseline]), None)
+        return tracker.report(tracker.assess(run), Policy())
 
     evaluations = Evaluations(open_store(store), given.project)
     earlier = load_earlier(
         evaluations, find_lineage(evaluations, identity, given.compare_against, files=False)
     )
-    tracker = Tracker(identity, measures, method, earlier, evaluations, given.accept)
-    judged = block_on(tracker.assess(_saved(run, measures, evaluations)))
+    tracker = Tracker(
+        identity,
+        assertions,
+        method,
+        earlier,
+        evaluations,
+        ScoringContext(evaluations.store),
+        given.accept,
+    )
+    definitions = {assertion.name: assertion.definition for assertion in assertions}
+    judged = tracker.assess(evaluations.store.save(run, definitions=definitions))
     tracker.keep(judged)
     return tracker.report(judged, Policy())
 
 
-def _saved(run: Run, measures: Sequence[Measure], evaluations: Evaluations) -> Run:
-    return evaluations.store.save(
-        run, definitions={it.assertion.name: it.definition for it in measures}
-    )
-
-
-def _assertions(given: Submission) -> list[Assertion]:
+def _assertions(given: Submission) -> list[Scorer]:
     """Scores that are given stand in for the assertion of their name, or make one."""
     found = []
     for it in given.assertions:
         if it.name in given.scores:
             kept = it.model_dump(include={"name", "threshold", "min_pass_rate", "scale"})
-            it = Assertion(type="score", version=it.version or it.criterion, **kept)
-        elif not it.is_built_in:
+            it = GivenScores(
+                type="score",
+                version=getattr(it, "version", None) or getattr(it, "criterion", None),
+                **kept,
+            )
+        elif not it.is_free:
             message = f"the assertion {it.name!r} cannot be scored here"
             raise _invalid(
                 message, "score it yourself, and give the results under its name in `scores`"
             )
-        elif "patternProperties" in json.dumps(it.json_schema):
+        elif "patternProperties" in it.definition:
             message = "patternProperties has no time limit, so it is not taken here"
             raise _invalid(
                 message, "validate the outputs yourself, and give the results in `scores`"
@@ -136,11 +142,11 @@ def _assertions(given: Submission) -> list[Assertion]:
                 raise _invalid(
                     f"scores cannot be named {name!r}", "give a name with no space around it"
                 )
-            found.append(checked(Assertion, {"type": "score", "name": name}))
+            found.append(checked(GivenScores, {"type": "score", "name": name}))
     return found
 
 
-def _run(given: Gathered, assertions: Sequence[Assertion]) -> Run:
+def _run(given: Gathered, assertions: Sequence[Scorer]) -> Run:
     sizes = {len(it) for it in given.scores.values()} | ({len(given.outputs)} - {0})
     if len(sizes) != 1 or 0 in sizes:
         message = "the outputs and the lists of scores differ in length"
@@ -167,12 +173,12 @@ def _run(given: Gathered, assertions: Sequence[Assertion]) -> Run:
     }
     trials = keyed(outputs).hstack(pl.DataFrame(columns, {name: TRIALS[name] for name in columns}))
     for it in assertions:
-        if it.is_built_in and not given.outputs:
+        if it.is_free and not given.outputs:
             raise _invalid(
                 f"the assertion {it.name!r} needs outputs", "give `outputs`, or its scores"
             )
-        check_scorable(it, trials["expected"])
-    scores = {name: scores_of(pl.Series(it, dtype=pl.Float64)) for name, it in given.scores.items()}
+        it.check_expected(trials["expected"])
+    scores = {name: as_scores(pl.Series(it, dtype=pl.Float64)) for name, it in given.scores.items()}
     info = Provenance(given.model or "given outputs", "evaluation", version=given.version or None)
     return Run(
         replace(info, target=given.model, prompt=given.prompt), with_missing(trials, TRIALS), scores

@@ -17,12 +17,15 @@ from shiftmap.evaluation.analysis.sample import ROUNDING, Rules, have_same_score
 from shiftmap.evaluation.embedders import Embedder
 from shiftmap.evaluation.lineage import Identity, Lineage
 from shiftmap.evaluation.sections.result import Chosen
+from shiftmap.evaluation.sections.words import quoted
 from shiftmap.evaluation.spec import Judging, digest_of, name_of
 from shiftmap.report.report import Report
 from shiftmap.report.result import Check
 from shiftmap.report.wording import excerpt
-from shiftmap.scorers.assertions import Assertion, scores_of
-from shiftmap.scorers.measures import Measure, measured
+from shiftmap.scorers.base import Scorer, as_scores
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.reading import AnswerScorer
+from shiftmap.scorers.score_runs import score_runs
 from shiftmap.store.evaluations import Evaluations, Record, StoredAssertion, StoredMode, pin_name
 from shiftmap.targets.redact import redact
 
@@ -45,24 +48,28 @@ class Earlier:
 @dataclass(frozen=True, eq=False)
 class Tracker:
     identity: Identity
-    measures: Sequence[Measure]
+    assertions: Sequence[Scorer]
     method: Method
     earlier: Earlier
     evaluations: Evaluations | None  # None: nothing is read or kept
+    context: ScoringContext = field(default_factory=ScoringContext)
     accept: bool = False
     embedder: Embedder | None = None
     vectors: Vectors | None = field(default=None, repr=False)  # in place of an embedder
     recalled: Check | None = None  # in place of a baseline that has been pruned
 
-    async def assess(self, run: Run) -> "Judged":
+    def assess(self, run: Run) -> "Judged":
         stored = [run, *self.earlier.runs]
         aligned = [run, *(with_current_ids(it, run.trials) for it in self.earlier.runs)]
-        known = [self._known(it) for it in stored]
-        scored, notices = await measured(aligned, known, self.measures, self.evaluations)
+        scored = self._score(aligned)
+        notices = [
+            Notice("scorer_failed", f"Scoring {quoted(name)} failed: {excerpt(redact(why), 200)}")
+            for name, why in self.context.problems.items()
+        ]
         vectors = self.vectors
         if self.embedder:
             try:
-                vectors = await self._embedded(scored[:2], self.embedder)
+                vectors = self._embedded(scored[:2], self.embedder)
             except Exception as cause:  # the answers are paid for, and modes decide nothing
                 said = excerpt(redact(str(cause)), 200)
                 notices.append(
@@ -71,7 +78,7 @@ class Tracker:
         notices += self._naming_hint(run)
         current, *others = scored
         current = current.with_notices(*notices)
-        assertions = [measure.assertion for measure in self.measures]
+        assertions = self.assertions
         past = self._build_past(current, others, assertions) if others else None
         found = assess(
             current,
@@ -86,7 +93,7 @@ class Tracker:
         return Judged(found, stored, scored, references, embedded=vectors is not None)
 
     def _build_past(
-        self, current: Run, others: Sequence[Run], assertions: Sequence[Assertion]
+        self, current: Run, others: Sequence[Run], assertions: Sequence[Scorer]
     ) -> Past:
         earlier, record = self.earlier, self.earlier.record
         past = Past(
@@ -114,12 +121,12 @@ class Tracker:
             StoredAssertion(
                 it.name,
                 own.definition,
-                own.assertion.threshold,
+                own.threshold,
                 it.min_pass_rate,
                 it.pass_rate,
                 it.mean,
             )
-            for it, own in zip(result.assertions, self.measures, strict=True)
+            for it, own in zip(result.assertions, self.assertions, strict=True)
         ]
         grouping = judged.assessment.grouping
         modes = [
@@ -160,40 +167,35 @@ class Tracker:
             result = result.model_copy(update={"trend": trend})
         return Report(result, judged.assessment.evidence, policy)
 
-    def _known(self, run: Run) -> dict[str, pl.DataFrame]:
-        """Its scores by the same scorers, under whatever name they were stored."""
-        wanted = [it for it in self.measures if not it.assertion.is_built_in and it.reusable]
-        if not (self.evaluations and run.info.id and wanted):
-            return dict(run.scores)
-        store = self.evaluations.store
-        scorers = store.scorers(run.info.id)
-        found = {}
-        for it in wanted:
-            name = it.assertion.name
-            # A function's stored scores may rest on expected values that have changed since.
-            if (
-                it.scoring
-                and it.assertion.type == "function"
-                and run.has("expected")
-                and run.trials["expected"].count()
-            ):
-                continue
-            same = [own for own in scorers if own.definition == it.definition]
-            same += [
-                own for own in scorers if it.assertion.type == "score" and own == ScorerKey(name)
-            ]
-            if same:
-                found[name] = store.scores(run, same[0])
-        return found
+    def _score(self, runs: Sequence[Run]) -> list[Run]:
+        """Score this run and the earlier ones, which are held to today's expected values."""
+        has_expected = any(run.has("expected") and run.trials["expected"].count() for run in runs)
+        # Stored scores may rest on expected values that have changed since.
+        scorers = [
+            scorer.without_reuse() if has_expected and isinstance(scorer, AnswerScorer) else scorer
+            for scorer in self.assertions
+        ]
+        costly = [scorer.name for scorer in scorers if not scorer.is_free]
+        return [
+            replace(
+                run,
+                info=stored.info,
+                scores={
+                    **run.scores,
+                    **{name: as_scores(run.scores[name]["value"]) for name in costly},
+                },
+            )
+            for run, stored in zip(score_runs(runs, scorers, self.context), runs, strict=True)
+        ]
 
-    async def _embedded(self, runs: Sequence[Run], embedder: Embedder) -> Vectors:
+    def _embedded(self, runs: Sequence[Run], embedder: Embedder) -> Vectors:
         """The baseline's outputs stand at their modes' stored centroids, and cost nothing again."""
         record = self.earlier.record
         known = centroids(runs[-1], record) if record and record.embedder == embedder.name else {}
         texts = [it for run in runs for it in run.trials["output"].drop_nulls() if it not in known]
-        vectors = known | await embedder.embed(list(dict.fromkeys(texts)))
+        vectors = known | embedder.embed(list(dict.fromkeys(texts)), self.context)
         if len(set(map(len, vectors.values()))) > 1:
-            return await embedder.embed(list(vectors))
+            return embedder.embed(list(vectors), self.context)
         return vectors
 
     def _naming_hint(self, run: Run) -> list[Notice]:
@@ -207,21 +209,21 @@ class Tracker:
     def _scores(
         self, judged: "Judged", assertions: Sequence[StoredAssertion]
     ) -> list[tuple[Run, ScorerKey, pl.DataFrame]]:
-        """The earlier runs' that cost something, this run's, and last this run's overall."""
+        """List the scores to store: earlier runs' paid ones, this run's, and last its overall."""
         (run, *earlier), (own, *rescored) = judged.stored, judged.scored
         found = [
-            (it, measure.scorer, scored.scores[measure.assertion.name])
+            (it, ScorerKey(assertion.name, assertion.definition), scored.scores[assertion.name])
             for it, scored in zip(earlier, rescored, strict=True)
-            for measure in self.measures
-            if measure.scoring
+            for assertion in self.assertions
+            if not assertion.is_free and assertion.type != "score"
         ]
-        for measure in self.measures:
-            passed = pl.col("value") >= measure.assertion.pass_mark - ROUNDING
+        for assertion in self.assertions:
+            passed = pl.col("value") >= assertion.pass_mark - ROUNDING
             found.append(
                 (
                     run,
-                    measure.scorer,
-                    own.scores[measure.assertion.name].with_columns(passed=passed),
+                    ScorerKey(assertion.name, assertion.definition),
+                    own.scores[assertion.name].with_columns(passed=passed),
                 )
             )
         passes = pl.DataFrame(
@@ -231,7 +233,7 @@ class Tracker:
         # Named for its rules, so that `compare` never takes two different ones for the same.
         rules = digest_of([f"{it.definition} {it.threshold}" for it in assertions])
         scorer = ScorerKey(f"{ALL_ASSERTIONS} ({rules[:8]})")
-        return [*found, (run, scorer, scores_of(overall).with_columns(passed=overall))]
+        return [*found, (run, scorer, as_scores(overall).with_columns(passed=overall))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,7 +246,7 @@ class Judged:
 
 
 def identity_of(
-    spec: Judging, assertions: Sequence[Assertion], trials: pl.DataFrame, target: str | None
+    spec: Judging, assertions: Sequence[Scorer], trials: pl.DataFrame, target: str | None
 ) -> Identity:
     prompts = digest_of(trials["input"].fill_null(trials["item"]).unique().to_list())
     names = frozenset(it.name for it in assertions)

@@ -1,11 +1,10 @@
 """What a run would ask, and about what it would cost."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, computed_field
 
-from shiftmap.comparison.early_stop.result import Outlook
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
 from shiftmap.report.result import Check, Model, Result, Scope
 from shiftmap.report.wording import count, dollars, shown_name
@@ -23,7 +22,7 @@ class Estimate(Model):
 
 
 class Sample(Model):
-    """The first request, as the model would get it."""
+    """The first request, as the model would get estimate."""
 
     label: str
     system: str | None
@@ -43,25 +42,27 @@ class Preview(Result):
 class DryRun(Preview):
     runs: list[Estimate]
     samples: list[Sample]
-    outlook: Outlook | None = Field(default=None, description="Null with nothing to compare.")
+    outlook: Any = None  # how many items a verdict would take, where there is a comparison to plan
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def calls(self) -> int:
-        return sum(it.calls for it in self.runs)
+        return sum(run.calls for run in self.runs)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def cost(self) -> float | None:
         return total_cost(self.runs)
 
+    def notes(self) -> list[Block]:
+        return [Note(notice.message, "unknown") for notice in self.warnings]
+
     def blocks(self) -> list[Block]:
         cost = "at an unknown price" if self.cost is None else f"for about {dollars(self.cost)}"
         found: list[Block] = [
             Headline(f"Dry run: this would make {count(self.calls, 'call')}, {cost}."),
             estimate_table(self.runs),
-            *(self.outlook.notes() if self.outlook else ()),
-            *(Note(it.message, "unknown") for it in self.warnings),
+            *self.notes(),
         ]
         for sample in self.samples:
             whose = f" ({sample.label})" if len(self.samples) > 1 else ""
@@ -72,20 +73,28 @@ class DryRun(Preview):
 
 
 def total_cost(estimates: Sequence[Estimate]) -> float | None:
-    costs = [it.cost for it in estimates if it.cost is not None]
+    costs = [estimate.cost for estimate in estimates if estimate.cost is not None]
     return sum(costs) if len(costs) == len(estimates) else None
 
 
 def estimate_table(estimates: Sequence[Estimate]) -> Table:
     rows = [
         [
-            Cell(shown_name(it.label, it.simulated)),
-            *(Cell(f"{n:,}") for n in (it.items, it.calls, it.input_tokens, it.output_tokens)),
-            Cell(dollars(it.cost)),
+            Cell(shown_name(estimate.label, estimate.simulated)),
+            *(
+                Cell(f"{n:,}")
+                for n in (
+                    estimate.items,
+                    estimate.calls,
+                    estimate.input_tokens,
+                    estimate.output_tokens,
+                )
+            ),
+            Cell(dollars(estimate.cost)),
         ]
-        for it in estimates
+        for estimate in estimates
     ]
-    lengths = sorted({it.output_tokens // max(it.calls, 1) for it in estimates})
+    lengths = sorted({estimate.output_tokens // max(estimate.calls, 1) for estimate in estimates})
     footer = (
         f"Reckoned at four characters a token and {' or '.join(map(str, lengths))} tokens an answer"
         " (max_tokens, where it is set)."

@@ -7,8 +7,10 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.target import Reply, Target
 from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, Outcome
-from shiftmap.runner.estimate import USUAL_OUTPUT_TOKENS
 from shiftmap.runner.loop import Admission, Watcher
+
+# A few paragraphs. A dry run says that it was assumed.
+USUAL_OUTPUT_TOKENS = 250
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Asking targets for a plan's trials, with every answer stored as it arrives."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -42,7 +42,7 @@ async def collecting(
     targets: Sequence[Target],
     store: Store,
     options: RunOptions,
-    referee_of: Callable[[Sequence[int]], Referee] | None = None,
+    referee_of: Callable[[Sequence[int]], Awaitable[Referee]] | None = None,
     *,
     spared: Sequence[int] = (),
 ) -> AsyncIterator[list[Run]]:
@@ -70,14 +70,12 @@ async def collecting(
         claims = stack.enter_context(closing(Claims(store)))
         sources = [Path(plan.info.source) for plan in plans if plan.info.source]
         snapshot.take(sources, store.database.location.files)
-        sides = _claim(
-            claims, plans, targets, labels, options, snapshot, (*spared, *options.baselines)
-        )
+        sides = _claim(claims, plans, targets, labels, options, snapshot, spared)
         keeper = _SnapshotKeeper(snapshot, sides, claims)
         try:
             keeper.keep()
             _announce(sides, progress)
-            referee = referee_of([side.run_id for side in sides]) if referee_of else None
+            referee = await referee_of([side.run_id for side in sides]) if referee_of else None
             try:
                 with progress, snapshot.watch():
                     stop = await _ask_both_rounds(keeper, options, budget, progress, referee)

@@ -1,8 +1,7 @@
-"""What a model's answers depend on: the map."""
+"""Running a scenario, and reporting on its runs as a map."""
 
-import json
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -12,196 +11,196 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Notice, Run, ScorerKey
-from shiftmap.core.schema import TRIALS, tag_column, with_missing
-from shiftmap.core.target import Target, TargetLike
+from shiftmap.core.schema import Flag, tag_column
+from shiftmap.core.target import Target
+from shiftmap.pipeline import Job, unanswered_run
+from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
-from shiftmap.runner.collect import collecting
-from shiftmap.runner.estimate import estimate
 from shiftmap.scenarios.analysis.map import map_of
-from shiftmap.scenarios.judge import definition, judged_scores
-from shiftmap.scenarios.plans import Reading, plan_map, stored_reading
+from shiftmap.scenarios.analysis.shifts import MOST_UNANSWERED
+from shiftmap.scenarios.plans import MapReading, plan_map, stored_reading
 from shiftmap.scenarios.sections.preview import MapPreview, PlannedAxis
 from shiftmap.scenarios.sections.scorecard import Variant
 from shiftmap.scenarios.spec.design import CELL, lines, role
 from shiftmap.scenarios.spec.parts import Answer
 from shiftmap.scenarios.spec.scenario import Scenario
-from shiftmap.scorers.judges import Judge, ready_judge
-from shiftmap.scorers.metric import scorer_of, with_scores
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.metric import key_in_store
+from shiftmap.scorers.score_runs import score_runs
 from shiftmap.stats.shifts import smallest_p
 from shiftmap.store.store import Store
+from shiftmap.targets.redact import redact
 from shiftmap.targets.simulated.models import in_form
 
-_SCORER = "scenario"
+_Mapped = tuple[Run, MapReading]
 
 
-async def run_scenario(
-    source: Scenario | Plan,
-    targets: Sequence[Target],
-    store: Store,
-    options: RunOptions,
-    policy: Policy,
-    against: Run | None = None,
-) -> Report:
-    """`source` is a scenario, or a dataset's plan to perturb."""
-    plan, reading = plan_map(source, options, policy)
-    given = _judge_for(reading, targets, options)
-    baseline = [_stored(against, policy, store)] if against else []
-    _rehearse(plan, reading, len(targets), baseline, policy)
-    asked = [in_form(target, reading.form(policy)) for target in targets]
-    async with AsyncExitStack() as stack:
-        judge = await stack.enter_async_context(ready_judge(given, options)) if given else None
-        runs = await stack.enter_async_context(collecting(plan, asked, store, options))
-        if judge:
-            judge.charge(runs)
-        if answer := reading.answer:
-            # So that another judge or tolerance never looks like a change in the model.
-            alike = [run for run, own in baseline if _reads_alike(own.answer, answer, judge)]
-            scored = await _scored([*runs, *alike], reading, judge, store, policy)
-            runs = scored[: len(runs)]
-            baseline = [(scored[-1], own) for _, own in baseline] if alike else baseline
-            keys = answer.model_dump(mode="json", exclude={"correct"})
-            scorer = ScorerKey(_SCORER, json.dumps([keys, judge and definition(answer, judge)]))
-        else:
-            scorer = scorer_of(policy)
-            runs = [with_scores(run, policy, scorer, store) for run in runs]
+class MapJob(Job):
+    """Ask each target every variant of a scenario, or of a dataset's plan that is perturbed."""
+
+    def __init__(
+        self,
+        source: Scenario | Plan,
+        targets: Sequence[Target],
+        baseline: Run | None,
+        store: Store,
+        options: RunOptions,
+        policy: Policy,
+    ) -> None:
+        super().__init__(store, options, policy)
+        self._plan, self._reading = plan, reading = plan_map(source, options, policy)
+        if not options.dry_run:
+            _check_judge(reading, targets, options)
+        self.scorers = [reading.make_scorer(policy, self.context, with_judge=bool(options.judge))]
+        self.scorers[0].score_sides([unanswered_run(plan).trials.head(1)], self.context)
+        self.versions = [
+            (
+                replace(plan, info=replace(plan.info, label=target.info.label)),
+                in_form(target, reading.form(policy)),
+            )
+            for target in targets
+        ]
+        self._baselines = [_read_stored(baseline, policy)] if baseline else []
+        self.baseline_ids = [baseline.info.id or 0] if baseline else []
+        if baseline and plan.trials.join(baseline.trials, on=CELL, how="semi").is_empty():
+            raise Error(
+                f"the baseline, {baseline.label}, has none of these cases and variants",
+                code="no_shared_items",
+                fix="give --against a run with the same slots, axes and seed",
+            )
+
+    def rehearse(self, stand_ins: Sequence[Run]) -> None:
+        if runs := [*stand_ins, *stand_ins[: len(self._baselines)]]:
+            _report([(run, self._reading) for run in runs], [], self.policy)
+
+    def preview(self, dry_run: DryRun) -> MapPreview:
+        plan, design, answer = self._plan, self._reading.design, self._reading.answer
+        prompts = plan.trials.filter(repeat=0)
+        axes, sample_rows = [], [0]
+        for axis in design.axes:
+            table = lines(prompts, design.axes, axis)
+            axes.append(
+                PlannedAxis(name=axis.name, kind=axis.kind, role=role(table), levels=axis.levels)
+            )
+            sample_rows += table.filter(line=table["line"][0])["cell"].tail(1).to_list()
+        notices = list(plan.info.notices)
+        cases = prompts["item"].n_unique()
+        if design.first + design.more < 2 or smallest_p(cases, design.first, design.more) > ALPHA:
+            message = "These cases and repeats may be too few for any shift to show."
+            notices.append(Notice("no_power", message))
+        if answer and answer.judge:
+            message = "The judge is asked once for each distinct output, on top of these calls."
+            notices.append(Notice("judge_calls", message))
+        samples = prompts[list(dict.fromkeys(sample_rows))].select(*Variant.model_fields)
+        groups = (
+            prompts[tag_column(design.group)].drop_nulls().unique().to_list()
+            if design.group
+            else []
+        )
+        return MapPreview(
+            scenario=design.name,
+            cases=cases,
+            prompts=prompts.height,
+            fewest_calls=plan.trials.height,
+            most_calls=plan.most_calls,
+            axes=axes,
+            groups=sorted(groups),
+            samples=[Variant(**row) for row in samples.iter_rows(named=True)],
+            runs=dry_run.runs,
+            warnings=notices,
+        )
+
+    def analyse(self, runs: Sequence[Run]) -> Report:
+        (scorer,), reading, baselines = self.scorers, self._reading, self._baselines
+        has_judge = bool(self.options.judge)
         # The judge waits until every run has finished.
-        if not judge or all(run.info.status != "running" for run in runs):
-            for run in runs:
-                store.add_scores(run, scorer, *run.scores.values(), as_default=True)
-        return _report([(_in_context(run, plan.trials), reading) for run in runs], baseline, policy)
+        self.context.may_spend = not has_judge or all(run.info.status != "running" for run in runs)
+        # A baseline is scored alike, so that another judge never looks like a change in the model.
+        alike = [
+            run for run, old in baselines if _reads_alike(old.answer, reading.answer, has_judge)
+        ]
+        scored = score_runs([*runs, *alike], [scorer], self.context)
+        if alike:
+            baselines = [(scored[-1], old) for _, old in baselines]
+        if self.context.may_spend:
+            if has_judge:
+                _check_labels(scored, self.context.problems.get(scorer.name, ""))
+            key = (
+                ScorerKey(scorer.name, scorer.definition)
+                if reading.answer
+                else key_in_store(scorer)
+            )
+            for run in scored[: len(runs)]:
+                self.store.add_scores(run, key, run.scores[scorer.name], as_default=True)
+        mapped = [(_with_context(run, self._plan.trials), reading) for run in scored[: len(runs)]]
+        return _report(mapped, baselines, self.policy)
 
 
 def map_runs(runs: Sequence[Run], policy: Policy, against: Run | None = None) -> Report:
-    """Stored runs, under their stored scores unless the policy says how to read outputs."""
-    baseline = [_stored(against, policy)] if against else []
-    return _report([_stored(run, policy) for run in runs], baseline, policy)
+    """Report on stored runs, under their stored scores unless the policy says how to read them."""
+    baselines = [_read_stored(against, policy)] if against else []
+    return _report([_read_stored(run, policy) for run in runs], baselines, policy)
 
 
-def describe_scenario(
-    source: Scenario | Plan, targets: Sequence[Target], options: RunOptions, policy: Policy
-) -> Report:
-    plan, reading = plan_map(source, options, policy)
-    _rehearse(plan, reading, max(len(targets), 1), [], policy)
-    design, prompts = reading.design, plan.trials.filter(repeat=0)
-    axes, shown = [], [0]
-    for axis in design.axes:
-        table = lines(prompts, design.axes, axis)
-        axes.append(
-            PlannedAxis(name=axis.name, kind=axis.kind, role=role(table), levels=axis.levels)
-        )
-        shown += table.filter(line=table["line"][0])["cell"].tail(1).to_list()
-    notices = list(plan.info.notices)
-    cases = prompts["item"].n_unique()
-    if design.first + design.more < 2 or smallest_p(cases, design.first, design.more) > ALPHA:
-        message = "These cases and repeats may be too few for any shift to show."
-        notices.append(Notice("no_power", message))
-    if reading.answer and reading.answer.judge:
-        message = "The judge is asked once for each distinct output, on top of these calls."
-        notices.append(Notice("judge_calls", message))
-    samples = prompts[list(dict.fromkeys(shown))].select(*Variant.model_fields)
-    result = MapPreview(
-        scenario=design.name,
-        cases=cases,
-        prompts=prompts.height,
-        fewest_calls=plan.trials.height,
-        most_calls=plan.most_calls,
-        axes=axes,
-        groups=sorted(prompts[tag_column(design.group)].drop_nulls().unique())
-        if design.group
-        else [],
-        samples=[Variant(**row) for row in samples.iter_rows(named=True)],
-        runs=[estimate(plan, target) for target in targets],
-        warnings=notices,
-    )
-    return Report(result, None, policy)
-
-
-async def _scored(
-    runs: Sequence[Run], reading: Reading, judge: Judge | None, store: Store, policy: Policy
-) -> list[Run]:
-    if judge and reading.answer:
-        return list(map(_with, runs, await judged_scores(runs, reading.answer, judge, store)))
-    return [_with(run, reading.scores(run.trials, policy)) for run in runs]
-
-
-def _reads_alike(old: Answer | None, new: Answer, judge: Judge | None) -> bool:
-    """Outputs that were written for the old answer can be read as the new one is."""
-    form = {"field", "extract", "choices", "type"}
-    return (
-        old is not None
-        and old.model_dump(include=form) == new.model_dump(include=form)
-        and bool(old.judge) == bool(judge)
-    )
-
-
-def _with(run: Run, scores: pl.DataFrame) -> Run:
-    return Run(replace(run.info, scorer=_SCORER), run.trials, {_SCORER: scores})
-
-
-def _in_context(run: Run, prompts: pl.DataFrame) -> Run:
-    """With the system prompt and earlier turns, which the store keeps only as the spec."""
-    context = prompts.select(*CELL, "system", "history").unique(CELL)
-    trials = run.trials.drop("system", "history", strict=False)
-    return replace(run, trials=trials.join(context, on=CELL, how="left", maintain_order="left"))
-
-
-def _stored(run: Run, policy: Policy, store: Store | None = None) -> tuple[Run, Reading]:
-    """With `store`, a dataset's baseline is scored as the new answers will be."""
+def _read_stored(run: Run, policy: Policy) -> _Mapped:
     reading = stored_reading(run.info, policy)
     if reading.scenario and (reading.scenario.system or reading.scenario.turns):
         # A stored run opens even if its spec fails today's checks: its figures need no prompts.
         with suppress(Error):
-            run = _in_context(run, reading.scenario.prompts())
-    if store and reading.answer is None:
-        return with_scores(run, policy, scorer_of(policy), store), reading
+            run = _with_context(run, reading.scenario.prompts())
     if run.info.scorer in run.scores and not policy.rescores:
         return run, reading
     if reading.answer and reading.answer.judge:
         fix = "run its command again, which goes on from there"
         raise Error(f"the outputs of run {run.info.id} have not been judged", fix=fix)
-    return _with(run, reading.scores(run.trials, policy)), reading
+    context = ScoringContext()
+    return score_runs([run], [reading.make_scorer(policy, context)], context)[0], reading
 
 
-def _report(
-    mapped: Sequence[tuple[Run, Reading]], baseline: Sequence[tuple[Run, Reading]], policy: Policy
-) -> Report:
-    everyone = [*baseline, *mapped]
-    runs = versions_in_labels([run for run, _ in everyone])
-    designed = [(run, reading.design) for run, (_, reading) in zip(runs, everyone, strict=True)]
-    return Report(*map_of(designed, policy, baseline=bool(baseline)), policy)
+def _reads_alike(old: Answer | None, new: Answer | None, has_judge: bool) -> bool:
+    """Tell whether outputs that were written for the old answer can be read as the new one is."""
+    if old is None or new is None:
+        return old is new
+    form = {"field", "extract", "choices", "type"}
+    return (
+        old.model_dump(include=form) == new.model_dump(include=form)
+        and bool(old.judge) == has_judge
+    )
 
 
-def _judge_for(
-    reading: Reading, targets: Sequence[Target], options: RunOptions
-) -> TargetLike | None:
-    wanted = reading.answer and reading.answer.judge
-    if options.judge and not wanted:
+def _with_context(run: Run, prompts: pl.DataFrame) -> Run:
+    """Add the system prompt and earlier turns, which the store keeps only as the spec."""
+    context = prompts.select(*CELL, "system", "history").unique(CELL)
+    trials = run.trials.drop("system", "history", strict=False)
+    return replace(run, trials=trials.join(context, on=CELL, how="left", maintain_order="left"))
+
+
+def _report(mapped: Sequence[_Mapped], baselines: Sequence[_Mapped], policy: Policy) -> Report:
+    versions = [*baselines, *mapped]
+    runs = versions_in_labels([run for run, _ in versions])
+    designed = [(run, reading.design) for run, (_, reading) in zip(runs, versions, strict=True)]
+    return Report(*map_of(designed, policy, baseline=bool(baselines)), policy)
+
+
+def _check_judge(reading: MapReading, targets: Sequence[Target], options: RunOptions) -> None:
+    needs_judge = reading.answer and reading.answer.judge
+    if options.judge and not needs_judge:
         fix = "write the judge's question under `answer` as `judge:`, or leave out --judge"
         raise Error("this scenario has nothing to ask a judge", code="invalid_option", fix=fix)
     # A simulated model answers with the label itself.
-    if wanted and not options.judge and not all(it.info.simulated for it in targets):
+    if needs_judge and not options.judge and not all(target.info.simulated for target in targets):
         raise Error("this scenario's answers need a judge", fix="add --judge openai:MODEL")
-    judge: TargetLike | None = options.judge
-    return judge
 
 
-def _rehearse(
-    plan: Plan,
-    reading: Reading,
-    targets: int,
-    baseline: Sequence[tuple[Run, Reading]],
-    policy: Policy,
-) -> None:
-    """Raise now what would otherwise be raised after the calls were paid for."""
-    for run, _ in baseline:
-        if plan.trials.join(run.trials, on=CELL, how="semi").is_empty():
-            raise Error(
-                f"the baseline, {run.label}, has none of these cases and variants",
-                code="no_shared_items",
-                fix="give --against a run with the same slots, axes and seed",
-            )
-    if policy.require or policy.by:
-        trial = with_missing(plan.trials.head(1), TRIALS).with_columns(output=pl.lit(""))
-        # A user's metric may cost money, and any score will do here.
-        run = _with(Run(plan.info, trial), reading.scores(trial, Policy()))
-        _report([(run, reading)] * (targets + len(baseline)), [], policy)
+def _check_labels(runs: Sequence[Run], problem: str) -> None:
+    """Raise if the judge left so many distinct outputs unlabelled that the map would mislead."""
+    outputs = pl.concat(run.trials.select("output").hstack(*run.scores.values()) for run in runs)
+    outputs = outputs.filter(pl.col("output").str.strip_chars() != "").unique("output")
+    unlabelled = (outputs["flag"] == Flag.SCORER_FAILED.value).sum()
+    if unlabelled > MOST_UNANSWERED * outputs.height:
+        raise Error(
+            f"the judge labelled {outputs.height - unlabelled:,} of {outputs.height:,} outputs",
+            code="judge_failed",
+            found=redact(problem),
+            fix="run it again, with this or another --judge: every answer is kept",
+        )

@@ -7,14 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.answers.reading import read_answers
 from shiftmap.comparison.datasets.plans import check_calls
 from shiftmap.core import yaml_document as document
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Notice, Provenance
-from shiftmap.core.schema import SCORES, TRIALS, Flag, tag_column, with_missing
+from shiftmap.core.schema import tag_column
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.wording import count
 from shiftmap.scenarios.sections.words import UNREADABLE
@@ -26,12 +25,16 @@ from shiftmap.scenarios.spec.parts import Answer
 from shiftmap.scenarios.spec.perturb import NEEDS, ORIGINAL, parse_kinds, perturb, perturbation_axes
 from shiftmap.scenarios.spec.scenario import Scenario
 from shiftmap.scenarios.spec.variants import design_of, expand
-from shiftmap.scorers.score import score
+from shiftmap.scorers.base import Scorer
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.kinds.choice import Choice, JudgedChoice
+from shiftmap.scorers.kinds.match import Match
+from shiftmap.scorers.metric import metric_of
 from shiftmap.targets.simulated.form import Form
 
 
 @dataclass(frozen=True)
-class Reading:
+class MapReading:
     """How to read a run as a map. A perturbed dataset has no `answer`: the policy scores it."""
 
     design: Design
@@ -42,41 +45,34 @@ class Reading:
         answer = self.answer or Answer(field=policy.field, extract=policy.extract)
         return Form(answer.choices, _keys(answer), answer.extract, number=answer.type == "number")
 
-    def scores(self, trials: pl.DataFrame, policy: Policy) -> pl.DataFrame:
+    def make_scorer(
+        self, policy: Policy, context: ScoringContext, *, with_judge: bool = False
+    ) -> Scorer:
+        """The prepared scorer of the scenario's `answer`, or else the policy's metric."""
         answer = self.answer
+        scorer: Scorer
         if answer is None:
-            return score(trials, policy)
-        if answer.choices or (answer.type == "number" and answer.correct is None):
-            read = read_answers(
-                trials["output"],
-                kind="number",
-                choices=answer.choices,
-                field=answer.field,
-                extract=answer.extract,
+            return metric_of(policy, context)
+        where: dict[str, Any] = {
+            "name": "scenario",
+            "field": answer.field,
+            "extract": answer.extract,
+        }
+        if with_judge and answer.judge:
+            scorer = JudgedChoice(
+                type="judged_choice", name="scenario", choices=answer.choices, question=answer.judge
             )
-            return scores_of_labels(trials, read)
-        own = Policy(field=answer.field, extract=answer.extract, tolerance=answer.tolerance)
-        return score(trials, own)
+        elif answer.choices or (answer.type == "number" and answer.correct is None):
+            # With no choices, which a user's scorer must have, it reads a number.
+            scorer = Choice.model_construct(type="choice", choices=answer.choices, **where)
+        else:
+            scorer = Match(type="auto", tolerance=answer.tolerance, **where)
+        return scorer.prepared(context)
 
 
-def scores_of_labels(trials: pl.DataFrame, answers: pl.Series) -> pl.DataFrame:
-    answer, called = pl.col("answer"), pl.col("error").is_null()
-    passed = pl.when(called & pl.col("expected").is_not_null()).then(
-        answer.eq_missing(pl.col("expected"))
-    )
-    flag = (
-        pl.when(called & answer.is_null())
-        .then(pl.lit(Flag.UNREADABLE.value))
-        .when(called & pl.col("expected").is_null())
-        .then(pl.lit(Flag.NO_EXPECTED.value))
-    )
-    scores = trials.with_columns(answer=answers).select(
-        value=passed, passed=passed, answer=pl.when(called).then(answer), flag=flag
-    )
-    return scores.cast(SCORES)
-
-
-def plan_map(source: Scenario | Plan, options: RunOptions, policy: Policy) -> tuple[Plan, Reading]:
+def plan_map(
+    source: Scenario | Plan, options: RunOptions, policy: Policy
+) -> tuple[Plan, MapReading]:
     if options.quick and options.repeats:
         raise Error("--quick and --repeats both say how often to ask", fix="give one of them")
     if isinstance(source, Scenario):
@@ -87,8 +83,6 @@ def plan_map(source: Scenario | Plan, options: RunOptions, policy: Policy) -> tu
     check_calls(prompts.height * design.first)
     slices = [*(axis.name for axis in design.axes), *filter(None, [design.group]), *info.slice_by]
     info = replace(info, kind="scenario", slice_by=tuple(dict.fromkeys(slices)))
-    # A bad pattern or metric is raised now, before any call is paid for.
-    reading.scores(with_missing(prompts.head(1), TRIALS), policy)
     constrained = isinstance(source, Scenario) and (source.constrain or options.constrain)
     plan = Plan(
         info,
@@ -100,7 +94,7 @@ def plan_map(source: Scenario | Plan, options: RunOptions, policy: Policy) -> tu
     return plan, reading
 
 
-def stored_reading(info: Provenance, policy: Policy) -> Reading:
+def stored_reading(info: Provenance, policy: Policy) -> MapReading:
     if info.kind != "scenario" or not info.spec:
         fix = "give a run of the same scenario; `shiftmap history` lists them"
         raise Error(f"{info.label} is not a run of a scenario", place=info.source, fix=fix)
@@ -109,18 +103,21 @@ def stored_reading(info: Provenance, policy: Policy) -> Reading:
         return _reading(_with_policy(Scenario.from_yaml(info.spec, place), policy))
     repeats = int(spec["repeats"]) if spec["repeats"].isdecimal() else spec["repeats"]
     axes = perturbation_axes(spec["perturb"])
-    return Reading(Design(spec["name"], axes, repeats, group=spec["groups"]), None)
+    return MapReading(Design(spec["name"], axes, repeats, group=spec["groups"]), None)
 
 
 def _follow_up(
-    prompts: pl.DataFrame, reading: Reading, policy: Policy
+    prompts: pl.DataFrame, reading: MapReading, policy: Policy
 ) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    context = ScoringContext(columns=policy.columns)
+
     def second_round(trials: pl.DataFrame) -> pl.DataFrame:
         if reading.answer and reading.answer.judge:
             # The judge has not been asked yet, but outputs that are the same get the same label.
             answers = trials["output"]
         else:
-            answers = compared_answers(trials, reading.scores(trials, policy), UNREADABLE)
+            (scores,) = reading.make_scorer(policy, context).score_sides([trials], context)
+            answers = compared_answers(trials, scores, UNREADABLE)
         return rounds.second_round(prompts, reading.design, trials.select(*CELL, answer=answers))
 
     return second_round
@@ -149,14 +146,14 @@ def _with_policy(scenario: Scenario, policy: Policy) -> Scenario:
     )
 
 
-def _reading(scenario: Scenario) -> Reading:
+def _reading(scenario: Scenario) -> MapReading:
     answer = scenario.answer
     if scenario.constrain and not answer.field:
         answer = answer.model_copy(update={"field": "answer"})
-    return Reading(design_of(scenario), answer, scenario)
+    return MapReading(design_of(scenario), answer, scenario)
 
 
-def _scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, Reading]:
+def _scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, MapReading]:
     variants = expand(scenario)
     place = scenario.source.place
     info = Provenance(
@@ -187,7 +184,7 @@ def _schema(answer: Answer) -> dict[str, Any]:
 
 def _dataset(
     plan: Plan, options: RunOptions, policy: Policy
-) -> tuple[Provenance, pl.DataFrame, Reading]:
+) -> tuple[Provenance, pl.DataFrame, MapReading]:
     items, kinds = plan.trials.drop("repeat"), parse_kinds(options.perturb)
     if options.cases and options.cases < items.height:
         items = items.sample(options.cases, seed=policy.seed)

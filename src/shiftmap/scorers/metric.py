@@ -1,64 +1,110 @@
-"""Scores that are kept in the store, under a name that tells when their scorer changed."""
+"""The scorer that `--metric` and its options name, and how its scores are kept in the store."""
 
 import hashlib
 import json
 import uuid
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import polars as pl
+from pydantic import ValidationError
 
-import shiftmap
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.run import Run, ScorerKey
-from shiftmap.core.schema import SCORES, Flag
-from shiftmap.scorers.score import metric_name
-from shiftmap.scorers.selection import scored
-from shiftmap.store.store import Store
-from shiftmap.targets.python.dependencies import digest_function
+from shiftmap.core.version import VERSION
+from shiftmap.scorers.base import Scorer
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.kinds.match import Match
+from shiftmap.scorers.score_runs import score_runs
+
+if TYPE_CHECKING:
+    from shiftmap.store.store import Store
+
+_READING_OPTIONS = ("tolerance", "extract", "field")
 
 
-def scorer_of(policy: Policy) -> ScorerKey:
-    given = policy.given("tolerance", "extract", "field")
-    marks = [f"{name}={value}" for name, value in given.items()]
-    metric = policy.metric or "auto"
-    definition: dict[str, Any] = {"metric": metric, **given, "shiftmap": shiftmap.__version__}
-    if metric not in METRICS:
-        # A bare function's code cannot be pinned down, so it equals no scorer of another time.
-        code = uuid.uuid4().hex if callable(metric) else digest_function(metric)
-        definition |= {"metric": metric_name(policy), "code": code}
-        marks.append(f"code {hashlib.sha256(code.encode()).hexdigest()[:8]}")
-    name = metric_name(policy) + (f" ({', '.join(marks)})" if marks else "")
-    return ScorerKey(name, json.dumps(definition))
+def metric_of(policy: Policy, context: ScoringContext) -> Scorer:
+    """The policy's metric as a prepared scorer, under the name that reports show."""
+    metric, reading = policy.metric or "auto", policy.given(*_READING_OPTIONS)
+    if metric in METRICS:
+        return Match(type=metric, name=metric, **reading).prepared(context)
+    from shiftmap.scorers.catalog import parse_scorer
+
+    keys = _keys_of(metric)
+    try:
+        scorer = parse_scorer({"name": keys["type"], **keys, **reading})
+        if scorer.threshold is not None or scorer.min_pass_rate is not None:
+            raise ValueError("leave out threshold and min_pass_rate, which are for evaluations")
+    except ValueError as cause:
+        first = cause.errors()[0] if isinstance(cause, ValidationError) else None
+        said = ": ".join([*map(str, first["loc"]), first["msg"]]) if first else str(cause)
+        fix = said.removeprefix("Value error, ")
+        raise Error(
+            f"cannot use the metric {keys['type']!r}", code="invalid_option", fix=fix
+        ) from None
+    scorer = scorer.prepared(context)
+    if scorer.is_free or scorer.is_reusable:
+        return scorer
+    if isinstance(reference := keys.get("function"), str):
+        from shiftmap.targets.python.dependencies import digest_function
+
+        return scorer.identified_as(digest_function(reference))
+    # A bare function's code cannot be pinned down, so it equals no scorer of another command.
+    return scorer.identified_as(uuid.uuid4().hex)
 
 
-def with_scores(run: Run, policy: Policy, scorer: ScorerKey, store: Store) -> Run:
-    """Scored by the policy's metric. A user's function may be a judge that costs money, so what
-    it has already scored is read from the store.
-    """
-    name, policy = metric_name(policy), policy.updated(metric=policy.metric or "auto", scorer=None)
-    scores = pl.DataFrame(schema=SCORES)
-    if policy.metric not in METRICS and run.info.id and run.trials.height:
-        kept = store.scores(run, scorer).with_row_index("row")
-        settled = pl.col("value").is_not_null() | (pl.col("flag") != Flag.SCORER_FAILED.value)
-        kept = kept.filter(settled)
-        rest = run.trials.with_row_index("row").join(kept, on="row", how="anti")
-        if rest.height:
-            new = scored([Run(run.info, rest.drop("row"))], policy)[0].scores[name]
-            kept = pl.concat([kept, rest.select("row").hstack(new)]).sort("row")
-        scores = kept.drop("row")
-    elif run.trials.height:
-        scores = scored([run], policy)[0].scores[name]
-    return replace(run, info=replace(run.info, scorer=name), scores={name: scores})
+def _keys_of(metric: Any) -> dict[str, Any]:
+    """Read a function, a mapping, `python:FILE.py:FUNCTION`, or text such as `length,max=80`."""
+    from shiftmap.scorers.catalog import kinds_by_type
+
+    if callable(metric):
+        name = getattr(metric, "__name__", type(metric).__name__)
+        return {"type": "function", "function": metric, "name": f"python:{name}"}
+    if not isinstance(metric, str):
+        return {"type": None, **metric}
+    if metric.startswith("python:"):
+        return {"type": "function", "function": metric, "name": metric}
+    kind, *settings = metric.split(",")
+    if kind not in kinds_by_type():
+        known = [
+            *kinds_by_type(),
+            f"python:{metric}" if ".py" in metric else "python:FILE.py:FUNCTION",
+        ]
+        fix = suggest_name(kind.lower() if kind.lower() not in known else kind, known)
+        raise Error(f"there is no metric {kind!r}", code="invalid_option", fix=fix)
+    pairs = (setting.partition("=") for setting in settings)
+    return {"type": kind, **{key.strip(): value for key, _, value in pairs}}
 
 
-def with_current_scores(run: Run, store: Store) -> Run:
-    """Built-in metrics change between releases, and that must not pass for a change of model."""
+def key_in_store(metric: Scorer) -> ScorerKey:
+    """Name a metric for all that decides it, so that `compare` takes no two for the same."""
+    keys = json.loads(metric.definition)
+    marks = [f"{key}={value}" for key, value in keys.items() if key not in ("type", "scorer")]
+    if identity := keys.get("scorer"):
+        marks.append(f"code {hashlib.sha256(identity.encode()).hexdigest()[:8]}")
+    name = metric.name + (f" ({', '.join(marks)})" if marks else "")
+    release = {"shiftmap": VERSION} if metric.is_free else {}
+    return ScorerKey(name, json.dumps(keys | release, sort_keys=True))
+
+
+def keep_scores(run: Run, metric: Scorer, store: "Store") -> None:
+    """Add a metric's scores to a run that was stored earlier, if the store may be written to."""
+    if run.info.id and run.text is None:
+        with suppress(Error):
+            store.add_scores(run, key_in_store(metric), run.scores[metric.name])
+
+
+def with_current_scores(run: Run, store: "Store") -> Run:
+    """Score afresh what another release scored: new rules must not pass for a change of model."""
     scores = dict(run.scores)
-    for scorer in store.scorers(run.info.id or 0):
-        definition = json.loads(scorer.definition) if '"shiftmap":' in scorer.definition else {}
-        outdated = definition.pop("shiftmap", shiftmap.__version__) != shiftmap.__version__
-        if outdated and definition["metric"] in METRICS and scorer.name in scores:
-            (again,) = with_scores(run, Policy(**definition), scorer, store).scores.values()
-            scores[scorer.name] = again
+    for stored in store.scorers(run.info.id or 0):
+        keys = json.loads(stored.definition) if '"shiftmap":' in stored.definition else {}
+        is_outdated = keys.pop("shiftmap", VERSION) != VERSION
+        # Release 0.1.0 wrote the type as "metric", and stamped users' functions too.
+        if is_outdated and "code" not in keys and stored.name in scores:
+            keys["type"] = keys.pop("metric", keys.get("type"))
+            context = ScoringContext()
+            metric = metric_of(Policy(metric=keys), context)
+            scores[stored.name] = score_runs([run], [metric], context)[0].scores[metric.name]
     return replace(run, scores=scores)

@@ -13,7 +13,8 @@ from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
 from shiftmap.readers.tables.columns import is_main_score
-from shiftmap.scorers.score import score_sides
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.kinds.match import Match
 
 # Names that files also give to a question's points or level, or to the state of the call.
 _CALL_NAMES = ("success", "result", "outcome")
@@ -149,7 +150,8 @@ def _sample(runs: Sequence[Run]) -> list[Run]:
 def _judge(runs: Sequence[Run]) -> list[pl.DataFrame]:
     """Mark each output as `passed`, `wrong` or `surely_wrong` by the default metric."""
     judged = []
-    for run, scores in zip(runs, score_sides([run.trials for run in runs], Policy()), strict=True):
+    sides = Match(type="auto").score_sides([run.trials for run in runs], ScoringContext())
+    for run, scores in zip(runs, sides, strict=True):
         keys = read_expected(run.trials["expected"])
         # Another number, letter or label is no rewording of the right answer.
         is_closed = keys["kind"].is_in(["number", "choice", "yes_no"])

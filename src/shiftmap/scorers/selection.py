@@ -7,10 +7,11 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.readers.assemble import SCORE_GUESSED
-from shiftmap.scorers.batches import score_runs
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.metric import metric_of
 from shiftmap.scorers.scale_check import check_same_scale, check_size
-from shiftmap.scorers.score import metric_name
 from shiftmap.scorers.score_choice import choose_score
+from shiftmap.scorers.score_runs import score_runs, with_lists_read_alike
 
 
 def scored(runs: Sequence[Run], policy: Policy) -> list[Run]:
@@ -39,7 +40,7 @@ def _under_one_scorer(runs: Sequence[Run], policy: Policy) -> list[Run]:
             if choice.name is None:
                 return _rescored(runs, policy)
             name = choice.name
-        runs = [_using(run, name) for run in runs]
+        runs = with_lists_read_alike([_using(run, name) for run in runs])
         # Our own metrics, and a user's function, score every version on one scale.
         if not name.startswith("python:"):
             check_same_scale(runs, policy)
@@ -75,7 +76,8 @@ def _shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
 
 
 def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
-    metric_name(policy)  # a misspelt metric is the first thing to report
+    context = ScoringContext(columns=policy.columns)
+    metric = metric_of(policy, context)  # a misspelt metric is the first thing to report
     for run in runs:
         if not run.has("output"):
             raise Error(
@@ -84,7 +86,12 @@ def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
                 fix="name their column with --column output=NAME, or compare ready-made scores"
                 " on both sides, without --metric",
             )
-    return score_runs(runs, policy)
+    # Their other scores stay, for the hint of what would work if this metric reads nothing.
+    new = score_runs(runs, [metric], context)
+    return [
+        replace(run, scores={**old.scores, **run.scores})
+        for old, run in zip(runs, new, strict=True)
+    ]
 
 
 def _using(run: Run, scorer: str) -> Run:

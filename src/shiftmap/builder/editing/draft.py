@@ -8,9 +8,11 @@ import polars as pl
 from shiftmap.builder.editing.comments import rewritten
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
+from shiftmap.pipeline import preview
 from shiftmap.report.report import Report
-from shiftmap.scenarios.job import describe_scenario
+from shiftmap.scenarios.job import MapJob
 from shiftmap.scenarios.spec.scenario import Scenario
+from shiftmap.store.store import Store
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,9 @@ class Draft:
     def checked(self) -> Report | Error:
         """The dry run, or the first thing that stands in its way."""
         try:
-            return describe_scenario(self.scenario, [], RunOptions(), Policy())
+            return preview(
+                MapJob(self.scenario, [], None, Store(), RunOptions(dry_run=True), Policy())
+            )
         except Error as problem:
             return problem.with_traceback(None)
 

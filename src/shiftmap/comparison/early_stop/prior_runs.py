@@ -14,10 +14,13 @@ from shiftmap.comparison.outcomes import outcomes_of, scores_of
 from shiftmap.comparison.result import Scale
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.errors import Error
-from shiftmap.core.options import METRICS, Policy
-from shiftmap.core.run import Provenance, Run, ScorerKey
+from shiftmap.core.options import Policy
+from shiftmap.core.run import Provenance, Run
 from shiftmap.readers.pairing import aligned
-from shiftmap.scorers.metric import with_scores
+from shiftmap.scorers.base import Scorer
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.metric import key_in_store
+from shiftmap.scorers.score_runs import score_runs
 from shiftmap.store.store import Store
 
 # More would cost more to load and score than they add.
@@ -29,7 +32,7 @@ _MOST_FAILED = 0.01
 
 
 def bounded_scale(values: pl.Series, policy: Policy) -> Scale:
-    """A range inferred from the first scores might not hold the next, and the test rests on it."""
+    """Find the scores' range, or raise if it is only inferred: the next score might pass it."""
     scale = find_scale([values], policy)
     if scale.inferred and (scale.low, scale.high) != (0, 1):
         raise Error(
@@ -48,12 +51,19 @@ class Archive:
     planned: Run
     store: Store
     policy: Policy
-    scorer: ScorerKey
+    metric: Scorer
+    context: ScoringContext
+
+    def score(self, run: Run) -> Run:
+        return score_runs([run], [self.metric], self.context)[0]
 
     def past(
         self, baseline: Run | None, project: str | None, before: int | None = None
     ) -> tuple[Past, int]:
-        """And the number of the baseline's runs. A resumed run goes by those made `before` it."""
+        """Gather what earlier runs answered, and count the baseline's runs among them.
+
+        A resumed run goes by those made `before` it.
+        """
         recent = self.store.find(
             project=project or "", status="finished", before=before, limit=_RECENT_RUNS
         )
@@ -78,10 +88,10 @@ class Archive:
             versions.setdefault(version, []).append(answers)
         pooled = reduce(add, map(self.answers, own)) if own else None
         items = self.planned.trials["item"].n_unique()
-        return Past(items, pooled, [reduce(add, it) for it in versions.values()]), len(own)
+        return Past(items, pooled, [reduce(add, runs) for runs in versions.values()]), len(own)
 
     def answers(self, run: Run) -> Answers:
-        """None to an item that the run lacks, or held to another expected value."""
+        """Line a run's scores up with the planned items that have the same expected value."""
         scale = bounded_scale(scores_of(run)["value"], self.policy)
         run, planned = aligned([run, self.planned])
         outcomes = outcomes_of(planned, run, scale)
@@ -90,19 +100,18 @@ class Archive:
         return Answers.of(outcomes.b).at(units, outcomes.comparable[units])
 
     def is_free_to_score(self, info: Provenance) -> bool:
-        """A user's function may be a judge that costs money."""
-        built_in = (self.policy.metric or "auto") in METRICS
-        return built_in or self.scorer in self.store.scorers(info.id or 0)
+        """Tell whether a stored run can be scored with no call that may cost money."""
+        return self.metric.is_free or key_in_store(self.metric) in self.store.scorers(info.id or 0)
 
     def _repeats_of(self, baseline: Run) -> list[Run]:
-        """Earlier runs only: later ones would let a pinned baseline drift with its provider."""
+        """Find earlier runs of the baseline's version. Later ones would let a pinned one drift."""
         info = baseline.info
         if not (info.id and info.version):
             return []
         tagged = self.store.find(
             version=info.version, status="finished", before=info.id, limit=_RECENT_RUNS
         )
-        alike = [it for it in tagged if _same_version(it, info)][: 2 * MOST_BASELINE_RUNS]
+        alike = [other for other in tagged if _same_version(other, info)][: 2 * MOST_BASELINE_RUNS]
         sound = (
             run
             for run in self._scored(alike)
@@ -116,7 +125,7 @@ class Archive:
             if info.id and self.is_free_to_score(info):
                 run = self.store.load(info.id)
                 if run.has("output") and run.trials.height:
-                    yield with_scores(run, self.policy, self.scorer, self.store)
+                    yield self.score(run)
 
 
 def _same_version(one: Provenance, other: Provenance) -> bool:

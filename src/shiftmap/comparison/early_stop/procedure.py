@@ -1,9 +1,9 @@
 """`--stop-early` on a dataset: the test is planned, refereed, and recorded with its runs."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import astuple, replace
 
 import numpy as np
 import polars as pl
@@ -23,20 +23,27 @@ from shiftmap.core.schema import SCORES
 from shiftmap.core.target import Target
 from shiftmap.readers.pairing import aligned
 from shiftmap.report.gate import WHOLE, parse_requirement
-from shiftmap.runner.collect import collecting
-from shiftmap.scorers.metric import with_scores
-from shiftmap.scorers.score import metric_name, score
+from shiftmap.scorers.metric import key_in_store
 from shiftmap.stats.sequential import Goal
 
 
-@dataclass(frozen=True, eq=False)
-class Question:
-    """A dataset's versions, and what they are compared with: a baseline, or the first of them."""
+class EarlyStop:
+    """One command's sequential test: of each version against a baseline, or the first of them."""
 
-    versions: Sequence[tuple[Plan, Target]]
-    baseline: Run | None
-    archive: Archive
-    options: RunOptions
+    def __init__(
+        self,
+        versions: Sequence[tuple[Plan, Target]],
+        baseline: Run | None,
+        archive: Archive,
+        options: RunOptions,
+    ) -> None:
+        self.versions, self.baseline, self.archive, self.options = (
+            versions,
+            baseline,
+            archive,
+            options,
+        )
+        self._run_ids: Sequence[int] = ()
 
     @property
     def candidates(self) -> int:
@@ -50,20 +57,21 @@ class Question:
         if self.baseline and self.baseline.info.status != "finished":
             message = f"the baseline, {self.baseline.label}, is unfinished"
             raise Error(message, code="unfinished_run", fix="run its command again to finish it")
-        for it in map(parse_requirement, self.archive.policy.require):
-            if (it.group, it.quantity) != (WHOLE, "verdict"):
+        for requirement in map(parse_requirement, self.archive.policy.require):
+            if (requirement.group, requirement.quantity) != (WHOLE, "verdict"):
                 raise Error(
-                    f"--stop-early settles only the overall verdict, not {it.text!r}",
+                    f"--stop-early settles only the overall verdict, not {requirement.text!r}",
                     code="invalid_requirement",
                     fix="leave out --stop-early, or require only the verdict",
                 )
 
     def outlook(self) -> Outlook | None:
+        """Estimate, for a dry run, how many items a verdict would take."""
         if not self.candidates:
             return None
         archive, baseline = self.archive, self.baseline
         if baseline and archive.is_free_to_score(baseline.info):
-            baseline = with_scores(baseline, archive.policy, archive.scorer, archive.store)
+            baseline = archive.score(baseline)
         else:
             baseline = None
         try:
@@ -76,52 +84,15 @@ class Question:
         rule = choose_rule(past, margin, ALPHA / self.candidates, repeats)
         return outlook(past, margin, rule, repeats, runs)
 
-
-def goal_of(policy: Policy, margin: float) -> Goal:
-    """Any real drop fails, unless a margin was given: then only one that is surely beyond it."""
-    required = [parse_requirement(text) for text in policy.require]
-    wants_better = any(
-        it.value == ("no_worse" if it.operator == "!=" else "better") for it in required
-    )
-    return Goal(0.0 if wants_better else -margin, 0.0 if policy.margin is None else -margin)
-
-
-def _unit_margin(baseline: Run | None, policy: Policy) -> float:
-    """Find the margin as a share of the range, which a scored baseline can make smaller."""
-    if baseline is None:
-        return policy.margin_share
-    return bounded_scale(scores_of(baseline)["value"], policy).unit_margin(policy.margin_share)
-
-
-class EarlyStop:
-    """One command's test, from the moment that its runs are known."""
-
-    def __init__(self, question: Question) -> None:
-        self._question = question
-        self._archive = question.archive
-        self._run_ids: Sequence[int] = ()
-
-    @asynccontextmanager
-    async def collecting(self) -> AsyncIterator[list[Run]]:
-        question = self._question
-        plans, targets = zip(*question.versions, strict=True)
-        asking = collecting(plans, targets, self._archive.store, question.options, self._begin)
-        try:
-            async with asking as runs:
-                self._keep_scores()
-                yield runs
-        finally:
-            with suppress(Error):  # the store may be what failed
-                self._keep_scores()
-
-    def _begin(self, run_ids: Sequence[int]) -> Referee:
-        question, archive, policy = self._question, self._archive, self._archive.policy
-        repeats = question.options.repeats or 1
+    def begin(self, run_ids: Sequence[int]) -> Referee:
+        """Plan the test, now that its runs are known, and give the referee of their calls."""
+        archive, policy = self.archive, self.archive.policy
+        repeats = self.options.repeats or 1
         self._past, self._baseline_runs = archive.past(
-            question.baseline, question.options.project, before=min(run_ids)
+            self.baseline, self.options.project, before=min(run_ids)
         )
-        margin = _unit_margin(question.baseline, policy)
-        self._rule = choose_rule(self._past, margin, ALPHA / question.candidates, repeats)
+        margin = _unit_margin(self.baseline, policy)
+        self._rule = choose_rule(self._past, margin, ALPHA / self.candidates, repeats)
         self._items = items = archive.planned.trials.filter(repeat=0)["item"]
         self._order, weights = draw(items.to_list(), self._past, self._rule, self._seed())
         stored = self._past.baseline.bounds[self._order] if self._past.baseline else None
@@ -137,7 +108,7 @@ class EarlyStop:
         self._referee = Referee(
             pl.concat([items.gather(self._order), untested]),
             lineup,
-            lambda answers: score(answers, policy),
+            lambda answers: archive.metric.score_sides([answers], archive.context)[0],
             lambda values: bounded_scale(values, policy),
         )
         self._run_ids = run_ids
@@ -145,30 +116,34 @@ class EarlyStop:
             self._recall(side, archive.store.load(run_id))
         return self._referee
 
-    def _keep_scores(self) -> None:
+    def keep_scores(self) -> None:
+        """Store what the referee has scored, once, so that no judge is paid for it again."""
         run_ids, self._run_ids = self._run_ids, ()
         if not run_ids:
             return
         self._referee.close()
-        store = self._archive.store
+        store = self.archive.store
         for run_id, rows in zip(run_ids, self._referee.scores(len(run_ids)), strict=True):
             if rows.height:
                 run = Run(store.find(run_id=run_id)[0], rows.drop(SCORES.names()))
-                store.add_scores(run, self._archive.scorer, rows.select(SCORES.names()))
+                with suppress(Error):  # the store may be what failed
+                    store.add_scores(
+                        run, key_in_store(self.archive.metric), rows.select(SCORES.names())
+                    )
 
-    def recorded(self, runs: Sequence[Run]) -> list[Run]:
-        """The scored runs, each candidate with its `Record`, which is stored too."""
+    def with_records(self, runs: Sequence[Run]) -> list[Run]:
+        """Give each scored candidate the record of its test, and store that too."""
         recorded = list(runs)
         for side in self._referee.lineup.wagers:
             if (info := runs[side].info).status != "running":
-                spec = self._record(side, self._question.baseline or runs[0], runs[side])
-                self._archive.store.set_spec(info.id or 0, spec.model_dump_json())
+                spec = self._record(side, self.baseline or runs[0], runs[side])
+                self.archive.store.set_spec(info.id or 0, spec.model_dump_json())
                 info = replace(info, spec=spec.model_dump_json())
                 recorded[side] = replace(runs[side], info=info)
         return recorded
 
     def _record(self, side: int, baseline: Run, run: Run) -> Record:
-        policy, lineup = self._archive.policy, self._referee.lineup
+        policy, lineup = self.archive.policy, self._referee.lineup
         wager = lineup.wagers[side]
         taken = pl.DataFrame({"place": self._order, "weight": lineup.weights}).head(wager.items)
         taken = taken.with_columns(item=self._items.gather(taken["place"]))
@@ -186,9 +161,9 @@ class EarlyStop:
             margin=policy.margin,
             scale=policy.scale,
             lower_is_better=bool(policy.lower_is_better),
-            scorers=[metric_name(policy), self._archive.scorer.name],
+            scorers=[self.archive.metric.name, key_in_store(self.archive.metric).name],
             baseline_id=baseline.info.id,
-            baseline_is_live=self._question.baseline is None,
+            baseline_is_live=self.baseline is None,
             digest=digest_of(baseline, run),
             weights=weights if sequential else None,
             settled=wager.settled,
@@ -198,27 +173,41 @@ class EarlyStop:
         )
 
     def _testable_share(self) -> float:
-        if self._question.baseline is None:
+        if self.baseline is None:
             return 1.0
-        runs = aligned([self._question.baseline, self._archive.planned])
+        runs = aligned([self.baseline, self.archive.planned])
         items = pl.concat([run.trials["item"] for run in runs]).n_unique()
         return int(self._past.testable.sum()) / items
 
     def _recall(self, side: int, run: Run) -> None:
         """Give the test what a resumed run has. Its failed calls will be asked again."""
-        archive = self._archive
+        archive = self.archive
         run = replace(run, trials=run.trials.filter(pl.col("error").is_null()), scores={})
         if run.trials.height:
-            (scores,) = with_scores(
-                run, archive.policy, archive.scorer, archive.store
-            ).scores.values()
-            archive.store.add_scores(run, archive.scorer, scores)
+            scores = archive.score(run).scores[archive.metric.name]
+            archive.store.add_scores(run, key_in_store(archive.metric), scores)
             self._referee.know(run.trials.hstack(scores).with_columns(side=side))
 
     def _seed(self) -> str:
-        """It differs by version: one that was mended on the items shown must face others."""
+        """Seed the items' order by version: one that was mended on the items shown faces others."""
         asked = [
             (target.info.fingerprint or target.info.name, plan.info.prompt, plan.info.system)
-            for plan, target in self._question.versions
+            for plan, target in self.versions
         ]
-        return json.dumps([self._archive.policy.seed, asked])
+        return json.dumps([self.archive.policy.seed, asked])
+
+
+def goal_of(policy: Policy, margin: float) -> Goal:
+    """Say what the test must show. Any real drop fails, or with a margin, one surely beyond it."""
+    required = [parse_requirement(text) for text in policy.require]
+    wants_better = any(
+        rule.value == ("no_worse" if rule.operator == "!=" else "better") for rule in required
+    )
+    return Goal(0.0 if wants_better else -margin, 0.0 if policy.margin is None else -margin)
+
+
+def _unit_margin(baseline: Run | None, policy: Policy) -> float:
+    """Find the margin as a share of the range, which a scored baseline can make smaller."""
+    if baseline is None:
+        return policy.margin_share
+    return bounded_scale(scores_of(baseline)["value"], policy).unit_margin(policy.margin_share)

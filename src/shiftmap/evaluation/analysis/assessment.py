@@ -21,7 +21,7 @@ from shiftmap.evaluation.sections.words import quoted
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.result import Check, Status
 from shiftmap.report.wording import count, excerpt, listing, number, percent
-from shiftmap.scorers.assertions import Assertion
+from shiftmap.scorers.base import Scorer
 from shiftmap.stats.tally import Floats
 
 MIN_PASS_RATE = 0.8
@@ -39,7 +39,7 @@ class Assessment:
 
 def assess(
     run: Run,
-    assertions: Sequence[Assertion],
+    assertions: Sequence[Scorer],
     past: Past | None,
     method: Method,
     *,
@@ -155,16 +155,14 @@ def _assertion(
     return unjudged.model_copy(update={"status": status, "reason": reason})
 
 
-def _against_floor(
-    found: AssertionResult, assertion: Assertion, scores: Floats
-) -> tuple[Status, str]:
+def _against_floor(found: AssertionResult, assertion: Scorer, scores: Floats) -> tuple[Status, str]:
     name, needed = quoted(found.name), percent(found.min_pass_rate, 0)
     lacking = (
         f"{found.errors:,} of {count(found.scored + found.errors, 'output')} got no score on {name}"
     )
     if found.pass_rate is None or found.errors > found.scored:
         return "unusable", f"{lacking}."
-    if assertion.scale is None and assertion.threshold is None and found.scale != (0, 1):
+    if assertion.known_range is None and assertion.threshold is None and found.scale != (0, 1):
         scale = " to ".join(map(number, found.scale))
         return "unusable", f"{name} scores from {scale}, so it needs a threshold."
     if np.nanmin(scores) < -ROUNDING or np.nanmax(scores) > 1 + ROUNDING:

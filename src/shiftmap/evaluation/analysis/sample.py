@@ -11,7 +11,7 @@ import polars as pl
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
-from shiftmap.scorers.assertions import Assertion
+from shiftmap.scorers.base import Scorer
 from shiftmap.stats.energy import Pair
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
@@ -23,7 +23,7 @@ ROUNDING = 1e-9
 class Rules:
     """The assertions, and for each its range and its pass mark as a share of that range."""
 
-    assertions: Sequence[Assertion]
+    assertions: Sequence[Scorer]
     lows: Floats
     spans: Floats
     # What the margin of a mean score is a share of, itself as a share of the range: 1, but for
@@ -31,18 +31,18 @@ class Rules:
     margin_bases: Floats
 
     @classmethod
-    def of(cls, assertions: Sequence[Assertion], runs: Sequence[Run]) -> Self:
+    def of(cls, assertions: Sequence[Scorer], runs: Sequence[Run]) -> Self:
         """`runs` are the current one, its baseline if it has one, and then any others."""
         ranges, baseline_first = [], [*runs[1:], runs[0]]
         for it in assertions:
             values = [
                 run.scores[it.name]["value"] for run in baseline_first if it.name in run.scores
             ]
-            if it.type in ("function", "score") and it.scale is None:
+            if it.known_range is None:
                 scale = find_scale(values, Policy())
                 ranges.append((scale.low, scale.high, scale.unit_margin(1)))
             else:
-                ranges.append((*(it.scale or (0.0, 1.0)), 1.0))
+                ranges.append((*it.known_range, 1.0))
         lows, highs, margin_bases = np.array(ranges, dtype=float).T
         return cls(assertions, lows, highs - lows, margin_bases)
 

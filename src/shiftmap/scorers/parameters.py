@@ -1,119 +1,24 @@
-"""A user's own function as the metric."""
+"""Deciding which column each parameter of a user's scoring function receives."""
 
 import inspect
-import math
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.schema import SCORES, Flag, tag_column, tag_names
+from shiftmap.core.schema import tag_column, tag_names
 from shiftmap.readers.tables.columns import SIDES, find, plain, resolve, split_side
 
-if TYPE_CHECKING:
-    import asyncio
-
 ARGUMENTS = ("output", "expected", "input")
-# As many as a run has in flight by default: an async metric is usually a call to a judge.
-_MOST_AT_ONCE = 16
 # Names for the first parameter that mean the output, though a column so named would not be it.
 _LOOSE_NAMES = ("answer", "text", "label", "solution", "item")
 
-_Score = tuple[float | None, bool | None, str | None, str | None]  # as SCORES
 
-
-def call_each(
-    function: Callable[..., Any], rows: pl.DataFrame, columns: Mapping[str, str] | None = None
-) -> pl.DataFrame:
-    """Score each row with the function. The `answer` only says why a call failed.
-
-    `columns` is the user's word on which of a file's columns has which role.
-    """
-    by_position, by_name = _bind_parameters(function, rows, columns or {})
-    passed_columns = [*by_position, *by_name.values()]
-    rows = rows.select(dict.fromkeys(["output", "expected", *passed_columns]).keys())
-
-    def call(row: dict[str, Any]) -> Any:
-        if row["output"] is None:
-            return None
-        named = {parameter: row[column] for parameter, column in by_name.items()}
-        try:
-            return function(*(row[column] for column in by_position), **named)
-        except Exception as cause:
-            return cause
-
-    def as_score(result: Any, is_answered: bool, has_expected: bool) -> _Score:
-        if not is_answered:
-            return None, None, None, None
-        try:
-            return _read_result(result)
-        except Exception as cause:
-            if not has_expected and "expected" in passed_columns:
-                return None, None, None, Flag.NO_EXPECTED.value
-            return None, None, f"{type(cause).__name__}: {cause}"[:100], Flag.SCORER_FAILED.value
-
-    results = list(map(call, rows.iter_rows(named=True)))
-    if any(map(inspect.isawaitable, results)):
-        results = _await_all(results)
-    scores = map(as_score, results, rows["output"].is_not_null(), rows["expected"].is_not_null())
-    return pl.DataFrame(list(scores), SCORES, orient="row")
-
-
-def _read_result(result: Any) -> _Score:
-    if isinstance(result, Exception):
-        raise result
-    if hasattr(result, "item"):  # NumPy's scalars
-        result = result.item()
-    if isinstance(result, bool):
-        return float(result), result, None, None
-    if not hasattr(result, "__float__") or not math.isfinite(result):
-        raise ValueError(f"expected a bool or a finite number, got {result!r}")
-    return float(result), None, None, None
-
-
-def _await_all(results: Sequence[Any]) -> list[Any]:
-    """Replace each awaitable with its result, or with what it raised."""
-    import asyncio
-
-    finished = list(results)
-    waiting = (row for row, result in enumerate(results) if inspect.isawaitable(result))
-
-    async def work() -> None:
-        for row in waiting:
-            pending: Awaitable[Any] = results[row]
-            try:
-                finished[row] = await pending
-            except Exception as cause:
-                finished[row] = cause
-
-    async def work_together() -> None:
-        await asyncio.gather(*(work() for _ in range(_MOST_AT_ONCE)))
-
-    running = asyncio.run_coroutine_threadsafe(work_together(), _scoring_loop())
-    try:
-        running.result()
-    finally:
-        running.cancel()
-    return finished
-
-
-@cache
-def _scoring_loop() -> "asyncio.AbstractEventLoop":
-    """The one loop of all async metrics, since a client or a lock is tied to its loop."""
-    import asyncio
-    import threading
-
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="shiftmap-metrics", daemon=True).start()
-    return loop
-
-
-def _bind_parameters(
+def bind_parameters(
     function: Callable[..., Any], rows: pl.DataFrame, columns: Mapping[str, str]
 ) -> tuple[list[str], dict[str, str]]:
-    """The columns to pass by position, and those to pass under a parameter's name.
+    """Choose the columns to pass by position, and those to pass under a parameter's name.
 
     A parameter that is named for no column takes what is left of `ARGUMENTS`, in order.
     """

@@ -1,0 +1,157 @@
+"""The one way that models are asked: check, then preview or ask, score, store and report.
+
+A dataset, a scenario and an evaluation are each a `Job`, which says what to ask and to report.
+"""
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import polars as pl
+
+from shiftmap.core.options import Policy, RunOptions
+from shiftmap.core.plan import PLANNED, Plan
+from shiftmap.core.run import Run
+from shiftmap.core.schema import SCORES, TRIALS, with_missing
+from shiftmap.core.target import Target
+from shiftmap.report.dry_run import DryRun, Estimate, Sample
+from shiftmap.report.gate import check_requirements
+from shiftmap.report.report import Report
+from shiftmap.report.result import Result
+from shiftmap.runner.budget import USUAL_OUTPUT_TOKENS
+from shiftmap.runner.calls import CHARACTERS_PER_TOKEN
+from shiftmap.runner.collect import collecting
+from shiftmap.scorers.base import Scorer
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.store.store import Store
+
+T = TypeVar("T")
+
+
+class Job:
+    """One command's work. A subclass sets `versions` and `scorers`, and raises for bad input."""
+
+    versions: Sequence[tuple[Plan, Target]]
+    scorers: Sequence[Scorer]
+    # Stored runs that the new ones are compared with. Resuming one would compare it with itself.
+    baseline_ids: Sequence[int] = ()
+    # Given the runs' ids, it makes the referee that orders the calls and may stop them early.
+    make_referee: Callable[[Sequence[int]], Awaitable[Any]] | None = None
+
+    def __init__(self, store: Store, options: RunOptions, policy: Policy) -> None:
+        check_requirements(policy.require)
+        self.store, self.options, self.policy = store, options, policy
+        self.context = ScoringContext(store, options.judge, options, policy.columns)
+
+    def rehearse(self, stand_ins: Sequence[Run]) -> None:
+        """Report on a made-up scored run of each version, which raises for a wrong `--require`."""
+        raise NotImplementedError
+
+    def preview(self, dry_run: DryRun) -> Result:
+        """Add what is particular to this job to the calls, costs and prompts of a dry run."""
+        return dry_run
+
+    def prepare(self) -> None:
+        """Do what must come before the first call, but costs too much for a dry run."""
+
+    def analyse(self, runs: Sequence[Run]) -> Report:
+        """Score the new runs and report on them. If this fails, the same command resumes them."""
+        raise NotImplementedError
+
+    def finish(self, report: Report) -> Report:
+        """Do what must wait until the store has the runs as ended."""
+        return report
+
+    def close(self) -> None:
+        """Keep whatever was paid for and is not stored yet, however the job ends."""
+
+    @property
+    def scores_in_thread(self) -> bool:
+        """Whether scoring must leave the loop free. If not, a user's function may use signals."""
+        return any(scorer.needs_event_loop for scorer in self.scorers)
+
+    async def do_scoring(self, work: Callable[[], T]) -> T:
+        return await self.context.in_thread(work) if self.scores_in_thread else work()
+
+
+async def execute(job: Job) -> Report:
+    """Ask the job's targets, storing each answer as it arrives, and report."""
+    if job.options.dry_run:
+        return preview(job)
+    _rehearse(job)
+    plans, targets = zip(*job.versions, strict=True)
+    async with AsyncExitStack() as stack:
+        stack.callback(job.close)
+        await job.do_scoring(job.prepare)
+        if judge := job.context.judge_in_use:
+            await stack.enter_async_context(judge.target)  # a missing key is raised here
+        runs = await stack.enter_async_context(
+            collecting(
+                plans, targets, job.store, job.options, job.make_referee, spared=job.baseline_ids
+            )
+        )
+        if judge:  # `max_cost` is for the answers and their judging together
+            judge.budget.spend(sum(float(run.trials["cost"].sum()) for run in runs))
+        report = await job.do_scoring(lambda: job.analyse(runs))
+    return job.finish(report)
+
+
+def preview(job: Job) -> Report:
+    """Say what the job would ask, and about what it would cost, without a call."""
+    _rehearse(job)
+    samples: dict[tuple[str | None, str], Sample] = {}
+    for plan, _ in job.versions:
+        system, text = with_missing(plan.trials.head(1), PLANNED).select("system", "input").row(0)
+        samples.setdefault((system, text), Sample(label=plan.info.label, system=system, input=text))
+    dry_run = DryRun(
+        runs=[_estimate(plan, target) for plan, target in job.versions],
+        samples=list(samples.values()),
+        warnings=list(dict.fromkeys(n for plan, _ in job.versions for n in plan.info.notices)),
+    )
+    return Report(job.preview(dry_run), None, job.policy)
+
+
+def unanswered_run(plan: Plan) -> Run:
+    """The run that a plan would give, with no output yet."""
+    return Run(plan.info, with_missing(plan.trials.drop("system", "history", strict=False), TRIALS))
+
+
+def _rehearse(job: Job) -> None:
+    """Raise now what the report would otherwise raise after the calls were paid for."""
+    if not (job.policy.require or job.policy.by):
+        return
+    low, high = job.policy.scale or (0, 1)
+    # A user's function may give graded scores, which no requirement need be a share of.
+    scores = {
+        scorer.name: with_missing(
+            pl.DataFrame({"value": [float(high if scorer.is_free else (low + high) / 2)]}), SCORES
+        ).select(SCORES.names())
+        for scorer in job.scorers
+    }
+    stand_ins = []
+    for plan, _ in job.versions:
+        trial = unanswered_run(plan).trials.head(1).with_columns(output=pl.lit("?"))
+        stand_ins.append(Run(replace(plan.info, scorer=job.scorers[0].name), trial, scores))
+    job.rehearse(stand_ins)
+
+
+def _estimate(plan: Plan, target: Target) -> Estimate:
+    lengths = pl.col("input", "system", "history").cast(pl.String).str.len_chars()
+    mean = with_missing(plan.trials, PLANNED).select(pl.sum_horizontal(lengths).mean()).item()
+    sent = math.ceil((mean or 0) / CHARACTERS_PER_TOKEN)
+    received = target.info.settings.get("max_tokens") or USUAL_OUTPUT_TOKENS
+    # One call is priced, not the sum: some models charge more for each token of a long prompt.
+    price = target.price(sent, received)
+    calls = plan.most_calls
+    return Estimate(
+        target=target.info.name,
+        label=plan.info.label,
+        simulated=target.info.simulated,
+        items=plan.trials["item"].n_unique(),
+        calls=calls,
+        input_tokens=calls * sent,
+        output_tokens=calls * received,
+        cost=None if price is None else calls * price,
+    )

@@ -1,0 +1,171 @@
+"""A user's own function as the scorer."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Self
+
+import polars as pl
+from pydantic import Field
+
+from shiftmap.answers.reading import read_answers, selected
+from shiftmap.answers.rows import filled
+from shiftmap.core.errors import Error
+from shiftmap.core.functions import load_function
+from shiftmap.core.options import DEFAULT_CONCURRENCY
+from shiftmap.core.schema import SCORES, TAG_PREFIX, Flag
+from shiftmap.scorers.base import CustomScorer
+from shiftmap.scorers.code_identity import code_digest
+from shiftmap.scorers.context import KeepScore, ScoringContext
+from shiftmap.scorers.parameters import ARGUMENTS, bind_parameters
+from shiftmap.scorers.reading import AnswerScorer, with_reasons
+from shiftmap.targets.redact import redact
+
+_ScoreRow = tuple[float | None, bool | None, str | None, str | None]  # as SCORES
+
+
+class Function(CustomScorer, AnswerScorer):
+    type: Literal["function"]
+    function: Any = Field(default=None, exclude=True)  # or python:FILE.py:FUNCTION
+
+    def prepared(self, context: ScoringContext) -> Self:
+        function = load_function(self.function) if isinstance(self.function, str) else self.function
+        if not callable(function):
+            raise Error(
+                f"the assertion {self.name!r} has nothing to score with",
+                code="invalid_spec",
+                fix="give it `function`: a callable, or python:FILE.py:FUNCTION",
+            )
+        loaded = super().prepared(context).model_copy(update={"function": function})
+        if self.version is not None:
+            return loaded.identified_as(self.name)
+        # Its code may be the same while a file or a model that it uses has changed.
+        return loaded.identified_as(code_digest(function), is_reusable=False)
+
+    def default_name(self) -> str:
+        if isinstance(self.function, str):
+            return self.function.rpartition(":")[2]
+        named = getattr(self.function, "func", self.function)
+        return str(getattr(named, "__name__", type(named).__name__)).strip("<>")
+
+    @property
+    def needs_event_loop(self) -> bool:
+        return any(map(inspect.iscoroutinefunction, (self.function, self.function.__call__)))
+
+    def score_sides(
+        self, sides: Sequence[pl.DataFrame], context: ScoringContext
+    ) -> list[pl.DataFrame]:
+        return [self._score_side(trials, context) for trials in sides]
+
+    def _score_side(self, trials: pl.DataFrame, context: ScoringContext) -> pl.DataFrame:
+        rows = self.texts_of(trials)
+        found, timed_out = selected(rows["output"], field=self.field, extract=self.extract)
+        # Where the field or the pattern finds nothing, the function is given an empty answer.
+        outputs = found.fill_null("").set(rows["output"].is_null() | timed_out.is_not_null(), None)
+        others = [name for name in trials.columns if name == "item" or name.startswith(TAG_PREFIX)]
+        arguments = rows.with_columns(output=outputs).hstack(trials.select(others).get_columns())
+        value, passed, failure, flags = self._call_for_distinct(arguments, context)
+        if failure.count():
+            context.problems.setdefault(self.name, failure.drop_nulls()[0])
+        answers = failure.str.head(100).fill_null(read_answers(found))
+        near = filled(False, rows.height, pl.Boolean)
+        scores = with_reasons(
+            rows, passed.fill_null(True), answers, near, flags.fill_null(timed_out)
+        )
+        return scores.with_columns(value=value, passed=passed)
+
+    def _call_for_distinct(self, rows: pl.DataFrame, context: ScoringContext) -> pl.DataFrame:
+        """Give `SCORES` for each row, calling once for each distinct output of an item.
+
+        The `answer` only says why a call failed.
+        """
+        by_position, by_name = bind_parameters(self.function, rows, context.columns or {})
+        passed_columns = [*by_position, *by_name.values()]
+        names = dict.fromkeys(["output", "input", "expected", *passed_columns])
+        subject = [*names, *({"item"} & set(rows.columns) - names.keys())]
+        distinct = rows.select(subject).drop_nulls("output").unique(maintain_order=True)
+        arguments = distinct.rows(named=True)
+        scores: dict[int, _ScoreRow] = {}
+
+        def call(number: int) -> Any:
+            row = arguments[number]
+            named = {parameter: row[column] for parameter, column in by_name.items()}
+            return self.function(*(row[column] for column in by_position), **named)
+
+        def call_all(wanted: list[int], keep: KeepScore) -> None:
+            def record(place: int, result: Any) -> None:
+                number = wanted[place]
+                lacks_expected = "expected" in passed_columns and not arguments[number]["expected"]
+                scores[number] = _read_result(result, lacks_expected)
+                if (value := scores[number][0]) is not None:
+                    keep(place, value)
+
+            _call_each(call, wanted, record, context)
+
+        if self.version is not None and set(passed_columns) <= set(ARGUMENTS):
+            subjects = distinct.select("output", "input", "expected").rows()
+            values = context.score_once_each(self.definition, subjects, call_all)
+        else:
+            call_all(list(range(distinct.height)), lambda *_: None)
+            values = [None] * distinct.height
+        found = [
+            scores.get(number, (value, None, None, None)) for number, value in enumerate(values)
+        ]
+        scored = distinct.hstack(pl.DataFrame(found, SCORES, orient="row"))
+        joined = rows.join(scored, subject, "left", nulls_equal=True, maintain_order="left")
+        return joined.select(SCORES.names())
+
+
+def _call_each(
+    call: Callable[[int], Any],
+    numbers: Sequence[int],
+    record: Callable[[int, Any], None],
+    context: ScoringContext,
+) -> None:
+    """Record each call's result, or what it raised. Async results are awaited side by side."""
+    awaitables = []
+    for place, number in enumerate(numbers):
+        if context.is_cancelled:
+            break
+        try:
+            result = call(number)
+        except Exception as cause:
+            result = cause
+        if inspect.isawaitable(result):
+            awaitables.append((place, result))
+        else:
+            record(place, result)
+    if awaitables:
+        context.wait_for(_await_each(awaitables, record, context.calling.concurrency))
+
+
+async def _await_each(
+    awaitables: Sequence[tuple[int, Any]], record: Callable[[int, Any], None], at_once: int | None
+) -> None:
+    import asyncio
+
+    waiting = iter(awaitables)
+
+    async def work() -> None:
+        for place, awaitable in waiting:
+            try:
+                result = await awaitable
+            except Exception as cause:
+                result = cause
+            record(place, result)
+
+    await asyncio.gather(*(work() for _ in range(at_once or DEFAULT_CONCURRENCY)))
+
+
+def _read_result(result: Any, lacks_expected: bool) -> _ScoreRow:
+    try:
+        if isinstance(result, Exception):
+            raise result
+        result = result.item() if hasattr(result, "item") else result  # NumPy's scalars
+        if not hasattr(result, "__float__") or not math.isfinite(result):
+            raise ValueError(f"expected a bool or a finite number, got {result!r}")
+        return float(result), result if isinstance(result, bool) else None, None, None
+    except Exception as cause:
+        if lacks_expected:
+            return None, None, None, Flag.NO_EXPECTED.value
+        return None, None, redact(f"{type(cause).__name__}: {cause}"), Flag.SCORER_FAILED.value

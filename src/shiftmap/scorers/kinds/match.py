@@ -1,0 +1,134 @@
+"""The six metrics that match an output with its expected value: `auto`, `exact` and the rest."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Literal
+
+import polars as pl
+
+from shiftmap.answers.acceptable import held_to_whole_lists, judge_any, lists_answers
+from shiftmap.answers.documents import field_values, with_json_quotes
+from shiftmap.answers.marks import drop_thinking
+from shiftmap.answers.metrics import METRICS
+from shiftmap.answers.reading import read_answers, selected
+from shiftmap.answers.rows import blanked, filled, patched, sure, where
+from shiftmap.answers.traits import is_blank
+from shiftmap.core.errors import Error
+from shiftmap.core.schema import FLAG, Flag
+from shiftmap.scorers.base import NonNegative
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.reading import AnswerScorer, with_reasons
+
+# Up to here the fixed cost of each step outweighs reading shared expected values twice.
+FEW_ROWS = 20_000
+
+_FIXES = {
+    Flag.NO_EXPECTED: "give it an `expected` value, or give one to every prompt",
+    Flag.NO_NUMBER: "give a number as the expected value",
+    Flag.BAD_PATTERN: "give a valid regular expression as the expected value",
+}
+
+
+class Match(AnswerScorer):
+    type: Literal["auto", "exact", "normalized", "contains", "numeric", "regex"]
+    tolerance: NonNegative | None = None
+
+    def score_sides(
+        self, sides: Sequence[pl.DataFrame], context: ScoringContext
+    ) -> list[pl.DataFrame]:
+        frames = [self.texts_of(trials) for trials in sides]
+        heights = [rows.height for rows in frames]
+        if len(frames) > 1 and sum(heights) <= FEW_ROWS:
+            (together,) = self._score_texts([pl.concat(frames)])
+            return list(map(together.slice, accumulate(heights, initial=0), heights))
+        return self._score_texts(frames)
+
+    def match(self, trials: pl.DataFrame) -> pl.DataFrame:
+        """Give `SCORES` for the trials of one version."""
+        return self._score_texts([self.texts_of(trials)])[0]
+
+    def check_expected(self, expected: pl.Series) -> None:
+        trials = expected.unique().to_frame("expected").with_columns(output=pl.lit("{}"))
+        flags = self.match(trials)["flag"].to_list()
+        for flag, fix in _FIXES.items():
+            if flag in flags:
+                raise Error(f"the assertion {self.name!r} cannot be scored", fix=fix)
+
+    def default_name(self) -> str:
+        return " ".join(filter(None, (self.field, self.type, self.expected)))
+
+    def _score_texts(self, frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+        """Score each version's texts. Expected values that versions share are read once."""
+        scores = []
+        for side, rows in enumerate(frames):
+            if side == 0 or not rows["expected"].equals(frames[side - 1]["expected"]):
+                keys = self._read_expected(with_json_quotes(rows["expected"]))
+            scores.append(self._score_against(rows.drop("expected"), keys))
+        return held_to_whole_lists([rows["expected"] for rows in frames], scores)
+
+    def _read_expected(self, expected: pl.Series) -> pl.DataFrame:
+        absent = expected.is_null() | is_blank(expected)
+        facts = {"expected": expected, "absent": absent, "several": lists_answers(expected)}
+        return METRICS[self.type].prepare(blanked(expected, absent)).hstack(pl.DataFrame(facts))
+
+    def _score_against(self, rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
+        outputs, found, timed_out = self._find_answers(rows["output"], keys["expected"])
+        chosen = rows.with_columns(output=found)
+        with_expected = chosen.hstack([keys["expected"]])
+
+        def match_each(some: pl.DataFrame) -> pl.DataFrame:
+            return self._match(some.drop("expected").hstack(self._read_expected(some["expected"])))
+
+        several = keys["several"] & found.is_not_null()
+        passed, answers, near, unscorable = patched(
+            self._match(chosen.hstack(keys)),
+            several,
+            lambda: judge_any(
+                with_expected.filter(several), match_each, as_lists=self.type != "regex"
+            ),
+        )
+        absent = keys["absent"]
+        if self.type == "auto":
+            answers = where(absent, found, read_answers, answers)
+        # An answer that is right, but not where it was asked for, fails only on format.
+        misplaced = found.is_null() & outputs.is_not_null() & ~absent
+        if misplaced.any():
+            whole = with_expected.with_columns(output=outputs).filter(misplaced)
+            anywhere = Match(type="auto").match(whole)["passed"]
+            near = patched(near, misplaced, lambda: anywhere)
+        if timed_out.count() or absent.any():
+            unscorable = unscorable.fill_null(timed_out).set(absent, Flag.NO_EXPECTED.value)
+        return with_reasons(rows, passed, answers, sure(near), unscorable)
+
+    def _find_answers(
+        self, outputs: pl.Series, expected: pl.Series
+    ) -> tuple[pl.Series, pl.Series, pl.Series]:
+        """The outputs without their reasoning, the part of each to match, and any time-out."""
+        drops_its_own = self.type == "auto" and self.extract is None
+        if not drops_its_own and "think>" not in (self.extract or ""):
+            asks_for_tags = expected.str.contains("think>", literal=True)
+            outputs = where(~sure(asks_for_tags), outputs, drop_thinking)
+        found, timed_out = selected(outputs, field=self.field, extract=self.extract)
+        if (field := self.field) is not None:
+            # Elsewhere a null is no answer, but it is the right one where null is expected.
+            wants_null = sure(expected == "null") & found.is_null()
+            found = where(
+                wants_null, outputs, lambda some: field_values(some, field, "null"), found
+            )
+        return outputs, found, timed_out
+
+    def _match(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Give `passed`, `answer`, `near` and `flag` for rows that have one expected value each."""
+        metric = METRICS[self.type]
+        matched = metric.judge(rows, self.tolerance)
+        passed = sure(matched["passed"])
+        flags = matched.get_column("flag", default=None)
+        flags = filled(None, rows.height, FLAG) if flags is None else flags
+        if (is_near := metric.near) is None:
+            near = matched["near"] & ~passed
+        else:
+            wrong = ~passed & rows["output"].is_not_null() & ~rows["absent"] & flags.is_null()
+            answered = rows.with_columns(matched["answer"])
+            near = patched(wrong, wrong, lambda: is_near(answered.filter(wrong), self.tolerance))
+        columns = {"passed": passed, "answer": matched["answer"], "near": near, "flag": flags}
+        return pl.DataFrame(columns)

@@ -1,0 +1,175 @@
+"""Scoring whole runs: all versions together, a batch at a time, and nothing paid for twice."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, zip_longest
+
+import polars as pl
+
+from shiftmap.answers.acceptable import held_to_whole_lists
+from shiftmap.answers.traits import answered_outputs, traits
+from shiftmap.core.canonical import digest
+from shiftmap.core.options import METRICS
+from shiftmap.core.parallel import in_threads
+from shiftmap.core.run import Run
+from shiftmap.core.schema import SCORES, TEXT, TRIALS, Flag, tag_column, tag_names
+from shiftmap.scorers.base import Scorer, as_scores
+from shiftmap.scorers.context import ScoringContext
+
+
+def score_runs(
+    runs: Sequence[Run], scorers: Sequence[Scorer], context: ScoringContext
+) -> list[Run]:
+    """Give each run these prepared scorers' scores, the first as its default, and no others."""
+    frames: dict[str, Sequence[pl.DataFrame]] = {}
+    noted = [run.noted for run in runs]
+    for scorer in scorers:
+        if scorer.is_free:
+            frames[scorer.name], noted = _score_on_every_core(runs, scorer, context)
+        else:
+            frames[scorer.name] = _score_what_is_missing(runs, scorer, context)
+    scored = [
+        replace(
+            run,
+            info=replace(run.info, scorer=scorers[0].name),
+            scores={name: sides[side] for name, sides in frames.items()},
+            noted=noted[side],
+        )
+        for side, run in enumerate(runs)
+    ]
+    return with_lists_read_alike(scored)
+
+
+def _batches_together(runs: Sequence[Run]) -> "zip_longest[tuple[pl.DataFrame, ...]]":
+    return zip_longest(*(run.batches() for run in runs), fillvalue=TRIALS.to_frame())
+
+
+def _score_on_every_core(
+    runs: Sequence[Run], scorer: Scorer, context: ScoringContext
+) -> tuple[list[pl.DataFrame], list[pl.DataFrame | None]]:
+    """Each run's scores and, where text is on disk, what analysis would read it again for."""
+    is_on_disk = any(run.text is not None for run in runs)
+
+    def work(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+        return [*scorer.score_sides(sides, context), *(_note_text(sides) if is_on_disk else ())]
+
+    parts = list(in_threads(work, _batches_together(runs)))
+    parts = parts or [work([TRIALS.to_frame()] * len(runs))]
+    frames = [pl.concat(batches) for batches in zip(*parts, strict=True)]
+    return frames[: len(runs)], [*frames[len(runs) :]] or [None] * len(runs)
+
+
+def _score_what_is_missing(
+    runs: Sequence[Run], scorer: Scorer, context: ScoringContext
+) -> list[pl.DataFrame]:
+    """Each run's scores: those that it has already, and new ones for its other answers."""
+    known = [_known_scores(run, scorer, context) for run in runs]
+    parts = [[SCORES.to_frame()] for _ in runs]
+    starts = [0] * len(runs)
+    for sides in _batches_together(runs):
+        # As one frame, so that an output which several versions give is scored once.
+        trials = pl.concat(sides, how="diagonal_relaxed")
+        sizes = list(map(len, sides))
+        scores = pl.concat(map(pl.DataFrame.slice, known, starts, sizes))
+        scores = _completed(trials, scores, scorer, context)
+        starts = list(map(operator.add, starts, sizes))
+        for own, start, size in zip(parts, accumulate(sizes, initial=0), sizes, strict=False):
+            own.append(scores.slice(start, size))
+    return list(map(pl.concat, parts))
+
+
+def _completed(
+    trials: pl.DataFrame, scores: pl.DataFrame, scorer: Scorer, context: ScoringContext
+) -> pl.DataFrame:
+    """Fill in the scores that answered trials lack: from an equal trial, or else by scoring."""
+    # A scorer's failure is worth another try. An item that cannot be scored is not.
+    is_settled = pl.col("value").is_not_null() | (pl.col("flag") != Flag.SCORER_FAILED.value)
+    is_missing = pl.lit(answered_outputs(trials).is_not_null()) & ~is_settled.fill_null(False)
+    if scores["value"].count() and scores.select(is_missing.any()).item():
+        subject = ["item", *TEXT, *map(tag_column, tag_names(trials))]
+        equals = trials.select(subject).hstack(scores).filter(is_settled).unique(subject)
+        rows = scores.select(is_missing.arg_true()).to_series()
+        found = (
+            trials[rows]
+            .select(subject)
+            .join(equals, subject, "left", nulls_equal=True, maintain_order="left")
+        )
+        scores = _overwritten(scores, rows, found.select(SCORES.names()))
+    rows = scores.select(is_missing.arg_true()).to_series()
+    if rows.is_empty():
+        return scores
+    if context.may_spend:
+        return _overwritten(scores, rows, *scorer.score_sides([trials[rows]], context))
+    failures = as_scores(pl.repeat(None, len(rows), dtype=pl.Float64, eager=True))
+    return _overwritten(scores, rows, failures)
+
+
+def _known_scores(run: Run, scorer: Scorer, context: ScoringContext) -> pl.DataFrame:
+    """The scores that came with the run or are stored for it, under whatever name; else nulls."""
+    store = context.store
+    if scorer.type == "score" and scorer.name in run.scores:
+        return run.scores[scorer.name]
+    if store and run.info.id and (scorer.is_reusable or not context.may_spend):
+        for stored in store.scorers(run.info.id):
+            is_imported = scorer.type == "score" and (stored.name, stored.definition) == (
+                scorer.name,
+                "",
+            )
+            if stored.definition == scorer.definition or is_imported:
+                return store.scores(run, stored)
+    return SCORES.to_frame().clear(run.trials.height)
+
+
+def _overwritten(scores: pl.DataFrame, rows: pl.Series, new: pl.DataFrame) -> pl.DataFrame:
+    places = pl.int_range(scores.height, dtype=pl.UInt32, eager=True)
+    places.scatter(rows, pl.int_range(scores.height, scores.height + len(rows), eager=True))
+    return pl.concat([scores, new])[places]
+
+
+def with_lists_read_alike(runs: Sequence[Run]) -> list[Run]:
+    """Hold every scored run to a whole expected list that any of them has given whole.
+
+    That rule looks across rows, so it must not depend on which rows were scored together.
+    """
+    names = [run.info.scorer or "" for run in runs]
+    # A stored scorer's name has its options after it.
+    is_built_in = all(name.partition(" (")[0] in METRICS for name in names)
+    if not (is_built_in and all("expected" in run.trials.columns for run in runs)):
+        return list(runs)
+    scores = held_to_whole_lists(
+        [run.trials["expected"] for run in runs],
+        [run.scores[name] for run, name in zip(runs, names, strict=True)],
+    )
+    return [
+        replace(run, scores={**run.scores, name: own})
+        for run, name, own in zip(runs, names, scores, strict=True)
+    ]
+
+
+def run_traits(run: Run) -> pl.DataFrame:
+    """What can be said of each of a run's outputs without knowing the right answer."""
+    if run.noted is not None:
+        return run.noted.drop("expected")
+    return pl.concat(in_threads(traits, run.batches()))
+
+
+def expected_digests(run: Run) -> pl.Series:
+    """A number for each trial's expected value, equal where the values are."""
+    if run.noted is not None:
+        return run.noted["expected"]
+    return pl.concat(in_threads(_digest_expected, run.batches()))
+
+
+def _note_text(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    first = _digest_expected(sides[0])
+    return [
+        traits(side).with_columns(
+            first if side["expected"].equals(sides[0]["expected"]) else _digest_expected(side)
+        )
+        for side in sides
+    ]
+
+
+def _digest_expected(batch: pl.DataFrame) -> pl.Series:
+    return digest(batch["expected"]).cast(pl.UInt32, wrap_numerical=True).alias("expected")
