@@ -62,10 +62,10 @@ def plan_of(items, **more):
     return Plan(Provenance("", kind="dataset"), pl.DataFrame(columns), **more)
 
 
-async def collect(plan, targets, store, options):
-    async with collecting(plan, targets, store, options) as runs:
+async def collect(plan, targets, store, options, spared=()):
+    async with collecting(plan, targets, store, options, spared=spared) as runs:
         return runs
 
 
-def gather(plan, targets, store, **options):
-    return asyncio.run(collect(plan, targets, store, RunOptions(progress=False, **options)))
+def gather(plan, targets, store, spared=(), **options):
+    return asyncio.run(collect(plan, targets, store, RunOptions(progress=False, **options), spared))

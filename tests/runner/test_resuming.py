@@ -57,7 +57,7 @@ def test_fresh_starts_over_and_gives_up_the_unfinished_run(store):
         {"target": Scripted(fingerprint="2")},
         {"version": "v2"},
         {"project": "other"},
-        {"baselines": (1,)},
+        {"spared": (1,)},
     ],
 )
 def test_anything_changed_is_not_resumed(store, change):

@@ -69,7 +69,7 @@ def test_the_manuals_new_scorer_needs_no_other_change(tmp_path):
     script = f"""
 import shiftmap, shiftmap.scorers.kinds
 shiftmap.scorers.kinds.__path__.append({str(tmp_path)!r})
-rows = [dict(id=n, input=f"q{{n}}", output_a="No.", output_b="See https://x.test") for n in range(8)]
+rows = [dict(id=n, input=f"q{{n}}", output_a="No.", output_b="https://x.test") for n in range(8)]
 print(shiftmap.compare(rows, metric="no_links").verdict)
 print(shiftmap.run(rows, lambda text: "No.", metric="no_links").runs[0].score)
 print(shiftmap.evaluate("q", lambda text: "No.", [dict(type="no_links")], runs=2).passed)

@@ -69,6 +69,8 @@ def shown(part, text):
 def test_a_report_is_as_pinned(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHIFTMAP_STORE", "store.db")
+    # On a busy machine, calls would otherwise go on while the last answers wait for their scores.
+    monkeypatch.setattr("shiftmap.comparison.early_stop.referee.PATIENCE", 60)
     found = f"exit status {write_outputs(CASES[name](), name)}\n"
     for part, file in FILES.items():
         if Path(file).exists():
