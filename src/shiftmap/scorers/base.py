@@ -32,7 +32,7 @@ VERDICT_KEYS = {"name", "threshold", "min_pass_rate"}
 def _as_expected_text(given: Any) -> Any:
     """Write several acceptable answers, a JSON value or a truth value as the metrics read them."""
     if isinstance(given, list | tuple):
-        given = [each if isinstance(each, str) else json.dumps(each) for each in given]
+        given = [part if isinstance(part, str) else json.dumps(part) for part in given]
     return json.dumps(given, ensure_ascii=False) if isinstance(given, list | dict | bool) else given
 
 

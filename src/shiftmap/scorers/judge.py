@@ -5,8 +5,9 @@ import json
 import re
 from collections.abc import Callable, Sequence
 
+from shiftmap.core.messages import Message
 from shiftmap.core.options import RunOptions
-from shiftmap.core.target import Message, Request, TargetLike
+from shiftmap.core.target import Request, TargetLike
 from shiftmap.report.wording import excerpt
 from shiftmap.runner.budget import Budget
 from shiftmap.runner.caller import Caller, window

@@ -21,7 +21,7 @@ def local_model(given: object, default: str) -> str | None:
 
 
 def statement(criterion: str) -> str:
-    """ "demonstrates empathy" is said of the reply; a whole sentence stands as it is."""
+    """Make a criterion a sentence about the reply, unless it is a whole sentence already."""
     words = criterion.strip().rstrip(".")
     whole = re.match(r"(?i)(the|this|it|there) ", words)
     return f"{words}." if whole else f"This reply {words[0].lower()}{words[1:]}."
@@ -35,17 +35,17 @@ class Entailment:
         self._torch = import_extra("torch", extra="local", needed_for=purpose)
         library = import_extra("transformers", extra="local", needed_for=purpose)
         library.logging.disable_progress_bar()
-        self._tokenizer = _loaded(library.AutoTokenizer.from_pretrained, name)
+        self._tokenizer = _load(library.AutoTokenizer.from_pretrained, name)
         classifier = library.AutoModelForSequenceClassification
-        self._model = _loaded(classifier.from_pretrained, name).float().eval()
-        labels = {label.lower(): at for at, label in self._model.config.id2label.items()}
+        self._model = _load(classifier.from_pretrained, name).float().eval()
+        labels = {label.lower(): index for index, label in self._model.config.id2label.items()}
         if "entailment" not in labels:
             raise Error("this is not an entailment model", place=name, fix="use judge='local'")
         self._entailment = labels["entailment"]
         self.identity = f"local:{name}@{getattr(self._model.config, '_commit_hash', None)}"
 
     def score(self, criterion: str, output: str) -> float:
-        """A long output is read in overlapping parts, and scores as its best part does."""
+        """Score an output from 0 to 1. A long one is read in parts, and scores as its best."""
         parts = self._tokenizer(
             output,
             statement(criterion),
@@ -56,9 +56,9 @@ class Entailment:
         )
         best = 0.0
         with self._torch.inference_mode():
-            for at in range(len(parts["input_ids"])):
-                names = (it for it in self._tokenizer.model_input_names if it in parts)
-                given = {name: self._torch.tensor([parts[name][at]]) for name in names}
+            for part in range(len(parts["input_ids"])):
+                names = (name for name in self._tokenizer.model_input_names if name in parts)
+                given = {name: self._torch.tensor([parts[name][part]]) for name in names}
                 chances = self._model(**given).logits.softmax(-1)
                 best = max(best, float(chances[0, self._entailment]))
         return round(best, 4)
@@ -70,12 +70,12 @@ entailment = cache(Entailment)
 @cache
 def embedder(name: str) -> Callable[[Sequence[str]], Any]:
     library = import_extra("sentence_transformers", extra="local", needed_for="a local embedder")
-    model = _loaded(library.SentenceTransformer, name)
+    model = _load(library.SentenceTransformer, name)
     return lambda texts: model.encode(list(texts), show_progress_bar=False)
 
 
-def _loaded(load: Callable[..., _T], name: str) -> _T:
-    """From the cache if it is there, so that only the first use needs the network."""
+def _load(load: Callable[..., _T], name: str) -> _T:
+    """Load a model from the cache if it is there, so that only its first use is online."""
     try:
         return load(name, local_files_only=True)
     except (OSError, ValueError):

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from shiftmap.core.direction import is_quantity, with_direction
 from shiftmap.core.errors import Error
@@ -18,10 +20,12 @@ _FALSE_REFUSALS = 0.002
 # Seconds against milliseconds, give or take a real change.
 _UNIT_RATIO = 300
 
+_Scores = NDArray[np.float64]
+
 
 def check_size(run: Run) -> None:
     """Raise if one of the run's scores is too large to be a measurement."""
-    values = _values(run)
+    values = _scores_of(run)
     huge = values.abs() > LARGEST_SCORE
     if huge.any():
         row = huge.arg_true()[0]
@@ -40,19 +44,19 @@ def check_same_scale(runs: Sequence[Run], policy: Policy) -> None:
         return
     first, *others = runs
     for other in others:
-        a, b = _values(first).drop_nulls(), _values(other).drop_nulls()
+        a, b = (_scores_of(run).drop_nulls().to_numpy() for run in (first, other))
         if "imported" not in (first.info.kind, other.info.kind) or not (len(a) and len(b)):
             continue
-        rose = _largest(b) > _largest(a)
+        rose = b.max() > a.max()
         narrow, wide = (a, b) if rose else (b, a)
         lower_is_better = bool(with_direction(policy, [first.info, other.info]).lower_is_better)
         if is_quantity(other.info.scorer or ""):
-            differ = 0 < _UNIT_RATIO * _mean(narrow) < wide.to_frame().median().item()
+            differ = 0 < _UNIT_RATIO * narrow.mean() < np.median(wide)
         else:
             differ = _scales_differ(narrow, wide, looks_better=rose != lower_is_better)
         if differ:
             spans = [
-                f"{run.label} from {_smallest(values):g} to {_largest(values):g}"
+                f"{run.label} from {values.min():g} to {values.max():g}"
                 for run, values in ((first, a), (other, b))
             ]
             raise Error(
@@ -63,66 +67,54 @@ def check_same_scale(runs: Sequence[Run], policy: Policy) -> None:
             )
 
 
-def _scales_differ(narrow: pl.Series, wide: pl.Series, *, looks_better: bool) -> bool:
+def _scales_differ(narrow: _Scores, wide: _Scores, *, looks_better: bool) -> bool:
     """Tell whether `narrow` keeps to a smaller scale than `wide` does.
 
     A collapse also stays at the foot of a scale. So a fall is doubted only if its scores look
     healthy on the smaller scale, while a rise, which would pass a gate, needs less to be doubted.
     """
-    top, wide_top = _top(narrow), _top(wide)
-    if top >= wide_top or top not in _TOPS[:-1] or _largest(narrow) <= 0:
+    top, wide_top = _find_top(narrow), _find_top(wide)
+    if top >= wide_top or top not in _TOPS[:-1] or narrow.max() <= 0:
         return False
-    beyond = _mean(wide > top)
+    beyond = (wide > top).mean()
     by_chance = (len(wide) / (len(wide) + len(narrow))) ** (beyond * len(wide))
-    if by_chance > _FALSE_REFUSALS and not (beyond >= 0.5 and _largest(wide) > 20 * top):
+    if by_chance > _FALSE_REFUSALS and not (beyond >= 0.5 and wide.max() > 20 * top):
         return False
-    reaches_top = _largest(narrow) == top
-    if wide_top > 10 and _largest(wide) <= 20:  # past 10, but far from filling 0 to 100
-        return looks_better and top < 10 and beyond >= 0.5
+    reaches_top = narrow.max() == top
+    if wide_top > 10 and wide.max() <= 20:  # past 10, but far from filling 0 to 100
+        return bool(looks_better and top < 10 and beyond >= 0.5)
     if looks_better:
         if reaches_top and _is_whole(narrow):
-            return beyond >= 0.1
-        fills_scale = top == 1 or _largest(narrow) > top / 2
-        return fills_scale and beyond >= 0.25 and _largest(wide) >= 1.5 * top
+            return bool(beyond >= 0.1)
+        fills_scale = top == 1 or narrow.max() > top / 2
+        return bool(fills_scale and beyond >= 0.25 and wide.max() >= 1.5 * top)
     if beyond < 0.25:
         return False
     if top == 1 and _is_whole(wide) and not _is_whole(narrow):
         return True
     if top == 1 and wide_top >= 100:
-        return _mean(narrow) >= 0.1
-    if _largest(wide) <= wide_top / 2:
+        return bool(narrow.mean() >= 0.1)
+    if wide.max() <= wide_top / 2:
         return False
-    if narrow.n_unique() == 1 or not (reaches_top or wide_top >= 10 * top):
+    if narrow.min() == narrow.max() or not (reaches_top or wide_top >= 10 * top):
         return False
-    return _height(narrow, top) >= 0.75 * _height(wide, wide_top)
+    return bool(_height_on_scale(narrow, top) >= 0.75 * _height_on_scale(wide, wide_top))
 
 
-def _height(values: pl.Series, top: float) -> float:
+def _height_on_scale(values: _Scores, top: float) -> float:
     """Measure how far up their scale the scores lie, from 0 to 1."""
-    foot = 1 if top in (5, 10) and _smallest(values) >= 1 else 0
-    return (_mean(values) - foot) / (top - foot)
+    foot = 1 if top in (5, 10) and values.min() >= 1 else 0
+    return float(values.mean() - foot) / (top - foot)
 
 
-def _top(values: pl.Series) -> float:
-    largest = _largest(values)
+def _find_top(values: _Scores) -> float:
+    largest = float(values.max())
     return next((top for top in _TOPS if largest <= top), largest)
 
 
-def _is_whole(values: pl.Series) -> bool:
+def _is_whole(values: _Scores) -> bool:
     return bool((values == values.round()).all())
 
 
-def _values(run: Run) -> pl.Series:
+def _scores_of(run: Run) -> pl.Series:
     return run.scores[run.info.scorer or ""]["value"]
-
-
-def _mean(values: pl.Series) -> float:
-    return float(values.to_frame().mean().item())
-
-
-def _largest(values: pl.Series) -> float:
-    return float(values.to_frame().max().item())
-
-
-def _smallest(values: pl.Series) -> float:
-    return float(values.to_frame().min().item())

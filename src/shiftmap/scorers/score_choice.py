@@ -42,26 +42,24 @@ def choose_score(runs: Sequence[Run], name: str, policy: Policy) -> ScoreChoice:
     others = [other for other in others if all(other in run.scores for run in runs)]
     if not (has_outputs or others):
         return ScoreChoice(name)
-    samples = _sample(runs)
-    judged = _judge(samples) if has_outputs and all(run.has("expected") for run in runs) else []
-    if name in _LOOSE_NAMES and _is_unmoved(samples, name) and _is_unmoved(runs, name):
-        choice = _replace_unmoved(samples, judged, name, others)
-        if choice:
-            return choice
-        is_unmoved = True
-    else:
-        is_unmoved = False
+    samples = _take_sample(runs)
+    matches = (
+        _match_outputs(samples) if has_outputs and all(run.has("expected") for run in runs) else []
+    )
+    is_unmoved = name in _LOOSE_NAMES and _is_unmoved(samples, name) and _is_unmoved(runs, name)
+    if is_unmoved and (choice := _replace_unmoved(samples, matches, name, others)):
+        return choice
     directed = with_direction(policy, [replace(run.info, scorer=name) for run in runs])
     # A score such as toxicity does not claim to follow the expected values.
-    if judged and not directed.lower_is_better:
+    if matches and not directed.lower_is_better:
         for index in range(1, len(runs)):
             pair = [samples[0], samples[index]]
-            _check_agreement(pair, [judged[0], judged[index]], name, strictly=is_unmoved)
+            _check_agreement(pair, [matches[0], matches[index]], name, strictly=is_unmoved)
     return ScoreChoice(name)
 
 
 def _replace_unmoved(
-    runs: Sequence[Run], judged: Sequence[pl.DataFrame], name: str, others: Sequence[str]
+    runs: Sequence[Run], matches: Sequence[pl.DataFrame], name: str, others: Sequence[str]
 ) -> ScoreChoice | None:
     """Find what to judge by in place of a column that is the same in every version."""
     values = pl.concat(_answered_scores(run, name)["value"] for run in runs)
@@ -79,7 +77,7 @@ def _replace_unmoved(
     if main := [other for other in moved if is_main_score(other, paired=True)]:
         return instead(main[0])
     may_be_grades = name not in _CALL_NAMES and is_constant and values[0] in _FULL_MARKS
-    is_matchable = any((side["passed"].sum() >= _LEAST_MATCHED * side.height) for side in judged)
+    is_matchable = any((side["passed"].sum() >= _LEAST_MATCHED * side.height) for side in matches)
     if is_matchable and not may_be_grades:
         return instead(None)
     if moved and not may_be_grades:
@@ -99,7 +97,7 @@ def _replace_unmoved(
 
 
 def _check_agreement(
-    pair: Sequence[Run], judged: Sequence[pl.DataFrame], name: str, *, strictly: bool
+    pair: Sequence[Run], matches: Sequence[pl.DataFrame], name: str, *, strictly: bool
 ) -> None:
     """Raise if the outputs clearly moved one way and the column does not follow them.
 
@@ -111,7 +109,7 @@ def _check_agreement(
         side.with_columns(run.trials["item"], run.scores[name]["value"])
         .group_by("item")
         .agg(pl.col("value").mean(), right=right.mean())
-        for run, side in zip(pair, judged, strict=True)
+        for run, side in zip(pair, matches, strict=True)
     )
     changes = a.join(b, on="item", suffix="_b").select(
         outputs=(pl.col("right_b") - pl.col("right")).sign(),
@@ -136,7 +134,7 @@ def _check_agreement(
     )
 
 
-def _sample(runs: Sequence[Run]) -> list[Run]:
+def _take_sample(runs: Sequence[Run]) -> list[Run]:
     """Take the same few items of each run, with their text in memory."""
     items = runs[0].trials["item"]
     if any(run.text is not None for run in runs):
@@ -147,9 +145,9 @@ def _sample(runs: Sequence[Run]) -> list[Run]:
     return [run.where(run.trials["item"].is_in(chosen)) for run in runs]
 
 
-def _judge(runs: Sequence[Run]) -> list[pl.DataFrame]:
+def _match_outputs(runs: Sequence[Run]) -> list[pl.DataFrame]:
     """Mark each output as `passed`, `wrong` or `surely_wrong` by the default metric."""
-    judged = []
+    matches = []
     sides = Match(type="auto").score_sides([run.trials for run in runs], ScoringContext())
     for run, scores in zip(runs, sides, strict=True):
         keys = read_expected(run.trials["expected"])
@@ -158,8 +156,8 @@ def _judge(runs: Sequence[Run]) -> list[pl.DataFrame]:
         is_closed |= scores["answer"].is_in(keys["key"].implode())
         wrong = ~pl.col("passed") & pl.col("flag").ne_missing(Flag.NEAR_MISS.value)
         surely = (is_closed & scores["flag"].is_null()) | (scores["flag"] == Flag.EMPTY.value)
-        judged.append(scores.select("passed", wrong=wrong, surely_wrong=wrong & surely))
-    return judged
+        matches.append(scores.select("passed", wrong=wrong, surely_wrong=wrong & surely))
+    return matches
 
 
 def _answered_scores(run: Run, name: str) -> pl.DataFrame:

@@ -14,33 +14,33 @@ from shiftmap.scorers.score_choice import choose_score
 from shiftmap.scorers.score_runs import score_runs, with_lists_read_alike
 
 
-def scored(runs: Sequence[Run], policy: Policy) -> list[Run]:
-    """The runs, each with scores under `info.scorer`: their own if they share some, else new."""
-    runs = _under_one_scorer(runs, policy)
+def with_shared_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
+    """Give each run scores under `info.scorer`: its own if all share a scorer, or else new ones."""
+    runs = _choose_or_rescore(runs, policy)
     for run in runs:
         check_size(run)
     return runs
 
 
-def _under_one_scorer(runs: Sequence[Run], policy: Policy) -> list[Run]:
-    rescore = policy.given("metric", "extract", "field", "tolerance")
-    if rescore and policy.scorer:
+def _choose_or_rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
+    if policy.rescores and policy.scorer:
         raise Error(
             "--scorer picks scores that exist, while --metric and its options make new ones",
             code="invalid_option",
             fix="give one or the other",
         )
-    if rescore or not (policy.scorer or any(run.scores for run in runs)):
-        return _rescored(runs, policy)
-    if name := _shared_scorer(runs, policy.scorer):
+    if policy.rescores or not (policy.scorer or any(run.scores for run in runs)):
+        return _rescore(runs, policy)
+    if name := _find_shared_scorer(runs, policy.scorer):
         is_guessed = all(run.info.settings.get(SCORE_GUESSED) for run in runs)
         if is_guessed and len(runs) > 1 and not policy.scorer:
             choice = choose_score(runs, name, policy)
             runs = [run.with_notices(*choice.notices) for run in runs]
             if choice.name is None:
-                return _rescored(runs, policy)
+                return _rescore(runs, policy)
             name = choice.name
-        runs = with_lists_read_alike([_using(run, name) for run in runs])
+        runs = [replace(run, info=replace(run.info, scorer=name)) for run in runs]
+        runs = with_lists_read_alike(runs)
         # Our own metrics, and a user's function, score every version on one scale.
         if not name.startswith("python:"):
             check_same_scale(runs, policy)
@@ -50,13 +50,13 @@ def _under_one_scorer(runs: Sequence[Run], policy: Policy) -> list[Run]:
     can_rescore = all(run.has("output") and run.has("expected") for run in runs)
     if can_rescore or not all(run.info.scorer for run in runs):
         message = f"The versions share no scorer ({named}), so all were scored afresh."
-        return [run.with_notices(Notice("rescored", message)) for run in _rescored(runs, policy)]
+        return [run.with_notices(Notice("rescored", message)) for run in _rescore(runs, policy)]
     check_same_scale(runs, policy)
     message = f"The scores have different names ({named}). They must measure the same thing."
     return [run.with_notices(Notice("scorers_differ", message)) for run in runs]
 
 
-def _shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
+def _find_shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
     for run in runs:
         if wanted and wanted.casefold() not in map(str.casefold, run.scores):
             found = ", ".join(run.scores) or "no scores"
@@ -75,7 +75,7 @@ def _shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
     )
 
 
-def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
+def _rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
     context = ScoringContext(columns=policy.columns)
     metric = metric_of(policy, context)  # a misspelt metric is the first thing to report
     for run in runs:
@@ -94,5 +94,4 @@ def _rescored(runs: Sequence[Run], policy: Policy) -> list[Run]:
     ]
 
 
-def _using(run: Run, scorer: str) -> Run:
-    return replace(run, info=replace(run.info, scorer=scorer))
+scored = with_shared_scores  # RENAMED
