@@ -1,4 +1,4 @@
-"""A real Ray cluster on loopback. Start one only through `ray_session`, which keeps it there."""
+"""A real Ray cluster on loopback. Start one only through `connect_to_ray`, which keeps it there."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ import pytest
 
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Request
-from shiftmap.targets.python.ray_session import ray_session
+from shiftmap.targets.python.cluster import connect_to_ray
 from shiftmap.targets.resolve import resolve_target
 
 MODEL = """
@@ -49,7 +49,7 @@ def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))  # where Ray keeps its token
         patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
-        with ray_session("local") as ray:
+        with connect_to_ray("local") as ray:
             yield ray.get_runtime_context().gcs_address, dict(os.environ)
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.targets.failures import LONGEST_MESSAGE, StatusError, call_error
+from shiftmap.targets.failures import LONGEST_MESSAGE, StatusError, classify_error
 from shiftmap.targets.redact import redact
 
 
@@ -55,7 +55,7 @@ def google_quota(quota_id):
     ],
 )
 def test_error_replies(status, body, kind):
-    assert call_error(StatusError(status, body)).failure == kind
+    assert classify_error(StatusError(status, body)).failure == kind
 
 
 @pytest.mark.parametrize(
@@ -69,18 +69,18 @@ def test_error_replies(status, body, kind):
     ],
 )
 def test_retry_after(headers, seconds):
-    assert call_error(StatusError(429, "", headers)).retry_after == seconds
+    assert classify_error(StatusError(429, "", headers)).retry_after == seconds
 
 
 def test_retry_after_as_a_date_or_in_the_body():
     date = format_datetime(datetime.now(UTC) + timedelta(hours=1), usegmt=True)
-    assert 3000 < call_error(StatusError(503, "", {"retry-after": date})).retry_after <= 3600
-    assert call_error(StatusError(429, google_quota("PerMinute"))).retry_after == 34
+    assert 3000 < classify_error(StatusError(503, "", {"retry-after": date})).retry_after <= 3600
+    assert classify_error(StatusError(429, google_quota("PerMinute"))).retry_after == 34
 
 
 @given(st.text("abcXYZ019-_+/=", min_size=8), st.integers(0, 2 * LONGEST_MESSAGE))
 def test_no_part_of_a_key_survives_wherever_it_falls(key, offset):
-    message = str(call_error(StatusError(401, f"{'.' * offset}{key}\x1b[2J"), [key]))
+    message = str(classify_error(StatusError(401, f"{'.' * offset}{key}\x1b[2J"), [key]))
     assert set(message.removeprefix("HTTP 401: ").partition("\\")[0]) <= set(".*…")
     assert len(message) <= LONGEST_MESSAGE + 1
 

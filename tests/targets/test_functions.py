@@ -11,7 +11,7 @@ import pytest
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Reply, Request
 from shiftmap.targets.failures import StatusError
-from shiftmap.targets.resolve import resolve_target, unused_parts
+from shiftmap.targets.resolve import resolve_target, warn_of_unused_parts
 
 HISTORY = ({"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"})
 TURNS = [*HISTORY, {"role": "user", "content": "2+2?"}]
@@ -80,7 +80,7 @@ def test_extra_settings_are_keyword_arguments(ask):
 def test_what_a_function_never_sees_is_reported(function, codes):
     async def notices():
         async with resolve_target(function, {"temperature": 0}) as target:
-            return unused_parts(target, system=True, history=True)
+            return warn_of_unused_parts(target, system=True, history=True)
 
     assert [notice.code for notice in asyncio.run(notices())] == codes
 
@@ -206,3 +206,20 @@ def test_the_fingerprint_covers_the_file_and_its_local_imports(tmp_path):
         return resolve_target(f"python:{tmp_path}/model.py:ask").info.fingerprint != before
 
     assert [name for name in files if not is_covered(name)] == ["unrelated.py"]
+
+
+def test_the_fingerprint_is_the_one_that_0_1_0_stored(tmp_path, monkeypatch):
+    files = {
+        "model.py": "import helper\nfrom parts import *\nfrom .. import above\n"
+        "def ask(text): return text\n",
+        "helper.py": "from parts.used import X\n",
+        "parts/__init__.py": "",
+        "parts/used.py": "from . import broken\n",
+        "parts/broken.py": "(\n",
+        "parts/unused.py": "",
+    }
+    (tmp_path / "parts").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    assert resolve_target("python:model.py:ask").info.fingerprint.startswith("8d8d402fd82b1030")

@@ -1,9 +1,9 @@
 import genai_prices
 import pytest
 
-from shiftmap.targets.prices import Prices, Usage
+from shiftmap.targets.prices import Prices, TokenCounts
 from shiftmap.targets.resolve import resolve_target
-from shiftmap.targets.spec import Settings
+from shiftmap.targets.spec import TargetSettings
 
 
 def listed(provider, model, **counts):
@@ -53,7 +53,9 @@ def test_own_prices_win():
 
 
 def test_cached_tokens_are_priced_by_the_model_that_was_served():
-    prices = Prices(Settings(), "https://mine.openai.azure.com", "my-deployment")
+    prices = Prices(TargetSettings(), "https://mine.openai.azure.com", "my-deployment")
     counts = {"input_tokens": 1000, "output_tokens": 50, "cache_read_tokens": 800}
-    assert prices.cost(Usage(1000, 50, 800), "gpt-4o") == listed("azure", "gpt-4o", **counts)
-    assert prices.cost(Usage(10, 50, 800), "gpt-4o") is None
+    assert prices.find_cost(TokenCounts(1000, 50, 800), "gpt-4o") == listed(
+        "azure", "gpt-4o", **counts
+    )
+    assert prices.find_cost(TokenCounts(10, 50, 800), "gpt-4o") is None

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import shiftmap
+from shiftmap.core.messages import ReasoningPart
 from tests.targets.kinds import (
     KINDS,
     anthropic_reply,
@@ -200,6 +201,7 @@ def test_anthropic_streams_when_the_limit_is_large(content, text, server, ask):
     reply = ask("anthropic:m,max_tokens=64000")
     assert server.last.body["stream"] is True
     assert (reply.text, reply.finish, reply.served_model) == (text, "stop", "m-1")
+    assert reply.parts[0] == ReasoningPart("Hmm.")
     assert (reply.input_tokens, reply.output_tokens) == (30, 12)
     assert ask("anthropic:m,extra.max_tokens=64000").text == "4"  # a gateway that does not stream
     assert server.last.body["stream"] is True

@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal, norm
 
 from shiftmap.core.target import Request
 from shiftmap.targets.resolve import resolve_target
-from shiftmap.targets.simulated.models import ITEM_SHARE
+from shiftmap.targets.simulation import ITEM_SHARE
 
 ITEMS = 2000
 

@@ -66,7 +66,7 @@ def test_any_string_gives_a_target_or_a_clear_error(start, rest):
         ("openai:", "openai:MODEL"),
         ("openai:m?temperature=0", "openai:MODEL,label=new"),
         ("openai:a,openai:b", "openai:MODEL"),
-        ("openai:m,temprature=0", "write temperature"),
+        ("openai:m,temprature=0", "did you mean 'temperature'?"),
         ("openai:m,top_p=0.5", "extra.top_p=VALUE"),
         ("openai:m,temperature=hot", "value of temperature"),
         ("openai:m,temperature=nan", "value of temperature"),
@@ -140,3 +140,15 @@ def test_making_a_target_imports_no_sdk():
         "print(*{'openai', 'anthropic', 'boto3', 'google.genai', 'genai_prices'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+@pytest.mark.parametrize(
+    ("target", "start"),
+    [
+        ("openai:m,temperature=0,max_tokens=1e3,extra.a.b=1,schema=false", "e79047fdf2444c3e"),
+        ("azure:m,api_version=2024-06-01,base_url=http://localhost:1", "8c622189cb7e5c07"),
+        ("sim:good,accuracy=1", "380eca4ce2925e9e"),
+    ],
+)
+def test_fingerprints_are_those_that_0_1_0_stored(target, start):
+    assert resolve_target(target).info.fingerprint.startswith(start)

@@ -45,11 +45,13 @@ def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
         ) from cause
 
 
-def suggest_name(wrong: str, known: Iterable[str], otherwise: str | None = None) -> str:
+def suggest_name(
+    wrong: str, known: Iterable[str], otherwise: str | None = None, *, cutoff: float = 0.6
+) -> str:
     """The fix for a name that is not known: the closest one, or else a list of them all."""
     from difflib import get_close_matches
 
     names = [name for name in known if name != wrong]
-    if close := get_close_matches(wrong[:100], names, n=1):
+    if close := get_close_matches(wrong[:100], names, n=1, cutoff=cutoff):
         return f"did you mean {close[0]!r}?"
     return otherwise or f"use one of: {', '.join(names)}"

@@ -14,6 +14,7 @@ MODULE_PREFIX = "_shiftmap_"
 
 
 def split_reference(reference: str) -> tuple[Path, str]:
+    """Split `FILE.py:FUNCTION` into the file's full path and the function's name."""
     file, _, name = reference.removeprefix("python:").rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
         raise Error(f"cannot read {reference!r}", fix="write python:FILE.py:FUNCTION")
@@ -24,6 +25,7 @@ def split_reference(reference: str) -> tuple[Path, str]:
 
 
 def load_function(reference: str) -> Callable[..., Any]:
+    """Import the file in `FILE.py:FUNCTION`, once for each content, and give the function."""
     path, name = split_reference(reference)
     # Named for its content, so that two functions of one file share it and an edit is seen.
     source = path.read_bytes()
@@ -33,8 +35,8 @@ def load_function(reference: str) -> Callable[..., Any]:
     members = vars(sys.modules[module_name])
     function: object = members.get(name)
     if not callable(function):
-        own = [key for key, it in members.items() if getattr(it, "__module__", "") == module_name]
-        raise Error(f"there is no function {name!r}", place=path.name, found=", ".join(own))
+        defined = [key for key in members if getattr(members[key], "__module__", "") == module_name]
+        raise Error(f"there is no function {name!r}", place=path.name, found=", ".join(defined))
     return function
 
 

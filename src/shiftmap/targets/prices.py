@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from shiftmap.core.target import MOST_TOKENS, read_amount
-from shiftmap.targets.spec import Settings
+from shiftmap.targets.spec import TargetSettings
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
@@ -20,22 +20,27 @@ _MAKERS = {
 }
 
 
-class Usage(NamedTuple):
+class TokenCounts(NamedTuple):
+    """The tokens that one call used."""
+
     input: int  # with the cached tokens
     output: int  # with the reasoning tokens
     cache_read: int = 0
     cache_write: int = 0
 
     @staticmethod
-    def with_cache_apart(fresh: Any, output: Any, read: Any, written: Any) -> "Usage | None":
-        """From a provider whose count of input leaves the cached tokens out."""
+    def with_cache_apart(fresh: Any, output: Any, read: Any, written: Any) -> "TokenCounts | None":
+        """Read the counts of a provider whose input leaves the cached tokens out."""
         counts = fresh, output, read or 0, written or 0
         if not all(isinstance(count, int) for count in counts):
             return None
-        return Usage(fresh + sum(counts[2:]), *counts[1:])
+        return TokenCounts(fresh + sum(counts[2:]), *counts[1:])
 
 
-def own_price(settings: Settings, input_tokens: int, output_tokens: int) -> float | None:
+def apply_user_prices(
+    settings: TargetSettings, input_tokens: int, output_tokens: int
+) -> float | None:
+    """Give a call's cost in US dollars at the prices in the settings, if there are any."""
     if settings.input_price is None or settings.output_price is None:
         return None
     sent, received = read_amount(input_tokens, MOST_TOKENS), read_amount(output_tokens, MOST_TOKENS)
@@ -46,23 +51,26 @@ def own_price(settings: Settings, input_tokens: int, output_tokens: int) -> floa
 
 @dataclass(frozen=True)
 class Prices:
-    """Prices follow the server's address: an open model on your own server has none."""
+    """One model's prices. They follow the address: an open model on your own server has none."""
 
-    settings: Settings
+    settings: TargetSettings
     url: str
     model: str
 
-    def cost(self, usage: Usage, served_model: str | None = None) -> float | None:
+    def find_cost(self, usage: TokenCounts, served_model: str | None = None) -> float | None:
+        """Give a call's cost in US dollars, or None when it is unknown."""
         if self.settings.input_price is not None:
-            return own_price(self.settings, usage.input, usage.output)
+            return apply_user_prices(self.settings, usage.input, usage.output)
         # An Azure deployment can have any name, so the served model is the better guide.
-        listing = _listing(self.url, served_model or self.model) or _listing(self.url, self.model)
+        listing = _find_listing(self.url, served_model or self.model) or _find_listing(
+            self.url, self.model
+        )
         if listing is None or any(read_amount(count, MOST_TOKENS) is None for count in usage):
             return None
-        from genai_prices import Usage as Counts
+        from genai_prices import Usage
 
         provider, model = listing
-        counts = Counts(
+        counts = Usage(
             input_tokens=usage.input,
             output_tokens=usage.output,
             cache_read_tokens=usage.cache_read,
@@ -75,12 +83,14 @@ class Prices:
 
 
 @cache
-def _listing(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
+def _find_listing(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
     makers = (maker for names, maker in _MAKERS.items() if re.match(names, model))
-    return next(filter(None, (_listed_at(it, model) for it in (url, *makers))), None)
+    return next(
+        filter(None, (_find_listing_at(address, model) for address in (url, *makers))), None
+    )
 
 
-def _listed_at(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
+def _find_listing_at(url: str, model: str) -> "tuple[Provider, ModelInfo] | None":
     parts = urlsplit(url)
     if parts.scheme != "https":  # no listed provider, so spare the import
         return None

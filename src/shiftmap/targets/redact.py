@@ -45,22 +45,22 @@ def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(words)) and not _HARMLESS_NAME.search(words)
 
 
-def public(settings: Mapping[str, Any]) -> dict[str, Any]:
+def hide_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Copy settings without the values that their names or their form mark as secret."""
     shown: dict[str, Any] = _replace_secrets(settings, lambda _: HIDDEN)
     return shown
 
 
-def named_secrets(value: Any) -> list[str]:
-    """List the values that `public` hides."""
-    found: list[str] = []
+def find_named_secrets(value: Any) -> list[str]:
+    """List the values that `hide_settings` hides."""
+    secrets: list[str] = []
 
     def collect(secret: str) -> str:
-        found.extend(split_header(secret))
+        secrets.extend(split_header(secret))
         return secret
 
     _replace_secrets(value, collect)
-    return found
+    return secrets
 
 
 def _replace_secrets(value: Any, replace: Callable[[str], str], is_secret: bool = False) -> Any:
@@ -106,7 +106,8 @@ def split_header(value: str) -> list[str]:
     return [value, *after_scheme, *cookies]
 
 
-def public_url(url: str) -> str:
+def hide_in_url(url: str) -> str:
+    """Hide a URL's login and the values in its query."""
     return _QUERY_VALUE.sub(
         lambda match: (
             match[0] if match[1] == "api-version" else f"{match[0][0]}{match[1]}={HIDDEN}"
@@ -115,7 +116,8 @@ def public_url(url: str) -> str:
     )
 
 
-def url_secrets(url: str) -> Iterator[str]:
+def find_url_secrets(url: str) -> Iterator[str]:
+    """Find the values that `hide_in_url` hides, as a server may repeat them."""
     for user_info in map(unquote, _USER_INFO.findall(url)):
         yield user_info.partition(":")[2] or user_info
         yield b64encode(user_info.encode()).decode()  # as Basic authentication sends it
@@ -138,12 +140,12 @@ def hide_in_answer(text: str, named: Iterable[str], possible: Iterable[str] = ()
 
     `named` were given as secrets. `possible` may be, or may be a team's name or a placeholder key.
     """
-    secrets = [secret for secret in named if _is_telling(secret, _DISTINCTIVE)]
-    secrets += [secret for secret in possible if _is_telling(secret, _UNMISTAKABLE)]
+    secrets = [secret for secret in named if _is_distinctive(secret, _DISTINCTIVE)]
+    secrets += [secret for secret in possible if _is_distinctive(secret, _UNMISTAKABLE)]
     return _hide(text, secrets)
 
 
-def _is_telling(secret: str, length: int) -> bool:
+def _is_distinctive(secret: str, length: int) -> bool:
     return len(secret) >= length or bool(_LETTERS_AND_DIGITS.fullmatch(secret))
 
 

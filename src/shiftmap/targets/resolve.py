@@ -9,8 +9,9 @@ from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.targets.python.functions import LocalFunction, PythonTarget
-from shiftmap.targets.spec import Spec, make_spec, parse_spec
+from shiftmap.targets.spec import TargetSpec, make_spec, parse_spec
 
+# By name, so that a run imports only the kinds that it uses.
 _CLASSES = {
     "openai": "hosted.openai_chat:OpenAIChat",
     "azure": "hosted.azure:Azure",
@@ -18,30 +19,33 @@ _CLASSES = {
     "bedrock": "hosted.bedrock:Bedrock",
     "google": "hosted.google:Google",
     "ollama": "hosted.ollama:Ollama",
-    "sim": "simulated.models:Simulated",
+    "sim": "simulation:SimulatedModel",
 }
 
 
 def resolve_target(target: TargetLike, settings: Mapping[str, Any] | None = None) -> Target:
-    """`settings` are defaults: those in the string win. Needs no key, extra or network."""
+    """Make a target from a string or a function. This needs no key, extra or network.
+
+    `settings` are defaults: those in the string win.
+    """
     if isinstance(target, str):
         spec = parse_spec(target, settings or {})
         if spec.kind == "python":
-            return _python(spec, None)
+            return _make_python_target(spec, None)
         return cast(Target, resolve_name(f"shiftmap.targets.{_CLASSES[spec.kind]}")(spec))
     if all(hasattr(target, name) for name in ("info", "ask", "__aenter__")):
         return cast(Target, target)
     if callable(target):
         named = target.func if isinstance(target, partial) else target
         name = getattr(named, "__name__", type(named).__name__)
-        return _python(make_spec("python", name, {}, settings or {}), target)
+        return _make_python_target(make_spec("python", name, {}, settings or {}), target)
     raise Error(
         f"a target cannot be of type {type(target).__name__}",
         fix="give a string such as 'openai:MODEL', or a function from text to text",
     )
 
 
-def _python(spec: Spec, function: Callable[..., Any] | None) -> Target:
+def _make_python_target(spec: TargetSpec, function: Callable[..., Any] | None) -> Target:
     if spec.settings.ray:
         from shiftmap.targets.python.cluster import ClusterFunction
 
@@ -55,8 +59,8 @@ def _python(spec: Spec, function: Callable[..., Any] | None) -> Target:
     return LocalFunction(spec, function)
 
 
-def unused_parts(target: Target, *, system: bool, history: bool) -> list[Notice]:
-    """What an entered Python target has no parameter for, of all that a run will offer it."""
+def warn_of_unused_parts(target: Target, *, system: bool, history: bool) -> list[Notice]:
+    """Warn of each part of a run's requests that an entered Python target has no parameter for."""
     if not isinstance(target, PythonTarget):
         return []
     takes, settings = target.takes, target.spec.settings
@@ -74,3 +78,6 @@ def unused_parts(target: Target, *, system: bool, history: bool) -> list[Notice]
         for name, part, offered in parts
         if offered and name not in takes
     ]
+
+
+unused_parts = warn_of_unused_parts  # RENAMED

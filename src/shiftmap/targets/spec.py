@@ -9,16 +9,15 @@ import json
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec import Meta
 
-from shiftmap.core.errors import Error
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.target import TargetInfo
-from shiftmap.targets.redact import HIDDEN, is_secret_name, public, public_url
+from shiftmap.targets.redact import HIDDEN, hide_in_url, hide_settings, is_secret_name
 
 _Amount = Annotated[float, Meta(ge=0, le=1e9)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
@@ -26,7 +25,9 @@ _Count = Annotated[int, Meta(ge=1)]
 _Text = Annotated[str, Meta(min_length=1)]
 
 
-class Settings(msgspec.Struct, frozen=True, omit_defaults=True):
+class TargetSettings(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What may follow a target's model. `KINDS` says which kind of target takes which."""
+
     label: _Text | None = None
     temperature: _Amount | None = None
     max_tokens: _Count | None = None
@@ -76,40 +77,48 @@ _FIXES = {
 
 
 @dataclass(frozen=True, repr=False)
-class Spec:
+class TargetSpec:
+    """A target string, once it is read and checked."""
+
     kind: str
     model: str
-    settings: Settings
+    settings: TargetSettings
     typed: tuple[str, ...] = ()  # the settings that the string gave, as against defaults
 
     @property
     def name(self) -> str:
         return f"{self.kind}:{self.model}"
 
-    def describe(self, *, code: str | None = "", **found: str | None) -> TargetInfo:
-        """`found` is what the environment adds to the settings; `code` pins down our own part."""
-        given = msgspec.to_builtins(self.settings) | {k: v for k, v in found.items() if v}
-        shown = public(given)
+    def describe(self, *, code: str | None = "", **ambient: str | None) -> TargetInfo:
+        """Give the target's label, fingerprint and settings, with its secrets hidden.
+
+        `ambient` is what the environment adds to the settings. `code` identifies what else decides
+        the answers, such as a function's source; with None there is no fingerprint.
+        """
+        values = msgspec.to_builtins(self.settings)
+        values |= {name: value for name, value in ambient.items() if value}
+        shown = hide_settings(values)
         if "ray" in shown:
-            shown["ray"] = public_url(shown["ray"])
+            shown["ray"] = hide_in_url(shown["ray"])
         if "header" in shown:
             shown["header"] = dict.fromkeys(shown["header"], HIDDEN)
         # From the values before they were hidden, but for keys: a new key changes no answer.
-        deciding = {name: value for name, value in given.items() if name not in _INCIDENTAL}
+        deciding = {name: value for name, value in values.items() if name not in _INCIDENTAL}
         query = dict(parse_qsl((self.settings.base_url or "").partition("?")[2]))
-        deciding["header"] = public(self.settings.header | query)
+        deciding["header"] = hide_settings(self.settings.header | query)
         digest = hashlib.sha256(json.dumps([self.name, code, deciding], sort_keys=True).encode())
-        telling = {name: shown[name] for name in self.typed if name not in _INCIDENTAL}
+        in_label = {name: shown[name] for name in self.typed if name not in _INCIDENTAL}
         return TargetInfo(
             name=self.name,
-            label=shown.pop("label", None) or ",".join([self.name, *_as_typed(telling)]),
+            label=shown.pop("label", None) or ",".join([self.name, *_write_settings(in_label)]),
             settings=shown,
             simulated=self.kind == "sim",
             fingerprint=None if code is None else digest.hexdigest(),
         )
 
 
-def parse_spec(text: str, defaults: Mapping[str, Any]) -> Spec:
+def parse_spec(text: str, defaults: Mapping[str, Any]) -> TargetSpec:
+    """Read a target string. Its settings win over the `defaults`."""
     first = _NEXT_SETTING.search(text)
     kind, colon, model = text[: first.start() if first else None].strip().partition(":")
     kind, model = kind.lower(), model.strip()
@@ -127,33 +136,36 @@ def parse_spec(text: str, defaults: Mapping[str, Any]) -> Spec:
     return make_spec(kind, model, _read_settings(text, first), defaults)
 
 
-def make_spec(kind: str, model: str, typed: Mapping[str, Any], defaults: Mapping[str, Any]) -> Spec:
-    """A default for another kind of target is passed over, since one run may mix kinds."""
+def make_spec(
+    kind: str, model: str, typed: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> TargetSpec:
+    """Check the settings that were typed for a target, and fill in the defaults."""
     place = f"{kind}:{model}"
     defaults = {name: value for name, value in defaults.items() if value is not None}
     _refuse_unknown(typed, KINDS[kind], place)
-    _refuse_unknown(defaults, Settings.__struct_fields__, place)
-    values = merged({k: v for k, v in defaults.items() if k in KINDS[kind]}, typed)
+    _refuse_unknown(defaults, TargetSettings.__struct_fields__, place)
+    # A default for another kind of target is passed over, since one run may mix kinds.
+    values = merge_nested({name: defaults[name] for name in defaults if name in KINDS[kind]}, typed)
     for name, value in values.items():
         try:
             json.dumps(value, allow_nan=False)
-            msgspec.convert({name: value}, Settings, strict=False)
+            msgspec.convert({name: value}, TargetSettings, strict=False)
         except (TypeError, ValueError, msgspec.ValidationError) as cause:
             fix = _FIXES.get(name, str(cause).partition(" - at ")[0].replace(" | null", ""))
             raise Error(f"cannot use that value of {name}", place=place, fix=fix) from None
-    settings = msgspec.convert(values, Settings, strict=False)
+    settings = msgspec.convert(values, TargetSettings, strict=False)
     if (settings.input_price is None) != (settings.output_price is None):
         raise Error("one price is not enough", place=place, fix="set input_price and output_price")
     kept = msgspec.to_builtins(settings)
-    return Spec(kind, model, settings, tuple(name for name in typed if name in kept))
+    return TargetSpec(kind, model, settings, tuple(name for name in typed if name in kept))
 
 
-def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """`over` laid on `base`, nested objects field by field."""
+def merge_nested(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay `over` on a copy of `base`, merging nested objects field by field."""
     result = dict(base)
     for name, value in over.items():
         nested = isinstance(value, Mapping) and isinstance(result.get(name), Mapping)
-        result[name] = merged(result[name], value) if nested else value
+        result[name] = merge_nested(result[name], value) if nested else value
     return result
 
 
@@ -165,12 +177,12 @@ def _read_settings(text: str, match: re.Match[str] | None) -> dict[str, Any]:
         value, match = _read_value(text, match.end(), as_json=name == "extra")
         for field in reversed(path):
             value = {field: value}
-        settings = merged(settings, {name: value})
+        settings = merge_nested(settings, {name: value})
     return settings
 
 
 def _read_value(text: str, start: int, *, as_json: bool) -> tuple[Any, re.Match[str] | None]:
-    """The value that starts here, and the setting after it."""
+    """Read the value that starts here, and find the setting after it."""
     following = _NEXT_SETTING.search(text, start)
     plain = text[start : following.start() if following else None].strip()
     if as_json or plain.startswith('"'):
@@ -189,25 +201,26 @@ def _read_value(text: str, start: int, *, as_json: bool) -> tuple[Any, re.Match[
     return plain, following
 
 
-def _refuse_unknown(given: Collection[str], known: Collection[str], place: str) -> None:
-    for name in given:
+def _refuse_unknown(names: Collection[str], known: Collection[str], place: str) -> None:
+    for name in names:
         if name in known:
             continue
         if is_secret_name(name) and "key_env" in known:
             fix = "keep the key in an environment variable, and name that: key_env=VARIABLE"
-        elif close := get_close_matches(name, known, n=1, cutoff=0.75):
-            fix = f"write {close[0]}"
         else:
-            fix = f"use one of {', '.join(known)}"
+            listing = f"use one of {', '.join(known)}"
             if "extra" in known:
-                fix += f"; extra.{name}=VALUE passes it on as it is"
+                listing += f"; extra.{name}=VALUE passes it on as it is"
+            # Strict, or a provider's own field such as "seed" would be taken for "header".
+            fix = suggest_name(name, known, listing, cutoff=0.75)
         raise Error(f"there is no setting {name!r} for this target", place=place, fix=fix)
 
 
-def _as_typed(settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def _write_settings(settings: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Write settings as they would be typed, such as `extra.top_p=0.9`."""
     for name, value in settings.items():
         if isinstance(value, Mapping):
-            yield from _as_typed(value, f"{prefix}{name}.")
+            yield from _write_settings(value, f"{prefix}{name}.")
         else:
             written = value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
             yield f"{prefix}{name}={written}"

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from shiftmap.core.errors import Error, import_extra
 from shiftmap.core.target import TargetInfo
+from shiftmap.targets.base import run_in_thread
 from shiftmap.targets.hosted.openai_chat import OpenAIChat
-from shiftmap.targets.hosted.provider import first_set
-from shiftmap.targets.hosted.raw_post import Token
-from shiftmap.targets.threads import Threads
+from shiftmap.targets.hosted.provider import read_variable
+from shiftmap.targets.hosted.raw_post import FetchToken
 
 _SCOPE = "https://cognitiveservices.azure.com/.default"
 _FIRST_WITH_NEW_LIMIT_NAME = "2024-09-01"
@@ -29,17 +29,16 @@ class Azure(OpenAIChat):
     @cached_property
     def version(self) -> str:
         """A dated version of the API, or '' for the v1 API, which needs none."""
-        given = self.settings.api_version or self.query.get("api-version")
-        given = given or first_set("OPENAI_API_VERSION")
-        return given if given[:1].isdigit() else ""
+        version = self.settings.api_version or self.query.get("api-version")
+        version = version or read_variable("OPENAI_API_VERSION")
+        return version if version[:1].isdigit() else ""
 
     @cached_property
     def info(self) -> TargetInfo:
-        url = self.url if self.has_given_url else None
-        return self.spec.describe(base_url=url, api_version=self.version)
+        return self.spec.describe(base_url=self.custom_url, api_version=self.version)
 
     async def connect(self, resources: AsyncExitStack) -> None:
-        if not self.has_given_url:
+        if not self.custom_url:
             raise Error(
                 "AZURE_OPENAI_ENDPOINT is not set",
                 place=self.spec.name,
@@ -58,23 +57,22 @@ class Azure(OpenAIChat):
             token = await self._sign_in(resources)
         await self.open_client(resources, url, key, token=token)
 
-    async def _sign_in(self, resources: AsyncExitStack) -> Token:
+    async def _sign_in(self, resources: AsyncExitStack) -> FetchToken:
         try:
             identity = import_extra("azure.identity", extra="azure", needed_for="Entra ID")
         except Error as missing:
-            raise self.missing_key(f"; or, for Entra ID, {missing.fix}") from None
+            raise self.explain_missing_key(f"; or, for Entra ID, {missing.fix}") from None
         credential = resources.enter_context(closing(identity.DefaultAzureCredential()))
         fetch = identity.get_bearer_token_provider(credential, _SCOPE)
-        threads = resources.enter_context(closing(Threads()))
 
-        async def token() -> str:
-            value: str = await threads.run(fetch)  # kept by the SDK until it is due for renewal
+        async def fetch_token() -> str:
+            value: str = await run_in_thread(fetch)  # kept by the SDK until it is due for renewal
             if value not in self.secrets:
                 self.secrets.append(value)
             return value
 
         try:
-            await token()
+            await fetch_token()
         except Exception:
-            raise self.missing_key("; or sign in to Entra ID, as with `az login`") from None
-        return token
+            raise self.explain_missing_key("; or sign in to Entra ID, as with `az login`") from None
+        return fetch_token

@@ -2,27 +2,34 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing
 from functools import cached_property, partial
 from typing import Any
 
 from shiftmap.core.errors import Error, import_extra
+from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart
 from shiftmap.core.target import CallError, Request, TargetInfo
+from shiftmap.targets.base import run_in_thread
 from shiftmap.targets.hosted.provider import (
     CONNECT_SECONDS,
     MOST_CONNECTIONS,
-    Answer,
     Provider,
-    first_set,
+    read_variable,
 )
-from shiftmap.targets.prices import Usage
-from shiftmap.targets.replies import Ending, drop_unreadable_usage, read_finish, write_answer
-from shiftmap.targets.threads import Threads
+from shiftmap.targets.hosted.replies import (
+    Endings,
+    ProviderReply,
+    drop_unreadable_usage,
+    join_parts,
+    make_tool_call,
+    read_finish,
+)
+from shiftmap.targets.prices import TokenCounts
 
 # botocore would give up after a minute, on an answer that is still paid for.
 _READ_SECONDS = 3600
-ENDINGS: Mapping[str, Ending] = {
+ENDINGS: Endings = {
     "end_turn": "stop",
     "stop_sequence": "stop",
     "tool_use": "stop",
@@ -47,13 +54,12 @@ class Bedrock(Provider):
     @cached_property
     def region(self) -> str | None:
         in_arn = re.match(r"arn:[\w-]+:\w+:([\w-]+):", self.model)
-        given = self.settings.region or (in_arn and in_arn[1])
-        return given or first_set("AWS_REGION", "AWS_DEFAULT_REGION") or None
+        region = self.settings.region or (in_arn and in_arn[1])
+        return region or read_variable("AWS_REGION", "AWS_DEFAULT_REGION") or None
 
     @cached_property
     def info(self) -> TargetInfo:
-        url = self.url if self.has_given_url else None
-        return self.spec.describe(base_url=url, region=self.region)
+        return self.spec.describe(base_url=self.custom_url, region=self.region)
 
     async def connect(self, resources: AsyncExitStack) -> None:
         boto3 = import_extra("boto3", extra="bedrock", needed_for=self.spec.name)
@@ -67,7 +73,7 @@ class Bedrock(Provider):
         signed = self.is_usual_server or self.is_own_host
         if signed and not self.read_key(required=False):
             if not (credentials := session.get_credentials()):
-                raise self.missing_key("; or give AWS credentials, as with `aws configure`")
+                raise self.explain_missing_key("; or give AWS credentials, as with `aws configure`")
             self.secrets += filter(None, credentials.get_frozen_credentials()[:3])
         config = Config(
             retries={"total_max_attempts": 1},
@@ -76,34 +82,32 @@ class Bedrock(Provider):
             read_timeout=_READ_SECONDS,
             **({} if signed else {"signature_version": UNSIGNED}),
         )
-        url = self.url if self.has_given_url else None
-        client = session.client("bedrock-runtime", endpoint_url=url, config=config)
+        client = session.client("bedrock-runtime", endpoint_url=self.custom_url, config=config)
         self._client = resources.enter_context(closing(client))
         client.meta.events.register("before-parse", self._check_response)
         self._known = client.meta.service_model.operation_model("Converse").input_shape.members
-        self._threads = resources.enter_context(closing(Threads()))
 
     def _check_response(self, response_dict: dict[str, Any], **_: object) -> None:
         if response_dict["status_code"] == 200:
             self.check_address(response_dict["headers"], response_dict["body"])
             response_dict["body"] = drop_unreadable_usage(response_dict["body"], "usage")
 
-    async def call(self, request: Request) -> Answer:
-        reply = await self._threads.run(partial(self._client.converse, **self._fields(request)))
+    async def call(self, request: Request) -> ProviderReply:
+        reply = await run_in_thread(partial(self._client.converse, **self._make_fields(request)))
         message = reply.get("output", {}).get("message")
-        text = _read_blocks((message or {}).get("content", []))
-        finish = read_finish(reply.get("stopReason"), ENDINGS, text)
+        content = join_parts(_read_blocks((message or {}).get("content", [])))
+        finish = read_finish(reply.get("stopReason"), ENDINGS, content.text)
         if message is None and finish == "stop":
             raise CallError("the reply has no message", "transient")
         names = "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"
-        return Answer(
-            text,
+        return ProviderReply(
+            content,
             finish,
             reply.get("trace", {}).get("promptRouter", {}).get("invokedModelId"),
-            Usage.with_cache_apart(*map(reply.get("usage", {}).get, names)),
+            TokenCounts.with_cache_apart(*map(reply.get("usage", {}).get, names)),
         )
 
-    def _fields(self, request: Request) -> dict[str, Any]:
+    def _make_fields(self, request: Request) -> dict[str, Any]:
         sampling = {"temperature": self.settings.temperature, "maxTokens": self.settings.max_tokens}
         fields: dict[str, Any] = {
             "modelId": self.model,
@@ -114,10 +118,10 @@ class Bedrock(Provider):
             "system": [{"text": request.system}] if request.system else None,
             "inferenceConfig": {k: v for k, v in sampling.items() if v is not None} or None,
         }
-        if schema := self.schema_for(request):
+        if schema := self.choose_schema(request):
             structure = {"jsonSchema": {"name": "answer", "schema": json.dumps(schema)}}
             fields["outputConfig"] = {"textFormat": {"type": "json_schema", "structure": structure}}
-        fields = self.with_extra(fields, request)
+        fields = self.add_extra(fields, request)
         # What Converse has no field for is meant for the model itself.
         if native := {name: fields.pop(name) for name in list(fields) if name not in self._known}:
             fields["additionalModelRequestFields"] = (
@@ -126,13 +130,12 @@ class Bedrock(Provider):
         return fields
 
 
-def _read_blocks(blocks: list[dict[str, Any]]) -> str:
-    """Give the answer in a message. Text that cites a source comes in a block of its own kind."""
-    passages = (
-        passage.get("text", "")
-        for block in blocks
-        for passage in block.get("citationsContent", {}).get("content", [block])
-    )
-    uses = (block["toolUse"] for block in blocks if "toolUse" in block)
-    calls = [(use["name"], use["input"]) for use in uses if use.get("type") != "server_tool_use"]
-    return write_answer("".join(passages), calls)
+def _read_blocks(blocks: list[dict[str, Any]]) -> Iterator[MessagePart]:
+    """Read a message's parts. Text that cites a source comes in a block of its own kind."""
+    for block in blocks:
+        if reasoning := block.get("reasoningContent", {}).get("reasoningText"):
+            yield ReasoningPart(reasoning.get("text", ""))
+        for passage in block.get("citationsContent", {}).get("content", [block]):
+            yield TextPart(passage.get("text", ""))
+        if (use := block.get("toolUse")) and use.get("type") != "server_tool_use":
+            yield make_tool_call(use["name"], use["input"], use.get("toolUseId"))

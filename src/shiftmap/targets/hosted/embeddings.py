@@ -1,9 +1,7 @@
 """Embeddings from an OpenAI-compatible server, Azure OpenAI or Ollama."""
 
 import asyncio
-import random
 from collections.abc import Iterable, Iterator
-from itertools import count
 
 from shiftmap.core.errors import Error
 from shiftmap.targets.hosted.openai_chat import OpenAIChat
@@ -14,12 +12,12 @@ from shiftmap.targets.resolve import resolve_target
 BATCH_TEXTS = 32
 BATCH_BYTES = 250_000
 CONCURRENCY = 8
-ATTEMPTS = 5
-TIMEOUT_SECONDS = 120
+# The SDK waits between attempts for as long as the server asks.
+_OPTIONS = {"max_retries": 4, "timeout": 120}
 
 
 async def embed(target: str, texts: Iterable[str]) -> list[list[float]]:
-    """One vector for each text, in order. Equal texts are paid for once. Raises `Error`."""
+    """Give one vector for each text, in order. Equal texts are paid for once. Raises `Error`."""
     provider = resolve_target(target)
     if not isinstance(provider, OpenAIChat):
         raise Error(
@@ -28,7 +26,7 @@ async def embed(target: str, texts: Iterable[str]) -> list[list[float]]:
             fix="use openai:MODEL, azure:DEPLOYMENT or ollama:MODEL",
         )
     wanted = [text or " " for text in texts]  # OpenAI refuses an empty string
-    batches = _batches(dict.fromkeys(wanted))
+    batches = _make_batches(dict.fromkeys(wanted))
     vectors: dict[str, list[float]] = {}
 
     async def work() -> None:
@@ -45,7 +43,7 @@ async def embed(target: str, texts: Iterable[str]) -> list[list[float]]:
     return [vectors[text] for text in wanted]
 
 
-def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
+def _make_batches(texts: Iterable[str]) -> Iterator[list[str]]:
     batch: list[str] = []
     total = 0
     for text in texts:
@@ -61,17 +59,10 @@ def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
 
 async def _embed_batch(provider: OpenAIChat, texts: list[str]) -> list[list[float]]:
     body = {"model": provider.model, "input": texts, **provider.settings.extra}
-    attempts = count(1)
-    while True:
-        try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
-                rows = (await provider.post("/embeddings", body))["data"]
-            by_index = {row.get("index", place): row["embedding"] for place, row in enumerate(rows)}
-            return [by_index[index] for index in range(len(texts))]
-        except Exception as cause:
-            error = provider.explain(cause)
-        attempt = next(attempts)
-        wait = random.uniform(0, 2**attempt) if error.retry_after is None else error.retry_after
-        if attempt == ATTEMPTS or error.failure in ("rejected", "fatal") or wait > TIMEOUT_SECONDS:
-            raise Error(str(error), code="provider_failed", place=provider.info.name)
-        await asyncio.sleep(wait)
+    try:
+        rows = (await provider.post("/embeddings", body, **_OPTIONS))["data"]
+        by_index = {row.get("index", place): row["embedding"] for place, row in enumerate(rows)}
+        return [by_index[index] for index in range(len(texts))]
+    except Exception as cause:
+        error = provider.explain(cause)
+    raise Error(str(error), code="provider_failed", place=provider.info.name)

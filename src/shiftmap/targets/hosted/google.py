@@ -1,20 +1,28 @@
 """Gemini, through Google's developer API or Vertex AI."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing
 from functools import partial
 from typing import Any
 
 from shiftmap.core.errors import Error, import_extra
+from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart
 from shiftmap.core.target import CallError, Request
-from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Answer, Provider, first_set
-from shiftmap.targets.prices import Usage
-from shiftmap.targets.replies import Ending, drop_unreadable_usage, read_finish, write_answer
-from shiftmap.targets.spec import Spec
-from shiftmap.targets.threads import Threads
+from shiftmap.targets.base import run_in_thread
+from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Provider, read_variable
+from shiftmap.targets.hosted.replies import (
+    Endings,
+    ProviderReply,
+    drop_unreadable_usage,
+    join_parts,
+    make_tool_call,
+    read_finish,
+)
+from shiftmap.targets.prices import TokenCounts
+from shiftmap.targets.spec import TargetSpec
 
-ENDINGS: Mapping[str, Ending] = {
+ENDINGS: Endings = {
     "STOP": "stop",
     "MAX_TOKENS": "length",
     "CONTINUATION": "length",
@@ -49,8 +57,8 @@ class Google(Provider):
     own_hosts = r"(generativelanguage|([\w-]+-)?aiplatform(\.\w+\.rep)?)\.googleapis\.com"
     reply_fields = ("candidates", "promptFeedback", "usageMetadata")
 
-    def __init__(self, spec: Spec) -> None:
-        switch = first_set("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
+    def __init__(self, spec: TargetSpec) -> None:
+        switch = read_variable("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
         self._vertex = switch.lower() in ("true", "1")
         if self._vertex:
             self.url_variables = ("GOOGLE_VERTEX_BASE_URL",)
@@ -62,11 +70,11 @@ class Google(Provider):
         self._types = genai.types
         self._check_extra()
         options = genai.types.HttpOptions(
-            base_url=self.url if self.has_given_url else None,
+            base_url=self.custom_url,
             headers=self.headers,
             httpx_async_client=await resources.enter_async_context(self._make_http_client()),
         )
-        sign_in = await self._credentials()
+        sign_in = await self._find_credentials()
         client = genai.Client(vertexai=self._vertex, http_options=options, **sign_in)
         self._client = resources.enter_context(closing(client))
 
@@ -93,18 +101,17 @@ class Google(Provider):
             params=self.query,
         )
 
-    async def _credentials(self) -> dict[str, Any]:
+    async def _find_credentials(self) -> dict[str, Any]:
         key = self.read_key(required=self.is_own_host and not self._vertex)
-        project = first_set("GOOGLE_CLOUD_PROJECT")
+        project = read_variable("GOOGLE_CLOUD_PROJECT")
         prefers_key = key and (self.settings.key_env or not project)
         if prefers_key or not (self._vertex and self.is_usual_server):
             return {"api_key": key or "none"}  # given None, the SDK would read the usual key
         import google.auth
 
-        with closing(Threads()) as threads:
-            credentials, own = await threads.run(partial(google.auth.default, [_CLOUD_SCOPE]))
-        location = first_set("GOOGLE_CLOUD_LOCATION") or "global"
-        return {"credentials": credentials, "project": project or own, "location": location}
+        credentials, its_project = await run_in_thread(partial(google.auth.default, [_CLOUD_SCOPE]))
+        location = read_variable("GOOGLE_CLOUD_LOCATION") or "global"
+        return {"credentials": credentials, "project": project or its_project, "location": location}
 
     def _check_extra(self) -> None:
         from pydantic import ValidationError
@@ -119,14 +126,14 @@ class Google(Provider):
                 fix="use the fields of GenerateContentConfig, as in extra.top_p=0.9",
             ) from None
 
-    async def call(self, request: Request) -> Answer:
+    async def call(self, request: Request) -> ProviderReply:
         fields: dict[str, Any] = {
             "system_instruction": request.system or None,
             "temperature": self.settings.temperature,
             "max_output_tokens": self.settings.max_tokens,
             "automatic_function_calling": {"disable": True},
         }
-        if schema := self.schema_for(request):
+        if schema := self.choose_schema(request):
             fields["response_mime_type"] = "application/json"
             fields["response_json_schema"] = json.loads(json.dumps(schema))  # the SDK edits it
         contents = [
@@ -136,34 +143,37 @@ class Google(Provider):
             }
             for turn in request.messages
         ]
-        config = self._types.GenerateContentConfig(**self.with_extra(fields, request))
+        config = self._types.GenerateContentConfig(**self.add_extra(fields, request))
         models = self._client.aio.models
-        return _read(
+        return _read_reply(
             await models.generate_content(model=self.model, contents=contents, config=config)
         )
 
 
-def _read(reply: Any) -> Answer:
+def _read_reply(reply: Any) -> ProviderReply:
     if not reply.candidates:
         if reply.prompt_feedback and (blocked := reply.prompt_feedback.block_reason):
             raise CallError(f"the prompt was blocked ({blocked.value})", "rejected")
         raise CallError("the reply has no candidates", "transient")
     candidate = reply.candidates[0]
-    parts = (candidate.content and candidate.content.parts) or []
-    # The other kinds of part hold media, or the work of tools that the server runs itself.
-    calls = (part.function_call for part in parts if part.function_call)
-    text = write_answer(
-        "".join(part.text or "" for part in parts if not part.thought),
-        [(call.name, call.args) for call in calls],
-    )
-    finish = read_finish(candidate.finish_reason and candidate.finish_reason.value, ENDINGS, text)
-    return Answer(text, finish, reply.model_version, _usage(reply.usage_metadata))
+    content = join_parts(_read_parts((candidate.content and candidate.content.parts) or []))
+    reason = candidate.finish_reason and candidate.finish_reason.value
+    finish = read_finish(reason, ENDINGS, content.text)
+    return ProviderReply(content, finish, reply.model_version, _read_usage(reply.usage_metadata))
 
 
-def _usage(counts: Any) -> Usage | None:
+def _read_parts(parts: list[Any]) -> Iterator[MessagePart]:
+    """Read a candidate's parts, passing over media and the server's own tools."""
+    for part in parts:
+        yield ReasoningPart(part.text) if part.thought else TextPart(part.text or "")
+        if call := part.function_call:
+            yield make_tool_call(call.name, call.args, call.id)
+
+
+def _read_usage(counts: Any) -> TokenCounts | None:
     if counts is None or counts.prompt_token_count is None:
         return None
-    return Usage(
+    return TokenCounts(
         counts.prompt_token_count + (counts.tool_use_prompt_token_count or 0),
         (counts.candidates_token_count or 0) + (counts.thoughts_token_count or 0),
         counts.cached_content_token_count or 0,

@@ -6,17 +6,16 @@ to refuse a prompt that is too long: it cuts it, and answers another question.
 
 import math
 import re
-from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import Any
 
 from shiftmap.core.target import CallError, Request, TargetInfo
-from shiftmap.targets.failures import status_error
+from shiftmap.targets.base import derive_seed, list_messages
+from shiftmap.targets.failures import find_status_error
 from shiftmap.targets.hosted.openai_chat import OpenAIChat, read_message
-from shiftmap.targets.hosted.provider import Answer
-from shiftmap.targets.prices import Usage
-from shiftmap.targets.replies import Ending, chat_messages, read_finish, trial_seed
+from shiftmap.targets.hosted.replies import Endings, ProviderReply, join_parts, read_finish
+from shiftmap.targets.prices import TokenCounts
 
 _SMALLEST_WINDOW = 256
 _ROUTE = "/api/chat"
@@ -24,7 +23,7 @@ _REQUEST_FIELDS = (
     *("model", "messages", "tools", "format", "options", "stream", "think", "keep_alive"),
     *("truncate", "shift", "logprobs", "top_logprobs"),
 )
-_ENDINGS: Mapping[str, Ending] = {"stop": "stop", "length": "length"}
+_ENDINGS: Endings = {"stop": "stop", "length": "length"}
 _PROMPT_TOO_LONG = re.compile(r"(exceeds|longer than) the (available )?context (length|size)")
 _WIDEN_WINDOW = "add ,extra.num_ctx=TOKENS to the target, or raise OLLAMA_CONTEXT_LENGTH"
 
@@ -51,48 +50,48 @@ class Ollama(OpenAIChat):
     @cached_property
     def info(self) -> TargetInfo:
         # The route decides the sampling, so answers that came by another are not resumed.
-        return self.spec.describe(code=_ROUTE, base_url=self.url if self.has_given_url else None)
+        return self.spec.describe(code=_ROUTE, base_url=self.custom_url)
 
-    def body(self, request: Request) -> dict[str, Any]:
+    def make_body(self, request: Request) -> dict[str, Any]:
         fields = {
             "model": self.model,
-            "messages": chat_messages(request),
-            "format": self.schema_for(request),
+            "messages": list_messages(request),
+            "format": self.choose_schema(request),
             "stream": False,
             "truncate": False,
             "shift": False,
             "temperature": self.settings.temperature,
             "max_tokens": self.settings.max_tokens,
             # A seed in the model's Modelfile would otherwise make repeats copies of each other.
-            "seed": trial_seed(request),
+            "seed": derive_seed(request),
         }
-        return _translate(self.with_extra(fields, request))
+        return _translate(self.add_extra(fields, request))
 
-    async def call(self, request: Request) -> Answer:
-        body = self.body(request)
+    async def call(self, request: Request) -> ProviderReply:
+        body = self.make_body(request)
         try:
             reply = await self.post(self.url.removesuffix("/v1") + _ROUTE, body)
         except Exception as cause:
-            if (refusal := status_error(cause)) and _PROMPT_TOO_LONG.search(refusal.detail):
+            if (refusal := find_status_error(cause)) and _PROMPT_TOO_LONG.search(refusal.detail):
                 message = f"the prompt is longer than the context window (fix: {_WIDEN_WINDOW})"
                 raise CallError(message, "rejected") from None
             raise
         if not reply.get("done"):
             raise CallError("the reply is unfinished", "transient")
-        text = read_message(reply.get("message") or {})
-        finish = read_finish(reply.get("done_reason"), _ENDINGS, text)
+        content = join_parts(read_message(reply.get("message") or {}))
+        finish = read_finish(reply.get("done_reason"), _ENDINGS, content.text)
         read, written = reply.get("prompt_eval_count"), reply.get("eval_count", 0)
         if not (isinstance(read, int) and isinstance(written, int)):
-            return Answer(text, finish, reply.get("model"), None)
+            return ProviderReply(content, finish, reply.get("model"), None)
         # A server too old to know `truncate` cuts a long prompt to exactly its window.
         window = body["options"].get("num_ctx")
-        if read >= _SMALLEST_WINDOW - 1 and read >= (window or await self._window()) - 1:
+        if read >= _SMALLEST_WINDOW - 1 and read >= (window or await self._find_window()) - 1:
             message = f"Ollama cut the prompt to {read:,} tokens (fix: {_WIDEN_WINDOW})"
             raise CallError(message, "rejected")
-        return Answer(text, finish, reply.get("model"), Usage(read, written))
+        return ProviderReply(content, finish, reply.get("model"), TokenCounts(read, written))
 
-    async def _window(self) -> float:
-        """The loaded model's context length, or infinity where the server does not say."""
+    async def _find_window(self) -> float:
+        """Find the loaded model's context length, or infinity where the server does not say."""
         if self._known_window is None:
             try:
                 url = self.url.removesuffix("/v1") + "/api/ps"
@@ -104,10 +103,10 @@ class Ollama(OpenAIChat):
                 self._known_window = math.inf
         return self._known_window
 
-    def fix_for(self, status: int, detail: str) -> str | None:
+    def suggest_fix(self, status: int, detail: str) -> str | None:
         if status == 404 and "model" in detail:
             return f"ollama pull {self.model}"
-        return super().fix_for(status, detail)
+        return super().suggest_fix(status, detail)
 
 
 def _translate(fields: dict[str, Any]) -> dict[str, Any]:

@@ -8,25 +8,31 @@ from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from shiftmap.core.errors import Error
-from shiftmap.core.target import CallError, Finish, Reply, Request, TargetInfo
+from shiftmap.core.messages import rewrite_parts
+from shiftmap.core.target import CallError, Reply, Request, TargetInfo
+from shiftmap.targets.base import Reentrant, derive_seed, list_messages, mend_surrogates
 from shiftmap.targets.failures import (
     DAILY_QUOTA,
-    call_error,
-    causes,
+    classify_error,
     find_certificate_error,
+    find_status_error,
     is_out_of_files,
     is_unreachable,
-    status_error,
+    walk_causes,
 )
-from shiftmap.targets.prices import Prices, Usage
-from shiftmap.targets.redact import hide_in_answer, named_secrets, split_header, url_secrets
-from shiftmap.targets.reentrant import Reentrant
-from shiftmap.targets.replies import chat_messages, storable, trial_seed
-from shiftmap.targets.spec import Spec, merged
+from shiftmap.targets.hosted.replies import ProviderReply
+from shiftmap.targets.prices import Prices, TokenCounts
+from shiftmap.targets.redact import (
+    find_named_secrets,
+    find_url_secrets,
+    hide_in_answer,
+    split_header,
+)
+from shiftmap.targets.spec import TargetSpec, merge_nested
 
 # Above any run's concurrency. A full pool would queue calls and count the wait as latency.
 MOST_CONNECTIONS = 10_000
@@ -42,48 +48,44 @@ _NOT_EXTRA = {
 }
 
 
-class Answer(NamedTuple):
-    text: str
-    finish: Finish
-    served_model: str | None
-    usage: Usage | None
-
-
 class Provider(Reentrant, ABC):
+    """A hosted model. A subclass names its variables and hosts, and writes `connect` and `call`."""
+
     key_variables: tuple[str, ...]  # the first that is set wins; the last is the one to suggest
     url_variables: tuple[str, ...]
     default_url: str
     own_hosts: str  # a pattern for the provider's own servers
     reply_fields: tuple[str, ...]  # a reply from this kind of server has one of these, or "error"
     certificates_variable = "SSL_CERT_FILE"
+    how_to_send_key = "name the key's variable with key_env=VARIABLE"
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec
         self.model = spec.model
         self.settings = spec.settings
         for name, reason in _NOT_EXTRA.items():
             if self.settings.extra.get(name) not in (None, False):
                 raise Error(f"extra.{name} cannot be set", place=spec.name, fix=reason)
-        usual = first_set(*self.url_variables)
-        given = self.settings.base_url or usual
-        self.has_given_url = bool(given)
-        self.url, origin = self._locate(given or self.default_url)
+        usual = read_variable(*self.url_variables)
+        address = self.settings.base_url or usual
+        self.url, origin = self._locate(address or self.default_url)
+        self.custom_url = self.url if address else None
         self.is_own_host = origin[0] == "https" and bool(re.fullmatch(self.own_hosts, origin[1]))
         # The usual variables belong together. Another server, named in a setting, gets none of
         # their credentials, or comparing two servers would hand one's key to the other.
         self.is_usual_server = origin == self._locate(usual or self.default_url)[1] or (
             self.is_own_host and not usual
         )
-        parts = urlsplit(given)
+        parts = urlsplit(address)
         self.query = dict(parse_qsl(parts.query))
         self.headers = dict(self.settings.header)
         if user_info := unquote(parts.netloc.rpartition("@")[0]):
             self.headers["Authorization"] = f"Basic {b64encode(user_info.encode()).decode()}"
         headers = {name: split_header(value) for name, value in self.headers.items()}
         # Any header or query value may be a secret. These are known to be, by their names.
-        self._named_secrets = [*named_secrets([self.settings.extra, headers, self.query])]
+        self._named_secrets = [*find_named_secrets([self.settings.extra, headers, self.query])]
         self._named_secrets += [unquote(parts.password or "")]
-        self.secrets = [*url_secrets(given), *self._named_secrets]
+        self.secrets = [*find_url_secrets(address), *self._named_secrets]
         self.secrets += [piece for pieces in headers.values() for piece in pieces]
         self.key_variable: str | None = None  # the one that the key was read from
         self._prices = Prices(self.settings, self.url, self.model)
@@ -91,21 +93,23 @@ class Provider(Reentrant, ABC):
         self._is_right_address = False
 
     def complete_url(self, url: str) -> str:
-        """The address to call, from one as the provider's own tools take it."""
+        """Turn an address, as the provider's own tools take it, into the one to call."""
         return url
 
     @abstractmethod
-    async def connect(self, resources: AsyncExitStack) -> None: ...
+    async def connect(self, resources: AsyncExitStack) -> None:
+        """Read the credentials and make the SDK's client."""
 
     @abstractmethod
-    async def call(self, request: Request) -> Answer: ...
+    async def call(self, request: Request) -> ProviderReply:
+        """Send one request, with no retry. Whatever this raises goes to `explain`."""
 
     @cached_property
     def info(self) -> TargetInfo:
-        return self.spec.describe(base_url=self.url if self.has_given_url else None)
+        return self.spec.describe(base_url=self.custom_url)
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return self._prices.cost(Usage(input_tokens, output_tokens))
+        return self._prices.find_cost(TokenCounts(input_tokens, output_tokens))
 
     async def open(self, resources: AsyncExitStack) -> None:
         try:
@@ -113,29 +117,29 @@ class Provider(Reentrant, ABC):
         except Error:
             raise
         except Exception as cause:  # such as an unknown profile, or a sign-in that has expired
-            message = str(call_error(cause, self.secrets))
+            message = str(classify_error(cause, self.secrets))
             fix = "check this provider's credentials and environment variables"
             raise Error(message, code="missing_key", place=self.spec.name, fix=fix) from None
         self.price(0, 0)  # loads the price table now, not in the first call's latency
 
     async def ask(self, request: Request) -> Reply:
         try:
-            text, finish, served, usage = await self.call(request)
+            (text, parts), finish, served, usage = await self.call(request)
             self._reached = True
-            text = self._safe_to_store(text)
-            served = self._safe_to_store(served) if isinstance(served, str) and served else None
+            text, parts = self._make_storable(text), rewrite_parts(parts, self._make_storable)
+            served = self._make_storable(served) if isinstance(served, str) and served else None
             if usage is None:
-                return Reply(text, finish, served)
-            cost = self._prices.cost(usage, served)
-            return Reply(text, finish, served, usage.input, usage.output, cost)
+                return Reply(text, finish, served, parts=parts)
+            cost = self._prices.find_cost(usage, served)
+            return Reply(text, finish, served, usage.input, usage.output, cost, parts=parts)
         except Exception as cause:
-            failure = self.explain(cause, [turn["content"] for turn in chat_messages(request)])
+            failure = self.explain(cause, [turn["content"] for turn in list_messages(request)])
         raise failure  # outside the handler, so that no traceback shows the SDK's own message
 
-    def _safe_to_store(self, text: str) -> str:
+    def _make_storable(self, text: str) -> str:
         # A gateway's header may hold the model's name, which is no secret.
         secrets = (secret for secret in self.secrets if secret not in self.model)
-        return storable(hide_in_answer(text, self._named_secrets, secrets))
+        return mend_surrogates(hide_in_answer(text, self._named_secrets, secrets))
 
     def check_address(self, headers: Mapping[str, str], content: bytes) -> None:
         """Stop the run if a successful response is a web page or comes from another API.
@@ -162,27 +166,28 @@ class Provider(Reentrant, ABC):
 
     def explain(self, cause: Exception, prompts: Iterable[str] = ()) -> CallError:
         """Turn what a call raised into a failure that names its cause, and a fix if it is fatal."""
-        reply, fix = status_error(cause), None
-        where = f" {self.url}" if self.has_given_url or not self.is_own_host else ""
+        reply, fix = find_status_error(cause), None
+        where = f" {self.url}" if self.custom_url or not self.is_own_host else ""
         if reply:
             self._reached = True
-            fix = self.fix_for(reply.status, reply.detail)
+            fix = self.suggest_fix(reply.status, reply.detail)
         elif untrusted := find_certificate_error(cause):
             cause = CallError(f"cannot trust the server{where}: {untrusted}", "fatal")
             fix = f"if its certificate is from your own authority, set {self.certificates_variable}"
             fix += " to that authority's PEM file"
         elif is_unreachable(cause) and not is_out_of_files(cause):
             # A server that has answered may be restarting; one that never has is a wrong address.
-            *_, root = causes(cause)
+            *_, root = walk_causes(cause)
             message = f"cannot reach the server{where}: {root}"
             cause = CallError(message, "transient" if self._reached else "fatal")
             fix = f"check that the server is up, and the address in {self._url_source}"
-        error = call_error(cause, self.secrets, otherwise="transient", prompts=prompts)
+        error = classify_error(cause, self.secrets, otherwise="transient", prompts=prompts)
         if fix and error.failure == "fatal":
             return CallError(f"{error} (fix: {fix})", "fatal")
         return error
 
-    def fix_for(self, status: int, detail: str) -> str | None:
+    def suggest_fix(self, status: int, detail: str) -> str | None:
+        """Say what the user can do about an error reply, if anything is known."""
         if status == 429 and DAILY_QUOTA.search(detail):
             return "the daily quota is used up; raise it, or run the same command when it resets"
         if status in (401, 403) or re.search(r"api[_ ]key", detail, re.IGNORECASE):
@@ -201,13 +206,12 @@ class Provider(Reentrant, ABC):
             return f"check the model's name, and any address in {self._url_source}"
         return None
 
-    how_to_send_key = "name the key's variable with key_env=VARIABLE"
-
     def read_key(self, *, required: bool) -> str | None:
+        """Read the key that this server may be sent, and keep it out of all that is stored."""
         chosen = self.settings.key_env
         names = (chosen,) if chosen else self.key_variables if self.is_usual_server else ()
         for name in names:
-            if key := first_set(name):
+            if key := read_variable(name):
                 if not (key.isascii() and key.isprintable()):
                     raise Error(
                         f"{name} holds a character that no key has",
@@ -218,10 +222,10 @@ class Provider(Reentrant, ABC):
                 self.secrets.append(key)
                 return key
         if chosen or required:
-            raise self.missing_key()
+            raise self.explain_missing_key()
         return None
 
-    def missing_key(self, otherwise: str = "") -> Error:
+    def explain_missing_key(self, otherwise: str = "") -> Error:
         name = self.settings.key_env or self.key_variables[-1]
         message, fix = f"{name} is not set", f"export {name}=YOUR_KEY"
         if not (self.settings.key_env or self.is_usual_server):
@@ -229,23 +233,23 @@ class Provider(Reentrant, ABC):
             fix = self.how_to_send_key
         return Error(message, code="missing_key", place=self.spec.name, fix=fix + otherwise)
 
-    def schema_for(self, request: Request) -> Mapping[str, Any] | None:
+    def choose_schema(self, request: Request) -> Mapping[str, Any] | None:
         return request.schema if self.settings.schema else None
 
-    def with_extra(self, fields: Mapping[str, Any], request: Request) -> dict[str, Any]:
-        """These fields and the user's own, without those that are None."""
+    def add_extra(self, fields: Mapping[str, Any], request: Request) -> dict[str, Any]:
+        """Lay the user's `extra` over a request's fields, and drop those that are None."""
         if extra := self.settings.extra:
-            fields = merged(fields, _reseeded(extra, request))
+            fields = merge_nested(fields, _reseed(extra, request))
         return {name: value for name, value in fields.items() if value is not None}
 
     @property
     def _url_source(self) -> str:
         return "base_url" if self.settings.base_url else self.url_variables[0]
 
-    def _locate(self, given: str) -> tuple[str, tuple[str, str, int | None]]:
-        """The address without its password and query, and its origin."""
+    def _locate(self, address: str) -> tuple[str, tuple[str, str, int | None]]:
+        """Give the address without its password and query, and its origin."""
         try:
-            bare = re.sub(r"(?<=://)[^/]*@", "", given.partition("?")[0]).rstrip("/")
+            bare = re.sub(r"(?<=://)[^/]*@", "", address.partition("?")[0]).rstrip("/")
             url = self.complete_url(bare)
             parts = urlsplit(url)
             readable = not re.search(r"[\s@,]", parts.netloc + parts.path.replace("/@", "/"))
@@ -260,16 +264,17 @@ class Provider(Reentrant, ABC):
         )
 
 
-def first_set(*variables: str) -> str:
+def read_variable(*variables: str) -> str:
+    """Read the first of these environment variables that is set, or give ''."""
     return next(filter(None, (os.environ.get(name, "").strip() for name in variables)), "")
 
 
-def _reseeded(extra: Mapping[str, Any], request: Request) -> dict[str, Any]:
-    """One seed for every call would make repeats copies of each other."""
+def _reseed(extra: Mapping[str, Any], request: Request) -> dict[str, Any]:
+    """Give each trial its own seed: one for every call would make repeats copies of each other."""
     fields = dict(extra)
     for name, value in extra.items():
         if name in ("seed", "random_seed") and isinstance(value, int):
-            fields[name] = trial_seed(request, value)
+            fields[name] = derive_seed(request, value)
         elif name in ("additionalModelRequestFields", "options") and isinstance(value, Mapping):
-            fields[name] = _reseeded(value, request)
+            fields[name] = _reseed(value, request)
     return fields

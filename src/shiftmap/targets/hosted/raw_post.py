@@ -14,7 +14,7 @@ from shiftmap.core.target import CallError
 from shiftmap.targets.failures import StatusError
 from shiftmap.targets.hosted.provider import CONNECT_SECONDS, MOST_CONNECTIONS, Provider
 
-Token = Callable[[], Awaitable[str]]
+FetchToken = Callable[[], Awaitable[str]]
 
 # OpenAI's error codes and Anthropic's error types.
 _STATUSES = {
@@ -31,7 +31,7 @@ _STATUSES = {
 }
 
 
-def client_options(
+def make_client_options(
     provider: Provider,
     sdk: ModuleType,
     key: str | None,
@@ -39,7 +39,10 @@ def client_options(
     ambient: bool,
     withheld: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """Unless `ambient`, the headers that the SDK takes from the environment are not sent."""
+    """Make the options that both SDKs' clients take.
+
+    Unless `ambient`, the headers that the SDK takes from the environment are not sent.
+    """
     import httpx2
 
     lines = os.environ.get(f"{sdk.__name__.upper()}_CUSTOM_HEADERS", "").splitlines()
@@ -61,6 +64,8 @@ def client_options(
 
 
 class RawPost:
+    """Posts JSON through an SDK's client. Calling it gives the JSON of the reply."""
+
     def __init__(
         self,
         provider: Provider,
@@ -68,21 +73,23 @@ class RawPost:
         sdk: ModuleType,
         *,
         keyless: bool,
-        token: Token | None = None,
+        token: FetchToken | None = None,
     ) -> None:
         import httpx2
 
         self._client, self._token, self._response = client, token, httpx2.Response
         self._provider = provider
         self._base = str(client.base_url).rstrip("/")  # the SDK is slow to join the two each time
-        own = client.default_headers.items()
-        authorized = any(k.lower() == "authorization" and isinstance(v, str) for k, v in own)
+        authorized = any(
+            name.lower() == "authorization" and isinstance(value, str)
+            for name, value in client.default_headers.items()
+        )
         self._headers = {"Authorization": sdk.omit} if keyless and not authorized else {}
 
-    async def __call__(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
-        return read_json(await self.send(path, body))
+    async def __call__(self, path: str, body: Mapping[str, Any], **options: Any) -> dict[str, Any]:
+        return read_json(await self.send(path, body, **options))
 
-    async def send(self, path: str, body: Mapping[str, Any]) -> Any:
+    async def send(self, path: str, body: Mapping[str, Any], **options: Any) -> Any:
         """Post to a path under the client's address, or to a whole URL, and give the response."""
         url = self._base + path if path.startswith("/") else path
         headers = (
@@ -90,7 +97,7 @@ class RawPost:
         )
         content = json.dumps(body).encode()
         response = await self._client.post(
-            url, cast_to=self._response, content=content, options={"headers": headers}
+            url, cast_to=self._response, content=content, options={"headers": headers, **options}
         )
         self._provider.check_address(response.headers, response.content)
         return response
@@ -105,12 +112,12 @@ def read_json(response: Any) -> dict[str, Any]:
     if not isinstance(reply, dict):
         raise CallError(f"the reply is not a JSON object: {response.text}", "transient")
     if reply.get("error"):
-        raise error_inside(reply["error"])
+        raise read_inner_error(reply["error"])
     return reply
 
 
-def error_inside(error: Any) -> StatusError:
-    """Gateways that have already sent 200 put the real status in the body."""
+def read_inner_error(error: Any) -> StatusError:
+    """Read an error that a gateway put in the body, because it had already sent status 200."""
     if not isinstance(error, dict):
         # LM Studio's answer to a path that it does not serve.
         return StatusError(404 if str(error).startswith("Unexpected endpoint") else 502, error)

@@ -3,68 +3,67 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack, closing
+from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
+from inspect import Parameter
 from typing import Any
 
 from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function, split_reference
 from shiftmap.core.target import CallError, Failure, Reply, Request
-from shiftmap.targets.failures import call_error
-from shiftmap.targets.prices import own_price
-from shiftmap.targets.python.local_code import digest, local_files
-from shiftmap.targets.redact import hide_in_answer, named_secrets, redact
-from shiftmap.targets.reentrant import Reentrant
-from shiftmap.targets.replies import chat_messages, storable, trial_seed
-from shiftmap.targets.spec import Spec
-from shiftmap.targets.threads import Threads
+from shiftmap.targets.base import (
+    Reentrant,
+    derive_seed,
+    list_messages,
+    mend_surrogates,
+    run_in_thread,
+)
+from shiftmap.targets.failures import classify_error
+from shiftmap.targets.prices import apply_user_prices
+from shiftmap.targets.python.dependencies import digest_code, read_local_code
+from shiftmap.targets.redact import find_named_secrets, hide_in_answer, redact
+from shiftmap.targets.spec import TargetSpec
 
 _SAMPLING = ("temperature", "max_tokens")
 _BY_NAME = ("system", "messages", "schema", "seed", *_SAMPLING)
 
 
-class Caller:
+class FunctionCaller:
     """Hands a function the parts of a request that its parameters name, and reads its result."""
 
-    def __init__(self, function: Callable[..., Any], spec: Spec) -> None:
+    def __init__(self, function: Callable[..., Any], spec: TargetSpec) -> None:
         self.function = function
         self.settings = spec.settings
-        self._secrets = named_secrets(spec.settings.extra)
+        self._secrets = find_named_secrets(spec.settings.extra)
         try:
             signature = inspect.signature(function)
         except ValueError:  # some built-ins have none
             signature = inspect.signature(lambda text: text)
         self._parameters = signature.parameters
+        kinds = {name: parameter.kind for name, parameter in self._parameters.items()}
         # `**kwargs` gets only settings: it is often passed on to something that takes no more.
-        open_ended = any(it.kind is it.VAR_KEYWORD for it in self._parameters.values())
+        open_ended = {name for name, kind in kinds.items() if kind is Parameter.VAR_KEYWORD}
         named = {*self._parameters, *(_SAMPLING if open_ended else ())}
         self.takes = frozenset(named.intersection(_BY_NAME))
-        self._text = next(
-            (
-                it
-                for it in self._parameters.values()
-                if it.name not in (*_BY_NAME, *self.settings.extra)
-                and it.kind is not it.VAR_KEYWORD
-            ),
-            None,
-        )
+        taken = {*_BY_NAME, *self.settings.extra, *open_ended}
+        self._text = next((self._parameters[name] for name in kinds if name not in taken), None)
         # In `ask(messages, model="x")`, the text has already gone to `messages`.
         if self._text and "messages" in self.takes and not self._wants_text(self._text):
             self._text = None
         self._check(signature, spec)
 
-    def _wants_text(self, parameter: inspect.Parameter) -> bool:
+    def _wants_text(self, parameter: Parameter) -> bool:
         required = parameter.default is parameter.empty
         return self._is_first(parameter) or (
             required and parameter.kind is not parameter.VAR_POSITIONAL
         )
 
-    def _is_first(self, parameter: inspect.Parameter) -> bool:
+    def _is_first(self, parameter: Parameter) -> bool:
         return parameter.name == next(iter(self._parameters))
 
-    def _check(self, signature: inspect.Signature, spec: Spec) -> None:
+    def _check(self, signature: inspect.Signature, spec: TargetSpec) -> None:
         try:
             if self._text is None and "messages" not in self.takes:
                 raise TypeError("it has no parameter for the user's text")
@@ -81,10 +80,10 @@ class Caller:
             ) from None
 
     def bind(self, request: Request) -> "partial[Any]":
-        turns = chat_messages(replace(request, system=None) if "system" in self.takes else request)
+        """Give the function with this request's arguments, ready to be called."""
         offered = {
             "system": request.system,
-            "messages": turns,
+            "messages": list_messages(request, with_system="system" not in self.takes),
             "schema": request.schema,
             "temperature": self.settings.temperature,
             "max_tokens": self.settings.max_tokens,
@@ -95,7 +94,7 @@ class Caller:
             if name in self.takes and (value is not None or self._is_required(name))
         } | self.settings.extra
         if isinstance(seed := keywords.get("seed", 0 if "seed" in self.takes else None), int):
-            keywords["seed"] = trial_seed(request, seed)
+            keywords["seed"] = derive_seed(request, seed)
         if self._text is None:
             return partial(self.function, **keywords)
         text = request.messages[-1]["content"]
@@ -104,18 +103,17 @@ class Caller:
         return partial(self.function, **{self._text.name: text}, **keywords)
 
     def _is_required(self, name: str) -> bool:
-        return (
-            name in self._parameters and self._parameters[name].default is inspect.Parameter.empty
-        )
+        return name in self._parameters and self._parameters[name].default is Parameter.empty
 
     def read(self, result: object) -> Reply:
+        """Turn what the function returned into a reply, or raise `CallError`."""
         if isinstance(result, str):
             return Reply(self._make_storable(str.__str__(result)))
         if isinstance(result, Reply):
             if result.cost is None and None not in (result.input_tokens, result.output_tokens):
                 tokens = result.input_tokens or 0, result.output_tokens or 0
-                result = replace(result, cost=own_price(self.settings, *tokens))
-            return replace(result, text=self._make_storable(result.text))
+                result = replace(result, cost=apply_user_prices(self.settings, *tokens))
+            return result.rewrite(self._make_storable)
         if result is None:
             raise CallError("the function returned None", "rejected")
         try:
@@ -125,35 +123,33 @@ class Caller:
             raise CallError(f"the function returned a {kind}; return its text", "fatal") from None
 
     def _make_storable(self, text: str) -> str:
-        return storable(hide_in_answer(text, self._secrets))
+        return mend_surrogates(hide_in_answer(text, self._secrets))
 
     def explain(self, cause: BaseException) -> CallError:
+        """Turn what the function raised into a failure that is safe to store."""
         # A missing package or a call to exit() will not go better on the next item.
         hopeless = isinstance(cause, ImportError | SystemExit)
         otherwise: Failure = "fatal" if hopeless else "rejected"
-        return call_error(cause, self._secrets, otherwise=otherwise, any_server=True)
+        return classify_error(cause, self._secrets, otherwise=otherwise, any_server=True)
 
 
 class PythonTarget(Reentrant):
-    """What a function is, wherever it runs. Its file is not run until the target is entered."""
+    """A function as a target, wherever it runs. Its file is not run until it is entered."""
 
-    def __init__(self, spec: Spec, function: Callable[..., Any] | None = None) -> None:
+    def __init__(self, spec: TargetSpec, function: Callable[..., Any] | None = None) -> None:
         self.spec = spec
         self.function = function
-        self.files: Mapping[str, bytes] = {}
-        self.takes = frozenset(_BY_NAME)  # known once entered
+        self.takes = frozenset(_BY_NAME)  # the parts of a request that it takes, once entered
         self.entry = split_reference(spec.model)[0] if function is None else None
-        if self.entry:
-            self.files = files = local_files(self.entry)
-            self.info = spec.describe(code=digest(files))
-        else:
-            self.info = spec.describe(code=None)
+        self.files = read_local_code(self.entry) if self.entry else {}
+        self.info = spec.describe(code=digest_code(self.files) if self.entry else None)
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return own_price(self.spec.settings, input_tokens, output_tokens)
+        return apply_user_prices(self.spec.settings, input_tokens, output_tokens)
 
 
-def load(reference: str) -> Callable[..., Any]:
+def load_target_function(reference: str) -> Callable[..., Any]:
+    """Load `FILE.py:FUNCTION`, with no secret in the error if that fails."""
     try:
         return load_function(reference)
     except Error as error:
@@ -168,19 +164,20 @@ def load(reference: str) -> Callable[..., Any]:
 
 
 class LocalFunction(PythonTarget):
+    """A function that runs in this process: on the event loop if async, or else in a thread."""
+
     async def open(self, resources: AsyncExitStack) -> None:
-        function = load(self.spec.model) if self.function is None else self.function
-        self._caller = Caller(function, self.spec)
+        function = load_target_function(self.spec.model) if self.function is None else self.function
+        self._caller = FunctionCaller(function, self.spec)
         self.takes = self._caller.takes
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-        self._threads = resources.enter_context(closing(Threads()))
 
     async def ask(self, request: Request) -> Reply:
         try:
             call = self._caller.bind(request)
             if self._is_async:
                 await asyncio.sleep(0)  # one that never waits would keep Ctrl-C from being heard
-            result = call() if self._is_async else await self._threads.run(call)
+            result = call() if self._is_async else await run_in_thread(call)
             return self._caller.read(await result if inspect.isawaitable(result) else result)
         except (Exception, SystemExit, asyncio.CancelledError) as cause:
             task = asyncio.current_task()

@@ -1,1 +1,1 @@
-"""Simulated models, for demos and tests."""
+# RENAMED
