@@ -28,11 +28,13 @@ class Builder(Editor):
         pandas = import_extra("pandas", extra="widget", needed_for="builder.prompts")
         scenario, prompts = self.scenario, self.draft.prompts
         names = {"item": "case", "system": "system", "history": "turns"}
-        names = {it: name for it, name in names.items() if prompts[it].is_not_null().any()}
+        names = {
+            column: name for column, name in names.items() if prompts[column].is_not_null().any()
+        }
         names |= {"input": "prompt", "expected": "correct"}
         tags = [*scenario.vary, *scenario.perturb, *filter(None, [scenario.groups])]
         # A variable that is named like one of the other columns keeps its prefix.
-        axes = {tag_column(it): tag_column(it) if it in names.values() else it for it in tags}
+        axes = {tag_column(tag): tag_column(tag) if tag in names.values() else tag for tag in tags}
         columns = {"item": "case"} | axes | names
         # Not `to_pandas`, which needs pyarrow.
         frame: pd.DataFrame = pandas.DataFrame(

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shiftmap.builder.editing import rules
-from shiftmap.builder.editing.values import labels_of, readable_slots
+from shiftmap.builder.editing.values import labels_of, read_valid_slots
 from shiftmap.core.errors import Error, suggest_name
 from shiftmap.scenarios.spec.scenario import Scenario
 from shiftmap.scenarios.spec.variables import OTHERWISE
 
 
 def answer_of(draft: Scenario) -> dict[str, Any]:
+    """Give a spec's `answer` as it is written."""
     return dict(draft.to_dict().get("answer", {}))
 
 
@@ -20,7 +21,7 @@ def set_answer(draft: Scenario, keys: Mapping[str, Any]) -> Scenario:
         answer.pop("choices", None)
     if keys.get("choices"):
         answer.pop("type", None)  # choices say it themselves
-    answer = {key: it for key, it in (answer | dict(keys)).items() if it is not None}
+    answer = {key: value for key, value in (answer | dict(keys)).items() if value is not None}
     return draft.updated(answer=answer)
 
 
@@ -32,27 +33,27 @@ def edit_choice(draft: Scenario, choice: str | None, text: str) -> Scenario:
     if text != choice and text in choices:
         raise Error(f"{text!r} is a choice already", fix="give another")
     edited = (
-        [*choices, text] if choice is None else [text if it == choice else it for it in choices]
+        [*choices, text] if choice is None else [text if old == choice else old for old in choices]
     )
     keys: dict[str, Any] = {"choices": list(filter(None, edited))}
     if not keys["choices"]:
         keys["type"] = "choice"
     if choice and text:
         correct = answer_of(draft).get("correct")
-        keys["correct"] = rules.mapped(correct, lambda it: text if it == choice else it)
+        keys["correct"] = rules.map_rule(correct, lambda rule: text if rule == choice else rule)
     return set_answer(draft, keys)
 
 
 def decide_by(draft: Scenario, names: Sequence[str]) -> Scenario:
-    labels = labels_of(readable_slots(draft))
-    rule = rules.decided_by(
+    labels = labels_of(read_valid_slots(draft))
+    rule = rules.make_table(
         answer_of(draft).get("correct"), list(dict.fromkeys(map(str, names))), labels
     )
     return set_answer(draft, {"correct": "" if rule is None else rule})
 
 
 def set_correct(draft: Scenario, answer: Any, where: Mapping[str, Any]) -> Scenario:
-    labels = labels_of(readable_slots(draft))
+    labels = labels_of(read_valid_slots(draft))
     where = {name: str(label) for name, label in where.items()}
     for name, label in where.items():
         if name in draft.let or answer == "":
@@ -62,5 +63,5 @@ def set_correct(draft: Scenario, answer: Any, where: Mapping[str, Any]) -> Scena
             fix = suggest_name(label, labels[name], f"use one of: {', '.join(labels[name][:12])}")
             raise Error(f"{name} is never {label!r}", fix=fix)
     answer = None if where and answer == "" else answer
-    rule = rules.with_answer(answer_of(draft).get("correct"), where, answer)
+    rule = rules.put_answer(answer_of(draft).get("correct"), where, answer)
     return set_answer(draft, {"correct": rule})

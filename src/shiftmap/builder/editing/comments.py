@@ -20,18 +20,18 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _AFTER_A_BREAK = re.compile("(?<=[\n\x85\u2028\u2029])")
 
 
-def rewritten(opened: Scenario, changed: Scenario) -> str:
-    """The text of `changed`, given the spec whose text it started from."""
+def rewrite_spec(opened: Scenario, changed: Scenario) -> str:
+    """Write the text of `changed` over that of the spec that it started from."""
     text = opened.to_yaml()
     if opened == changed:
         return text
     line_end = "\r\n" if "\r\n" in text else "\n"
     source = _Source(re.sub("\r\n?", "\n", text).removesuffix("\n") + "\n")
-    comments = source.comments()
+    comments = source.list_all_comments()
     with suppress(Error, yaml.YAMLError):
-        patched = source.patched(opened.to_dict(), changed.to_dict())
+        patched = source.patch(opened.to_dict(), changed.to_dict())
         means_the_same = Scenario.from_yaml(patched) == changed
-        if means_the_same and len(_Source(patched).comments()) == len(comments):
+        if means_the_same and len(_Source(patched).list_all_comments()) == len(comments):
             return patched.replace("\n", line_end)
     # Such as a change to an anchor that is used elsewhere, which no local edit can express.
     return "".join([*comments, dump(changed.to_dict())]).replace("\n", line_end)
@@ -48,6 +48,8 @@ class _Entry:
 
 
 class _Source:
+    """A YAML text, with the lines that each of its entries and comments is on."""
+
     def __init__(self, text: str) -> None:
         self.text, self.lines = text, _AFTER_A_BREAK.split(text)
         # For each line that has more than a comment, the column at which a comment could start.
@@ -63,61 +65,67 @@ class _Source:
             elif end.column:
                 self.code_ends[end.line] = end.column
 
-    def comment(self, line: int) -> str:
-        """With the spaces before it."""
-        found = re.search(r"[ \t]*#.*", self.lines[line][self.code_ends.get(line, 0) :])
-        return found[0].rstrip() if found else ""
+    def read_comment(self, line: int) -> str:
+        """Read the comment that ends a line, with the spaces before it."""
+        match = re.search(r"[ \t]*#.*", self.lines[line][self.code_ends.get(line, 0) :])
+        return match[0].rstrip() if match else ""
 
-    def comment_lines(self, lines: range, indent: str) -> list[str]:
-        return [f"{indent}{it.lstrip()}\n" for it in map(self.comment, lines) if it]
+    def list_comments(self, lines: range, indent: str) -> list[str]:
+        return [
+            f"{indent}{comment.lstrip()}\n" for comment in map(self.read_comment, lines) if comment
+        ]
 
-    def comments(self) -> list[str]:
-        return self.comment_lines(range(len(self.lines)), "")
+    def list_all_comments(self) -> list[str]:
+        return self.list_comments(range(len(self.lines)), "")
 
-    def patched(self, old: Any, new: Any) -> str:
-        root: Any = next(it for it in yaml.compose_all(self.text, _LOADER) if it.value)
+    def patch(self, old: Any, new: Any) -> str:
+        """Give the text with `old` changed to `new`, or '' if it is not laid out in lines."""
+        root: Any = next(node for node in yaml.compose_all(self.text, _LOADER) if node.value)
         if root.flow_style:
             return ""
         first = root.start_mark.line
         markers = (at for at in range(first, len(self.lines)) if _ends_document(self.lines[at]))
         body = range(first, next(markers, len(self.lines)))
-        inner = self.collection(root, body, old, new)
+        inner = self.patch_collection(root, body, old, new)
         return "".join([*self.lines[:first], *inner, *self.lines[body.stop :]])
 
-    def collection(self, node: Any, lines: range, old: Any, new: Any) -> Iterator[str]:
+    def patch_collection(self, node: Any, lines: range, old: Any, new: Any) -> Iterator[str]:
         if is_list := isinstance(old, list):
             keys = list(map(json.dumps, old))
-            old, new = ({json.dumps(it): it for it in items} for items in (old, new))
+            old, new = ({json.dumps(item): item for item in items} for items in (old, new))
             parts = [
-                (key, it, it.start_mark.line) for key, it in zip(keys, node.value, strict=True)
+                (key, item, item.start_mark.line)
+                for key, item in zip(keys, node.value, strict=True)
             ]
         else:
-            parts = [(key.value, it, key.start_mark.line) for key, it in node.value]
-        entries = {it.key: it for it in self.entries(parts, lines)}
+            parts = [(key.value, value, key.start_mark.line) for key, value in node.value]
+        entries = {entry.key: entry for entry in self.find_entries(parts, lines)}
         indent = " " * node.start_mark.column
         renamed = {
             after: before
             for before, after in zip(old, new, strict=False)
             if before not in new and after not in old and after not in entries
         }
-        for key in _order(list(entries), list(old), list(new), renamed):
+        for key in _order_keys(list(entries), list(old), list(new), renamed):
             entry = entries.get(renamed.get(key, key))
             if entry is None:
-                yield from _written(key, new[key], indent, is_list)
+                yield from _write_entry(key, new[key], indent, is_list)
                 continue
             yield from (self.lines[at] for at in entry.above)
             if json.dumps(old.get(key)) == json.dumps(new.get(key)):
                 yield from (self.lines[at] for at in entry.body)
             elif key not in new:
-                yield from self.comment_lines(entry.body, indent)
+                yield from self.list_comments(entry.body, indent)
             elif not is_list and _can_enter(entry, old.get(key), new[key]):
                 yield self.lines[entry.body.start]
-                yield from self.collection(entry.node, entry.body[1:], old[key], new[key])
+                yield from self.patch_collection(entry.node, entry.body[1:], old[key], new[key])
             else:
-                yield from self.commented(_written(key, new[key], indent, is_list), entry, indent)
-        yield from self.lines[max(it.body.stop for it in entries.values()) : lines.stop]
+                yield from self.restore_comments(
+                    _write_entry(key, new[key], indent, is_list), entry, indent
+                )
+        yield from self.lines[max(entry.body.stop for entry in entries.values()) : lines.stop]
 
-    def entries(self, parts: list[tuple[str, Any, int]], lines: range) -> Iterator[_Entry]:
+    def find_entries(self, parts: list[tuple[str, Any, int]], lines: range) -> Iterator[_Entry]:
         above = lines.start
         stops = [*(line for _, _, line in parts[1:]), lines.stop]
         for (key, node, start), stop in zip(parts, stops, strict=True):
@@ -125,12 +133,12 @@ class _Source:
             yield _Entry(key, node, range(above, start), range(start, last + 1))
             above = last + 1
 
-    def commented(self, written: list[str], entry: _Entry, indent: str) -> list[str]:
+    def restore_comments(self, written: list[str], entry: _Entry, indent: str) -> list[str]:
         # A comment after the first line of a folded value would cut it short.
         if len(written) > 1 and not re.search(r"(:|: \|[-+0-9]*)$", written[0]):
-            return [*self.comment_lines(entry.body, indent), *written]
-        first = f"{written[0][:-1]}{self.comment(entry.body.start)}\n"
-        return [*self.comment_lines(entry.body[1:], indent), first, *written[1:]]
+            return [*self.list_comments(entry.body, indent), *written]
+        first = f"{written[0][:-1]}{self.read_comment(entry.body.start)}\n"
+        return [*self.list_comments(entry.body[1:], indent), first, *written[1:]]
 
 
 def _ends_document(line: str) -> bool:
@@ -138,16 +146,16 @@ def _ends_document(line: str) -> bool:
 
 
 def _can_enter(entry: _Entry, old: Any, new: Any) -> bool:
-    """Whether the entry is a block of lines of its own, and can stay one."""
+    """Tell whether the entry is a block of lines of its own, and can stay one."""
     is_block = isinstance(entry.node, yaml.CollectionNode) and not entry.node.flow_style
     is_below = entry.node.start_mark.line in entry.body[1:]
     return is_block and is_below and bool(old and new) and type(old) is type(new)
 
 
-def _order(
+def _order_keys(
     written: list[str], old: list[str], new: list[str], renamed: dict[str, str]
 ) -> list[str]:
-    """The keys as the text has them, but for those that were moved, renamed or added."""
+    """Order keys as the text has them, but for those that were moved, renamed or added."""
     names = {before: after for after, before in renamed.items()}
     written, old = ([names.get(key, key) for key in keys] for keys in (written, old))
     present = set(written)
@@ -164,11 +172,14 @@ def _order(
         else:
             following.setdefault(previous, []).append(key)
     return [
-        it for key in [None, *written] for it in [key, *following.get(key, [])] if it is not None
+        name
+        for key in [None, *written]
+        for name in [key, *following.get(key, [])]
+        if name is not None
     ]
 
 
-def _written(key: str, value: Any, indent: str, is_item: bool) -> list[str]:
+def _write_entry(key: str, value: Any, indent: str, is_item: bool) -> list[str]:
     # The empty list after it makes `dump` write lines, however short the entry is.
     lines = dump({"_": [value, []]} if is_item else {key: value, "\0": []}).split("\n")
     return [f"{indent}{line}\n" if line else "\n" for line in lines[is_item:-2]]

@@ -4,31 +4,84 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from shiftmap.builder.editing import answers, files, values, variables
-from shiftmap.builder.editing.draft import Draft
-from shiftmap.builder.editing.templates import escaped
+import polars as pl
+
+from shiftmap.builder.editing import answers, files, variables
+from shiftmap.builder.editing import values as value_edits
+from shiftmap.builder.editing.comments import rewrite_spec
 from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy, RunOptions
+from shiftmap.pipeline import preview
 from shiftmap.report.report import Report
+from shiftmap.scenarios.job import MapJob
 from shiftmap.scenarios.spec.library import shipped, shipped_names
 from shiftmap.scenarios.spec.parts import Kind
 from shiftmap.scenarios.spec.scenario import Scenario
+from shiftmap.store.store import Store
 
 MOST_UNDOS = 200
 
 
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """One state of a spec that is being edited, and what it would ask."""
+
+    scenario: Scenario  # has the shape of a spec, though its parts may not agree yet
+    opened: Scenario | None = None  # the text that it started from
+
+    @classmethod
+    def from_text(cls, text: str, place: str) -> "Draft":
+        opened = Scenario.from_yaml(text, place)
+        # Without the text's lines, which edits would make wrong, an error names its key.
+        return cls(Scenario(**opened.to_dict()), opened)
+
+    @cached_property
+    def text(self) -> str:
+        return rewrite_spec(self.opened, self.scenario) if self.opened else self.scenario.to_yaml()
+
+    @cached_property
+    def checked(self) -> Report | Error:
+        """The dry run, or the first thing that stands in its way."""
+        try:
+            return preview(
+                MapJob(self.scenario, [], None, Store(), RunOptions(dry_run=True), Policy())
+            )
+        except Error as problem:
+            return problem.with_traceback(None)
+
+    @cached_property
+    def prompts(self) -> pl.DataFrame:
+        return self.scenario.prompts()
+
+    def copy_bare(self) -> "Draft":
+        """Copy it without what was worked out, which is large and of no use to an undo history."""
+        return Draft(self.scenario, self.opened)
+
+
 class Editor:
-    """An edit that cannot be made raises `Error` and changes nothing. One that only leaves the
-    spec unfinished is kept, and `problem` says what is missing."""
+    """Edits a scenario's spec, with undo, and saves it.
+
+    An edit that cannot be made raises `Error` and changes nothing. One that only leaves the spec
+    unfinished is kept, and `problem` says what is missing.
+    """
 
     def __init__(self, prompt: str = "", *, system: str = "", name: str = "scenario") -> None:
         """`prompt` and `system` are taken as they are: braces in them are text."""
         if not isinstance(prompt, str) or not isinstance(system, str):
             fix = f"to edit a spec, use {type(self).__name__}.open(...)"
             raise Error("the example prompt and the system prompt should be text", fix=fix)
-        self.draft = Draft(Scenario(name=name, system=escaped(system), prompt=escaped(prompt)))
+        self.draft = Draft(
+            Scenario(
+                name=name,
+                system=variables.escape_braces(system),
+                prompt=variables.escape_braces(prompt),
+            )
+        )
         self.file: files.SpecFile | None = None
         self._on_disk: tuple[Scenario, Scenario | None] | None = None
         self.listeners: list[Callable[[], None]] = []
@@ -42,10 +95,10 @@ class Editor:
         if isinstance(source, str) and source in shipped_names() and not Path(source).is_file():
             source = shipped(source)
         if isinstance(source, Scenario):
-            editor.draft = Draft.of_text(source.to_yaml(), source.name)
+            editor.draft = Draft.from_text(source.to_yaml(), source.name)
         else:
             editor.file = files.SpecFile.read(source)
-            editor.draft = Draft.of_text(editor.file.text, str(source))
+            editor.draft = Draft.from_text(editor.file.text, str(source))
             editor._on_disk = editor.draft.scenario, editor.draft.opened
         return editor
 
@@ -87,11 +140,11 @@ class Editor:
     def set(self, **keys: Any) -> Self:
         """Set keys of the spec, such as `system`, `prompt`, `cases` or `perturb`; None unsets."""
         spec = self.draft.scenario.to_dict() | keys
-        return self._edit(Scenario(**{key: it for key, it in spec.items() if it is not None}))
+        return self._edit(Scenario(**{key: spec[key] for key in spec if spec[key] is not None}))
 
     def set_yaml(self, text: str) -> Self:
         """Replace the whole spec, comments included."""
-        return self if text == self.yaml else self._become(Draft.of_text(text, "YAML"))
+        return self if text == self.yaml else self._become(Draft.from_text(text, "YAML"))
 
     def add_variable(
         self,
@@ -107,7 +160,7 @@ class Editor:
         `start` is the index of the text, if it is there twice. With no text, this defines a {name}
         that the prompt already holds.
         """
-        name, text = values.one_text(name), values.one_text(text)
+        name, text = value_edits.require_text(name), value_edits.require_text(text)
         made, name = variables.add_variable(self.draft.scenario, name, text, within, start)
         return self._edit(variables.vary(made, name, vary))
 
@@ -115,33 +168,33 @@ class Editor:
         return self._edit(variables.rename_variable(self.draft.scenario, name, to))
 
     def remove_variable(self, name: str) -> Self:
-        """Put its first value back in its place."""
+        """Remove a variable, and put its first value back in its place."""
         return self._edit(variables.remove_variable(self.draft.scenario, name))
 
     def vary(self, name: str, kind: Kind | None = "nominal") -> Self:
         """Make a variable, or `variable.attribute`, an axis. With None it makes cases instead."""
         return self._edit(variables.vary(self.draft.scenario, name, kind))
 
-    def set_values(self, name: str, given: Iterable[Any] | Mapping[str, Any]) -> Self:
-        """A list, a map of label to text, records or a range, as a spec writes them."""
-        return self._edit(values.set_values(self.draft.scenario, name, given))
+    def set_values(self, name: str, values: Iterable[Any] | Mapping[str, Any]) -> Self:
+        """Give a variable its values: a list, a map of label to text, records or a range."""
+        return self._edit(value_edits.set_values(self.draft.scenario, name, values))
 
     def add_value(
         self, name: str, /, text: str, label: str | None = None, **attributes: str
     ) -> Self:
-        given = {"text": text, "label": label, **attributes}
-        return self._edit(values.add_value(self.draft.scenario, name, given))
+        fields = {"text": text, "label": label, **attributes}
+        return self._edit(value_edits.add_value(self.draft.scenario, name, fields))
 
     def edit_value(self, name: str, value: int | str, /, **changes: str) -> Self:
         """Change the `text`, the `label` or an attribute of a value, given by label or position."""
-        return self._edit(values.edit_value(self.draft.scenario, name, value, changes))
+        return self._edit(value_edits.edit_value(self.draft.scenario, name, value, changes))
 
     def move_value(self, name: str, value: int | str, to: int) -> Self:
-        """The value at position 0 is the baseline."""
-        return self._edit(values.move_value(self.draft.scenario, name, value, to))
+        """Move a value to another position. The one at position 0 is the baseline."""
+        return self._edit(value_edits.move_value(self.draft.scenario, name, value, to))
 
     def remove_value(self, name: str, value: int | str) -> Self:
-        return self._edit(values.remove_value(self.draft.scenario, name, value))
+        return self._edit(value_edits.remove_value(self.draft.scenario, name, value))
 
     def set_answer(self, **keys: Any) -> Self:
         """Set keys of the spec's `answer`, such as `choices`, `field` or `correct`; None unsets."""
@@ -156,18 +209,18 @@ class Editor:
         return self._edit(answers.decide_by(self.draft.scenario, names))
 
     def set_correct(self, answer: Any, /, **where: str) -> Self:
-        """The correct answer where these variables have these labels, or everywhere."""
+        """Set the correct answer where these variables have these labels, or everywhere."""
         return self._edit(answers.set_correct(self.draft.scenario, answer, where))
 
     def undo(self) -> Self:
         if self.past:
-            self.future.append(self.draft.unworked())
+            self.future.append(self.draft.copy_bare())
             self.draft = self.past.pop()
         return self._announce()
 
     def redo(self) -> Self:
         if self.future:
-            self.past.append(self.draft.unworked())
+            self.past.append(self.draft.copy_bare())
             self.draft = self.future.pop()
         return self._announce()
 
@@ -193,7 +246,7 @@ class Editor:
         return self if unchanged else self._become(Draft(scenario, self.draft.opened))
 
     def _become(self, draft: Draft) -> Self:
-        self.past.append(self.draft.unworked())
+        self.past.append(self.draft.copy_bare())
         self.draft, self.future = draft, []
         return self._announce()
 

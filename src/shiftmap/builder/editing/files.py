@@ -22,6 +22,7 @@ class SpecFile:
         return cls(Path(path).expanduser().resolve(), read_spec(Path(path)))
 
     def is_intact(self) -> bool:
+        """Tell whether the file on disk still holds this text."""
         try:
             return read_spec(self.path) == self.text
         except Error:
@@ -29,11 +30,12 @@ class SpecFile:
 
 
 def save(
-    text: str, destination: str | os.PathLike[str], own: SpecFile | None, *, overwrite: bool
+    text: str, destination: str | os.PathLike[str], known: SpecFile | None, *, overwrite: bool
 ) -> SpecFile:
+    """Write a spec. Without `overwrite`, only the `known` file is replaced, if it is intact."""
     place = str(destination)
     try:
-        path = _spec_path(place)
+        path = _resolve_spec_path(place)
         saved = SpecFile(path, text)
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,7 +43,7 @@ def save(
                 file.write(text.encode())
         elif not saved.is_intact():
             if not overwrite:
-                _check_ours(path, own, place)
+                _check_ours(path, known, place)
             _replace(path, text)
     except (OSError, ValueError, RuntimeError) as cause:
         reason = getattr(cause, "strerror", None) or cause
@@ -49,7 +51,7 @@ def save(
     return saved
 
 
-def _spec_path(name: str) -> Path:
+def _resolve_spec_path(name: str) -> Path:
     path = Path(name).expanduser()
     if path.suffix.lower() not in (".yaml", ".yml"):
         fix = f"use {path.stem or 'scenario'}.yaml"
@@ -57,17 +59,17 @@ def _spec_path(name: str) -> Path:
     return path.resolve()
 
 
-def _check_ours(path: Path, own: SpecFile | None, place: str) -> None:
+def _check_ours(path: Path, known: SpecFile | None, place: str) -> None:
     fix = "save under another name, or replace it with overwrite=True"
-    if own is None or own.path != path:
+    if known is None or known.path != path:
         raise Error("there is a file of this name already", code="exists", place=place, fix=fix)
-    if not own.is_intact():
+    if not known.is_intact():
         message = "it has changed on disk since it was opened or saved here"
         raise Error(message, code="exists", place=place, fix=fix)
 
 
 def _replace(path: Path, text: str) -> None:
-    """A full disk leaves the old file as it was."""
+    """Replace a file in one step, so that a full disk leaves the old one as it was."""
     path.open("ab").close()  # a rename would get round a read-only file
     unfinished = path.with_name(f".{uuid4().hex}.tmp")
     try:

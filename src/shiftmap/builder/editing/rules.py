@@ -17,57 +17,63 @@ Where = Sequence[tuple[str, str]]  # variables and their labels, from the outerm
 
 
 def table_of(rule: Any) -> tuple[str, dict[str, Any]] | None:
+    """Give a table's variable and entries, or None if the rule is no table."""
     if isinstance(rule, dict) and len(rule) == 1:
         [(name, table)] = rule.items()
         return (name, table) if isinstance(table, dict) else None
     return None
 
 
-def mapped(rule: Any, change: Callable[[Any], Any]) -> Any:
-    """`change` is applied to each rule within this one, innermost first."""
-    if isinstance(rule, dict) and all(isinstance(it, dict) for it in rule.values()):
+def map_rule(rule: Any, change: Callable[[Any], Any]) -> Any:
+    """Apply `change` to a rule and to each rule within it, innermost first."""
+    if isinstance(rule, dict) and all(isinstance(table, dict) for table in rule.values()):
         rule = {
-            name: {label: mapped(inner, change) for label, inner in table.items()}
+            name: {label: map_rule(inner, change) for label, inner in table.items()}
             for name, table in rule.items()
         }
     return change(rule)
 
 
-def rows(rule: Any, labels: Labels, where: Where = ()) -> Iterator[tuple[Where, Any]]:
-    """Each place that takes an answer, and what it holds: None where that is still to be said."""
-    if not (found := table_of(rule)):
+def list_rows(rule: Any, labels: Labels, where: Where = ()) -> Iterator[tuple[Where, Any]]:
+    """List each place that takes an answer, and what it holds: None where that is not yet said."""
+    if not (keyed := table_of(rule)):
         yield where, rule
         return
-    name, table = found
-    wanted = [it for it in labels.get(name, ()) if it in table or OTHERWISE not in table]
+    name, table = keyed
+    wanted = [label for label in labels.get(name, ()) if label in table or OTHERWISE not in table]
     # A value that was added later is asked the same questions as the first.
-    blank = mapped(next(iter(table.values()), None), lambda it: it if table_of(it) else None)
+    blank = map_rule(
+        next(iter(table.values()), None), lambda inner: inner if table_of(inner) else None
+    )
     for label in dict.fromkeys([*wanted, *table]):
-        yield from rows(table.get(label, blank), labels, [*where, (name, label)])
+        yield from list_rows(table.get(label, blank), labels, [*where, (name, label)])
 
 
-def deciding(rule: Any) -> list[str]:
-    if not (found := table_of(rule)):
+def list_deciding(rule: Any) -> list[str]:
+    """List the variables that a rule's tables are keyed on, outermost first."""
+    if not (keyed := table_of(rule)):
         return []
-    inner = (name for entry in found[1].values() for name in deciding(entry))
-    return list(dict.fromkeys([found[0], *inner]))
+    inner = (name for entry in keyed[1].values() for name in list_deciding(entry))
+    return list(dict.fromkeys([keyed[0], *inner]))
 
 
-def with_answer(rule: Any, where: Mapping[str, str], answer: Any) -> Any:
-    """The rule with one answer set, or taken out if it is None."""
+def put_answer(rule: Any, where: Mapping[str, str], answer: Any) -> Any:
+    """Give the rule with one answer set, or taken out if it is None."""
     if not where:
         return answer
     name, table = table_of(rule) or (next(iter(where)), {} if rule is None else {OTHERWISE: rule})
     if name not in where:
         fix = f"give its value too, or call decide_by({', '.join(map(repr, where))})"
         raise Error(f"the correct answer depends on {name}", fix=fix)
-    label, rest = where[name], {key: it for key, it in where.items() if key != name}
-    inner = with_answer(table.get(label, table.get(OTHERWISE)), rest, answer)
-    return {name: {key: it for key, it in (table | {label: inner}).items() if it is not None}}
+    label, rest = where[name], {key: where[key] for key in where if key != name}
+    inner = put_answer(table.get(label, table.get(OTHERWISE)), rest, answer)
+    return {
+        name: {key: entry for key, entry in (table | {label: inner}).items() if entry is not None}
+    }
 
 
-def decided_by(rule: Any, names: Sequence[str], labels: Labels) -> Any:
-    """A table over these variables, with each answer that `rule` already settles."""
+def make_table(rule: Any, names: Sequence[str], labels: Labels) -> Any:
+    """Make a table over these variables, with each answer that `rule` already settles."""
     for name in names:
         check_known(name, labels)
     if math.prod(len(labels[name]) for name in names) > MAX_ROWS:
@@ -76,37 +82,39 @@ def decided_by(rule: Any, names: Sequence[str], labels: Labels) -> Any:
 
     def build(fixed: dict[str, str]) -> Any:
         if len(fixed) == len(names):
-            first, *others = _possible(rule, fixed, labels)
-            return first if all(it == first for it in others) else None
+            first, *others = _list_possible(rule, fixed, labels)
+            return first if all(other == first for other in others) else None
         name = names[len(fixed)]
         table = {label: build(fixed | {name: label}) for label in labels[name]}
-        return {name: {label: it for label, it in table.items() if it is not None}}
+        return {name: {label: entry for label, entry in table.items() if entry is not None}}
 
     return build({})
 
 
-def _possible(rule: Any, fixed: Mapping[str, str], labels: Labels) -> Iterator[Any]:
-    if not (found := table_of(rule)):
+def _list_possible(rule: Any, fixed: Mapping[str, str], labels: Labels) -> Iterator[Any]:
+    """List the answers that a rule can give once these variables are fixed."""
+    if not (keyed := table_of(rule)):
         yield rule or None
         return
-    name, table = found
+    name, table = keyed
     for label in [fixed[name]] if name in fixed else labels.get(name) or [*table] or [OTHERWISE]:
-        yield from _possible(table.get(label, table.get(OTHERWISE)), fixed, labels)
+        yield from _list_possible(table.get(label, table.get(OTHERWISE)), fixed, labels)
 
 
-def relabelled(rule: Any, name: str, labels: Mapping[str, str | None]) -> Any:
-    """With the entries of each table on `name` renamed, or dropped where the new label is None."""
+def relabel(rule: Any, name: str, labels: Mapping[str, str | None]) -> Any:
+    """Rename the entries of each table on `name`, and drop those whose new label is None."""
 
     def change(inner: Any) -> Any:
-        if not (found := table_of(inner)) or found[0] != name:
+        if not (keyed := table_of(inner)) or keyed[0] != name:
             return inner
-        entries = ((labels.get(label, label), entry) for label, entry in found[1].items())
+        entries = ((labels.get(label, label), entry) for label, entry in keyed[1].items())
         return {name: {label: entry for label, entry in entries if label is not None}}
 
-    return mapped(rule, change)
+    return map_rule(rule, change)
 
 
 def change_rules(spec: dict[str, Any], change: Callable[[Any], Any]) -> None:
+    """Apply `change`, in place, to a spec's computed variables and its correct answer."""
     spec["let"] = {name: change(rule) for name, rule in spec.get("let", {}).items()}
     if "correct" in spec.get("answer", {}):
         spec["answer"]["correct"] = change(spec["answer"]["correct"])

@@ -12,16 +12,16 @@ from shiftmap.scenarios.spec.parts import Range
 from shiftmap.scenarios.spec.scenario import Scenario
 from shiftmap.scenarios.spec.slots import BLANK_LABEL, Slot, read_slots, variable_names
 
-Record = dict[str, str]  # "label", "text" and each attribute
+ValueRecord = dict[str, str]  # "label", "text" and each attribute
 
 
 def read_slot(draft: Scenario, name: str) -> Slot:
-    """One slot by itself, so that a fault in another does not stand in its way."""
+    """Read one slot by itself, so that a fault in another does not stand in its way."""
     rules.check_known(name, draft.slots)
     return read_slots(Scenario(prompt="", slots={name: draft.slots[name]}))[name]
 
 
-def readable_slots(draft: Scenario) -> dict[str, Slot]:
+def read_valid_slots(draft: Scenario) -> dict[str, Slot]:
     slots = {}
     for name in draft.slots:
         with suppress(Error):
@@ -30,7 +30,7 @@ def readable_slots(draft: Scenario) -> dict[str, Slot]:
 
 
 def labels_of(slots: Mapping[str, Slot]) -> dict[str, list[str]]:
-    """The distinct values of each slot, and of each attribute as `slot.attribute`."""
+    """Give the distinct values of each slot, and of each attribute as `slot.attribute`."""
     return {
         variable: list(dict.fromkeys(slot.column(variable)))
         for name, slot in slots.items()
@@ -42,12 +42,12 @@ def default_label(text: str) -> str:
     return text.strip() or BLANK_LABEL
 
 
-def one_text(given: object) -> str:
-    """A list would otherwise reach the model as its repr."""
-    if not isinstance(given, str | Real):
+def require_text(value: object) -> str:
+    """Give a text or a number as text. Refuse a list, which would reach the model as its repr."""
+    if not isinstance(value, str | Real):
         fix = "give one piece of text; set_values takes several"
-        raise Error(f"{given!r:.60} is not text", fix=fix)
-    return str(given)
+        raise Error(f"{value!r:.60} is not text", fix=fix)
+    return str(value)
 
 
 def set_values(draft: Scenario, name: str, values: Any) -> Scenario:
@@ -57,53 +57,55 @@ def set_values(draft: Scenario, name: str, values: Any) -> Scenario:
         before = labels_of({name: read_slot(draft, name)})
     is_series = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
     listed = list(values) if is_series else values
-    return _with_slot(draft, name, listed, before, {})
+    return _put_slot(draft, name, listed, before, {})
 
 
-def add_value(draft: Scenario, name: str, given: Mapping[str, Any]) -> Scenario:
-    records = _records(draft, name)
+def add_value(draft: Scenario, name: str, fields: Mapping[str, Any]) -> Scenario:
+    records = _read_records(draft, name)
     blank = dict.fromkeys(records[0], "")
-    return _with_records(draft, name, [*records, _filled(blank, given)])
+    return _put_records(draft, name, [*records, _fill(blank, fields)])
 
 
-def edit_value(draft: Scenario, name: str, value: int | str, given: Mapping[str, Any]) -> Scenario:
-    records = _records(draft, name)
-    at = _position(records, name, value)
-    old = records[at]
+def edit_value(draft: Scenario, name: str, value: int | str, fields: Mapping[str, Any]) -> Scenario:
+    records = _read_records(draft, name)
+    index = _find_position(records, name, value)
+    old = records[index]
     follows_text = old["label"] == default_label(old["text"])
-    new = records[at] = _filled(old | {"label": ""} if follows_text else old, given)
+    new = records[index] = _fill(old | {"label": ""} if follows_text else old, fields)
     # An attribute that is new to one value is blank in the others.
-    records = [it | {key: "" for key in new if key not in it} for it in records]
+    records = [record | {key: "" for key in new if key not in record} for record in records]
     changed = {f"{name}.{key}": (old[key], new[key]) for key in old}
-    return _with_records(draft, name, records, changed | {name: (old["label"], new["label"])})
+    return _put_records(draft, name, records, changed | {name: (old["label"], new["label"])})
 
 
 def move_value(draft: Scenario, name: str, value: int | str, to: int) -> Scenario:
-    records = _records(draft, name)
-    to = _position(records, name, to)
-    records.insert(to, records.pop(_position(records, name, value)))
-    return _with_records(draft, name, records)
+    records = _read_records(draft, name)
+    to = _find_position(records, name, to)
+    records.insert(to, records.pop(_find_position(records, name, value)))
+    return _put_records(draft, name, records)
 
 
 def remove_value(draft: Scenario, name: str, value: int | str) -> Scenario:
-    records = _records(draft, name)
-    del records[_position(records, name, value)]
-    return _with_records(draft, name, records)
+    records = _read_records(draft, name)
+    del records[_find_position(records, name, value)]
+    return _put_records(draft, name, records)
 
 
-def _filled(record: Record, given: Mapping[str, Any]) -> Record:
-    record = record | {key: one_text(it) for key, it in given.items() if it is not None}
+def _fill(record: ValueRecord, fields: Mapping[str, Any]) -> ValueRecord:
+    record = record | {
+        key: require_text(value) for key, value in fields.items() if value is not None
+    }
     return record | {"label": record["label"].strip() or default_label(record["text"])}
 
 
-def _records(draft: Scenario, name: str) -> list[Record]:
+def _read_records(draft: Scenario, name: str) -> list[ValueRecord]:
     columns = read_slot(draft, name).columns
     if isinstance(draft.slots[name], Range):
         raise Error(f"{name} is a range", fix="give it another range, or a list, with set_values")
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _position(records: list[Record], name: str, value: int | str) -> int:
+def _find_position(records: list[ValueRecord], name: str, value: int | str) -> int:
     labels = [record["label"] for record in records]
     if isinstance(value, int) and -len(labels) <= value < len(labels):
         return value % len(labels)
@@ -115,23 +117,23 @@ def _position(records: list[Record], name: str, value: int | str) -> int:
     return labels.index(str(value))
 
 
-def _with_records(
+def _put_records(
     draft: Scenario,
     name: str,
-    records: list[Record],
+    records: list[ValueRecord],
     changed: Mapping[str, tuple[str, str]] | None = None,
 ) -> Scenario:
-    written = _written(records, was_map=isinstance(draft.slots[name], dict))
+    written = _write_shortest(records, was_map=isinstance(draft.slots[name], dict))
     before = labels_of({name: read_slot(draft, name)})
-    return _with_slot(draft, name, written, before, changed or {})
+    return _put_slot(draft, name, written, before, changed or {})
 
 
-def _written(records: list[Record], *, was_map: bool) -> Any:
+def _write_shortest(records: list[ValueRecord], *, was_map: bool) -> Any:
     labels = [record["label"] for record in records]
     named = [record["label"] != default_label(record["text"]) for record in records]
     plain = all(len(record) == 2 for record in records)
     bare = [
-        record["text"] if plain else {key: it for key, it in record.items() if key != "label"}
+        record["text"] if plain else {key: value for key, value in record.items() if key != "label"}
         for record in records
     ]
     # A map would merge two values that share a label, and one with these labels is a range.
@@ -139,18 +141,19 @@ def _written(records: list[Record], *, was_map: bool) -> Any:
     if can_be_map and (any(named) if plain else was_map):
         return dict(zip(labels, bare, strict=True))
     return [
-        record if own else short for record, own, short in zip(records, named, bare, strict=True)
+        record if is_named else short
+        for record, is_named, short in zip(records, named, bare, strict=True)
     ]
 
 
-def _with_slot(
+def _put_slot(
     draft: Scenario,
     name: str,
     values: Any,
     before: rules.Labels,
     changed: Mapping[str, tuple[str, str]],
 ) -> Scenario:
-    """The answers of a value follow it to its new label, and go when it goes."""
+    """Replace a slot's values. A value's answers follow it to its new label, and go with it."""
     spec = draft.to_dict()
     spec["slots"][name] = values
     after = labels_of({name: read_slot(Scenario(prompt="", slots={name: values}), name)})
@@ -159,5 +162,5 @@ def _with_slot(
         old, new = changed.get(variable, ("", ""))
         if variable in changed and old in gone and new not in labels:
             gone[old] = new
-        rules.change_rules(spec, partial(rules.relabelled, name=variable, labels=gone))
+        rules.change_rules(spec, partial(rules.relabel, name=variable, labels=gone))
     return Scenario(**spec)
