@@ -16,7 +16,7 @@ import shiftmap
 from shiftmap.comparison.early_stop.lineup import Lineup
 from shiftmap.comparison.early_stop.planning import Answers, Past, choose_rule, draw
 from shiftmap.comparison.early_stop.procedure import goal_of
-from shiftmap.comparison.effects import Standard
+from shiftmap.comparison.inference import VerdictRule
 from shiftmap.core.options import ALPHA, DEFAULT_CONCURRENCY, Policy
 from shiftmap.stats.paired import estimate
 from shiftmap.stats.sequential import estimates
@@ -61,7 +61,7 @@ def answers(runs):
 def final_verdict(it, alpha, margin):
     """Of a small suite that ran out: the fixed-size test against one baseline run."""
     tally = Tally.of(it.candidate - it.baseline[-1])
-    return Standard(margin, alpha).verdict(estimate(tally, tally, alpha)[0])
+    return VerdictRule(margin, alpha).verdict(estimate(tally, tally, alpha)[0])
 
 
 def stop_early(it, rng, *, margin=None, slow=1.0):
@@ -91,7 +91,7 @@ def stop_early(it, rng, *, margin=None, slow=1.0):
     taken = slice(lineup.wagers[0].items)
     changes = answers(scores[None]).bounds - before
     (found,) = estimates(changes[taken], weights[taken], rule)
-    return Standard(policy.margin_share, ALPHA).verdict(found), calls
+    return VerdictRule(policy.margin_share, ALPHA).verdict(found), calls
 
 
 def simulate(times, items, drop=0.0, *, margin=None, slow=1.0, seed=0, **setting):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shiftmap.comparison.early_stop.lineup import Lineup
-from shiftmap.comparison.effects import Standard
+from shiftmap.comparison.inference import VerdictRule
 from shiftmap.stats.sequential import Bounds, Goal, Rule, Wager, estimates
 from tests.stopping.simulated import (
     SLOW_WHEN_WRONG,
@@ -71,7 +71,7 @@ def test_any_order_of_arrival_stops_at_one_item_and_with_a_verdict(seed, shift, 
     assert lineup.wagers[0].items == whole.items
     (found,) = estimates(exact(scores - before)[: whole.items], weights[: whole.items], rule)
     assert found.low <= found.mean <= found.high
-    assert not whole.settled or Standard(0.03, 0.05).verdict(found) != "inconclusive"
+    assert not whole.settled or VerdictRule(0.03, 0.05).verdict(found) != "inconclusive"
 
 
 def test_several_samples_get_the_intervals_that_each_would_alone():

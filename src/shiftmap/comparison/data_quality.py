@@ -1,135 +1,119 @@
-"""Whether the data can carry a verdict: failed calls, items left out, and unreadable answers."""
+"""Whether scores can carry a verdict: failed calls, items left out, and unreadable answers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from shiftmap.comparison.aliases import find_unlisted_aliases
-from shiftmap.comparison.effects import Standard, overall, per_item
-from shiftmap.comparison.outcomes import Outcomes, Side
-from shiftmap.comparison.result import ErrorRate
-from shiftmap.comparison.sections.words import VERDICTS
-from shiftmap.comparison.suggest import suggestion
+from shiftmap.comparison.advice import find_unlisted_aliases, suggest_fix
+from shiftmap.comparison.early_stop.result import FINISH
+from shiftmap.comparison.findings import Counts
+from shiftmap.comparison.paired_scores import PairedScores, RunScores, UnitScores
+from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.options import Policy
-from shiftmap.core.run import Notice
+from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import BAD_EXPECTED, NO_ANSWER, Flag
-from shiftmap.report.result import Verdict
 from shiftmap.report.wording import count, percent
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
+# With more than this share of items left out, or of answers unread, the rest give no verdict.
+MAX_UNUSABLE_SHARE = 0.5
 # Two versions that both pass less than this are far more often misread than both that bad, and a
 # gate would pass on "nothing got worse".
 NEAR_ZERO = 0.03
 
-CANNOT_SCORE = "this metric cannot score most of the expected values"
 COMPLETE_OR_REMOVE = "Complete those items, or remove them to judge only the rest."
+_CANNOT_SCORE = "this metric cannot score most of the expected values"
 
 
-@dataclass(frozen=True)
-class Failures:
-    rate: ErrorRate
-    doubt: Notice | None  # set if the failed calls leave the scores' verdict open
-    hides_a_drop: bool  # some failed call could have been an item that got worse
+@dataclass(frozen=True, eq=False)
+class FailedCalls:
+    """The failed trials of the units that both runs have. Pairs of arrays are A's, then B's."""
+
+    scores: PairedScores
+    missing: Booleans | None = None  # units that only A has, and that count as B's failed calls
+
+    @cached_property
+    def any(self) -> bool:
+        return self.missing is not None or bool((self.scores.failed & self.scores.shared).any())
+
+    @property
+    def error_shares(self) -> list[Floats]:
+        """For each unit, the share of its calls that failed."""
+        return self._shares(*(side.unit_call_failed for side in self.scores.sides))
+
+    @property
+    def larger_share(self) -> float:
+        """The share of trials whose call or scorer failed, on the side that has more."""
+        shares = self._shares(*(side.unit_failed for side in self.scores.sides))
+        return round(float(max(self.scores.per_item(share).mean() for share in shares)), 12)
+
+    def fill_changes(self, score: float) -> Floats:
+        """Find each unit's change if B's failed trials had this score, and A's the opposite."""
+
+        def fill(side: RunScores, failed: Integers, score: float) -> Floats:
+            total: Floats = np.nan_to_num(side.unit_means) * side.unit_scored + score * failed
+            with np.errstate(invalid="ignore"):
+                return total / (side.unit_scored + failed)
+
+        a, b = self.scores.sides
+        failed_b = self._with_missing(b.unit_failed)
+        return self.scores.subtract(fill(a, a.unit_failed, 1 - score), fill(b, failed_b, score))
+
+    def warn(self, consequence: str) -> Notice:
+        """Say how often a call failed, how often the scorer did, and what follows from that."""
+        a, b = self.scores.sides
+        errors = a.unit_call_failed, self._with_missing(b.unit_call_failed)
+        calls = [int(counts[self._counted].sum()) for counts in errors]
+        scorer = [
+            int((side.unit_failed - side.unit_call_failed)[self._counted].sum()) for side in (a, b)
+        ]
+        of_a, of_b = f"of {a.run.label}'s", f"of {b.run.label}'s"
+        parts = []
+        if any(calls) or not any(scorer):
+            ending = "" if self.missing is None else " or are missing"
+            parts.append(f"{calls[0]:,} {of_a} calls and {calls[1]:,} {of_b} failed{ending}")
+        if any(scorer):
+            parts.append(
+                f"the scorer failed on {scorer[0]:,} {of_a} answers and {scorer[1]:,} {of_b}"
+            )
+        message = f"{', and '.join(parts)}{consequence}. Run them again."
+        return Notice("failed_calls_decide", message)
+
+    @cached_property
+    def _counted(self) -> Booleans:
+        return self.scores.shared if self.missing is None else self.scores.shared | self.missing
+
+    def _with_missing(self, of_b: Integers) -> Integers:
+        if self.missing is None:
+            return of_b
+        return np.where(self.missing, self.scores.a.groups.sizes, of_b)
+
+    def _shares(self, of_a: Integers, of_b: Integers) -> list[Floats]:
+        calls_a, calls_b = (side.groups.sizes for side in self.scores.sides)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            shares = of_a / calls_a, self._with_missing(of_b) / self._with_missing(calls_b)
+        return [np.where(self._counted, share, np.nan) for share in shares]
 
 
-def weigh_failures(
-    outcomes: Outcomes, verdict: Verdict, standard: Standard, missing: Booleans | None = None
-) -> Failures:
-    """`missing` marks units that only A has and that count as B's failed calls."""
-    a, b = outcomes.a, outcomes.b
-    counted, failed_b, calls_b = outcomes.shared, b.unit_failed, b.groups.sizes
-    errors_b = b.unit_call_failed
-    if missing is not None:
-        counted = counted | missing
-        failed_b = np.where(missing, a.groups.sizes, failed_b)
-        errors_b = np.where(missing, a.groups.sizes, errors_b)
-        calls_b = np.where(missing, a.groups.sizes, calls_b)
-    lost_a, lost_b = int(a.unit_failed[counted].sum()), int(failed_b[counted].sum())
-    if not lost_a + lost_b:
-        return Failures(ErrorRate(a=0, b=0, p_value=1, rose=False), None, hides_a_drop=False)
-
-    with np.errstate(invalid="ignore", divide="ignore"):
-        share_a = np.where(counted, a.unit_call_failed / a.groups.sizes, np.nan)
-        share_b = np.where(counted, errors_b / calls_b, np.nan)
-        most_lost = max(
-            per_item(outcomes, np.where(counted, share, np.nan)).mean()
-            for share in (a.unit_failed / a.groups.sizes, failed_b / calls_b)
-        )
-    rise = overall(outcomes, (share_b - share_a).round(12), standard.alpha)
-    assert rise is not None
-    rate = ErrorRate(
-        a=round(per_item(outcomes, share_a).mean(), 12),
-        b=round(per_item(outcomes, share_b).mean(), 12),
-        p_value=rise.p,
-        rose=rise.sign > 0,
-    )
-
-    worst, best = (
-        outcomes.difference(_filled(a, a.unit_failed, 1 - fill), _filled(b, failed_b, fill))
-        for fill in (0.0, 1.0)
-    )
-    at_worst, at_best = (overall(outcomes, it, standard.alpha) for it in (worst, best))
-    extremes = [standard.verdict(at_worst), standard.verdict(at_best)]
-    lost = describe_failures(outcomes, counted, missing)
-    message = None
-    if round(most_lost, 12) > 0.5:
-        message = f"{lost}, which is most of them. Run them again."
-    elif extremes != [verdict, verdict]:
-        low, high = (VERDICTS[it][0] for it in extremes)
-        span = low if low == high else f"anything from {low} to {high}"
-        message = f"{lost}; with their scores the verdict could be {span}. Run them again."
-    elif (
-        verdict == "worse"
-        and not standard.tolerates(at_worst)
-        and standard.tolerates(overall(outcomes, outcomes.changes, standard.alpha))
-    ):
-        message = f"{lost}; with their scores the drop could exceed the margin. Run them again."
-    doubt = Notice("failed_calls_decide", message) if message else None
-    return Failures(rate, doubt, hides_a_drop=bool((worst < 0).any()))
-
-
-def describe_failures(
-    outcomes: Outcomes, counted: Booleans, missing: Booleans | None = None
-) -> str:
-    """Say how often, among the counted units, a call failed and how often the scorer did."""
-    sides = outcomes.a, outcomes.b
-    a, b = (side.run.label for side in sides)
-    calls = [int(side.unit_call_failed[counted].sum()) for side in sides]
-    scorer = [int((side.unit_failed - side.unit_call_failed)[counted].sum()) for side in sides]
-    parts = []
-    if missing is not None:
-        calls[1] += int(outcomes.a.groups.sizes[missing].sum())
-    if any(calls) or not any(scorer):
-        ending = "" if missing is None else " or are missing"
-        parts.append(f"{calls[0]:,} of {a}'s calls and {calls[1]:,} of {b}'s failed{ending}")
-    if any(scorer):
-        parts.append(
-            f"the scorer failed on {scorer[0]:,} of {a}'s answers and {scorer[1]:,} of {b}'s"
-        )
-    return ", and ".join(parts)
-
-
-def _filled(side: Side, failed: Integers, fill: float) -> Floats:
-    total: Floats = np.nan_to_num(side.unit_means) * side.unit_scored + fill * failed
-    with np.errstate(invalid="ignore"):
-        return total / (side.unit_scored + failed)
-
-
-def most_items_left_out(outcomes: Outcomes) -> Notice | None:
-    """Say why, if under half of the items that either version has were compared."""
-    a, b, items = outcomes.a, outcomes.b, outcomes.pairing.items
-    left_out = items.count(outcomes.compared) == 0
-    if (total := int(left_out.sum())) * 2 <= items.size:
+def check_left_out(scores: UnitScores) -> Notice | None:
+    """Say why, if most of the items that any run has do not count towards the result."""
+    items = scores.items
+    left_out = items.count(scores.scored) == 0
+    if (total := int(left_out.sum())) <= MAX_UNUSABLE_SHARE * items.size:
         return None
-    reasons = {
-        f"only in {a.run.label}": b.groups.sizes == 0,
-        f"only in {b.run.label}": a.groups.sizes == 0,
-        "whose expected value differs": outcomes.expected_differs,
-        "with no expected value": _either_flagged(outcomes, Flag.NO_EXPECTED),
-        "with an expected value that the metric cannot use": _either_flagged(
-            outcomes, *BAD_EXPECTED
-        ),
-        "with a failed call or a blank score": ~outcomes.compared,
+    reasons = {}
+    if isinstance(scores, PairedScores):
+        reasons = {
+            f"only in {scores.a.run.label}": scores.b.groups.sizes == 0,
+            f"only in {scores.b.run.label}": scores.a.groups.sizes == 0,
+            "whose expected value differs": scores.expected_differs,
+        }
+    reasons |= {
+        "with no expected value": scores.flagged(Flag.NO_EXPECTED),
+        "with an expected value that the metric cannot use": scores.flagged(*BAD_EXPECTED),
+        "with a failed call or a blank score": ~scores.scored,
     }
     parts = []
     for reason, units in reasons.items():
@@ -141,68 +125,108 @@ def most_items_left_out(outcomes: Outcomes) -> Notice | None:
     return Notice("most_left_out", f"{message} {COMPLETE_OR_REMOVE}")
 
 
-def _either_flagged(outcomes: Outcomes, *flags: Flag) -> Booleans:
-    return (outcomes.a.unit_flagged(*flags) > 0) | (outcomes.b.unit_flagged(*flags) > 0)
-
-
-def unreadable(outcomes: Outcomes, policy: Policy) -> Notice | None:
-    """Why nothing was measured, with what would work; None if something was."""
-    a, b = outcomes.a, outcomes.b
-    for run in (a.run, b.run):
+def find_unusable(scores: PairedScores, policy: Policy) -> Notice | None:
+    """Say why a comparison measured nothing, and what would work; None if it measured something."""
+    runs = a, b = scores.a.run, scores.b.run
+    for run in runs:
         if run.info.status == "running":
             message = f"{run.label} did not finish. Repeat its command to resume it."
             return Notice("unfinished", message)
-    if a.run.info.id is not None and a.run.info.id == b.run.info.id:
-        return Notice("same_run", f"both sides are run {a.run.info.id}. Name two different runs.")
-    source = a.run.info.read_from
-    if source and source == b.run.info.read_from and a.run.trials.equals(b.run.trials):
-        message = f"both sides are the same results, from {a.run.info.source}."
+    if a.info.id is not None and a.info.id == b.info.id:
+        return Notice("same_run", f"both sides are run {a.info.id}. Name two different runs.")
+    if a.info.read_from and a.info.read_from == b.info.read_from and a.trials.equals(b.trials):
+        message = f"both sides are the same results, from {a.info.source}."
         return Notice("same_source", f"{message} Give two sources, under different names.")
-    shared = int(outcomes.shared.sum())
-    if not shared:
-        example = " and ".join(repr(it) for side in (a, b) for it in side.run.trials["item"][:1])
+    if not (shared := int(scores.shared.sum())):
+        example = " and ".join(repr(item) for run in runs for item in run.trials["item"][:1])
         message = f"the versions have no item in common (ids look like {example})."
         return Notice("no_shared_items", f"{message} Name the id column with --column id=NAME.")
-    if (differing := int(outcomes.expected_differs.sum())) > shared / 2:
+    if (differing := int(scores.expected_differs.sum())) > MAX_UNUSABLE_SHARE * shared:
         message = f"{count(differing, 'item')} of {shared:,} expect different answers in the two"
         fix = "Check that an id means the same item in both."
         return Notice("expected_differs", f"{message} versions. {fix}")
-    if aliases := find_unlisted_aliases([a.run, b.run]):
+    if aliases := find_unlisted_aliases(scores.sides):
         return aliases
-    if problem := _reading_problem(outcomes, shared):
-        code, message = problem
-        return Notice(code, f"{message}. {suggestion([a.run, b.run], policy)}")
+    if problem := _find_reading_problem(scores):
+        return Notice(problem.code, f"{problem.message}. {suggest_fix(scores.sides, policy)}")
     return None
 
 
-def _reading_problem(outcomes: Outcomes, shared: int) -> tuple[str, str] | None:
-    a, b = outcomes.a, outcomes.b
-    unscorable = _either_flagged(outcomes, *BAD_EXPECTED)
-    if (unscorable & outcomes.shared & ~outcomes.compared).sum() > shared / 2:
-        return "unscorable", CANNOT_SCORE
-    if not outcomes.compared.any():
-        if any(side.flagged(Flag.NO_EXPECTED).any() for side in (a, b)):
-            return "no_expected", "there are no expected values to score against"
+def find_unusable_run(side: RunScores, policy: Policy) -> Notice | None:
+    """Say why one run's score, taken by itself, can pass no requirement; None if it can."""
+    run, failed = side.run, int(side.failed.sum())
+    if too_many_failed(failed, run.trials.height):
+        calls = f"{failed:,} of {run.label}'s {count(run.trials.height, 'call')}"
+        message = f"{calls} failed. The same command asks them again."
+        if unscored := failed - int(side.call_failed.sum()):
+            message = f"{calls} have no score, {unscored:,} of them because the scorer failed."
+        return Notice("failed_calls_decide", message)
+    if run.info.status == "running":
+        unfinished = (notice for notice in run.info.notices if notice.code == "unfinished")
+        return next(unfinished, Notice("unfinished", f"{run.label} is unfinished."))
+    if run.info.status == "stopped_early":
+        return Notice("stopped_early", describe_early_stop(run))
+    if side.flagged(*BAD_EXPECTED).sum() > MAX_UNUSABLE_SHARE * run.trials.height:
+        return Notice("unscorable", f"{_CANNOT_SCORE}. {suggest_fix([side], policy)}")
+    if (share := side.share_flagged(*NO_ANSWER)) > MAX_UNUSABLE_SHARE:
+        outputs = f"{percent(share)} of {run.label}'s outputs"
+        problem = f"{outputs} are empty, refused, cut off or unreadable"
+        return Notice("unreadable", f"{problem}. {suggest_fix([side], policy)}")
+    return None
+
+
+def describe_early_stop(run: Run) -> str:
+    """Say that a run which stopped early has no score by itself."""
+    made = f"{run.trials.height:,} of {run.info.planned_calls or 0:,} calls"
+    return (
+        f"Run {run.info.id} stopped early, after {made}, so it can only be compared, with"
+        f" --against. {FINISH}"
+    )
+
+
+def list_warnings(scores: PairedScores, counts: Counts) -> Iterator[Notice]:
+    """List what a reader should know of the data, though it does not overrule the verdict."""
+    a, b = scores.sides
+    yield from dict.fromkeys([*a.run.info.notices, *b.run.info.notices])
+    unscorable = counts.unscorable if scores.scored.any() else 0
+    for code, items, reason in (
+        ("unpaired_items", counts.only_in_a, f"that only {a.run.label} has"),
+        ("unpaired_items", counts.only_in_b, f"that only {b.run.label} has"),
+        (
+            "expected_differs",
+            counts.expected_differs,
+            "whose expected value differs between the versions",
+        ),
+        ("unscorable_items", unscorable, "that cannot be scored"),
+    ):
+        if items:
+            yield Notice(code, f"Left out: {count(items, 'item')} {reason}.")
+    garbled = b.share_flagged(Flag.UNREADABLE)
+    if garbled > MAX_UNUSABLE_SHARE > a.share_flagged(Flag.UNREADABLE):
+        yield Notice(
+            "unreadable_answers",
+            f"No answer could be read in {percent(garbled)} of {b.run.label}'s outputs, and they"
+            " count as wrong. If its format changed on purpose, use --extract or --field.",
+        )
+
+
+def _find_reading_problem(scores: PairedScores) -> Notice | None:
+    unscorable = scores.flagged(*BAD_EXPECTED) & scores.shared & ~scores.scored
+    if unscorable.sum() > MAX_UNUSABLE_SHARE * scores.shared.sum():
+        return Notice("unscorable", _CANNOT_SCORE)
+    if not scores.scored.any():
+        if scores.flagged(Flag.NO_EXPECTED).any():
+            return Notice("no_expected", "there are no expected values to score against")
         return None
-
     # B alone giving no answers is a finding, and B is worse. A alone leaves nothing to go by.
-    garbled = share_flagged(a, Flag.UNREADABLE)
-    if garbled > 0.5:
-        return (
-            "unreadable",
-            f"no answer could be read in {percent(garbled)} of {a.run.label}'s outputs",
-        )
-    if min(share_flagged(side, *NO_ANSWER) for side in (a, b)) > 0.5:
-        return (
-            "unreadable",
-            "most outputs of both versions are empty, refused, cut off or unreadable",
-        )
-    means = [side.unit_means[outcomes.compared] for side in (a, b)]
+    if (garbled := scores.a.share_flagged(Flag.UNREADABLE)) > MAX_UNUSABLE_SHARE:
+        outputs = f"{percent(garbled)} of {scores.a.run.label}'s outputs"
+        return Notice("unreadable", f"no answer could be read in {outputs}")
+    if min(side.share_flagged(*NO_ANSWER) for side in scores.sides) > MAX_UNUSABLE_SHARE:
+        message = "most outputs of both versions are empty, refused, cut off or unreadable"
+        return Notice("unreadable", message)
+    compared = [side.unit_means[scores.scored] for side in scores.sides]
     # Low graded scores may be right, as costs are. Those at the very worst count as failing.
-    if max(np.mean(scores > 0 if a.scale.graded else scores) for scores in means) < NEAR_ZERO:
-        return "near_zero", "both versions fail nearly every item"
+    if max(np.mean(means > 0 if scores.scale.graded else means) for means in compared) < NEAR_ZERO:
+        return Notice("near_zero", "both versions fail nearly every item")
     return None
-
-
-def share_flagged(side: Side, *flags: Flag) -> float:
-    return float(side.flagged(*flags).sum() / max(side.unit_scored.sum(), 1))

@@ -1,13 +1,17 @@
-"""The range of graded scores, on which the margin and the bounded tests rest."""
+"""The range of scores and their good direction, on which the margin and the bounded tests rest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from shiftmap.comparison.result import Scale
+from shiftmap.comparison.findings import Scale
+from shiftmap.comparison.paired_scores import scores_of
+from shiftmap.core.direction import decide_direction, with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
+from shiftmap.core.run import Run
 
 # In the order tried. One is taken only if the scores reach its upper half: a range that is too
 # wide makes the margin too lenient.
@@ -23,18 +27,27 @@ _CAPPED_AT = 0.95
 _ENOUGH_TO_SEE_STEPS = 1_000
 
 
+def find_directed_scale(runs: Sequence[Run], policy: Policy, scorer: str | None = None) -> Scale:
+    """Find the range of the runs' scores, and which way is good. The baseline comes first."""
+    versions = [replace(run.info, scorer=scorer or run.info.scorer) for run in runs]
+    values = [scores_of(run, scorer)["value"] for run in runs]
+    scale = find_scale(values, with_direction(policy, versions))
+    direction = decide_direction(versions, policy)
+    return scale.model_copy(update={"direction_reason": direction.reason if direction else None})
+
+
 def find_scale(scores: Sequence[pl.Series], policy: Policy) -> Scale:
     """Find the range of the versions' scores, of which the baseline's come first."""
     value = pl.col("value")
-    everyone = pl.concat([series.alias("value") for series in scores])
+    pooled = pl.concat([series.alias("value") for series in scores])
     lowest, highest, between = (
-        everyone.to_frame()
+        pooled.to_frame()
         .select(low=value.min(), high=value.max(), between=((value != 0) & (value != 1)).any())
         .row(0)
     )
     if lowest is None:
         lowest, highest = policy.scale or (0, 1)
-    low, high = policy.scale or _inferred(lowest, highest)
+    low, high = policy.scale or _infer_range(lowest, highest)
     if lowest < low or highest > high:
         raise Error(
             f"some scores lie outside the scale {low:g}:{high:g}",
@@ -48,20 +61,20 @@ def find_scale(scores: Sequence[pl.Series], policy: Policy) -> Scale:
         low=low,
         high=high,
         graded=graded,
-        typical=_typical_if_unbounded(scores[0], everyone, low, high) if may_be_unbounded else None,
+        typical=_find_typical_score(scores[0], pooled, low, high) if may_be_unbounded else None,
         inferred=policy.scale is None,
         lower_is_better=bool(policy.lower_is_better),
     )
 
 
-def _typical_if_unbounded(
-    baseline: pl.Series, everyone: pl.Series, low: float, high: float
+def _find_typical_score(
+    baseline: pl.Series, pooled: pl.Series, low: float, high: float
 ) -> float | None:
-    """The size of the baseline's typical score; None if the range looks like natural bounds."""
+    """Find the size of the baseline's typical score; None if the range has natural bounds."""
     is_usual = (low, high) in ((0, 1), *_USUAL_RANGES)
     scores = baseline.drop_nulls().to_numpy()
     if not scores.any() or _has_steps(
-        everyone, (high - low) / (_MOST_USUAL_STEPS if is_usual else _MOST_STEPS)
+        pooled, (high - low) / (_MOST_USUAL_STEPS if is_usual else _MOST_STEPS)
     ):
         return None
     sizes = np.abs(scores)
@@ -75,7 +88,7 @@ def _typical_if_unbounded(
 
 
 def _has_steps(scores: pl.Series, least_step: float) -> bool:
-    """Whether all different scores are at least this far apart."""
+    """Tell whether all different scores are at least this far apart."""
     # Continuous scores fail on the first few, which saves sorting them all.
     return all(
         (np.diff(part.drop_nulls().unique().sort().to_numpy()) >= least_step * (1 - 1e-9)).all()
@@ -83,7 +96,7 @@ def _has_steps(scores: pl.Series, least_step: float) -> bool:
     )
 
 
-def _inferred(lowest: float, highest: float) -> tuple[float, float]:
+def _infer_range(lowest: float, highest: float) -> tuple[float, float]:
     if lowest >= 0 and highest <= 1:
         return 0, 1
     for low, high in _USUAL_RANGES:

@@ -12,6 +12,10 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.integer]
 Booleans = NDArray[np.bool_]
 
+# Continuous scores are rounded to this many binary digits (about four decimal ones) once they
+# take more values than this, which bounds the interval's work and moves it by next to nothing.
+_MOST_DISTINCT, _DIGITS_KEPT = 2_000, 13
+
 
 @dataclass(frozen=True, eq=False)
 class Tally:
@@ -33,6 +37,16 @@ class Tally:
         pairs, counts = np.unique(pairs, return_counts=True)
         sizes = np.bincount(pairs // distinct.size)
         return cls(distinct[pairs % distinct.size], counts.astype(float), sizes)
+
+    @classmethod
+    def rounded(cls, values: Floats, samples: Integers | None = None) -> Self:
+        """Tally as `of` does, after rounding the values if very many of them differ."""
+        tally = cls.of(values, samples)
+        if tally.values.size <= _MOST_DISTINCT or np.unique(tally.values).size <= _MOST_DISTINCT:
+            return tally
+        fraction, exponent = np.frexp(values)
+        digits = np.rint(fraction * 2**_DIGITS_KEPT)
+        return cls.of(np.ldexp(digits, exponent - _DIGITS_KEPT), samples)
 
     @classmethod
     def joined(cls, tallies: Sequence["Tally"]) -> Self:

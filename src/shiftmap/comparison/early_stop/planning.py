@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from shiftmap.comparison.early_stop.result import Outlook
-from shiftmap.comparison.outcomes import Side
+from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.stats.paired import POWER_CONSTANT
 from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, Rule, items_needed
 from shiftmap.stats.tally import Booleans, Floats, Integers
@@ -34,7 +34,7 @@ class Answers:
     failed: Floats
 
     @classmethod
-    def of(cls, side: Side) -> Self:
+    def of(cls, side: RunScores) -> Self:
         values = np.nan_to_num(side.values)
         parts = values, values**2, ~np.isnan(side.values), side.failed
         return cls(*(side.groups.total(part) for part in parts))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.comparison.early_stop.planning import Answers, Past
-from shiftmap.comparison.outcomes import outcomes_of, scores_of
+from shiftmap.comparison.paired_scores import PairedScores, scores_of
 from shiftmap.comparison.result import Scale
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.errors import Error
@@ -94,7 +94,7 @@ class Archive:
         """Line a run's scores up with the planned items that have the same expected value."""
         scale = bounded_scale(scores_of(run)["value"], self.policy)
         run, planned = aligned([run, self.planned])
-        outcomes = outcomes_of(planned, run, scale)
+        outcomes = PairedScores.of([planned, run], scale)
         first_rows = np.flatnonzero(self.planned.trials["repeat"] == 0)
         units = outcomes.a.groups.of_members()[first_rows]
         return Answers.of(outcomes.b).at(units, outcomes.comparable[units])

@@ -1,0 +1,262 @@
+"""What a comparison infers from paired scores, and the test for runs of a size fixed beforehand."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from shiftmap.comparison.data_quality import FailedCalls, check_left_out
+from shiftmap.comparison.early_stop.result import Stopping
+from shiftmap.comparison.findings import (
+    ComparisonReach,
+    Contingency,
+    ErrorRate,
+    NearMissResult,
+    Slice,
+)
+from shiftmap.comparison.groups import MOST_SLICES, Slicing
+from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores
+from shiftmap.comparison.sections.words import VERDICTS
+from shiftmap.core.data_quality import too_many_failed
+from shiftmap.core.options import Policy
+from shiftmap.core.run import Notice
+from shiftmap.core.schema import Flag
+from shiftmap.report.result import Verdict
+from shiftmap.stats.paired import Estimate, estimate, items_to_settle, smallest_visible_change
+from shiftmap.stats.signflip import MIN_DIFFERING_ITEMS, mcnemar
+from shiftmap.stats.tally import Floats, Tally
+
+
+@dataclass(frozen=True)
+class VerdictRule:
+    """The margin and the error rate that turn an estimated change into a verdict."""
+
+    margin: float  # a share of the scale
+    alpha: float
+
+    def verdict(self, change: Estimate | None) -> Verdict:
+        if change is None:
+            return "inconclusive"
+        if change.sign:
+            return "better" if change.sign > 0 else "worse"
+        return "no_worse" if change.low > -self.margin else "inconclusive"
+
+
+@dataclass(frozen=True, eq=False)
+class PairedTest(ABC):
+    """A statistical test of two runs' scores. Arrays have an entry for each unit."""
+
+    scores: PairedScores
+    policy: Policy
+    alpha: float
+    stopping: Stopping | None = None  # set if the candidate was run with --stop-early
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def overall(self) -> Estimate | None:
+        """The change in the score; None if no item tells of it."""
+
+    @abstractmethod
+    def estimate(self, changes: Floats, even_changes: Floats | None = None) -> Estimate | None:
+        """Estimate the mean of any changes. `even_changes` is as in `PairedScores`."""
+
+    @abstractmethod
+    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[Estimate]:
+        """Estimate the change in the score of every slice, corrected as one family."""
+
+    @abstractmethod
+    def find_reach(self, change: Estimate) -> ComparisonReach:
+        """Work out what these items can show, where they leave the verdict open."""
+
+    @abstractmethod
+    def check_failures(self, failures: FailedCalls) -> Notice | None:
+        """Say so if failed calls leave the scores' verdict open."""
+
+    @cached_property
+    def rule(self) -> VerdictRule:
+        return VerdictRule(self.scores.scale.unit_margin(self.policy.margin_share), self.alpha)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.rule.verdict(self.overall)
+
+    @property
+    def unit_means(self) -> Sequence[Floats]:
+        """The scores of A and of B that are tested, from 0 to 1."""
+        return [side.unit_means for side in self.scores.sides]
+
+    def average(self, unit_means: Floats, *, with_unpaired: bool = False) -> float | None:
+        """Average the compared items' scores, in the scores' own units."""
+        items = self.scores.per_item(unit_means, None if with_unpaired else self.scores.scored)
+        return round(float(self.scores.scale.from_unit(items).mean()), 12) if items.size else None
+
+    def average_slices(self, slicing: Slicing, unit_means: Floats) -> Floats:
+        return slicing.mean(unit_means)
+
+    def judge_slice(self, change: Estimate) -> Verdict:
+        return self.rule.verdict(change)
+
+    def test_table(self, table: Contingency) -> float | None:
+        """Find the p-value of the 2x2 table, where one is valid."""
+        return None
+
+    def check_left_out(self) -> Notice | None:
+        """Say so if most items were not compared."""
+        return check_left_out(self.scores)
+
+    def may_hide_a_drop(self, failures: FailedCalls) -> bool:
+        """Tell whether an item could have got worse unseen."""
+        return failures.any and bool((failures.fill_changes(0.0) < 0).any())
+
+    def compare_error_rates(self, failures: FailedCalls) -> ErrorRate:
+        if not failures.any:
+            return ErrorRate(a=0, b=0, p_value=1, rose=False)
+        a, b = failures.error_shares
+        rise = self.estimate((b - a).round(12))
+        return ErrorRate(
+            a=round(self.scores.per_item(a).mean(), 12),
+            b=round(self.scores.per_item(b).mean(), 12),
+            p_value=rise.p if rise else 1,
+            rose=rise is not None and rise.sign > 0,
+        )
+
+    def forgive_near_misses(self) -> NearMissResult | None:
+        """Compare again with near misses counted as right; None if there are none."""
+        scores = self.scores
+        near_a, near_b = (side.flagged(Flag.NEAR_MISS) for side in scores.sides)
+        if not (near_a.any() or near_b.any()) or scores.scale.lower_is_better:
+            return None
+        values = np.where(near_a, 1.0, scores.a.values), np.where(near_b, 1.0, scores.b.values)
+        a, b = scores.a.groups.mean(values[0]), scores.b.groups.mean(values[1])
+        even = None if scores.even_changes is None else scores.subtract_evenly(*values)
+        if (change := self.estimate(scores.subtract(a, b), even)) is None:
+            return None
+        return NearMissResult(
+            verdict=self.rule.verdict(change),
+            score_a=self.average(a),
+            score_b=self.average(b),
+            delta=change.mean,
+            p_value=change.p,
+        )
+
+    def compare_slices(self, tags: Sequence[str]) -> tuple[list[Slice], list[Notice]]:
+        """Test every slice, whatever the overall result. The worst come first."""
+        scores, scale = self.scores, self.scores.scale
+        slicings, warnings = [], []
+        for tag in tags if scores.scored.any() else ():
+            values = scores.tag_values(tag).fill_null(BLANK_TAG)
+            if slicing := Slicing.of(values, scores.scored, scores.levels):
+                slicings.append(slicing)
+            else:
+                message = f"Not sliced by {tag}: it has more than {MOST_SLICES:,} values."
+                warnings.append(Notice("too_many_slices", message))
+        if not slicings:
+            return [], warnings
+        rows = pl.concat(map(self._describe_slices, slicings)).iter_rows(named=True)
+        slices = [
+            Slice(
+                **row,
+                delta=round(row["score_b"] - row["score_a"], 12),
+                interval=scale.interval(change.low, change.high),
+                p_value=change.p,
+                adjusted_p_value=change.adjusted_p,
+                verdict=self.judge_slice(change),
+            )
+            for row, change in zip(rows, self.estimate_slices(slicings), strict=True)
+        ]
+        slices.sort(key=lambda part: (part.column, part.value))
+        slices.sort(key=lambda part: (part.verdict != "worse", scale.gain(part.delta)))
+        return slices, warnings
+
+    def _describe_slices(self, slicing: Slicing) -> pl.DataFrame:
+        changes, scale = self.scores.changes, self.scores.scale
+        a, b = (self.average_slices(slicing, means) for means in self.unit_means)
+        columns = {
+            "column": slicing.values.name,
+            "value": slicing.values,
+            "items": slicing.items.sizes,
+            "score_a": scale.from_unit(a).round(12),
+            "score_b": scale.from_unit(b).round(12),
+            "regressions": slicing.units.count(changes[slicing.chosen] < 0),
+            "improvements": slicing.units.count(changes[slicing.chosen] > 0),
+            "too_few": slicing.items.count(slicing.per_item(changes) != 0) < MIN_DIFFERING_ITEMS,
+        }
+        return pl.DataFrame(columns)
+
+
+class FixedTest(PairedTest):
+    """The test of runs whose size did not depend on their answers."""
+
+    @property
+    def name(self) -> str:
+        scores = self.scores
+        if scores.unequal_by_design:
+            return "Gaffke"
+        repeated = max(side.groups.sizes.max(initial=0) for side in scores.sides) > 1
+        return "sign-flip" if repeated or self._has_variants or scores.scale.graded else "McNemar"
+
+    @cached_property
+    def overall(self) -> Estimate | None:
+        return self.estimate(self.scores.changes, self.scores.even_changes)
+
+    def estimate(self, changes: Floats, even_changes: Floats | None = None) -> Estimate | None:
+        if (items := self.scores.per_item(changes)).size == 0:
+            return None
+        even = None if even_changes is None else Tally.rounded(self.scores.per_item(even_changes))
+        return self._estimate_family(Tally.rounded(items), even)[0]
+
+    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[Estimate]:
+        def tally(changes: Floats) -> Tally:
+            return Tally.joined(
+                [Tally.rounded(part.per_item(changes), part.items.codes) for part in slicings]
+            )
+
+        even = None if self.scores.even_changes is None else tally(self.scores.even_changes)
+        return self._estimate_family(tally(self.scores.changes), even)
+
+    def test_table(self, table: Contingency) -> float | None:
+        return None if self._has_variants else mcnemar(table.only_a, table.only_b)
+
+    def find_reach(self, change: Estimate) -> ComparisonReach:
+        items = self.scores.per_item(self.scores.changes)
+        tally = Tally.rounded(items)
+        needed = items_to_settle(tally, self.rule.margin, self.alpha)
+        more_items = None if needed is None else needed - items.size
+        return ComparisonReach.of(
+            self.scores.scale, smallest_visible_change(tally), change.low, more_items
+        )
+
+    def check_failures(self, failures: FailedCalls) -> Notice | None:
+        if not failures.any:
+            return None
+        if too_many_failed(failures.larger_share):
+            return failures.warn(", which is most of them")
+        worst, best = (self.estimate(failures.fill_changes(score)) for score in (0.0, 1.0))
+        extremes = {self.rule.verdict(worst), self.rule.verdict(best)}
+        if extremes != {self.verdict}:
+            low, high = (VERDICTS[self.rule.verdict(change)][0] for change in (worst, best))
+            span = low if low == high else f"anything from {low} to {high}"
+            return failures.warn(f"; with their scores the verdict could be {span}")
+        if self.verdict == "worse" and self._tolerates(self.overall) and not self._tolerates(worst):
+            return failures.warn("; with their scores the drop could exceed the margin")
+        return None
+
+    @property
+    def _has_variants(self) -> bool:
+        return self.scores.items.size < self.scores.shared.size
+
+    def _estimate_family(self, changes: Tally, even: Tally | None) -> list[Estimate]:
+        exchangeable = None if self.scores.unequal_by_design else even or changes
+        return estimate(changes, exchangeable, self.alpha)
+
+    def _tolerates(self, change: Estimate | None) -> bool:
+        """Tell whether a gate lets a drop pass, because a given margin holds its whole interval."""
+        margin_given = self.policy.margin is not None
+        return margin_given and change is not None and change.low > -self.rule.margin
