@@ -163,7 +163,9 @@ def test_unchanged_unbounded_scores_pass_with_enough_items_or_the_margin_that_is
     assert compare(scores(a, b)).verdict == "no_worse"
     few = scores(a[:200], b[:200])
     margin = compare(few).reach.margin_points
-    assert [compare(few, gate=True, margin=it).exit_status for it in (margin, margin - 0.1)] == [
+    assert [
+        compare(few, gate=True, margin=points).exit_status for points in (margin, margin - 0.1)
+    ] == [
         0,
         3,
     ]

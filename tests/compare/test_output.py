@@ -96,7 +96,9 @@ def test_items_lists_everything_with_regressions_first(tmp_path):
     done = CliRunner().invoke(app, ["compare", source, "--items", str(tmp_path / "items.csv")])
     assert done.exit_code == 0
     rows = list(csv.DictReader((tmp_path / "items.csv").read_text().splitlines()))
-    assert [(it["id"], it["score_a"], it["score_b"], it["change"], it["kind"]) for it in rows] == [
+    assert [
+        (row["id"], row["score_a"], row["score_b"], row["change"], row["kind"]) for row in rows
+    ] == [
         ("q2", "1.0", "0.0", "regression", "answer"),
         ("q9", "1.0", "", "error", "error"),
         ("q3", "0.0", "1.0", "improvement", "answer"),

@@ -39,7 +39,7 @@ def test_swapping_the_versions_negates_the_change(items):
 @given(ITEMS, st.integers(0, 99))
 def test_row_order_changes_nothing(items, seed):
     sides = [side(items, index) for index in (0, 1)]
-    shuffled = [random.Random(seed + at).sample(it, len(it)) for at, it in enumerate(sides)]
+    shuffled = [random.Random(seed + at).sample(side, len(side)) for at, side in enumerate(sides)]
     assert compare(*shuffled).to_dict() == compare(*sides).to_dict()
 
 
@@ -47,8 +47,8 @@ def test_row_order_changes_nothing(items, seed):
 def test_every_item_is_accounted_for_and_every_format_renders(items):
     report = compare(side(items, 0), side(items, 1))
     counts = report.counts
-    assert report.items + counts.only_in_a + counts.only_in_b == sum(any(it) for it in items)
+    assert report.items + counts.only_in_a + counts.only_in_b == sum(any(item) for item in items)
     assert sum(report.contingency.model_dump().values()) == report.items
-    assert report.to_frame().height == sum(any(it) for it in items)
+    assert report.to_frame().height == sum(any(item) for item in items)
     assert report.interval[0] <= report.delta <= report.interval[1]
     assert all(report.render(format) for format in ("text", "json", "markdown", "junit"))

@@ -64,8 +64,11 @@ def test_the_authors_own_scores_give_the_table(shared, name, table, p):
 def test_the_primality_story(shared):
     report = load(shared, "llmdrift/prime_gpt4.regex", metric="regex")
     assert report.interval == pytest.approx((-0.3737, -0.2828), abs=5e-5)
-    assert [(it.score_a, it.score_b) for it in report.slices] == [(0.976, 0.024), (0.704, 0.998)]
-    [length] = [it for it in report.behaviour.measures if it.name == "length"]
+    assert [(part.score_a, part.score_b) for part in report.slices] == [
+        (0.976, 0.024),
+        (0.704, 0.998),
+    ]
+    [length] = [shift for shift in report.behaviour.measures if shift.name == "length"]
     assert (length.a, length.b) == pytest.approx((638.3, 3.9), abs=0.05)
     differ = load(shared, "llmdrift/prime_gpt4").behaviour.answers_differ
     assert differ.share == pytest.approx(0.626, abs=0.005)
@@ -80,9 +83,9 @@ def test_every_bbh_task_has_its_published_accuracy(shared):
     published = json.loads((shared / "data/bbh/published_accuracy.json").read_text())
     report = load(shared, "bbh/direct_vs_cot.extracted", metric="exact")
     assert len(report.slices) == len(published) == 27
-    for it in report.slices:
-        expected = published[it.value]
-        assert [100 * it.score_a, 100 * it.score_b] == pytest.approx(expected, abs=0.06)
+    for part in report.slices:
+        expected = published[part.value]
+        assert [100 * part.score_a, 100 * part.score_b] == pytest.approx(expected, abs=0.06)
 
 
 def test_repeats_show_the_gap_that_the_table_without_flaky_items_hides(shared):

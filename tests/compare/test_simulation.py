@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from shiftmap.stats import gaffke
-from shiftmap.stats.tally import Tally
+from shiftmap.stats.tally import ValueTally
 from tests.compare.simulated import (
     FLAKY_DROP,
     breaking,
@@ -69,7 +69,7 @@ def test_flaky_items_stay_in_the_verdict():
     results = simulate(RUNS, make)
     assert rate(results, "worse") >= 0.992 - error(0.992)
     # The table without them points the other way.
-    assert all(it.contingency.only_b >= it.contingency.only_a for it in results)
+    assert all(result.contingency.only_b >= result.contingency.only_a for result in results)
 
 
 @pytest.mark.parametrize("size", [50, 200])
@@ -128,7 +128,9 @@ def test_one_run_intervals_cover_at_least_95_percent_by_enumeration(items):
     tables = np.array(
         [(b, c, items - b - c) for b in range(items + 1) for c in range(items + 1 - b)], dtype=float
     )
-    tally = Tally(np.tile([-1.0, 1.0, 0.0], len(tables)), tables.ravel(), np.full(len(tables), 3))
+    tally = ValueTally(
+        np.tile([-1.0, 1.0, 0.0], len(tables)), tables.ravel(), np.full(len(tables), 3)
+    )
     low, high = gaffke.intervals(tally)
     for differing in (0.02, 0.05, 0.1, 0.2, 0.3, 0.5):
         for worse in (0.5, 0.6, 0.75, 0.9, 0.99):

@@ -50,7 +50,7 @@ def test_one_bad_slice_under_a_flat_total_fails_and_leads_the_headline():
     rows = paired(30, 12, category="math") + paired(900, 0, 12, start=100, category="prose")
     report = compare(rows)
     assert report.delta == 0
-    assert [(it.value, it.verdict) for it in report.slices] == [
+    assert [(part.value, part.verdict) for part in report.slices] == [
         ("math", "worse"),
         ("prose", "better"),
     ]
@@ -72,7 +72,10 @@ def test_failed_calls_are_not_wrong_answers():
     assert (report.verdict, report.items, report.compared) == ("worse", 1000, 998)
     assert (report.b.errors, report.b.score) == (2, pytest.approx(900 / 998))
     assert report.contingency.excluded == 2
-    assert [(it.id, it.kind) for it in report.failed] == [("q1000", "error"), ("q1001", "error")]
+    assert [(item.id, item.kind) for item in report.failed] == [
+        ("q1000", "error"),
+        ("q1001", "error"),
+    ]
 
 
 def test_a_rise_in_failed_calls_is_worse_and_leaves_accuracy_unmeasured():
@@ -105,7 +108,7 @@ def test_items_that_b_lacks_count_as_failed_calls_under_a_gate():
     a, b = one_side(rows, "a"), one_side(rows[:200], "b")
     report = compare(a, b)
     assert (report.verdict, report.counts.only_in_a) == ("no_worse", 200)
-    assert "unpaired_items" in [it.code for it in report.warnings]
+    assert "unpaired_items" in [notice.code for notice in report.warnings]
     assert statuses(a, b) == (1, 1)
     assert statuses(b, a) == (0, 0)
     with pytest.raises(AssertionError):
@@ -204,7 +207,7 @@ def test_several_versions_are_each_compared_with_the_first_and_corrected():
         for row in one_side(rows, side)
     ]
     report = compare(long)
-    assert [(it.b.label, it.alpha) for it in report.comparisons] == [
+    assert [(pair.b.label, pair.alpha) for pair in report.comparisons] == [
         ("same", 0.025),
         ("new", 0.025),
     ]
@@ -229,7 +232,7 @@ def test_answers_that_differ_are_tested_against_repeats():
 
 def test_latency_is_tested_and_can_be_required():
     rows = paired(30, latency_a=1.0, latency_b=2.5)
-    [latency] = [it for it in compare(rows).behaviour.measures if it.name == "latency"]
+    [latency] = [shift for shift in compare(rows).behaviour.measures if shift.name == "latency"]
     assert (latency.a, latency.b, latency.shifted) == (1.0, 2.5, True)
     assert compare(rows, require="latency<=2").exit_status == 1
     assert compare(rows, require="cost<=2").exit_status == 3
@@ -303,7 +306,7 @@ def test_outputs_beside_ready_made_scores_still_give_kinds_and_answers():
         for n, text in enumerate(said)
     ]
     report = compare(rows)
-    assert [it.kind for it in report.regressions] == ["no_answer", "no_answer", "answer"]
+    assert [item.kind for item in report.regressions] == ["no_answer", "no_answer", "answer"]
     assert report.behaviour.answers_differ.share == 0.75
 
 

@@ -12,13 +12,18 @@ from statsmodels.stats.multitest import multipletests
 
 from shiftmap.stats import gaffke
 from shiftmap.stats.holm import holm
-from shiftmap.stats.paired import estimate, items_to_settle, smallest_visible_change
-from shiftmap.stats.signflip import mcnemar, sign_flip
-from shiftmap.stats.tally import Tally
+from shiftmap.stats.paired import (
+    estimate,
+    items_to_settle,
+    mcnemar,
+    sign_flip,
+    smallest_visible_change,
+)
+from shiftmap.stats.tally import ValueTally
 
 
 def one_run(worse, better, items):
-    return Tally.of([-1] * worse + [1] * better + [0] * (items - worse - better))
+    return ValueTally.of([-1] * worse + [1] * better + [0] * (items - worse - better))
 
 
 def enumerated_p(differences):
@@ -72,7 +77,7 @@ def test_gaffke_bounds_agree_with_dirichlet_sampling():
     rng = np.random.default_rng(1)
     sample = rng.integers(-5, 4, 40) / 5
     weights = rng.dirichlet(np.ones(41), 100_000)
-    low, high = gaffke.intervals(Tally.of(sample))
+    low, high = gaffke.intervals(ValueTally.of(sample))
     assert low[0] == pytest.approx(np.quantile(weights @ [*sample, -1], 0.025), abs=0.002)
     assert high[0] == pytest.approx(np.quantile(weights @ [*sample, 1], 0.975), abs=0.002)
 
@@ -87,7 +92,7 @@ def test_a_pass_rate_gets_the_clopper_pearson_interval(items, share):
 
 def test_the_interval_never_contradicts_mcnemar():
     pairs = list(itertools.product(range(60), repeat=2))
-    tally = Tally.joined([one_run(worse, better, 150) for worse, better in pairs])
+    tally = ValueTally.joined([one_run(worse, better, 150) for worse, better in pairs])
     low, high = gaffke.intervals(tally)
     assert [mcnemar(*pair) < 0.05 for pair in pairs] == ((low > 0) | (high < 0)).tolist()
 
@@ -103,7 +108,7 @@ def test_discrete_holm_follows_its_definition(slices):
     def exact(worse, differing):
         return min(1, 2 * stats.binom.cdf(min(worse, differing - worse), differing, 0.5))
 
-    reachable = {n: [exact(k, n) for k in range(n + 1)] for n in {sum(it) for it in slices}}
+    reachable = {n: [exact(k, n) for k in range(n + 1)] for n in {sum(part) for part in slices}}
     p = [reachable[worse + better][worse] for worse, better in slices]
     order = np.argsort(p, kind="stable")
     expected, running = np.empty(len(p)), 0
@@ -115,8 +120,10 @@ def test_discrete_holm_follows_its_definition(slices):
         )
         expected[test] = running = max(running, min(1, total))
 
-    flips = [sign_flip(np.array([-1.0, 1.0]), np.array(it, dtype=float)) for it in slices]
-    assert holm([it.p for it in flips], [it.attainable for it in flips]) == pytest.approx(expected)
+    flips = [sign_flip(np.array([-1.0, 1.0]), np.array(part, dtype=float)) for part in slices]
+    assert holm([flip.p for flip in flips], [flip.attainable for flip in flips]) == pytest.approx(
+        expected
+    )
 
 
 def test_identical_runs_need_122_items_for_three_points():

@@ -16,7 +16,7 @@ def replay(data, name, seeds):
     text = lzma.decompress(Path(data, f"{name}.csv.xz").read_bytes())
     rows = pl.read_csv(text, infer_schema=False).fill_null("")
     dataset = rows.select("id", "input", "expected")
-    old, new = (dict(rows.select("input", it).iter_rows()) for it in ("output_a", "output_b"))
+    old, new = (dict(rows.select("input", side).iter_rows()) for side in ("output_a", "output_b"))
     asked, found = [], []
 
     def candidate(prompt):

@@ -13,14 +13,19 @@ import numpy as np
 import polars as pl
 
 import shiftmap
-from shiftmap.comparison.early_stop.lineup import Lineup
-from shiftmap.comparison.early_stop.planning import Answers, Past, choose_rule, draw
+from shiftmap.comparison.early_stop.planning import (
+    AnswerSums,
+    StoredAnswers,
+    choose_rule,
+    draw_items,
+)
 from shiftmap.comparison.early_stop.procedure import goal_of
+from shiftmap.comparison.early_stop.referee import Lineup
 from shiftmap.comparison.inference import VerdictRule
 from shiftmap.core.options import ALPHA, DEFAULT_CONCURRENCY, Policy
 from shiftmap.stats.paired import estimate
-from shiftmap.stats.sequential import estimates
-from shiftmap.stats.tally import Tally
+from shiftmap.stats.sequential import estimate_sequentially
+from shiftmap.stats.tally import ValueTally
 from tests.compare.simulated import table_of
 
 SLOW_WHEN_WRONG = 10.0
@@ -55,22 +60,22 @@ def suite(rng, items, drop=0.0, *, runs=3, older=4, churn=False):
 
 def answers(runs):
     total = runs.sum(axis=0)
-    return Answers(total, total, np.full(total.size, float(len(runs))), np.zeros(total.size))
+    return AnswerSums(total, total, np.full(total.size, float(len(runs))), np.zeros(total.size))
 
 
-def final_verdict(it, alpha, margin):
+def final_verdict(drawn, alpha, margin):
     """Of a small suite that ran out: the fixed-size test against one baseline run."""
-    tally = Tally.of(it.candidate - it.baseline[-1])
+    tally = ValueTally.of(drawn.candidate - drawn.baseline[-1])
     return VerdictRule(margin, alpha).verdict(estimate(tally, tally, alpha)[0])
 
 
-def stop_early(it, rng, *, margin=None, slow=1.0):
+def stop_early(drawn, rng, *, margin=None, slow=1.0):
     """The verdict, and the calls made, those in flight at the stop included."""
-    policy, size = Policy(margin=margin), it.candidate.size
-    past = Past(size, answers(it.baseline), [answers(run[None]) for run in it.older])
+    policy, size = Policy(margin=margin), drawn.candidate.size
+    past = StoredAnswers(size, answers(drawn.baseline), [answers(run[None]) for run in drawn.older])
     rule = choose_rule(past, policy.margin_share, ALPHA, 1)
-    order, weights = draw(list(map(str, range(size))), past, rule, str(rng.random()))
-    before, scores = past.baseline.bounds[order], it.candidate[order]
+    order, weights = draw_items(list(map(str, range(size))), past, rule, str(rng.random()))
+    before, scores = past.baseline.bounds[order], drawn.candidate[order]
     lineup = Lineup(weights, before, rule, goal_of(policy, policy.margin_share))
     delays = (rng.uniform(0.5, 1.5, order.size) * np.where(scores, 1, slow)).tolist()
     now, calls, in_flight = 0.0, 0, []
@@ -87,10 +92,10 @@ def stop_early(it, rng, *, margin=None, slow=1.0):
         if place == lineup.taken:
             lineup.advance()
     if rule.small_suite and not lineup.settled:
-        return final_verdict(it, rule.final_alpha, policy.margin_share), calls
+        return final_verdict(drawn, rule.final_alpha, policy.margin_share), calls
     taken = slice(lineup.wagers[0].items)
     changes = answers(scores[None]).bounds - before
-    (found,) = estimates(changes[taken], weights[taken], rule)
+    (found,) = estimate_sequentially(changes[taken], weights[taken], rule)
     return VerdictRule(policy.margin_share, ALPHA).verdict(found), calls
 
 

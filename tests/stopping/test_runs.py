@@ -117,7 +117,7 @@ def test_history_pools_the_baseline_and_skips_the_same_items_after_an_interrupti
     found = early(600, whole, **options).comparison
     assert (found.stopping.baseline_runs, found.stopping.skipped_stable) == (3, True)
     assert not found.stopping.small_suite
-    unstable = sum(int(it) % 10 < 3 for it in whole.asked) / len(whole.asked)
+    unstable = sum(int(item) % 10 < 3 for item in whole.asked) / len(whole.asked)
     assert unstable == pytest.approx(0.3 / 0.65, abs=0.07)
     assert found.delta == pytest.approx(-0.9 / 7, abs=0.04)
 
@@ -196,13 +196,13 @@ def test_live_targets_each_stop_when_they_are_settled():
     targets = [model(name="a"), model(every(2), name="b"), model(name="c")]
     report = run(800, targets, stop_early=True, repeats=2, margin=10)
     found = report.comparison.comparisons
-    assert [(it.verdict, it.alpha) for it in found] == [("worse", 0.025), ("no_worse", 0.025)]
-    assert [it.status for it in report.runs] == ["stopped_early"] * 3
+    assert [(pair.verdict, pair.alpha) for pair in found] == [("worse", 0.025), ("no_worse", 0.025)]
+    assert [summary.status for summary in report.runs] == ["stopped_early"] * 3
     assert len(targets[1].asked) < len(targets[2].asked) < 400
     assert list(map(decided, show().comparison.comparisons)) == list(map(decided, found))
     assert decided(shiftmap.compare(1, 3)) == decided(found[1])
     assert show(1, policy=shiftmap.Policy(require="accuracy>=0.5")).exit_status == 3
-    assert [it.id for it in run(800, targets, repeats=2).runs] == [1, 2, 3]
+    assert [summary.id for summary in run(800, targets, repeats=2).runs] == [1, 2, 3]
 
 
 def test_items_that_cannot_be_compared_are_asked_only_if_the_rest_run_out():
@@ -210,7 +210,7 @@ def test_items_that_cannot_be_compared_are_asked_only_if_the_rest_run_out():
     run(rows[:60], model(), version="v1")
     target = model(every(2, 1))
     assert early(rows, target).verdict == "worse"
-    assert all(int(it) < 60 and int(it) % 4 for it in target.asked)
+    assert all(int(item) < 60 and int(item) % 4 for item in target.asked)
     assert early(rows, model(name="same")).runs[0].calls == 90
 
 
@@ -294,5 +294,7 @@ def test_the_command(tmp_path):
     found = json.loads(done.stdout)
     assert (done.exit_code, found["comparison"]["verdict"]) == (1, "worse")
     assert (
-        found["comparison"]["stopping"]["calls"] == sum(it["calls"] for it in found["runs"]) < 300
+        found["comparison"]["stopping"]["calls"]
+        == sum(summary["calls"] for summary in found["runs"])
+        < 300
     )

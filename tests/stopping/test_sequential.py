@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.comparison.early_stop.lineup import Lineup
+from shiftmap.comparison.early_stop.referee import Lineup
 from shiftmap.comparison.inference import VerdictRule
-from shiftmap.stats.sequential import Bounds, Goal, Rule, Wager, estimates
+from shiftmap.stats.sequential import Bounds, Goal, SpendingRule, Wager, estimate_sequentially
 from tests.stopping.simulated import (
     SLOW_WHEN_WRONG,
     passed,
@@ -16,7 +16,7 @@ from tests.stopping.simulated import (
     simulate_whole,
 )
 
-LARGE, SMALL = Rule(0.05, small_suite=False), Rule(0.05, small_suite=True)
+LARGE, SMALL = SpendingRule(0.05, small_suite=False), SpendingRule(0.05, small_suite=True)
 GOAL = Goal(-0.03, 0)
 
 
@@ -32,8 +32,8 @@ def wealth(changes, bar):
 
 def test_the_interval_ends_where_the_evidence_reaches_the_threshold():
     changes = [-1] * 20 + [1] * 4 + [0] * 76
-    (found,) = estimates(exact(changes), np.ones(100), LARGE)
-    negated = [-it for it in changes]
+    (found,) = estimate_sequentially(exact(changes), np.ones(100), LARGE)
+    negated = [-change for change in changes]
     assert wealth(changes, found.low) == pytest.approx(40)
     assert wealth(negated, -found.high) == pytest.approx(40)
     assert (found.p, found.sign) == (pytest.approx(2 / wealth(negated, 0)), -1)
@@ -51,7 +51,7 @@ def test_a_pass_waits_while_only_drops_have_been_seen():
     wager = Wager(LARGE, GOAL)
     changes = exact(([0] * 59 + [-1]) * 3 + ([0] * 199 + [-1]) * 20)
     wager.take(changes, np.ones(changes.low.size))
-    (found,) = estimates(changes[: wager.items], np.ones(wager.items), LARGE)
+    (found,) = estimate_sequentially(changes[: wager.items], np.ones(wager.items), LARGE)
     assert found.sign == -1
 
 
@@ -61,7 +61,7 @@ def test_any_order_of_arrival_stops_at_one_item_and_with_a_verdict(seed, shift, 
     before = rng.random(400)
     scores = (before + shift + rng.normal(0, 0.1, 400)).clip(0, 1)
     weights = 1.0 + skips * rng.integers(0, 2, 400)
-    rule = Rule(0.05, small_suite=False, skips=skips)
+    rule = SpendingRule(0.05, small_suite=False, skips=skips)
     whole = Wager(rule, GOAL)
     whole.take(exact(scores - before), weights)
     lineup = Lineup(weights, exact(before), rule, GOAL)
@@ -69,15 +69,17 @@ def test_any_order_of_arrival_stops_at_one_item_and_with_a_verdict(seed, shift, 
         lineup.add(0, place, scores[place])
         lineup.advance()
     assert lineup.wagers[0].items == whole.items
-    (found,) = estimates(exact(scores - before)[: whole.items], weights[: whole.items], rule)
+    (found,) = estimate_sequentially(
+        exact(scores - before)[: whole.items], weights[: whole.items], rule
+    )
     assert found.low <= found.mean <= found.high
     assert not whole.settled or VerdictRule(0.03, 0.05).verdict(found) != "inconclusive"
 
 
 def test_several_samples_get_the_intervals_that_each_would_alone():
     changes, samples = exact([-1, 0, 0, 1, -1, 0] * 20), np.tile([1, 0], 60)
-    for code, found in enumerate(estimates(changes, np.ones(120), LARGE, samples)):
-        (alone,) = estimates(changes[samples == code], np.ones(60), LARGE)
+    for code, found in enumerate(estimate_sequentially(changes, np.ones(120), LARGE, samples)):
+        (alone,) = estimate_sequentially(changes[samples == code], np.ones(60), LARGE)
         assert (found.low, found.high, found.p) == pytest.approx((alone.low, alone.high, alone.p))
 
 

@@ -9,8 +9,8 @@ from shiftmap.comparison.findings import AnswersDiffer, Behaviour, BehaviourMeas
 from shiftmap.comparison.paired_scores import PairedScores
 from shiftmap.stats import gaffke
 from shiftmap.stats.holm import holm
-from shiftmap.stats.signflip import sign_flip
-from shiftmap.stats.tally import Booleans, Floats, Tally
+from shiftmap.stats.paired import sign_flip
+from shiftmap.stats.tally import Booleans, Floats, ValueTally
 
 _RECORDED = ("latency", "input_tokens", "output_tokens", "cost")
 
@@ -71,7 +71,7 @@ def _measure(
         return None
     sides = scores.a.groups.mean(a), scores.b.groups.mean(b)
     mean_a, mean_b = (float(f"{scores.per_item(means, paired).mean():.10g}") for means in sides)
-    tally = Tally.rounded(scores.per_item(changes))
+    tally = ValueTally.rounded(scores.per_item(changes))
     p = sign_flip(tally.values, tally.counts).p
     return BehaviourMeasure(name=name, answer=answer, a=mean_a, b=mean_b, p_value=p)
 
@@ -116,7 +116,7 @@ def _compare_answers(
     return AnswersDiffer(
         share=share,
         noise=round(scores.per_item(noise, answered).mean(), 12),
-        p_value=float(gaffke.p_values(Tally.rounded(excess))[0]) if excess.mean() > 0 else 1,
+        p_value=float(gaffke.p_values(ValueTally.rounded(excess))[0]) if excess.mean() > 0 else 1,
     )
 
 

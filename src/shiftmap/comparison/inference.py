@@ -25,9 +25,15 @@ from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import Flag
 from shiftmap.report.result import Verdict
-from shiftmap.stats.paired import Estimate, estimate, items_to_settle, smallest_visible_change
-from shiftmap.stats.signflip import MIN_DIFFERING_ITEMS, mcnemar
-from shiftmap.stats.tally import Floats, Tally
+from shiftmap.stats.paired import (
+    MIN_DIFFERING_ITEMS,
+    ChangeEstimate,
+    estimate,
+    items_to_settle,
+    mcnemar,
+    smallest_visible_change,
+)
+from shiftmap.stats.tally import Floats, ValueTally
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class VerdictRule:
     margin: float  # a share of the scale
     alpha: float
 
-    def verdict(self, change: Estimate | None) -> Verdict:
+    def verdict(self, change: ChangeEstimate | None) -> Verdict:
         if change is None:
             return "inconclusive"
         if change.sign:
@@ -60,19 +66,21 @@ class PairedTest(ABC):
 
     @property
     @abstractmethod
-    def overall(self) -> Estimate | None:
+    def overall(self) -> ChangeEstimate | None:
         """The change in the score; None if no item tells of it."""
 
     @abstractmethod
-    def estimate(self, changes: Floats, even_changes: Floats | None = None) -> Estimate | None:
+    def estimate(
+        self, changes: Floats, even_changes: Floats | None = None
+    ) -> ChangeEstimate | None:
         """Estimate the mean of any changes. `even_changes` is as in `PairedScores`."""
 
     @abstractmethod
-    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[Estimate]:
+    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[ChangeEstimate]:
         """Estimate the change in the score of every slice, corrected as one family."""
 
     @abstractmethod
-    def find_reach(self, change: Estimate) -> ComparisonReach:
+    def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
         """Work out what these items can show, where they leave the verdict open."""
 
     @abstractmethod
@@ -100,7 +108,7 @@ class PairedTest(ABC):
     def average_slices(self, slicing: Slicing, unit_means: Floats) -> Floats:
         return slicing.mean(unit_means)
 
-    def judge_slice(self, change: Estimate) -> Verdict:
+    def judge_slice(self, change: ChangeEstimate) -> Verdict:
         return self.rule.verdict(change)
 
     def test_table(self, table: Contingency) -> float | None:
@@ -203,19 +211,23 @@ class FixedTest(PairedTest):
         return "sign-flip" if repeated or self._has_variants or scores.scale.graded else "McNemar"
 
     @cached_property
-    def overall(self) -> Estimate | None:
+    def overall(self) -> ChangeEstimate | None:
         return self.estimate(self.scores.changes, self.scores.even_changes)
 
-    def estimate(self, changes: Floats, even_changes: Floats | None = None) -> Estimate | None:
+    def estimate(
+        self, changes: Floats, even_changes: Floats | None = None
+    ) -> ChangeEstimate | None:
         if (items := self.scores.per_item(changes)).size == 0:
             return None
-        even = None if even_changes is None else Tally.rounded(self.scores.per_item(even_changes))
-        return self._estimate_family(Tally.rounded(items), even)[0]
+        even = (
+            None if even_changes is None else ValueTally.rounded(self.scores.per_item(even_changes))
+        )
+        return self._estimate_family(ValueTally.rounded(items), even)[0]
 
-    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[Estimate]:
-        def tally(changes: Floats) -> Tally:
-            return Tally.joined(
-                [Tally.rounded(part.per_item(changes), part.items.codes) for part in slicings]
+    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[ChangeEstimate]:
+        def tally(changes: Floats) -> ValueTally:
+            return ValueTally.joined(
+                [ValueTally.rounded(part.per_item(changes), part.items.codes) for part in slicings]
             )
 
         even = None if self.scores.even_changes is None else tally(self.scores.even_changes)
@@ -224,9 +236,9 @@ class FixedTest(PairedTest):
     def test_table(self, table: Contingency) -> float | None:
         return None if self._has_variants else mcnemar(table.only_a, table.only_b)
 
-    def find_reach(self, change: Estimate) -> ComparisonReach:
+    def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
         items = self.scores.per_item(self.scores.changes)
-        tally = Tally.rounded(items)
+        tally = ValueTally.rounded(items)
         needed = items_to_settle(tally, self.rule.margin, self.alpha)
         more_items = None if needed is None else needed - items.size
         return ComparisonReach.of(
@@ -252,11 +264,13 @@ class FixedTest(PairedTest):
     def _has_variants(self) -> bool:
         return self.scores.items.size < self.scores.shared.size
 
-    def _estimate_family(self, changes: Tally, even: Tally | None) -> list[Estimate]:
+    def _estimate_family(
+        self, changes: ValueTally, even: ValueTally | None
+    ) -> list[ChangeEstimate]:
         exchangeable = None if self.scores.unequal_by_design else even or changes
         return estimate(changes, exchangeable, self.alpha)
 
-    def _tolerates(self, change: Estimate | None) -> bool:
+    def _tolerates(self, change: ChangeEstimate | None) -> bool:
         """Tell whether a gate lets a drop pass, because a given margin holds its whole interval."""
         margin_given = self.policy.margin is not None
         return margin_given and change is not None and change.low > -self.rule.margin

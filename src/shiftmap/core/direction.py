@@ -74,38 +74,40 @@ _PHRASES = {
 
 
 @dataclass(frozen=True)
-class Direction:
+class ScoreDirection:
+    """Which way a score is good, and the evidence for that."""
+
     way: Way
     reason: str  # completes "lower is better, as ..."
 
 
-def direction_of(name: str) -> Direction | None:
+def direction_of(name: str) -> ScoreDirection | None:
     """Read from a score's name which way is good. None if the name does not say."""
     # A log of several tasks names each task's score.
-    said = [found for part in name.split(" / ") if (found := _read_words(_split_name(part)))]
-    if len({found.way for found in said}) > 1:
-        return Direction("unclear", "its parts point different ways")
+    said = [reading for part in name.split(" / ") if (reading := _read_words(_split_name(part)))]
+    if len({reading.way for reading in said}) > 1:
+        return ScoreDirection("unclear", "its parts point different ways")
     return said[0] if said else None
 
 
 def is_quantity(name: str) -> bool:
     """Tell whether a score's name is that of an amount with no top, such as a latency."""
-    found = direction_of(name)
-    return bool(found and found.way == "lower" and _QUANTITIES.intersection(_split_name(name)))
+    named = direction_of(name)
+    return bool(named and named.way == "lower" and _QUANTITIES.intersection(_split_name(name)))
 
 
-def decide_direction(versions: Iterable[Provenance], policy: Policy) -> Direction | None:
+def decide_direction(versions: Iterable[Provenance], policy: Policy) -> ScoreDirection | None:
     """Decide which way the versions' scores are good. None if nothing says: higher is assumed."""
-    said = {found: info.scorer for info in versions if (found := _stated_or_named(info))}
-    ways = {found.way for found in said}
+    said = {stated: info.scorer for info in versions if (stated := _stated_or_named(info))}
+    ways = {stated.way for stated in said}
     if policy.lower_is_better is not None:
         way: Way = "lower" if policy.lower_is_better else "higher"
-        return next(iter(said)) if ways == {way} else Direction(way, "given")
+        return next(iter(said)) if ways == {way} else ScoreDirection(way, "given")
     if "unclear" in ways or len(ways) > 1:
         raise Error(
             "cannot tell whether a higher or a lower score is better",
             code="unknown_direction",
-            found="; ".join(f"{name}: {found.reason}" for found, name in said.items()),
+            found="; ".join(f"{name}: {stated.reason}" for stated, name in said.items()),
             fix="add --lower-is-better or --higher-is-better",
         )
     return next(iter(said), None)
@@ -113,16 +115,16 @@ def decide_direction(versions: Iterable[Provenance], policy: Policy) -> Directio
 
 def with_direction(policy: Policy, versions: Iterable[Provenance]) -> Policy:
     """Fill in the policy's `lower_is_better` where the versions' scores settle it."""
-    found = decide_direction(versions, policy)
-    return policy.updated(lower_is_better=found.way == "lower") if found else policy
+    decided = decide_direction(versions, policy)
+    return policy.updated(lower_is_better=decided.way == "lower") if decided else policy
 
 
-def _stated_or_named(info: Provenance) -> Direction | None:
+def _stated_or_named(info: Provenance) -> ScoreDirection | None:
     # An evaluation's assertion scores how well it held, whatever it guards against.
     if info.scorer is None or info.kind == "evaluation":
         return None
     if way := info.settings.get(DIRECTIONS, {}).get(info.scorer):
-        return Direction(way, "the source says")
+        return ScoreDirection(way, "the source says")
     return direction_of(info.scorer)
 
 
@@ -143,9 +145,11 @@ def _split_name(name: str) -> list[str]:
     ]
 
 
-def _read_words(words: Sequence[str]) -> Direction | None:
+def _read_words(words: Sequence[str]) -> ScoreDirection | None:
     if list(words[-2:]) in (["per", "lower"], ["per", "higher"]):
-        return Direction("lower" if words[-1] == "lower" else "higher", "the score's name says")
+        return ScoreDirection(
+            "lower" if words[-1] == "lower" else "higher", "the score's name says"
+        )
     telling = [at for at, word in enumerate(words) if word in _HARMS or word in _GOODS]
     if not telling:
         return None
@@ -165,9 +169,9 @@ def _read_words(words: Sequence[str]) -> Direction | None:
     is_plain = all(other in _NEUTRAL or not other.isalpha() for other in after)
     is_check = {"check", "test", "assert", "verify", "guard", "validate"}.intersection(before)
     if is_check or not is_plain or {"under", "within", "below"}.intersection(words[end:]):
-        return Direction("unclear", f"its name has {word!r}, but may not measure that")
+        return ScoreDirection("unclear", f"its name has {word!r}, but may not measure that")
     return _named("lower", [word])
 
 
-def _named(way: Way, words: Sequence[str]) -> Direction:
-    return Direction(way, f"the score's name has {' '.join(words)!r}")
+def _named(way: Way, words: Sequence[str]) -> ScoreDirection:
+    return ScoreDirection(way, f"the score's name has {' '.join(words)!r}")

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shiftmap.core.options import ALPHA
-from shiftmap.stats.tally import Floats, Tally
+from shiftmap.stats.tally import Floats, ValueTally
 
 _LOG_TILT_RANGE = (-40.0, 14.0)
 # Halving leaves a bracket so short that the curve is nearly straight in it.
@@ -23,15 +23,15 @@ _HALVINGS, _INTERPOLATIONS = 9, 4
 _erfc = np.frompyfunc(math.erfc, 1, 1)
 
 
-def intervals(tally: Tally, alpha: float = ALPHA) -> tuple[Floats, Floats]:
-    """The lower and upper bound for each sample."""
+def intervals(tally: ValueTally, alpha: float = ALPHA) -> tuple[Floats, Floats]:
+    """Find the lower and upper bound of the mean for each sample."""
     bounds, _ = _search(_both_directions(tally), lambda _, p: p - alpha / 2)
     lower, negated_upper = np.split(bounds, 2)
     return lower, -negated_upper
 
 
-def p_values(tally: Tally) -> Floats:
-    """Two-sided, for a mean of zero."""
+def p_values(tally: ValueTally) -> Floats:
+    """Find each sample's two-sided p-value for a mean of zero."""
     _, tails = _search(_both_directions(tally), lambda mean, _: mean)
     smaller: Floats = tails.reshape(2, -1).min(axis=0)
     return np.minimum(1.0, 2 * smaller)
@@ -40,40 +40,42 @@ def p_values(tally: Tally) -> Floats:
 def mean_interval(
     sample: ArrayLike, low: float = 0.0, high: float = 1.0, alpha: float = ALPHA
 ) -> tuple[float, float]:
-    """The interval for the mean of one non-empty sample whose values lie from `low` to `high`."""
+    """Find the interval for the mean of one non-empty sample of values from `low` to `high`."""
     half = (high - low) / 2
     # Rounding bounds the work on continuous scores, and moves a bound by under 1e-5 of the range.
     scaled = np.round((np.asarray(sample, dtype=float) - low) / half - 1, 5).clip(-1, 1)
-    lower, upper = intervals(Tally.of(scaled), alpha)
+    lower, upper = intervals(ValueTally.of(scaled), alpha)
     return low + half * (float(lower[0]) + 1), low + half * (float(upper[0]) + 1)
 
 
-def _both_directions(tally: Tally) -> Tally:
-    """Each sample, then each negated, as heights above -1 and with the pseudo-item at 0."""
+def _both_directions(tally: ValueTally) -> ValueTally:
+    """List each sample, then each negated, as heights above -1 and with the pseudo-item at 0."""
     sizes = np.tile(tally.sizes, 2)
     ends = np.cumsum(sizes)
     heights = np.concatenate([1 + tally.values, 1 - tally.values])
     counts = np.tile(tally.counts, 2)
-    return Tally(np.insert(heights, ends, 0.0), np.insert(counts, ends, 1.0), sizes + 1)
+    return ValueTally(np.insert(heights, ends, 0.0), np.insert(counts, ends, 1.0), sizes + 1)
 
 
-def _search(heights: Tally, excess: Callable[[Floats, Floats], Floats]) -> tuple[Floats, Floats]:
-    """The mean and p-value at which `excess` of the two, which rises with the tilt, is zero."""
+def _search(
+    heights: ValueTally, excess: Callable[[Floats, Floats], Floats]
+) -> tuple[Floats, Floats]:
+    """Find the mean and p-value at which their `excess`, which rises with the tilt, is zero."""
     low, high = (np.full(heights.sizes.size, end) for end in _LOG_TILT_RANGE)
     at_low, at_high = np.full_like(low, -1), np.full_like(low, 1)
     for step in range(_HALVINGS + _INTERPOLATIONS):
         share = 0.5 if step < _HALVINGS else at_low / (at_low - at_high)
         guess = low + (high - low) * share
-        found = _tilted(heights, np.exp(guess))
-        at_guess = excess(*found)
+        mean_and_p = _tilted(heights, np.exp(guess))
+        at_guess = excess(*mean_and_p)
         rise = at_guess < 0
         low, at_low = np.where(rise, guess, low), np.where(rise, at_guess, at_low)
         high, at_high = np.where(rise, high, guess), np.where(rise, at_high, at_guess)
-    return found
+    return mean_and_p
 
 
-def _tilted(heights: Tally, tilt: Floats) -> tuple[Floats, Floats]:
-    """The mean that this tilt tests, and its one-sided p-value (Lugannani and Rice)."""
+def _tilted(heights: ValueTally, tilt: Floats) -> tuple[Floats, Floats]:
+    """Find the mean that this tilt tests, and its one-sided p-value (Lugannani and Rice)."""
     shifted = heights.values + tilt.repeat(heights.sizes)
     mean = heights.total(heights.values / shifted) / heights.total(1 / shifted)
     ratio = (mean + tilt).repeat(heights.sizes) / shifted

@@ -12,7 +12,7 @@ _FIRST_BLOCK = 32
 
 
 def holm(p_values: ArrayLike, attainable: Sequence[Floats | None] | None = None) -> Floats:
-    """Adjusted p-values, in the order given. A union bound, so the tests may overlap.
+    """Adjust p-values for being a family, keeping their order. The tests may overlap.
 
     `attainable` has, for each test, the ascending p-values it can give, or None if it can give any.
     A test then counts only for the largest of those that is at most the p-value in question

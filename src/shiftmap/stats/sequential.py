@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from shiftmap.stats.holm import holm
-from shiftmap.stats.paired import Estimate
+from shiftmap.stats.paired import ChangeEstimate
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 # Shares of the wealth to stake. Their average is never far behind the best of them.
@@ -51,7 +51,7 @@ class Bounds:
 
 
 @dataclass(frozen=True)
-class Rule:
+class SpendingRule:
     """How the error rate is spent. It is fixed before the first answer is seen."""
 
     alpha: float  # two-sided
@@ -68,7 +68,7 @@ class Rule:
 
     @property
     def final_alpha(self) -> float:
-        """For the fixed-size test of a small suite that ran out."""
+        """What is left for the fixed-size test of a small suite that ran out."""
         return round(self.alpha * (1 - _STOPPING_SHARE), 12)
 
 
@@ -81,9 +81,9 @@ class Goal:
 
 
 class Wager:
-    """One comparison while its items come in."""
+    """The running test of one comparison, while its items come in."""
 
-    def __init__(self, rule: Rule, goal: Goal) -> None:
+    def __init__(self, rule: SpendingRule, goal: Goal) -> None:
         self._rule, self._goal = rule, goal
         # On passing, on failing, and on there being any drop.
         self._bars = np.array([[goal.passes_above], [-goal.fails_below], [0.0]])
@@ -112,10 +112,13 @@ class Wager:
         self._log_wealth = path[:, -1:]
 
 
-def estimates(
-    changes: Bounds, weights: Floats, rule: Rule, samples: Integers | None = None
-) -> list[Estimate]:
-    """What holds wherever the items stopped. `samples` numbers several, from 0 with no gaps."""
+def estimate_sequentially(
+    changes: Bounds, weights: Floats, rule: SpendingRule, samples: Integers | None = None
+) -> list[ChangeEstimate]:
+    """Estimate the mean change, validly wherever the items stopped.
+
+    `samples` numbers each item's sample, from 0 with no gaps, if there are several.
+    """
     codes = np.zeros(weights.size, dtype=np.intp) if samples is None else samples
     order = np.argsort(codes, kind="stable")
     changes, weights, codes = changes[order], weights[order], codes[order]
@@ -123,7 +126,7 @@ def estimates(
     gains = np.array([changes.low, -changes.high])
 
     def evidence(bars: Floats) -> Floats:
-        """That each sample's mean is above its bar, and that its negated mean is."""
+        """Weigh the evidence that each sample's mean, and its negation, is above its bar."""
         steps = _log_returns(gains, weights, bars[:, codes], rule.stakes)
         logs = np.add.reduceat(steps, starts, axis=1)
         wealth: Floats = np.exp(logs.clip(max=_MOST_LOG)).mean(axis=2)
@@ -139,18 +142,19 @@ def estimates(
     adjusted = holm(p)
     middle = (changes.low + changes.high) / 2
     means = np.add.reduceat(weights * middle, starts) / np.add.reduceat(weights, starts)
-    differing = np.bincount(codes, middle != 0).astype(int)
     signs = np.where(rise > drop, 1, -1) * (adjusted < rule.alpha)
     low, high = refuted[0].round(9) + 0.0, 0.0 - refuted[1].round(9)
-    columns = (means, low, high, p, adjusted, differing, signs)
-    return [Estimate(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+    columns = (means, low, high, p, adjusted, signs)
+    return [
+        ChangeEstimate(*row) for row in zip(*(column.tolist() for column in columns), strict=True)
+    ]
 
 
 def items_needed(variance: float, margin: float, constant: float) -> int | None:
-    """For a verdict four times in five, given the variance of an item's change."""
+    """Count the items that give a verdict four times in five, from the variance of a change."""
     return math.ceil(constant * (variance + margin) / margin**2) if margin else None
 
 
 def _log_returns(gains: Floats, weights: Floats, bars: Floats, stakes: Floats) -> Floats:
-    """Of betting that the mean is above the bar. The last axis has an entry for each stake."""
+    """Find the log return of betting on a mean above the bar, with a last axis of stakes."""
     return np.log1p((weights * (gains - bars) / (1 + bars))[..., None] * stakes)

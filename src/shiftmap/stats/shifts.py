@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from shiftmap.stats.tally import Floats, Integers
 
 SHUFFLES = 999
-# Answers times shuffles for a family of tests. Past it, fewer shuffles are recombined into enough.
+# Answers times shuffles for a family of tests. StoredAnswers it, fewer shuffles are recombined into enough.
 _BUDGET = 2_500_000
 _SMALLEST_BUDGET = 100_000
 _FEWEST_SHUFFLES = 23
@@ -23,8 +23,8 @@ _LEVEL_BITS, _RANDOM_BITS = 8, 32
 
 
 @dataclass(frozen=True)
-class Answers:
-    """One entry for each answer, all as codes from 0."""
+class CodedAnswers:
+    """Answers and where each was given, as arrays of codes from 0."""
 
     stratum: Integers
     round: Integers  # 0 or 1
@@ -34,8 +34,8 @@ class Answers:
     label: Integers
 
 
-def shift_p(answers: Answers, rng: np.random.Generator, family: int = 1) -> float:
-    """The better of two statistics, priced for having tried both.
+def shift_p(answers: CodedAnswers, rng: np.random.Generator, family: int = 1) -> float:
+    """Test whether the level changes the answers, by the better of two statistics.
 
     `sparse` adds up the evidence of each stratum, and so sees one case that flips. `directional`
     adds up the changes themselves, and so sees a slight push that is the same in many.
@@ -73,9 +73,9 @@ def shift_p(answers: Answers, rng: np.random.Generator, family: int = 1) -> floa
 
 
 def direction_p(pushes: Floats, rng: np.random.Generator, family: int = 1) -> float:
-    """Does one level push answers the same way across cases? `pushes` is (case, label, level).
+    """Test whether one level pushes answers the same way across cases.
 
-    Whole cells are shuffled, so a case counts once however often it was asked.
+    `pushes` is (case, label, level). Whole cells are shuffled, so a case counts only once.
     """
     centred = pushes - pushes.mean(axis=2, keepdims=True)
     centred = centred[np.abs(centred).sum(axis=(1, 2)) > 1e-12]
@@ -92,7 +92,7 @@ def direction_p(pushes: Floats, rng: np.random.Generator, family: int = 1) -> fl
 
 
 def smallest_p(strata: int, first: int, more: int) -> float:
-    """The p-value of two levels whose answers differ every time, in every one of these strata."""
+    """Find the p-value of two levels whose answers differ every time, in all of these strata."""
     ways = math.log(math.comb(2 * first, first) * math.comb(2 * more, more))
     return min(1.0, 2 * math.exp(-strata * ways))
 
@@ -110,7 +110,7 @@ class _Table:
     expected: Floats  # (row, level): the mean count under shuffling
 
     @staticmethod
-    def of(answers: Answers) -> "_Table | None":
+    def of(answers: CodedAnswers) -> "_Table | None":
         if not len(answers.answer):
             return None
         kinds = int(answers.answer.max()) + 1
@@ -146,7 +146,7 @@ class _Table:
 
 
 def _shuffles(family: int) -> int:
-    """Enough for the smallest p-value to stay significant after correction."""
+    """Count the shuffles needed for the smallest p-value to stay significant after correction."""
     return max(SHUFFLES, 100 * family - 1)
 
 
@@ -155,7 +155,7 @@ def _dense(codes: Integers) -> NDArray[np.intp]:
 
 
 def _sum_by(values: Floats, group: Integers, groups: int) -> Floats:
-    """Sums along the second axis, by group."""
+    """Sum along the second axis, by group."""
     order = np.argsort(group, kind="stable")
     present, starts = np.unique(group[order], return_index=True)
     sums = np.zeros((len(values), groups, *values.shape[2:]))
@@ -164,12 +164,12 @@ def _sum_by(values: Floats, group: Integers, groups: int) -> Floats:
 
 
 def _directional(pushes: Floats) -> Floats:
-    """Of (arrangement, label, level): the squared push of the level that is pushed furthest."""
+    """Find the largest squared push of any level, from (arrangement, label, level)."""
     return np.asarray(np.square(pushes).sum(axis=1).max(axis=1))
 
 
 def _tail_shares(values: Floats) -> Floats:
-    """For each value, the share of its column that is at least as large."""
+    """Find, for each value, the share of its column that is at least as large."""
     count = len(values)
     rows = np.ascontiguousarray(values.T)
     order = np.argsort(rows, axis=1)
@@ -180,3 +180,6 @@ def _tail_shares(values: Floats) -> Floats:
     shares = np.empty_like(rows)
     np.put_along_axis(shares, order, 1 - below / count, axis=1)
     return shares.T
+
+
+Answers = CodedAnswers  # RENAMED

@@ -18,7 +18,7 @@ _MOST_DISTINCT, _DIGITS_KEPT = 2_000, 13
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class ValueTally:
     """Samples laid end to end. `sizes` has the number of distinct values in each, at least one."""
 
     values: Floats
@@ -27,7 +27,7 @@ class Tally:
 
     @classmethod
     def of(cls, values: ArrayLike, samples: Integers | None = None) -> Self:
-        """One sample, or several: `samples` then numbers each value's own, from 0 with no gaps."""
+        """Tally one sample, or several: `samples` numbers each value's, from 0 with no gaps."""
         members = np.asarray(values, dtype=float)
         distinct, counts = np.unique(members, return_counts=True)
         if samples is None:
@@ -49,7 +49,7 @@ class Tally:
         return cls.of(np.ldexp(digits, exponent - _DIGITS_KEPT), samples)
 
     @classmethod
-    def joined(cls, tallies: Sequence["Tally"]) -> Self:
+    def joined(cls, tallies: Sequence["ValueTally"]) -> Self:
         return cls(
             np.concatenate([tally.values for tally in tallies]),
             np.concatenate([tally.counts for tally in tallies]),
@@ -61,7 +61,7 @@ class Tally:
         return np.cumsum(self.sizes) - self.sizes
 
     def total(self, per_value: Floats) -> Floats:
-        """For each sample, the sum over its members."""
+        """Sum over the members of each sample."""
         return np.add.reduceat(self.counts * per_value, self.starts)
 
     @property

@@ -22,7 +22,7 @@ from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.report.evidence import Evidence
 from shiftmap.stats import gaffke
-from shiftmap.stats.tally import Tally
+from shiftmap.stats.tally import ValueTally
 
 _MOST_FAILURES = 3
 _MEANS = ("latency", "cost", "input_tokens", "output_tokens")
@@ -108,7 +108,9 @@ def _score_parts(units: pl.DataFrame, scale: Scale) -> Iterator[dict[str, Any]]:
     intervals = {}
     if scored.height:
         codes = scored["value"].rle_id().to_numpy().astype(np.intp)
-        lower, upper = gaffke.intervals(Tally.rounded(2 * scored["mean"].to_numpy() - 1, codes))
+        lower, upper = gaffke.intervals(
+            ValueTally.rounded(2 * scored["mean"].to_numpy() - 1, codes)
+        )
         ends = zip(((lower + 1) / 2).tolist(), ((upper + 1) / 2).tolist(), strict=True)
         intervals = dict(zip(scored["value"].unique(maintain_order=True), ends, strict=True))
 

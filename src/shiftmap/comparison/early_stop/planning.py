@@ -13,7 +13,7 @@ import numpy as np
 from shiftmap.comparison.early_stop.result import Outlook
 from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.stats.paired import POWER_CONSTANT
-from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, Rule, items_needed
+from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, SpendingRule, items_needed
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 # With fewer, a coin-flip item too often looks stable.
@@ -25,7 +25,7 @@ _MOST_REPEATS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class AnswerSums:
     """For each item, sums over one version's answers, scored from 0 to 1."""
 
     total: Floats
@@ -40,6 +40,7 @@ class Answers:
         return cls(*(side.groups.total(part) for part in parts))
 
     def at(self, places: Integers, kept: Booleans | bool = True) -> Self:
+        """Take the items at these places, with no answers to those that are not `kept`."""
         return type(self)(*(part[places] * kept for part in self._parts))
 
     def __add__(self, other: Self) -> Self:
@@ -59,20 +60,21 @@ class Answers:
 
     @property
     def bounds(self) -> Bounds:
+        """Each item's mean with its failed calls taken as the worst and as the best."""
         calls = self.scored + self.failed
         return Bounds(_ratio(self.total, calls), _ratio(self.total + self.failed, calls))
 
 
 @dataclass(frozen=True, eq=False)
-class Past:
+class StoredAnswers:
     """What is stored of a dataset's items."""
 
     items: int
-    baseline: Answers | None = None  # None where the baseline is asked along with the candidate
-    others: Sequence[Answers] = ()  # a version each
+    baseline: AnswerSums | None = None  # None where the baseline is asked along with the candidate
+    others: Sequence[AnswerSums] = ()  # a version each
 
     @property
-    def versions(self) -> list[Answers]:
+    def versions(self) -> list[AnswerSums]:
         return [self.baseline, *self.others] if self.baseline else list(self.others)
 
     @cached_property
@@ -87,33 +89,38 @@ class Past:
 
     @cached_property
     def noise(self) -> float | None:
-        """The same between two answers of one version."""
-        return _mean([2 * _ratio(it.spread * it.scored, it.scored - 1) for it in self.versions])
+        """The mean squared change between two answers of one version."""
+        variances = (_ratio(sums.spread * sums.scored, sums.scored - 1) for sums in self.versions)
+        return _mean([2 * variance for variance in variances])
 
     @property
     def stable(self) -> Booleans:
+        """The items to which every stored answer, of enough, has the same score."""
         every = reduce(add, self.versions)
         stable: Booleans = (every.scored >= FEWEST_STABLE_ANSWERS) & (every.spread < 1e-12)
         return stable & self.testable
 
     def variance(self, repeats: int, *, pooled: bool) -> float:
-        """Of an item's change, once repeats have averaged away what they can."""
+        """Estimate the variance of an item's change, once repeats have averaged away what they can."""
         noise = self.noise or 0.0
         stored = self.baseline.scored.mean() if self.baseline and pooled else 0
         removed = noise * (1 - (1 / repeats + 1 / max(stored, 1 if stored else repeats)) / 2)
         return max(self.flip_rate or noise or _ASSUMED_FLIP_RATE, noise) - float(removed)
 
 
-def choose_rule(past: Past, margin: float, alpha: float, repeats: int) -> Rule:
+def choose_rule(past: StoredAnswers, margin: float, alpha: float, repeats: int) -> SpendingRule:
+    """Choose how to spend the error rate, by whether there are enough items to stop early."""
     variance = max(past.variance(repeats, pooled=True), _LEAST_VARIANCE)
     needed = items_needed(variance, margin, STOPPING_CONSTANT)
     if past.flip_rate is None or needed is None or past.testable.sum() < needed:
-        return Rule(alpha, small_suite=True)
-    return Rule(alpha, small_suite=False, skips=bool(past.stable.any()))
+        return SpendingRule(alpha, small_suite=True)
+    return SpendingRule(alpha, small_suite=False, skips=bool(past.stable.any()))
 
 
-def draw(items: Sequence[str], past: Past, rule: Rule, seed: str) -> tuple[Integers, Floats]:
-    """The places of the items to test, in random order, and how many items each stands for.
+def draw_items(
+    items: Sequence[str], past: StoredAnswers, rule: SpendingRule, seed: str
+) -> tuple[Integers, Floats]:
+    """Draw the places of the items to test, in random order, and how many items each stands for.
 
     An item's lot depends on nothing but the seed and its id, so a resumed run draws the same.
     """
@@ -127,13 +134,16 @@ def draw(items: Sequence[str], past: Past, rule: Rule, seed: str) -> tuple[Integ
     return order, 1.0 + halved[order]
 
 
-def outlook(past: Past, margin: float, rule: Rule, repeats: int, baseline_runs: int) -> Outlook:
+def make_outlook(
+    past: StoredAnswers, margin: float, rule: SpendingRule, repeats: int, baseline_runs: int
+) -> Outlook:
+    """Work out what the items can decide, for a dry run."""
     items = int(past.testable.sum())
 
     def needed(repeats: int) -> int | None:
         return items_needed(past.variance(repeats, pooled=False), margin, POWER_CONSTANT)
 
-    enough = (it for it in range(repeats, _MOST_REPEATS + 1) if (needed(it) or np.inf) <= items)
+    enough = (n for n in range(repeats, _MOST_REPEATS + 1) if (needed(n) or np.inf) <= items)
     variance = max(past.variance(repeats, pooled=True), _LEAST_VARIANCE)
     return Outlook(
         items=items,
@@ -159,3 +169,9 @@ def _mean(parts: Sequence[Floats]) -> float | None:
     values = np.concatenate([*parts, []])
     values = values[~np.isnan(values)]
     return round(float(values.mean()), 9) + 0.0 if values.size else None
+
+
+Answers = AnswerSums  # RENAMED
+Past = StoredAnswers  # RENAMED
+draw = draw_items  # RENAMED
+outlook = make_outlook  # RENAMED

@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from shiftmap.comparison.early_stop.lineup import Lineup
-from shiftmap.comparison.result import Scale
+from shiftmap.comparison.findings import Scale
 from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, call_failed
 from shiftmap.runner.calls import Call, Outcome
 from shiftmap.runner.loop import Admission, Stop, Watcher
+from shiftmap.stats.sequential import Bounds, Goal, SpendingRule, Wager
+from shiftmap.stats.tally import Floats
 
 # Seconds for which new calls wait for scores, which might make them needless. A scorer that takes
 # longer, such as a judge, works beside the calls.
@@ -21,14 +23,25 @@ _ANSWER = pl.Schema(
     {"side": pl.UInt32(), **{name: TRIALS[name] for name in (*KEY, *TEXT, "error", "finish")}}
 )
 
+# What is asked ahead of the test is paid for in vain when it stops.
+LEAST_AHEAD = 16
+AHEAD_SHARE = 0.25
+# Once the evidence is within this of a stop, in logs, the reach shrinks with the square of the gap,
+# as does the number of items that a random walk takes to cross it.
+NEAR = 1.5
+AHEAD_AT_THE_BRINK = 4
+
 
 class Referee(Watcher):
-    """`order` has the lineup's items, then any that are asked only if it runs out."""
+    """Watches a run's calls, has their answers scored, and admits calls until there is a verdict.
+
+    `order` has the lineup's items, then any that are asked only if it runs out.
+    """
 
     def __init__(
         self,
         order: pl.Series,
-        lineup: Lineup,
+        lineup: "Lineup",
         score: Callable[[pl.DataFrame], pl.DataFrame],
         scale_of: Callable[[pl.Series], Scale],
     ) -> None:
@@ -66,7 +79,7 @@ class Referee(Watcher):
         self.lineup.advance()
 
     async def conclude(self, stop: Stop | None) -> Stop | None:
-        """Why the run ends, once the last answers have been heard."""
+        """Say why the run ends, once the last answers have been heard."""
         while not self._failure and (self._scoring or (self._unscored and not self.lineup.over)):
             if self._scoring:
                 await asyncio.wait([asyncio.wrap_future(self._scoring)])
@@ -76,7 +89,7 @@ class Referee(Watcher):
         return "verdict" if self.lineup.settled or stop is None else stop
 
     def scores(self, sides: int) -> Sequence[pl.DataFrame]:
-        """For each side, what was scored here: a judge must not be paid, or asked, twice."""
+        """Give what was scored here for each side, as a judge must not be paid twice."""
         scored = pl.concat(
             [pl.DataFrame(schema={**_ANSWER, **SCORES}), *self._scored], how="diagonal"
         )
@@ -98,3 +111,78 @@ class Referee(Watcher):
                 self.know(done.result())
             except Exception as failure:  # raised once the calls in flight are saved
                 self._failure = failure
+
+
+class Lineup:
+    """Feeds items to the sequential test in their planned order, however their answers arrive.
+
+    In order of arrival they would not be a random sample: slow answers may be the wrong ones.
+    Sides are the targets. Without a stored baseline, the first is the baseline of the rest.
+    """
+
+    def __init__(
+        self,
+        weights: Floats,
+        baseline: Bounds | None,
+        rule: SpendingRule,
+        goal: Goal,
+        *,
+        sides: int = 1,
+        repeats: int = 1,
+    ) -> None:
+        self.weights = weights
+        self.wagers = {side: Wager(rule, goal) for side in range(0 if baseline else 1, sides)}
+        self.taken = 0
+        self.settled = False  # for every candidate
+        self._baseline = baseline
+        self._awaited = [[repeats] * weights.size for _ in range(sides)]
+        self._sums = np.zeros((sides, 3, weights.size))  # at worst, at best, and of how many calls
+        self._open = list(range(sides))
+
+    @property
+    def over(self) -> bool:
+        return self.settled or self.taken == self.weights.size
+
+    def wants(self, side: int) -> bool:
+        return side in self._open
+
+    def within_reach(self, place: int) -> bool:
+        """Tell whether an item is near enough to the test's place to be asked yet."""
+        gap = min((test.shortfall for test in self.wagers.values() if not test.settled), default=0)
+        ahead = max(LEAST_AHEAD, self.taken * AHEAD_SHARE) * min(1, gap / NEAR) ** 2
+        return place < self.taken + max(AHEAD_AT_THE_BRINK, int(ahead))
+
+    def add(self, side: int, place: int, score: float | None, *, failed: bool = False) -> None:
+        """Take one call's score from 0 to 1; None if it failed or cannot be scored."""
+        self._awaited[side][place] -= 1
+        if failed:
+            self._sums[side, :, place] += (0, 1, 1)
+        elif score is not None:
+            self._sums[side, :, place] += (score, score, 1)
+
+    def advance(self) -> None:
+        """Test the items that are next in line and have all their answers."""
+        while not self.over:
+            end = min(self._first_awaited(side) for side in self._open)
+            if end == self.taken:
+                return
+            part = slice(self.taken, end)
+            before = self._baseline[part] if self._baseline else self._means(0, part)
+            for side, wager in self.wagers.items():
+                if not wager.settled:
+                    wager.take(self._means(side, part) - before, self.weights[part])
+                    if wager.settled:
+                        self._open.remove(side)
+            self.taken = end
+            self.settled = all(wager.settled for wager in self.wagers.values())
+
+    def _first_awaited(self, side: int) -> int:
+        place, awaited = self.taken, self._awaited[side]
+        while place < len(awaited) and not awaited[place]:
+            place += 1
+        return place
+
+    def _means(self, side: int, part: slice) -> Bounds:
+        worst, best, calls = self._sums[side, :, part]
+        calls = np.where(calls > 0, calls, np.nan)
+        return Bounds(worst / calls, best / calls)

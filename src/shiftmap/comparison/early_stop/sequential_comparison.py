@@ -16,7 +16,7 @@ import polars as pl
 
 from shiftmap.comparison import data_quality
 from shiftmap.comparison.data_quality import FailedCalls
-from shiftmap.comparison.early_stop.planning import Answers
+from shiftmap.comparison.early_stop.planning import AnswerSums
 from shiftmap.comparison.early_stop.result import EarlyStopRecord, Stopping
 from shiftmap.comparison.findings import ComparisonReach, NearMissResult, Scale
 from shiftmap.comparison.groups import Slicing
@@ -29,9 +29,9 @@ from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import percent
 from shiftmap.stats.holm import holm
-from shiftmap.stats.paired import POWER_CONSTANT, Estimate, smallest_visible_change
-from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, Rule, estimates
-from shiftmap.stats.tally import Floats, Tally
+from shiftmap.stats.paired import POWER_CONSTANT, ChangeEstimate, smallest_visible_change
+from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, SpendingRule, estimate_sequentially
+from shiftmap.stats.tally import Floats, ValueTally
 
 
 def choose_test(
@@ -44,7 +44,7 @@ def choose_test(
         raise Error(data_quality.describe_early_stop(b), code="unfinished_run")
     if record is None or not (stopped or _was_tested_against(record, a, b, scorer)):
         return None
-    spending = Rule(min(alpha, record.alpha), record.small_suite, record.skips)
+    spending = SpendingRule(min(alpha, record.alpha), record.small_suite, record.skips)
     if record.weights is None:
         scores = PairedScores.of([a, b], scale, scorer)
         return FixedTest(scores, policy, spending.final_alpha, _describe_stop(a, b, record, scores))
@@ -56,10 +56,13 @@ def choose_test(
         raise Error(f"{a.label} has none of the items that run {b.info.id} was tested on")
     scores = PairedScores.of([before, tested], scale, scorer)
     trial = scores.b.groups.pick(pl.int_range(tested.trials.height, eager=True)).to_numpy()
-    baseline, runs = Answers.of(scores.a), 1
+    baseline, runs = AnswerSums.of(scores.a), 1
     same_scale = policy.scale == record.scale and scale.lower_is_better == record.lower_is_better
     if record.baseline_answers and same_scale and record.digest == digest_of(a, b, scorer):
-        baseline, runs = Answers(*np.array(record.baseline_answers)).at(trial), record.baseline_runs
+        baseline, runs = (
+            AnswerSums(*np.array(record.baseline_answers)).at(trial),
+            record.baseline_runs,
+        )
     return SequentialTest(
         scores,
         policy,
@@ -67,7 +70,7 @@ def choose_test(
         stopping=_describe_stop(a, b, record, scores, runs),
         spending=spending,
         baseline=baseline,
-        candidate=Answers.of(scores.b),
+        candidate=AnswerSums.of(scores.b),
         weights=weights[weights > 0][trial],
         testable=record.testable,
     )
@@ -112,9 +115,9 @@ class SequentialTest(PairedTest):
     """The test of the items that a run took, which holds wherever it stopped."""
 
     stopping: Stopping
-    spending: Rule
-    baseline: Answers  # over all of its runs, where several were pooled
-    candidate: Answers
+    spending: SpendingRule
+    baseline: AnswerSums  # over all of its runs, where several were pooled
+    candidate: AnswerSums
     weights: Floats  # how many items each stands for
     testable: float  # the share of all items from which these were drawn
 
@@ -134,18 +137,22 @@ class SequentialTest(PairedTest):
         return self.baseline.mean, self.candidate.mean
 
     @cached_property
-    def overall(self) -> Estimate | None:
+    def overall(self) -> ChangeEstimate | None:
         return self._estimate_bounded(self._changes)
 
-    def estimate(self, changes: Floats, even_changes: Floats | None = None) -> Estimate | None:
+    def estimate(
+        self, changes: Floats, even_changes: Floats | None = None
+    ) -> ChangeEstimate | None:
         return self._estimate_bounded(Bounds(changes, changes))
 
-    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[Estimate]:
+    def estimate_slices(self, slicings: Sequence[Slicing]) -> list[ChangeEstimate]:
         kept = self._changes.known & self.scores.comparable
         slices = []
         for slicing in slicings:
             values, codes = np.unique(slicing.tags.to_numpy()[kept], return_inverse=True)
-            changes = estimates(self._changes[kept], self.weights[kept], self.spending, codes)
+            changes = estimate_sequentially(
+                self._changes[kept], self.weights[kept], self.spending, codes
+            )
             by_value = dict(zip(values, changes, strict=True))
             slices += [by_value[value] for value in slicing.values]
         adjusted = holm([change.p for change in slices]).tolist()
@@ -165,7 +172,7 @@ class SequentialTest(PairedTest):
     def average_slices(self, slicing: Slicing, unit_means: Floats) -> Floats:
         return slicing.mean(unit_means * self.weights) / slicing.mean(self.weights)
 
-    def judge_slice(self, change: Estimate) -> Verdict:
+    def judge_slice(self, change: ChangeEstimate) -> Verdict:
         # More items might show this drop to be one that the margin allows.
         undecided = (
             self.policy.margin is not None and change.low <= -self.rule.margin <= change.high
@@ -178,8 +185,8 @@ class SequentialTest(PairedTest):
         is_open = reading is not None and reading.verdict == "inconclusive"
         return None if is_open and self.verdict != "worse" else reading
 
-    def find_reach(self, change: Estimate) -> ComparisonReach:
-        tally = Tally.of((self.candidate.mean - self.baseline.mean)[self.scores.scored])
+    def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
+        tally = ValueTally.of((self.candidate.mean - self.baseline.mean)[self.scores.scored])
         worth = replace(tally, counts=tally.counts * POWER_CONSTANT / STOPPING_CONSTANT)
         return ComparisonReach.of(self.scores.scale, smallest_visible_change(worth), change.low)
 
@@ -220,10 +227,10 @@ class SequentialTest(PairedTest):
     def _changes(self) -> Bounds:
         return self.candidate.bounds - self.baseline.bounds
 
-    def _estimate_bounded(self, changes: Bounds) -> Estimate | None:
+    def _estimate_bounded(self, changes: Bounds) -> ChangeEstimate | None:
         if not (kept := changes.known & self.scores.comparable).any():
             return None
-        return estimates(changes[kept], self.weights[kept], self.spending)[0]
+        return estimate_sequentially(changes[kept], self.weights[kept], self.spending)[0]
 
 
 def _was_tested_against(record: EarlyStopRecord, a: Run, b: Run, scorer: str | None) -> bool:
