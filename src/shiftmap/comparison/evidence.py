@@ -163,7 +163,9 @@ def _sort_evidence(
     )
 
 
-def _fetch_details(scores: UnitScores, units: Integers, *, with_context: bool = False) -> pl.DataFrame:
+def _fetch_details(
+    scores: UnitScores, units: Integers, *, with_context: bool = False
+) -> pl.DataFrame:
     """Fetch the text of these units, as `Evidence.details` gives it."""
     with_context &= any(side.run.transcripts for side in scores.sides)
     trials = [_fetch_repeats(side, units, with_context) for side in scores.sides]

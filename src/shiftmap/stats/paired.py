@@ -17,7 +17,7 @@ POWER_CONSTANT = 8.3
 # With five or fewer differing items, even a clean sweep gives p >= 2/32.
 MIN_DIFFERING_ITEMS = 6
 
-# StoredAnswers this many steps, the normal curve agrees with the exact p-value to about three digits.
+# Past this many steps, the normal curve agrees with the exact p-value to about three digits.
 _MOST_STEPS = 5000
 # The normal curve misleads when a few large differences carry nearly all of the variance...
 _FEWEST_EFFECTIVE_ITEMS = 100

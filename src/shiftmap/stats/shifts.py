@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from shiftmap.stats.tally import Floats, Integers
 
 SHUFFLES = 999
-# Answers times shuffles for a family of tests. StoredAnswers it, fewer shuffles are recombined into enough.
+# Answers times shuffles for a family of tests. Past it, fewer shuffles are recombined into enough.
 _BUDGET = 2_500_000
 _SMALLEST_BUDGET = 100_000
 _FEWEST_SHUFFLES = 23

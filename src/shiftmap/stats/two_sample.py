@@ -11,7 +11,7 @@ from shiftmap.stats.tally import Floats, Integers
 SHUFFLES = 9_999
 # Most tests end after a few shuffles, with a p-value so large that more could not matter.
 _FIRST_SHUFFLES, _PLAINLY_CHANCE = 999, 0.15
-# StoredAnswers this many distinct scores, neighbours are merged, which bounds the work.
+# Past this many distinct scores, neighbours are merged, which bounds the work.
 _MOST_VALUES = 256
 # Statistics that differ by less than this share of the largest are equal but for rounding.
 _ROUNDING = 1e-9

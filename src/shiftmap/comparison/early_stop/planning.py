@@ -101,7 +101,7 @@ class StoredAnswers:
         return stable & self.testable
 
     def variance(self, repeats: int, *, pooled: bool) -> float:
-        """Estimate the variance of an item's change, once repeats have averaged away what they can."""
+        """Estimate the variance of an item's change, less the noise that repeats average away."""
         noise = self.noise or 0.0
         stored = self.baseline.scored.mean() if self.baseline and pooled else 0
         removed = noise * (1 - (1 / repeats + 1 / max(stored, 1 if stored else repeats)) / 2)
