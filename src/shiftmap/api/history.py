@@ -11,6 +11,7 @@ from shiftmap.comparison.run_refs import (
     tested_against,
     versions_in_labels,
 )
+from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.tasks import Task
@@ -87,7 +88,7 @@ def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
 
 
 def _entry(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
-    misleading = tally.errors * 2 > tally.calls or info.status != "finished"
+    misleading = too_many_failed(tally.errors, tally.calls) or info.status != "finished"
     return StoredRun(
         **{name: getattr(info, name) for name in StoredRun.model_fields if hasattr(info, name)},
         pins=[pin.name for pin in pins if pin.run_id == info.id],

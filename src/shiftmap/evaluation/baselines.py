@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shiftmap.comparison.run_refs import stored_runs
+from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
@@ -169,7 +170,7 @@ def _check_usable(run: Run, store: Store) -> None:
     fix = "run it again, or name another"
     if run.info.status != "finished":
         reason, fix = "it is not finished", "run its command again, without --stop-early"
-    elif run.trials["error"].count() * 2 > run.trials.height:
+    elif too_many_failed(run.trials["error"].count(), run.trials.height):
         reason = "most of its calls failed"
     elif unscored or (run.info.kind == "evaluation" and record is None):
         reason = "it was not scored"

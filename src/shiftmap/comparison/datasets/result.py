@@ -9,6 +9,7 @@ from pydantic import Field
 from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.sections.words import FLAG_REASONS, format_score
+from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.run import Notice, RunStatus
 from shiftmap.report.blocks import (
     DETAIL,
@@ -138,7 +139,8 @@ def _show_verdict(result: DatasetRuns) -> list[Block]:
     if not result.comparison:
         return [_write_headline(result)]
     runs, blocks = result.runs, result.comparison.blocks()
-    if len(runs) <= 2 and any((run.errors + run.scorer_errors) * 2 > run.calls for run in runs):
+    mostly_failed = any(too_many_failed(run.errors + run.scorer_errors, run.calls) for run in runs)
+    if len(runs) <= 2 and mostly_failed:
         return blocks[:1]  # scores of the few calls that were answered would mislead
     return blocks
 

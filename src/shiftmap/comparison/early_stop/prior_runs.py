@@ -13,6 +13,7 @@ from shiftmap.comparison.early_stop.planning import Answers, Past
 from shiftmap.comparison.paired_scores import PairedScores, scores_of
 from shiftmap.comparison.result import Scale
 from shiftmap.comparison.scale import find_scale
+from shiftmap.core.data_quality import MAX_FAILED_SHARE_TO_POOL, too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
@@ -27,8 +28,6 @@ from shiftmap.store.store import Store
 MOST_BASELINE_RUNS = 5
 MOST_OTHER_RUNS = 8
 _RECENT_RUNS = 500
-# Failed calls count against either verdict, so a run with many does more harm than good.
-_MOST_FAILED = 0.01
 
 
 def bounded_scale(values: pl.Series, policy: Policy) -> Scale:
@@ -94,10 +93,10 @@ class Archive:
         """Line a run's scores up with the planned items that have the same expected value."""
         scale = bounded_scale(scores_of(run)["value"], self.policy)
         run, planned = aligned([run, self.planned])
-        outcomes = PairedScores.of([planned, run], scale)
+        scores = PairedScores.of([planned, run], scale)
         first_rows = np.flatnonzero(self.planned.trials["repeat"] == 0)
-        units = outcomes.a.groups.of_members()[first_rows]
-        return Answers.of(outcomes.b).at(units, outcomes.comparable[units])
+        units = scores.a.groups.of_members()[first_rows]
+        return Answers.of(scores.b).at(units, scores.comparable[units])
 
     def is_free_to_score(self, info: Provenance) -> bool:
         """Tell whether a stored run can be scored with no call that may cost money."""
@@ -115,7 +114,9 @@ class Archive:
         sound = (
             run
             for run in self._scored(alike)
-            if run.trials["error"].count() <= _MOST_FAILED * run.trials.height
+            if not too_many_failed(
+                run.trials["error"].count(), len(run.trials), MAX_FAILED_SHARE_TO_POOL
+            )
             and _served_by(run) == _served_by(baseline)
         )
         return list(islice(sound, MOST_BASELINE_RUNS - 1))
