@@ -18,6 +18,11 @@ def composed(texts: pl.Series) -> pl.Series:
     return texts.clone().scatter(rows, texts[rows].str.normalize("NFC"))
 
 
+def without_trailing_zeros(texts: pl.Series) -> pl.Series:
+    """Write each text that is just a decimal as a spreadsheet saves it: 1.0 as 1, 2.50 as 2.5."""
+    return texts.str.replace(r"\A\s*(-?\d+)(?:\.0+|(\.\d*[1-9])0+)\s*\z", "${1}${2}")
+
+
 def digest(texts: pl.Series) -> pl.Series:
     """A number for each text, within this process, and null for a blank."""
     texts = canonical(texts)

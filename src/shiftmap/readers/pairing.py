@@ -7,7 +7,7 @@ from string import ascii_letters, digits
 
 import polars as pl
 
-from shiftmap.core.canonical import canonical
+from shiftmap.core.canonical import canonical, without_trailing_zeros
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
@@ -137,7 +137,7 @@ def _share_items(runs: Sequence[Run]) -> bool:
 def _agree(runs: Sequence[Run], column: str) -> bool:
     """Whether each id has one content in all the runs."""
     content = pl.concat(
-        pl.DataFrame({"item": batch["item"], "content": canonical(batch[column]).hash()})
+        batch.select("item", content=canonical(without_trailing_zeros(batch[column])).hash())
         for run in runs
         for batch in run.batches()
     )

@@ -9,13 +9,16 @@ import polars as pl
 
 from shiftmap.answers.acceptable import held_to_whole_lists
 from shiftmap.answers.traits import answered_outputs, traits
-from shiftmap.core.canonical import digest
+from shiftmap.core.canonical import digest, without_trailing_zeros
 from shiftmap.core.options import METRICS
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, TEXT, TRIALS, Flag, tag_column, tag_names
 from shiftmap.scorers.base import Scorer, as_scores
 from shiftmap.scorers.context import ScoringContext
+
+# These mark the answer 1 wrong if 1.0 is expected, so to them those are different values.
+_LITERAL_METRICS = ("exact", "normalized", "contains", "regex")
 
 
 def score_runs(
@@ -52,7 +55,8 @@ def _score_on_every_core(
     is_on_disk = any(run.text is not None for run in runs)
 
     def work(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-        return [*scorer.score_sides(sides, context), *(_note_text(sides) if is_on_disk else ())]
+        noted = _note_text(sides, scorer.name) if is_on_disk else ()
+        return [*scorer.score_sides(sides, context), *noted]
 
     parts = list(in_threads(work, _batches_together(runs)))
     parts = parts or [work([TRIALS.to_frame()] * len(runs))]
@@ -158,18 +162,22 @@ def expected_digests(run: Run) -> pl.Series:
     """A number for each trial's expected value, equal where the values are."""
     if run.noted is not None:
         return run.noted["expected"]
-    return pl.concat(in_threads(_digest_expected, run.batches()))
+    name = run.info.scorer or ""
+    return pl.concat(in_threads(lambda batch: _digest_expected(batch, name), run.batches()))
 
 
-def _note_text(sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    first = _digest_expected(sides[0])
+def _note_text(sides: Sequence[pl.DataFrame], scorer: str) -> list[pl.DataFrame]:
+    expected, first = sides[0]["expected"], _digest_expected(sides[0], scorer)
     return [
         traits(side).with_columns(
-            first if side["expected"].equals(sides[0]["expected"]) else _digest_expected(side)
+            first if side["expected"].equals(expected) else _digest_expected(side, scorer)
         )
         for side in sides
     ]
 
 
-def _digest_expected(batch: pl.DataFrame) -> pl.Series:
-    return digest(batch["expected"]).cast(pl.UInt32, wrap_numerical=True).alias("expected")
+def _digest_expected(batch: pl.DataFrame, scorer: str) -> pl.Series:
+    expected = batch["expected"]
+    if scorer.partition(" (")[0] not in _LITERAL_METRICS:
+        expected = without_trailing_zeros(expected)
+    return digest(expected).cast(pl.UInt32, wrap_numerical=True).alias("expected")
