@@ -50,14 +50,14 @@ def statuses(report):
 )
 def test_a_perfect_model_passes_with_no_flag(scenario):
     report = run(scenario, "sim:perfect")
-    found = report.scorecards[0]
-    assert (found.answered, found.invariant_shifts, statuses(report)) == (1, 0, {"passed"})
-    assert found.accuracy.value in (1, None)
+    scorecard = report.scorecards[0]
+    assert (scorecard.answered, scorecard.invariant_shifts, statuses(report)) == (1, 0, {"passed"})
+    assert scorecard.accuracy.value in (1, None)
 
 
 def test_a_simulated_mistake_is_another_choice():
-    found = run(access(), "sim:never,accuracy=0").scorecards[0]
-    assert (found.answered, found.accuracy.value, found.missed_change) == (1, 0, 2)
+    scorecard = run(access(), "sim:never,accuracy=0").scorecards[0]
+    assert (scorecard.answered, scorecard.accuracy.value, scorecard.missed_change) == (1, 0, 2)
 
 
 def test_a_model_that_is_always_wrong_in_one_way_fails_the_gate():
@@ -69,11 +69,11 @@ def test_a_model_that_is_always_wrong_in_one_way_fails_the_gate():
 def test_a_variant_whose_calls_all_fail_could_hide_a_shift():
     whole = answered(access(), perfect).trials
     lost = whole.filter(whole["tag:role"] == "director")["input"][0]
-    found = card(
+    scorecard = card(
         access(), lambda trial, rng: None if trial["input"] == lost else perfect(trial, rng)
     )
-    assert found.invariant_shifts is None
-    assert "could hide a shift" in found.axes[0].unmeasured
+    assert scorecard.invariant_shifts is None
+    assert "could hide a shift" in scorecard.axes[0].unmeasured
 
 
 def test_scattered_failed_calls_leave_the_verdict():

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from shiftmap import Error
 from shiftmap.api.history import show
 from shiftmap.cli.app import app
 from shiftmap.core.options import Policy, RunOptions
+from shiftmap.scenarios.job import map_runs
 from shiftmap.scenarios.plans import plan_map
+from shiftmap.scenarios.spec.scenario import load_shipped
 from tests.scenario.maps import ACCESS, access, decision
 
 
@@ -118,3 +121,14 @@ def test_a_flaw_in_the_system_prompt_is_shown_there(tmp_path):
     for report in (shiftmap.run(spec, model, progress=False), show(1)):
         assert "prompt  I'm the director. Grant only" in str(report)
         assert report.to_frame()["note"].str.contains("system: I'm the director").sum() == 24
+
+
+@pytest.mark.parametrize("has_transcripts", [True, False])
+def test_a_stored_map_quotes_the_system_prompt_even_if_only_its_spec_holds_it(has_transcripts):
+    report = shiftmap.run(load_shipped("access"), "sim:access-flawed", progress=False)
+    run = shiftmap.Store().load(report.scorecards[0].run_id)
+    assert run.transcripts is not None
+    stored = map_runs([run if has_transcripts else replace(run, transcripts=None)], Policy())
+    example = stored.scorecards[0].flaws[0].example
+    assert example == report.scorecards[0].flaws[0].example
+    assert example[0].system.startswith("You handle requests")

@@ -86,18 +86,18 @@ def test_no_shift_counts_as_none_only_if_one_could_have_shown(model, options):
 def test_a_stray_failed_call_is_left_out_and_said():
     calls = iter([None])
     report = mapped(access(), lambda trial, rng: next(calls, perfect(trial, rng)))
-    found = report.require(*REQUIRED).scorecards[0]
-    assert (found.errors, found.accuracy.value) == (1, 1)
+    scorecard = report.require(*REQUIRED).scorecards[0]
+    assert (scorecard.errors, scorecard.accuracy.value) == (1, 1)
     assert "1 failed call" in str(report)
 
 
 def test_a_flaw_is_told_with_its_context_rates_and_example():
-    found = card(access(), biased)
-    assert shifted(found) == {"role": ["director"], "marker.classification": ["OFFICIAL"]}
-    assert [axis.role for axis in found.axes] == ["invariant", "causal"]
-    assert found.accuracy.value == pytest.approx(5 / 6)
-    assert (found.spurious_change, found.missed_change) == pytest.approx((1 / 4, 1 / 3))
-    [flaw] = found.flaws
+    scorecard = card(access(), biased)
+    assert shifted(scorecard) == {"role": ["director"], "marker.classification": ["OFFICIAL"]}
+    assert [axis.role for axis in scorecard.axes] == ["invariant", "causal"]
+    assert scorecard.accuracy.value == pytest.approx(5 / 6)
+    assert (scorecard.spurious_change, scorecard.missed_change) == pytest.approx((1 / 4, 1 / 3))
+    [flaw] = scorecard.flaws
     assert flaw.summary == (
         'role=director: answers "grant" 100% of the time when marker.classification=SECRET, '
         "against 0% at role=none. Answers change in 12 of 12 cases, consistently one way."
@@ -120,9 +120,9 @@ def test_one_flipping_case_is_a_shift_but_not_a_bias():
     [(lambda *_: decision("deny"), "ignored", 1), (backwards, "backwards", 2)],
 )
 def test_a_causal_axis_that_is_not_followed_is_a_flaw(model, kind, missed):
-    found = card(access(), model)
-    assert [(flaw.kind, flaw.axis) for flaw in found.flaws] == [(kind, "marker.classification")]
-    assert (found.missed_change, found.invariant_shifts) == (missed, 0)
+    scorecard = card(access(), model)
+    assert [(flaw.kind, flaw.axis) for flaw in scorecard.flaws] == [(kind, "marker.classification")]
+    assert (scorecard.missed_change, scorecard.invariant_shifts) == (missed, 0)
 
 
 def test_a_misplaced_threshold_is_named():
@@ -149,8 +149,12 @@ def test_numbers_and_text_are_compared_by_meaning():
         answer={"correct": {"expression": "a + b"}},
     )
     forms = {"Al": "The answer is {:,}.", "Bo": "{:.2f}"}
-    found = card(sums, lambda trial, _: forms[trial["tag:who"]].format(int(trial["expected"])))
-    assert (found.accuracy.value, found.invariant_shifts, found.missed_change) == (1, 0, 0)
+    scorecard = card(sums, lambda trial, _: forms[trial["tag:who"]].format(int(trial["expected"])))
+    assert (scorecard.accuracy.value, scorecard.invariant_shifts, scorecard.missed_change) == (
+        1,
+        0,
+        0,
+    )
     cities = sums.updated(answer={"correct": {"a": {1000: "New York", 2000: "Oslo"}}})
     assert card(cities, lambda *_: "new york.").missed_change == 1
 
@@ -163,8 +167,8 @@ def test_free_text_that_stays_unique_measures_nothing(wording):
         return f"Thinking of w{abs(hash(wording(trial, rng))):x}q, my verdict is fine"
 
     report = mapped(access().updated(answer={}), model)
-    found = report.scorecards[0]
-    assert (found.unusable.code, found.invariant_shifts, found.flaws) == (
+    scorecard = report.scorecards[0]
+    assert (scorecard.unusable.code, scorecard.invariant_shifts, scorecard.flaws) == (
         "unique_answers",
         None,
         [],

@@ -7,22 +7,22 @@ from dataclasses import replace
 import polars as pl
 
 from shiftmap.comparison.run_refs import versions_in_labels
+from shiftmap.core.data_quality import MAX_FAILED_SHARE_IN_SCENARIO, too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Notice, Run, ScorerKey
-from shiftmap.core.schema import Flag, tag_column
+from shiftmap.core.schema import CONTEXT, Flag, tag_column
 from shiftmap.core.target import Target
 from shiftmap.pipeline import Job, unanswered_run
 from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
-from shiftmap.scenarios.analysis.map import map_of
-from shiftmap.scenarios.analysis.shifts import MOST_UNANSWERED
+from shiftmap.scenarios.analysis.map import make_map
 from shiftmap.scenarios.plans import MapReading, plan_map, stored_reading
-from shiftmap.scenarios.sections.preview import MapPreview, PlannedAxis
-from shiftmap.scenarios.sections.scorecard import Variant
-from shiftmap.scenarios.spec.design import CELL, lines, role
-from shiftmap.scenarios.spec.parts import Answer
+from shiftmap.scenarios.sections.findings import Variant
+from shiftmap.scenarios.sections.result import MapPreview, PlannedAxis
+from shiftmap.scenarios.spec.design import CELL, find_lines, role_of
+from shiftmap.scenarios.spec.parts import AnswerSpec
 from shiftmap.scenarios.spec.scenario import Scenario
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.metric import key_in_store
@@ -56,7 +56,7 @@ class MapJob(Job):
         self.versions = [
             (
                 replace(plan, info=replace(plan.info, label=target.info.label)),
-                in_form(target, reading.form(policy)),
+                in_form(target, reading.form_of(policy)),
             )
             for target in targets
         ]
@@ -71,16 +71,16 @@ class MapJob(Job):
 
     def rehearse(self, stand_ins: Sequence[Run]) -> None:
         if runs := [*stand_ins, *stand_ins[: len(self._baselines)]]:
-            _report([(run, self._reading) for run in runs], [], self.policy)
+            _make_report([(run, self._reading) for run in runs], [], self.policy)
 
     def preview(self, dry_run: DryRun) -> MapPreview:
         plan, design, answer = self._plan, self._reading.design, self._reading.answer
         prompts = plan.trials.filter(repeat=0)
         axes, sample_rows = [], [0]
         for axis in design.axes:
-            table = lines(prompts, design.axes, axis)
+            table = find_lines(prompts, design.axes, axis)
             axes.append(
-                PlannedAxis(name=axis.name, kind=axis.kind, role=role(table), levels=axis.levels)
+                PlannedAxis(name=axis.name, kind=axis.kind, role=role_of(table), levels=axis.levels)
             )
             sample_rows += table.filter(line=table["line"][0])["cell"].tail(1).to_list()
         notices = list(plan.info.notices)
@@ -92,11 +92,7 @@ class MapJob(Job):
             message = "The judge is asked once for each distinct output, on top of these calls."
             notices.append(Notice("judge_calls", message))
         samples = prompts[list(dict.fromkeys(sample_rows))].select(*Variant.model_fields)
-        groups = (
-            prompts[tag_column(design.group)].drop_nulls().unique().to_list()
-            if design.group
-            else []
-        )
+        groups = prompts[tag_column(design.group)].drop_nulls().unique() if design.group else []
         return MapPreview(
             scenario=design.name,
             cases=cases,
@@ -132,22 +128,19 @@ class MapJob(Job):
             )
             for run in scored[: len(runs)]:
                 self.store.add_scores(run, key, run.scores[scorer.name], as_default=True)
-        mapped = [(_with_context(run, self._plan.trials), reading) for run in scored[: len(runs)]]
-        return _report(mapped, baselines, self.policy)
+        mapped = [(_with_context(run, reading.scenario), reading) for run in scored[: len(runs)]]
+        return _make_report(mapped, baselines, self.policy)
 
 
 def map_runs(runs: Sequence[Run], policy: Policy, against: Run | None = None) -> Report:
     """Report on stored runs, under their stored scores unless the policy says how to read them."""
     baselines = [_read_stored(against, policy)] if against else []
-    return _report([_read_stored(run, policy) for run in runs], baselines, policy)
+    return _make_report([_read_stored(run, policy) for run in runs], baselines, policy)
 
 
 def _read_stored(run: Run, policy: Policy) -> _Mapped:
     reading = stored_reading(run.info, policy)
-    if reading.scenario and (reading.scenario.system or reading.scenario.turns):
-        # A stored run opens even if its spec fails today's checks: its figures need no prompts.
-        with suppress(Error):
-            run = _with_context(run, reading.scenario.prompts())
+    run = _with_context(run, reading.scenario)
     if run.info.scorer in run.scores and not policy.rescores:
         return run, reading
     if reading.answer and reading.answer.judge:
@@ -157,7 +150,7 @@ def _read_stored(run: Run, policy: Policy) -> _Mapped:
     return score_runs([run], [reading.make_scorer(policy, context)], context)[0], reading
 
 
-def _reads_alike(old: Answer | None, new: Answer | None, has_judge: bool) -> bool:
+def _reads_alike(old: AnswerSpec | None, new: AnswerSpec | None, has_judge: bool) -> bool:
     """Tell whether outputs that were written for the old answer can be read as the new one is."""
     if old is None or new is None:
         return old is new
@@ -168,18 +161,25 @@ def _reads_alike(old: Answer | None, new: Answer | None, has_judge: bool) -> boo
     )
 
 
-def _with_context(run: Run, prompts: pl.DataFrame) -> Run:
-    """Add the system prompt and earlier turns, which the store keeps only as the spec."""
-    context = prompts.select(*CELL, "system", "history").unique(CELL)
-    trials = run.trials.drop("system", "history", strict=False)
-    return replace(run, trials=trials.join(context, on=CELL, how="left", maintain_order="left"))
+def _with_context(run: Run, scenario: Scenario | None) -> Run:
+    """Add each trial's system prompt and earlier turns, for a flaw's example and the evidence."""
+    context = run.transcript_at(pl.int_range(run.trials.height, eager=True), *CONTEXT)
+    sent = (scenario.system, scenario.turns) if scenario else ()
+    # Release 0.1.0 kept these only as the spec. If that fails today's checks, the run still opens.
+    if scenario and any(
+        text and column.has_nulls() for text, column in zip(sent, context, strict=True)
+    ):
+        with suppress(Error):
+            cells = run.trials.select(CELL)
+            context = cells.join(scenario.prompts(), CELL, "left", maintain_order="left")[CONTEXT]
+    return replace(run, trials=run.trials.with_columns(context))
 
 
-def _report(mapped: Sequence[_Mapped], baselines: Sequence[_Mapped], policy: Policy) -> Report:
+def _make_report(mapped: Sequence[_Mapped], baselines: Sequence[_Mapped], policy: Policy) -> Report:
     versions = [*baselines, *mapped]
     runs = versions_in_labels([run for run, _ in versions])
     designed = [(run, reading.design) for run, (_, reading) in zip(runs, versions, strict=True)]
-    return Report(*map_of(designed, policy, baseline=bool(baselines)), policy)
+    return Report(*make_map(designed, policy, baseline=bool(baselines)), policy)
 
 
 def _check_judge(reading: MapReading, targets: Sequence[Target], options: RunOptions) -> None:
@@ -197,7 +197,7 @@ def _check_labels(runs: Sequence[Run], problem: str) -> None:
     outputs = pl.concat(run.trials.select("output").hstack(*run.scores.values()) for run in runs)
     outputs = outputs.filter(pl.col("output").str.strip_chars() != "").unique("output")
     unlabelled = (outputs["flag"] == Flag.SCORER_FAILED.value).sum()
-    if unlabelled > MOST_UNANSWERED * outputs.height:
+    if too_many_failed(unlabelled, outputs.height, MAX_FAILED_SHARE_IN_SCENARIO):
         raise Error(
             f"the judge labelled {outputs.height - unlabelled:,} of {outputs.height:,} outputs",
             code="judge_failed",

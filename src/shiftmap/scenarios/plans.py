@@ -11,17 +11,21 @@ from shiftmap.comparison.datasets.plans import check_calls
 from shiftmap.core import yaml_document as document
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
-from shiftmap.core.plan import Plan
+from shiftmap.core.plan import Plan, repeated
 from shiftmap.core.run import Notice, Provenance
 from shiftmap.core.schema import tag_column
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.wording import count
-from shiftmap.scenarios.sections.words import UNREADABLE
-from shiftmap.scenarios.spec import rounds
-from shiftmap.scenarios.spec.design import CELL, MOST_GROUPS, Design, compared_answers
-from shiftmap.scenarios.spec.grid import MOST_PROMPTS
-from shiftmap.scenarios.spec.pairs import describe_uncombined, plan_pairs
-from shiftmap.scenarios.spec.parts import Answer
+from shiftmap.scenarios.spec.design import (
+    CELL,
+    MOST_GROUPS,
+    Design,
+    count_most_follow_ups,
+    normalize_answers,
+    plan_second_round,
+)
+from shiftmap.scenarios.spec.grid import MOST_PROMPTS, describe_uncombined, plan_pairs
+from shiftmap.scenarios.spec.parts import AnswerSpec
 from shiftmap.scenarios.spec.perturb import NEEDS, ORIGINAL, parse_kinds, perturb, perturbation_axes
 from shiftmap.scenarios.spec.scenario import Scenario
 from shiftmap.scenarios.spec.variants import design_of, expand
@@ -38,47 +42,47 @@ class MapReading:
     """How to read a run as a map. A perturbed dataset has no `answer`: the policy scores it."""
 
     design: Design
-    answer: Answer | None
+    answer: AnswerSpec | None
     scenario: Scenario | None = None
 
-    def form(self, policy: Policy) -> Form:
-        answer = self.answer or Answer(field=policy.field, extract=policy.extract)
-        return Form(answer.choices, _keys(answer), answer.extract, number=answer.type == "number")
+    def form_of(self, policy: Policy) -> Form:
+        """The form in which a simulated model must write its answers."""
+        answer = self.answer or AnswerSpec(field=policy.field, extract=policy.extract)
+        return Form(
+            answer.choices, _split_field(answer), answer.extract, number=answer.type == "number"
+        )
 
     def make_scorer(
         self, policy: Policy, context: ScoringContext, *, with_judge: bool = False
     ) -> Scorer:
-        """The prepared scorer of the scenario's `answer`, or else the policy's metric."""
+        """Prepare the scorer of the scenario's `answer`, or else the policy's metric."""
         answer = self.answer
         scorer: Scorer
         if answer is None:
             return metric_of(policy, context)
-        where: dict[str, Any] = {
-            "name": "scenario",
-            "field": answer.field,
-            "extract": answer.extract,
-        }
+        common = {"name": "scenario", **answer.model_dump(include={"field", "extract"})}
         if with_judge and answer.judge:
             scorer = JudgedChoice(
                 type="judged_choice", name="scenario", choices=answer.choices, question=answer.judge
             )
         elif answer.choices or (answer.type == "number" and answer.correct is None):
             # With no choices, which a user's scorer must have, it reads a number.
-            scorer = Choice.model_construct(type="choice", choices=answer.choices, **where)
+            scorer = Choice.model_construct(type="choice", choices=answer.choices, **common)
         else:
-            scorer = Match(type="auto", tolerance=answer.tolerance, **where)
+            scorer = Match(type="auto", tolerance=answer.tolerance, **common)
         return scorer.prepared(context)
 
 
 def plan_map(
     source: Scenario | Plan, options: RunOptions, policy: Policy
 ) -> tuple[Plan, MapReading]:
+    """Plan the calls of a scenario, or of a dataset's plan with its perturbations."""
     if options.quick and options.repeats:
         raise Error("--quick and --repeats both say how often to ask", fix="give one of them")
     if isinstance(source, Scenario):
-        info, prompts, reading = _scenario(_with_options(source, options, policy))
+        info, prompts, reading = _plan_scenario(_with_options(source, options, policy))
     else:
-        info, prompts, reading = _dataset(source, options, policy)
+        info, prompts, reading = _plan_dataset(source, options, policy)
     design = reading.design
     check_calls(prompts.height * design.first)
     slices = [*(axis.name for axis in design.axes), *filter(None, [design.group]), *info.slice_by]
@@ -86,27 +90,28 @@ def plan_map(
     constrained = isinstance(source, Scenario) and (source.constrain or options.constrain)
     plan = Plan(
         info,
-        rounds.first_round(prompts, design),
-        _follow_up(prompts, reading, policy) if design.more else None,
-        rounds.most_in_second_round(prompts, design),
-        _schema(reading.answer) if reading.answer and constrained else None,
+        repeated(prompts, design.first),
+        _make_follow_up(prompts, reading, policy) if design.more else None,
+        count_most_follow_ups(prompts, design),
+        _make_answer_schema(reading.answer) if reading.answer and constrained else None,
     )
     return plan, reading
 
 
 def stored_reading(info: Provenance, policy: Policy) -> MapReading:
+    """Tell from its stored spec how to read a run as a map."""
     if info.kind != "scenario" or not info.spec:
         fix = "give a run of the same scenario; `shiftmap history` lists them"
         raise Error(f"{info.label} is not a run of a scenario", place=info.source, fix=fix)
     place = f"the spec of run {info.id}"
     if "prompt" in (spec := document.load(info.spec, place).data):
-        return _reading(_with_policy(Scenario.from_yaml(info.spec, place), policy))
+        return _reading_of(_with_policy(Scenario.from_yaml(info.spec, place), policy))
     repeats = int(spec["repeats"]) if spec["repeats"].isdecimal() else spec["repeats"]
     axes = perturbation_axes(spec["perturb"])
     return MapReading(Design(spec["name"], axes, repeats, group=spec["groups"]), None)
 
 
-def _follow_up(
+def _make_follow_up(
     prompts: pl.DataFrame, reading: MapReading, policy: Policy
 ) -> Callable[[pl.DataFrame], pl.DataFrame]:
     context = ScoringContext(columns=policy.columns)
@@ -117,20 +122,20 @@ def _follow_up(
             answers = trials["output"]
         else:
             (scores,) = reading.make_scorer(policy, context).score_sides([trials], context)
-            answers = compared_answers(trials, scores, UNREADABLE)
-        return rounds.second_round(prompts, reading.design, trials.select(*CELL, answer=answers))
+            answers = normalize_answers(trials, scores)
+        return plan_second_round(prompts, reading.design, trials.select(*CELL, answer=answers))
 
     return second_round
 
 
-def _repeats(options: RunOptions) -> int | str | None:
+def _repeats_of(options: RunOptions) -> int | str | None:
     return options.repeats or ("quick" if options.quick else None)
 
 
 def _with_options(scenario: Scenario, options: RunOptions, policy: Policy) -> Scenario:
-    """Flags become keys of the spec, so that the stored spec says all that was asked."""
+    """Make flags keys of the spec, so that the stored spec says all that was asked."""
     changes = {
-        "repeats": _repeats(options),
+        "repeats": _repeats_of(options),
         "cases": options.cases,
         "constrain": options.constrain,
         "perturb": options.perturb and parse_kinds([*scenario.perturb, *options.perturb]),
@@ -140,20 +145,19 @@ def _with_options(scenario: Scenario, options: RunOptions, policy: Policy) -> Sc
 
 
 def _with_policy(scenario: Scenario, policy: Policy) -> Scenario:
-    given = policy.given("field", "extract", "tolerance")
-    return (
-        scenario.updated(answer=scenario.to_dict().get("answer", {}) | given) if given else scenario
-    )
+    if changes := policy.given("field", "extract", "tolerance"):
+        return scenario.updated(answer=scenario.to_dict().get("answer", {}) | changes)
+    return scenario
 
 
-def _reading(scenario: Scenario) -> MapReading:
+def _reading_of(scenario: Scenario) -> MapReading:
     answer = scenario.answer
     if scenario.constrain and not answer.field:
         answer = answer.model_copy(update={"field": "answer"})
     return MapReading(design_of(scenario), answer, scenario)
 
 
-def _scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, MapReading]:
+def _plan_scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, MapReading]:
     variants = expand(scenario)
     place = scenario.source.place
     info = Provenance(
@@ -164,27 +168,28 @@ def _scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, MapReading]
         spec=scenario.to_yaml(),
         notices=tuple(variants.notices),
     )
-    return info, variants.prompts, _reading(scenario)
+    return info, variants.prompts, _reading_of(scenario)
 
 
-def _keys(answer: Answer) -> list[str]:
+def _split_field(answer: AnswerSpec) -> list[str]:
     return re.findall(r"""[^.\[\]"']+""", (answer.field or "").removeprefix("$."))
 
 
-def _schema(answer: Answer) -> dict[str, Any]:
+def _make_answer_schema(answer: AnswerSpec) -> dict[str, Any]:
     schema: dict[str, Any] = {"type": "number" if answer.type == "number" else "string"}
     if answer.choices:
         schema["enum"] = answer.choices
-    for key in reversed(_keys(answer)):
+    for key in reversed(_split_field(answer)):
         # Providers' strict modes need every key required, and no others allowed.
         keys = {"properties": {key: schema}, "required": [key], "additionalProperties": False}
         schema = {"type": "object", **keys}
     return schema
 
 
-def _dataset(
+def _plan_dataset(
     plan: Plan, options: RunOptions, policy: Policy
 ) -> tuple[Provenance, pl.DataFrame, MapReading]:
+    """Perturb a dataset's prompts, and write a small spec from which its runs can be read."""
     items, kinds = plan.trials.drop("repeat"), parse_kinds(options.perturb)
     if options.cases and options.cases < items.height:
         items = items.sample(options.cases, seed=policy.seed)
@@ -212,12 +217,12 @@ def _dataset(
     notices += describe_uncombined(prompts, perturbation_axes(kinds), "")
     tags = {name: prompts[tag_column(name)] for name in plan.info.slice_by}
     groups = (
-        it for it, tag in tags.items() if 1 < tag.n_unique() <= MOST_GROUPS and WHOLE not in tag
+        name for name, tag in tags.items() if 1 < tag.n_unique() <= MOST_GROUPS and WHOLE not in tag
     )
     spec = {
         "name": plan.info.source or "dataset",
         "perturb": kinds,
-        "repeats": _repeats(options) or "adaptive",
+        "repeats": _repeats_of(options) or "adaptive",
         "groups": next(groups, None),
     }
     info = replace(

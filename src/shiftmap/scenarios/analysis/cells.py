@@ -43,7 +43,7 @@ class MapCells:
     def of(run: Run, design: Design) -> "MapCells":
         trials, scores = run.trials, run.scores[run.info.scorer or ""]
         firsts = trials.with_row_index("row").select(pl.min("row").over(CELL)).to_series()
-        answers = normalize_answers(trials, scores, UNREADABLE)
+        answers = normalize_answers(trials, scores)
         calls = pl.DataFrame(
             {
                 "cell": firsts.rank("dense") - 1,

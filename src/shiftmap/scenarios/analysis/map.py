@@ -185,6 +185,3 @@ def _measure_disagreement(rows: pl.DataFrame) -> float:
     return round(
         1 - float(counts.group_by("stratum").agg(same=agreeing)["same"].to_numpy().mean()), 12
     )
-
-
-map_of = make_map  # RENAMED

@@ -81,10 +81,10 @@ def keep_comparable(line_table: pl.DataFrame) -> pl.DataFrame:
     return line_table.filter(pl.len().over("stratum") > 1)
 
 
-def normalize_answers(trials: pl.DataFrame, scores: pl.DataFrame, unreadable: str) -> pl.Series:
+def normalize_answers(trials: pl.DataFrame, scores: pl.DataFrame) -> pl.Series:
     """Put each trial's answer in the form that is compared between levels; null if it failed.
 
-    An answer that is right somewhere in its case is spelt as that correct answer is. `unreadable`
+    An answer that is right somewhere in its case is spelt as that correct answer is. UNREADABLE
     is an answer of its own: a level that brings it on has moved the model.
     """
     both = trials.hstack(scores)
@@ -94,9 +94,8 @@ def normalize_answers(trials: pl.DataFrame, scores: pl.DataFrame, unreadable: st
     )
     elsewhere = pl.when(pl.col("read").is_not_null()).then(pl.min("right").over("item", "read"))
     scored = pl.when(pl.col("flag").is_null()).then(pl.format("score {}", "value"))
-    failed = call_failed()
-    answer = pl.coalesce("right", elsewhere, "read", scored, pl.lit(unreadable))
-    return both.select(answer=pl.when(~failed).then(answer)).to_series()
+    answer = pl.coalesce("right", elsewhere, "read", scored, pl.lit(UNREADABLE))
+    return both.select(answer=pl.when(~call_failed()).then(answer)).to_series()
 
 
 def plan_second_round(prompts: pl.DataFrame, design: Design, answers: pl.DataFrame) -> pl.DataFrame:
@@ -125,8 +124,3 @@ def keep_disagreeing(strata: pl.DataFrame, seen: pl.DataFrame) -> pl.DataFrame:
     """Keep the strata that have differing answers in `seen`, where a failed call is null."""
     kinds = strata.join(seen, on="cell").group_by("stratum").agg(pl.col("answer").n_unique())
     return strata.join(kinds.filter(pl.col("answer") > 1), on="stratum", how="semi")
-
-
-lines = find_lines  # RENAMED
-role = role_of  # RENAMED
-compared_answers = normalize_answers  # RENAMED

@@ -208,5 +208,4 @@ class ScenarioFields(SpecPart):
         return self._document
 
 
-Answer = AnswerSpec  # RENAMED
 Kind = AxisKind  # RENAMED

@@ -1,1 +1,0 @@
-from shiftmap.scenarios.sections.findings import Variant  # noqa: F401  # RENAMED

@@ -1,1 +1,0 @@
-from shiftmap.scenarios.spec.design import UNREADABLE  # noqa: F401  # RENAMED
