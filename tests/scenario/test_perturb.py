@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shiftmap
+from shiftmap.scenarios.job import map_runs
 from shiftmap.scenarios.spec.perturb import LEVELS, perturb
 from tests.scenario.maps import access, shifted
 
@@ -87,3 +88,20 @@ def test_a_dataset_is_mapped_along_its_perturbations(model, accuracy, shifts):
     found = shiftmap.run(rows, model, perturb=["all"], progress=False).scorecards[0]
     assert shifted(found) == {kind: shifts if kind == "option_order" else [] for kind in LEVELS}
     assert found.accuracy.value == pytest.approx(accuracy)
+
+
+def test_a_perturbed_datasets_flaw_quotes_its_system_prompt_when_run_and_when_shown(tmp_path):
+    dataset = tmp_path / "questions.csv"
+    rows = "".join(f"Please say the number {n} back,{n}\n" for n in range(20))
+    dataset.write_text(f"input,expected\n{rows}")
+
+    def model(messages):
+        text = messages[-1]["content"]
+        return "-1" if "NUMBER" in text else text.split()[-2]
+
+    report = shiftmap.run(
+        dataset, model, perturb=["letter_case"], system="Be brief.", progress=False
+    )
+    stored = map_runs([shiftmap.Store().load(report.scorecards[0].run_id)], shiftmap.Policy())
+    for shown in (report, stored):
+        assert shown.scorecards[0].flaws[0].example[0].system == "Be brief."

@@ -92,7 +92,7 @@ class MapJob(Job):
             message = "The judge is asked once for each distinct output, on top of these calls."
             notices.append(Notice("judge_calls", message))
         samples = prompts[list(dict.fromkeys(sample_rows))].select(*Variant.model_fields)
-        groups = prompts[tag_column(design.group)].drop_nulls().unique() if design.group else []
+        groups = prompts[tag_column(design.group)] if design.group else pl.Series()
         return MapPreview(
             scenario=design.name,
             cases=cases,
@@ -100,7 +100,7 @@ class MapJob(Job):
             fewest_calls=plan.trials.height,
             most_calls=plan.most_calls,
             axes=axes,
-            groups=sorted(groups),
+            groups=sorted(groups.drop_nulls().unique()),
             samples=[Variant(**row) for row in samples.iter_rows(named=True)],
             runs=dry_run.runs,
             warnings=notices,
@@ -128,7 +128,7 @@ class MapJob(Job):
             )
             for run in scored[: len(runs)]:
                 self.store.add_scores(run, key, run.scores[scorer.name], as_default=True)
-        mapped = [(_with_context(run, reading.scenario), reading) for run in scored[: len(runs)]]
+        mapped = [(_with_context(run, self._plan.trials), reading) for run in scored[: len(runs)]]
         return _make_report(mapped, baselines, self.policy)
 
 
@@ -140,7 +140,7 @@ def map_runs(runs: Sequence[Run], policy: Policy, against: Run | None = None) ->
 
 def _read_stored(run: Run, policy: Policy) -> _Mapped:
     reading = stored_reading(run.info, policy)
-    run = _with_context(run, reading.scenario)
+    run = _with_stored_context(run, reading.scenario)
     if run.info.scorer in run.scores and not policy.rescores:
         return run, reading
     if reading.answer and reading.answer.judge:
@@ -161,17 +161,23 @@ def _reads_alike(old: AnswerSpec | None, new: AnswerSpec | None, has_judge: bool
     )
 
 
-def _with_context(run: Run, scenario: Scenario | None) -> Run:
+def _with_context(run: Run, prompts: pl.DataFrame) -> Run:
     """Add each trial's system prompt and earlier turns, for a flaw's example and the evidence."""
+    context = prompts.select(*CELL, *CONTEXT).unique(CELL)
+    trials = run.trials.drop(CONTEXT, strict=False)
+    return replace(run, trials=trials.join(context, on=CELL, how="left", maintain_order="left"))
+
+
+def _with_stored_context(run: Run, scenario: Scenario | None) -> Run:
+    """Read the context from the transcripts or, for a run of release 0.1.0, from the spec."""
     context = run.transcript_at(pl.int_range(run.trials.height, eager=True), *CONTEXT)
-    sent = (scenario.system, scenario.turns) if scenario else ()
-    # Release 0.1.0 kept these only as the spec. If that fails today's checks, the run still opens.
-    if scenario and any(
-        text and column.has_nulls() for text, column in zip(sent, context, strict=True)
+    if scenario and (
+        (scenario.system and context["system"].has_nulls())
+        or (scenario.turns and context["history"].has_nulls())
     ):
+        # A stored run opens even if its spec fails today's checks: its figures need no prompts.
         with suppress(Error):
-            cells = run.trials.select(CELL)
-            context = cells.join(scenario.prompts(), CELL, "left", maintain_order="left")[CONTEXT]
+            return _with_context(run, scenario.prompts())
     return replace(run, trials=run.trials.with_columns(context))
 
 
@@ -196,7 +202,7 @@ def _check_labels(runs: Sequence[Run], problem: str) -> None:
     """Raise if the judge left so many distinct outputs unlabelled that the map would mislead."""
     outputs = pl.concat(run.trials.select("output").hstack(*run.scores.values()) for run in runs)
     outputs = outputs.filter(pl.col("output").str.strip_chars() != "").unique("output")
-    unlabelled = (outputs["flag"] == Flag.SCORER_FAILED.value).sum()
+    unlabelled = outputs.filter(flag=Flag.SCORER_FAILED.value).height
     if too_many_failed(unlabelled, outputs.height, MAX_FAILED_SHARE_IN_SCENARIO):
         raise Error(
             f"the judge labelled {outputs.height - unlabelled:,} of {outputs.height:,} outputs",
