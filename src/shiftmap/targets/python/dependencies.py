@@ -39,7 +39,7 @@ _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "logs"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 _NOT_OWN = tuple(
     os.path.realpath(folder) + os.sep
-    for folder in (sysconfig.get_path("stdlib"), Path(__file__).parents[1])
+    for folder in (sysconfig.get_path("stdlib"), Path(__file__).parents[2])
 )
 _INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 _IMPORTERS = {"import_module", "__import__", "run_module"}
