@@ -13,15 +13,15 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.run import Provenance
 from shiftmap.store import journal
-from shiftmap.store.claims import Claims, Wanted
+from shiftmap.store.claims import Claims, WantedRun
 from shiftmap.store.store import Store
 from tests.runner.fakes import Scripted, collect, gather, plan_of
 
-WANTED = [Wanted(Provenance("model", fingerprint="same"), [], may_resume=True)]
+WANTED = [WantedRun(Provenance("model", fingerprint="same"), [], may_resume=True)]
 
 
 def claim(claims):
-    return claims.claim(WANTED, fresh=False, spared=(), at_any_age=False)[0]
+    return claims.claim(WANTED)[0].run_id
 
 
 def test_eight_writers_create_and_fill_one_store(store, location):

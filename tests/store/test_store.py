@@ -12,7 +12,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice, Provenance, Run, ScorerKey
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.store import rows
-from shiftmap.store.store import Pin, Tally
+from shiftmap.store.store import Pin, RunTotals
 
 
 def make_run(outputs=("a", None, ""), **info):
@@ -76,7 +76,7 @@ def test_an_imported_run_of_scores_alone_still_has_no_outputs(store):
     loaded = store.load(store.save(run).info.id)
     assert not loaded.has("output")
     assert loaded.scores["judge"]["value"].to_list() == [4.0, 2.5]
-    assert store.tallies([1])[1] == Tally(2, 0, None, 3.25, graded=True)
+    assert store.tallies([1])[1] == RunTotals(2, 0, None, 3.25, graded=True)
 
 
 def test_a_run_whose_text_is_on_disk_is_saved_whole_and_in_order(store, monkeypatch):

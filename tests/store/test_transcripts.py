@@ -137,9 +137,9 @@ def test_pruning_removes_only_the_transcripts_of_pruned_runs(store, location):
 @pytest.mark.parametrize("repeats", [1, 2])
 def test_the_items_of_a_report_show_what_came_before_the_input(store, tmp_path, repeats):
     note = "system: Be brief.\nuser: I am customer 2.\nassistant: Hello."
-    ask(store, repeats=repeats)
-    ask(store, target=[Scripted(), Scripted()], repeats=repeats)
-    for report in (show(1, store=store), shiftmap.compare("1", "2", store=store)):
+    alone = ask(store, repeats=repeats)
+    paired = ask(store, target=[Scripted(), Scripted()], repeats=repeats)
+    for report in (alone, paired, show(1, store=store), shiftmap.compare("1", "2", store=store)):
         assert read_notes(report, tmp_path)["2"] == note
 
 

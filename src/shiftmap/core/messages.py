@@ -69,12 +69,9 @@ def rewrite_parts(
     parts: Iterable[MessagePart], rewrite: Callable[[str], str]
 ) -> tuple[MessagePart, ...]:
     """Pass every string of every part through `rewrite`, as when a secret must be hidden."""
-    return tuple(
-        type(part)(
-            *(
-                rewrite(value) if isinstance(value, str) else value
-                for value in structs.astuple(part)
-            )
-        )
-        for part in parts
-    )
+    rewritten = []
+    for part in parts:
+        fields = structs.asdict(part).items()
+        texts = {name: rewrite(value) for name, value in fields if isinstance(value, str)}
+        rewritten.append(structs.replace(part, **texts))
+    return tuple(rewritten)

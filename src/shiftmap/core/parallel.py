@@ -16,7 +16,7 @@ _Out = TypeVar("_Out")
 
 
 def in_threads(work: Callable[[_In], _Out], batches: Iterable[_In]) -> Iterator[_Out]:
-    """Results in order. Unlike `Executor.map` it reads few batches ahead, which bounds memory."""
+    """Map work over batches, in order. Unlike `Executor.map`, read few ahead, to bound memory."""
     rest = iter(batches)
     first = list(islice(rest, 2))
     if len(first) < 2:  # a new thread would cost more than a small batch does

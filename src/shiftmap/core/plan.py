@@ -24,6 +24,8 @@ PLANNED = pl.Schema(
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """What is to be asked of one target."""
+
     info: Provenance  # what is asked; the runner adds of whom, and when
     trials: pl.DataFrame
     # Given one target's trials from `trials`, the second round to ask of it.
@@ -36,6 +38,10 @@ class Plan:
         return self.trials.height + self.most_follow_ups
 
 
-def repeated(prompts: pl.DataFrame, times: int, start: int = 0) -> pl.DataFrame:
+def repeat_prompts(prompts: pl.DataFrame, times: int, start: int = 0) -> pl.DataFrame:
+    """Give each prompt this many rows, numbered in `repeat` from `start`."""
     repeats = pl.int_range(start, start + times, dtype=pl.UInt32, eager=True).to_frame("repeat")
     return prompts.join(repeats, how="cross", maintain_order="left_right")
+
+
+repeated = repeat_prompts  # RENAMED

@@ -32,6 +32,8 @@ class Notice:
 
 @dataclass(frozen=True)
 class Provenance:
+    """Where a run came from, what it asked, and how to read it."""
+
     label: str
     kind: RunKind = "imported"
     source: str | None = None  # the file, dataset or spec
@@ -92,7 +94,7 @@ class TranscriptSource(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Trials (`schema.TRIALS` and tags) and, for each scorer, a frame of `schema.SCORES`.
+    """One version's trials (`schema.TRIALS` and tags) and, by scorer, their `schema.SCORES`.
 
     Where `text` is set, `trials` lacks those columns. `batches` and `text_at` serve both cases.
     """
@@ -119,7 +121,7 @@ class Run:
         )
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """The trials in order, a part at a time, each with all the `TEXT` columns."""
+        """Give the trials in order, a part at a time, each with all the `TEXT` columns."""
         if self.text is None:
             share = max(
                 math.ceil(len(self.trials) / pl.thread_pool_size()), FEWEST_ROWS_FOR_A_THREAD
@@ -134,12 +136,12 @@ class Run:
             start += text.height
 
     def text_at(self, rows: pl.Series) -> pl.DataFrame:
-        """The `TEXT` columns of these row numbers, in the order given."""
+        """Read the `TEXT` columns of these row numbers, in the order given."""
         if self.text is None:
-            found = self.trials.select("item", *(name for name in TEXT if self.has(name)))[rows]
+            text = self.trials.select("item", *(name for name in TEXT if self.has(name)))[rows]
         else:
-            found = self.text.at(rows)
-        return with_missing(found, TRIALS, *TEXT).select(TEXT)
+            text = self.text.at(rows)
+        return with_missing(text, TRIALS, *TEXT).select(TEXT)
 
     def transcript_at(self, rows: pl.Series, *names: str) -> pl.DataFrame:
         """Read the `TRANSCRIPT` columns (all, or the named ones) of these row numbers."""
@@ -155,7 +157,7 @@ class Run:
         return [list_messages(trial) for trial in trials.iter_rows(named=True)]
 
     def where(self, chosen: pl.Series) -> "Run":
-        """The trials of a mask, with their scores."""
+        """Keep the trials that a mask chooses, with their scores."""
         trials = self.trials.filter(chosen)
         if self.text is not None:
             trials = trials.hstack(self.text.at(chosen.arg_true()))

@@ -74,7 +74,7 @@ SCORES = pl.Schema(
 
 
 def call_failed() -> pl.Expr:
-    """Of trials beside their scores."""
+    """Select the trials whose call or scorer failed, in a frame of trials beside their scores."""
     return pl.col("error").is_not_null() | pl.col("flag").eq_missing(Flag.SCORER_FAILED.value)
 
 

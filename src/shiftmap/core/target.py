@@ -21,6 +21,8 @@ MOST_DOLLARS = MOST_SECONDS = 10**6
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """What one call sends to a target."""
+
     messages: tuple[Message, ...]
     system: str | None = None
     schema: Mapping[str, Any] | None = None  # a JSON Schema that the answer is held to
@@ -64,7 +66,7 @@ def drop_impossible_figures(reply: Reply) -> Reply:
     counts = [read_amount(count, MOST_TOKENS) for count in reported]
     cost = read_amount(reply.cost, MOST_DOLLARS)
     if any(
-        count is None and given is not None for count, given in zip(counts, reported, strict=True)
+        count is None and figure is not None for count, figure in zip(counts, reported, strict=True)
     ):
         cost = None  # it may have been worked out from them
     if counts == [0, 0]:  # how some servers and gateways say that they do not count
@@ -93,6 +95,8 @@ class CallError(Exception):
 
 @dataclass(frozen=True)
 class TargetInfo:
+    """What a run records of its target."""
+
     name: str  # such as "openai:gpt-x", without settings
     label: str
     settings: Mapping[str, Any] = field(default_factory=dict)  # JSON values, never a secret
@@ -102,20 +106,23 @@ class TargetInfo:
 
 
 class Target(Protocol):
-    """Cheap to make and usable for a dry run; entering it checks its extra and key."""
+    """A model, or anything else that answers requests.
+
+    It is cheap to make and usable for a dry run; entering it checks its extra and key.
+    """
 
     @property
     def info(self) -> TargetInfo: ...
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        """US dollars, or None when unknown."""
+        """Give a call's price in US dollars, or None when it is unknown."""
 
     async def __aenter__(self) -> object: ...
 
     async def __aexit__(self, *exception: object) -> None: ...
 
     async def ask(self, request: Request) -> Reply:
-        """One attempt, with no retry. Raises `CallError`."""
+        """Make one attempt, with no retry. Raises `CallError`."""
 
 
 # What a user may give as one: also a string such as "openai:MODEL", or a function of text.

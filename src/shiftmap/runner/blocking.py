@@ -21,20 +21,23 @@ ECHO = 0.5
 
 
 def block_on(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine to its end, from any thread, whether or not a loop is running there."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
         pass
     else:
-        return _beside_a_running_loop(work)
+        return _run_in_thread(work)
     if threading.current_thread() is threading.main_thread():
-        return _until_signalled(work)
+        return _run_until_signalled(work)
     return asyncio.run(work)
 
 
-def _until_signalled(work: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run` turns Ctrl-C into a cancellation. CI systems and Docker send SIGTERM, and
-    a terminal that closes sends SIGHUP.
+def _run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
+    """Run it, and cancel it on a signal to stop.
+
+    `asyncio.run` does so only for Ctrl-C. CI systems and Docker send SIGTERM, and a terminal that
+    closes sends SIGHUP.
     """
     received: list[int] = []
 
@@ -70,7 +73,7 @@ def _until_signalled(work: Coroutine[Any, Any, T]) -> T:
 
 
 def _silence_closed_streams() -> None:
-    """Otherwise a target that prints would raise, and lose the answer that it had paid for."""
+    """Discard output to a closed terminal: a target that prints would raise, losing its answer."""
     streams = select.poll()
     for descriptor in (1, 2):
         streams.register(descriptor, select.POLLERR | select.POLLHUP)
@@ -95,8 +98,8 @@ def _handling(number: signal.Signals, handler: Callable[..., Any]) -> Iterator[N
         signal.signal(number, previous)
 
 
-def _beside_a_running_loop(work: Coroutine[Any, Any, T]) -> T:
-    """As in a notebook, whose own loop is busy running the cell that called us."""
+def _run_in_thread(work: Coroutine[Any, Any, T]) -> T:
+    """Run it in a thread, as a notebook's own loop is busy with the cell that called us."""
     running: Future[asyncio.Task[Any]] = Future()
 
     async def announced() -> T:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.target import Reply, Target
-from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, Outcome
+from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, CallOutcome
 from shiftmap.runner.loop import Admission, Watcher
 
 # A few paragraphs. A dry run says that it was assumed.
@@ -15,6 +15,8 @@ USUAL_OUTPUT_TOKENS = 250
 
 @dataclass
 class _Account:
+    """What one target may have cost beyond its answered calls."""
+
     target: Target
     in_flight: int = 0
     dearest: float | None = None  # of the answered calls
@@ -29,7 +31,10 @@ class _Account:
 
 
 class Budget(Watcher):
-    """A call's cost is known only afterwards, so each in flight is reckoned as the dearest yet."""
+    """Stops a run before it passes its limit on calls or on cost.
+
+    A call's cost is known only afterwards, so each in flight is reckoned as the dearest yet.
+    """
 
     def __init__(self, targets: Sequence[Target], options: RunOptions) -> None:
         self._accounts = [_Account(target) for target in targets]
@@ -57,7 +62,7 @@ class Budget(Watcher):
         dearest = account.lost_estimate if account.dearest is None else account.dearest
         if self._can_afford(max(dearest, self._estimate(call, 0))):
             return "go"
-        return "wait" if any(it.in_flight for it in self._accounts) else "max_cost"
+        return "wait" if any(other.in_flight for other in self._accounts) else "max_cost"
 
     def spend(self, cost: float) -> None:
         """Count what the same command has spent elsewhere."""
@@ -77,7 +82,7 @@ class Budget(Watcher):
         account.lost_estimate = max(account.lost_estimate, self._estimate(call, longest))
         return self._can_afford(0.0)  # the next attempt is already reserved, as a call in flight
 
-    def ended(self, call: Call, outcome: Outcome) -> None:
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
         account = self._accounts[call.side]
         account.in_flight -= 1
         if self._options.max_cost is not None and outcome.reply:
@@ -90,7 +95,7 @@ class Budget(Watcher):
         return committed + cost <= (self._options.max_cost or 0) * (1 + 1e-9)
 
     def _reckon(self, call: Call, reply: Reply) -> float:
-        """A server that reports no usage, or a count of zero, must not be taken for free."""
+        """Give a call's cost, estimating it where a server reports no usage or a count of zero."""
         if reply.cost and 0 not in (reply.input_tokens, reply.output_tokens):
             return reply.cost
         received = reply.output_tokens or _count_tokens(len(reply.text))

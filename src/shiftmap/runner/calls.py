@@ -18,20 +18,23 @@ CHARACTERS_PER_TOKEN = 4
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """One trial, to be asked of one target."""
+
     side: int  # which target
     trial: Mapping[str, Any]  # a row of `PLANNED`, with its tags and position
     request: Request
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    """A call's end, after any retries."""
+class CallOutcome:
+    """How a call ended, after any retries."""
 
     reply: Reply | None = None
     error: str | None = None
     latency: float | None = None
 
     def columns(self) -> dict[str, Any]:
+        """Give the columns that it adds to its trial."""
         reply = self.reply
         return {
             "output": reply and reply.text,
@@ -55,8 +58,10 @@ class Pending:
     first_sample: int
 
 
-def in_order(sides: Sequence[Pending], seed: int, items: pl.Series | None = None) -> Iterator[Call]:
-    """Items in a seeded random order, each asked of every target before the next.
+def order_calls(
+    sides: Sequence[Pending], seed: int, items: pl.Series | None = None
+) -> Iterator[Call]:
+    """Give the calls with items in a seeded random order, each asked of every target in turn.
 
     So a provider's bad minute falls on all versions alike, and a run that is cut short holds a
     random sample of whole pairs. An item's place does not depend on which others are left.
@@ -81,16 +86,16 @@ def in_order(sides: Sequence[Pending], seed: int, items: pl.Series | None = None
     ]
     for index in order["side"]:
         trial = next(trials[index])
-        yield Call(index, trial, _request(trial, sides[index]))
+        yield Call(index, trial, _build_request(trial, sides[index]))
 
 
-def first_samples(count: int, seed: int | None) -> list[int]:
-    """For each run, where its trials' `Request.sample` start."""
+def draw_first_samples(count: int, seed: int | None) -> list[int]:
+    """Draw, for each run, the number at which its trials' `Request.sample` start."""
     generator = random.Random(seed)
     return [generator.getrandbits(48) for _ in range(count)]
 
 
-def _request(trial: Mapping[str, Any], side: Pending) -> Request:
+def _build_request(trial: Mapping[str, Any], side: Pending) -> Request:
     earlier: list[Message] = json.loads(trial["history"]) if trial["history"] else []
     return Request(
         messages=(*earlier, Message(role="user", content=trial["input"] or "")),
@@ -99,3 +104,6 @@ def _request(trial: Mapping[str, Any], side: Pending) -> Request:
         sample=side.first_sample + trial["position"],
         expected=trial["expected"],
     )
+
+
+Outcome = CallOutcome  # RENAMED

@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from shiftmap.comparison.early_stop.referee import Referee
 from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.plan import PLANNED, Plan
@@ -18,13 +17,13 @@ from shiftmap.core.target import Target
 from shiftmap.report.unfinished import unfinished_notice
 from shiftmap.report.wording import count
 from shiftmap.runner.budget import Budget
-from shiftmap.runner.caller import OUTAGE, Caller, window
-from shiftmap.runner.calls import Call, Outcome, Pending, first_samples, in_order
+from shiftmap.runner.caller import OUTAGE, TargetCaller, choose_concurrency
+from shiftmap.runner.calls import Call, CallOutcome, Pending, draw_first_samples, order_calls
 from shiftmap.runner.identity import identify
-from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
+from shiftmap.runner.loop import Admission, Loop, Steering, Stop, Watcher
 from shiftmap.runner.progress import Progress
 from shiftmap.runner.snapshot import Snapshot, runs_own_code
-from shiftmap.store.claims import Claims, EarlierRun, Ending, Wanted
+from shiftmap.store.claims import ClaimedRun, Claims, RunEnding, WantedRun
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import unused_parts
@@ -42,14 +41,15 @@ async def collecting(
     targets: Sequence[Target],
     store: Store,
     options: RunOptions,
-    referee_of: Callable[[Sequence[int]], Awaitable[Referee]] | None = None,
+    referee_of: Callable[[Sequence[int]], Awaitable[Steering]] | None = None,
     *,
     spared: Sequence[int] = (),
 ) -> AsyncIterator[list[Run]]:
-    """A run for each target, its trials in the plan's order, with any second round after them.
+    """Ask each target for its trials, and yield a stored run for each.
 
-    A run that was cut short holds only what was asked, and its status is "running". If the block
-    fails, the same command finds its answers still waiting.
+    Trials are in the plan's order, with any second round after them. A run that was cut short
+    holds only what was asked, and its status is "running". If the block fails, the same command
+    finds its answers still waiting.
 
     Given a plan for each target, runs take their labels from the plans.
     `referee_of` is given the runs' ids. Its referee chooses the items and may stop them early.
@@ -58,7 +58,7 @@ async def collecting(
     if isinstance(plan, Plan):
         plans, labels = [plan] * len(targets), [target.info.label for target in targets]
     else:
-        plans, labels = list(plan), [it.info.label for it in plan]
+        plans, labels = list(plan), [version.info.label for version in plan]
     budget, progress = Budget(targets, options), Progress(shown=options.progress)
     async with AsyncExitStack() as stack:
         entered = await stack.enter_async_context(AsyncExitStack())
@@ -67,10 +67,11 @@ async def collecting(
             for target in {id(target): target for target in targets}.values():
                 await entered.enter_async_context(target)
         plans = _with_unused_parts(plans, targets, progress)
-        claims = stack.enter_context(closing(Claims(store)))
+        claims = Claims(store, spared=spared, fresh=options.fresh, forced=options.resume)
+        stack.callback(claims.close)
         sources = [Path(plan.info.source) for plan in plans if plan.info.source]
         snapshot.take(sources, store.database.location.files)
-        sides = _claim(claims, plans, targets, labels, options, snapshot, spared)
+        sides = _claim(claims, plans, targets, labels, options, snapshot)
         keeper = _SnapshotKeeper(snapshot, sides, claims)
         try:
             keeper.keep()
@@ -103,30 +104,31 @@ class _Side:
 
     plan: Plan
     target: Target
-    run_id: int
+    wanted: WantedRun
+    claim: ClaimedRun
     first_sample: int
     asked: pl.DataFrame  # before this command: position, key and error
-    needs_asking: bool  # the same command resumes it only when told to
-    request: str | None  # for a target that is the user's own code
-    resumed: EarlierRun | None
-    passed_over: EarlierRun | None
     planned_calls: int = 0
+
+    @property
+    def run_id(self) -> int:
+        return self.claim.run_id
 
     def explain_resuming(self) -> list[Notice]:
         """Say why an earlier run was not resumed, or what --resume overlooked."""
-        if run := self.passed_over:
+        if run := self.claim.passed_over:
             message = (
                 f"Run {run.run_id} was not resumed: {run.objection}. "
                 "Where that changes no answer, --resume keeps the answers of an earlier run."
             )
             return [Notice("not_resumed", message)]
-        if (run := self.resumed) and run.objection and self.request:
+        if (run := self.claim.resumed) and run.objection and self.wanted.request:
             message = f"--resume kept the answers of run {run.run_id}, although {run.objection}."
             return [Notice("resumed_after_change", message)]
         return []
 
-    def pending(self, planned: pl.DataFrame) -> Pending:
-        """Those of these trials that have no answer, each with its position in the run."""
+    def find_pending(self, planned: pl.DataFrame) -> Pending:
+        """Find those of these trials that have no answer, each with its position in the run."""
         known = self.asked.select(*KEY, "position", answered=pl.col("error").is_null())
         trials = with_missing(planned, PLANNED).cast(dict(PLANNED))  # type: ignore[arg-type]
         trials = trials.join(known, on=KEY, how="left", maintain_order="left")
@@ -141,12 +143,13 @@ class _Side:
         left = trials.filter(~pl.col("answered").fill_null(False)).drop("answered")
         return Pending(left, self.plan.schema, self.first_sample)
 
-    def follow_up(self, store: Store) -> pl.DataFrame:
+    def plan_follow_up(self, store: Store) -> pl.DataFrame:
         if self.plan.follow_up is None:
             return self.plan.trials.clear()
         return self.plan.follow_up(store.load(self.run_id).trials.head(self.plan.trials.height))
 
-    def end(self, store: Store, stop: Stop | None) -> tuple[Run, Ending]:
+    def end(self, store: Store, stop: Stop | None) -> tuple[Run, RunEnding]:
+        """Load the run, and decide its status and whether a later command may resume it."""
         run = store.load(self.run_id)
         calls, answers = run.trials.height, run.trials["error"].null_count()
         before = self.asked["error"].null_count()
@@ -169,9 +172,9 @@ class _Side:
         # stand in for new answers for ever, which matters unless it is too broken to pass a gate.
         hopeless = answers == before and answers * 2 > calls
         resumable = unfinished or (answers < calls and not hopeless)
-        ending = Ending(self.run_id, status, planned, resumable)
+        ending = RunEnding(self.run_id, status, planned, resumable)
         info = replace(run.info, status=ending.status, planned_calls=planned, notices=(*notices,))
-        return Run(info, run.trials), ending
+        return replace(run, info=info, scores={}), ending
 
 
 @dataclass
@@ -186,8 +189,8 @@ class _SnapshotKeeper:
     def keep(self) -> None:
         record = self.snapshot.to_record()
         for side in self.sides:
-            if side.request:
-                self.claims.keep_snapshot(side.run_id, record | {"request": side.request})
+            if side.wanted.request:
+                self.claims.keep_snapshot(side.run_id, record | {"request": side.wanted.request})
 
     def keep_if_grown(self) -> None:
         self._is_behind |= self.snapshot.update()
@@ -198,11 +201,13 @@ class _SnapshotKeeper:
     def forget(self) -> None:
         for side in self.sides:
             # An evaluation's run is opened again if its judge fails.
-            if side.request and side.plan.info.kind != "evaluation":
+            if side.wanted.request and side.plan.info.kind != "evaluation":
                 self.claims.keep_snapshot(side.run_id, None)
 
 
 class _Recorder(Watcher):
+    """Hands each ended call to the journal, and holds calls back while the store is behind."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
 
@@ -211,14 +216,14 @@ class _Recorder(Watcher):
             return "store_failed"
         return "wait" if self._journal.lagging else "go"
 
-    def ended(self, call: Call, outcome: Outcome) -> None:
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
         self._journal.add({**call.trial, **outcome.columns()})
 
 
 def _with_unused_parts(
     plans: Sequence[Plan], targets: Sequence[Target], progress: Progress
 ) -> list[Plan]:
-    """Each plan, noting what of it a Python function has no parameter for."""
+    """Add to each plan a notice of what a Python function has no parameter for."""
     systems = [with_missing(plan.trials, PLANNED, "system")["system"] for plan in plans]
     noted = []
     for plan, target, system in zip(plans, targets, systems, strict=True):
@@ -244,37 +249,23 @@ def _claim(
     labels: Sequence[str],
     options: RunOptions,
     snapshot: Snapshot,
-    spared: Sequence[int],
 ) -> list[_Side]:
+    """Resume or begin a run for each target."""
     identities = identify(plans, targets, labels, options)
-    wanted = []
+    wanted_runs = []
     for (info, request), plan, target in zip(identities, plans, targets, strict=True):
         may_resume = options.resume or target.info.fingerprint is not None
-        one = Wanted(info, tag_names(plan.trials), may_resume, options.stop_early)
+        wanted = WantedRun(info, tag_names(plan.trials), may_resume, options.stop_early)
         if runs_own_code(target):
-            one = replace(one, request=request, list_changes=snapshot.list_changes)
-        wanted.append(one)
-    run_ids = claims.claim(wanted, fresh=options.fresh, spared=spared, at_any_age=options.resume)
-    for run in claims.resumed.values():
-        if run.snapshot:
-            snapshot.adopt(run.snapshot)
-    samples = first_samples(len(targets), options.sample_seed)
-    return [
-        _Side(
-            plan,
-            target,
-            run_id,
-            sample,
-            claims.asked(run_id),
-            needs_asking=target.info.fingerprint is None,
-            request=one.request,
-            resumed=claims.resumed.get(run_id),
-            passed_over=claims.passed_over.get(run_id),
-        )
-        for plan, target, run_id, sample, one in zip(
-            plans, targets, run_ids, samples, wanted, strict=True
-        )
-    ]
+            wanted = replace(wanted, request=request, list_changes=snapshot.list_changes)
+        wanted_runs.append(wanted)
+    claimed = claims.claim(wanted_runs)
+    for claim in claimed:
+        if claim.resumed and claim.resumed.snapshot:
+            snapshot.adopt(claim.resumed.snapshot)
+    samples = draw_first_samples(len(targets), options.sample_seed)
+    asked = [claims.read_asked(claim.run_id) for claim in claimed]
+    return list(map(_Side, plans, targets, wanted_runs, claimed, samples, asked))
 
 
 async def _ask_both_rounds(
@@ -282,23 +273,25 @@ async def _ask_both_rounds(
     options: RunOptions,
     budget: Budget,
     progress: Progress,
-    referee: Referee | None,
+    referee: Steering | None,
 ) -> Stop | None:
     sides, claims = keeper.sides, keeper.claims
-    callers = [Caller(side.target, options, untried=side.asked.is_empty()) for side in sides]
+    callers = [TargetCaller(side.target, options, untried=side.asked.is_empty()) for side in sides]
 
     async def ask(planned: Sequence[pl.DataFrame]) -> Stop | None:
-        pending = [side.pending(trials) for side, trials in zip(sides, planned, strict=True)]
-        progress.total += sum(it.trials.height for it in pending)
+        pending = [side.find_pending(trials) for side, trials in zip(sides, planned, strict=True)]
+        progress.total += sum(side.trials.height for side in pending)
         with Journal(claims, keeper.keep_if_grown) as journal:
             watchers = [_Recorder(journal), *([referee] if referee else []), budget, progress]
-            calls = in_order(pending, options.sample_seed or 0, referee.order if referee else None)
-            stop = await Loop(callers, watchers, window(callers, options)).run(calls)
+            calls = order_calls(
+                pending, options.sample_seed or 0, referee.order if referee else None
+            )
+            stop = await Loop(callers, watchers, choose_concurrency(callers, options)).run(calls)
         return await referee.conclude(stop) if referee else stop
 
     stop = await ask([side.plan.trials for side in sides])
     if stop is None and any(side.plan.follow_up for side in sides):
-        return await ask([side.follow_up(claims.store) for side in sides])
+        return await ask([side.plan_follow_up(claims.store) for side in sides])
     return stop
 
 
@@ -316,6 +309,6 @@ def _say_what_is_kept(sides: Sequence[_Side], claims: Claims, progress: Progress
     tallies = claims.store.tallies(run_ids)
     for side in sides:
         if answers := tallies[side.run_id].calls - tallies[side.run_id].errors:
-            how = "resume=True" if side.needs_asking else "The same command"
+            how = "resume=True" if side.target.info.fingerprint is None else "The same command"
             progress.say(f"Run {side.run_id} keeps {count(answers, 'answer')}. {how} resumes it.")
     claims.discard_empty(run_ids)

@@ -20,10 +20,10 @@ def identify(
 ) -> list[tuple[Provenance, str]]:
     """Give each run's provenance, and a digest of what it asks that leaves out the user's code."""
     commit = git_commit()
-    digests = {plan: _digest(plan) for plan in set(plans)}
+    digests = {plan: _digest_plan(plan) for plan in set(plans)}
     seen: Counter[str] = Counter()
     infos = []
-    for plan, target, label in zip(plans, targets, distinct(labels), strict=True):
+    for plan, target, label in zip(plans, targets, number_equal_labels(labels), strict=True):
         info = replace(
             plan.info,
             label=label,
@@ -50,16 +50,16 @@ def identify(
     return infos
 
 
-def distinct(labels: Sequence[str]) -> list[str]:
+def number_equal_labels(labels: Sequence[str]) -> list[str]:
     return tell_apart(labels, form="{} #{}")
 
 
 def git_commit() -> str | None:
-    """Of the working folder, if it is in a repository."""
+    """Give the working folder's commit, if it is in a repository."""
     return ask_git(Path(), "rev-parse", "--verify", "--quiet", "HEAD") or None
 
 
-def _digest(plan: Plan) -> str:
+def _digest_plan(plan: Plan) -> str:
     info = plan.info
     # The spec is left out: a change in how answers are judged is no reason to buy them again.
     head = [info.kind, info.prompt, info.system, plan.schema, plan.most_follow_ups]
@@ -67,3 +67,6 @@ def _digest(plan: Plan) -> str:
     for part in plan.trials.iter_slices(10_000):
         digest.update(part.write_ndjson().encode())
     return digest.hexdigest()
+
+
+distinct = number_equal_labels  # RENAMED

@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, Protocol
 
-from shiftmap.runner.caller import Caller
-from shiftmap.runner.calls import Call, Outcome
+import polars as pl
+
+from shiftmap.runner.caller import TargetCaller
+from shiftmap.runner.calls import Call, CallOutcome
 
 # Why calls were left unasked.
 Stop = Literal["max_calls", "max_cost", "outage", "store_failed", "verdict"]
@@ -19,29 +21,40 @@ GRACE = 5.0
 RECHECK = 0.02
 
 
-class Watcher:
+class Watcher(Protocol):
     """Sees each call start and end. It may hold the next one back, drop it, or stop the run."""
 
     def admit(self, call: Call) -> Admission:
         return "go"
 
     def started(self, call: Call) -> None:
-        pass
+        return
 
     def charge_attempt(self, call: Call) -> bool:
         """Hear of a failed attempt that may be billed, and say whether another may be made."""
         return True
 
-    def ended(self, call: Call, outcome: Outcome) -> None:
-        pass
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
+        return
 
     def interrupted(self, in_flight: int) -> None:
-        pass
+        return
+
+
+class Steering(Watcher, Protocol):
+    """A watcher that also chooses which items are asked, and may end the run at a verdict."""
+
+    order: pl.Series  # the items to ask
+
+    async def conclude(self, stop: Stop | None) -> Stop | None:
+        """Say why the run ends, once the last answers have been heard."""
 
 
 class Loop:
+    """Keeps up to `concurrency` calls in flight, and tells the watchers of each."""
+
     def __init__(
-        self, callers: Sequence[Caller], watchers: Sequence[Watcher], concurrency: int
+        self, callers: Sequence[TargetCaller], watchers: Sequence[Watcher], concurrency: int
     ) -> None:
         self._callers = callers
         self._watchers = watchers
@@ -51,7 +64,7 @@ class Loop:
         self._failure: BaseException | None = None
 
     async def run(self, calls: Iterable[Call]) -> Stop | None:
-        """Whatever ends it, calls in flight are first given the chance to be answered."""
+        """Make the calls, and say why any were left. Those in flight may always finish first."""
         try:
             stop = await self._start_all(calls)
             if stop in ("outage", "store_failed", "verdict"):

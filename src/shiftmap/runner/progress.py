@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from shiftmap.core.text import printable
 from shiftmap.report.wording import count, dollars
-from shiftmap.runner.calls import Call, Outcome
+from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Watcher
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ LOG_EVERY = 10.0  # seconds
 
 
 class Progress(Watcher):
+    """Counts calls as they end, and shows the count if asked to."""
+
     def __init__(self, *, shown: bool) -> None:
         self._shown = shown
         self._live: Live | None = None
@@ -34,7 +36,7 @@ class Progress(Watcher):
 
             self._live = Live(
                 console=Console(stderr=True),
-                get_renderable=self._bar,
+                get_renderable=self._draw_bar,
                 transient=True,
                 redirect_stdout=False,
             )
@@ -52,7 +54,7 @@ class Progress(Watcher):
             with suppress(OSError):  # a closed pipe or a full disk is no reason to stop a paid run
                 print(printable(message), file=sys.stderr, flush=True)
 
-    def ended(self, call: Call, outcome: Outcome) -> None:
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
         self._done += 1
         if outcome.reply is None:
             self._errors += 1
@@ -61,12 +63,12 @@ class Progress(Watcher):
             self._cost += outcome.reply.cost
         if not self._live and time.monotonic() - self._logged >= LOG_EVERY:
             self._logged = time.monotonic()
-            self.say(self.line())
+            self.say(self._describe())
 
     def interrupted(self, in_flight: int) -> None:
         self.say(f"Stopping once {count(in_flight, 'call')} in flight can be saved.")
 
-    def line(self) -> str:
+    def _describe(self) -> str:
         rate = self._done / max(time.monotonic() - self._started, 1e-3)
         known = self._priced == self._done - self._errors
         left = timedelta(seconds=round((self.total - self._done) / rate)) if rate else "?"
@@ -75,9 +77,9 @@ class Progress(Watcher):
             f"cost {dollars(self._cost if known else None)}, {left} left"
         )
 
-    def _bar(self) -> "RenderableType":
+    def _draw_bar(self) -> "RenderableType":
         from rich.columns import Columns
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
-        return Columns([ProgressBar(self.total or 1, self._done, width=16), Text(self.line())])
+        return Columns([ProgressBar(self.total or 1, self._done, width=16), Text(self._describe())])

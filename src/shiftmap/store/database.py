@@ -17,7 +17,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from shiftmap.core.errors import Error, import_extra
 from shiftmap.store import tables
-from shiftmap.store.location import DEFAULT_PATH, Location
+from shiftmap.store.location import DEFAULT_PATH, StoreLocation
 
 # Seconds to wait for another process's write, which may be the import of a large run.
 BUSY_TIMEOUT = 120
@@ -39,7 +39,7 @@ _MIGRATING = threading.Lock()
 class Database:
     """A store's SQL database. Nothing is touched until it is used, and only a write creates it."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: StoreLocation) -> None:
         self.location = location
         self._is_readable = self._is_writable = False
 

@@ -21,6 +21,8 @@ FILE_PATIENCE = 2.0
 
 
 class Journal:
+    """A queue of trials that its own thread writes, retrying while the store is away."""
+
     def __init__(self, claims: Claims, before_write: Callable[[], None] = lambda: None) -> None:
         self._before_write = before_write
         self._claims = claims

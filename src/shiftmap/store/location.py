@@ -15,7 +15,9 @@ _FORMS = "give a file's path, or postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
 
 
 @dataclass(frozen=True)
-class Location:
+class StoreLocation:
+    """A store's address. Its `name` holds no password."""
+
     name: str
     url: URL = field(repr=False)
     path: Path | None = None  # None for PostgreSQL
@@ -33,23 +35,24 @@ class Location:
         return text
 
 
-def locate(given: str | os.PathLike[str] | None) -> Location:
-    text = os.fspath(given or os.environ.get("SHIFTMAP_STORE") or DEFAULT_PATH)
+def locate(location: str | os.PathLike[str] | None) -> StoreLocation:
+    """Read a path or a URL, which is by default $SHIFTMAP_STORE or `DEFAULT_PATH`."""
+    text = os.fspath(location or os.environ.get("SHIFTMAP_STORE") or DEFAULT_PATH)
     text = text.removeprefix("sqlite:///")
     if is_like_url(text):
-        return _server(text)
+        return _locate_server(text)
     if text == ":memory:":
         raise _unreadable("a store cannot be kept in memory", _FORMS)
     path = Path(text).expanduser().resolve()
-    return Location(text, URL.create("sqlite", database=str(path)), path)
+    return StoreLocation(text, URL.create("sqlite", database=str(path)), path)
 
 
 def is_like_url(text: str) -> bool:
-    """A mistyped URL must not become a folder named after its password."""
+    """Say if a URL was meant: a mistyped one must not become a folder named after its password."""
     return ":/" in text[2:] or "password=" in text
 
 
-def _server(text: str) -> Location:
+def _locate_server(text: str) -> StoreLocation:
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
@@ -59,13 +62,16 @@ def _server(text: str) -> Location:
     if "@" in f"{url.host}{url.database}":
         raise _unreadable("the store's URL has more than one @", "in a password, write @ as %40")
     name = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
-    return Location(name.render_as_string(), url.set(drivername="postgresql+psycopg"))
+    return StoreLocation(name.render_as_string(), url.set(drivername="postgresql+psycopg"))
 
 
 def _unreadable(message: str, fix: str) -> Error:
     return Error(message, code="invalid_store", fix=fix)
 
 
-def store_files(given: str | os.PathLike[str] | None) -> list[Path]:
-    """What a report must never be written over."""
-    return locate(given).files
+def list_store_files(location: str | os.PathLike[str] | None) -> list[Path]:
+    """List a store's files, which a report must never be written over."""
+    return locate(location).files
+
+
+store_files = list_store_files  # RENAMED

@@ -15,7 +15,10 @@ from shiftmap.store.database import LOCK_SPACE, Database
 
 
 class FileLocks:
-    """An empty SQLite file for each run: its lock works on every system, and between threads."""
+    """An empty SQLite file for each run: its lock works on every system, and between threads.
+
+    Release 0.1.0 marks its runs so too, and a lock of another kind would not see them.
+    """
 
     def __init__(self, store: Path) -> None:
         self._store = store
@@ -35,6 +38,8 @@ class FileLocks:
         return True
 
     def release(self, run_id: int, *, for_good: bool) -> None:
+        if run_id not in self._held:
+            return
         self._held.pop(run_id).close()
         # Were the file of a resumable run removed, two processes could each lock one of that name.
         if for_good:
@@ -69,6 +74,8 @@ class ServerLocks:
         return True
 
     def release(self, run_id: int, *, for_good: bool) -> None:
+        if run_id not in self._held | self._lost:
+            return
         self._held.discard(run_id)
         self._lost.discard(run_id)
         with suppress(DBAPIError):  # a dropped connection has released it
@@ -104,6 +111,6 @@ class ServerLocks:
         return self._connection
 
 
-def locks_for(database: Database) -> FileLocks | ServerLocks:
+def make_locks(database: Database) -> FileLocks | ServerLocks:
     path = database.location.path
     return FileLocks(path) if path else ServerLocks(database)

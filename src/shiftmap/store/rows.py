@@ -1,4 +1,4 @@
-"""Between a `Run` and the rows that hold it."""
+"""Writing a `Run` as rows, and reading it back."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, fields, replace
@@ -34,6 +34,7 @@ _SAME_NAME = [field.name for field in fields(Provenance) if field.name in tables
 def insert_run(
     connection: Connection, info: Provenance, tags: Sequence[str], command: str, *, resumable: bool
 ) -> int:
+    """Add a run with no trials, and give its id."""
     now = datetime.now(UTC)
     row = {name: getattr(info, name) for name in _SAME_NAME if name != "id"} | {
         "command": command,
@@ -52,9 +53,9 @@ def insert_run(
     return run_id
 
 
-def provenance(row: Mapping[Any, Any]) -> Provenance:
-    given: dict[str, Any] = {name: row[name] for name in _SAME_NAME}
-    given |= {
+def read_provenance(row: Mapping[Any, Any]) -> Provenance:
+    values: dict[str, Any] = {name: row[name] for name in _SAME_NAME}
+    values |= {
         "project": row["project"] or None,
         "commit": row["git_commit"],
         "slice_by": tuple(row["slice_by"]),
@@ -62,7 +63,7 @@ def provenance(row: Mapping[Any, Any]) -> Provenance:
     }
     if row["kind"] == "dataset" and row["spec"]:  # how it was tested for stopping early
         msgspec.json.decode(row["spec"])
-    return msgspec.convert(given, Provenance)  # SQLite does not hold a column to its type
+    return msgspec.convert(values, Provenance)  # SQLite does not hold a column to its type
 
 
 def write_trials(connection: Connection, rows: Sequence[StoreRow]) -> None:
@@ -87,6 +88,7 @@ def write_trials(connection: Connection, rows: Sequence[StoreRow]) -> None:
 
 
 def write_run(connection: Connection, run_id: int, run: Run) -> None:
+    """Store all of a run's trials, with their tags and transcripts."""
     start = 0
     for batch in run.batches():
         whole = with_missing(batch, TRIALS).with_row_index("position", start)
@@ -121,34 +123,34 @@ def write_scores(
 def find_scorer(connection: Connection, run_id: int, scorer: ScorerKey) -> int | None:
     columns = tables.scorers.c
     query = select(columns.id).where(columns.run_id == run_id, columns.digest == scorer.digest)
-    found: int | None = connection.scalar(query)
-    return found
+    scorer_id: int | None = connection.scalar(query)
+    return scorer_id
 
 
 def read_trials(connection: Connection, run_id: int, names: Sequence[str]) -> pl.DataFrame:
-    """`position` and the named columns, in order."""
+    """Read `position` and the named columns of a run's trials, in order."""
     schema = {name: TRIALS[name] for name in names}
-    return _frame(connection, tables.trials, schema, tables.trials.c.run_id == run_id)
+    return _read_frame(connection, tables.trials, schema, tables.trials.c.run_id == run_id)
 
 
 def read_scores(connection: Connection, scorer_id: int | None) -> pl.DataFrame:
-    return _frame(connection, tables.scores, SCORES, tables.scores.c.scorer_id == scorer_id)
+    return _read_frame(connection, tables.scores, SCORES, tables.scores.c.scorer_id == scorer_id)
 
 
 def read_run(database: Database, connection: Connection, row: StoreRow, scored: bool) -> Run:
     """Read a run with the newest scores of each name, among those that cover every answer."""
-    info, tags, scorers = provenance(row), tables.tags.c, tables.scorers.c
+    info, tags, scorers = read_provenance(row), tables.tags.c, tables.scorers.c
     trials = read_trials(connection, row["id"], list(TRIALS))
     for name in row["tag_names"]:
-        mine = (tags.run_id == info.id) & (tags.name == name)
-        values = _frame(connection, tables.tags, {"value": pl.String()}, mine)
-        trials = _beside(trials, values.rename({"value": tag_column(name)}))
+        is_this_tag = (tags.run_id == info.id) & (tags.name == name)
+        values = _read_frame(connection, tables.tags, {"value": pl.String()}, is_this_tag)
+        trials = _join_by_position(trials, values.rename({"value": tag_column(name)}))
     scores = {}
     query = select(scorers.id, scorers.name).where(scorers.run_id == info.id).order_by(scorers.id)
     for scorer_id, name in connection.execute(query).all() if scored else ():
         stored = read_scores(connection, scorer_id)
         if stored.height == trials["error"].null_count():
-            scores[name] = _beside(trials.select("position"), stored).drop("position")
+            scores[name] = _join_by_position(trials.select("position"), stored).drop("position")
     if info.kind == "imported":  # as its reader gave it: only the columns that its source had
         optional = (name for name in TRIALS if name not in REQUIRED)
         trials = trials.drop(name for name in optional if trials[name].is_null().all())
@@ -158,11 +160,11 @@ def read_run(database: Database, connection: Connection, row: StoreRow, scored: 
     return Run(info, trials.drop("position"), scores, transcripts=transcripts)
 
 
-def _beside(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
+def _join_by_position(left: pl.DataFrame, right: pl.DataFrame) -> pl.DataFrame:
     return left.join(right, on="position", how="left", maintain_order="left")
 
 
-def _frame(
+def _read_frame(
     connection: Connection, table: Table, columns: Mapping[str, pl.DataType], where: Any
 ) -> pl.DataFrame:
     schema = {**_POSITION, **columns}

@@ -1,7 +1,6 @@
 """The store's tables. docs/store.md describes them for users, who may query them."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 from sqlalchemy import (
     JSON,
@@ -65,8 +64,10 @@ class Moment(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-def _run_id(**more: Any) -> Column[int]:
-    return Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, **more)
+def _run_id(*, primary_key: bool = False) -> Column[int]:
+    return Column(
+        "run_id", ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, primary_key=primary_key
+    )
 
 
 metadata = MetaData()

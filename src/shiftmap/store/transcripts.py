@@ -75,7 +75,7 @@ class _StoredTranscripts:
 
     def _read_positions(self, connection: Connection) -> pl.DataFrame:
         schema = {"position": pl.Int64()} | {name: TRIALS[name] for name in KEY}
-        query = select(tables.trials.c[tuple(schema)]).filter_by(run_id=self.run_id)
+        query = select(*tables.trials.c[tuple(schema)]).filter_by(run_id=self.run_id)
         return pl.DataFrame(list(map(tuple, connection.execute(query))), schema, orient="row")
 
     def _select(self, connection: Connection, columns: Any, keys: pl.Series) -> list[Any]:
