@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftmap.answers import expected as kinds
-from shiftmap.answers.marks import marked
+from shiftmap.answers.marks import MARK, mark_answers
 from shiftmap.answers.normalize import normalize, normalize_in_full
-from shiftmap.answers.numbers.canonical import last_number
-from shiftmap.answers.prose import judge_text
-from shiftmap.answers.traits import traits
+from shiftmap.answers.numbers.canonical import read_last_number
+from shiftmap.answers.prose import match_text
+from shiftmap.answers.traits import measure_traits
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
 from shiftmap.scorers.kinds import match as scoring
@@ -42,15 +42,19 @@ texts = st.one_of(phrases, dressed.map("".join), jumbles, st.text(max_size=8))
 pairs = st.lists(st.tuples(texts, texts), min_size=20, max_size=40)
 few = settings(max_examples=10)
 
+ONE_OF_LIST = ('["fig", "pear"]', "fig")
+WHOLE_LIST = ('["fig", "pear"]', '["fig", "pear"]')
+EXPECTS_LIST = r"""^\s*\[\s*["']"""
+
 
 def frame(rows):
     return trials([row[0] for row in rows], [row[1] for row in rows])
 
 
 @given(st.lists(texts, min_size=40, max_size=60))
-def test_plain_phrases_normalise_as_by_the_whole_rule(some):
-    some = pl.Series(some)
-    assert normalize(some).to_list() == normalize_in_full(some).to_list()
+def test_plain_phrases_normalise_as_by_the_whole_rule(samples):
+    samples = pl.Series(samples)
+    assert normalize(samples).to_list() == normalize_in_full(samples).to_list()
 
 
 def test_every_plain_letter_normalises_as_by_the_whole_rule():
@@ -66,21 +70,23 @@ def test_repeated_texts_are_read_as_single_ones():
 
 
 @given(st.lists(st.text("0123456789-. x", max_size=12), min_size=30, max_size=40))
-def test_the_last_number_is_the_last_that_a_forward_search_finds(some):
-    for text, found in zip(some, last_number(pl.Series(some)), strict=True):
+def test_the_last_number_is_the_last_that_a_forward_search_finds(samples):
+    for text, number in zip(samples, read_last_number(pl.Series(samples)), strict=True):
         numbers = re.findall(r"(?:(?<!\w)-)?(?:\d+(?:\.\d+)?|(?<!\w)\.\d+)", text)
-        assert (found and Decimal(found)) == (Decimal(numbers[-1]) if numbers else None)
+        assert (number and Decimal(number)) == (Decimal(numbers[-1]) if numbers else None)
 
 
 @few
 @given(pairs)
 def test_short_cuts_in_auto_change_nothing(rows):
-    rows = frame(rows + [(it, f"**{it}**") for it, _ in rows])
+    rows = frame(rows + [(expected, f"**{expected}**") for expected, _ in rows])
     keys = kinds.read_expected(rows["expected"])
-    assert keys.rows() == kinds._classified(rows["expected"]).rows()
+    assert keys.rows() == kinds._classify(rows["expected"]).rows()
     plain = (keys["kind"] == "text") & (keys["key"] != "") & ~rows["output"].str.contains("<")
-    searched = judge_text(marked(rows["output"].filter(plain)), keys["key"].filter(plain))
-    assert score(rows, Policy())["passed"].filter(plain).to_list() == searched["passed"].to_list()
+    outputs, wanted = mark_answers(rows["output"].filter(plain)), keys["key"].filter(plain)
+    # The search takes the lone word "answer" for a heading. The short cut rightly passes it.
+    passed = match_text(outputs, wanted)["passed"] | ((outputs == MARK) & (wanted == "answer"))
+    assert score(rows, Policy())["passed"].filter(plain).to_list() == passed.to_list()
 
 
 @settings(max_examples=4)
@@ -95,14 +101,27 @@ def test_a_near_miss_is_wrong_by_the_metric_and_right_by_auto(rows):
 @pytest.mark.parametrize("metric", METRICS)
 @settings(max_examples=5)
 @given(pairs)
-def test_a_score_depends_on_its_own_row_alone(metric, rows):
-    rows, policy = frame(rows), Policy(metric=metric)
+def test_a_score_depends_on_its_own_row_alone_unless_a_list_is_expected(metric, rows):
+    rows, policy = frame([ONE_OF_LIST, WHOLE_LIST, *rows]), Policy(metric=metric)
     scores = score(rows, policy)
     assert scores.schema == SCORES
     assert not (scores["passed"] & scores["flag"].is_not_null()).any()
     assert score(rows.reverse(), policy).reverse().equals(scores)
-    assert score(rows.tail(1), policy).equals(scores.tail(1))
-    assert traits(rows).null_count().row(0) == (0, 0, 0, 0)
+    single = ~rows["expected"].str.contains(EXPECTS_LIST)
+    assert score(rows.filter(single), policy).equals(scores.filter(single))
+    assert score(rows.filter(single).tail(1), policy).equals(scores.filter(single).tail(1))
+    assert measure_traits(rows).null_count().row(0) == (0, 0, 0, 0)
+
+
+@pytest.mark.parametrize("metric", ["auto", "exact", "normalized", "contains"])
+@settings(max_examples=3)
+@given(pairs)
+def test_a_list_given_whole_fails_its_single_elements_and_changes_no_other_score(metric, rows):
+    rows, policy = [ONE_OF_LIST, ('["fig", "plum"]', "fig"), *rows], Policy(metric=metric)
+    before, after = score(frame(rows), policy), score(frame([*rows, WHOLE_LIST]), policy)
+    assert before["passed"].head(2).to_list() == [True, True]
+    assert (after["passed"][0], after["passed"][-1]) == (False, True)
+    assert after[1:-1].equals(before[1:])
 
 
 @pytest.mark.parametrize("few_rows", [0, 10_000])
