@@ -151,6 +151,3 @@ def _read_labelled(texts: pl.Series) -> pl.DataFrame:
 def _read_number(texts: pl.Series) -> pl.DataFrame:
     read = read_quantity(MARK + texts)
     return _make_keys("number", read["answer"], read["other"]).with_columns(read["unit"])
-
-
-_classified = _classify  # RENAMED

@@ -212,4 +212,3 @@ def is_unfinished(outputs: pl.Series) -> pl.Series:
 
 
 without_asides = drop_asides  # RENAMED
-marked = mark_answers  # RENAMED

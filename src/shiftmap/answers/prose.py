@@ -249,6 +249,3 @@ def _is_longer_label(statements: pl.Series, keys: pl.Series) -> pl.Series:
 
 def _drop_spaces(words: pl.Series) -> pl.Series:
     return words.str.replace_all(" ", "", literal=True)
-
-
-judge_text = match_text  # RENAMED

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import polars as pl
 
-_Rows = TypeVar("Rows", pl.Series, pl.DataFrame)
+_Rows = TypeVar("_Rows", pl.Series, pl.DataFrame)
 TextStep = Callable[[pl.Series], pl.Series]
 Rewrites = Iterable[tuple[str, str]]
 

@@ -74,8 +74,8 @@ class Evidence:
         return SIDES[: len(self.labels)]
 
 
-def stacked(parts: Sequence[Evidence]) -> Evidence:
-    """Several comparisons with one baseline as one, told apart by the facet `version`."""
+def stack_evidence(parts: Sequence[Evidence]) -> Evidence:
+    """Join several comparisons with one baseline, told apart by the facet `version`."""
     indexes = [part.index.with_columns(version=pl.lit(part.labels[1])) for part in parts]
     origins = pl.concat(
         index.select(part=pl.lit(number), row=pl.int_range(pl.len()))
@@ -84,13 +84,16 @@ def stacked(parts: Sequence[Evidence]) -> Evidence:
 
     def details(rows: pl.Series) -> pl.DataFrame:
         wanted = origins[rows].with_row_index("position")
-        found = [
-            part.details(own["row"]).with_columns(own["position"])
+        frames = [
+            part.details(chosen["row"]).with_columns(chosen["position"])
             for number, part in enumerate(parts)
-            for own in [wanted.filter(part=number)]
+            for chosen in [wanted.filter(part=number)]
         ]
-        return pl.concat(found).sort("position").drop("position")
+        return pl.concat(frames).sort("position").drop("position")
 
     facets = dict.fromkeys(["version", *(facet for part in parts for facet in part.facets)])
     labels = [parts[0].labels[0], "candidate"]
     return Evidence(labels, pl.concat(indexes, how="diagonal"), list(facets), details)
+
+
+stacked = stack_evidence  # RENAMED

@@ -68,6 +68,3 @@ def are_within(answers: pl.Series, expected: pl.Series, tolerance: float | pl.Se
     if unequal_digits.any():
         close &= ~(unequal_digits & ~(answers + expected).str.contains("e"))
     return null_as_false(close | (answers == expected))
-
-
-last_number = read_last_number  # RENAMED

@@ -184,12 +184,3 @@ def _contrast(scale: Scale, score_b: float | None, score_a: float | None) -> str
 
 def _decimals_of(scale: Scale) -> int:
     return max(0, 2 - math.floor(math.log10(scale.margin_base * 0.99)))
-
-
-name = name_of  # RENAMED
-score = format_score  # RENAMED
-span = format_interval  # RENAMED
-confidence = name_interval  # RENAMED
-standing = describe_standing  # RENAMED
-headline = write_headline  # RENAMED
-reach = describe_reach  # RENAMED

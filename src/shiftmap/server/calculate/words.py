@@ -43,10 +43,10 @@ ASSUMPTIONS = [
 
 def summary(result: Comparison, tallies: Tallies, by_auto: Comparison | None) -> list[Headline]:
     """`by_auto` is the same data under the metric auto, if the default metric read it otherwise."""
-    own = words.headline(result)
+    own = words.write_headline(result)
     if by_auto and _finding(by_auto) != _finding(result):
-        other = words.headline(by_auto)
-        finding = f"finds {words.name(result.b)} {words.standing(result)}"
+        other = words.write_headline(by_auto)
+        finding = f"finds {words.name_of(result.b)} {words.describe_standing(result)}"
         lead = (
             f"The {result.metric} metric misleads here: it"
             f" {'gives no verdict' if result.unusable else finding} ({_scores(result)}), and"
@@ -70,7 +70,7 @@ def summary(result: Comparison, tallies: Tallies, by_auto: Comparison | None) ->
 
 
 def _finding(result: Comparison) -> tuple[str, bool, bool]:
-    return result.verdict, words.headline(result).tone == "bad", result.unusable is None
+    return result.verdict, words.write_headline(result).tone == "bad", result.unusable is None
 
 
 def _far_apart(result: Comparison, other: Comparison) -> bool:
@@ -79,8 +79,8 @@ def _far_apart(result: Comparison, other: Comparison) -> bool:
 
 
 def _scores(result: Comparison) -> str:
-    b, a = (words.score(result.scale, it.score) for it in (result.b, result.a))
-    return f"{b} against {words.name(result.a)}'s {a}"
+    b, a = (words.format_score(result.scale, it.score) for it in (result.b, result.a))
+    return f"{b} against {words.name_of(result.a)}'s {a}"
 
 
 def _flaky_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headline]:
@@ -89,7 +89,7 @@ def _flaky_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headli
     shown = steady if tallies.significant else None
     found = result.verdict if result.verdict in ("worse", "better") else None
     if result.counts.flaky and shown != found and not (result.unusable or result.error_rate.rose):
-        finding = f"{words.name(result.b)} {shown}" if shown else "no significant difference"
+        finding = f"{words.name_of(result.b)} {shown}" if shown else "no significant difference"
         yield Headline(
             f"Leaving out the {count(result.counts.flaky, 'flaky item')} misleads here: without"
             f" them, `result` finds {finding} (McNemar {p_value(tallies.mcnemar_p)})."
@@ -101,8 +101,8 @@ def _flaky_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headli
 def _interval(result: Comparison) -> Iterator[Headline]:
     if result.interval and result.p_value and not result.unusable:
         yield Headline(
-            f"The change's {words.confidence(result)} is"
-            f" {words.span(result.scale, result.interval)} points"
+            f"The change's {words.name_interval(result)} is"
+            f" {words.format_interval(result.scale, result.interval)} points"
             f" ({p_value(result.p_value)}, {result.test} test)."
         )
 
@@ -114,7 +114,7 @@ def warnings(result: Comparison, lengths: Mapping[str, int], most: int) -> Itera
         yield f"Failed calls are left out of accuracy: {count(failed, 'item')} had one."
     if flaky := result.counts.flaky:
         yield f"Left out of the McNemar test: {count(flaky, 'flaky item')}."
-    if reach := words.reach(result):
+    if reach := words.describe_reach(result):
         yield reach
     for name, length in lengths.items():
         if length > most:
