@@ -14,7 +14,7 @@ import shiftmap
 from shiftmap.cli.app import app
 from shiftmap.core.run import Provenance, Run
 from shiftmap.evaluation import baselines, trends
-from shiftmap.store.exported import Exported, read_exported, write_exported
+from shiftmap.store.exported import ExportedBaseline, read_exported, write_exported
 from tests.track.conftest import GOOD, SORRY, direction, evaluate, mixed
 
 ROOT = Path(__file__).parents[2]
@@ -160,7 +160,7 @@ def test_any_text_survives_the_file(tmp_path_factory, rows):
         item=pl.lit("a"), variant=pl.lit(""), error=pl.lit(None, pl.String)
     )
     path = tmp_path_factory.mktemp("exported") / "baseline.json"
-    write_exported([Exported(Run(Provenance("a"), trials), {})], path)
+    write_exported([ExportedBaseline(Run(Provenance("a"), trials), {})], path)
     (found,) = read_exported(path)
     assert found.run.trials.select(trials.columns).equals(trials)
 

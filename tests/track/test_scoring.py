@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import shiftmap
 from shiftmap.api.history import show
-from shiftmap.evaluation.analysis.modes import OTHER, group
+from shiftmap.evaluation.analysis.modes import OTHER, group_outputs
 from shiftmap.scorers.catalog import parse_scorer
 from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.context import ScoringContext
@@ -161,7 +161,7 @@ def test_a_judges_identity_follows_its_constants_and_not_its_state():
 
 
 def modes_of(*outputs, vectors=None):
-    grouping = group([pl.Series(outputs, dtype=pl.String)], vectors)
+    grouping = group_outputs([pl.Series(outputs, dtype=pl.String)], vectors)
     return grouping.members[0].tolist(), grouping.labels
 
 

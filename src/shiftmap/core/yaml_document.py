@@ -4,6 +4,7 @@
 a number. Only an empty value, `~` and `null` are None.
 """
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ KeyPath = Sequence[str | int]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
+_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _QUOTE = "put the text in quotes if it starts with { or [, or holds ': '"
 # What a syntax error's own line, or the one before, may hold that is hard to see as the cause.
 _UNSEEN = {
@@ -45,6 +47,15 @@ class _Node:
     children: Mapping[Any, "_Node"] = field(default_factory=dict)
     values: int = 1
     characters: int = 0
+    is_bare: bool = False  # a scalar with no quotes and no tag
+
+    @property
+    def typed_value(self) -> Any:
+        if isinstance(self.value, dict | list):
+            typed = {key: child.typed_value for key, child in self.children.items()}
+            return typed if isinstance(self.value, dict) else list(typed.values())
+        is_json = self.is_bare and _JSON_SCALAR.fullmatch(self.value or "")
+        return json.loads(self.value) if is_json else self.value
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,11 @@ class Document:
     @property
     def data(self) -> Any:
         return self.root.value if self.root else None
+
+    @property
+    def typed_data(self) -> Any:
+        """`data` for where no model decides: what JSON reads as a number or truth value is one."""
+        return self.root.typed_value if self.root else None
 
     def error(
         self, path: KeyPath, message: str, *, fix: str, found: str | None = None, code: str = ""
@@ -170,7 +186,8 @@ class _Builder:
                 fix = "use straight quotes, or put straight ones around these"
                 raise self.fail(line, "YAML does not read curly quotes as quotes", fix)
             null = not is_key and not event.style and event.value in _NULLS
-            node = _Node(None if null else event.value, line, characters=len(event.value))
+            value, is_bare = None if null else event.value, not (event.style or event.tag)
+            node = _Node(value, line, characters=len(event.value), is_bare=is_bare)
         else:
             node = self.read_collection(
                 line, depth, is_map=isinstance(event, yaml.MappingStartEvent)
@@ -211,7 +228,9 @@ class _Builder:
             raise self.fail(key.line, message, "remove or rename one of them")
         child = self.read_node(next(self.events), depth + 1)
         size = child.characters + key.characters
-        return key.value, _Node(child.value, key.line, child.children, child.values, size)
+        return key.value, _Node(
+            child.value, key.line, child.children, child.values, size, child.is_bare
+        )
 
 
 class _Dumper(yaml.SafeDumper):

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from shiftmap.core.errors import Error
+from shiftmap.core.evaluation_record import DriftTest
 from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.plan import Plan
 from shiftmap.core.run import Notice, Provenance, Run
@@ -14,12 +15,10 @@ from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
 from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE, assess
 from shiftmap.evaluation.analysis.diagnosis import NAME_SETTING
-from shiftmap.evaluation.embedders import resolve_embedder
-from shiftmap.evaluation.lineage import Against, find_lineage
-from shiftmap.evaluation.prompt_files import read_prompt_files
-from shiftmap.evaluation.sections.result import Test
-from shiftmap.evaluation.spec import Spec, checked, keyed, settled
-from shiftmap.evaluation.tracking import Tracker, identity_of, load_earlier, method_of
+from shiftmap.evaluation.embedders import EmbedderLike, resolve_embedder
+from shiftmap.evaluation.lineage import BaselineRef, Lineage
+from shiftmap.evaluation.spec import EvaluationSpec, build_trials, read_prompt_files, validate
+from shiftmap.evaluation.tracking import Tracker
 from shiftmap.pipeline import Job, execute, unanswered_run
 from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
@@ -35,7 +34,7 @@ Assertions = Sequence[Mapping[str, Any] | Callable[..., Any]]
 def evaluate(
     prompt: Prompts, model: TargetLike, assertions: Assertions = (), **keywords: Any
 ) -> Report:
-    """`aevaluate`, for code that is not async. It works in a notebook too."""
+    """Run an evaluation, as `aevaluate` does, from code that is not async or from a notebook."""
     return block_on(aevaluate(prompt, model, assertions, **keywords))
 
 
@@ -48,13 +47,13 @@ async def aevaluate(
     name: str | None = None,
     project: str | None = None,
     version: str | None = None,
-    compare_against: Against | None = None,
+    compare_against: BaselineRef | None = None,
     accept: bool = False,
     system: str | None = None,
     judge: TargetLike | None = None,
-    embedder: str | Callable[[list[str]], Any] | None = None,
+    embedder: EmbedderLike | None = None,
     min_pass_rate: float = MIN_PASS_RATE,
-    test: Test = "energy",
+    test: DriftTest = "energy",
     margin: float | None = None,
     settings: Mapping[str, Any] | None = None,
     store: StoreLike = None,
@@ -71,17 +70,12 @@ async def aevaluate(
     options.refuse_unused(Task.EVALUATION)
     policy.refuse_unused(Task.EVALUATION)
 
-    given: dict[str, Any] = {
-        "prompt": read_prompt_files(prompt),
-        "assertions": assertions,
-        "runs": options.repeats or runs,
-        "system": system,
-    }
-    given |= {"name": name, "project": project, "version": version, "accept": accept}
-    given |= {"min_pass_rate": min_pass_rate, "test": test, "margin": margin}
+    keys = {"prompt": read_prompt_files(prompt), "system": system, "runs": options.repeats or runs}
+    keys |= {"name": name, "project": project, "version": version, "assertions": assertions}
+    keys |= {"min_pass_rate": min_pass_rate, "test": test, "margin": margin, "accept": accept}
     target = resolve_target(model, {**(settings or {}), **options.target_settings})
     options = options.updated(judge=judge, against=compare_against or options.against)
-    spec = checked(Spec, given)
+    spec = validate(EvaluationSpec, keys)
     return await execute(EvaluationJob(spec, target, embedder, open_store(store), options, policy))
 
 
@@ -92,21 +86,20 @@ class EvaluationJob(Job):
 
     def __init__(
         self,
-        spec: Spec,
+        spec: EvaluationSpec,
         target: Target,
-        embedder: str | Callable[[list[str]], Any] | None,
+        embedder: EmbedderLike | None,
         store: Store,
         options: RunOptions,
         policy: Policy,
     ) -> None:
         super().__init__(store, options, policy)
         if any(not (prompt.input or "").strip() for prompt in spec.prompt):
-            raise Error(
-                "a prompt is blank", code="invalid_spec", fix="give each its text, as `input`"
-            )
-        self._spec, self._embedder = spec, embedder
-        self.scorers = settled(spec.assertions, spec.min_pass_rate)
-        self._identity = identity_of(spec, self.scorers, keyed(spec.prompt), target.info.name)
+            fix = "give each its text, as `input`"
+            raise Error("a prompt is blank", code="invalid_spec", fix=fix)
+        self._spec, self._embedder, self._method = spec, embedder, spec.choose_method(policy)
+        self.scorers = spec.name_assertions(spec.assertions)
+        self._identity = spec.identify(self.scorers, build_trials(spec.prompt), target.info.name)
         info = Provenance(
             target.info.label,
             "evaluation",
@@ -118,13 +111,15 @@ class EvaluationJob(Job):
             prompt=spec.prompt[0].input if len(spec.prompt) == 1 else None,
             system=spec.system,
         )
-        trials = keyed(spec.prompt, spec.runs).with_columns(system=pl.lit(spec.system, pl.String))
+        trials = build_trials(spec.prompt, spec.runs).with_columns(
+            system=pl.lit(spec.system, pl.String)
+        )
         self.versions = [(Plan(info, trials), target)]
         for assertion in self.scorers:
             assertion.check_expected(trials["expected"])
 
     def rehearse(self, stand_ins: Sequence[Run]) -> None:
-        assessment = assess(stand_ins[0], self.scorers, None, method_of(self._spec, self.policy))
+        assessment = assess(stand_ins[0], self.scorers, None, self._method)
         Report(assessment.result, policy=self.policy)
 
     def preview(self, dry_run: DryRun) -> DryRun:
@@ -134,36 +129,32 @@ class EvaluationJob(Job):
         return dry_run.model_copy(update={"warnings": notices})
 
     def prepare(self) -> None:
-        spec, identity = self._spec, self._identity
-        evaluations = Evaluations(self.store, spec.project)
-        earlier = load_earlier(
-            evaluations, find_lineage(evaluations, identity, self.options.against)
-        )
+        lineage = Lineage(Evaluations(self.store, self._spec.project), self._identity)
+        earlier = lineage.find_earlier_runs(self.options.against)
         # A run that has had its verdict is never resumed: its answers are not today's.
-        self.baseline_ids = [
-            *evaluations.resumable(identity.name),
-            *(run.info.id or 0 for run in earlier.runs),
-        ]
+        judged = lineage.evaluations.find_resumable(self._identity.name)
+        self.baseline_ids = judged + ([run.info.id or 0 for run in earlier.runs] if earlier else [])
         assertions = [assertion.prepared(self.context) for assertion in self.scorers]
-        for assertion in assertions:  # with no output nothing is called, but a signature is checked
+        for (
+            assertion
+        ) in assertions:  # with no output nothing is called, but a signature is validate
             assertion.score_sides(
                 [unanswered_run(self.versions[0][0]).trials.head(1)], self.context
             )
         self._tracker = Tracker(
-            identity,
             assertions,
-            method_of(spec, self.policy),
+            self._method,
             earlier,
-            evaluations,
+            lineage,
             self.context,
-            spec.accept,
+            self._spec.accept,
             resolve_embedder(self._embedder) if self._embedder else None,
         )
 
     def analyse(self, runs: Sequence[Run]) -> Report:
-        self._judged = self._tracker.assess(runs[0])
-        return Report(self._judged.assessment.result)
+        self._assessment = self._tracker.assess(runs[0])
+        return Report(self._assessment.result)
 
     def finish(self, report: Report) -> Report:
-        self._tracker.keep(self._judged)
-        return self._tracker.report(self._judged, self.policy)
+        self._tracker.keep(self._assessment)
+        return self._tracker.report(self._assessment, self.policy)

@@ -1,27 +1,26 @@
 """An evaluation written in YAML, for `shiftmap run`."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-import yaml
 from pydantic import AliasChoices, Field
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.target import TargetLike
+from shiftmap.core.text import decode
 from shiftmap.core.yaml_document import Document, load
 from shiftmap.evaluation.job import EvaluationJob
-from shiftmap.evaluation.prompt_files import read_prompt_files
-from shiftmap.evaluation.spec import Prompt, Spec, checked
-from shiftmap.readers.files.decode import decode
+from shiftmap.evaluation.spec import EvaluationSpec, Prompt, read_prompt_files, validate
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import resolve_target
 
 
-class FileSpec(Spec):
+class FileSpec(EvaluationSpec):
+    """An evaluation's file, which also names the models."""
+
     prompt: list[Prompt] = Field(min_length=1, validation_alias=AliasChoices("prompt", "prompts"))
     model: str | None = Field(None, validation_alias=AliasChoices("model", "target"))
     judge: str | None = None
@@ -29,24 +28,6 @@ class FileSpec(Spec):
     compare_against: str | None = None
     temperature: float | None = None
     max_tokens: int | None = None
-
-
-class _JsonScalars(yaml.SafeLoader):
-    """Reads scalars as JSON does, for a schema: 5 is a number, while yes and 007 stay text."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-
-
-for _tag, _pattern in {
-    "bool": "true|false",
-    "int": "-?(0|[1-9][0-9]*)",
-    "float": r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?",
-    "null": "null|~|",
-    "merge": "<<",
-}.items():
-    _JsonScalars.add_implicit_resolver(
-        f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None
-    )
 
 
 def job_from_file(
@@ -59,64 +40,62 @@ def job_from_file(
     policy: Policy,
 ) -> EvaluationJob:
     """Read an evaluation's file. The command's options win, and paths start from its folder."""
-    document = load(text, str(path))
-    spec = checked(FileSpec, _with_files_read(document, text, path.parent), document)
-    given = {"version": options.version, "project": options.project, "runs": options.repeats}
-    spec = spec.model_copy(
-        update={"name": spec.name or _name(path)} | {k: it for k, it in given.items() if it}
-    )
+    document, folder = load(text, str(path)), path.parent
+    spec = validate(FileSpec, _read_named_files(document, folder), document)
+    flags = {"version": options.version, "project": options.project, "runs": options.repeats}
+    overrides = {key: value for key, value in flags.items() if value}
+    spec = spec.model_copy(update={"name": spec.name or _name_of(path), **overrides})
     against = options.against
-    models = list(targets) or [_from(path.parent, it) for it in [spec.model] if it]
+    models = list(targets) or ([_anchor(spec.model, folder)] if spec.model else [])
     if len(models) != 1:
         fix = "add `model:` to the file, or give one --target"
         raise Error("an evaluation asks one model", code="invalid_option", place=str(path), fix=fix)
     if against is None and spec.compare_against:
-        beside = path.parent / spec.compare_against
+        beside = folder / spec.compare_against
         against = beside if beside.is_file() else spec.compare_against
-    own = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
-    judge = options.judge or (spec.judge and _from(path.parent, spec.judge))
-    target = resolve_target(models[0], {**own, **settings})
+    sampling = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
+    judge = options.judge or (spec.judge and _anchor(spec.judge, folder))
+    target = resolve_target(models[0], {**sampling, **settings})
     options = options.updated(judge=judge or None, against=against)
     return EvaluationJob(spec, target, spec.embedder, store, options, policy)
 
 
-def _with_files_read(document: Document, text: str, folder: Path) -> Any:
-    data = dict(document.data)
-    for key in data.keys() & {"prompt", "prompts"}:
-        data[key] = read_prompt_files(data[key], folder, several=key == "prompts")
-    given = data["assertions"]
-    data["assertions"] = assertions = (
-        list(given) if isinstance(given, list) else [given] * bool(given)
-    )
-    for at, it in enumerate(assertions):
-        if not isinstance(it, dict):
+def _read_named_files(document: Document, folder: Path) -> Any:
+    """Give the document's keys, with the prompts and schemas in place of their files' names."""
+    keys = dict(document.data)
+    for key in keys.keys() & {"prompt", "prompts"}:
+        keys[key] = read_prompt_files(keys[key], folder, several=key == "prompts")
+    written, typed = keys["assertions"], document.typed_data["assertions"]
+    if not isinstance(written, list):
+        written, typed = ([written], [typed]) if written else ([], [])
+    keys["assertions"] = assertions = list(written)
+    for index, entry in enumerate(written):
+        if not isinstance(entry, dict):
             continue
-        it = assertions[at] = dict(it)
-        if isinstance(it.get("function"), str):
-            it["function"] = _from(folder, "python:" + it["function"].removeprefix("python:"))
-        if isinstance(name := it.get("schema"), str):
+        # In a JSON value, 5 is a number and "5" is not.
+        maps = [key for key in ("schema", "expected") if isinstance(entry.get(key), dict)]
+        assertion = assertions[index] = entry | {key: typed[index][key] for key in maps}
+        if isinstance(function := entry.get("function"), str):
+            assertion["function"] = _anchor("python:" + function.removeprefix("python:"), folder)
+        if isinstance(name := entry.get("schema"), str):
             try:
-                it["schema"] = json.loads(decode((folder / name).read_bytes(), name))
+                assertion["schema"] = json.loads(decode((folder / name).read_bytes(), name))
             except (OSError, ValueError) as cause:
                 fix = "give the schema itself, or the path of a JSON file"
-                raise document.error(
-                    ["assertions", at, "schema"], f"cannot read it: {cause}", fix=fix
-                ) from None
-        for key in ("schema", "expected"):
-            if isinstance(it.get(key), dict) and not (key == "schema" and isinstance(name, str)):
-                typed = yaml.load(text, _JsonScalars)["assertions"]
-                it[key] = (typed[at] if isinstance(typed, list) else typed)[key]
-    return data
+                message = f"cannot read it: {cause}"
+                raise document.error(["assertions", index, "schema"], message, fix=fix) from None
+    return keys
 
 
-def _from(folder: Path, target: str) -> str:
+def _anchor(target: str, folder: Path) -> str:
+    """Make the relative path of a `python:` target start from this folder."""
     kind, _, rest = target.partition(":")
     elsewhere = kind != "python" or rest.startswith("~") or Path(rest).is_absolute()
     return target if elsewhere or folder == Path() else f"python:{folder.as_posix()}/{rest}"
 
 
-def _name(path: Path) -> str:
-    """The same wherever in a repository the command is given, and for no other file."""
+def _name_of(path: Path) -> str:
+    """A name for this file alone, the same wherever in a repository the command is given."""
     whole = path.resolve()
-    root = next((it for it in whole.parents if (it / ".git").exists()), Path.cwd())
+    root = next((folder for folder in whole.parents if (folder / ".git").exists()), Path.cwd())
     return whole.relative_to(root).as_posix() if whole.is_relative_to(root) else whole.name

@@ -14,18 +14,18 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import TRIALS, with_missing
-from shiftmap.evaluation.lineage import find_lineage
+from shiftmap.evaluation.analysis.earlier import EarlierRuns
+from shiftmap.evaluation.lineage import Lineage
 from shiftmap.evaluation.spec import (
     MOST_ASSERTIONS,
     MOST_OUTPUTS,
-    Judging,
+    EvaluationSettings,
     Prompt,
-    Strict,
-    checked,
-    keyed,
-    settled,
+    StrictModel,
+    build_trials,
+    validate,
 )
-from shiftmap.evaluation.tracking import Earlier, Tracker, identity_of, load_earlier, method_of
+from shiftmap.evaluation.tracking import Tracker
 from shiftmap.report.report import Report
 from shiftmap.scorers.base import Scorer, ScoreValue, as_scores
 from shiftmap.scorers.context import ScoringContext
@@ -35,6 +35,8 @@ from shiftmap.store.store import StoreLike, open_store
 
 # Outputs times assertions. The permutation tests then take a few seconds.
 MOST_SCORES = 20_000
+
+_Scores = Annotated[list[ScoreValue | None], Field(max_length=MOST_OUTPUTS)]
 
 
 class Output(Prompt):
@@ -46,30 +48,23 @@ class Output(Prompt):
 
     @model_validator(mode="before")
     @classmethod
-    def _bare_text(cls, given: Any) -> Any:
-        return {"output": given} if given is None or isinstance(given, str) else given
+    def _read_bare_text(cls, value: Any) -> Any:
+        return {"output": value} if value is None or isinstance(value, str) else value
 
 
-class Gathered(Strict):
+class Gathered(StrictModel):
     """One run's outputs, its scores, or both, in the same order."""
 
     outputs: Annotated[list[Output | str | None], Field(max_length=MOST_OUTPUTS)] = Field([])
-    scores: Annotated[
-        dict[
-            str,
-            Annotated[
-                list[ScoreValue | None],
-                Field(max_length=MOST_OUTPUTS),
-            ],
-        ],
-        Field(max_length=MOST_ASSERTIONS),
-    ] = Field({}, description="By assertion name. Null where there is no score.")
+    scores: Annotated[dict[str, _Scores], Field(max_length=MOST_ASSERTIONS)] = Field(
+        {}, description="By assertion name. Null where there is no score."
+    )
     prompt: str | None = Field(None, description="For each output that has no `input`.")
     model: str | None = Field(None, description="A label, for the diagnosis. It is not called.")
     version: Annotated[str, Field(max_length=300)] | None = None
 
 
-class Submission(Judging, Gathered):
+class Submission(EvaluationSettings, Gathered):
     compare_against: str | None = Field(None, description="A version, a pin, or id:N.")
     baseline: Gathered | None = Field(None, description="With this, nothing is read or stored.")
 
@@ -77,112 +72,86 @@ class Submission(Judging, Gathered):
 def evaluate_submission(
     submission: Submission | Mapping[str, Any], store: StoreLike = None
 ) -> Report:
-    given = checked(Submission, submission)
-    assertions = settled(_assertions(given), given.min_pass_rate)
-    assertions = [assertion.prepared(ScoringContext()) for assertion in assertions]
-    run = _run(given, assertions)
-    identity = identity_of(given, assertions, run.trials, given.model)
-    info = replace(run.info, source=identity.name, project=given.project, system=given.system)
-    run, method = replace(run, info=info), method_of(given, Policy())
-    if given.baseline:
-        if given.compare_against or given.accept:
-            raise _invalid(
-                "with `baseline`, no stored run is used", "leave out compareAgainst and accept"
-            )
-        baseline = _run(given.baseline, assertions)
-        baseline = replace(baseline, info=replace(baseline.info, system=given.system))
-        tracker = Tracker(identity, assertions, method, Earlier([baseline]), None)
+    """Judge the outputs or scores of one run: against a stored baseline, or one sent with them."""
+    sent = validate(Submission, submission)
+    named = sent.name_assertions(_resolve_assertions(sent))
+    assertions = [assertion.prepared(ScoringContext()) for assertion in named]
+    run = _build_run(sent, assertions, sent.system)
+    identity = sent.identify(assertions, run.trials, sent.model)
+    run = replace(run, info=replace(run.info, source=identity.name, project=sent.project))
+    method = sent.choose_method(Policy())
+    if sent.baseline:
+        if sent.compare_against or sent.accept:
+            fix = "leave out compareAgainst and accept"
+            raise _invalid("with `baseline`, no stored run is used", fix)
+        baseline = _build_run(sent.baseline, assertions, sent.system)
+        tracker = Tracker(assertions, method, EarlierRuns([baseline]))
         return tracker.report(tracker.assess(run), Policy())
 
-    evaluations = Evaluations(open_store(store), given.project)
-    earlier = load_earlier(
-        evaluations, find_lineage(evaluations, identity, given.compare_against, files=False)
-    )
-    tracker = Tracker(
-        identity,
-        assertions,
-        method,
-        earlier,
-        evaluations,
-        ScoringContext(evaluations.store),
-        given.accept,
-    )
+    store = open_store(store)
+    lineage = Lineage(Evaluations(store, sent.project), identity)
+    earlier = lineage.find_earlier_runs(sent.compare_against, files=False)
+    tracker = Tracker(assertions, method, earlier, lineage, ScoringContext(store), sent.accept)
     definitions = {assertion.name: assertion.definition for assertion in assertions}
-    judged = tracker.assess(evaluations.store.save(run, definitions=definitions))
-    tracker.keep(judged)
-    return tracker.report(judged, Policy())
+    assessment = tracker.assess(store.save(run, definitions=definitions))
+    tracker.keep(assessment)
+    return tracker.report(assessment, Policy())
 
 
-def _assertions(given: Submission) -> list[Scorer]:
-    """Scores that are given stand in for the assertion of their name, or make one."""
-    found = []
-    for it in given.assertions:
-        if it.name in given.scores:
-            kept = it.model_dump(include={"name", "threshold", "min_pass_rate", "scale"})
-            it = GivenScores(
-                type="score",
-                version=getattr(it, "version", None) or getattr(it, "criterion", None),
-                **kept,
-            )
-        elif not it.is_free:
-            message = f"the assertion {it.name!r} cannot be scored here"
-            raise _invalid(
-                message, "score it yourself, and give the results under its name in `scores`"
-            )
-        elif "patternProperties" in it.definition:
-            message = "patternProperties has no time limit, so it is not taken here"
-            raise _invalid(
-                message, "validate the outputs yourself, and give the results in `scores`"
-            )
-        found.append(it)
-    named = {it.name for it in found}
-    for name in given.scores:
-        if name not in named:
-            if not name or name != name.strip():
-                raise _invalid(
-                    f"scores cannot be named {name!r}", "give a name with no space around it"
-                )
-            found.append(checked(GivenScores, {"type": "score", "name": name}))
-    return found
+def _resolve_assertions(sent: Submission) -> list[Scorer]:
+    """Let the scores that were sent stand in for the assertion of their name, or make one."""
+    assertions = []
+    for rule in sent.assertions:
+        if rule.name in sent.scores:
+            kept = rule.model_dump(include={"name", "threshold", "min_pass_rate", "scale"})
+            version = getattr(rule, "version", None) or getattr(rule, "criterion", None)
+            rule = GivenScores(type="score", version=version, **kept)
+        elif not rule.is_free:
+            fix = "score it yourself, and give the results under its name in `scores`"
+            raise _invalid(f"the assertion {rule.name!r} cannot be scored here", fix)
+        elif "patternProperties" in rule.definition:
+            fix = "validate the outputs yourself, and give the results in `scores`"
+            raise _invalid("patternProperties has no time limit, so it is not taken here", fix)
+        assertions.append(rule)
+    declared = {assertion.name for assertion in assertions}
+    for name in (name for name in sent.scores if name not in declared):
+        if not name or name != name.strip():
+            fix = "give a name with no space around it"
+            raise _invalid(f"scores cannot be named {name!r}", fix)
+        assertions.append(validate(GivenScores, {"type": "score", "name": name}))
+    return assertions
 
 
-def _run(given: Gathered, assertions: Sequence[Scorer]) -> Run:
-    sizes = {len(it) for it in given.scores.values()} | ({len(given.outputs)} - {0})
-    if len(sizes) != 1 or 0 in sizes:
-        message = "the outputs and the lists of scores differ in length"
-        raise _invalid(
-            message if len(sizes) > 1 else "there are no outputs or scores",
-            "give one of each for every run",
-        )
-    (size,) = sizes
+def _build_run(sent: Gathered, assertions: Sequence[Scorer], system: str | None) -> Run:
+    sizes = set(map(len, sent.scores.values())) | ({len(sent.outputs)} - {0})
+    fix = "give one of each for every run"
+    if len(sizes) > 1:
+        raise _invalid("the outputs and the lists of scores differ in length", fix)
+    if not (size := sum(sizes)):
+        raise _invalid("there are no outputs or scores", fix)
     if size * len(assertions) > MOST_SCORES:
         message = f"outputs times assertions can be at most {MOST_SCORES:,}"
         raise Error(message, code="too_large", fix="send fewer, or compare two files instead")
-    outputs = [Output.model_validate(it) for it in given.outputs or [None] * size]
-    outputs = [
-        it if it.input is not None else it.model_copy(update={"input": given.prompt})
-        for it in outputs
-    ]
-    errors = [
-        it.error or ("no output" if it.output is None and given.outputs else None) for it in outputs
-    ]
-    columns = {
-        "output": [None if error else it.output for it, error in zip(outputs, errors, strict=True)],
-        "error": errors,
-        "latency": [it.latency for it in outputs],
+    prompts, rows = [], []
+    for call in map(Output.model_validate, sent.outputs or [None] * size):
+        prompts.append(
+            call.model_copy(update={"input": sent.prompt}) if call.input is None else call
+        )
+        error = call.error or ("no output" if call.output is None and sent.outputs else None)
+        rows.append((None if error else call.output, error, call.latency))
+    schema = {name: TRIALS[name] for name in ("output", "error", "latency")}
+    trials = build_trials(prompts).hstack(pl.DataFrame(rows, schema, orient="row"))
+    for assertion in assertions:
+        if assertion.is_free and not sent.outputs:
+            fix = "give `outputs`, or its scores"
+            raise _invalid(f"the assertion {assertion.name!r} needs outputs", fix)
+        assertion.check_expected(trials["expected"])
+    scores = {
+        name: as_scores(pl.Series(values, dtype=pl.Float64)) for name, values in sent.scores.items()
     }
-    trials = keyed(outputs).hstack(pl.DataFrame(columns, {name: TRIALS[name] for name in columns}))
-    for it in assertions:
-        if it.is_free and not given.outputs:
-            raise _invalid(
-                f"the assertion {it.name!r} needs outputs", "give `outputs`, or its scores"
-            )
-        it.check_expected(trials["expected"])
-    scores = {name: as_scores(pl.Series(it, dtype=pl.Float64)) for name, it in given.scores.items()}
-    info = Provenance(given.model or "given outputs", "evaluation", version=given.version or None)
-    return Run(
-        replace(info, target=given.model, prompt=given.prompt), with_missing(trials, TRIALS), scores
-    )
+    info = Provenance(sent.model or "given outputs", "evaluation", version=sent.version or None)
+    info = replace(info, target=sent.model, prompt=sent.prompt, system=system)
+    return Run(info, with_missing(trials, TRIALS), scores)
 
 
 def _invalid(message: str, fix: str) -> Error:

@@ -2,32 +2,54 @@
 
 from datetime import timedelta
 
+from shiftmap.evaluation.findings import TrendPoint, TrendValue
 from shiftmap.evaluation.sections.trend import Trend, Trends
 from shiftmap.report.report import Report
-from shiftmap.store.evaluations import Evaluations, evaluation_names
+from shiftmap.store.evaluations import Evaluations, list_evaluations
 from shiftmap.store.pruning import old_runs
 from shiftmap.store.store import StoreLike, open_store
 
 
-def trends(
+def report_trends(
     store: StoreLike = None, *, project: str | None = None, name: str | None = None, limit: int = 20
 ) -> Report:
-    """The newest `limit` runs of each evaluation whose name holds `name`."""
+    """Report the newest `limit` runs of each evaluation whose name holds `name`."""
     store = open_store(store)
-    return Report(Trends(store=store.name, evaluations=recent_trends(store, project, name, limit)))
+    return Report(Trends(store=store.name, evaluations=load_trends(store, project, name, limit)))
 
 
-def recent_trends(
-    store: StoreLike, project: str | None, name: str | None, limit: int, most: int | None = None
+def load_trends(
+    store: StoreLike, project: str | None, text: str | None, limit: int, most: int | None = None
 ) -> list[Trend]:
-    store = open_store(store)
-    names = [it for it in evaluation_names(store, project) if (name or "") in it[1]]
+    """Load the trends of the `most` evaluations that ran last and have `text` in their names."""
+    listed = list_evaluations(open_store(store), project)
+    matching = [(evaluations, name) for evaluations, name in listed if (text or "") in name]
     return [
         Trend(
-            name=own, project=own_project, points=Evaluations(store, own_project).points(own, limit)
+            name=name,
+            project=evaluations.project or None,
+            points=load_trend_points(evaluations, name, limit),
         )
-        for own_project, own in names[:most]
+        for evaluations, name in matching[:most]
     ]
+
+
+def load_trend_points(
+    evaluations: Evaluations, name: str, limit: int, up_to: int | None = None
+) -> list[TrendPoint]:
+    """Load a point for each of an evaluation's newest runs, oldest first."""
+    points = []
+    last_rules: dict[str, tuple[str, float | None]] = {}
+    with evaluations.store.database.decoding():
+        for row in evaluations.load_history(name, limit, up_to):
+            values = []
+            for assertion in row.pop("assertions"):
+                rule = assertion.definition, assertion.threshold
+                redefined = last_rules.get(assertion.name, rule) != rule
+                values.append(TrendValue(**vars(assertion), redefined=redefined))
+                last_rules[assertion.name] = rule
+            points.append(TrendPoint(**row, assertions=values))
+    return points
 
 
 def prune(
@@ -44,12 +66,13 @@ def prune(
     run of each level that its creep is measured from.
     """
     store = open_store(store)
-    spared = {it.run_id for it in store.pins()}
-    for own_project, name in evaluation_names(store, project):
-        evaluations = Evaluations(store, own_project)
-        spared.update(
-            filter(None, (evaluations.baseline_end(name, first=it) for it in (True, False)))
-        )
-        spared.update(level[0] for level in evaluations.find_levels(name).values())
-    doomed = [it for it in old_runs(store, keep, older_than, project) if it not in spared]
-    return doomed if dry_run else store.delete(doomed)
+    spared: set[int | None] = {pin.run_id for pin in store.pins()}
+    for evaluations, name in list_evaluations(store, project):
+        spared.update(evaluations.find_baseline(name, first=first) for first in (True, False))
+        spared.update(level[0] for level in evaluations.load_levels(name).values())
+    old = [run_id for run_id in old_runs(store, keep, older_than, project) if run_id not in spared]
+    return old if dry_run else store.delete(old)
+
+
+trends = report_trends  # RENAMED
+recent_trends = load_trends  # RENAMED

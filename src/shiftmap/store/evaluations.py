@@ -1,82 +1,49 @@
-"""What the store keeps of evaluations beside their runs, and the queries that find a baseline."""
+"""Keeping evaluations' records, and the queries that find a baseline."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, fields
 from typing import Any
 
 import msgspec
 import polars as pl
-from sqlalchemy import Executable, exists, func, select, true
+from sqlalchemy import exists, func, select, true
 
-from shiftmap.core.references import ReferenceRuns
+from shiftmap.core.evaluation_record import (
+    EvaluationRecord,
+    ReferenceRuns,
+    RunOutcome,
+    StoredAssertion,
+    StoredMode,
+)
 from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.schema import Flag
-from shiftmap.evaluation.sections.result import Chosen, Test
-from shiftmap.evaluation.sections.trend import Outcome, Point, Reading
 from shiftmap.store import rows, tables
 from shiftmap.store.database import upsert
-from shiftmap.store.store import DEFAULT_PIN, Store, in_parts
+from shiftmap.store.store import DEFAULT_PIN, Store, split_ids
 
-# Those that were measured soundly, for better or worse.
-JUDGED: tuple[Outcome, ...] = ("passed", "failed", "regression")
-# A run with too low a pass rate is a baseline only until some run passes, or the bar would sink.
-BASELINE_OUTCOMES: tuple[Outcome, ...] = ("passed", "failed")
-# The fields of a `Record` that share the JSON column `creep_ids`.
+# The outcomes of runs that were measured soundly, for better or worse.
+JUDGED: tuple[RunOutcome, ...] = ("passed", "failed", "regression")
+# The fields of a record that share the JSON column `creep_ids`.
 _JSON_FIELDS = ("references", "next_references", "margin_given", "simultaneous_intervals")
 
 _runs, _pins, _evaluations = tables.runs.c, tables.pins.c, tables.evaluations.c
 
 
-@dataclass(frozen=True)
-class StoredAssertion:
-    name: str
-    definition: str
-    threshold: float | None = None
-    min_pass_rate: float | None = None
-    pass_rate: float | None = None
-    mean: float | None = None
-
-
-@dataclass(frozen=True)
-class StoredMode:
-    label: str
-    example: str
-    share: float
-    mean_score: float | None
-    trials: Sequence[int]
-    centroid: Sequence[float] | None
-
-
-@dataclass(frozen=True)
-class Record:
-    """How a run was judged: enough to make its report again."""
-
-    name: str
-    named: bool
-    prompts_digest: str
-    outcome: Outcome
-    assertions: Sequence[StoredAssertion]
-    accepted: bool = False
-    baseline_id: int | None = None
-    baseline_chosen: Chosen | None = None
-    references: ReferenceRuns = field(default_factory=ReferenceRuns)
-    next_references: ReferenceRuns | None = None  # for the run that has this one as its baseline
-    test: Test = "energy"
-    margin: float = 0.03
-    margin_given: bool = False
-    simultaneous_intervals: bool = True
-    seed: int = 0
-    embedder: str | None = None
-    modes: Sequence[StoredMode] = field(default=(), repr=False)
-
-
-def pin_name(evaluation: str) -> str:
+def pin_name_of(evaluation: str) -> str:
     return f"{DEFAULT_PIN}:{evaluation}"
 
 
+def list_evaluations(store: Store, project: str | None = None) -> list[tuple["Evaluations", str]]:
+    """List each evaluation's project and name, the one that ran last first."""
+    columns = _evaluations.project, _evaluations.name
+    query = select(*columns).group_by(*columns).order_by(func.max(_evaluations.run_id).desc())
+    query = query if project is None else query.filter_by(project=project)
+    return [(Evaluations(store, row["project"]), row["name"]) for row in store.query(query)]
+
+
 class Evaluations:
-    """Those of one project."""
+    """The stored evaluations of one project. Its queries give ids of runs, unless they say not."""
 
     def __init__(self, store: Store, project: str | None) -> None:
         self.store = store
@@ -85,182 +52,154 @@ class Evaluations:
     def keep(
         self,
         run_id: int,
-        record: Record,
+        record: EvaluationRecord,
         scores: Sequence[tuple[Run, ScorerKey, pl.DataFrame]] = (),
     ) -> None:
-        """The last of `scores` becomes the run's default."""
-        own = {it.name: getattr(record, it.name) for it in fields(Record)}
-        parts = {tables.assertions: own.pop("assertions"), tables.modes: own.pop("modes")}
-        own["creep_ids"] = msgspec.to_builtins({name: own.pop(name) for name in _JSON_FIELDS})
+        """Store a run's record, with scores of it and of earlier runs. The last is its default."""
+        row = dict(asdict(record), run_id=run_id, project=self.project)
+        parts = {tables.assertions: row.pop("assertions"), tables.modes: row.pop("modes")}
+        row["creep_ids"] = {name: row.pop(name) for name in _JSON_FIELDS}
+        ids = {run.info.id for run, _, _ in scores}
         with self.store.database.writing() as connection:
-            ids = {run.info.id for run, _, _ in scores}
             # An earlier run may have been pruned since it was read.
             present = set(connection.scalars(select(_runs.id).where(_runs.id.in_(ids))))
-            settled = set(map(tuple, connection.execute(_settled_scorers(ids - {run_id}))))
+            complete = set(map(tuple, connection.execute(_select_complete_scorers(ids - {run_id}))))
             for run, scorer, frame in scores:
-                if run.info.id in present and (run.info.id, scorer.digest) not in settled:
+                if run.info.id in present and (run.info.id, scorer.digest) not in complete:
                     rows.write_scores(connection, run.info.id or 0, scorer, run.trials, frame)
             if scores:
                 default = tables.runs.update().values(scorer=scores[-1][1].name)
-                connection.execute(default.where(_runs.id == run_id))
-            row = own | {"run_id": run_id, "project": self.project}
+                connection.execute(default.filter_by(id=run_id))
             upsert(connection, tables.evaluations, [row], replace_where=true())
             for table, members in parts.items():
-                connection.execute(table.delete().where(table.c.run_id == run_id))
-                numbered = enumerate(map(asdict, members))
-                upsert(
-                    connection,
-                    table,
-                    [{**it, "run_id": run_id, "position": at} for at, it in numbered],
-                )
-
-    def record(self, run_id: int | None) -> Record | None:
-        for row in self.store.query(select(tables.evaluations).filter_by(run_id=run_id)):
-            modes = select(tables.modes).filter_by(run_id=run_id).order_by(tables.modes.c.position)
-            assertions = self._assertions([row["run_id"]])[row["run_id"]]
-            with self.store.database.decoding():
-                record = Record(
-                    **_of(Record, row),
-                    **_read_json_fields(row, assertions),
-                    assertions=assertions,
-                    modes=[StoredMode(**_of(StoredMode, it)) for it in self.store.query(modes)],
-                )
-                for assertion in assertions:
-                    msgspec.json.decode(assertion.definition or "{}")
-                # SQLite does not hold a column to its type.
-                return msgspec.convert(asdict(record), Record)
-        return None
-
-    def newest(
-        self,
-        name: str,
-        outcomes: Collection[Outcome],
-        *,
-        limit: int = 1,
-        after: int = 0,
-        version: str | None = None,
-    ) -> list[int]:
-        query = self._named(name).where(
-            _evaluations.outcome.in_(outcomes), _evaluations.run_id > after
-        )
-        if version is not None:
-            query = query.where(
-                _evaluations.run_id.in_(select(_runs.id).filter_by(version=version))
-            )
-        return self._ids(query.order_by(_evaluations.run_id.desc()).limit(limit))
-
-    def baseline_end(self, name: str, *, first: bool = False) -> int | None:
-        """The latest, or the first, of the runs that can serve as a baseline."""
-        order = _evaluations.run_id if first else _evaluations.run_id.desc()
-        for outcome in BASELINE_OUTCOMES:
-            query = self._named(name).where(_evaluations.outcome == outcome)
-            for run_id in self._ids(query.order_by(order).limit(1)):
-                return run_id
-        return None
-
-    def find_levels(self, name: str) -> Mapping[str, Sequence[int]]:
-        """Find the runs of each assertion's best sustained level, as last recorded."""
-        chosen = func.coalesce(_evaluations.baseline_chosen, "latest")
-        query = self._named(name).where(
-            _evaluations.outcome == "passed", (chosen == "latest") | _evaluations.accepted
-        )
-        for run_id in self._ids(query.order_by(_evaluations.run_id.desc()).limit(1)):
-            if (record := self.record(run_id)) and record.next_references:
-                return record.next_references.levels
-        return {}
-
-    def find_stored(self, run_ids: Collection[int]) -> set[int]:
-        """Find those of these runs that have not been pruned."""
-        return set(self._ids(select(_runs.id).where(_runs.id.in_(run_ids))))
-
-    def pinned(self, name: str) -> int | None:
-        """By its own pin, or by the plain one of `Store.pin`, whichever was set last."""
-        its_own = select(_runs.source).where(_runs.id == _pins.run_id).scalar_subquery() == name
-        named = (_pins.name == pin_name(name)) | ((_pins.name == DEFAULT_PIN) & its_own)
-        query = select(_pins.run_id).where(_pins.project == self.project, named)
-        return next(iter(self._ids(query.order_by(_pins.pinned_at.desc()))), None)
-
-    def resumable(self, name: str) -> list[int]:
-        """Runs that have their verdict, but whose failed calls the runner would still retry."""
-        still_open = _evaluations.run_id.in_(select(_runs.id).where(_runs.resumable))
-        return self._ids(self._named(name).where(_evaluations.outcome.in_(JUDGED), still_open))
+                connection.execute(table.delete().filter_by(run_id=run_id))
+                numbered = [
+                    member | {"run_id": run_id, "position": position}
+                    for position, member in enumerate(members)
+                ]
+                upsert(connection, table, numbered)
 
     def reopen(self, run_id: int) -> None:
         """Let the same command take up this run's answers again, as it would after failed calls."""
         with self.store.database.writing() as connection:
             connection.execute(tables.runs.update().filter_by(id=run_id).values(resumable=True))
 
-    def unnamed(self) -> list[tuple[Record, str | None]]:
-        """The newest run of each evaluation that has no name of the user's, with its target."""
+    def load_record(self, run_id: int | None) -> EvaluationRecord | None:
+        for row in self.store.query(select(tables.evaluations).filter_by(run_id=run_id)):
+            modes = select(tables.modes).filter_by(run_id=run_id).order_by(tables.modes.c.position)
+            assertions = self._load_assertions([row["run_id"]])[row["run_id"]]
+            with self.store.database.decoding():
+                for assertion in assertions:
+                    msgspec.json.decode(assertion.definition or "{}")
+                stored = {**row, **_read_json_fields(row, assertions), "assertions": assertions}
+                stored["modes"] = [
+                    _build_from_row(StoredMode, mode) for mode in self.store.query(modes)
+                ]
+                # SQLite does not hold a column to its type.
+                return msgspec.convert(
+                    asdict(_build_from_row(EvaluationRecord, stored)), EvaluationRecord
+                )
+        return None
+
+    def load_unnamed(self) -> list[tuple[EvaluationRecord, str | None]]:
+        """Load the newest record and target of each evaluation that the user did not name."""
         newest = select(func.max(_evaluations.run_id)).filter_by(project=self.project)
-        chosen = _evaluations.run_id.in_(newest.group_by(_evaluations.name).correlate(None))
+        is_newest = _evaluations.run_id.in_(newest.group_by(_evaluations.name).correlate(None))
         query = select(tables.evaluations, _runs.target).join(tables.runs)
-        found = self.store.query(query.where(chosen, ~_evaluations.named).order_by(_runs.id.desc()))
-        assertions = self._assertions([row["run_id"] for row in found])
+        query = query.where(is_newest, ~_evaluations.named).order_by(_runs.id.desc())
         return [
-            (Record(**_of(Record, row), assertions=assertions[row["run_id"]]), row["target"])
-            for row in found
+            (_build_from_row(EvaluationRecord, row), row["target"])
+            for row in self._query_with_assertions(query)
         ]
 
-    def versions(self, name: str, limit: int) -> list[str]:
-        query = select(_runs.version).where(_runs.id.in_(self._named(name)), _runs.version != "")
-        query = query.group_by(_runs.version).order_by(func.max(_runs.id).desc()).limit(limit)
-        return [row["version"] for row in self.store.query(query)]
-
-    def points(self, name: str, limit: int, up_to: int | None = None) -> list[Point]:
-        """Oldest first."""
-        ids = self._named(name).order_by(_evaluations.run_id.desc()).limit(limit)
+    def load_history(self, name: str, limit: int, up_to: int | None) -> list[dict[str, Any]]:
+        """Load a summary of each of an evaluation's newest runs, oldest first."""
+        ids = self._select_runs(name).limit(limit)
         ids = ids.where(_evaluations.run_id <= up_to) if up_to else ids
         pinned = _runs.id.in_(select(_pins.run_id)).label("pinned")
         columns = _evaluations.run_id, _evaluations.outcome, _runs.version, _runs.created_at, pinned
         query = select(*columns).join(tables.runs).where(_runs.id.in_(ids.correlate(None)))
-        found = self.store.query(query.order_by(_runs.id))
-        assertions = self._assertions([row["run_id"] for row in found])
-        points = []
-        last: dict[str, tuple[str, float | None]] = {}
-        with self.store.database.decoding():
-            for row in found:
-                readings = []
-                for it in assertions[row["run_id"]]:
-                    rule = it.definition, it.threshold
-                    figures = {"name": it.name, "pass_rate": it.pass_rate, "mean": it.mean}
-                    readings.append(Reading(**figures, redefined=last.get(it.name, rule) != rule))
-                    last[it.name] = rule
-                points.append(Point(**row, assertions=readings))
-        return points
+        return self._query_with_assertions(query.order_by(_runs.id))
 
-    def with_fingerprint(self, fingerprint: str) -> int | None:
+    def load_levels(self, name: str) -> Mapping[str, Sequence[int]]:
+        """Load the runs of each assertion's best sustained level, as last recorded."""
+        against_latest = func.coalesce(_evaluations.baseline_chosen, "latest") == "latest"
+        query = self._select_runs(name, ["passed"]).where(against_latest | _evaluations.accepted)
+        record = self.load_record(self._query_first(query))
+        return record.next_references.levels if record and record.next_references else {}
+
+    def list_versions(self, name: str, limit: int) -> list[str]:
+        """List an evaluation's version tags, newest first."""
+        is_tagged = _runs.id.in_(self._select_runs(name).order_by(None)) & (_runs.version != "")
+        query = select(_runs.version).where(is_tagged).group_by(_runs.version)
+        return self._query_column(query.order_by(func.max(_runs.id).desc()).limit(limit))
+
+    def find_recent(self, name: str, *, after: int, limit: int) -> list[int]:
+        """Find the newest runs that had a verdict, oldest first."""
+        query = self._select_runs(name, JUDGED).where(_evaluations.run_id > after)
+        return self._query_column(query.limit(limit))[::-1]
+
+    def find_tagged(self, name: str, version: str, outcomes: Collection[RunOutcome]) -> int | None:
+        is_tagged = _evaluations.run_id.in_(select(_runs.id).filter_by(version=version))
+        return self._query_first(self._select_runs(name, outcomes).where(is_tagged))
+
+    def find_baseline(self, name: str, *, first: bool = False) -> int | None:
+        """Find the latest, or the first, of the runs that can serve as a baseline."""
+        # One with too low a pass rate serves only until some run passes, or the bar would sink.
+        for query in (self._select_runs(name, ["passed"]), self._select_runs(name, ["failed"])):
+            ordered = query.order_by(None).order_by(_evaluations.run_id) if first else query
+            if run_id := self._query_first(ordered):
+                return run_id
+        return None
+
+    def find_pinned(self, name: str) -> int | None:
+        """Find an evaluation's run by its own pin or the plain one, whichever was set last."""
+        is_its_run = select(_runs.source).where(_runs.id == _pins.run_id).scalar_subquery() == name
+        is_its_pin = (_pins.name == pin_name_of(name)) | ((_pins.name == DEFAULT_PIN) & is_its_run)
+        query = select(_pins.run_id).where(_pins.project == self.project, is_its_pin)
+        return self._query_first(query.order_by(_pins.pinned_at.desc()))
+
+    def find_resumable(self, name: str) -> list[int]:
+        """Find runs that have their verdict, but whose failed calls the runner would retry."""
+        is_open = _evaluations.run_id.in_(select(_runs.id).where(_runs.resumable))
+        return self._query_column(self._select_runs(name, JUDGED).where(is_open))
+
+    def find_stored(self, run_ids: Collection[int]) -> set[int]:
+        """Find those of these runs that have not been pruned."""
+        return set(self._query_column(select(_runs.id).where(_runs.id.in_(run_ids))))
+
+    def find_by_fingerprint(self, fingerprint: str) -> int | None:
         query = select(_runs.id).filter_by(fingerprint=fingerprint, project=self.project)
-        return next(iter(self._ids(query)), None)
+        return self._query_first(query)
 
-    def _named(self, name: str) -> Any:
-        return select(_evaluations.run_id).filter_by(project=self.project, name=name)
+    def _select_runs(self, name: str, outcomes: Collection[RunOutcome] = ()) -> Any:
+        """Select an evaluation's runs, newest first: all, or those with these outcomes."""
+        query = select(_evaluations.run_id).filter_by(project=self.project, name=name)
+        query = query.where(_evaluations.outcome.in_(outcomes)) if outcomes else query
+        return query.order_by(_evaluations.run_id.desc())
 
-    def _assertions(self, run_ids: Sequence[int]) -> dict[int, list[StoredAssertion]]:
-        found, columns = defaultdict(list), tables.assertions.c
-        for ids in in_parts(run_ids):
-            some = columns.run_id.in_(ids)
-            for row in self.store.query(
-                select(tables.assertions).where(some).order_by(columns.position)
-            ):
-                found[row["run_id"]].append(StoredAssertion(**_of(StoredAssertion, row)))
-        return found
-
-    def _ids(self, query: Executable) -> list[int]:
+    def _query_column(self, query: Any) -> list[Any]:
         return [next(iter(row.values())) for row in self.store.query(query)]
 
+    def _query_first(self, query: Any) -> int | None:
+        return next(iter(self._query_column(query.limit(1))), None)
 
-def evaluation_names(store: Store, project: str | None = None) -> list[tuple[str | None, str]]:
-    """Each evaluation's project and name, the one that ran last first. None is every project."""
-    query = select(_evaluations.project, _evaluations.name)
-    query = query.group_by(_evaluations.project, _evaluations.name)
-    query = query if project is None else query.filter_by(project=project)
-    found = store.query(query.order_by(func.max(_evaluations.run_id).desc()))
-    return [(row["project"] or None, row["name"]) for row in found]
+    def _query_with_assertions(self, query: Any) -> list[dict[str, Any]]:
+        runs = self.store.query(query)
+        assertions = self._load_assertions([row["run_id"] for row in runs])
+        return [dict(row, assertions=assertions[row["run_id"]]) for row in runs]
+
+    def _load_assertions(self, run_ids: Sequence[int]) -> dict[int, list[StoredAssertion]]:
+        by_run, columns = defaultdict(list), tables.assertions.c
+        query = select(tables.assertions).order_by(columns.position)
+        for ids in split_ids(run_ids):
+            for row in self.store.query(query.where(columns.run_id.in_(ids))):
+                by_run[row["run_id"]].append(_build_from_row(StoredAssertion, row))
+        return by_run
 
 
-def _settled_scorers(run_ids: Collection[int | None]) -> Any:
-    """Those of these runs' scorers that failed on no output, and so have nothing to add."""
+def _select_complete_scorers(run_ids: Collection[int | None]) -> Any:
+    """Select those of these runs' scorers that failed on no output, and so have nothing to add."""
     scorers, scores = tables.scorers.c, tables.scores.c
     failed = exists().where(scores.scorer_id == scorers.id, scores.flag == Flag.SCORER_FAILED.value)
     return select(scorers.run_id, scorers.digest).where(scorers.run_id.in_(run_ids), ~failed)
@@ -270,18 +209,16 @@ def _read_json_fields(
     row: Mapping[Any, Any], assertions: Sequence[StoredAssertion]
 ) -> dict[str, Any]:
     stored = row["creep_ids"]
-    if isinstance(stored, list):  # from release 0.1.0: the run that creep is from, then the recent
-        levels = {assertion.name: stored[:1] for assertion in assertions if stored}
-        return {
-            "references": ReferenceRuns(levels=levels, recent=stored[1:]),
-            "margin_given": row["margin"] != Record.margin,
-            "simultaneous_intervals": False,
-        }
+    if not isinstance(stored, list):
+        return {name: stored[name] for name in _JSON_FIELDS}
+    # Release 0.1.0 stored the run that creep is measured from, and then the recent runs.
+    levels = {assertion.name: stored[:1] for assertion in assertions if stored}
     return {
-        name: ReferenceRuns(**stored[name]) if isinstance(stored[name], dict) else stored[name]
-        for name in _JSON_FIELDS
+        "references": ReferenceRuns(levels=levels, recent=stored[1:]),
+        "margin_given": row["margin"] != EvaluationRecord.margin,
+        "simultaneous_intervals": False,
     }
 
 
-def _of(kind: Any, row: Mapping[Any, Any]) -> dict[str, Any]:
-    return {it.name: row[it.name] for it in fields(kind) if it.name in row}
+def _build_from_row(kind: Any, row: Mapping[Any, Any]) -> Any:
+    return kind(**{field.name: row[field.name] for field in fields(kind) if field.name in row})

@@ -17,10 +17,10 @@ import msgspec
 import polars as pl
 
 from shiftmap.core.errors import Error
+from shiftmap.core.evaluation_record import EvaluationRecord, StoredAssertion
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import KEY, SCORES, TRIALS, tag_column, with_missing
 from shiftmap.core.text import decode
-from shiftmap.store.evaluations import Record, StoredAssertion
 
 MARKER = "shiftmapBaseline"
 FORMAT = 1
@@ -36,22 +36,26 @@ _CARRIED = ("input", "expected")
 
 
 @dataclass(frozen=True, eq=False)
-class Exported:
+class ExportedBaseline:
+    """One run of a baseline file."""
+
     run: Run
     definitions: Mapping[str, str]  # of its scorers, by name
-    record: Record | None = None  # an evaluation's
+    record: EvaluationRecord | None = None  # an evaluation's
 
     @property
     def key(self) -> tuple[str, str, str]:
+        """A file holds one baseline for each key."""
         info = self.run.info
         return info.project or "", info.source or "", "" if self.record else info.label
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(_text_of(self).encode()).hexdigest()
+        return hashlib.sha256(_format_baseline(self).encode()).hexdigest()
 
 
 def is_exported(path: object) -> bool:
+    """Tell whether this is the path of a baseline file."""
     if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):  # noqa: PTH113
         return False
     with Path(path).open("rb") as file:
@@ -61,8 +65,8 @@ def is_exported(path: object) -> bool:
         return f'"{MARKER}":'.encode() in (ends + file.read()).replace(b"\0", b"")
 
 
-def write_exported(baselines: Iterable[Exported], path: Path) -> None:
-    runs = ",\n".join(map(_text_of, sorted(baselines, key=lambda it: it.key)))
+def write_exported(baselines: Iterable[ExportedBaseline], path: Path) -> None:
+    runs = ",\n".join(map(_format_baseline, sorted(baselines, key=lambda entry: entry.key)))
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,7 +76,7 @@ def write_exported(baselines: Iterable[Exported], path: Path) -> None:
         raise Error(f"cannot write: {cause.strerror or cause}", place=str(path)) from cause
 
 
-def read_exported(path: str | os.PathLike[str]) -> list[Exported]:
+def read_exported(path: str | os.PathLike[str]) -> list[ExportedBaseline]:
     place = os.fspath(path)
     if not is_exported(path):
         message = (
@@ -88,7 +92,7 @@ def read_exported(path: str | os.PathLike[str]) -> list[Exported]:
             raise Error(
                 message, code="newer_baseline", place=place, found=found, fix="upgrade shiftmap"
             )
-        return list(map(_read, document["runs"]))
+        return list(map(_parse_baseline, document["runs"]))
     except (ValueError, LookupError, TypeError, AttributeError, pl.exceptions.PolarsError) as cause:
         raise Error(
             "this baseline is damaged",
@@ -99,44 +103,42 @@ def read_exported(path: str | os.PathLike[str]) -> list[Exported]:
         ) from None
 
 
-def _text_of(baseline: Exported) -> str:
+def _format_baseline(baseline: ExportedBaseline) -> str:
     run, info = baseline.run, baseline.run.info
     head: dict[str, Any] = {name: getattr(info, name) for name in _INFO}
-    head |= {
-        "created_at": info.created_at and info.created_at.isoformat(),
-        "slice_by": info.slice_by,
-    }
+    head["created_at"] = info.created_at and info.created_at.isoformat()
+    head["slice_by"] = info.slice_by
     head["tags"] = run.tags
     head["scorers"] = {name: baseline.definitions.get(name, "") for name in run.scores}
-    lists = {"trials": _trials(run)}
+    lists = {"trials": _format_trials(run)}
     if record := baseline.record:
         head |= {"named": record.named, "prompts_digest": record.prompts_digest}
-        assertions = [{key: getattr(it, key) for key in _ASSERTION} for it in record.assertions]
+        assertions = [{key: getattr(rule, key) for key in _ASSERTION} for rule in record.assertions]
         lists = {"assertions": assertions, **lists}
-    lines = [f"    {_json(key)}: {_json(it)}" for key, it in head.items() if it is not None]
+    lines = [f"    {_to_json(key)}: {_to_json(value)}" for key, value in _drop_nulls(head).items()]
     for key, members in lists.items():
-        inner = ",\n".join(f"      {_json(it)}" for it in members)
-        lines.append(f"    {_json(key)}: [\n{inner}\n    ]")
+        inner = ",\n".join(f"      {_to_json(member)}" for member in members)
+        lines.append(f"    {_to_json(key)}: [\n{inner}\n    ]")
     return "  {\n" + ",\n".join(lines) + "\n  }"
 
 
-def _trials(run: Run) -> list[dict[str, Any]]:
+def _format_trials(run: Run) -> list[dict[str, Any]]:
     scores = {name: frame.to_dicts() for name, frame in run.scores.items()}
     lines: list[dict[str, Any]] = []
     carried = dict.fromkeys(_CARRIED)
     for batch in run.batches():
         for row in batch.iter_rows(named=True):
-            own = {name: _given(rows[len(lines)]) for name, rows in scores.items()}
+            scored = {name: _drop_nulls(rows[len(lines)]) for name, rows in scores.items()}
             changed = {key: row[key] for key in _CARRIED if row[key] != carried[key]}
             carried |= changed
             row["latency"] = row.get("latency") and round(row["latency"], 4)
-            rest = _given({key: it for key, it in row.items() if key not in (*KEY, *_CARRIED)})
+            rest = _drop_nulls({key: row[key] for key in row if key not in (*KEY, *_CARRIED)})
             key = {"item": row["item"], "repeat": row["repeat"], "variant": row["variant"] or None}
-            lines.append(_given(key) | changed | rest | {"scores": own})
+            lines.append(_drop_nulls(key) | changed | rest | {"scores": scored})
     return lines
 
 
-def _read(entry: Mapping[str, Any]) -> Exported:
+def _parse_baseline(entry: Mapping[str, Any]) -> ExportedBaseline:
     lines: Sequence[Mapping[str, Any]] = entry["trials"]
     carried: dict[str, Any] = {"variant": ""}
     rows = []
@@ -144,7 +146,7 @@ def _read(entry: Mapping[str, Any]) -> Exported:
         carried |= {key: line[key] for key in _CARRIED if key in line}
         rows.append({**carried, **line})
     tags = {tag_column(name): pl.String() for name in entry["tags"]}
-    trials = _frame(rows, {**TRIALS, **tags})
+    trials = _build_frame(rows, {**TRIALS, **tags})
     if (
         trials.is_empty()
         or trials.select(KEY).is_duplicated().any()
@@ -152,7 +154,7 @@ def _read(entry: Mapping[str, Any]) -> Exported:
     ):
         raise ValueError("a trial is missing, or listed twice")
     scores = {
-        name: _frame([line["scores"].get(name, {}) for line in lines], SCORES)
+        name: _build_frame([line["scores"].get(name, {}) for line in lines], SCORES)
         for name in entry["scorers"]
     }
     info = msgspec.convert({name: entry[name] for name in _INFO if name in entry}, Provenance)
@@ -161,19 +163,23 @@ def _read(entry: Mapping[str, Any]) -> Exported:
     record = None
     if "assertions" in entry:
         assertions = msgspec.convert(entry["assertions"], list[StoredAssertion])
-        record = Record(
+        record = EvaluationRecord(
             entry["source"], entry["named"], entry["prompts_digest"], "imported", assertions
         )
-    return Exported(Run(info, with_missing(trials, TRIALS), scores), entry["scorers"], record)
+    return ExportedBaseline(
+        Run(info, with_missing(trials, TRIALS), scores), entry["scorers"], record
+    )
 
 
-def _frame(rows: Sequence[Mapping[str, Any]], schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+def _build_frame(
+    rows: Sequence[Mapping[str, Any]], schema: Mapping[str, pl.DataType]
+) -> pl.DataFrame:
     return pl.DataFrame({name: [row.get(name) for row in rows] for name in schema}, schema)
 
 
-def _given(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: it for key, it in row.items() if it is not None}
+def _drop_nulls(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in row.items() if value is not None}
 
 
-def _json(value: Any) -> str:
+def _to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)

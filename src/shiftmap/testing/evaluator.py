@@ -12,7 +12,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
 from shiftmap.evaluation.baselines import export
 from shiftmap.evaluation.job import aevaluate
-from shiftmap.evaluation.sections.layout import headline
+from shiftmap.evaluation.sections.words import write_headline
 from shiftmap.report.blocks import Heading, Note
 from shiftmap.report.render.markdown import to_markdown
 from shiftmap.report.report import Report
@@ -22,6 +22,8 @@ from shiftmap.store.store import Store
 
 
 class Evaluator:
+    """Runs evaluations that are named after a test, and keeps a note of each."""
+
     def __init__(self, test: pytest.Item) -> None:
         self._config = test.config
         # Its file, class, name and parameters, without the group that xdist may add.
@@ -35,99 +37,95 @@ class Evaluator:
 
     def __call__(self, *positional: Any, **keywords: Any) -> Report:
         __tracebackhide__ = True
-        return self._checked(block_on(self._evaluated(positional, keywords)))
+        return self._fail_unless_passed(block_on(self._evaluate(positional, keywords)))
 
     async def aio(self, *positional: Any, **keywords: Any) -> Report:
         __tracebackhide__ = True
-        return self._checked(await self._evaluated(positional, keywords))
+        return self._fail_unless_passed(await self._evaluate(positional, keywords))
 
-    async def _evaluated(
+    async def _evaluate(
         self, positional: Sequence[Any], keywords: dict[str, Any]
     ) -> Report | Error:
-        config, own = self._config, keywords.pop("name", None)
-        name = f"{self._test} ({own})" if own else self._test
+        config, suffix = self._config, keywords.pop("name", None)
+        name = f"{self._test} ({suffix})" if suffix else self._test
         self._uses[name] += 1
         name += f" #{self._uses[name]}" if self._uses[name] > 1 else ""
         accept = config.getoption("shiftmap_accept")
         defaults = {
-            "store": _store(config),
+            "store": _find_store(config),
             "version": config.getoption("shiftmap_version"),
             "accept": accept,
             # A test that is being accepted may not be in the file yet.
-            "compare_against": None if accept else _setting(config, "baseline"),
+            "compare_against": None if accept else _read_setting(config, "baseline"),
             "progress": False,
         }
         keywords = defaults | keywords
         try:
             report = await aevaluate(*positional, name=name, **keywords)
         except Error as error:
-            self._note(name, f"error: {error}", None)
+            self._add_note(name, f"error: {error}", None)
             return error
-        self._note(name, headline(report.result), report)  # type: ignore[arg-type]
-        if report.accepted and _setting(config, "baseline"):
-            store = keywords["store"]
-            place = store
-            if isinstance(store, Store):
-                location = store.database.location
+        self._add_note(name, write_headline(report.result), report)  # type: ignore[arg-type]
+        if report.accepted and _read_setting(config, "baseline"):
+            place = keywords["store"]
+            if isinstance(place, Store):
+                location = place.database.location
                 place = location.path or location.url.render_as_string(hide_password=False)
             self.notes[-1] |= {"accepted": report.run_id, "store": place and os.fspath(place)}
         return report
 
-    def _note(self, name: str, words: str, report: Report | None) -> None:
+    def _add_note(self, name: str, words: str, report: Report | None) -> None:
         markdown = ""
         if self._config.getoption("shiftmap_report"):
-            markdown = to_markdown(
-                [Heading(name), *([Note(words, "bad")] if report is None else report.blocks())]
-            )
+            blocks = [Note(words, "bad")] if report is None else report.blocks()
+            markdown = to_markdown([Heading(name), *blocks])
         line = printable(" ".join(f"{name}: {words}".split()))
-        self.notes.append(
-            {
-                "name": name,
-                "passed": bool(report),
-                "line": line,
-                "markdown": markdown,
-            }
-        )
+        note = {"name": name, "passed": bool(report), "line": line, "markdown": markdown}
+        self.notes.append(note)
 
     @staticmethod
-    def _checked(found: Report | Error) -> Report:
+    def _fail_unless_passed(outcome: Report | Error) -> Report:
         __tracebackhide__ = True
-        if isinstance(found, Error):
-            pytest.fail(f"error: {printable(str(found))}", pytrace=False)
-        if not found.passed:
-            regressed = any(it.status != "passed" for it in found.findings[: bool(found.baseline)])
+        if isinstance(outcome, Error):
+            pytest.fail(f"error: {printable(str(outcome))}", pytrace=False)
+        if not outcome.passed:
+            regressed = bool(outcome.baseline) and outcome.findings[0].status != "passed"
             hint = "\nIf the change is meant, run pytest with --shiftmap-accept." * regressed
-            pytest.fail(found.render() + hint, pytrace=False)
-        return found
+            pytest.fail(outcome.render() + hint, pytrace=False)
+        return outcome
 
 
 def keep_accepted(config: pytest.Config, notes: Sequence[Mapping[str, Any]]) -> list[str]:
     """Write the accepted runs to the baseline file, from one process. Gives what to report."""
-    accepted = [it for it in notes if "accepted" in it]
-    file = _setting(config, "baseline")
+    accepted = [note for note in notes if "accepted" in note]
+    file = _read_setting(config, "baseline")
     if not (accepted and file):
         return []
-    for store in dict.fromkeys(it["store"] for it in accepted):
-        export(file, [it["accepted"] for it in accepted if it["store"] == store], store=store)
-    return [f"Wrote {len(accepted)} accepted to {file}. Commit it."]
+    for store in dict.fromkeys(note["store"] for note in accepted):
+        run_ids = [note["accepted"] for note in accepted if note["store"] == store]
+        export(file, run_ids, store=store)
+    return [f"Wrote {len(accepted)} accepted to {file}. Commit note."]
 
 
-def _store(config: pytest.Config) -> str | Path:
-    """Never relative to the working folder, which tests often change."""
-    given = os.environ.get("SHIFTMAP_STORE")
-    from_environment = given and _placed(given, config.invocation_params.dir)
-    flagged = config.getoption("shiftmap_store") and _setting(config, "store")
+def _find_store(config: pytest.Config) -> str | Path:
+    """Find the store, never from the working folder, which tests often change."""
+    location = os.environ.get("SHIFTMAP_STORE")
+    from_environment = location and _resolve_location(location, config.invocation_params.dir)
+    flagged = config.getoption("shiftmap_store") and _read_setting(config, "store")
     return (
-        flagged or from_environment or _setting(config, "store") or config.rootpath / DEFAULT_PATH
+        flagged
+        or from_environment
+        or _read_setting(config, "store")
+        or config.rootpath / DEFAULT_PATH
     )
 
 
-def _setting(config: pytest.Config, name: str) -> str | Path | None:
-    if given := config.getoption(f"shiftmap_{name}"):
-        return _placed(given, config.invocation_params.dir)
-    given = config.getini(f"shiftmap_{name}")
-    return _placed(given, config.rootpath) if given else None
+def _read_setting(config: pytest.Config, name: str) -> str | Path | None:
+    if location := config.getoption(f"shiftmap_{name}"):
+        return _resolve_location(location, config.invocation_params.dir)
+    location = config.getini(f"shiftmap_{name}")
+    return _resolve_location(location, config.rootpath) if location else None
 
 
-def _placed(given: str, folder: Path) -> str | Path:
-    return given if is_like_url(given) else folder / Path(given).expanduser()
+def _resolve_location(location: str, folder: Path) -> str | Path:
+    return location if is_like_url(location) else folder / Path(location).expanduser()

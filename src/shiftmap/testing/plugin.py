@@ -23,13 +23,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--shiftmap-version", metavar="TAG", help="Tag the stored runs.")
     group.addoption("--shiftmap-report", metavar="FILE", help="Append the reports, in Markdown.")
+    store = "Where runs are kept. Default: $SHIFTMAP_STORE, else in the rootdir."
     for name, metavar, words in (
         ("baseline", "FILE", "The exported baselines to compare with."),
-        (
-            "store",
-            "PATH|URL",
-            "Where runs are kept. Default: $SHIFTMAP_STORE, else in the rootdir.",
-        ),
+        ("store", "PATH|URL", store),
     ):
         group.addoption(f"--shiftmap-{name}", metavar=metavar, help=words)
         parser.addini(f"shiftmap_{name}", words)
@@ -62,6 +59,8 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, Any]:
 
 
 class _Summary:
+    """Gathers every test's notes, and at the end writes the report and the baseline file."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._notes: list[dict[str, Any]] = []
@@ -76,14 +75,14 @@ class _Summary:
         from shiftmap.core.errors import Error
         from shiftmap.testing.evaluator import keep_accepted
 
-        notes = sorted(self._notes, key=lambda it: (it["passed"], it["name"]))
-        self._lines = [it["line"] for it in notes]
+        notes = sorted(self._notes, key=lambda note: (note["passed"], note["name"]))
+        self._lines = [note["line"] for note in notes]
         try:
             if file := self._config.getoption("shiftmap_report"):
                 path = Path(self._config.invocation_params.dir, file)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("a", encoding="utf-8") as opened:
-                    opened.write("".join(f"{it['markdown']}\n---\n\n" for it in notes))
+                    opened.write("".join(f"{note['markdown']}\n---\n\n" for note in notes))
             self._lines += keep_accepted(self._config, notes)
         except (Error, OSError) as error:
             self._lines.append(f"error: {error}")

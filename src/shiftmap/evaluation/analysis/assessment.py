@@ -1,23 +1,28 @@
-"""A scored run, and the runs before it, to the result of an evaluation."""
+"""From a scored run, and the runs before it, to the result of an evaluation."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shiftmap.core.references import ReferenceRuns
+from shiftmap.core.evaluation_record import ReferenceRuns, RunOutcome
 from shiftmap.core.run import Notice, Run
-from shiftmap.evaluation.analysis.baseline import Past, compare_with
+from shiftmap.evaluation.analysis.baseline import BaselineTest
 from shiftmap.evaluation.analysis.diagnosis import diagnose
-from shiftmap.evaluation.analysis.drift import Method
-from shiftmap.evaluation.analysis.evidence import binned, evidence_of
-from shiftmap.evaluation.analysis.modes import Grouping, Vectors, describe, group
-from shiftmap.evaluation.analysis.pooling import choose_next_references
-from shiftmap.evaluation.analysis.sample import ROUNDING, Rules, Sample, known_mean, samples_of
-from shiftmap.evaluation.sections.result import AssertionResult, AssertionShift, Bin, Evaluation, Uq
-from shiftmap.evaluation.sections.trend import Outcome
-from shiftmap.evaluation.sections.words import quoted
+from shiftmap.evaluation.analysis.drift import DriftMethod
+from shiftmap.evaluation.analysis.earlier import EarlierRuns, choose_next_references
+from shiftmap.evaluation.analysis.evidence import bin_scores, build_evidence
+from shiftmap.evaluation.analysis.modes import ModeGrouping, Vectors, group_outputs, summarize_modes
+from shiftmap.evaluation.analysis.sample import (
+    ROUNDING,
+    ScoreSample,
+    build_samples,
+    have_same_scores,
+    mean_of_known,
+)
+from shiftmap.evaluation.findings import AssertionResult, AssertionShift, ScoreBin, Uq
+from shiftmap.evaluation.result import Evaluation
+from shiftmap.evaluation.sections.words import quote
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.result import Check, Status
 from shiftmap.report.wording import count, excerpt, listing, number, percent
@@ -30,54 +35,66 @@ _WORST_FIRST: tuple[Status, ...] = ("failed", "unusable", "undecided", "passed")
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
+    """An evaluation's result, and what is needed to store it and to show its outputs."""
+
     result: Evaluation
-    outcome: Outcome
-    grouping: Grouping
-    evidence: Callable[[], Evidence]
+    outcome: RunOutcome
+    runs: Sequence[Run]  # this one, then the earlier ones, with today's ids and scores
+    samples: Sequence[ScoreSample]  # of this run and any baseline
+    grouping: ModeGrouping
+    references: ReferenceRuns  # those that the verdict rests on
     next_references: ReferenceRuns | None
+
+    def build_evidence(self) -> Evidence:
+        return build_evidence(self.runs[:2], self.samples, self.grouping)
 
 
 def assess(
     run: Run,
     assertions: Sequence[Scorer],
-    past: Past | None,
-    method: Method,
+    earlier: EarlierRuns | None,
+    method: DriftMethod,
     *,
     vectors: Vectors | None = None,
     accept: bool = False,
     recalled: Check | None = None,
 ) -> Assessment:
-    """With `accept`, a run that is good enough by itself passes, whatever its baseline.
+    """Judge a scored run by its pass rates, and against the earlier runs.
 
-    `recalled` is what a comparison once found, for when it cannot be made again.
+    With `accept`, a run that is good enough by itself passes, whatever its baseline. `recalled` is
+    what a comparison once found, for when it cannot be made again.
     """
-    runs = [run, *(past.runs if past else [])]
-    samples = samples_of(runs, Rules.of(assertions, runs))
-    current, shown = samples[0], samples[:2]
-    comparison, against, outgrown = (
-        compare_with(past, run, samples, method) if past else (None, recalled, set[str]())
-    )
-    shifts = {it.name: it for it in comparison.assertions} if comparison else {}
-    results = [_assertion(at, shown, shifts.get(it.name)) for at, it in enumerate(assertions)]
-    own = [Check(name=it.name, status=it.status, reason=it.reason) for it in results]
+    earlier = earlier and _discount_repeat(run, earlier, assertions)
+    runs = [run, *(earlier.runs if earlier else [])]
+    samples = build_samples(runs, assertions)
+    shown, passes = samples[:2], samples[0].passes_all()
+    test = BaselineTest(run, earlier, samples, method) if earlier else None
+    comparison, against = (test.comparison, test.decide()) if test else (None, recalled)
+    shifts = {shift.name: shift for shift in comparison.assertions} if comparison else {}
+    results = [
+        _assess_assertion(assertion, index, shown, shifts.get(assertion.name))
+        for index, assertion in enumerate(assertions)
+    ]
+    checks = [Check(name=part.name, status=part.status, reason=part.reason) for part in results]
     if run.info.status == "running":
         # What a part of a run shows, for better or worse, is no verdict.
         reason = "The run did not finish. Repeat it to resume."
-        own, against = [Check(name="finished", status="unusable", reason=reason)], None
-    accepted = accept and all(it.status == "passed" for it in own)
+        checks, against = [Check(name="finished", status="unusable", reason=reason)], None
+    accepted = accept and all(check.status == "passed" for check in checks)
     if accepted and against:
         against = Check(name=against.name, status="passed", reason="Accepted as the baseline.")
-    findings = [against, *own] if against else own
-    status = min((it.status for it in findings), key=_WORST_FIRST.index)
+    findings = [against, *checks] if against else checks
+    status = min((check.status for check in findings), key=_WORST_FIRST.index)
 
-    grouping = group([it.trials["output"] for it in runs[:2]], vectors)
-    modes = describe(grouping, shown)
+    grouping = group_outputs([side.trials["output"] for side in runs[:2]], vectors)
+    modes = summarize_modes(grouping, shown)
     diagnosis = None
-    if past and comparison and comparison.significant:
-        creep = comparison.creep
-        before = past.find_run(creep.since_run_id) if creep and creep.significant else past.baseline
-        diagnosis = diagnose(before, run, comparison, modes if before is past.baseline else [])
+    if earlier and comparison and comparison.significant:
+        creep, baseline = comparison.creep, earlier.baseline
+        before = earlier.find_run(creep.since_run_id) if creep and creep.significant else baseline
+        diagnosis = diagnose(before, run, comparison, modes if before is baseline else [])
     costs, errors = run.trials["cost"], run.trials["error"].count()
+    grouped_by = "wording" if vectors is None else "embedding"
     result = Evaluation(
         passed=status == "passed",
         status=status,
@@ -92,30 +109,33 @@ def assess(
         calls=run.trials.height,
         errors=errors,
         cost=float(costs.sum()) if costs.null_count() <= errors < costs.len() else None,
-        pass_rate=known_mean(current.passes_all()),
-        pass_rate_bounds=_bounds(current.passes_all()),
+        pass_rate=mean_of_known(passes),
+        pass_rate_bounds=_bounds_of(passes),
         assertions=results,
-        baseline=past.describe() if past else None,
-        uq=Uq(
-            baseline_comparison=comparison,
-            modes=modes,
-            grouped_by="wording" if vectors is None else "embedding",
-        ),
+        baseline=earlier.describe_baseline() if earlier else None,
+        uq=Uq(baseline_comparison=comparison, modes=modes, grouped_by=grouped_by),
         diagnosis=diagnosis,
         findings=findings,
-        warnings=[*run.info.notices, *_notices(run, shown, results, accept and not accepted)],
+        warnings=[*run.info.notices, *_warn(run, shown, results, accept and not accepted)],
     )
-    return Assessment(
-        result,
-        _outcome(against, findings),
-        grouping,
-        lambda: evidence_of(runs[:2], shown, grouping),
-        choose_next_references(run, result, past, outgrown),
-    )
+    references = earlier.references if earlier else ReferenceRuns()
+    handed_on = choose_next_references(run, result, earlier, test.outgrown if test else ())
+    outcome = _outcome_of(against, findings)
+    return Assessment(result, outcome, runs, shown, grouping, references, handed_on)
 
 
-def _outcome(against: Check | None, findings: Sequence[Check]) -> Outcome:
-    statuses = {it.status for it in findings}
+def _discount_repeat(run: Run, earlier: EarlierRuns, assertions: Sequence[Scorer]) -> EarlierRuns:
+    """Judge a repeat of the last run's scores as that run was: they are no new evidence."""
+    if earlier.recent_before_last is not None:
+        last = earlier.find_run(earlier.references.recent[-1])
+        if have_same_scores(*build_samples([run, last], assertions)):
+            references = replace(earlier.references, recent=earlier.recent_before_last)
+            return replace(earlier, references=references, last_regressed=False)
+    return earlier
+
+
+def _outcome_of(against: Check | None, findings: Sequence[Check]) -> RunOutcome:
+    statuses = {check.status for check in findings}
     if against and against.status == "failed":
         return "regression"
     if statuses & {"unusable", "undecided"}:
@@ -123,64 +143,63 @@ def _outcome(against: Check | None, findings: Sequence[Check]) -> Outcome:
     return "failed" if "failed" in statuses else "passed"
 
 
-def _assertion(
-    index: int, samples: Sequence[Sample], shift: AssertionShift | None
+def _assess_assertion(
+    assertion: Scorer, index: int, samples: Sequence[ScoreSample], shift: AssertionShift | None
 ) -> AssertionResult:
-    current, rules = samples[0], samples[0].rules
-    assertion, passes = rules.assertions[index], current.passes[index]
-    mean = known_mean(current.scores[index])
-    labels, numbers = binned(index, samples)
-    counts = [np.bincount(it[it >= 0], minlength=len(labels)).tolist() for it in numbers]
-    figures: dict[str, Any] = {
-        "name": assertion.name,
-        "type": assertion.type,
-        "threshold": assertion.pass_mark,
-        "scale": (rules.in_own_units(index, 0), rules.in_own_units(index, 1)),
-        "min_pass_rate": MIN_PASS_RATE
-        if assertion.min_pass_rate is None
-        else assertion.min_pass_rate,
-        "pass_rate": known_mean(passes),
-        "pass_rate_bounds": _bounds(passes),
-        "mean": None if mean is None else rules.in_own_units(index, mean),
-        "scored": int((~np.isnan(passes)).sum()),
-        "errors": int(np.isnan(passes).sum()),
-        "distribution": [
-            Bin(label=label, current=counts[0][at], baseline=counts[1][at] if shift else None)
+    current = samples[0]
+    rule, scores, passes = current.rules[index], current.scores[index], current.passes[index]
+    labels, bins = bin_scores(index, samples)
+    counts = [np.bincount(side[side >= 0], minlength=len(labels)).tolist() for side in bins]
+    figures = AssertionResult(
+        name=assertion.name,
+        type=assertion.type,
+        threshold=assertion.pass_mark,
+        scale=(rule.unscale(0), rule.unscale(1)),
+        min_pass_rate=MIN_PASS_RATE if assertion.min_pass_rate is None else assertion.min_pass_rate,
+        pass_rate=mean_of_known(passes),
+        pass_rate_bounds=_bounds_of(passes),
+        mean=rule.mean_of(scores),
+        scored=int((~np.isnan(passes)).sum()),
+        errors=int(np.isnan(passes).sum()),
+        status="unusable",
+        reason="",
+        distribution=[
+            ScoreBin(label=label, current=counts[0][at], baseline=counts[1][at] if shift else None)
             for at, label in enumerate(labels)
         ],
-        "baseline_comparison": shift,
-    }
-    unjudged = AssertionResult(**figures, status="unusable", reason="")
-    status, reason = _against_floor(unjudged, assertion, current.scores[index])
-    return unjudged.model_copy(update={"status": status, "reason": reason})
-
-
-def _against_floor(found: AssertionResult, assertion: Scorer, scores: Floats) -> tuple[Status, str]:
-    name, needed = quoted(found.name), percent(found.min_pass_rate, 0)
-    lacking = (
-        f"{found.errors:,} of {count(found.scored + found.errors, 'output')} got no score on {name}"
+        baseline_comparison=shift,
     )
-    if found.pass_rate is None or found.errors > found.scored:
+    status, reason = _check_pass_rate(figures, assertion, scores)
+    return figures.model_copy(update={"status": status, "reason": reason})
+
+
+def _check_pass_rate(
+    figures: AssertionResult, assertion: Scorer, scores: Floats
+) -> tuple[Status, str]:
+    name, needed = quote(figures.name), percent(figures.min_pass_rate, 0)
+    lacking = f"{figures.errors:,} of {count(scores.size, 'output')} got no score on {name}"
+    if figures.pass_rate is None or figures.errors > figures.scored:
         return "unusable", f"{lacking}."
-    if assertion.known_range is None and assertion.threshold is None and found.scale != (0, 1):
-        scale = " to ".join(map(number, found.scale))
+    if assertion.known_range is None and assertion.threshold is None and figures.scale != (0, 1):
+        scale = " to ".join(map(number, figures.scale))
         return "unusable", f"{name} scores from {scale}, so it needs a threshold."
     if np.nanmin(scores) < -ROUNDING or np.nanmax(scores) > 1 + ROUNDING:
         return "unusable", f"Some scores of {name} lie outside its scale. Correct the scale."
-    worst, best = (it >= found.min_pass_rate - ROUNDING for it in found.pass_rate_bounds)
+    worst, best = (bound >= figures.min_pass_rate - ROUNDING for bound in figures.pass_rate_bounds)
     if worst != best:
         return "unusable", f"{lacking}, which leaves open whether its pass rate reaches {needed}."
-    passing = f"{percent(found.pass_rate, 0)} of outputs pass {name}"
+    passing = f"{percent(figures.pass_rate, 0)} of outputs pass {name}"
     return ("passed", f"{passing}.") if worst else ("failed", f"{passing}; {needed} must.")
 
 
-def _bounds(passes: Floats) -> tuple[float, float]:
-    worst, best = (known_mean(np.nan_to_num(passes, nan=fill)) for fill in (0, 1))
+def _bounds_of(passes: Floats) -> tuple[float, float]:
+    """The pass rate if every unscored output failed, and if every one passed."""
+    worst, best = (mean_of_known(np.nan_to_num(passes, nan=fill)) for fill in (0, 1))
     return worst or 0.0, 1.0 if best is None else best
 
 
-def _notices(
-    run: Run, samples: Sequence[Sample], results: Sequence[AssertionResult], refused: bool
+def _warn(
+    run: Run, samples: Sequence[ScoreSample], results: Sequence[AssertionResult], refused: bool
 ) -> Iterator[Notice]:
     if (errors := run.trials["error"].drop_nulls()).len():
         failed = f"{errors.len():,} of {count(run.trials.height, 'call')} failed"
@@ -188,11 +207,9 @@ def _notices(
     if len(samples) > 1 and (unpaired := np.setxor1d(samples[0].prompts, samples[1].prompts).size):
         message = f"Left out of the comparison: {count(unpaired, 'prompt')} that only one run has."
         yield Notice("unpaired_items", message)
-    alone = [quoted(it.name) for it in results if it.scored and not it.baseline_comparison]
+    alone = [quote(part.name) for part in results if part.scored and not part.baseline_comparison]
     if len(samples) > 1 and 0 < len(alone) < len(results):
         yield Notice("no_baseline_scores", f"The baseline has no scores for {listing(alone)}.")
     if refused:
-        message = (
-            "Not accepted as the baseline: only a run whose pass rates are high enough can be."
-        )
-        yield Notice("not_accepted", message)
+        reason = "only a run whose pass rates are high enough can be"
+        yield Notice("not_accepted", f"Not accepted as the baseline: {reason}.")

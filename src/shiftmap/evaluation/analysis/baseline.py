@@ -1,264 +1,296 @@
 """An evaluation against its baseline: the comparison, and whether the data can carry it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from shiftmap.core.options import ALPHA
-from shiftmap.core.references import ReferenceRuns
 from shiftmap.core.run import Run
-from shiftmap.evaluation.analysis.diagnosis import causes_between
+from shiftmap.evaluation.analysis.diagnosis import find_causes
 from shiftmap.evaluation.analysis.drift import (
     CREEP_ALPHA,
     POOLED_ALPHA,
     Drift,
+    DriftMethod,
     LevelChange,
-    Method,
     Move,
     compare_with_level,
-    drift,
     ks_of,
-    unmended,
+    measure_drift,
 )
+from shiftmap.evaluation.analysis.earlier import EarlierRuns
 from shiftmap.evaluation.analysis.sample import (
-    Sample,
-    by_prompt,
-    mean_scores,
-    means,
-    paired,
-    pooled,
+    ScoreSample,
+    mean_score_of,
+    means_of,
+    pair_by_prompt,
+    pool,
 )
-from shiftmap.evaluation.sections.result import (
+from shiftmap.evaluation.findings import (
     NO_REGRESSION,
     AssertionShift,
-    Baseline,
     BaselineComparison,
-    Chosen,
     Creep,
-    Direction,
-    ErrorShift,
-    Ks,
+    KsResult,
     PromptShift,
 )
-from shiftmap.evaluation.sections.words import errors_words, quoted, shift_words
+from shiftmap.evaluation.sections.words import describe_errors, describe_shift, quote
 from shiftmap.report.result import Check, Status
 from shiftmap.report.wording import count, listing, points
 from shiftmap.stats.energy import Pair
 from shiftmap.stats.gaffke import mean_interval
 
-STRONG = 0.01
-ACCEPT = "If that is meant, accept this run as the baseline."
-
-_WORST_FIRST: tuple[Direction, ...] = ("regression", "improvement", "changed", "none")
+_STRONG_EVIDENCE = 0.01
+_ACCEPT = "If that is meant, accept this run as the baseline."
+_WORST_FIRST = ("regression", "improvement", "changed", "none")
 _MOST_PROMPTS = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Past:
-    """The runs that one is judged by, with today's ids and scored under today's assertions."""
+class BaselineTest:
+    """A run tested against its baseline, and against each assertion's level for creep.
 
-    baseline: Run
-    chosen: Chosen
-    assertions: Sequence[str]  # the names of those that the baseline had
-    others: Sequence[Run] = ()  # those of `references`
-    references: ReferenceRuns = field(default_factory=ReferenceRuns)
-    last_regressed: bool = False  # the last of the recent runs did, against this baseline
-    baseline_passed: bool = False
-
-    @property
-    def runs(self) -> list[Run]:
-        return [self.baseline, *self.others]
-
-    def find_run(self, run_id: int | None) -> Run:
-        return next(run for run in self.runs if run.info.id == run_id)
-
-    def list_recent(self, assertion: str) -> list[int]:
-        """List the recent runs that came after this assertion's level."""
-        level = self.references.levels.get(assertion)
-        return [run_id for run_id in self.references.recent if level and run_id > level[-1]]
-
-    def describe(self) -> Baseline:
-        info, trials = self.baseline.info, self.baseline.trials
-        return Baseline(
-            run_id=info.id,
-            version=info.version,
-            chosen=self.chosen,
-            created_at=info.created_at,
-            target=info.target,
-            calls=trials.height,
-            errors=trials["error"].count(),
-            pooled_run_ids=list(self.references.pooled),
-        )
-
-
-def compare_with(
-    past: Past, run: Run, samples: Sequence[Sample], method: Method
-) -> tuple[BaselineComparison, Check, set[str]]:
-    """Compare a run with its baseline. `samples` are those of `run` and then of `past.runs`.
-
-    Gives the figures, the verdict, and the assertions whose level starts again at this run.
+    `samples` are those of `run` and then of `earlier.runs`.
     """
-    current, baseline = samples[:2]
-    by_id = {own.info.id: sample for own, sample in zip(past.runs, samples[1:], strict=True)}
-    before = pooled([*(by_id[run_id] for run_id in past.references.pooled), baseline])
-    level_changes, outgrown = _compare_with_levels(past, by_id, current, method)
-    alpha = ALPHA - CREEP_ALPHA if any(map(past.list_recent, past.references.levels)) else ALPHA
-    alpha = POOLED_ALPHA if past.references.pooled else alpha
-    found = drift(before, current, method, alpha)
-    errors = ErrorShift(
-        baseline=found.error_rates[0],
-        current=found.error_rates[1],
-        p_value=found.error_p,
-        rose=found.errors_rose,
-    )
-    intervals = len(found.moves) if method.simultaneous_intervals else 1
-    shifts = [
-        _shift(index, move, level_changes.get(index), past, current, ALPHA / intervals)
-        for index, move in found.moves.items()
-    ]
-    shifts.sort(key=lambda it: (_WORST_FIRST.index(it.direction), it.p_value, it.raw_p_value))
-    p_values = [errors.p_value] * errors.rose + [it.p_value for it in shifts]
-    prompts = np.intersect1d(before.prompts, current.prompts).size
-    compared = list(found.moves)
-    overall: dict[str, Any] = {"direction": "none", "moved_prompts": []}
-    if shifts:
-        overall |= {
-            it: getattr(shifts[0], it) for it in ("direction", "raw_p_value", "ks", "creep")
-        }
-        passes = [it.passes_all(compared) for it in (before, current)]
-        scores = [mean_scores(it.scores[compared]) for it in (before, current)]
-        if rates := paired(before, passes[0], current, passes[1]):
-            both_means = means(paired(before, scores[0], current, scores[1]))
-            overall |= _figures(rates, both_means, past, ALPHA)
-        if prompts > 1:
-            overall["moved_prompts"] = _moved_prompts(run, before, current, compared)
-    if errors.rose:
-        overall["direction"] = "regression"
-    comparison = BaselineComparison(
-        **overall,
-        **_strength(min(p_values, default=None)),
-        baseline_version=past.baseline.info.version,
-        test=method.test,
-        paired=prompts > 1 and method.test == "energy",
-        margin=method.margin,
-        prompts=prompts,
-        assertions=shifts,
-        error_rate=errors,
-    )
-    verdict = _verdict(comparison, past, found, before, current, method, alpha)
-    if verdict.status == "passed" and past.last_regressed:
-        # Asking again until the test misses must not turn a failed build green.
-        failed = past.references.recent[-1]
-        is_rerun = not any(causes_between(past.find_run(failed), run))
-        if is_rerun and (still_low := unmended(before, by_id[failed], current, method, alpha)):
-            name = quoted(current.rules.assertions[still_low[0]].name)
-            reason = (
-                f"Run {failed} regressed on {name}, nothing recorded has changed since, and this"
-                " run is nearer to it than to the baseline. Mend it, or accept this run."
-            )
-            verdict = _check("undecided", reason)
-    if verdict.status == "passed" and (fall := _describe_fall(comparison, method)):
-        verdict = _check("undecided", fall)
-    return comparison, verdict, outgrown
 
+    def __init__(
+        self, run: Run, earlier: EarlierRuns, samples: Sequence[ScoreSample], method: DriftMethod
+    ) -> None:
+        self._run, self._earlier, self._method = run, earlier, method
+        references, ids = earlier.references, [run.info.id for run in earlier.runs]
+        self._samples = dict(zip(ids, samples[1:], strict=True))
+        self._before = pool([*(self._samples[run_id] for run_id in references.pooled), samples[1]])
+        self._current = samples[0]
+        tests_creep = any(map(earlier.list_recent, references.levels))
+        self._alpha = POOLED_ALPHA if references.pooled else ALPHA - CREEP_ALPHA * tests_creep
+        self._drift = self._measure(self._before, self._current)
+        self._level_changes: dict[int, LevelChange] = {}
+        self.outgrown: set[str] = set()  # the assertions whose level starts again at this run
+        self._compare_with_levels()
+        self.comparison = self._build_comparison()
 
-def _compare_with_levels(
-    past: Past, samples: Mapping[int | None, Sample], current: Sample, method: Method
-) -> tuple[dict[int, LevelChange], set[str]]:
-    """Test each assertion for creep, and name those whose level has been outgrown."""
-    tested: dict[tuple[int, ...], dict[int, LevelChange]] = {}
-    changes, outgrown = {}, set()
-    for index, assertion in enumerate(current.rules.assertions):
-        if not (recent := [samples[run_id] for run_id in past.list_recent(assertion.name)]):
-            continue
-        ids = tuple(past.references.levels[assertion.name])
-        level = pooled([samples[run_id] for run_id in ids])
-        if ids not in tested:
-            tested[ids] = compare_with_level(level, recent, current, method)
-        if change := tested[ids].get(index):
-            changes[index] = change
-        # A level that lacks most of today's prompts would leave them free to creep.
-        if not change or change.rose or len(change.move.scores) * 2 < len(set(current.prompts)):
-            outgrown.add(assertion.name)
-    return changes, outgrown
+    def decide(self) -> Check:
+        """Give the verdict against the baseline."""
+        status, reason = self._decide_by_drift()
+        if status == "passed" and (doubt := self._describe_rerun() or self._describe_fall()):
+            status, reason = "undecided", doubt
+        return Check(name=NO_REGRESSION, status=status, reason=reason)
 
+    def _measure(self, before: ScoreSample, after: ScoreSample) -> Drift:
+        return measure_drift(before, after, self._method, self._alpha)
 
-def _describe_fall(comparison: BaselineComparison, method: Method) -> str | None:
-    """Describe a pass rate whose whole interval is below zero, unless a given margin covers it."""
-    intervals = [(f" of {quoted(shift.name)}", shift.interval) for shift in comparison.assertions]
-    for subject, (low, high) in [*intervals, ("", comparison.interval or (-1, 1))]:
-        if high < 0 and not (method.margin_given and low >= -method.margin):
-            return (
-                f"The pass rate{subject} changed by {points(low)} to {points(high)} points, which"
-                " is a fall, though not a proven regression. Raise runs, give a margin that"
-                " covers it, or accept this run."
-            )
-    return None
+    def _compare_with_levels(self) -> None:
+        earlier, current = self._earlier, self._current
+        by_level: dict[tuple[int, ...], dict[int, LevelChange]] = {}
+        for index, rule in enumerate(current.rules):
+            if not (recent := [self._samples[run_id] for run_id in earlier.list_recent(rule.name)]):
+                continue
+            ids = tuple(earlier.references.levels[rule.name])
+            if ids not in by_level:
+                level = pool([self._samples[run_id] for run_id in ids])
+                by_level[ids] = compare_with_level(level, recent, current, self._method)
+            if change := by_level[ids].get(index):
+                self._level_changes[index] = change
+            # A level that lacks most of today's prompts would leave them free to creep.
+            if not change or change.rose or len(change.move.scores) * 2 < len(set(current.prompts)):
+                self.outgrown.add(rule.name)
 
-
-def _shift(
-    index: int,
-    move: Move,
-    level_change: LevelChange | None,
-    past: Past,
-    current: Sample,
-    interval_alpha: float,
-) -> AssertionShift:
-    rules, p, direction, found = current.rules, move.p, move.direction, None
-    if level_change:
-        name, since = rules.assertions[index].name, level_change.move
-        start = past.find_run(past.references.levels[name][0])
-        found = Creep(
-            since_run_id=start.info.id,
-            since_version=start.info.version,
-            runs=len(past.list_recent(name)) + 1,
-            shift=since.changes[1],
-            mean_shift=round(since.changes[0] * rules.spans[index], 12),
-            p_value=since.p * CREEP_ALPHA / ALPHA,
-            significant=level_change.crept and direction != "regression",
+    def _build_comparison(self) -> BaselineComparison:
+        before, current, method = self._before, self._current, self._method
+        errors, compared = self._drift.errors, list(self._drift.moves)
+        shifts = sorted(
+            (self._build_shift(index, move) for index, move in self._drift.moves.items()),
+            key=lambda shift: (
+                _WORST_FIRST.index(shift.direction),
+                shift.p_value,
+                shift.raw_p_value,
+            ),
         )
-        if found.significant:
-            p, direction = since.p, "regression"
-    before, after = (rules.in_own_units(index, it) for it in means(move.scores))
-    statistic, ks_p = ks_of(move.scores)
-    return AssertionShift(
-        **_figures(move.passes, (before, after), past, interval_alpha),
-        **_strength(p),
-        name=rules.assertions[index].name,
-        baseline_version=past.baseline.info.version,
-        raw_p_value=move.raw_p,
-        direction=direction,
-        ks=Ks(statistic=statistic, p_value=ks_p),
-        creep=found,
-    )
+        p_values = [errors.p_value] * errors.rose + [shift.p_value for shift in shifts]
+        prompts = np.intersect1d(before.prompts, current.prompts).size
+        overall: dict[str, Any] = {"direction": "none"}
+        if shifts:
+            clearest = dict(shifts[0])
+            overall = {key: clearest[key] for key in ("direction", "raw_p_value", "ks", "creep")}
+            if passes := pair_by_prompt(before, current, lambda side: side.passes_all(compared)):
+                scores = pair_by_prompt(
+                    before, current, lambda side: mean_score_of(side.scores[compared])
+                )
+                overall |= self._measure_change(passes, means_of(scores), ALPHA)
+        if errors.rose:
+            overall["direction"] = "regression"
+        return BaselineComparison(
+            **overall,
+            **_grade_evidence(min(p_values, default=None)),
+            baseline_version=self._earlier.baseline.info.version,
+            test=method.test,
+            paired=prompts > 1 and method.test == "energy",
+            margin=method.margin,
+            prompts=prompts,
+            assertions=shifts,
+            error_rate=errors,
+            moved_prompts=self._find_moved_prompts(compared) if shifts and prompts > 1 else [],
+        )
+
+    def _build_shift(self, index: int, move: Move) -> AssertionShift:
+        earlier, rule = self._earlier, self._current.rules[index]
+        p, direction, creep = move.p, move.direction, None
+        if change := self._level_changes.get(index):
+            start = earlier.find_run(earlier.references.levels[rule.name][0])
+            creep = Creep(
+                since_run_id=start.info.id,
+                since_version=start.info.version,
+                runs=len(earlier.list_recent(rule.name)) + 1,
+                shift=change.move.changes[1],
+                mean_shift=round(change.move.changes[0] * rule.span, 12),
+                p_value=change.move.p * CREEP_ALPHA / ALPHA,
+                significant=change.crept and direction != "regression",
+            )
+            if creep.significant:
+                p, direction = change.move.p, "regression"
+        before, after = map(rule.unscale, means_of(move.scores))
+        intervals = len(self._drift.moves) if self._method.simultaneous_intervals else 1
+        statistic, ks_p = ks_of(move.scores)
+        return AssertionShift(
+            **self._measure_change(move.passes, (before, after), ALPHA / intervals),
+            **_grade_evidence(p),
+            name=rule.name,
+            baseline_version=earlier.baseline.info.version,
+            raw_p_value=move.raw_p,
+            direction=direction,
+            ks=KsResult(statistic=statistic, p_value=ks_p),
+            creep=creep,
+        )
+
+    def _measure_change(
+        self, passes: Sequence[Pair], means: tuple[float, float], alpha: float
+    ) -> dict[str, Any]:
+        """Give the fields of `ShiftFigures` that are rates and means."""
+        before, after = means_of(passes)
+        baseline_runs = len(self._earlier.references.pooled) + 1
+        return {
+            "baseline_pass_rate": before,
+            "current_pass_rate": after,
+            "shift": round(after - before, 12),
+            "interval": _estimate_interval(passes, after - before, baseline_runs, alpha),
+            "baseline_mean": means[0],
+            "current_mean": means[1],
+            "mean_shift": round(means[1] - means[0], 12),
+        }
+
+    def _find_moved_prompts(self, compared: Sequence[int]) -> list[PromptShift]:
+        trials, sides = self._run.trials, (self._before, self._current)
+        old, new = (side.split_by_prompt(side.passes_all(compared)) for side in sides)
+        rates = [
+            (prompt, old[prompt].mean(), new[prompt].mean()) for prompt in new if prompt in old
+        ]
+        moved = sorted(
+            (-abs(now - then), now, prompt, then) for prompt, then, now in rates if then != now
+        )
+        return [
+            PromptShift(
+                id=trials["item"][row],
+                input=trials["input"][row],
+                baseline_pass_rate=then,
+                current_pass_rate=now,
+            )
+            for _, now, prompt, then in moved[:_MOST_PROMPTS]
+            for row in [int(np.argmax(self._current.prompts == prompt))]
+        ]
+
+    def _decide_by_drift(self) -> tuple[Status, str]:
+        before, current, drift = self._before, self._current, self._drift
+        if drift.errors.rose:
+            return "failed", describe_errors(drift.errors)
+        scores = np.hstack([before.scores, current.scores])[list(drift.moves)]
+        if unscored := int(np.isnan(scores).any(axis=0).sum()):
+            for score in (0.0, 1.0):
+                extreme = self._measure(
+                    before.fill_unscored(1 - score), current.fill_unscored(score)
+                )
+                if extreme.regressed != drift.regressed:
+                    lacking = f"{count(unscored, 'output')} of the two runs got no score"
+                    return "unusable", f"{lacking}, which leaves open whether this is a regression."
+        if self.comparison.direction == "regression":
+            return "failed", describe_shift(self.comparison.assertions[0])
+        if gap := self._describe_baseline_gap():
+            return "unusable", f"{gap} {_ACCEPT}"
+        if not drift.moves:
+            return "unusable", "Nothing was scored that could be compared."
+        for index, move in drift.moves.items():
+            name = quote(current.rules[index].name)
+            if max(means_of(move.scores)) == 0:
+                return "unusable", f"No output of either run scores on {name}. Check it."
+            if move.too_few and move.fell:
+                fell = f"{name} fell by {points(-min(move.changes))[1:]} points"
+                return "undecided", f"{fell}, but so few outputs can show no shift. Raise runs."
+        return "passed", "No regression was found."
+
+    def _describe_baseline_gap(self) -> str | None:
+        """Say why the baseline tells too little about this run, if it does."""
+        before, current, moves = self._before, self._current, self._drift.moves
+        old, new = np.unique(before.prompts).size, np.unique(current.prompts).size
+        if (shared := self.comparison.prompts) * 2 < min(old, new):
+            return f"The baseline has {shared or 'none'} of this run's {count(new, 'prompt')}."
+        if any(np.isnan(before.scores[index]).mean() > 0.5 for index in moves):
+            return "Most of the baseline's outputs have no score."
+        unmatched = [
+            quote(rule.name)
+            for index, rule in enumerate(current.rules)
+            if index not in moves and not np.isnan(current.scores[index]).all()
+        ]
+        # One that was only added has no past. One that took another's place may be hiding a fall.
+        compared, record = {current.rules[index].name for index in moves}, self._earlier.record
+        replaced = record and any(rule.name not in compared for rule in record.assertions)
+        if unmatched and (not compared or replaced):
+            return f"The baseline could not be scored on {listing(unmatched)}."
+        return None
+
+    def _describe_rerun(self) -> str | None:
+        """Describe a rerun of a regression that is more like that run than like the baseline.
+
+        Asking again until the test misses must not turn a failed build green.
+        """
+        earlier, moves = self._earlier, self._drift.moves
+        failed = earlier.references.recent[-1] if earlier.last_regressed else None
+        if failed is None or any(find_causes(earlier.find_run(failed), self._run)):
+            return None
+        for index, then in self._measure(self._before, self._samples[failed]).moves.items():
+            if (
+                then.direction == "regression"
+                and index in moves
+                and moves[index].is_as_low_as(then)
+            ):
+                name = quote(self._current.rules[index].name)
+                return (
+                    f"Run {failed} regressed on {name}, nothing recorded has changed since, and"
+                    " this run is nearer to it than to the baseline. Mend it, or accept this run."
+                )
+        return None
+
+    def _describe_fall(self) -> str | None:
+        """Describe a pass rate whose interval is below zero, unless a given margin covers it."""
+        overall, method = self.comparison, self._method
+        intervals = [(f" of {quote(shift.name)}", shift.interval) for shift in overall.assertions]
+        for subject, (low, high) in [*intervals, ("", overall.interval or (-1, 1))]:
+            if high < 0 and not (method.margin_given and low >= -method.margin):
+                return (
+                    f"The pass rate{subject} changed by {points(low)} to {points(high)} points,"
+                    " which is a fall, though not a proven regression. Raise runs, give a margin"
+                    " that covers it, or accept this run."
+                )
+        return None
 
 
-def _figures(
-    passes: Sequence[Pair], scores: tuple[float, float], past: Past, alpha: float
-) -> dict[str, Any]:
-    before, after = means(passes)
-    return {
-        "baseline_pass_rate": before,
-        "current_pass_rate": after,
-        "shift": round(after - before, 12),
-        "interval": _interval(passes, after - before, len(past.references.pooled) + 1, alpha),
-        "baseline_mean": scores[0],
-        "current_mean": scores[1],
-        "mean_shift": round(scores[1] - scores[0], 12),
-    }
-
-
-def _strength(p: float | None) -> dict[str, Any]:
+def _grade_evidence(p: float | None) -> dict[str, Any]:
     level = 1 if p is None else p
-    evidence = "strong" if level < STRONG else "significant" if level < ALPHA else "none"
+    evidence = "strong" if level < _STRONG_EVIDENCE else "significant" if level < ALPHA else "none"
     return {"p_value": p, "significant": level < ALPHA, "evidence": evidence}
 
 
-def _interval(
+def _estimate_interval(
     passes: Sequence[Pair], change: float, baseline_runs: int, alpha: float
 ) -> tuple[float, float]:
     """Add the two pass rates' own margins of error in quadrature.
@@ -268,95 +300,13 @@ def _interval(
     """
     before, after = map(np.concatenate, zip(*passes, strict=True))
     outputs = math.ceil(before.size / baseline_runs)
-    below_a, above_a = _reach(round(before.mean() * outputs), outputs, alpha)
-    below_b, above_b = _reach(int(after.sum()), after.size, alpha)
+    below_a, above_a = _margins_of_error(round(before.mean() * outputs), outputs, alpha)
+    below_b, above_b = _margins_of_error(int(after.sum()), after.size, alpha)
     low, high = change - math.hypot(below_b, above_a), change + math.hypot(above_b, below_a)
     return round(max(low, -1), 6), round(min(high, 1), 6)
 
 
 @lru_cache(maxsize=256)
-def _reach(passed: int, outputs: int, alpha: float) -> tuple[float, float]:
+def _margins_of_error(passed: int, outputs: int, alpha: float) -> tuple[float, float]:
     low, high = mean_interval(np.arange(outputs) < passed, alpha=alpha)
     return passed / outputs - low, high - passed / outputs
-
-
-def _moved_prompts(
-    run: Run, before: Sample, current: Sample, among: Sequence[int]
-) -> list[PromptShift]:
-    old, new = (by_prompt(it, it.passes_all(among)) for it in (before, current))
-    rates = {it: (old[it].mean(), new[it].mean()) for it in new if it in old}
-    moved = [it for it, (then, now) in rates.items() if then != now]
-    moved.sort(key=lambda it: (-abs(rates[it][1] - rates[it][0]), rates[it][1]))
-    return [
-        PromptShift(
-            id=run.trials["item"][row],
-            input=run.trials["input"][row],
-            baseline_pass_rate=rates[prompt][0],
-            current_pass_rate=rates[prompt][1],
-        )
-        for prompt in moved[:_MOST_PROMPTS]
-        for row in [int(np.argmax(current.prompts == prompt))]
-    ]
-
-
-def _verdict(
-    comparison: BaselineComparison,
-    past: Past,
-    found: Drift,
-    before: Sample,
-    current: Sample,
-    method: Method,
-    alpha: float,
-) -> Check:
-    if comparison.error_rate.rose:
-        return _check("failed", errors_words(comparison.error_rate))
-    regressed = found.regressed
-    if lost := sum(
-        int(np.isnan(it.scores[list(found.moves)]).any(axis=0).sum()) for it in (before, current)
-    ):
-        worst, best = (
-            drift(before.filled(1 - score), current.filled(score), method, alpha)
-            for score in (0.0, 1.0)
-        )
-        if any(it.regressed != regressed for it in (worst, best)):
-            lacking = f"{count(lost, 'output')} of the two runs got no score"
-            return _check("unusable", f"{lacking}, which leaves open whether this is a regression.")
-    if comparison.direction == "regression":
-        return _check("failed", shift_words(comparison.assertions[0]))
-    if obstacle := _obstacle(past, before, current, found):
-        return _check("unusable", obstacle)
-    if not found.moves:
-        return _check("unusable", "Nothing was scored that could be compared.")
-    for index, move in found.moves.items():
-        name = quoted(current.rules.assertions[index].name)
-        if max(means(move.scores)) == 0:
-            return _check("unusable", f"No output of either run scores on {name}. Check it.")
-        if move.too_few and move.fell:
-            fell = f"{name} fell by {points(-min(move.changes))[1:]} points"
-            return _check("undecided", f"{fell}, but so few outputs can show no shift. Raise runs.")
-    return _check("passed", "No regression was found.")
-
-
-def _obstacle(past: Past, before: Sample, current: Sample, found: Drift) -> str | None:
-    """Why the baseline says too little about this run."""
-    old, new = np.unique(before.prompts), np.unique(current.prompts)
-    if (shared := np.intersect1d(old, new).size) * 2 < min(old.size, new.size):
-        prompts = count(new.size, "prompt")
-        return f"The baseline has {shared or 'none'} of this run's {prompts}. {ACCEPT}"
-    if any(np.isnan(it).mean() > 0.5 for it in (before.scores[index] for index in found.moves)):
-        return f"Most of the baseline's outputs have no score. {ACCEPT}"
-    unmatched = [
-        it.name
-        for index, it in enumerate(current.rules.assertions)
-        if index not in found.moves and not np.isnan(current.scores[index]).all()
-    ]
-    # One that was only added has no past. One that took another's place may be hiding a fall.
-    compared = {current.rules.assertions[index].name for index in found.moves}
-    if unmatched and (not compared or not compared.issuperset(past.assertions)):
-        names = listing(list(map(quoted, unmatched)))
-        return f"The baseline could not be scored on {names}. {ACCEPT}"
-    return None
-
-
-def _check(status: Status, reason: str) -> Check:
-    return Check(name=NO_REGRESSION, status=status, reason=reason)

@@ -5,9 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shiftmap.core.evaluation_record import DriftTest
 from shiftmap.core.options import ALPHA
-from shiftmap.evaluation.analysis.sample import ROUNDING, Sample, means, paired, pooled
-from shiftmap.evaluation.sections.result import Direction, Test
+from shiftmap.evaluation.analysis.sample import (
+    ROUNDING,
+    ScoreSample,
+    means_of,
+    pair_by_prompt,
+    pool,
+)
+from shiftmap.evaluation.findings import ErrorShift, ShiftDirection
 from shiftmap.stats.energy import SHUFFLES, UNTESTED, Pair, energy_test, smallest_p
 from shiftmap.stats.holm import holm
 from shiftmap.stats.kolmogorov import ks_test
@@ -24,9 +31,11 @@ _SHUFFLES_A_TEST = 500
 
 
 @dataclass(frozen=True)
-class Method:
-    test: Test
-    margin: float  # a share: of all outputs for a pass rate, of `Rules.margin_bases` for a mean
+class DriftMethod:
+    """How an evaluation is tested against its baseline."""
+
+    test: DriftTest
+    margin: float  # a share: of all outputs for a pass rate, of `ScoreRule.margin_base` for a mean
     seed: int
     margin_given: bool = False
     # False for a run that release 0.1.0 stored, whose intervals and margins stay as they were.
@@ -46,8 +55,8 @@ class Move:
 
     @property
     def changes(self) -> tuple[float, float]:
-        """In the mean score and in the pass rate."""
-        (mean_a, mean_b), (rate_a, rate_b) = means(self.scores), means(self.passes)
+        """The changes in the mean score and in the pass rate."""
+        (mean_a, mean_b), (rate_a, rate_b) = means_of(self.scores), means_of(self.passes)
         return round(mean_b - mean_a, 12), round(rate_b - rate_a, 12)
 
     @property
@@ -55,48 +64,31 @@ class Move:
         return bool(np.any(np.negative(self.changes) >= self.margins))
 
     @property
-    def direction(self) -> Direction:
+    def direction(self) -> ShiftDirection:
         if self.p >= ALPHA:
             return "none"
         if self.fell:
             return "regression"
         return "improvement" if np.any(np.array(self.changes) >= self.margins) else "changed"
 
+    def is_as_low_as(self, earlier: "Move") -> bool:
+        """Tell whether this is lower by the margin, and at least half as far as `earlier` was."""
+        return any(
+            now <= min(-margin, then / 2)
+            for now, then, margin in zip(self.changes, earlier.changes, self.margins, strict=True)
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    moves: dict[int, Move]  # by the assertion's position; only those that both runs have scores for
-    error_rates: tuple[float, float]
-    error_p: float
+    """How each assertion, and the share of failed calls, moved between two samples."""
 
-    @property
-    def errors_rose(self) -> bool:
-        return self.error_p < ALPHA and self.error_rates[1] > self.error_rates[0]
+    moves: dict[int, Move]  # by the assertion's position; only those that both runs have scores for
+    errors: ErrorShift
 
     @property
     def regressed(self) -> bool:
         return any(move.direction == "regression" for move in self.moves.values())
-
-
-def drift(before: Sample, after: Sample, method: Method, alpha: float = ALPHA) -> Drift:
-    """Every assertion and the error rate, as one family that gives `alpha` false alarms.
-
-    The p-values are scaled so that each is still read against 5%.
-    """
-    moves = _moves(before, after, method)
-    errors = paired(before, before.failed.astype(float), after, after.failed.astype(float))
-    shuffles = max(SHUFFLES, _SHUFFLES_A_TEST * len(moves))
-    tests = [_tested(move.scores, method, shuffles) for move in moves.values()]
-    tests.append(energy_test(errors, shuffles=shuffles, seed=method.seed))
-    corrected = holm([it.p for it in tests], [it.attainable for it in tests]) * (ALPHA / alpha)
-    *adjusted, error_p = np.minimum(corrected, 1.0).tolist()
-    # A single output that differs can give only p = 1, like a test in which nothing varies.
-    varying = max(sum(it.attainable is None or it.attainable.size > 1 for it in tests), 1)
-    tested = {
-        index: replace(move, raw_p=test.p, p=p, too_few=smallest_p(move.scores) * varying >= alpha)
-        for (index, move), test, p in zip(moves.items(), tests, adjusted, strict=False)
-    }
-    return Drift(tested, means(errors) if errors else (0.0, 0.0), error_p)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,68 +100,74 @@ class LevelChange:
     rose: bool
 
 
+def measure_drift(
+    before: ScoreSample, after: ScoreSample, method: DriftMethod, alpha: float
+) -> Drift:
+    """Test every assertion and the error rate, as one family that gives `alpha` false alarms.
+
+    The p-values are scaled so that each is still read against 5%.
+    """
+    moves = _pair_assertions(before, after, method)
+    errors = pair_by_prompt(before, after, lambda sample: sample.failed.astype(float))
+    shuffles = max(SHUFFLES, _SHUFFLES_A_TEST * len(moves))
+    tests = [_test_scores(move.scores, method, shuffles) for move in moves.values()]
+    tests.append(energy_test(errors, shuffles=shuffles, seed=method.seed))
+    corrected = holm([test.p for test in tests], [test.attainable for test in tests])
+    *adjusted, error_p = np.minimum(corrected * (ALPHA / alpha), 1.0).tolist()
+    # A single output that differs can give only p = 1, like a test in which nothing varies.
+    varying = max(sum(test.attainable is None or test.attainable.size > 1 for test in tests), 1)
+    tested = {
+        index: replace(move, raw_p=test.p, p=p, too_few=smallest_p(move.scores) * varying >= alpha)
+        for (index, move), test, p in zip(moves.items(), tests, adjusted, strict=False)
+    }
+    old, new = means_of(errors) if errors else (0.0, 0.0)
+    rose = error_p < ALPHA and new > old
+    return Drift(tested, ErrorShift(baseline=old, current=new, p_value=error_p, rose=rose))
+
+
 def compare_with_level(
-    level: Sample, recent: Sequence[Sample], current: Sample, method: Method
+    level: ScoreSample, recent: Sequence[ScoreSample], current: ScoreSample, method: DriftMethod
 ) -> dict[int, LevelChange]:
     """Test the recent runs and the current one together against a level, for each assertion.
 
     The pool is not selected by its verdicts, so its test is valid. It may then hold runs that
     were broken and have been mended since, so this run must be nearer to them than to the level.
     """
-    together = drift(level, pooled([*recent, current]), method, CREEP_ALPHA).moves
-    earlier = _moves(level, pooled(recent), method)
-    found = {}
-    for index, move in _moves(level, current, method).items():
-        pool = together[index]
-        still_low = min(pool.changes) <= -ROUNDING and _as_low(move, earlier.get(index, move))
-        still_high = move.changes[0] >= pool.changes[0] / 2 > 0 and move.changes[1] >= 0
-        found[index] = LevelChange(
-            replace(move, raw_p=pool.raw_p, p=pool.p),
-            crept=pool.p < ALPHA and still_low,
-            rose=pool.p < ALPHA and still_high,
+    all_runs = measure_drift(level, pool([*recent, current]), method, CREEP_ALPHA).moves
+    earlier = _pair_assertions(level, pool(recent), method)
+    changes = {}
+    for index, move in _pair_assertions(level, current, method).items():
+        pooled = all_runs[index]
+        still_low = min(pooled.changes) <= -ROUNDING and move.is_as_low_as(earlier.get(index, move))
+        still_high = move.changes[0] >= pooled.changes[0] / 2 > 0 and move.changes[1] >= 0
+        changes[index] = LevelChange(
+            replace(move, raw_p=pooled.raw_p, p=pooled.p),
+            crept=pooled.p < ALPHA and still_low,
+            rose=pooled.p < ALPHA and still_high,
         )
-    return found
-
-
-def unmended(
-    before: Sample, failed: Sample, current: Sample, method: Method, alpha: float
-) -> list[int]:
-    """The assertions on which `failed` regressed, and `current` is more like it than `before`."""
-    moves = _moves(before, current, method)
-    return [
-        index
-        for index, move in drift(before, failed, method, alpha).moves.items()
-        if move.direction == "regression" and index in moves and _as_low(moves[index], move)
-    ]
-
-
-def _as_low(move: Move, earlier: Move) -> bool:
-    """Lower by the margin, and at least half as far as `earlier` was."""
-    return any(
-        now <= min(-margin, then / 2)
-        for now, then, margin in zip(move.changes, earlier.changes, move.margins, strict=True)
-    )
+    return changes
 
 
 def ks_of(pairs: Sequence[Pair]) -> tuple[float, float]:
+    """The Kolmogorov-Smirnov statistic and p-value of all prompts' scores together."""
     before, after = zip(*pairs, strict=True)
     return ks_test(np.concatenate(before), np.concatenate(after))
 
 
-def _moves(before: Sample, after: Sample, method: Method) -> dict[int, Move]:
+def _pair_assertions(
+    before: ScoreSample, after: ScoreSample, method: DriftMethod
+) -> dict[int, Move]:
     moves = {}
-    for index in range(len(after.scores)):
-        if scores := paired(before, before.scores[index], after, after.scores[index]):
-            passes = paired(before, before.passes[index], after, after.passes[index])
-            base = after.rules.margin_bases[index] if method.simultaneous_intervals else 1
-            of_mean, of_rate = (
-                max(method.margin * share - ROUNDING, ROUNDING) for share in (base, 1)
-            )
+    for index, rule in enumerate(after.rules):
+        if scores := pair_by_prompt(before, after, lambda side: side.scores[index]):  # noqa: B023
+            passes = pair_by_prompt(before, after, lambda side: side.passes[index])  # noqa: B023
+            base = rule.margin_base if method.simultaneous_intervals else 1
+            of_mean, of_rate = np.maximum(method.margin * np.array([base, 1]) - ROUNDING, ROUNDING)
             moves[index] = Move(scores, passes, (of_mean, of_rate))
     return moves
 
 
-def _tested(pairs: Sequence[Pair], method: Method, shuffles: int) -> Tested:
+def _test_scores(pairs: Sequence[Pair], method: DriftMethod, shuffles: int) -> Tested:
     if method.test == "energy":
         return energy_test(pairs, shuffles=shuffles, seed=method.seed)
     constant = np.ptp(np.concatenate([side for pair in pairs for side in pair])) == 0

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from shiftmap.core.run import Run
-from shiftmap.evaluation.analysis.modes import Grouping
-from shiftmap.evaluation.analysis.sample import ROUNDING, Sample, mean_scores
-from shiftmap.evaluation.sections.facets import OUTCOMES, SIDES, passed_facet, score_facet
+from shiftmap.evaluation.analysis.modes import ModeGrouping
+from shiftmap.evaluation.analysis.sample import ROUNDING, ScoreSample, mean_score_of
+from shiftmap.evaluation.sections.words import OUTCOMES, SIDES, passed_facet_of, score_facet_of
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.wording import number
 from shiftmap.stats.tally import Floats, Integers
@@ -17,44 +17,48 @@ from shiftmap.stats.tally import Floats, Integers
 _BINS = 10
 
 
-def binned(index: int, samples: Sequence[Sample]) -> tuple[list[str], list[Integers]]:
-    """Labels for one assertion's scores, and for each sample each trial's label; -1 for none."""
-    rules, rows = samples[0].rules, [it.scores[index] for it in samples]
+def bin_scores(index: int, samples: Sequence[ScoreSample]) -> tuple[list[str], list[Integers]]:
+    """Bin one assertion's scores. Gives the labels, and each sample's bins; -1 is no score."""
+    rule, rows = samples[0].rules[index], [sample.scores[index] for sample in samples]
     values = np.unique(np.nan_to_num(np.concatenate([*rows, [0.0, 1.0]])))
-    if values.size == 2 and 0 < rules.marks[index] <= 1:
+    if values.size == 2 and 0 < rule.pass_mark <= 1:
         edges, labels = values, list(OUTCOMES)
     elif values.size <= _BINS // 2 + 1:
         edges = values
-        labels = [f"{rules.in_own_units(index, it):.6g}" for it in values]
+        labels = [f"{rule.unscale(value):.6g}" for value in values]
     else:
         edges = np.arange(_BINS) / _BINS
-        ends = [number(rules.in_own_units(index, it)) for it in (*edges, 1)]
+        ends = [number(rule.unscale(edge)) for edge in (*edges, 1)]
         labels = [f"{low}–{high}" for low, high in pairwise(ends)]
-    places = [(np.searchsorted(edges, row + ROUNDING) - 1).clip(0) for row in rows]
-    return labels, [np.where(np.isnan(row), -1, it) for row, it in zip(rows, places, strict=True)]
+    return labels, [
+        np.where(np.isnan(row), -1, (np.searchsorted(edges, row + ROUNDING) - 1).clip(0))
+        for row in rows
+    ]
 
 
-def evidence_of(runs: Sequence[Run], samples: Sequence[Sample], grouping: Grouping) -> Evidence:
-    """`runs` are this one, then its baseline. The lowest scores of this one come first."""
-    assertions = samples[0].rules.assertions
-    bins = [binned(index, samples) for index in range(len(assertions))]
+def build_evidence(
+    runs: Sequence[Run], samples: Sequence[ScoreSample], grouping: ModeGrouping
+) -> Evidence:
+    """List the outputs of this run and then of its baseline, the lowest scores first."""
+    rules = samples[0].rules
+    bins = [bin_scores(index, samples) for index in range(len(rules))]
     frames = []
     for side, (run, sample) in enumerate(zip(runs, samples, strict=True)):
         columns = {
             "id": [f"{SIDES[side]} {at + 1}" for at in range(run.trials.height)],
-            "score_a": pl.Series(mean_scores(sample.scores), nan_to_null=True),
+            "score_a": pl.Series(mean_score_of(sample.scores), nan_to_null=True),
             "run": [SIDES[side]] * run.trials.height,
-            "outcome": _outcomes(sample.passes_all()),
-            "mode": _named(grouping.labels, grouping.members[side]),
+            "outcome": _label_outcomes(sample.passes_all()),
+            "mode": _label(grouping.labels, grouping.members[side]),
             "prompt": run.trials["item"],
         }
-        for it, passes, (labels, numbers) in zip(assertions, sample.passes, bins, strict=True):
-            columns[passed_facet(it.name)] = _outcomes(passes)
+        for rule, passes, (labels, numbers) in zip(rules, sample.passes, bins, strict=True):
+            columns[passed_facet_of(rule.name)] = _label_outcomes(passes)
             if tuple(labels) != OUTCOMES:
-                columns[score_facet(it.name)] = _named(labels, numbers[side])
+                columns[score_facet_of(rule.name)] = _label(labels, numbers[side])
         notes = [
-            pl.lit(f"{it.name}: ") + run.scores[it.name]["value"].round(3).cast(pl.String)
-            for it, (labels, _) in zip(assertions, bins, strict=True)
+            pl.lit(f"{rule.name}: ") + run.scores[rule.name]["value"].round(3).cast(pl.String)
+            for rule, (labels, _) in zip(rules, bins, strict=True)
             if len(labels) == _BINS  # its facet gives only a range
         ]
         text = run.trials.select(
@@ -69,7 +73,7 @@ def evidence_of(runs: Sequence[Run], samples: Sequence[Sample], grouping: Groupi
         frames.append(pl.DataFrame(columns).hstack(text).sort("score_a", maintain_order=True))
     rows = pl.concat(frames)
 
-    def details(wanted: pl.Series) -> pl.DataFrame:
+    def load_details(wanted: pl.Series) -> pl.DataFrame:
         return rows[wanted].select(
             "input",
             "expected",
@@ -81,12 +85,12 @@ def evidence_of(runs: Sequence[Run], samples: Sequence[Sample], grouping: Groupi
         )
 
     index = rows.select(list(columns))
-    return Evidence(["Output"], index, index.columns[2:], details)
+    return Evidence(["Output"], index, index.columns[2:], load_details)
 
 
-def _named(labels: Sequence[str], numbers: Integers) -> pl.Series:
+def _label(labels: Sequence[str], numbers: Integers) -> pl.Series:
     return pl.Series([*labels, "no score"]).gather(numbers.astype(np.int64))
 
 
-def _outcomes(passes: Floats) -> pl.Series:
-    return _named(OUTCOMES, np.nan_to_num(passes, nan=-1).astype(np.intp))
+def _label_outcomes(passes: Floats) -> pl.Series:
+    return _label(OUTCOMES, np.nan_to_num(passes, nan=-1).astype(np.intp))

@@ -1,18 +1,20 @@
-"""An evaluation as blocks."""
+"""The sections of an evaluation's report. `SECTIONS`, at the end, gives their order."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shiftmap.evaluation.sections.facets import OUTCOMES, SIDES, passed_facet, score_facet
-from shiftmap.evaluation.sections.result import (
-    NO_REGRESSION,
-    AssertionResult,
-    BaselineComparison,
-    Evaluation,
-    Mode,
+from shiftmap.evaluation.findings import AnswerMode, AssertionResult, EvaluationFindings
+from shiftmap.evaluation.sections.trend import plot_trend, tabulate_trend
+from shiftmap.evaluation.sections.words import (
+    OUTCOMES,
+    SIDES,
+    describe_baseline,
+    describe_run,
+    is_first_run,
+    passed_facet_of,
+    score_facet_of,
+    write_headline,
 )
-from shiftmap.evaluation.sections.trend import trend_chart, trend_table
-from shiftmap.evaluation.sections.words import baseline_words, run_words, shift_words
 from shiftmap.report.blocks import (
     DETAIL,
     DOCUMENT,
@@ -27,130 +29,89 @@ from shiftmap.report.blocks import (
     Note,
     Series,
     Table,
+    TableColumn,
     Tone,
     Verbatim,
+    fit_axis,
 )
-from shiftmap.report.wording import axis, count, excerpt, number, p_value, percent, points
+from shiftmap.report.wording import count, excerpt, number, p_value, percent, points
 
 _TONES: dict[str, Tone] = {
-    "passed": "good",
-    "failed": "bad",
-    "unusable": "unknown",
-    "undecided": "unknown",
-    "regression": "bad",
-    "improvement": "good",
-    "changed": "plain",
-    "none": "plain",
+    **dict.fromkeys(("passed", "improvement"), "good"),
+    **dict.fromkeys(("failed", "regression"), "bad"),
+    **dict.fromkeys(("unusable", "undecided"), "unknown"),
+    **dict.fromkeys(("changed", "none"), "plain"),
 }
 _MODES_SHOWN, _PROMPTS_SHOWN, _EXAMPLE_CHARACTERS = 5, 5, 400
 
 
-def layout(result: Evaluation) -> list[Block]:
+def _show_headline(result: EvaluationFindings) -> Iterator[Block]:
+    yield Headline(write_headline(result), _TONES[result.status])
+
+
+def _show_shifts(result: EvaluationFindings) -> Iterator[Block]:
     comparison = result.uq.baseline_comparison
-    blocks: list[Block] = [Headline(headline(result), _TONES[result.status])]
-    if comparison and comparison.assertions:
-        blocks.append(_shift_chart(comparison))
-    blocks += [*_notes(result), _assertions(result)]
-    if result.diagnosis:
-        diagnosis = result.diagnosis
-        for cause in diagnosis.causes:
-            if cause.diff:
-                blocks.append(Verbatim(cause.summary.capitalize(), cause.diff, diff=True))
-        for it in diagnosis.examples:
-            title = f"{'Before' if it.side == 'baseline' else 'Now'} (score {number(it.score)})"
-            blocks.append(Verbatim(title, excerpt(it.output, _EXAMPLE_CHARACTERS) or "(empty)"))
-        if comparison and comparison.moved_prompts:
-            blocks.append(_prompts(comparison))
-    blocks += [_distribution(it) for it in result.assertions if _varies(it)]
-    blocks += _modes(result)
-    if len(result.trend) > 1:
-        links = {result.run_id: _link("current")}
-        if result.baseline:
-            links[result.baseline.run_id] = _link("baseline")
-        blocks.append(replace(trend_table("Trend", result.trend), media=DOCUMENT))
-        blocks.append(trend_chart("Trend", result.trend, links))
-    outcomes: dict[str, Tone] = {"passed": "good", "failed": "bad", "no score": "unknown"}
-    badges = {"run": dict.fromkeys(SIDES, _TONES["none"]), "outcome": outcomes}
-    return [*blocks, Key({"score_a": "Mean score", "mode": "Kind of answer"}, badges)]
-
-
-def headline(result: Evaluation) -> str:
-    comparison, baseline = result.uq.baseline_comparison, result.baseline
-    against = f" against {run_words(baseline.run_id, baseline.version)}" if baseline else ""
-    if not result.passed:
-        first = next(it for it in result.findings if it.status == result.status)
-        if result.status != "failed":
-            return f"No verdict: {_run_on(first.reason)}"
-        is_regression = baseline is not None and first is result.findings[0]
-        return f"{f'Regression{against}' if is_regression else 'Failed'}: {_run_on(first.reason)}"
-    passing = f"{percent(result.pass_rate, 0)} of outputs pass"
-    passing += " every assertion" * (len(result.assertions) > 1)
-    if result.accepted:
-        return f"Accepted as the baseline: {passing}."
-    if comparison is None and not _is_first(result):
-        return f"Passed: {passing}. {result.findings[0].reason}"
-    if comparison is None:
-        return f"Passed: {passing}. This is a first run, with no baseline to compare with."
-    if comparison.direction == "none":
-        interval = comparison.interval or (-1, 1)
-        low, high = map(points, interval)
-        if interval[0] > 0 or interval[1] < 0:
-            moved = "a rise" if interval[0] > 0 else "a fall inside the margin"
-            return f"Passed: {passing}, {moved}{against}, by {low} to {high} points."
-        return (
-            f"Passed: {passing}, and no shift was found{against}."
-            f" The change in pass rate could be from {low} to {high} points."
+    if not (comparison and comparison.assertions):
+        return
+    marks = [
+        Mark(
+            excerpt(shift.name, 40),
+            100 * shift.shift,
+            f"{points(shift.shift)} points ({' to '.join(map(points, shift.interval))})",
+            (100 * shift.interval[0], 100 * shift.interval[1]),
+            _TONES[shift.direction],
+            _link_failures(shift.name, shift.current_pass_rate),
         )
-    found = (
-        "an improvement" if comparison.direction == "improvement" else "a shift inside the margin"
-    )
-    return f"Passed, with {found}{against}: {_run_on(shift_words(comparison.assertions[0]))}"
+        for shift in comparison.assertions
+    ]
+    ends = [end for mark in marks for end in mark.interval or ()]
+    rules = [(-100 * comparison.margin, "margin"), (0, "no change")]
+    caption = "The verdict tests the whole distribution of scores, and can see more than this."
+    axis = fit_axis("Change in pass rate, points", ends, rules=rules)
+    axis = replace(axis, shaded=(axis.low, rules[0][0]))
+    yield Chart("intervals", "Against the baseline", axis, [Series("Change", marks)], caption)
 
 
-def _is_first(result: Evaluation) -> bool:
-    return result.baseline is None and result.findings[0].name != NO_REGRESSION
-
-
-def _run_on(sentence: str) -> str:
-    return sentence[0].lower() + sentence[1:]
-
-
-def _notes(result: Evaluation) -> Iterator[Note]:
-    said = headline(result)
-    shifts = [it.baseline_comparison for it in result.assertions]
-    regressed = {it.name for it in shifts if it and it.direction == "regression"}
-    for it in result.findings:
-        if it.status == "failed" and it.name in regressed:
+def _show_notes(result: EvaluationFindings) -> Iterator[Block]:
+    """Give the reasons that the headline left out, and say which runs these are."""
+    said, comparison = write_headline(result), result.uq.baseline_comparison
+    shifts = comparison.assertions if comparison else []
+    regressed = {shift.name for shift in shifts if shift.direction == "regression"}
+    for check in result.findings:
+        if check.status == "failed" and check.name in regressed:
             continue  # its shift is told below, and the table has the rate that it needs
-        if it.status != "passed" and it.reason[1:] not in said:
-            yield Note(it.reason, _TONES[it.status])
-            said += it.reason
+        if check.status != "passed" and check.reason[1:] not in said:
+            yield Note(check.reason, _TONES[check.status])
+            said += check.reason
     if result.diagnosis:
-        yield from (Note(it) for it in result.diagnosis.moved if it[1:] not in said)
+        yield from (Note(move) for move in result.diagnosis.moved if move[1:] not in said)
         yield Note(result.diagnosis.probable_cause)
-    yield from (Note(it.message, "unknown") for it in result.warnings)
+    yield from (Note(warning.message, "unknown") for warning in result.warnings)
     target = f" of {result.target}" if result.target else ""
     asked = f" on {count(result.prompts, 'prompt')}" if result.prompts > 1 else ""
-    stored = f", {run_words(result.run_id, result.version)}" if result.run_id else ""
+    stored = f", {describe_run(result.run_id, result.version)}" if result.run_id else ""
     yield Note(
         f"{excerpt(result.name, 120)}{stored}: {count(result.calls, 'output')}{target}"
         f"{' (simulated)' if result.simulated else ''}{asked}.",
         link=_link("current"),
     )
     if result.baseline:
-        yield Note(baseline_words(result.baseline), link=_link("baseline"))
-    elif _is_first(result) and "with no baseline" not in said:
+        yield Note(describe_baseline(result.baseline), link=_link("baseline"))
+    elif is_first_run(result) and "with no baseline" not in said:
         yield Note("This is a first run, with no baseline to compare with.")
 
 
-def _link(side: str, facet: str | None = None, value: str = "") -> Link:
-    return {"run": [side], **({facet: [value]} if facet else {})}
-
-
-def _assertions(result: Evaluation) -> Table:
-    rows = [_assertion_cells(it) for it in result.assertions]
-    columns = [name for name in rows[0] if any(row[name].text for row in rows)]
-    numbers = frozenset(at for at, name in enumerate(columns) if name not in ("Assertion", "Shift"))
+def _show_assertions(result: EvaluationFindings) -> list[Table]:
+    titles = "Assertion", "Baseline", "Passing", "Needed", "Mean score", "Unscored", "p", "KS p"
+    columns: list[TableColumn[dict[str, Cell]]] = [
+        TableColumn(
+            title,
+            lambda cells, title=title: cells.get(title, ""),  # type: ignore[misc]
+            numeric=title not in ("Assertion", "Shift"),
+            optional=True,
+        )
+        for title in (*titles, "Shift")
+    ]
     footer = ""
     if (comparison := result.uq.baseline_comparison) and comparison.assertions:
         test = {"ks": "Kolmogorov-Smirnov", "energy": "permutation energy"}[comparison.test]
@@ -158,142 +119,152 @@ def _assertions(result: Evaluation) -> Table:
             f"p: {'paired ' * comparison.paired}{test} test, corrected for the other checks."
             f" Margin: {100 * comparison.margin:g} points."
         )
-    return Table("", columns, [[row[name] for name in columns] for row in rows], numbers, footer)
+    return Table.of(list(map(_build_cells, result.assertions)), columns, footer=footer)
 
 
-def _assertion_cells(it: AssertionResult) -> dict[str, Cell]:
-    facet, shift, blank = passed_facet(it.name), it.baseline_comparison, Cell("")
-    graded = len(it.distribution) > 2
-    mean = number(it.mean) if graded and it.mean is not None else ""
+def _build_cells(assertion: AssertionResult) -> dict[str, Cell]:
+    name, facet, rate = assertion.name, passed_facet_of(assertion.name), assertion.pass_rate
+    graded = len(assertion.distribution) > 2
+    mean = number(assertion.mean) if graded and assertion.mean is not None else ""
+    tone = "plain" if assertion.status == "passed" else _TONES[assertion.status]
     cells = {
-        "Assertion": Cell(excerpt(it.name, 40)),
-        "Baseline": blank,
-        "Passing": Cell(
-            percent(it.pass_rate, 0),
-            "plain" if it.status == "passed" else _TONES[it.status],
-            _link("current", facet, "failed" if (it.pass_rate or 0) < 1 else "passed"),
-        ),
-        "Needed": Cell(percent(it.min_pass_rate, 0)),
-        "Mean score": Cell(mean, link=_link("current")),
-        "Unscored": Cell(f"{it.errors:,}", link=_link("current", facet, "no score"))
-        if it.errors
-        else blank,
-        **dict.fromkeys(("p", "KS p", "Shift"), blank),
+        "Assertion": Cell(excerpt(name, 40)),
+        "Passing": Cell(percent(rate, 0), tone, _link_failures(name, rate)),
+        "Needed": Cell(percent(assertion.min_pass_rate, 0)),
     }
-    if shift:
+    if assertion.errors:
+        cells["Unscored"] = Cell(f"{assertion.errors:,}", link=_link("current", facet, "no score"))
+    if shift := assertion.baseline_comparison:
+        mean = mean and f"{number(shift.baseline_mean)} → {mean}"
+        cells["Baseline"] = _link_share(shift.baseline_pass_rate, "baseline", facet, "passed")
+        for title, p in (("p", shift.p_value), ("KS p", shift.ks.p_value)):
+            cells[title] = Cell(p_value(p).removeprefix("p ").removeprefix("= "))
         crept = bool(shift.creep and shift.creep.significant)
         word = "creep" if crept else {"none": "none found"}.get(shift.direction, shift.direction)
-        cells |= {
-            "Baseline": Cell(
-                percent(shift.baseline_pass_rate, 0), link=_link("baseline", facet, "passed")
-            ),
-            "Mean score": Cell(
-                mean and f"{number(shift.baseline_mean)} → {mean}", link=_link("current")
-            ),
-            "p": Cell(p_value(shift.p_value).removeprefix("p ").removeprefix("= ")),
-            "KS p": Cell(p_value(shift.ks.p_value).removeprefix("p ").removeprefix("= ")),
-            "Shift": Cell(word, _TONES[shift.direction]),
-        }
-    return cells
+        cells["Shift"] = Cell(word, _TONES[shift.direction])
+    return cells | {"Mean score": Cell(mean, link=_link("current"))}
 
 
-def _shift_chart(comparison: BaselineComparison) -> Chart:
-    marks = [
-        Mark(
-            excerpt(it.name, 40),
-            100 * it.shift,
-            f"{points(it.shift)} points ({' to '.join(map(points, it.interval))})",
-            (100 * it.interval[0], 100 * it.interval[1]),
-            _TONES[it.direction],
-            _link(
-                "current", passed_facet(it.name), "failed" if it.current_pass_rate < 1 else "passed"
-            ),
-        )
-        for it in comparison.assertions
-    ]
-    ends = [end for mark in marks for end in mark.interval or ()]
-    rules = [(-100 * comparison.margin, "margin"), (0, "no change")]
-    caption = "The verdict tests the whole distribution of scores, and can see more than this."
-    scale = axis("Change in pass rate, points", ends, rules=rules)
-    scale = replace(scale, shaded=(scale.low, rules[0][0]))
-    return Chart("intervals", "Against the baseline", scale, [Series("Change", marks)], caption)
-
-
-def _prompts(comparison: BaselineComparison) -> Table:
-    rows = [
+def _show_diagnosis(result: EvaluationFindings) -> Iterator[Block]:
+    if not (result.diagnosis and (comparison := result.uq.baseline_comparison)):
+        return
+    for cause in result.diagnosis.causes:
+        if cause.diff:
+            yield Verbatim(cause.summary.capitalize(), cause.diff, diff=True)
+    for example in result.diagnosis.examples:
+        when = "Before" if example.side == "baseline" else "Now"
+        output = excerpt(example.output, _EXAMPLE_CHARACTERS) or "(empty)"
+        yield Verbatim(f"{when} (score {number(example.score)})", output)
+    if rows := [
         [
-            Cell(excerpt(it.input or it.id, 70)),
-            Cell(percent(it.baseline_pass_rate, 0), link=_link("baseline", "prompt", it.id)),
-            Cell(percent(it.current_pass_rate, 0), link=_link("current", "prompt", it.id)),
+            Cell(excerpt(prompt.input or prompt.id, 70)),
+            _link_share(prompt.baseline_pass_rate, "baseline", "prompt", prompt.id),
+            _link_share(prompt.current_pass_rate, "current", "prompt", prompt.id),
         ]
-        for it in comparison.moved_prompts[:_PROMPTS_SHOWN]
+        for prompt in comparison.moved_prompts[:_PROMPTS_SHOWN]
+    ]:
+        columns = ["Prompt", "Baseline", "Passing"]
+        yield Table("Prompts that moved most", columns, rows, frozenset({1, 2}))
+
+
+def _show_distributions(result: EvaluationFindings) -> Iterator[Block]:
+    for assertion in result.assertions:
+        counts = {part.label: (part.baseline or 0, part.current) for part in assertion.distribution}
+        if sum(map(any, counts.values())) < 2:
+            continue
+        title = f"Scores: {excerpt(assertion.name, 60)}"
+        if tuple(counts) == OUTCOMES:
+            yield _plot_shares(title, counts, passed_facet_of(assertion.name))
+        else:
+            caption = f"A score of {number(assertion.threshold)} or more passes."
+            yield _plot_shares(title, counts, score_facet_of(assertion.name), caption)
+
+
+def _show_modes(result: EvaluationFindings) -> Iterator[Block]:
+    if len(modes := result.uq.modes) < 2:
+        return
+    columns: list[TableColumn[AnswerMode]] = [
+        TableColumn("Answer", lambda mode: mode.label),
+        TableColumn(
+            "Baseline",
+            lambda mode: (
+                _link_share(mode.baseline_share, "baseline", "mode", mode.label)
+                if mode.change
+                else ""
+            ),
+            numeric=True,
+            optional=True,
+        ),
+        TableColumn(
+            "Share",
+            lambda mode: _link_share(mode.share, "current", "mode", mode.label),
+            numeric=True,
+        ),
+        TableColumn(
+            "Mean score",
+            lambda mode: "" if mode.mean_score is None else f"{mode.mean_score:.2f}",
+            numeric=True,
+        ),
+        TableColumn("Change", lambda mode: mode.change or "", optional=True),
     ]
-    return Table(
-        "Prompts that moved most", ["Prompt", "Baseline", "Passing"], rows, frozenset({1, 2})
-    )
+    title = f"Kinds of answer, by {result.uq.grouped_by}"
+    short, whole = Table.of(modes, columns, {TERMINAL: _MODES_SHOWN, DETAIL: None}, title=title)
+    counts = {mode.label: (mode.baseline_count or 0, mode.count) for mode in modes}
+    yield from (short, _plot_shares("Kinds of answer", counts, "mode"), whole)
 
 
-def _bars(title: str, counts: dict[str, dict[str, int]], facet: str, caption: str = "") -> Chart:
-    """`counts` has, for each side, the outputs with each value of the facet."""
-    series = [
-        Series(
-            side.capitalize(),
-            [
+def _show_trend(result: EvaluationFindings) -> Iterator[Block]:
+    if len(result.trend) > 1:
+        links = {result.run_id: _link("current")}
+        if result.baseline:
+            links[result.baseline.run_id] = _link("baseline")
+        yield replace(tabulate_trend("Trend", result.trend), media=DOCUMENT)
+        yield plot_trend("Trend", result.trend, links)
+
+
+def _show_key(result: EvaluationFindings) -> Iterator[Block]:
+    outcomes: dict[str, Tone] = {"passed": "good", "failed": "bad", "no score": "unknown"}
+    badges = {"run": dict.fromkeys(SIDES, _TONES["none"]), "outcome": outcomes}
+    yield Key({"score_a": "Mean score", "mode": "Kind of answer"}, badges)
+
+
+def _plot_shares(
+    title: str, counts: dict[str, tuple[int, int]], facet: str, caption: str = ""
+) -> Chart:
+    """Plot the baseline's and this run's numbers of outputs with each value of a facet."""
+    series = []
+    for side, numbers in zip(SIDES[::-1], zip(*counts.values(), strict=True), strict=True):
+        if total := sum(numbers):
+            marks = [
                 Mark(label, 100 * n / total, f"{n:,} of {total:,}", link=_link(side, facet, label))
-                for label, n in own.items()
-            ],
-        )
-        for side, own in counts.items()
-        if (total := sum(own.values()))
-    ]
-    shares = [0, *(mark.value for it in series for mark in it.marks)]
-    return Chart("bars", title, axis("Share of outputs", shares, unit="%"), series, caption)
+                for label, n in zip(counts, numbers, strict=True)
+            ]
+            series.append(Series(side.capitalize(), marks))
+    shares = [0, *(mark.value for bars in series for mark in bars.marks)]
+    return Chart("bars", title, fit_axis("Share of outputs", shares, unit="%"), series, caption)
 
 
-def _varies(it: AssertionResult) -> bool:
-    return sum(bool(each.current or each.baseline) for each in it.distribution) > 1
+def _link(side: str, facet: str | None = None, value: str = "") -> Link:
+    return {"run": [side], **({facet: [value]} if facet else {})}
 
 
-def _distribution(it: AssertionResult) -> Chart:
-    counts = {
-        side: {each.label: getattr(each, side) or 0 for each in it.distribution}
-        for side in ("baseline", "current")
-    }
-    title = f"Scores: {excerpt(it.name, 60)}"
-    if tuple(counts["current"]) == OUTCOMES:
-        return _bars(title, counts, passed_facet(it.name))
-    caption = f"A score of {number(it.threshold)} or more passes."
-    return _bars(title, counts, score_facet(it.name), caption)
+def _link_share(share: float | None, side: str, facet: str, value: str) -> Cell:
+    return Cell(percent(share, 0), link=_link(side, facet, value))
 
 
-def _modes(result: Evaluation) -> list[Block]:
-    modes = result.uq.modes
-    if len(modes) < 2:
-        return []
-    compared = modes[0].change is not None
+def _link_failures(assertion: str, pass_rate: float | None) -> Link:
+    """Link to this run's outputs that fail an assertion, or to all if none does."""
+    return _link("current", passed_facet_of(assertion), OUTCOMES[pass_rate == 1])
 
-    def cells(mode: Mode) -> list[Cell]:
-        before = Cell(percent(mode.baseline_share, 0), link=_link("baseline", "mode", mode.label))
-        return [
-            Cell(mode.label),
-            *[before] * compared,
-            Cell(percent(mode.share, 0), link=_link("current", "mode", mode.label)),
-            Cell("" if mode.mean_score is None else f"{mode.mean_score:.2f}"),
-            *[Cell(mode.change or "")] * compared,
-        ]
 
-    columns = ["Answer", *["Baseline"] * compared, "Share", "Mean score", *["Change"] * compared]
-    whole = Table(
-        f"Kinds of answer, by {result.uq.grouped_by}",
-        columns,
-        list(map(cells, modes)),
-        frozenset(range(1, 3 + compared)),
-        media=DETAIL,
-    )
-    more = f"And {len(modes) - _MODES_SHOWN} more." if len(modes) > _MODES_SHOWN else ""
-    short = replace(whole, rows=whole.rows[:_MODES_SHOWN], footer=more, media=TERMINAL)
-    counts = {
-        "baseline": {it.label: it.baseline_count or 0 for it in modes},
-        "current": {it.label: it.count for it in modes},
-    }
-    return [short, _bars("Kinds of answer", counts, "mode"), whole]
+SECTIONS = (
+    _show_headline,
+    _show_shifts,
+    _show_notes,
+    _show_assertions,
+    _show_diagnosis,
+    _show_distributions,
+    _show_modes,
+    _show_trend,
+    _show_key,
+)

@@ -1,4 +1,4 @@
-"""A comparison of an evaluation's runs, whose verdict is the evaluation's own."""
+"""An evaluation's result, and a comparison of its runs, with their reports and gates."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +8,24 @@ from pydantic import Field, computed_field
 
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.sections.charts import key
-from shiftmap.evaluation.sections.layout import headline
-from shiftmap.evaluation.sections.result import Evaluation
-from shiftmap.report.blocks import Block, Heading, Headline, Note, Table, Verbatim
+from shiftmap.evaluation.findings import AssertionResult, EvaluationFindings, ShiftFigures
+from shiftmap.evaluation.sections.layout import SECTIONS
+from shiftmap.evaluation.sections.words import write_headline
+from shiftmap.report.blocks import Block, Heading, Headline, Note, Table, Verbatim, lay_out
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.result import Check, Scope, Verdict
+
+
+class Evaluation(EvaluationFindings):
+    def blocks(self) -> list[Block]:
+        return lay_out(self, SECTIONS)
+
+    def checks(self) -> list[Check]:
+        return self.findings
+
+    def scopes(self) -> list[Scope]:
+        whole = _build_scope(self, self.uq.baseline_comparison)
+        return [whole, *(_build_scope(part, part.baseline_comparison) for part in self.assertions)]
 
 
 class EvaluationComparison(Comparison):
@@ -46,7 +59,7 @@ class EvaluationComparison(Comparison):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def summary(self) -> str:
-        return headline(self.evaluation)
+        return write_headline(self.evaluation)
 
     def blocks(self) -> list[Block]:
         return [*_unlink(self.evaluation.blocks()), key(self)]
@@ -74,6 +87,20 @@ class EvaluationComparisons(Comparisons):
             assert isinstance(first, Headline)
             blocks += [Heading(comparison.b.label), Note(first.text, first.tone), *rest]
         return [*blocks, parts[0][-1]]
+
+
+def _build_scope(subject: Evaluation | AssertionResult, shift: ShiftFigures | None) -> Scope:
+    """Gather what `--require` reads of the whole evaluation, or of one assertion."""
+    quantities: dict[str, Any] = {"pass_rate": subject.pass_rate, "errors": subject.errors}
+    for name in ("direction", "shift", "mean_shift", "p_value"):
+        quantities[name] = getattr(shift, name, None)
+    if shift and shift.p_value is None:
+        quantities["direction"] = None
+    shares = frozenset({"pass_rate", "shift", "p_value"})
+    bounds = {"pass_rate": subject.pass_rate_bounds}
+    if isinstance(subject, Evaluation):
+        return Scope("", (WHOLE,), quantities, shares, bounds)
+    return Scope(subject.name, (subject.name,), quantities | {"mean": subject.mean}, shares, bounds)
 
 
 def _translate_verdict(evaluation: Evaluation) -> Verdict:
