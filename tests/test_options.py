@@ -8,8 +8,8 @@ import pytest
 import shiftmap
 from shiftmap.core.options import Policy, RunOptions, flag_of
 from shiftmap.core.tasks import Task
-from shiftmap.server.mcp.tools import Versions
-from shiftmap.server.options import Pasted
+from shiftmap.server.mcp.tools import VersionsRequest
+from shiftmap.server.options import CompareRequest
 
 DATASET = [{"id": n, "input": f"What is {n} + 0?", "expected": n} for n in range(4)]
 
@@ -24,7 +24,7 @@ def test_every_option_of_a_comparison_reaches_the_command_line_http_and_mcp():
     fields = Policy.fields_for(Task.COMPARE_FILES)
     help = command("compare", "--help").stdout
     assert [name for name in fields if flag_of(name, fields[name]).split("/")[0] not in help] == []
-    assert set(fields) <= set(Pasted.model_fields) <= set(Versions.model_fields)
+    assert set(fields) <= set(CompareRequest.model_fields) <= set(VersionsRequest.model_fields)
 
 
 def test_a_tolerance_given_at_its_default_value_counts():

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 from shiftmap.core.version import VERSION
 
 if TYPE_CHECKING:
-    from shiftmap.api.compare import compare
+    from shiftmap.api.compare import compare, read
     from shiftmap.api.run import arun, run
-    from shiftmap.api.sources import read
     from shiftmap.core.errors import Error
     from shiftmap.core.options import Policy
     from shiftmap.core.run import Run
@@ -45,7 +44,7 @@ _HOMES = {
     "arun": "api.run",
     "compare": "api.compare",
     "evaluate": "evaluation.job",
-    "read": "api.sources",
+    "read": "api.compare",
     "run": "api.run",
 }
 

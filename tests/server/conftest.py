@@ -3,14 +3,14 @@ from fastapi.testclient import TestClient
 
 import shiftmap
 from shiftmap.server.app import create_app
-from shiftmap.server.settings import Settings
+from shiftmap.server.site import ServerSettings
 from tests.server.serving import BASE, RESULTS, running
 
 
 @pytest.fixture
 def client_for():
     def make(client="127.0.0.1", **settings):
-        return TestClient(create_app(Settings(**settings)), BASE, client=(client, 50000))
+        return TestClient(create_app(ServerSettings(**settings)), BASE, client=(client, 50000))
 
     return make
 

@@ -169,20 +169,37 @@ def test_stored_maps_and_evaluations_lead_to_their_items(tab, url, run):
     assert settled(page).get_by_role("option").count() > 0
 
 
-def test_each_example_in_the_reference_can_be_sent(tab, url):
+def open_operation(page, operation):
+    block = page.locator(f'[id="operations-default-{operation["operationId"]}"]')
+    block.locator(".opblock-summary-control").click()
+    return block
+
+
+def send_example(block):
+    block.get_by_role("button", name="Execute").click()
+    return block.locator(".live-responses-table .response .response-col_status").inner_text()
+
+
+def test_the_reference_has_every_operation_and_each_example_can_be_sent(tab, url):
     tab.page.goto(f"{url}/docs")
-    operations = tab.page.locator(".operation:has(form)").all()
-    assert len(operations) == 6
-    for operation in operations:
-        operation.get_by_text("Try it").click()
-        operation.get_by_role("button", name="Send").click()
-        assert operation.get_by_role("status").inner_text().startswith("200 OK")
+    statuses = []
+    for path, methods in httpx2.get(f"{url}/openapi.json").json()["paths"].items():
+        for method, operation in methods.items():
+            block = open_operation(tab.page, operation)
+            heading = block.locator(".opblock-summary-control").inner_text()
+            assert heading.replace("\u200b", "").split()[:2] == [method.upper(), path]
+            statuses.append(send_example(block))
+    assert statuses == ["200"] * 7
+    calculate = tab.page.locator(".opblock").first
+    assert calculate.locator(".opblock-description code").first.inner_text() == "summary"
+    calculate.get_by_role("tab", name="Schema").first.click()
+    calculate.get_by_text("≤ 5000000 characters").wait_for()
 
 
 def test_no_page_is_wider_than_a_phone(chromium, url):
     with opened(chromium, width=360, theme="dark") as phone:
         for path in [*PAGES, "/runs/1"]:
-            phone.page.goto(url + path)
+            phone.page.goto(url + path, wait_until="networkidle")
             assert phone.page.evaluate("document.documentElement.scrollWidth") == 360, path
         assert phone.errors == phone.outside == []
 
@@ -196,3 +213,5 @@ def test_a_browser_with_the_token_can_compare(chromium, tmp_path):
         tab.page.goto(server.url)
         tab.page.get_by_label("Choose files").first.set_input_files(RESULTS)
         assert compare(tab.page).startswith("Worse")
+        tab.page.goto(f"{server.url}/docs")
+        assert send_example(open_operation(tab.page, {"operationId": "calculate"})) == "200"

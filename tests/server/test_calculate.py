@@ -6,10 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from shiftmap.server import examples
 from shiftmap.server.calculate.calculate import calculate
-from shiftmap.server.calculate.envelope import Inputs
-from shiftmap.server.http import examples
-from shiftmap.server.site import links
+from shiftmap.server.calculate.envelope import Inputs, Links
 from tests.server.serving import BASE, table
 
 URL = "/api/v1/calculate"
@@ -17,7 +16,7 @@ ONE = table(("q", "x", "x", "y"))
 
 
 def envelope(data, **inputs):
-    return calculate(Inputs(data=data, **inputs), links(BASE)).model_dump(mode="json")
+    return calculate(Inputs(data=data, **inputs), Links.under(BASE)).model_dump(mode="json")
 
 
 def test_the_envelope_of_the_documented_example(client):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import shiftmap
-from shiftmap.server.http import examples
+from shiftmap.server import examples
 from tests.server.serving import RESULTS, table
 
 COMPARE = "/api/v1/compare"
@@ -80,6 +80,21 @@ def test_a_form_takes_the_options_of_json(client):
     assert client.post(COMPARE, data=as_form).json() == as_json
     assert (as_json["verdict"], as_json["gate"]["exitStatus"]) == ("better", 0)
     assert len(as_json["slices"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "fix"),
+    [("scale", "five", "LOW:HIGH"), ("scale", "5:1", "lowest"), ("columns", "new", "ROLE=NAME")],
+)
+def test_a_form_refuses_an_option_as_the_command_line_does(client, key, text, fix):
+    (error,) = client.post(COMPARE, data={"data": table((1, 7, 7, 8)), key: text}).json()["errors"]
+    assert (error["field"], fix in error["message"]) == (key, True)
+
+
+def test_a_forms_list_may_have_blank_lines_and_spaces(client):
+    data = table((1, 7, 7, 8), header="id,expected,was,now")
+    form = {"data": data, "columns": " output_a = was\r\n\r\n--column output_b=now", "by": "\n"}
+    assert client.post(COMPARE, data=form).json()["delta"] == -1
 
 
 def test_a_bad_request_says_the_cause_and_the_fix(client):

@@ -9,14 +9,13 @@ from mcp.client.streamable_http import streamable_http_client
 
 import shiftmap
 from shiftmap.scenarios.spec.library import shipped
+from shiftmap.server import examples
 from shiftmap.server.calculate.calculate import calculate
-from shiftmap.server.calculate.envelope import Inputs
-from shiftmap.server.http import examples
-from shiftmap.server.mcp.local_tools import local_tools
-from shiftmap.server.mcp.server import mcp_server
-from shiftmap.server.mcp.tools import EXPLORER, store_only, tools
-from shiftmap.server.settings import Settings
-from shiftmap.server.site import Site, links
+from shiftmap.server.calculate.envelope import Inputs, Links
+from shiftmap.server.mcp.local_tools import build_local_tools
+from shiftmap.server.mcp.server import build_mcp_server
+from shiftmap.server.mcp.tools import EXPLORER, build_tools, store_only
+from shiftmap.server.site import ServerSettings, Site
 from tests.server.serving import BASE, RESULTS, SHIFTMAP, of_length, running, table
 
 EXAMPLE = examples.CALCULATE["csv"]["value"]
@@ -38,21 +37,21 @@ def text(result):
 
 @pytest.fixture
 def remote():
-    site = Site(Settings())
+    site = Site(ServerSettings())
     with site.store:
-        yield mcp_server(site, tools(site, store_only(site)))
+        yield build_mcp_server(site, build_tools(site, store_only(site)))
 
 
 @pytest.fixture
 def local():
-    site = Site(Settings())
+    site = Site(ServerSettings())
     with site.store:
-        yield lambda max_calls=0: mcp_server(site, local_tools(site, max_calls))
+        yield lambda max_calls=0: build_mcp_server(site, build_local_tools(site, max_calls))
 
 
 def test_the_explorer_takes_flat_arguments_and_returns_the_whole_envelope(remote):
     good, bad = called(remote, (EXPLORER, EXAMPLE), (EXPLORER, {**EXAMPLE, "maxListed": 0}))
-    envelope = calculate(Inputs(**EXAMPLE), links(BASE)).model_dump(mode="json")
+    envelope = calculate(Inputs(**EXAMPLE), Links.under(BASE)).model_dump(mode="json")
     assert good.structured_content | {"computedAt": 0} == envelope | {"computedAt": 0}
     assert text(good).startswith(envelope["summary"])
     assert len(text(good)) < 1000
@@ -139,6 +138,26 @@ def test_the_call_limit_is_for_all_runs_together(local):
     (made,) = (it["calls"] for it in runs.structured_content["runs"])
     assert not first.is_error
     assert f"{most - made} are left; none was made" in text(second)
+
+
+def test_a_scenario_takes_the_options_of_run(local):
+    asked = {"spec": "access", "targets": ["sim:access-flawed"], "cases": 2.0, "version": "v1"}
+    options = {"repeats": 1, "project": "doors", "maxListed": 0, "gate": True}
+    result, runs = called(local(500), ("run_scenario", asked | options), ("list_runs", {}))
+    (run,) = runs.structured_content["runs"]
+    planned = shiftmap.run("access", dry_run=True, cases=2, repeats=1).most_calls
+    assert (run["version"], run["project"], run["calls"]) == ("v1", "doors", planned)
+    assert result.structured_content["gate"] is not None
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["judge", "against", "baseUrl", "ray", "metric", "store", "maxCalls", "retries", "timeout"],
+)
+def test_a_scenario_takes_no_option_that_reaches_outside_or_past_the_allowance(local, key):
+    asked = {"spec": "access", "targets": ["sim:access-sound"], key: "1"}
+    (result,) = called(local(), ("run_scenario", asked))
+    assert text(result) == f"{key}: there is no such field"
 
 
 @pytest.mark.heavy

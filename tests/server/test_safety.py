@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from shiftmap import Error
-from shiftmap.server.settings import Settings
+from shiftmap.server.site import ServerSettings
 from tests.server.serving import BASE, RESULTS, table
 
 PATHS = ["/", "/static/compare.js", "/openapi.json", "/api/v1/tool", "/mcp"]
@@ -21,7 +21,7 @@ MB = 1 << 20
 )
 def test_reach_beyond_this_machine_needs_a_token(settings):
     with pytest.raises(Error, match="needs a token"):
-        Settings(**settings)
+        ServerSettings(**settings)
 
 
 def test_the_token_guards_pages_api_and_mcp(client_for):
@@ -72,12 +72,12 @@ def test_a_given_rate_limit_holds_for_everyone(client_for):
     assert [it.status_code for it in responses] == [200, 200, 429]
     assert 1 <= int(responses[-1].headers["retry-after"]) <= 60
     with pytest.raises(Error, match="100/minute"):
-        Settings(rate_limit="fast")
+        ServerSettings(rate_limit="fast")
 
 
 @pytest.mark.parametrize(("address", "last"), [("127.0.0.1", 401), ("192.0.2.1", 429)])
 def test_by_default_only_other_machines_are_limited(client_for, monkeypatch, address, last):
-    monkeypatch.setattr("shiftmap.server.settings.REMOTE_RATE_LIMIT", "3/minute")
+    monkeypatch.setattr("shiftmap.server.site.REMOTE_RATE_LIMIT", "3/minute")
     client = client_for(client=address, token="t")
     assert [client.get("/").status_code for _ in range(4)] == [401, 401, 401, last]
 

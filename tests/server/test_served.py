@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from shiftmap.server.http import examples
+from shiftmap.server import examples
 from tests.server.serving import SHIFTMAP, table
 
 pytestmark = pytest.mark.heavy

@@ -285,12 +285,13 @@ def test_a_dry_run_offers_repeats_where_the_flips_are_noise():
 
 
 def test_the_command(tmp_path):
-    from shiftmap.cli.run import app
+    from shiftmap.cli.app import app
 
     path = tmp_path / "suite.jsonl"
     path.write_text("\n".join(map(json.dumps, dataset(400))))
     targets = ["-t", "sim:perfect", "-t", "sim:weak"]
-    done = CliRunner().invoke(app, [str(path), *targets, "--stop-early", "--gate", "--format=json"])
+    words = ["run", str(path), *targets, "--stop-early", "--gate", "--format=json"]
+    done = CliRunner().invoke(app, words)
     found = json.loads(done.stdout)
     assert (done.exit_code, found["comparison"]["verdict"]) == (1, "worse")
     assert (

@@ -1,23 +1,34 @@
-"""Compare versions' results on the same items."""
+"""Read versions' results, from files, frames or the store, and compare them on the same items."""
 
+import os
+import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from shiftmap.api.sources import Source, StoreLike, read
 from shiftmap.comparison.analysis import compare_all
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
+from shiftmap.readers.formats import Readable
+from shiftmap.readers.runs import read_all
 from shiftmap.readers.tables.unscored import exclude_declined
 from shiftmap.report.gate import check_requirements
 from shiftmap.report.report import Report
 from shiftmap.scorers.selection import scored
 
+if TYPE_CHECKING:
+    from shiftmap.store.store import StoreLike
+
+VersionSource: TypeAlias = "Readable | Run | Sequence[Run] | int"
+
+# A version tag may hold dots and slashes too, so this only picks the message for a name not found.
+_LIKE_A_FILE = re.compile(r"[/\\]|\.[A-Za-z]+$")
+
 
 def compare(
-    *sources: Source,
+    *sources: VersionSource,
     policy: Policy | None = None,
-    store: StoreLike = None,
+    store: "StoreLike" = None,
     **options: Any,
 ) -> Report:
     """Compare each version with the baseline: the first source, or the one that its names show.
@@ -30,7 +41,18 @@ def compare(
     return report_comparison(read(*sources, policy=policy, store=store), policy, store)
 
 
-def report_comparison(runs: Sequence[Run], policy: Policy, store: StoreLike = None) -> Report:
+def read(
+    *sources: VersionSource,
+    policy: Policy | None = None,
+    store: "StoreLike" = None,
+    **options: Any,
+) -> list[Run]:
+    """Read every version in the sources, in order. They are those that `compare` takes."""
+    parts = [part for source in sources for part in _load_if_stored(source, store)]
+    return read_all(parts, (policy or Policy()).updated(**options)) if parts else []
+
+
+def report_comparison(runs: Sequence[Run], policy: Policy, store: "StoreLike" = None) -> Report:
     """Score runs that `read` has ordered and paired, and compare each with the first."""
     if len(runs) < 2:
         raise Error(
@@ -46,3 +68,22 @@ def report_comparison(runs: Sequence[Run], policy: Policy, store: StoreLike = No
         if (report := compare_evaluations(runs, policy, store)) is not None:
             return report
     return Report(*compare_all(exclude_declined(scored(runs, policy)), policy), policy)
+
+
+def _load_if_stored(source: VersionSource, store: "StoreLike") -> "Sequence[Readable | Run]":
+    """Load what names stored runs. Files are left to be read together, and without the store."""
+    if isinstance(source, list | tuple) and source and isinstance(source[0], Run):
+        return source
+    if not isinstance(source, str | int) or source == "-":
+        return [source]
+    if isinstance(source, str) and os.path.lexists(os.path.expanduser(source)):  # noqa: PTH111 - Path's can raise
+        return [source]
+
+    from shiftmap.comparison.run_refs import resolve_ref
+
+    try:
+        return resolve_ref(source, store)
+    except Error as error:
+        if error.code == "not_found" and _LIKE_A_FILE.search(str(source)):
+            return [source]
+        raise

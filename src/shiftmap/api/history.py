@@ -1,26 +1,100 @@
 """Listing stored runs, and reporting on them again without a call."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
-from shiftmap.api.history_result import History, StoredRun
+from pydantic import Field
+
 from shiftmap.comparison.datasets.job import report_on
+from shiftmap.comparison.early_stop.result import Record
 from shiftmap.comparison.run_refs import (
-    baseline_run,
     refuse_choice_of_baseline,
-    stored_runs,
-    tested_against,
-    versions_in_labels,
+    resolve_baseline,
+    resolve_ref,
+    tell_runs_apart,
 )
 from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.options import Policy
-from shiftmap.core.run import Provenance, Run
+from shiftmap.core.run import Provenance, Run, RunKind, RunStatus
 from shiftmap.core.tasks import Task
+from shiftmap.evaluation.sections.trend import Trend
 from shiftmap.evaluation.trends import recent_trends
+from shiftmap.report.blocks import Block, Cell, Headline, Note, Table
 from shiftmap.report.report import Report
-from shiftmap.store.store import Pin, StoreLike, Tally, open_store
+from shiftmap.report.result import Check, Model, Result, Scope
+from shiftmap.report.wording import (
+    calls_made,
+    count,
+    dollars,
+    excerpt,
+    local_time,
+    number,
+    percent,
+    shown_name,
+)
+from shiftmap.store.store import Pin, Store, StoreLike, Tally, open_store
 
+_STATUS_WORDS = {"running": "unfinished", "stopped_early": "stopped early", "finished": ""}
 # Beside the list of runs. `trends` gives more.
 _TRENDS, _POINTS = 3, 10
+
+
+class StoredRun(Model):
+    id: int
+    kind: RunKind
+    label: str
+    target: str | None
+    simulated: bool
+    source: str | None
+    project: str | None
+    version: str | None
+    pins: list[str]
+    status: RunStatus = Field(description="A run that was killed or cut short stays 'running'.")
+    created_at: datetime
+    commit: str | None
+    calls: int
+    planned_calls: int | None
+    errors: int
+    cost: float | None
+    metric: str | None
+    score: float | None = Field(description="Null when unfinished, or when most calls failed.")
+    graded: bool
+
+
+class History(Result):
+    store: str
+    runs: list[StoredRun]
+    more: bool = Field(description="Whether older runs were left out.")
+    trends: list[Trend] = Field([], description="Of the evaluations that ran last.")
+
+    def blocks(self) -> list[Block]:
+        if not self.runs:
+            return [
+                Headline(f"No runs were found in {self.store}."),
+                Note("`shiftmap run` adds one."),
+            ]
+        rows = [cells_of(run) for run in self.runs]
+        columns = [name for name in rows[0] if any(row[name] for row in rows)]
+        numbers = ("Run", "Calls", "Failed", "Score", "Cost")
+        table = Table(
+            "",
+            columns,
+            [[Cell(row[name]) for name in columns] for row in rows],
+            frozenset(at for at, name in enumerate(columns) if name in numbers),
+            "--limit shows older runs." if self.more else "",
+        )
+        amount = count(len(self.runs), "run")
+        return [
+            Headline(f"{f'The newest {amount}' if self.more else amount} in {self.store}."),
+            table,
+            *(block for trend in self.trends for block in trend.blocks()),
+        ]
+
+    def checks(self) -> list[Check]:
+        return []
+
+    def scopes(self) -> list[Scope]:
+        return []
 
 
 def history(
@@ -30,13 +104,14 @@ def history(
     version: str | None = None,
     limit: int = 20,
 ) -> Report:
+    """List stored runs, newest first, with the trends of the evaluations that ran last."""
     store = open_store(store)
-    found = store.find(project=project, version=version, limit=limit + 1)
-    tallies = store.tallies([info.id for info in found if info.id])
+    infos = store.find(project=project, version=version, limit=limit + 1)
+    tallies = store.tallies([info.id for info in infos if info.id])
     pins = store.pins(project=project)
-    runs = [_entry(info, tallies[info.id], pins) for info in found[:limit] if info.id]
+    runs = [_summarise(info, tallies[info.id], pins) for info in infos[:limit] if info.id]
     tracked = [] if version else recent_trends(store, project, None, min(limit, _POINTS), _TRENDS)
-    return Report(History(store=store.name, runs=runs, more=len(found) > limit, trends=tracked))
+    return Report(History(store=store.name, runs=runs, more=len(infos) > limit, trends=tracked))
 
 
 def show(
@@ -46,12 +121,12 @@ def show(
     project: str | None = None,
     against: str | int | None = None,
 ) -> Report:
-    """With no ref, the runs of the latest command. Options that concern scoring rescore them."""
+    """Report on stored runs, by default the latest command's. Scoring options rescore them."""
     store, policy = open_store(store), policy or Policy()
     runs = [
         run
         for ref in refs or [None]
-        for run in stored_runs(ref, store, project=project, even_empty=True)
+        for run in resolve_ref(ref, store, project=project, even_empty=True)
     ]
     task = _task_of(runs, policy)
     policy.refuse_unused(task)
@@ -61,19 +136,44 @@ def show(
         from shiftmap.evaluation.stored import show_evaluation
 
         return show_evaluation(runs[0], store, policy, against)
-    against = tested_against(runs, store) if against is None else against
-    baseline = None if against is None else baseline_run(against, store, policy, runs[0].info)
+    against = _find_tested_baseline(runs, store) if against is None else against
+    baseline = None if against is None else resolve_baseline(against, store, policy, runs[0].info)
     versions = [baseline, *runs] if baseline else runs
     if len(versions) > 1 and all(run.info.kind == "evaluation" for run in versions):
         from shiftmap.evaluation.stored_comparison import compare_evaluations
 
-        if (report := compare_evaluations(versions_in_labels(versions), policy, store)) is not None:
+        if (report := compare_evaluations(tell_runs_apart(versions), policy, store)) is not None:
             return report
     if task in Task.MAP:
         from shiftmap.scenarios.job import map_runs
 
         return map_runs(runs, policy, against=baseline)
     return report_on(runs, store, policy, baseline)
+
+
+def cells_of(run: StoredRun) -> dict[str, str]:
+    """A run's row in the list, as text by column."""
+    notes = [_STATUS_WORDS[run.status], *(f"pinned as {name}" for name in run.pins)]
+    return {
+        "Run": str(run.id),
+        "When": local_time(run.created_at),
+        "Project": excerpt(run.project or "", 24),
+        "Version": excerpt(run.version or "", 24),
+        "Source": excerpt(run.source or "", 30),
+        "Target": shown_name(run.label, run.simulated),
+        "Calls": calls_made(run.calls, run.planned_calls),
+        "Failed": f"{run.errors:,}" if run.errors else "",
+        "Score": "" if run.score is None else (number if run.graded else percent)(run.score),
+        "Cost": dollars(run.cost) if run.cost else "",
+        "Note": ", ".join(filter(None, notes)),
+    }
+
+
+def _find_tested_baseline(runs: Sequence[Run], store: Store) -> int | None:
+    """Find the stored baseline that runs made with --stop-early were tested against."""
+    named = {record and record.baseline_id for record in (Record.of(run.info) for run in runs)}
+    run_id = named.pop() if len(named) == 1 else None
+    return run_id if run_id and store.find(run_id=run_id) else None
 
 
 def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
@@ -87,7 +187,7 @@ def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
     return Task.SCENARIO if is_scenario else Task.PERTURBED_DATASET
 
 
-def _entry(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
+def _summarise(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
     misleading = too_many_failed(tally.errors, tally.calls) or info.status != "finished"
     return StoredRun(
         **{name: getattr(info, name) for name in StoredRun.model_fields if hasattr(info, name)},

@@ -6,8 +6,8 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, cast
 
 from shiftmap.comparison.datasets.job import DatasetJob
-from shiftmap.comparison.datasets.plans import plan_dataset, several
-from shiftmap.comparison.run_refs import baseline_run, refuse_choice_of_baseline
+from shiftmap.comparison.datasets.plans import plan_dataset
+from shiftmap.comparison.run_refs import refuse_choice_of_baseline, resolve_baseline
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.plan import Plan
@@ -30,7 +30,7 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 def run(
     source: "Readable | Scenario", targets: TargetLike | Sequence[TargetLike] = (), **keywords: Any
 ) -> Report:
-    """`arun`, for code that is not async. It works in a notebook too."""
+    """Ask models and report, as `arun` does, from code that is not async or from a notebook."""
     return block_on(arun(source, targets, **keywords))
 
 
@@ -52,37 +52,43 @@ async def arun(
     """
     options, policy = split_options(keywords, policy)
     settings = {**(settings or {}), **options.target_settings}
-    given = [*several(targets), *several(target)]
-    return await execute(_make_job(source, given, settings, open_store(store), options, policy))
+    named = [*_as_list(targets), *_as_list(target)]
+    return await execute(_make_job(source, named, settings, open_store(store), options, policy))
+
+
+def _as_list(targets: Any) -> list[TargetLike]:
+    if isinstance(targets, Sequence) and not isinstance(targets, str):
+        return list(targets)
+    return [] if targets is None else [targets]
 
 
 def _make_job(
     source: "Readable | Scenario",
-    given: Sequence[TargetLike],
+    named: Sequence[TargetLike],
     settings: Mapping[str, Any],
     store: Store,
     options: RunOptions,
     policy: Policy,
 ) -> Job:
     """Tell an evaluation, a scenario and a dataset apart, and plan the one that `source` is."""
-    if text := _evaluation(source):
+    if text := _read_evaluation(source):
         from shiftmap.evaluation.spec_file import job_from_file
 
         _refuse_unused(Task.EVALUATION, options, policy)
         path = Path(str(source)).expanduser()
-        return job_from_file(path, text, given, settings, store, options, policy)
-    scenario = _scenario(source)
-    targets = _targets(given, settings, optional=options.dry_run and scenario is not None)
+        return job_from_file(path, text, named, settings, store, options, policy)
+    scenario = _find_scenario(source)
+    targets = _resolve_targets(named, settings, optional=options.dry_run and scenario is not None)
     dataset_task = Task.PERTURBED_DATASET if options.perturb else Task.DATASET
     _refuse_unused(dataset_task if scenario is None else Task.SCENARIO, options, policy)
     if options.perturb and max(len(options.prompt), len(options.system)) > 1:
         raise Error("--perturb takes one prompt", code="invalid_option", fix="run each by itself")
 
     def baseline_for(new: Provenance) -> Run | None:
+        if options.against is None:
+            return None
         new = replace(new, project=options.project)
-        return (
-            None if options.against is None else baseline_run(options.against, store, policy, new)
-        )
+        return resolve_baseline(options.against, store, policy, new)
 
     mapped: Scenario | Plan
     if scenario is None:
@@ -102,8 +108,8 @@ def _make_job(
     return MapJob(mapped, targets, baseline, store, options, policy)
 
 
-def _evaluation(source: object) -> str | None:
-    """The text of a YAML file that has assertions, which no scenario does."""
+def _read_evaluation(source: object) -> str | None:
+    """Read a YAML file if it has assertions, which no scenario does."""
     if not (isinstance(source, str | PurePath) and str(source).lower().endswith((".yaml", ".yml"))):
         return None
     from shiftmap.api.scenarios import read_spec
@@ -114,7 +120,7 @@ def _evaluation(source: object) -> str | None:
     return text if isinstance(data, dict) and "assertions" in data else None
 
 
-def _scenario(source: "Readable | Scenario") -> "Scenario | None":
+def _find_scenario(source: "Readable | Scenario") -> "Scenario | None":
     # Decided by its name where that is enough, so that a dataset does not wait for YAML's import.
     if isinstance(source, str | PurePath) and PurePath(source).suffix.lower() in _TABLES:
         return None
@@ -123,17 +129,18 @@ def _scenario(source: "Readable | Scenario") -> "Scenario | None":
     return find_scenario(source)
 
 
-def _targets(
-    given: Sequence[TargetLike], settings: Mapping[str, Any], *, optional: bool
+def _resolve_targets(
+    named: Sequence[TargetLike], settings: Mapping[str, Any], *, optional: bool
 ) -> list[Target]:
-    if not given and not optional:
+    if not named and not optional:
         raise Error(
             "there is no target to ask",
             code="invalid_option",
             fix="add --target openai:MODEL, or try a simulated model with --target sim:good",
         )
-    targets = [resolve_target(it, settings) for it in given]
-    if settings.get("ray") and not any(it.info.name.startswith("python:") for it in targets):
+    targets = [resolve_target(target, settings) for target in named]
+    has_python = any(target.info.name.startswith("python:") for target in targets)
+    if settings.get("ray") and not has_python:
         raise Error("--ray runs Python targets, and there is none", fix="leave out --ray")
     return targets
 

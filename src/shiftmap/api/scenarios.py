@@ -1,8 +1,6 @@
 """Finding scenarios: in a file, or among those that come with shiftmap."""
 
 from pathlib import Path, PurePath
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.yaml_document import MOST_CHARACTERS
@@ -10,14 +8,11 @@ from shiftmap.readers.files.decode import decode
 from shiftmap.scenarios.spec.library import shipped, shipped_names
 from shiftmap.scenarios.spec.scenario import Scenario
 
-if TYPE_CHECKING:
-    from shiftmap.report.report import Report
-
 _SUFFIXES = (".yaml", ".yml")
 
 
 def find_scenario(source: object) -> Scenario | None:
-    """None for what is neither a scenario, a YAML file nor a shipped scenario's name."""
+    """Find the scenario that `source` is, or names as a YAML file or a shipped one, if any."""
     if isinstance(source, Scenario):
         return source
     if isinstance(source, str | PurePath) and PurePath(source).suffix.lower() in _SUFFIXES:
@@ -32,6 +27,7 @@ def load_scenario(path: Path) -> Scenario:
 
 
 def read_spec(path: Path) -> str:
+    """Read a YAML file's text, unless it is too long to be a spec."""
     try:
         with path.expanduser().open("rb") as file:
             data = file.read(MOST_CHARACTERS + 1)
@@ -66,13 +62,3 @@ def copy_scenario(name: str, destination: Path | None = None) -> Path:
         fix = f"name a new file: shiftmap scenarios {name} FILE.yaml"
         raise Error(f"cannot write it: {cause.strerror}", place=str(path), fix=fix) from None
     return path
-
-
-def demo_map(name: str = "access") -> "Report":
-    """A shipped scenario with its sound and flawed simulated models, in a store of its own."""
-    from shiftmap.api.run import run
-    from shiftmap.store.store import Store
-
-    targets = [f"sim:{name}-sound", f"sim:{name}-flawed"]
-    with TemporaryDirectory() as folder, Store(Path(folder, "store.db")) as store:
-        return run(shipped(name), targets, store=store, progress=False, sample_seed=0)

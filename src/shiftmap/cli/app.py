@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import shiftmap
-from shiftmap.cli import baseline, compare, demo, history, run, scenarios, serve
+from shiftmap.cli import commands, serve, store_commands
 from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
 
@@ -25,8 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for commands in (demo, compare, run, scenarios, history, baseline, serve):
-    app.add_typer(commands.app)
+for module in (commands, store_commands, serve):
+    app.add_typer(module.app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -36,7 +36,7 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def _options(
+def _take_global_options(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,

@@ -1,17 +1,16 @@
-"""Turning the option models into flags, and the flags that only the command line has."""
+"""Turning the option models into flags, so that an option is declared in one place."""
 
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 from typer.core import TyperCommand
 from typer.main import get_command
 
+from shiftmap.cli.output import OutputOptions
 from shiftmap.core.tasks import Task
 
 if TYPE_CHECKING:
@@ -29,29 +28,8 @@ StoreOption = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class OutputOptions:
-    format: Annotated[
-        Literal["text", "json", "markdown", "junit", "html"] | None,
-        Option("--format", help="How to write the report. By default, text."),
-    ] = None
-    output: Annotated[
-        list[Path] | None,
-        Option(
-            "-o",
-            "--output",
-            metavar="FILE",
-            help="Write the report here, in the format of its suffix. Repeatable.",
-        ),
-    ] = None
-    items: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="Write every item here: .csv, .tsv, .jsonl, .json, .parquet."),
-    ] = None
-
-
-def taking_options(tasks: Task, *, calls_models: bool = False) -> type[TyperCommand]:
-    """A command class with a flag for each option that any of these tasks reads."""
+def command_class_for(tasks: Task, *, calls_models: bool = False) -> type[TyperCommand]:
+    """Make a command class with a flag for each option that any of these tasks reads."""
 
     class CommandWithOptions(TyperCommand):
         has_flags = False
@@ -72,19 +50,19 @@ def taking_options(tasks: Task, *, calls_models: bool = False) -> type[TyperComm
 def _flags_for(fields: "Mapping[str, FieldInfo]") -> list[Any]:
     holder = typer.Typer(add_completion=False)
     parameters = [_parameter_for(name, field) for name, field in fields.items()]
-    holder.command()(_with_signature(lambda: None, parameters))
+    holder.command()(_set_signature(lambda: None, parameters))
     return list(get_command(holder).params)
 
 
 def _parameter_for(name: str, field: "FieldInfo") -> inspect.Parameter:
-    from shiftmap.core.options import flag_of, usage_of
+    from shiftmap.core.options import flag_of, is_repeatable, usage_of
 
     metavar, flag, help = usage_of(field).metavar, flag_of(name, field), field.description or ""
     kind: Any = int if metavar == "N" else str
     if metavar is None:
         kind = bool
         flag += f"/--no-{flag[2:]}" if field.default is True else ""
-    elif field.default == () or "=" in metavar:
+    elif is_repeatable(field):
         kind = list[str]
         help += " Repeatable."
     elif field.default is not None:
@@ -93,30 +71,31 @@ def _parameter_for(name: str, field: "FieldInfo") -> inspect.Parameter:
     return inspect.Parameter(name, _KEYWORD, default=None, annotation=annotation)
 
 
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+def group_options(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take `output: OutputOptions` whole, and as `**options` the flags given.
 
-    Typer sees a flag for each field of `OutputOptions`. The rest come from `taking_options`.
+    Typer sees a flag for each field of `OutputOptions`. The rest come from `command_class_for`.
     """
-    parameters = inspect.signature(command).parameters.values()
-    own = [p for p in parameters if p.name != "output" and p.kind is not p.VAR_KEYWORD]
-    for_output = list(inspect.signature(OutputOptions).parameters.values())
+    declared = dict(inspect.signature(command).parameters)
+    del declared["output"]
+    declared.pop("options", None)
+    for_output = inspect.signature(OutputOptions).parameters
 
     @functools.wraps(command)
     def regrouped(**values: Any) -> None:
-        output = OutputOptions(**{p.name: values.pop(p.name) for p in for_output})
-        arguments = {p.name: values.pop(p.name) for p in own}
-        given = {name: value for name, value in values.items() if value not in (None, (), [])}
-        command(output=output, **arguments, **given)
+        output = OutputOptions(**{name: values.pop(name) for name in for_output})
+        arguments = {name: values.pop(name) for name in declared}
+        flags = {name: value for name, value in values.items() if value not in (None, (), [])}
+        command(output=output, **arguments, **flags)
 
-    return _with_signature(regrouped, [*own, *for_output])
+    return _set_signature(regrouped, [*declared.values(), *for_output.values()])
 
 
-def _with_signature(
+def _set_signature(
     function: Callable[..., None], parameters: list[inspect.Parameter]
 ) -> Callable[..., None]:
     vars(function)["__signature__"] = inspect.Signature(
-        [p.replace(kind=_KEYWORD) for p in parameters]
+        [parameter.replace(kind=_KEYWORD) for parameter in parameters]
     )
-    function.__annotations__ = {p.name: p.annotation for p in parameters}
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return function

@@ -44,14 +44,14 @@ def serve(
 ) -> None:
     """Serve the web pages, the HTTP API and MCP."""
     from shiftmap.server import app as server
-    from shiftmap.server.settings import Settings
+    from shiftmap.server.site import ServerSettings
 
     def announce(url: str) -> None:
         print(f"Serving on {url}\n  API docs  {url}/docs\n  MCP       {url}/mcp", flush=True)
         if token:
             print("In a browser, give the token as the password, with any user name.", flush=True)
 
-    settings = Settings(host, token, allow_host or (), store, max_upload << 20, rate_limit)
+    settings = ServerSettings(host, token, allow_host or (), store, max_upload << 20, rate_limit)
     server.serve(settings, port, announce)
 
 
@@ -68,11 +68,10 @@ def mcp(
     """
     import asyncio
 
-    from shiftmap.server.mcp.local_tools import local_tools
-    from shiftmap.server.mcp.server import mcp_server, serve_stdio
-    from shiftmap.server.settings import Settings
-    from shiftmap.server.site import Site
+    from shiftmap.server.mcp.local_tools import build_local_tools
+    from shiftmap.server.mcp.server import build_mcp_server, serve_stdio
+    from shiftmap.server.site import ServerSettings, Site
 
-    site = Site(Settings(store=store))
+    site = Site(ServerSettings(store=store))
     with site.store:
-        asyncio.run(serve_stdio(mcp_server(site, local_tools(site, max_calls))))
+        asyncio.run(serve_stdio(build_mcp_server(site, build_local_tools(site, max_calls))))

@@ -1,10 +1,9 @@
-"""From an id, a version tag or a pin to stored runs."""
+"""From what a user calls a run (an id, a version tag, a pin or a file) to the runs it names."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from shiftmap.comparison.early_stop.result import Record
 from shiftmap.comparison.early_stop.sequential_comparison import refuse_as_baseline
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
@@ -20,70 +19,59 @@ from shiftmap.store.store import Store, StoreLike, open_store
 _KINDS = ("id", "version", "pin")
 
 
-def stored_runs(
+def resolve_ref(
     ref: str | int | None,
     store: StoreLike = None,
     *,
     project: str | None = None,
     source: str | None = None,
+    file_policy: Policy | None = None,
     even_empty: bool = False,
 ) -> list[Run]:
-    """An id or a pin is one run. A version tag is the runs of the newest command that had it, and
-    None those of the newest of all. `id:`, `version:` or `pin:` in front says which is meant.
+    """Load the runs that a reference names. Only with a `file_policy` to read by can it be a path.
 
-    Where a tag is in use for several datasets, that of `source` is taken.
+    An id or a pin is one run. A version tag is the runs of the newest command that had it, and
+    None those of the newest of all. `id:`, `version:` or `pin:` in front says which is meant.
+    Where a tag or an exported baseline covers several datasets, that of `source` is taken.
     """
+    if file_policy and isinstance(ref, str | os.PathLike) and os.path.lexists(ref):
+        if not is_exported(ref):
+            runs = read_runs(ref, Policy(**file_policy.given("a", "metric")))
+            return runs[:1] if file_policy.a else runs
+        runs = [baseline.run for baseline in read_exported(str(ref))]
+        runs = [run for run in runs if run.info.project == project] or runs
+        return [run for run in runs if run.info.source == source] or runs
     store = open_store(store)
-    if ref is None:
-        found = [_together(it, store) for it in store.find(project=project, limit=1)]
-    else:
-        found = _meanings(f"id:{ref}" if isinstance(ref, int) else ref, store, project, source)
-    if not found:
-        raise _not_found(ref, store, project)
-    if len({tuple(info.id for info in runs) for runs in found}) > 1:
+    meanings = _find_meanings(ref, store, project, source)
+    if not meanings:
+        raise _explain_not_found(ref, store, project)
+    if len({tuple(info.id for info in meaning) for meaning in meanings}) > 1:
         raise Error(
             f"{ref!r} could mean several runs",
             code="ambiguous_run",
             place=store.name,
-            found=listing([_described(runs[0]) for runs in found], 8),
-            fix=f"name one by its id, as in id:{found[0][0].id}",
+            found=listing([_describe(meaning[0]) for meaning in meanings], 8),
+            fix=f"name one by its id, as in id:{meanings[0][0].id}",
         )
-    runs = [_loaded(info, store) for info in found[0]]
-    for run in runs:
-        if run.trials.is_empty() and not even_empty:
-            fix = "run its command again to finish it"
-            raise Error(f"run {run.info.id} has no answers yet", code="unfinished_run", fix=fix)
-    return runs
+    return [_load(info, store, even_empty) for info in meanings[0]]
 
 
-def baseline_run(ref: str | int | Run, store: Store, policy: Policy, new: Provenance) -> Run:
-    """What `--against` names, for a run like `new`: a stored run, or a file of results."""
+def resolve_baseline(ref: str | int | Run, store: Store, policy: Policy, new: Provenance) -> Run:
+    """Load the one run that `--against` names, as the baseline for a run like `new`."""
     if isinstance(ref, Run):
-        refuse_as_baseline(ref.info, new)
-        return ref
-    if is_exported(ref):
-        runs = [it.run for it in read_exported(str(ref))]
-        for alike_in in ("project", "source"):
-            runs = [
-                it for it in runs if getattr(it.info, alike_in) == getattr(new, alike_in)
-            ] or runs
-    elif not isinstance(ref, int) and os.path.lexists(ref):
-        runs = read_runs(ref, Policy(a=policy.a, metric=policy.metric))
-        runs = runs[:1] if policy.a else runs
+        runs = [ref]
     else:
-        runs = stored_runs(ref, store, project=new.project, source=new.source)
-    if len(runs) > 1:
-        alike = [run for run in runs if policy.a == run.label or run.label == new.label]
-        if len(alike) != 1:
-            raise Error(
-                f"--against {ref} names {len(runs)} runs",
-                code="ambiguous_run",
-                found=listing([_described(run.info) for run in runs], 8),
-                fix="choose one with --a LABEL, or give a stored run's id",
-            )
-        runs = alike
-    refuse_as_baseline(runs[0].info, new)
-    return runs[0]
+        runs = resolve_ref(ref, store, project=new.project, source=new.source, file_policy=policy)
+    alike = [run for run in runs if len(runs) == 1 or run.label in (policy.a, new.label)]
+    if len(alike) != 1:
+        raise Error(
+            f"--against {ref} names {len(runs)} runs",
+            code="ambiguous_run",
+            found=listing([_describe(run.info) for run in runs], 8),
+            fix="choose one with --a LABEL, or give a stored run's id",
+        )
+    refuse_as_baseline(alike[0].info, new)
+    return alike[0]
 
 
 def refuse_choice_of_baseline(policy: Policy) -> None:
@@ -93,46 +81,8 @@ def refuse_choice_of_baseline(policy: Policy) -> None:
         raise Error("--a chooses among the versions of --against", code="invalid_option", fix=fix)
 
 
-def tested_against(runs: Sequence[Run], store: Store) -> int | None:
-    """The stored baseline of runs made with --stop-early, whose verdict they are shown with."""
-    named = {record and record.baseline_id for record in (Record.of(run.info) for run in runs)}
-    run_id = named.pop() if len(named) == 1 else None
-    return run_id if run_id and store.find(run_id=run_id) else None
-
-
-def _meanings(
-    ref: str, store: Store, project: str | None, source: str | None
-) -> list[list[Provenance]]:
-    kind, _, name = ref.partition(":")
-    kinds, name = ((kind,), name) if kind in _KINDS else (_KINDS, ref)
-    found = []
-    if "id" in kinds and name.isdecimal() and len(name) < 20:
-        found += [[info] for info in store.find(run_id=int(name))]
-    if "pin" in kinds:
-        pins = store.pins(name=name, project=project)
-        found += [store.find(run_id=pin.run_id) for pin in pins]
-    if "version" in kinds:
-        tagged = store.newest_tagged(name, project=project)
-        own = [it for it in tagged if it.source == source and it.project == project]
-        found += [_together(info, store) for info in (own if source and own else tagged)]
-    return found
-
-
-def _together(info: Provenance, store: Store) -> list[Provenance]:
-    return store.together_with(info.id or 0)
-
-
-def _loaded(info: Provenance, store: Store) -> Run:
-    run = with_current_scores(store.load(info.id or 0), store)
-    if run.info.status == "running":
-        run = run.with_notices(unfinished_notice(run, run.info.planned_calls))
-    if run.info.status == "stopped_early" and (tested := run.info.scorer):
-        run = replace(run, scores={tested: run.scores[tested]})  # others would give another verdict
-    return run
-
-
-def versions_in_labels(runs: Sequence[Run]) -> list[Run]:
-    """Two runs of one target are told apart by their version tags, or else by their ids."""
+def tell_runs_apart(runs: Sequence[Run]) -> list[Run]:
+    """Add to equal labels the runs' version tags, or else their ids."""
     named = [(run.label, run.info.version) for run in runs]
 
     def find_hint(info: Provenance) -> str:
@@ -147,14 +97,49 @@ def versions_in_labels(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _described(info: Provenance) -> str:
+def _find_meanings(
+    ref: str | int | None, store: Store, project: str | None, source: str | None
+) -> list[list[Provenance]]:
+    """Find each set of stored runs that the reference could mean."""
+    if ref is None:
+        return [store.together_with(info.id or 0) for info in store.find(project=project, limit=1)]
+    kind, _, name = (f"id:{ref}" if isinstance(ref, int) else ref).partition(":")
+    kinds, name = ((kind,), name) if kind in _KINDS else (_KINDS, str(ref))
+    meanings = []
+    if "id" in kinds and name.isdecimal() and len(name) < 20:
+        meanings += [[info] for info in store.find(run_id=int(name))]
+    if "pin" in kinds:
+        pins = store.pins(name=name, project=project)
+        meanings += [store.find(run_id=pin.run_id) for pin in pins]
+    if "version" in kinds:
+        tagged = store.newest_tagged(name, project=project)
+        alike = [
+            info for info in tagged if source and (info.source, info.project) == (source, project)
+        ]
+        meanings += [store.together_with(info.id or 0) for info in alike or tagged]
+    return meanings
+
+
+def _load(info: Provenance, store: Store, even_empty: bool) -> Run:
+    run = with_current_scores(store.load(info.id or 0), store)
+    if run.trials.is_empty() and not even_empty:
+        fix = "run its command again to finish it"
+        raise Error(f"run {run.info.id} has no answers yet", code="unfinished_run", fix=fix)
+    if run.info.status == "running":
+        run = run.with_notices(unfinished_notice(run, run.info.planned_calls))
+    if run.info.status == "stopped_early" and (tested := run.info.scorer):
+        run = replace(run, scores={tested: run.scores[tested]})  # others would give another verdict
+    return run
+
+
+def _describe(info: Provenance) -> str:
     words = filter(None, (info.label, info.version, info.project, info.source))
     return ("" if info.id is None else f"id:{info.id} ") + f"({', '.join(words)})"
 
 
-def _not_found(ref: str | int | None, store: Store, project: str | None) -> Error:
+def _explain_not_found(ref: str | int | None, store: Store, project: str | None) -> Error:
     recent = store.find(project=project, limit=200)
-    names = [*(pin.name for pin in store.pins(project=project)), *(it.version for it in recent)]
+    names = [*(pin.name for pin in store.pins(project=project)), *(run.version for run in recent)]
     known = list(dict.fromkeys(filter(None, names)))
     wanted = "run" if ref is None else f"file, run id, version tag or pin {ref!r}"
     return Error(
@@ -165,3 +150,8 @@ def _not_found(ref: str | int | None, store: Store, project: str | None) -> Erro
         if store.exists()
         else f"there is no store at {store.name}; name one with --store, or check the spelling",
     )
+
+
+stored_runs = resolve_ref  # RENAMED
+baseline_run = resolve_baseline  # RENAMED
+versions_in_labels = tell_runs_apart  # RENAMED

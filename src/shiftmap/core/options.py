@@ -67,6 +67,11 @@ def flag_of(name: str, field: FieldInfo) -> str:
     return usage_of(field).flag or "--" + name.replace("_", "-")
 
 
+def is_repeatable(field: FieldInfo) -> bool:
+    """Whether the option, as text, is given once for each of its values."""
+    return field.default == () or "=" in (usage_of(field).metavar or "")
+
+
 def _as_several(given: Any) -> Any:
     return (given,) if isinstance(given, str | os.PathLike) else given
 

@@ -4,10 +4,12 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cache
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
@@ -17,16 +19,15 @@ from starlette.types import ASGIApp
 
 import shiftmap
 from shiftmap.core.errors import Error
+from shiftmap.server import endpoints, examples, pages
 from shiftmap.server.calculate.calculate import calculate
-from shiftmap.server.calculate.envelope import Inputs
+from shiftmap.server.calculate.envelope import Inputs, Links
 from shiftmap.server.guard import MOST_JSON_BYTES, Guard
-from shiftmap.server.http import endpoints, examples, openapi
-from shiftmap.server.mcp.server import mcp_server
-from shiftmap.server.mcp.tools import store_only, tools
-from shiftmap.server.pages import routes as pages
+from shiftmap.server.mcp.server import build_mcp_server
+from shiftmap.server.mcp.tools import build_tools, store_only
+from shiftmap.server.openapi import complete_document
 from shiftmap.server.problems import refusal_of
-from shiftmap.server.settings import DEFAULT_URL, Settings
-from shiftmap.server.site import Site, links
+from shiftmap.server.site import DEFAULT_URL, ServerSettings, Site
 
 # A request takes the GIL back after each of its hundreds of Polars calls. At the default of 5 ms
 # a turn, one neighbour that is busy in Python would cost it seconds.
@@ -34,11 +35,11 @@ _SWITCH_SECONDS = 0.0005
 _HANDLED = (Error, ValidationError, RequestValidationError, HTTPException, ClientDisconnect)
 
 
-def create_app(settings: Settings) -> ASGIApp:
+def create_app(settings: ServerSettings) -> ASGIApp:
     site = Site(settings)
     # The guard checks Host and Origin for MCP as for all else.
     sessions = StreamableHTTPSessionManager(
-        mcp_server(site, tools(site, store_only(site))),
+        build_mcp_server(site, build_tools(site, store_only(site))),
         json_response=True,
         stateless=True,
         max_request_body_size=MOST_JSON_BYTES,
@@ -50,12 +51,13 @@ def create_app(settings: Settings) -> ASGIApp:
             async with sessions.run():
                 yield
 
-    app = FastAPI(
+    app = FastAPIOffline(
         title="shiftmap",
         version=shiftmap.__version__,
         summary="Did a change of model or prompt move behaviour beyond noise, where, and why?",
-        docs_url=None,  # FastAPI's own load from a CDN
+        docs_url=None,  # its page runs an inline script; ours takes only Swagger UI's files
         redoc_url=None,
+        static_url="/swagger",
         lifespan=lifespan,
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
@@ -65,17 +67,18 @@ def create_app(settings: Settings) -> ASGIApp:
     app.router.routes.append(Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]))
     for kind in (*_HANDLED, Exception):
         app.add_exception_handler(kind, _refuse)
-    openapi.complete(app, has_token=bool(settings.token))
+    generate, has_token = app.openapi, bool(settings.token)
+    vars(app)["openapi"] = cache(lambda: complete_document(generate(), has_token=has_token))
     return Guard(app, settings)
 
 
-def serve(settings: Settings, port: int, announce: Callable[[str], None]) -> None:
+def serve(settings: ServerSettings, port: int, announce: Callable[[str], None]) -> None:
     """Serve until interrupted. `announce` gets the URL once connections are taken."""
     app = create_app(settings)
     listener = _listen(settings.host, port)
     sys.setswitchinterval(_SWITCH_SECONDS)
     # Loads what readers and metrics import lazily, so that the first request does not.
-    calculate(Inputs.model_validate(examples.CALCULATE["csv"]["value"]), links(DEFAULT_URL))
+    calculate(Inputs.model_validate(examples.CALCULATE["csv"]["value"]), Links.under(DEFAULT_URL))
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
     config = uvicorn.Config(
@@ -109,5 +112,5 @@ async def _refuse(request: Request, error: Exception) -> Response:
     refusal = refusal_of(HTTPException(400) if isinstance(error, ClientDisconnect) else error)
     is_page = "text/html" in request.headers.get("accept", "")
     if is_page and not request.url.path.startswith("/api/"):
-        return pages.problem_page(refusal)
-    return refusal.response()
+        return pages.render_problem(refusal)
+    return refusal.to_response()

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from shiftmap.readers.files.source import MB
 from shiftmap.server.calculate.envelope import MOST_CHARACTERS
 from shiftmap.server.problems import Refusal
-from shiftmap.server.settings import Settings, is_address, is_loopback
+from shiftmap.server.site import ServerSettings, is_address, is_loopback
 
 # JSON may spend twelve bytes on a character, as in \ud83d\ude00.
 MOST_JSON_BYTES = 12 * MOST_CHARACTERS + MB
@@ -34,12 +34,14 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    """Middleware that checks a request's site, rate, token and size, and adds safety headers."""
+
+    def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
         self._app = app
         self._settings = settings
         names = (settings.host, socket.gethostname(), *settings.allowed_hosts)
-        self._names = {_host_name(name) for name in names} if settings.token else set()
-        self._rate = settings.rate()
+        self._names = {_name_of_host(name) for name in names} if settings.token else set()
+        self._rate = settings.parse_rate()
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -59,16 +61,16 @@ class Guard:
             self._check_site(headers)
             self._check_rate(scope["client"][0] if scope.get("client") else "")
             self._check_token(headers)
-            receive = self._limited(receive, headers, scope["path"])
+            receive = self._limit_body(receive, headers, scope["path"])
         except Refusal as refusal:
-            await refusal.response()(scope, receive, send_with_headers)
+            await refusal.to_response()(scope, receive, send_with_headers)
             return
         await self._app(scope, receive, send_with_headers)
 
     def _check_site(self, headers: Headers) -> None:
         """Another site's page can send requests here, under its own name if it rebinds its DNS."""
         host = headers.get("host", "").lower()
-        name = _host_name(host)
+        name = _name_of_host(host)
         known = is_loopback(name) or name in self._names
         if not (name and (known or (self._settings.token and is_address(name)))):
             detail = "This server does not answer to that Host. --allow-host adds a name."
@@ -93,7 +95,7 @@ class Guard:
 
     def _check_token(self, headers: Headers) -> None:
         token = self._settings.token
-        if token and not compare_digest(_offered(headers), token.encode()):
+        if token and not compare_digest(_token_of(headers), token.encode()):
             # Basic makes a browser ask, and keeps the token out of URLs, logs and cookies.
             scheme = "Basic" if "text/html" in headers.get("accept", "") else "Bearer"
             raise Refusal(
@@ -103,7 +105,7 @@ class Guard:
                 headers={"WWW-Authenticate": f'{scheme} realm="shiftmap"'},
             )
 
-    def _limited(self, receive: Receive, headers: Headers, path: str) -> Receive:
+    def _limit_body(self, receive: Receive, headers: Headers, path: str) -> Receive:
         if headers.get("content-encoding", "identity").lower() != "identity":
             detail = "Content-Encoding is not read. Upload a compressed file to /api/v1/compare."
             raise Refusal(415, detail)
@@ -121,22 +123,22 @@ class Guard:
         check(int(stated[:20]) if stated.isdecimal() else 0)
         received = 0
 
-        async def counting() -> Message:
+        async def receive_and_count() -> Message:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
             check(received)
             return message
 
-        return counting
+        return receive_and_count
 
 
-def _host_name(host: str) -> str:
+def _name_of_host(host: str) -> str:
     match = _HOST.fullmatch(host.lower())
     return (match[1] or match[2]) if match else ""
 
 
-def _offered(headers: Headers) -> bytes:
+def _token_of(headers: Headers) -> bytes:
     scheme, _, credentials = headers.get("authorization", "").partition(" ")
     if scheme.lower() != "basic":
         return credentials.strip().encode("latin-1") if scheme.lower() == "bearer" else b""

@@ -1,23 +1,24 @@
-"""What a client may send: the fields of `Policy`, narrowed to name no file or function."""
+"""What a client may send: the fields of the option models, narrowed to name no file or code."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, Field, create_model
+from pydantic import BaseModel, BeforeValidator, Field, StrictInt, create_model
 from pydantic.fields import FieldInfo
 
-from shiftmap.core.options import Policy, Usage
+from shiftmap.core.options import Policy, RunOptions, Usage, usage_of
 from shiftmap.core.tasks import Task
 from shiftmap.server.calculate.envelope import LONGEST_LABEL, WHOLE, Arguments, MetricName
 
 
-def _id_as_ref(given: Any) -> Any:
+def _id_as_ref(sent: Any) -> Any:
     """Lists of runs give each id as a number, and it may come back as one."""
-    is_id = type(given) in (int, float) and 0 < given < 2**31 and given % 1 == 0
-    return f"id:{given:.0f}" if is_id else given
+    is_id = type(sent) in (int, float) and 0 < sent < 2**31 and sent % 1 == 0
+    return f"id:{sent:.0f}" if is_id else sent
 
 
 Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
+_Integer = Annotated[int, Field(le=2**63 - 1), WHOLE]
 _Word = Annotated[Name, Field(min_length=1)]
 _RunId = Annotated[int, Field(ge=1, lt=2**31)]
 Ref = Annotated[_Word, BeforeValidator(_id_as_ref, json_schema_input_type=_Word | _RunId)]
@@ -26,7 +27,9 @@ Ref = Annotated[_Word, BeforeValidator(_id_as_ref, json_schema_input_type=_Word 
 _NARROWED: dict[object, Any] = {
     "metric": MetricName | None,
     "extract": Annotated[str, Field(max_length=2_000)] | None,
-    int: Annotated[int, Field(le=2**63 - 1), WHOLE],
+    int: _Integer,
+    int | None: _Integer | None,
+    StrictInt | None: _Integer | None,
     "max_listed": Annotated[int, Field(le=10_000), WHOLE],
     str | None: Name | None,
     tuple[str, ...]: Annotated[list[Name], Field(max_length=20)],
@@ -35,18 +38,32 @@ _NARROWED: dict[object, Any] = {
 }
 
 
-class PolicyArguments(Arguments):
-    def policy(self) -> Policy:
+# An option whose value the command line shows as one of these could reach outside the request.
+_OUTSIDE = ("FILE", "REF", "TARGET", "URL", "ADDRESS")
+# The server sets these, or its allowance would not bound what is spent. `a` needs `against`.
+_NOT_THE_CLIENTS = ("max_calls", "retries", "timeout", "dry_run", "progress", "a")
+
+
+class OptionArguments(Arguments):
+    """The base of the request models that take options."""
+
+    def to_policy(self) -> Policy:
         return Policy(**{name: value for name, value in self if name in Policy.model_fields})
 
 
-def arguments_for(task: Task) -> type[PolicyArguments]:
-    """A request model with each field of `Policy` that the task reads."""
-    fields = {name: _narrowed(name, field) for name, field in Policy.fields_for(task).items()}
-    return create_model("PolicyArguments", __base__=PolicyArguments, **fields)
+def _build_model(fields: Mapping[str, FieldInfo]) -> type[OptionArguments]:
+    narrowed = {
+        name: _narrow(name, field) for name, field in fields.items() if _is_open(name, field)
+    }
+    return create_model("OptionArguments", __base__=OptionArguments, **narrowed)
 
 
-def _narrowed(name: str, field: FieldInfo) -> Any:
+def _is_open(name: str, field: FieldInfo) -> bool:
+    metavar = usage_of(field).metavar or ""
+    return name in _NARROWED or not any(word in metavar for word in _OUTSIDE)
+
+
+def _narrow(name: str, field: FieldInfo) -> Any:
     kind = _NARROWED.get(name) or _NARROWED.get(field.annotation, field.annotation)
     bounds = [part for part in field.metadata if not isinstance(part, Usage | BeforeValidator)]
     default = [] if field.default == () else field.default
@@ -54,13 +71,19 @@ def _narrowed(name: str, field: FieldInfo) -> Any:
 
 
 if TYPE_CHECKING:
-    _ForFiles = PolicyArguments
-    _ForStored = PolicyArguments
+    _ForFiles = OptionArguments
+    _ForStored = OptionArguments
+    ScenarioOptions = OptionArguments
 else:
-    _ForFiles, _ForStored = arguments_for(Task.COMPARE_FILES), arguments_for(Task.COMPARE_STORED)
+    _ForFiles = _build_model(Policy.fields_for(Task.COMPARE_FILES))
+    _ForStored = _build_model(Policy.fields_for(Task.COMPARE_STORED))
+    _fields = RunOptions.fields_for(Task.SCENARIO) | Policy.fields_for(Task.SCENARIO)
+    ScenarioOptions = _build_model(
+        {name: field for name, field in _fields.items() if name not in _NOT_THE_CLIENTS}
+    )
 
 
-class Pasted(_ForFiles):
+class CompareRequest(_ForFiles):
     data: str | None = Field(
         default=None, description="Results as text: CSV, TSV, JSONL, JSON, or a tool's log."
     )
@@ -73,12 +96,20 @@ class Pasted(_ForFiles):
     )
 
 
-class Stored(_ForStored):
+class CompareStoredRequest(_ForStored):
     baseline: Ref = Field(description="A stored run's id, version tag or pin.")
     candidate: Ref = Field(description="The same, for the run to hold against it.")
 
 
-class Listing(BaseModel, extra="forbid"):
+class RunsRequest(BaseModel, extra="forbid"):
     project: Name | None = Field(default=None, description="Only this project's runs.")
     version: Name | None = Field(default=None, description="Only runs with this version tag.")
     limit: int = Field(default=20, ge=1, le=100_000, description="The most runs.")
+
+
+# The options of a comparison that are lists, pairs or mappings, by their JSON keys.
+COMPOUND_OPTIONS = {
+    CompareRequest.model_fields[name].alias or name: name
+    for name, field in Policy.fields_for(Task.COMPARE_FILES).items()
+    if {tuple, Mapping} & set(map(get_origin, (field.annotation, *get_args(field.annotation))))
+}

@@ -16,16 +16,6 @@ from shiftmap.core.errors import Error
 MEDIA_TYPE = "application/problem+json"
 _STATUS_OF_CODE = {"not_found": 404, "too_large": 413}
 _MOST_ERRORS = 20
-_MEANINGS = {
-    400: "The body is not well formed.",
-    401: "The server has a token, and the request did not carry it.",
-    403: "The request came from another site's page.",
-    404: "There is no such run.",
-    413: "The body is over the limit, as sent or once unpacked.",
-    415: "The body is of a type or an encoding that is not read.",
-    422: "An input is invalid; `errors` names each field.",
-    429: "Too many requests. `Retry-After` gives the seconds to wait.",
-}
 
 
 class FieldError(BaseModel):
@@ -43,7 +33,7 @@ class Problem(BaseModel):
 
 
 class Refusal(HTTPException):
-    """A problem, raised."""
+    """An exception that the client gets as a `Problem`."""
 
     def __init__(
         self,
@@ -65,12 +55,12 @@ class Refusal(HTTPException):
             errors=list(errors),
         )
 
-    def response(self) -> Response:
+    def to_response(self) -> Response:
         body = self.problem.model_dump_json(exclude_defaults=True)
         return Response(body, self.status_code, self.headers, MEDIA_TYPE)
 
 
-def json_of(body: bytes) -> Any:
+def parse_json(body: bytes) -> Any:
     try:
         return from_json(body.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except ValueError as cause:
@@ -78,16 +68,16 @@ def json_of(body: bytes) -> Any:
 
 
 def refusal_of(error: Exception, *, field: str = "data", status: int | None = None) -> Refusal:
-    """For an `Error`, `field` is the one that it is laid to, and `status` overrules its code's."""
+    """Turn any exception into a refusal. An `Error` is blamed on `field`, with `status` if set."""
     match error:
         case Refusal():
             return error
         case HTTPException():
             return Refusal(error.status_code, error.detail, headers=error.headers)
         case ValidationError():
-            return _invalid(error.errors(include_input=False))
+            return _refuse_fields(error.errors(include_input=False))
         case RequestValidationError():
-            return _invalid([{**it, "loc": it["loc"][1:]} for it in error.errors()])
+            return _refuse_fields([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
         case Error():
             status = status or _STATUS_OF_CODE.get(error.code, 422)
             message = str(error).encode(errors="replace").decode()
@@ -96,20 +86,11 @@ def refusal_of(error: Exception, *, field: str = "data", status: int | None = No
     return Refusal(500, "This is a fault in shiftmap. The server's log has the details.")
 
 
-def _invalid(found: Sequence[Mapping[str, Any]]) -> Refusal:
+def _refuse_fields(faults: Sequence[Mapping[str, Any]]) -> Refusal:
     errors = []
-    for error in found[:_MOST_ERRORS]:
+    for error in faults[:_MOST_ERRORS]:
         field = ".".join(map(str, error["loc"]))[:200] or "body"
         message = "there is no such field" if error["type"] == "extra_forbidden" else error["msg"]
         errors.append(FieldError(field=field, message=message))
-    detail = "; ".join(f"{it.field}: {it.message}" for it in errors)
+    detail = "; ".join(f"{error.field}: {error.message}" for error in errors)
     return Refusal(422, detail, code="invalid_input", errors=errors)
-
-
-def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """OpenAPI's responses for these statuses, and for those that any request can get."""
-    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {
-        status: {"description": _MEANINGS[status], "content": content}
-        for status in sorted({*statuses, 401, 403, 429})
-    }

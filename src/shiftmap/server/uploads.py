@@ -1,44 +1,76 @@
-"""A request to compare, as JSON or as a form with files, to a report."""
+"""Comparing what a client sent, as JSON or as a form with files.
+
+Nothing in a request, a file's name included, is looked for on disk.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from posixpath import commonpath
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from fastapi import Request
 from starlette.datastructures import FormData, UploadFile
 
+from shiftmap.api.compare import report_comparison
 from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy, flag_of, is_repeatable
+from shiftmap.core.run import Run
+from shiftmap.readers.baseline import differ_by_version, find_baseline
+from shiftmap.readers.files.archive import open_archive, read_member
+from shiftmap.readers.files.source import Limits, open_source, stem
+from shiftmap.readers.formats import container
+from shiftmap.readers.logs.logfiles import read_logs
+from shiftmap.readers.runs import read_all
+from shiftmap.report.gate import check_requirements
 from shiftmap.report.report import Report
-from shiftmap.server.options import Pasted
-from shiftmap.server.problems import json_of
+from shiftmap.server.options import COMPOUND_OPTIONS, CompareRequest
+from shiftmap.server.problems import parse_json, refusal_of
 from shiftmap.server.site import Site, site_of
-from shiftmap.server.upload_reading import MOST_FILES, Upload, compare_uploads
 
 _T = TypeVar("_T")
 
 FILE_FIELDS = ("file", "fileB")
-_LISTS = ("by", "require")
-_AS_FLAG = re.compile(r"^--column +('?)(.*)\1$")
+MOST_FILES = 2_000
+_MOST_SOURCES = 20
+# Names that Inspect and lm-eval give. One run of theirs is a file for each task.
+_ONE_TASK = re.compile(r".*\.eval|(samples|results)_.*\d{4}-\d\d-\d\dT.*")
+_MAYBE_LOG = re.compile(r".*\.(eval|jsonl?)(\.\w+)?")
 
 
-async def compared(request: Request, finish: Callable[[Report], _T]) -> _T:
-    """`finish` of the report, both made in a worker thread."""
+@dataclass(frozen=True)
+class Upload:
+    name: str  # with its folders, if it came in one
+    content: bytes
+
+    @property
+    def parts(self) -> list[str]:
+        """The name's parts, none of which can lead out of a folder."""
+        parts = re.split(r"[/\\]", re.sub(r"[:\x00-\x1f]", "_", self.name))
+        return [part.strip() for part in parts if part.strip().strip(". ")] or ["data"]
+
+
+async def compare_request(request: Request, finish: Callable[[Report], _T]) -> _T:
+    """Compare what a request holds and pass the report to `finish`, both in a worker thread."""
     site = site_of(request)
     if not await _is_form(request):
         body = await request.body()
         return await site.run(
-            lambda: finish(compare_pasted(Pasted.model_validate(json_of(body)), site)), len(body)
+            lambda: finish(compare_pasted(CompareRequest.model_validate(parse_json(body)), site)),
+            len(body),
         )
     most = site.settings.max_upload_bytes
     async with request.form(max_files=MOST_FILES, max_fields=200, max_part_size=most) as form:
-        options = Pasted.model_validate(_fields(form), strict=False)
+        options = CompareRequest.model_validate(_parse_form(form), strict=False)
         # A file's size says nothing of its size unpacked.
-        has_files = any(_files(form, name) for name in FILE_FIELDS)
+        has_files = any(_files_of(form, name) for name in FILE_FIELDS)
         size = None if has_files else len(options.data or "") + len(options.data_b or "")
 
         def job() -> _T:
             files = [
-                [Upload(it.filename or name, it.file.read()) for it in _files(form, name)]
+                [Upload(sent.filename or name, sent.file.read()) for sent in _files_of(form, name)]
                 for name in FILE_FIELDS
             ]
             return finish(compare_pasted(options, site, files))
@@ -47,20 +79,79 @@ async def compared(request: Request, finish: Callable[[Report], _T]) -> _T:
 
 
 def compare_pasted(
-    options: Pasted, site: Site, files: Sequence[Sequence[Upload]] = ((), ())
+    options: CompareRequest, site: Site, files: Sequence[Sequence[Upload]] = ((), ())
 ) -> Report:
+    """Compare a request's pasted text, and each side's files."""
     texts = options.data, options.data_b
     names = ("A", "B") if options.data_b or files[1] else ("data", "B")
     sides = [
-        [*own, *([Upload(name, text.encode(errors="replace"))] if text and text.strip() else [])]
-        for own, name, text in zip(files, names, texts, strict=True)
+        [*side, *([Upload(name, text.encode(errors="replace"))] if text and text.strip() else [])]
+        for side, name, text in zip(files, names, texts, strict=True)
     ]
     return compare_uploads(
         sides,
-        options.policy(),
+        options.to_policy(),
         max_bytes=site.settings.max_upload_bytes,
         labels=(options.label_a, options.label_b),
     )
+
+
+def compare_uploads(
+    sides: Sequence[Sequence[Upload]],
+    policy: Policy,
+    *,
+    max_bytes: int,
+    labels: tuple[str | None, str | None] = (None, None),
+) -> Report:
+    """Compare sides that are files, folders or zip files, of at most `max_bytes` unpacked.
+
+    Two sides are the baseline and the candidate. Within one, the files' names say which is which.
+    """
+    check_requirements(policy.require)
+    limits = Limits(max_bytes=max_bytes, max_cells=max_bytes // 2, in_memory_bytes=max_bytes)
+    sides = _unpack([side for side in sides if side], limits)
+    groups = [
+        version
+        for side in sides
+        for files in _group_by_folder(side, alone=len(sides) == 1)
+        for version in _split_into_sources(files, policy, limits)
+    ]
+    if not groups:
+        raise Error("there are no results to compare", fix="give a file, or paste its text")
+    if len(groups) > _MOST_SOURCES:
+        fix = "send the versions that you want compared, or a tool's logs as a folder"
+        raise Error(f"this is more than the limit of {_MOST_SOURCES} result files", fix=fix)
+    with TemporaryDirectory() as scratch:
+        # One name with the same bytes is one file, sent twice.
+        contents = {group[0]: group[0].content for group in groups}
+        sources = [
+            contents[group[0]]
+            if len(group) == 1
+            else _write_folder(group, Path(scratch, str(number)))
+            for number, group in enumerate(groups)
+        ]
+        names = [commonpath(["/".join(upload.parts) for upload in group]) for group in groups]
+        try:
+            runs = read_all(sources, policy, names=names, limits=limits, in_order=len(sides) > 1)
+        except Error as error:
+            error.place = error.place and re.sub(rf"{re.escape(scratch)}.\d+.", "", error.place)
+            raise
+    return report_comparison(relabel(runs, *labels), policy.updated(a=None, b=None))
+
+
+def find_baseline_file(names: Sequence[str]) -> int:
+    """Find the baseline's position among the names of files that are about to be sent."""
+    fix = "put the baseline in the first box, and the candidate in the second"
+    return find_baseline([stem(name) for name in names], fix=fix).position
+
+
+def relabel(runs: Sequence[Run], *labels: str | None) -> list[Run]:
+    """Give the first runs these labels. A blank one leaves a run its own."""
+    renamed = [
+        replace(run, info=replace(run.info, label=(label or "").strip() or run.label))
+        for run, label in zip(runs, labels, strict=False)
+    ]
+    return [*renamed, *runs[len(renamed) :]]
 
 
 async def _is_form(request: Request) -> bool:
@@ -70,34 +161,122 @@ async def _is_form(request: Request) -> bool:
     return kind.startswith("multipart/form-data")
 
 
-def _files(form: FormData, name: str) -> list[UploadFile]:
-    """A browser sends a file input that was left alone as a file with no name and no content."""
-    files = [it for it in form.getlist(name) if isinstance(it, UploadFile)]
-    return [it for it in files if it.filename or it.size]
+def _files_of(form: FormData, name: str) -> list[UploadFile]:
+    """A field's files, less the one with no name or content that an unused input sends."""
+    files = [file for file in form.getlist(name) if isinstance(file, UploadFile)]
+    return [file for file in files if file.filename or file.size]
 
 
-def _fields(form: FormData) -> dict[str, Any]:
-    """A form's text fields in the shape of the JSON body. Blank ones take their defaults."""
-    fields: dict[str, Any] = {}
-    for name, value in form.multi_items():
-        if name in FILE_FIELDS and isinstance(value, str):
+def _parse_form(form: FormData) -> dict[str, Any]:
+    """Put a form's text fields in the shape of the JSON body. Blank ones take their defaults."""
+    texts: dict[str, list[str]] = {}
+    for key, value in form.multi_items():
+        if key in FILE_FIELDS and isinstance(value, str):
             # Text under a file's name, as curl -F 'file=<results.csv' sends it.
-            name = "data" if name == FILE_FIELDS[0] else "dataB"
-        if value == "" or name in FILE_FIELDS:
+            key = "data" if key == FILE_FIELDS[0] else "dataB"
+        if value == "" or key in FILE_FIELDS:
             continue
         if not isinstance(value, str):
-            raise Error(f"{name[:60]!r} takes no file", fix="send files as `file` and `fileB`")
-        if name in _LISTS:
-            fields.setdefault(name, []).extend(_lines(value))
-        elif name == "columns":
-            # An error's fix, such as --column 'output_b=new text', may be pasted as it stands.
-            lines = (_AS_FLAG.sub(r"\2", line) for line in _lines(value))
-            pairs = (line.partition("=") for line in lines)
-            fields.setdefault(name, {}).update((a.strip(), b.strip()) for a, _, b in pairs)
-        else:
-            fields[name] = value.split(":") if name == "scale" else value
-    return fields
+            raise Error(f"{key[:60]!r} takes no file", fix="send files as `file` and `fileB`")
+        texts.setdefault(key, []).append(value)
+    return {
+        key: _parse_compound(key, values) if key in COMPOUND_OPTIONS else values[-1]
+        for key, values in texts.items()
+    }
 
 
-def _lines(text: str) -> Iterable[str]:
-    return filter(None, map(str.strip, text.splitlines()))
+def _parse_compound(key: str, texts: list[str]) -> Any:
+    """Have `Policy` parse a list, a pair or a mapping that is written as on the command line."""
+    name = COMPOUND_OPTIONS[key]
+    field = Policy.model_fields[name]
+    # An error's fix, such as --column 'output_b=new text', may be pasted as it stands.
+    as_flag = re.compile(rf"^{flag_of(name, field)} +('?)(.*)\1$")
+    lines = [as_flag.sub(r"\2", line.strip()) for line in "\n".join(texts).splitlines()]
+    written = list(filter(None, lines)) if is_repeatable(field) else texts[-1]
+    try:
+        value = getattr(Policy(**{name: written}), name)
+    except Error as error:
+        raise refusal_of(error, field=key) from None
+    return {role: text.strip() for role, text in value.items()} if type(value) is dict else value
+
+
+def _unpack(sides: Sequence[Sequence[Upload]], limits: Limits) -> list[list[Upload]]:
+    size = files = 0
+
+    def unpack_one(upload: Upload, *, outermost: bool = True) -> Iterator[Upload]:
+        nonlocal size, files
+        if (files := files + 1) > MOST_FILES:
+            raise Error(f"this is more than the limit of {MOST_FILES:,} files", code="too_large")
+        source = open_source(upload.content, upload.name, limits)
+        if container(source) != "zip":
+            limits.check_bytes(size := size + source.size, upload.name)
+            yield replace(upload, content=source.read())
+            return
+        with open_archive(source) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            inside = sum(member.file_size for member in members)
+            limits.check_bytes(size + inside, upload.name)
+            # Workbooks and Inspect's logs are zip files too, and their readers want them whole.
+            if not (outermost and upload.name.lower().endswith(".zip")):
+                size += max(inside, source.size)
+                yield replace(upload, content=source.read())
+                return
+            for member in members:
+                content = read_member(archive, member.filename, upload.name)
+                inner = Upload(f"{upload.name[:-4]}/{member.filename}", content)
+                yield from unpack_one(inner, outermost=False)
+
+    return [
+        [file for sent in side for file in unpack_one(sent) if not _is_hidden(file)]
+        for side in sides
+    ]
+
+
+def _is_hidden(upload: Upload) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in upload.parts[1:])
+
+
+def _group_by_folder(uploads: Sequence[Upload], *, alone: bool) -> Iterable[list[Upload]]:
+    """Group the uploads by file or folder, in the order sent."""
+    tasks = all(_ONE_TASK.fullmatch(file.parts[0]) for file in uploads)
+    if tasks and len(uploads) > (2 if alone else 1):
+        uploads = [replace(file, name=f"logs/{file.name}") for file in uploads]
+    folders: dict[str | int, list[Upload]] = {}
+    for number, upload in enumerate(uploads):
+        folders.setdefault(upload.parts[0] if upload.parts[1:] else number, []).append(upload)
+    return folders.values()
+
+
+def _split_into_sources(files: list[Upload], policy: Policy, limits: Limits) -> list[list[Upload]]:
+    """Split a folder into its sources: each table, or each version's logs."""
+    if len(files) == 1:
+        return [files]
+    files = sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), file.name))
+    depth = commonpath(["/".join(file.parts[:-1]) for file in files]).count("/") + 1
+    inside: dict[str, list[Upload]] = {}
+    for upload in files:
+        inside.setdefault(stem(upload.parts[depth]), []).append(upload)
+    if len(inside) == 2 and differ_by_version(*inside):
+        return [
+            source
+            for half in inside.values()
+            for source in _split_into_sources(half, policy, limits)
+        ]
+    has_logs = any(_ONE_TASK.fullmatch(file.parts[-1]) for file in files) or any(
+        read_logs(open_source(file.content, file.name, limits), policy)
+        for file in files
+        if _MAYBE_LOG.fullmatch(file.parts[-1])
+    )
+    return [files] if has_logs else [[file] for file in files]
+
+
+def _write_folder(files: Sequence[Upload], scratch: Path) -> Path:
+    for upload in files:
+        path = scratch.joinpath(*upload.parts)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(upload.content)
+        except (OSError, ValueError, RecursionError) as cause:
+            message = "cannot unpack a file of this name"
+            raise Error(message, place=upload.name[:200], fix="rename it") from cause
+    return scratch / files[0].parts[0]

@@ -27,8 +27,8 @@ from shiftmap.server.calculate.envelope import (
     Links,
     Tool,
 )
-from shiftmap.server.calculate.tallies import by_majority
-from shiftmap.server.upload_reading import labelled
+from shiftmap.server.calculate.tallies import count_by_majority
+from shiftmap.server.uploads import relabel
 from shiftmap.stats.signflip import MIN_DIFFERING_ITEMS
 
 TOOL = Tool(
@@ -41,15 +41,17 @@ _LIMITS = Limits(max_cells=4 * MOST_CHARACTERS)
 
 
 def calculate(inputs: Inputs, links: Links) -> Envelope:
+    """Compare the two versions in `inputs.data`, and fill in the envelope."""
+    sent = inputs.model_dump(by_alias=False, exclude_unset=True, exclude={"data"})
     # The envelope makes its own lists, from the evidence.
-    given = inputs.model_dump(include={"tolerance"}, exclude_unset=True)
-    policy = Policy(metric=inputs.metric, **given, max_listed=0, behaviour=False)
+    policy = Policy(
+        metric=inputs.metric, tolerance=sent.get("tolerance"), max_listed=0, behaviour=False
+    )
     runs, format = _read_pair(inputs.data, policy)
-    given = inputs.model_dump(by_alias=False, exclude_unset=True, exclude={"data"})
-    runs = labelled(runs, given.get("label_a"), given.get("label_b"))
+    runs = relabel(runs, sent.get("label_a"), sent.get("label_b"))
     a, b = scored(runs, policy)
     result, evidence = compare_runs(a, b, policy)
-    tallies, lengths = by_majority(
+    tallies, lengths = count_by_majority(
         result,
         evidence(),
         format=format,
@@ -57,7 +59,7 @@ def calculate(inputs: Inputs, links: Links) -> Envelope:
         category=next(iter(a.info.slice_by), None),
         most=inputs.max_listed,
     )
-    said = words.summary(result, tallies, _by_auto(result, a, b, policy))
+    summary = words.summarise(result, tallies, _compare_by_auto(result, a, b, policy))
     used = {"label_a": a.label[:LONGEST_LABEL], "label_b": b.label[:LONGEST_LABEL]}
     method = Citation(
         title="shiftmap: methodology",
@@ -68,13 +70,13 @@ def calculate(inputs: Inputs, links: Links) -> Envelope:
         tool=TOOL,
         computed_at=datetime.now(UTC),
         inputs=inputs.model_copy(update=used).model_dump(),
-        summary=" ".join(it.text for it in said),
+        summary=" ".join(line.text for line in summary),
         result=tallies,
         units=words.UNITS,
         assumptions=words.ASSUMPTIONS,
         sources=[method],
-        warnings=list(words.warnings(result, lengths, inputs.max_listed)),
-        presentation=words.presentation(said, result),
+        warnings=list(words.list_warnings(result, lengths, inputs.max_listed)),
+        presentation=words.present(summary, result),
         links=links,
     )
 
@@ -88,25 +90,25 @@ def _read_pair(data: str, policy: Policy) -> tuple[list[Run], str]:
             error.fix = fix
         raise
     if len(runs) != 2:
-        found = listing([run.label for run in runs], 8)
-        raise Error("this needs exactly two versions", place="data", found=found, fix=fix)
+        labels = listing([run.label for run in runs], 8)
+        raise Error("this needs exactly two versions", place="data", found=labels, fix=fix)
     return runs, format
 
 
-def _by_auto(result: Comparison, a: Run, b: Run, policy: Policy) -> Comparison | None:
-    """A second reading, where the default metric's near misses could be deciding the result."""
+def _compare_by_auto(result: Comparison, a: Run, b: Run, policy: Policy) -> Comparison | None:
+    """Compare again under auto, if the default metric's near misses could decide the result."""
     reading = result.near_miss_reading
     if reading is None or policy.metric != Inputs.model_fields["metric"].default:
         return None
     too_few_for_a_slice = result.counts.ambiguous < MIN_DIFFERING_ITEMS
     if reading.verdict == result.verdict and too_few_for_a_slice and not result.unusable:
         return None
-    again, _ = compare_runs(_forgiven(a), _forgiven(b), policy)
+    again, _ = compare_runs(_forgive_near_misses(a), _forgive_near_misses(b), policy)
     return None if again.unusable else again
 
 
-def _forgiven(run: Run) -> Run:
-    """A near miss is an output that is right under auto, so this saves scoring it all again."""
+def _forgive_near_misses(run: Run) -> Run:
+    """Count near misses as right. They are so under auto, which saves scoring it all again."""
     near = pl.col("flag").eq_missing(Flag.NEAR_MISS.value)
     scores = scores_of(run).with_columns(
         value=pl.when(near).then(1.0).otherwise("value"),

@@ -1,7 +1,7 @@
 """The inputs and the envelope of `calculate`: a fixed contract, in percent and points."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
@@ -13,10 +13,12 @@ LONGEST_LABEL = 60
 MetricName = Literal["exact", "normalized", "contains", "numeric", "regex", "auto"]
 Uri = Annotated[str, Field(json_schema_extra={"format": "uri"})]
 # To JSON Schema, 5.0 is an integer. To a strict model it is not.
-WHOLE = BeforeValidator(lambda it: int(it) if isinstance(it, float) and it.is_integer() else it)
+WHOLE = BeforeValidator(lambda sent: int(sent) if type(sent) is float and sent % 1 == 0 else sent)
 
 
 class Closed(Model):
+    """A model that takes no keys but its own."""
+
     model_config = ConfigDict(extra="forbid")
 
 
@@ -121,6 +123,17 @@ class Links(Closed):
     api: Uri
     openapi: Uri
     methodology: Uri
+
+    @classmethod
+    def under(cls, base_url: object) -> Self:
+        """The links of the server at this address."""
+        base = str(base_url).rstrip("/")
+        return cls(
+            human=f"{base}/",
+            api=f"{base}/api/v1/calculate",
+            openapi=f"{base}/openapi.json",
+            methodology=f"{base}/methodology",
+        )
 
 
 class Envelope(Closed):

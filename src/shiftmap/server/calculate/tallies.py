@@ -1,5 +1,6 @@
 """A comparison's evidence, counted by majority vote and with flaky items set apart."""
 
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -26,7 +27,7 @@ _LISTS = {
 }
 
 
-def by_majority(
+def count_by_majority(
     result: Comparison,
     evidence: Evidence,
     *,
@@ -35,19 +36,21 @@ def by_majority(
     category: str | None,
     most: int,
 ) -> tuple[Tallies, dict[str, int]]:
-    """The tallies, and the full length of each list. Lists and categories follow `ids`."""
-    items = _in_order(evidence, ids, category)
-    cells = {name: (pl.col("outcome") == it).sum() for name, it in _OUTCOMES.items()}
-    whole = items.select(**_accuracies(), **cells).row(0, named=True)
+    """Count the tallies, and the full length of each list. Lists and categories follow `ids`."""
+    items = _order_items(evidence, ids, category)
+    cells = {name: (pl.col("outcome") == outcome).sum() for name, outcome in _OUTCOMES.items()}
+    whole = items.select(**_express_accuracies(), **cells).row(0, named=True)
     table = {name: whole.pop(name) for name in cells}
     p = mcnemar(table["only_a"], table["only_b"])
     categories = items.group_by("category", maintain_order=True).agg(
-        n=pl.len(), **_accuracies(), regressions=cells["only_a"], improvements=cells["only_b"]
+        n=pl.len(),
+        **_express_accuracies(),
+        regressions=cells["only_a"],
+        improvements=cells["only_b"],
     )
     members = {name: items.filter(belongs) for name, belongs in _LISTS.items()}
     listed = pl.concat(part.head(most) for part in members.values())
     rows = listed.hstack(evidence.details(listed["row"])).iter_rows(named=True)
-    entries = {"flaky": _flaky, "ambiguous": _ambiguous}
     tallies = {
         "format": format,
         "metric": result.metric,
@@ -57,18 +60,16 @@ def by_majority(
         "mcnemar_p": result.mcnemar_p or p,
         "significant": p < ALPHA,
         "categories": categories.to_dicts(),
-        **{
-            name: [
-                entries.get(name, _changed)(next(rows), evidence)
-                for _ in range(min(part.height, most))
-            ]
-            for name, part in members.items()
-        },
     }
+    for name, part in members.items():
+        describe = {"flaky": _describe_flaky, "ambiguous": _describe_ambiguous}.get(
+            name, _describe_changed
+        )
+        tallies[name] = [describe(row, evidence) for row in islice(rows, min(part.height, most))]
     return Tallies.model_validate(tallies), {name: part.height for name, part in members.items()}
 
 
-def _in_order(evidence: Evidence, ids: pl.Series, category: str | None) -> pl.DataFrame:
+def _order_items(evidence: Evidence, ids: pl.Series, category: str | None) -> pl.DataFrame:
     index = evidence.index.select(
         "id", "score_a", "score_b", "outcome", "kind", "ambiguous", "flag_a", "flag_b"
     ).with_columns(
@@ -79,24 +80,22 @@ def _in_order(evidence: Evidence, ids: pl.Series, category: str | None) -> pl.Da
     return order.join(index, on="id", how="right", maintain_order="left")
 
 
-def _accuracies() -> dict[str, pl.Expr]:
+def _express_accuracies() -> dict[str, pl.Expr]:
     # A tie is no majority.
     a, b = (100 * (pl.col(f"score_{side}") > 0.5).mean() for side in SIDES)
     return {"accuracy_a": a.round(2), "accuracy_b": b.round(2), "delta": (b - a).round(2)}
 
 
-def _changed(row: dict[str, Any], _: Evidence) -> dict[str, Any]:
-    return {
-        **{name: row[name] or "" for name in ("id", "category", "input", "expected")},
-        **{
-            f"output_{side}": next((it for it in row[f"outputs_{side}"] if it is not None), None)
-            for side in SIDES
-        },
-    }
+def _describe_changed(row: dict[str, Any], _: Evidence) -> dict[str, Any]:
+    entry = {name: row[name] or "" for name in ("id", "category", "input", "expected")}
+    for side in SIDES:
+        outputs = (output for output in row[f"outputs_{side}"] if output is not None)
+        entry[f"output_{side}"] = next(outputs, None)
+    return entry
 
 
-def _flaky(row: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
-    a, b = ([it for it in row[f"values_{side}"] if it is not None] for side in SIDES)
+def _describe_flaky(row: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
+    a, b = ([value for value in row[f"values_{side}"] if value is not None] for side in SIDES)
     notes = (
         f"{label} is right in {sum(values):.0f} of {len(values)}"
         for label, values in zip(evidence.labels, (a, b), strict=True)
@@ -104,7 +103,8 @@ def _flaky(row: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
     return {"id": row["id"], "runs_a": len(a), "runs_b": len(b), "note": "; ".join(notes)}
 
 
-def _ambiguous(row: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
+def _describe_ambiguous(row: dict[str, Any], evidence: Evidence) -> dict[str, Any]:
     a, b = (FLAG_REASONS.get(row[f"flag_{side}"]) for side in SIDES)
-    named = (f"{label}: {it}" for label, it in zip(evidence.labels, (a, b), strict=True) if it)
+    sides = zip(evidence.labels, (a, b), strict=True)
+    named = (f"{label}: {reason}" for label, reason in sides if reason)
     return {"id": row["id"], "reason": (a if a == b else "; ".join(named)) or row["note"] or ""}

@@ -41,54 +41,58 @@ ASSUMPTIONS = [
 ]
 
 
-def summary(result: Comparison, tallies: Tallies, by_auto: Comparison | None) -> list[Headline]:
-    """`by_auto` is the same data under the metric auto, if the default metric read it otherwise."""
-    own = words.write_headline(result)
-    if by_auto and _finding(by_auto) != _finding(result):
+def summarise(result: Comparison, tallies: Tallies, by_auto: Comparison | None) -> list[Headline]:
+    """Word the verdict, led by any doubt about the tallies.
+
+    `by_auto` is the same data under the metric auto, if the default metric read it otherwise.
+    """
+    headline = words.write_headline(result)
+    if by_auto and _finding_of(by_auto) != _finding_of(result):
         other = words.write_headline(by_auto)
         finding = f"finds {words.name_of(result.b)} {words.describe_standing(result)}"
         lead = (
             f"The {result.metric} metric misleads here: it"
-            f" {'gives no verdict' if result.unusable else finding} ({_scores(result)}), and"
+            f" {'gives no verdict' if result.unusable else finding} ({_word_scores(result)}), and"
             " `result` is scored by it. The metric auto reads each output's final answer, and says:"
         )
-        return [Headline(lead, "unknown"), other, *_interval(by_auto)]
-    found = [*_flaky_disagreement(result, tallies), own, *_interval(result)]
+        return [Headline(lead, "unknown"), other, *_word_interval(by_auto)]
+    lines = [*_word_flaky_disagreement(result, tallies), headline, *_word_interval(result)]
     if result.counts.flaky and tallies.delta is not None:
         text = (
             "These scores count every repeat; by the majority vote in `result` they are"
             f" {tallies.accuracy_b:.1f}% against {tallies.accuracy_a:.1f}%."
         )
-        found.append(Headline(text))
-    if by_auto and _far_apart(result, by_auto):
+        lines.append(Headline(text))
+    if by_auto and _are_far_apart(result, by_auto):
         text = (
             f"The {result.metric} metric misreads many of these outputs: by their final answers"
-            f" (the metric auto) the verdict is the same, but the scores are {_scores(by_auto)}."
+            " (the metric auto) the verdict is the same, but the scores are"
+            f" {_word_scores(by_auto)}."
         )
-        found.append(Headline(text, "unknown"))
-    return found
+        lines.append(Headline(text, "unknown"))
+    return lines
 
 
-def _finding(result: Comparison) -> tuple[str, bool, bool]:
+def _finding_of(result: Comparison) -> tuple[str, bool, bool]:
     return result.verdict, words.write_headline(result).tone == "bad", result.unusable is None
 
 
-def _far_apart(result: Comparison, other: Comparison) -> bool:
+def _are_far_apart(result: Comparison, other: Comparison) -> bool:
     pairs = (result.a.score, other.a.score), (result.b.score, other.b.score)
-    return any(abs((one or 0) - (two or 0)) > result.margin for one, two in pairs)
+    return any(abs((first or 0) - (second or 0)) > result.margin for first, second in pairs)
 
 
-def _scores(result: Comparison) -> str:
-    b, a = (words.format_score(result.scale, it.score) for it in (result.b, result.a))
+def _word_scores(result: Comparison) -> str:
+    b, a = (words.format_score(result.scale, side.score) for side in (result.b, result.a))
     return f"{b} against {words.name_of(result.a)}'s {a}"
 
 
-def _flaky_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headline]:
+def _word_flaky_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headline]:
     table = tallies.contingency
     steady = "better" if table.only_b > table.only_a else "worse"
     shown = steady if tallies.significant else None
-    found = result.verdict if result.verdict in ("worse", "better") else None
-    if result.counts.flaky and shown != found and not (result.unusable or result.error_rate.rose):
+    verdict = result.verdict if result.verdict in ("worse", "better") else None
+    if result.counts.flaky and shown != verdict and not (result.unusable or result.error_rate.rose):
         finding = f"{words.name_of(result.b)} {shown}" if shown else "no significant difference"
         yield Headline(
             f"Leaving out the {count(result.counts.flaky, 'flaky item')} misleads here: without"
@@ -98,7 +102,7 @@ def _flaky_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headli
         )
 
 
-def _interval(result: Comparison) -> Iterator[Headline]:
+def _word_interval(result: Comparison) -> Iterator[Headline]:
     if result.interval and result.p_value and not result.unusable:
         yield Headline(
             f"The change's {words.name_interval(result)} is"
@@ -107,7 +111,7 @@ def _interval(result: Comparison) -> Iterator[Headline]:
         )
 
 
-def warnings(result: Comparison, lengths: Mapping[str, int], most: int) -> Iterator[str]:
+def list_warnings(result: Comparison, lengths: Mapping[str, int], most: int) -> Iterator[str]:
     for notice in result.warnings:
         yield notice.message
     if failed := result.counts.failed:
@@ -121,9 +125,11 @@ def warnings(result: Comparison, lengths: Mapping[str, int], most: int) -> Itera
             yield f"`{name}` lists the first {most:,} of {length:,} items; see maxListed."
 
 
-def presentation(said: Sequence[Headline], result: Comparison) -> list[dict[str, Any]]:
-    first, *others = said
-    blocks: list[Block] = [first, *(Note(it.text, it.tone) for it in others), *result.blocks()[1:]]
+def present(summary: Sequence[Headline], result: Comparison) -> list[dict[str, Any]]:
+    """Give the report's blocks as JSON, with the envelope's summary for its headline."""
+    first, *others = summary
+    notes = (Note(line.text, line.tone) for line in others)
+    blocks: list[Block] = [first, *notes, *result.blocks()[1:]]
     return [
         {
             "type": type(block).__name__.lower(),
@@ -138,10 +144,11 @@ def presentation(said: Sequence[Headline], result: Comparison) -> list[dict[str,
     ]
 
 
-def digest(envelope: Envelope) -> str:
-    """The envelope in a few lines, for an agent's context."""
+def write_digest(envelope: Envelope) -> str:
+    """Put the envelope in a few lines, for an agent's context."""
     result, table = envelope.result, envelope.result.contingency
-    a, b = ("n/a" if it is None else f"{it:g}%" for it in (result.accuracy_a, result.accuracy_b))
+    accuracies = result.accuracy_a, result.accuracy_b
+    a, b = ("n/a" if accuracy is None else f"{accuracy:g}%" for accuracy in accuracies)
     lines = [
         envelope.summary,
         f"By majority vote under {result.metric}, on {count(result.items, 'item')}: A {a}, B {b};"
@@ -149,6 +156,6 @@ def digest(envelope: Envelope) -> str:
         f" {table.excluded:,}; McNemar {p_value(result.mcnemar_p)}.",
     ]
     for name in ("regressions", "improvements", "flaky", "ambiguous"):
-        if ids := [excerpt(it.id, 40) for it in getattr(result, name)]:
+        if ids := [excerpt(item.id, 40) for item in getattr(result, name)]:
             lines.append(f"First {name}: {', '.join(ids[:8])}.")
-    return "\n".join([*lines, *(excerpt(it, 300) for it in envelope.warnings[:8])])
+    return "\n".join([*lines, *(excerpt(warning, 300) for warning in envelope.warnings[:8])])

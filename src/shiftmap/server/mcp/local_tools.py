@@ -15,27 +15,29 @@ from shiftmap.api.scenarios import find_scenario
 from shiftmap.core.errors import Error
 from shiftmap.report.report import Report
 from shiftmap.scenarios.spec.scenario import Scenario
-from shiftmap.server.calculate.envelope import WHOLE, Links
-from shiftmap.server.mcp.tools import Reach, Reply, Spec, Tool, reply, spec_scenario, tools
-from shiftmap.server.options import Name
+from shiftmap.server.calculate.envelope import Links
+from shiftmap.server.mcp.server import McpTool, ToolReply
+from shiftmap.server.mcp.tools import (
+    NameResolver,
+    SpecRequest,
+    build_tools,
+    parse_scenario,
+    reply_with,
+)
+from shiftmap.server.options import ScenarioOptions
 from shiftmap.server.site import Site
 
 # Seconds between looks at whether the client has cancelled.
 _CHECK_EVERY = 0.02
 
 
-class ScenarioRun(Spec):
+class ScenarioRequest(ScenarioOptions, SpecRequest):
     targets: Annotated[list[str], Field(min_length=1, max_length=8)] = Field(
         description="The models to ask, such as openai:MODEL or ollama:MODEL."
     )
-    cases: Annotated[int, Field(ge=1), WHOLE] | None = Field(
-        default=None, description="How many cases to sample. Fewer take fewer calls."
-    )
-    quick: bool = Field(default=False, description="Ask once, and again only where answers differ.")
-    version: Name | None = Field(default=None, description="A tag for the stored runs.")
 
 
-class Allowance:
+class CallAllowance:
     """Calls for the life of the server. A limit on each run would not stop an agent's loop."""
 
     def __init__(self, calls: int) -> None:
@@ -57,34 +59,38 @@ class Allowance:
             self._left += max(calls, 0)
 
 
-def local_tools(site: Site, max_calls: int) -> list[Tool[Any]]:
-    allowance = Allowance(max_calls)
+def build_local_tools(site: Site, max_calls: int) -> list[McpTool[Any]]:
+    """Build the tools for stdio, which together make at most `max_calls` model calls."""
+    allowance = CallAllowance(max_calls)
 
-    def run_scenario(asked: ScenarioRun, _: Links) -> Reply:
-        scenario = _scenario(asked.spec)
-        options = {**asked.model_dump(exclude={"spec"}), "store": site.store, "progress": False}
+    def run_scenario(asked: ScenarioRequest, _: Links) -> ToolReply:
+        scenario = _load_scenario(asked.spec)
+        # Only what was sent: a default, such as a seed of 0, would override the scenario's own.
+        options = asked.model_dump(by_alias=False, exclude_unset=True, exclude={"spec"})
+        options |= {"store": site.store, "progress": False}
         most = run(scenario, dry_run=True, **options).most_calls * len(asked.targets)
         allowance.take(most)
         # A run that raises keeps its share: some of its calls may have been made.
         report = asyncio.run(_run_until_cancelled(arun(scenario, max_calls=most, **options)))
-        allowance.give_back(most - sum(it.calls for it in report.scorecards if it.group == "all"))
-        return reply(report)
+        made = sum(card.calls for card in report.scorecards if card.group == "all")
+        allowance.give_back(most - made)
+        return reply_with(report)
 
-    reach = Reach(
+    resolver = NameResolver(
         lambda refs, policy: compare(*refs, policy=policy, store=site.store),
-        _scenario,
+        _load_scenario,
         " A local path works in place of a name.",
     )
-    running = Tool(
+    running = McpTool(
         "run_scenario",
         "Ask models every variant of a scenario, store the answers, and report what they depend"
         f" on. Calls may cost money, and this server makes at most {max_calls:,} in all."
         " `spec` may be a local path. Use check_spec first.",
-        ScenarioRun,
+        ScenarioRequest,
         run_scenario,
         calls_models=True,
     )
-    return [*tools(site, reach), running]
+    return [*build_tools(site, resolver), running]
 
 
 async def _run_until_cancelled(work: Coroutine[Any, Any, Report]) -> Report:
@@ -102,6 +108,9 @@ async def _run_until_cancelled(work: Coroutine[Any, Any, Report]) -> Report:
         raise Error("the run was cancelled", code="cancelled", fix="ask again to resume") from None
 
 
-def _scenario(spec: str) -> Scenario:
+def _load_scenario(spec: str) -> Scenario:
     is_path = "\n" not in spec and PurePath(spec).suffix.lower() in (".yaml", ".yml")
-    return (find_scenario(spec) if is_path else None) or spec_scenario(spec)
+    return (find_scenario(spec) if is_path else None) or parse_scenario(spec)
+
+
+local_tools = build_local_tools  # RENAMED

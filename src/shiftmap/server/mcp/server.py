@@ -1,24 +1,24 @@
-"""Tools to an MCP server: the SDK's low-level one, so that a model can be a tool's arguments."""
+"""The MCP server, on the SDK's low-level one so that a model can be a tool's arguments."""
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 import shiftmap
 from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
-from shiftmap.server.mcp.tools import Tool
+from shiftmap.server.calculate.envelope import Links
 from shiftmap.server.problems import refusal_of
-from shiftmap.server.settings import DEFAULT_URL
-from shiftmap.server.site import Site, links
+from shiftmap.server.site import DEFAULT_URL, Site
 
 _LONGEST_TEXT = 16_000
 _INSTRUCTIONS = (
@@ -27,29 +27,48 @@ _INSTRUCTIONS = (
 )
 
 
-def mcp_server(site: Site, tools: Sequence[Tool[Any]]) -> Server[Any]:
+_Arguments = TypeVar("_Arguments", bound=BaseModel)
+ToolReply = tuple[str, dict[str, Any]]  # short text, and structured content
+
+
+@dataclass(frozen=True)
+class McpTool(Generic[_Arguments]):
+    """A tool's definition, and the function that answers it in a worker thread."""
+
+    name: str
+    description: str
+    arguments: type[_Arguments]
+    call: Callable[[_Arguments, Links], ToolReply]
+    output: type[BaseModel] | None = None
+    calls_models: bool = False
+    size: Callable[[_Arguments], int | None] = lambda _: None  # for `Site.run`
+
+
+def build_mcp_server(site: Site, tools: Sequence[McpTool[Any]]) -> Server[Any]:
     by_name = {tool.name: tool for tool in tools}
 
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(_definition, tools)))
+        return types.ListToolsResult(tools=list(map(_describe, tools)))
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         # Over stdio, links lead to where `shiftmap serve` puts the pages.
-        here = links(str(context.request.base_url) if context.request else DEFAULT_URL)
+        links = Links.under(context.request.base_url if context.request else DEFAULT_URL)
         try:
             if params.name not in by_name:
                 message = f"there is no tool {params.name[:60]!r}"
                 raise Error(message, fix=f"use one of: {', '.join(by_name)}")
             tool = by_name[params.name]
             asked = tool.arguments.model_validate(params.arguments or {})
-            text, structured = await site.run(lambda: tool.call(asked, here), tool.size(asked))
+            text, structured = await site.run(lambda: tool.call(asked, links), tool.size(asked))
         except Exception as error:
             if not isinstance(error, Error | ValidationError):
                 logging.getLogger(__name__).exception("The tool %s failed", params.name)
-            return types.CallToolResult(content=_text(refusal_of(error).detail), is_error=True)
-        return types.CallToolResult(content=_text(text), structured_content=structured)
+            return types.CallToolResult(
+                content=_to_content(refusal_of(error).detail), is_error=True
+            )
+        return types.CallToolResult(content=_to_content(text), structured_content=structured)
 
     return Server(
         "shiftmap",
@@ -69,7 +88,7 @@ async def serve_stdio(server: Server[Any]) -> None:
             await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-def _definition(tool: Tool[Any]) -> types.Tool:
+def _describe(tool: McpTool[Any]) -> types.Tool:
     return types.Tool(
         name=tool.name,
         description=tool.description,
@@ -83,7 +102,10 @@ def _definition(tool: Tool[Any]) -> types.Tool:
     )
 
 
-def _text(text: str) -> list[types.ContentBlock]:
+def _to_content(text: str) -> list[types.ContentBlock]:
     if len(text) > _LONGEST_TEXT:
         text = f"{text[:_LONGEST_TEXT]}\n[Cut here. The structured content has the rest.]"
     return [types.TextContent(type="text", text=printable(text))]
+
+
+mcp_server = build_mcp_server  # RENAMED

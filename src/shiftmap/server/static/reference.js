@@ -1,18 +1,20 @@
-// Sends an operation's example to this server, and shows what comes back.
+// Draws the API's reference with Swagger UI, in the page's theme.
 
-for (const form of document.querySelectorAll("form.try")) {
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    const { method, path } = form.dataset;
-    const body = form.querySelector("textarea")?.value;
-    const shown = form.querySelector("pre");
-    try {
-      const headers = { "Content-Type": "application/json" };
-      const response = await fetch(new URL(path, location.origin), { method, body, headers });
-      shown.textContent = `${response.status} ${response.statusText}\n\n${JSON.stringify(await response.json(), null, 2)}`;
-    } catch {
-      shown.textContent = "The server did not answer.";
-    }
-    shown.hidden = false;
-  });
+const root = document.documentElement;
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+function followTheme() {
+  const { theme } = root.dataset;
+  root.classList.toggle("dark-mode", theme ? theme === "dark" : prefersDark.matches);
 }
+
+followTheme();
+prefersDark.addEventListener("change", followTheme);
+new MutationObserver(followTheme).observe(root, { attributeFilter: ["data-theme"] });
+
+SwaggerUIBundle({
+  url: "/openapi.json",
+  dom_id: "#reference",
+  tryItOutEnabled: true,
+  validatorUrl: null, // the default is a service on the internet
+});

@@ -31,6 +31,7 @@ CALCULATE: dict[str, dict[str, Any]] = {
     },
 }
 COMPARE = {"gate": {"summary": "With a gate", "value": {"data": _QUESTIONS, "gate": True}}}
+RUN_ID: dict[str, Any] = {"first": {"summary": "The first run", "value": 1}}
 STORED = {"ids": {"summary": "By their ids", "value": {"baseline": "1", "candidate": "2"}}}
 EVALUATE = {
     "scores": {

@@ -5,24 +5,23 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from shiftmap.api import history
-from shiftmap.api.history_result import History
+from shiftmap.api.history import History
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.core.errors import Error
 from shiftmap.evaluation.sections.result import Evaluation
 from shiftmap.evaluation.submissions import Submission, evaluate_submission
 from shiftmap.report.report import Format, Report
-from shiftmap.server.browse import compare_stored
+from shiftmap.server import examples
 from shiftmap.server.calculate.calculate import TOOL, calculate
-from shiftmap.server.calculate.envelope import Envelope, Inputs
+from shiftmap.server.calculate.envelope import Envelope, Inputs, Links
 from shiftmap.server.calculate.words import DESCRIPTION, UNITS
-from shiftmap.server.http import examples
-from shiftmap.server.http.openapi import json_body, upload_body
 from shiftmap.server.mcp.tools import EXPLORER
-from shiftmap.server.options import Listing, Pasted, Stored
-from shiftmap.server.pages.rendering import download
-from shiftmap.server.problems import documented, json_of, refusal_of
-from shiftmap.server.site import links, site_of
-from shiftmap.server.uploads import compared
+from shiftmap.server.openapi import describe_json_body, describe_problems, describe_upload_body
+from shiftmap.server.options import CompareRequest, CompareStoredRequest, RunsRequest
+from shiftmap.server.pages import send_as_download
+from shiftmap.server.problems import parse_json, refusal_of
+from shiftmap.server.site import compare_stored, site_of
+from shiftmap.server.uploads import compare_request
 
 router = APIRouter(prefix="/api/v1")
 
@@ -46,14 +45,14 @@ FormatQuery = Annotated[Format, Query(description="The result as JSON, or its re
     summary="Compare two versions' outputs, in a fixed envelope",
     description=DESCRIPTION,
     response_model=Envelope,
-    responses=documented(400, 413, 415, 422),
-    openapi_extra={**json_body(Inputs, examples.CALCULATE), "x-mcp-tool": EXPLORER},
+    responses=describe_problems(400, 413, 415, 422),
+    openapi_extra={**describe_json_body(Inputs, examples.CALCULATE), "x-mcp-tool": EXPLORER},
 )
 async def calculate_envelope(request: Request) -> Response:
-    body, here = await request.body(), links(str(request.base_url))
+    body, links = await request.body(), Links.under(request.base_url)
 
     def job() -> str:
-        return calculate(Inputs.model_validate(json_of(body)), here).model_dump_json()
+        return calculate(Inputs.model_validate(parse_json(body)), links).model_dump_json()
 
     try:
         return Response(await site_of(request).run(job, len(body)), media_type=_JSON)
@@ -66,9 +65,9 @@ async def calculate_envelope(request: Request) -> Response:
     "/tool",
     operation_id="getToolDefinition",
     summary="The schemas and examples of calculate",
-    responses=documented(),
+    responses=describe_problems(),
 )
-async def tool_definition(request: Request) -> dict[str, Any]:
+async def describe_tool(request: Request) -> dict[str, Any]:
     return {
         **TOOL.model_dump(),
         "description": DESCRIPTION,
@@ -76,10 +75,11 @@ async def tool_definition(request: Request) -> dict[str, Any]:
         "inputSchema": Inputs.model_json_schema(),
         "outputSchema": Envelope.model_json_schema(mode="serialization"),
         "examples": [
-            {"title": it["summary"], "input": it["value"]} for it in examples.CALCULATE.values()
+            {"title": example["summary"], "input": example["value"]}
+            for example in examples.CALCULATE.values()
         ],
         "units": UNITS,
-        "links": links(str(request.base_url)).model_dump(),
+        "links": Links.under(request.base_url).model_dump(),
     }
 
 
@@ -91,11 +91,11 @@ async def tool_definition(request: Request) -> dict[str, Any]:
     " files as a form, in which `by`, `require` and `columns` (ROLE=NAME) repeat and `scale` is"
     " LOW:HIGH.",
     response_model=Comparison | Comparisons,
-    responses=_ANY_FORMAT | documented(400, 413, 415, 422),
-    openapi_extra=upload_body(Pasted, examples.COMPARE),
+    responses=_ANY_FORMAT | describe_problems(400, 413, 415, 422),
+    openapi_extra=describe_upload_body(CompareRequest, examples.COMPARE),
 )
 async def compare_uploaded(request: Request, format: FormatQuery = "json") -> Response:
-    return await compared(request, lambda report: _response(report, format))
+    return await compare_request(request, lambda report: _respond(report, format))
 
 
 @router.get(
@@ -103,11 +103,11 @@ async def compare_uploaded(request: Request, format: FormatQuery = "json") -> Re
     operation_id="listRuns",
     summary="List stored runs, newest first",
     response_model=History,
-    responses=documented(422),
+    responses=describe_problems(422),
 )
-async def list_runs(request: Request, listing: Annotated[Listing, Query()]) -> Response:
+async def list_runs(request: Request, listing: Annotated[RunsRequest, Query()]) -> Response:
     site = site_of(request)
-    return await site.run(lambda: _response(history.history(site.store, **dict(listing))), 0)
+    return await site.run(lambda: _respond(history.history(site.store, **dict(listing))), 0)
 
 
 @router.get(
@@ -117,15 +117,17 @@ async def list_runs(request: Request, listing: Annotated[Listing, Query()]) -> R
     description="The JSON of `shiftmap show`, whose shape follows the run's kind: a dataset's"
     " `runs`, a scenario's `scorecards` or an evaluation's `uq`.",
     response_model=dict[str, Any],
-    responses=_ANY_FORMAT | documented(404, 422),
+    responses=_ANY_FORMAT | describe_problems(404, 422),
 )
 async def show_run(
     request: Request,
-    id: Annotated[int, Path(ge=1, lt=2**31, description="The run's id.", examples=[1])],
+    id: Annotated[
+        int, Path(ge=1, lt=2**31, description="The run's id.", openapi_examples=examples.RUN_ID)
+    ],
     format: FormatQuery = "json",
 ) -> Response:
     site = site_of(request)
-    return await site.run(lambda: _response(history.show(id, store=site.store), format))
+    return await site.run(lambda: _respond(history.show(id, store=site.store), format))
 
 
 @router.post(
@@ -133,15 +135,18 @@ async def show_run(
     operation_id="compareRuns",
     summary="Compare two stored runs",
     response_model=Comparison | Comparisons,
-    responses=_ANY_FORMAT | documented(400, 404, 413, 415, 422),
-    openapi_extra=json_body(Stored, examples.STORED),
+    responses=_ANY_FORMAT | describe_problems(400, 404, 413, 415, 422),
+    openapi_extra=describe_json_body(CompareStoredRequest, examples.STORED),
 )
 async def compare_runs(request: Request, format: FormatQuery = "json") -> Response:
-    site, asked = site_of(request), Stored.model_validate(json_of(await request.body()))
+    site, asked = (
+        site_of(request),
+        CompareStoredRequest.model_validate(parse_json(await request.body())),
+    )
 
     def job() -> Response:
         refs = asked.baseline, asked.candidate
-        return _response(compare_stored(*refs, store=site.store, policy=asked.policy()), format)
+        return _respond(compare_stored(*refs, store=site.store, policy=asked.to_policy()), format)
 
     try:
         return await site.run(job)
@@ -157,15 +162,15 @@ async def compare_runs(request: Request, format: FormatQuery = "json") -> Respon
     " and `uq.baselineComparison` tells whether they shifted from the stored baseline. With a"
     " `baseline` in the body, they are held against that, and nothing is stored.",
     response_model=Evaluation,
-    responses=_ANY_FORMAT | documented(400, 404, 413, 415, 422),
-    openapi_extra=json_body(Submission, examples.EVALUATE),
+    responses=_ANY_FORMAT | describe_problems(400, 404, 413, 415, 422),
+    openapi_extra=describe_json_body(Submission, examples.EVALUATE),
 )
 async def evaluate(request: Request, format: FormatQuery = "json") -> Response:
     site, body = site_of(request), await request.body()
 
     def job() -> Response:
-        submission = Submission.model_validate(json_of(body))
-        return _response(evaluate_submission(submission, site.store), format)
+        submission = Submission.model_validate(parse_json(body))
+        return _respond(evaluate_submission(submission, site.store), format)
 
     try:
         return await site.run(job, len(body))
@@ -173,6 +178,8 @@ async def evaluate(request: Request, format: FormatQuery = "json") -> Response:
         raise refusal_of(error, field="body") from None
 
 
-def _response(report: Report, format: Format = "json") -> Response:
+def _respond(report: Report, format: Format = "json") -> Response:
     text = report.render(format)
-    return download(text) if format == "html" else Response(text, media_type=_MEDIA_TYPES[format])
+    if format == "html":
+        return send_as_download(text)
+    return Response(text, media_type=_MEDIA_TYPES[format])

@@ -4,18 +4,42 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from typer import Option
 
-from shiftmap.cli.options import OutputOptions
 from shiftmap.core.errors import Error
 
 if TYPE_CHECKING:
     from shiftmap.report.report import Report
 
 _WIDEST = 120
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """The flags that say where a report goes, and in which format."""
+
+    format: Annotated[
+        Literal["text", "json", "markdown", "junit", "html"] | None,
+        Option("--format", help="How to write the report. By default, text."),
+    ] = None
+    output: Annotated[
+        list[Path] | None,
+        Option(
+            "-o",
+            "--output",
+            metavar="FILE",
+            help="Write the report here, in the format of its suffix. Repeatable.",
+        ),
+    ] = None
+    items: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write every item here: .csv, .tsv, .jsonl, .json, .parquet."),
+    ] = None
 
 
 def check_outputs(options: OutputOptions, inputs: Iterable[str | Path] = ()) -> None:
@@ -42,7 +66,8 @@ def check_outputs(options: OutputOptions, inputs: Iterable[str | Path] = ()) -> 
             raise Error("cannot write a file here", place=str(path), fix="use another path")
 
 
-def emit(report: "Report", options: OutputOptions) -> None:
+def emit_report(report: "Report", options: OutputOptions) -> None:
+    """Write the report to its files and to stdout, and exit with its gate's status."""
     from shiftmap.report.render.terminal import to_terminal
     from shiftmap.report.report import FORMAT_OF_SUFFIX
 
