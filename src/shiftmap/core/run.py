@@ -6,13 +6,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import polars as pl
 
-from shiftmap.core.messages import Message, list_messages
 from shiftmap.core.parallel import FEWEST_ROWS_FOR_A_THREAD
 from shiftmap.core.schema import KEY, TEXT, TRANSCRIPT, TRIALS, tag_names, with_missing
+
+if TYPE_CHECKING:
+    from shiftmap.core.messages import Message
 
 RunKind = Literal["imported", "dataset", "scenario", "evaluation"]
 # "running" is also what a killed run stays; "stopped_early" ended on purpose, at a verdict.
@@ -150,8 +152,10 @@ class Run:
             return with_missing(self.trials[rows], TRANSCRIPT).select(names)
         return self.transcripts.read(self.trials.select(KEY)[rows], names)
 
-    def conversations(self, rows: Sequence[int] | pl.Series) -> list[list[Message]]:
+    def conversations(self, rows: Sequence[int] | pl.Series) -> "list[list[Message]]":
         """Read all the messages of these row numbers, from the system prompt to the reply."""
+        from shiftmap.core.messages import list_messages  # comparing a CSV file needs no msgspec
+
         rows = pl.Series(rows, dtype=pl.UInt32)
         trials = self.text_at(rows).hstack(self.transcript_at(rows))
         return [list_messages(trial) for trial in trials.iter_rows(named=True)]

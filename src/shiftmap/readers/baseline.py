@@ -77,7 +77,7 @@ _DATE_FORMS = [
 _DateReadings = tuple[datetime | None, datetime | None]
 
 
-class BaselineChoice(NamedTuple):
+class BaselineByName(NamedTuple):
     position: int
     evidence: str | None  # None if it is only the first
 
@@ -94,7 +94,7 @@ class _Name:
     dates: _DateReadings
 
 
-def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -> BaselineChoice:
+def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -> BaselineByName:
     """Pick the first name that no other precedes. Evidence that points both ways is an error."""
 
     def is_preceded(name: str) -> bool:
@@ -115,7 +115,7 @@ def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -
                 fix=fix,
             )
         evidence = evidence or next((clue.text for clue in clues), None)
-    return BaselineChoice(position, evidence)
+    return BaselineByName(position, evidence)
 
 
 def explain_order(first: str, second: str) -> str | None:
