@@ -6,7 +6,7 @@ from typing import Literal
 
 DriftTest = Literal["energy", "ks"]
 # named: by `compare_against`. latest: the newest that passed, or else that was no regression.
-BaselineChoice = Literal["named", "pinned", "latest"]
+BaselineOrigin = Literal["named", "pinned", "latest"]
 # failed: a pass rate was too low. imported: it came from a file, and was not judged here.
 RunOutcome = Literal["passed", "failed", "regression", "unusable", "imported"]
 
@@ -57,7 +57,7 @@ class EvaluationRecord:
     assertions: Sequence[StoredAssertion]
     accepted: bool = False
     baseline_id: int | None = None
-    baseline_chosen: BaselineChoice | None = None
+    baseline_chosen: BaselineOrigin | None = None
     references: ReferenceRuns = field(default_factory=ReferenceRuns)
     next_references: ReferenceRuns | None = None  # for the run that has this one as its baseline
     test: DriftTest = "energy"

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from shiftmap.core.evaluation_record import BaselineChoice, DriftTest, RunOutcome
+from shiftmap.core.evaluation_record import BaselineOrigin, DriftTest, RunOutcome
 from shiftmap.report.result import Check, PValue, Result, ResultModel, Status
 
 ShiftDirection = Literal["regression", "improvement", "changed", "none"]
@@ -70,7 +70,7 @@ class AssertionShift(ShiftFigures):
 class EvaluationBaseline(ResultModel):
     run_id: int | None
     version: str | None
-    chosen: BaselineChoice
+    chosen: BaselineOrigin
     created_at: datetime | None
     target: str | None
     calls: int

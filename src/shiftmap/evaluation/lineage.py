@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from shiftmap.comparison.run_refs import baseline_run, stored_runs
 from shiftmap.core.errors import Error
 from shiftmap.core.evaluation_record import (
-    BaselineChoice,
+    BaselineOrigin,
     EvaluationRecord,
     ReferenceRuns,
     RunOutcome,
@@ -77,7 +77,7 @@ class Lineage:
     def load_runs(
         self,
         baseline: int,
-        chosen: BaselineChoice,
+        chosen: BaselineOrigin,
         references: ReferenceRuns,
         recent_before_last: list[int] | None = None,
     ) -> EarlierRuns:
@@ -91,7 +91,7 @@ class Lineage:
 
     def find_baseline(
         self, against: BaselineRef | None, *, files: bool = True
-    ) -> tuple[int, BaselineChoice] | None:
+    ) -> tuple[int, BaselineOrigin] | None:
         """Find the baseline's id, and say how it was chosen."""
         if against is not None and against != "":
             return self._find_named(against, files), "named"
@@ -120,7 +120,7 @@ class Lineage:
             {name: levels.get(name, oldest) for name in sorted(self.identity.assertions)},
         )
 
-    def _find_default(self, name: str) -> tuple[int, BaselineChoice] | None:
+    def _find_default(self, name: str) -> tuple[int, BaselineOrigin] | None:
         evaluations, store = self.evaluations, self.evaluations.store
         if pinned := evaluations.find_pinned(name):
             if not store.find(run_id=pinned):

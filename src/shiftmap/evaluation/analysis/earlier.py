@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from shiftmap.core.evaluation_record import BaselineChoice, EvaluationRecord, ReferenceRuns
+from shiftmap.core.evaluation_record import BaselineOrigin, EvaluationRecord, ReferenceRuns
 from shiftmap.core.run import Run
 from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.evaluation.analysis.diagnosis import find_causes
@@ -29,7 +29,7 @@ class EarlierRuns:
     """A baseline, and the other runs that an evaluation's tests use."""
 
     runs: Sequence[Run]  # each once, the baseline first
-    chosen: BaselineChoice = "named"
+    chosen: BaselineOrigin = "named"
     references: ReferenceRuns = field(default_factory=ReferenceRuns)
     record: EvaluationRecord | None = None  # the baseline's
     last_regressed: bool = False  # the last of the recent runs did, against this baseline
