@@ -218,6 +218,22 @@ def test_a_file_finds_its_functions_and_types_its_schema():
         shiftmap.run("evals/bot.yaml", "sim:good")
 
 
+@pytest.mark.parametrize(
+    ("written", "output", "passed"),
+    [
+        ("5", "5", True),
+        ("'5'", "5", False),
+        ("true", "true", True),
+        ("007", '"007"', True),
+        ("~", "null", True),
+    ],
+)
+def test_a_files_schema_has_the_types_that_json_would_give_it(written, output, passed):
+    assertion = f"{{type: json_schema, schema: {{const: {written}}}}}"
+    Path("bot.yaml").write_text(f"prompt: Hi\nruns: 2\nassertions: {assertion}\n")
+    assert shiftmap.run("bot.yaml", lambda text: output).passed == passed
+
+
 def test_a_formatted_baseline_opens_and_a_mistyped_one_is_named():
     evaluate(mixed(20), version="v1")
     cli("baseline", "export")

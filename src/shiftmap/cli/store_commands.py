@@ -78,7 +78,7 @@ def history(
         action = "Would delete" if dry_run else "Deleted"
         print(f"{action} {count(len(gone), 'run')}{ids}.", file=sys.stderr)
     if trend or name:
-        emit_report(trends.trends(store, project=project, name=name, limit=limit), output)
+        emit_report(trends.report_trends(store, project=project, name=name, limit=limit), output)
     else:
         emit_report(api.history(store, project=project, version=version, limit=limit), output)
 

@@ -69,10 +69,12 @@ class Document:
     def data(self) -> Any:
         return self.root.value if self.root else None
 
-    @property
-    def typed_data(self) -> Any:
-        """`data` for where no model decides: what JSON reads as a number or truth value is one."""
-        return self.root.typed_value if self.root else None
+    def typed_at(self, path: KeyPath) -> Any:
+        """The value at `path` for where no model decides: bare JSON scalars have JSON's types."""
+        node = self.root
+        for key in path:
+            node = node and node.children[key]
+        return node and node.typed_value
 
     def error(
         self, path: KeyPath, message: str, *, fix: str, found: str | None = None, code: str = ""

@@ -65,16 +65,16 @@ def _read_named_files(document: Document, folder: Path) -> Any:
     keys = dict(document.data)
     for key in keys.keys() & {"prompt", "prompts"}:
         keys[key] = read_prompt_files(keys[key], folder, several=key == "prompts")
-    written, typed = keys["assertions"], document.typed_data["assertions"]
-    if not isinstance(written, list):
-        written, typed = ([written], [typed]) if written else ([], [])
-    keys["assertions"] = assertions = list(written)
-    for index, entry in enumerate(written):
+    written = keys["assertions"]
+    is_list = isinstance(written, list)
+    keys["assertions"] = assertions = list(written) if is_list else [written] * bool(written)
+    for index, entry in enumerate(assertions):
         if not isinstance(entry, dict):
             continue
-        # In a JSON value, 5 is a number and "5" is not.
-        maps = [key for key in ("schema", "expected") if isinstance(entry.get(key), dict)]
-        assertion = assertions[index] = entry | {key: typed[index][key] for key in maps}
+        assertion = assertions[index] = dict(entry)
+        for key in ("schema", "expected"):
+            if isinstance(entry.get(key), dict):  # a JSON value, in which 5 and "5" differ
+                assertion[key] = document.typed_at(["assertions", *[index] * is_list, key])
         if isinstance(function := entry.get("function"), str):
             assertion["function"] = _anchor("python:" + function.removeprefix("python:"), folder)
         if isinstance(name := entry.get("schema"), str):

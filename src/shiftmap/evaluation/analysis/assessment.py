@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.evaluation_record import ReferenceRuns, RunOutcome
 from shiftmap.core.run import Notice, Run
 from shiftmap.evaluation.analysis.baseline import BaselineTest
@@ -178,7 +179,7 @@ def _check_pass_rate(
 ) -> tuple[Status, str]:
     name, needed = quote(figures.name), percent(figures.min_pass_rate, 0)
     lacking = f"{figures.errors:,} of {count(scores.size, 'output')} got no score on {name}"
-    if figures.pass_rate is None or figures.errors > figures.scored:
+    if figures.pass_rate is None or too_many_failed(figures.errors, scores.size):
         return "unusable", f"{lacking}."
     if assertion.known_range is None and assertion.threshold is None and figures.scale != (0, 1):
         scale = " to ".join(map(number, figures.scale))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.options import ALPHA
 from shiftmap.core.run import Run
 from shiftmap.evaluation.analysis.diagnosis import find_causes
@@ -234,7 +235,7 @@ class BaselineTest:
         old, new = np.unique(before.prompts).size, np.unique(current.prompts).size
         if (shared := self.comparison.prompts) * 2 < min(old, new):
             return f"The baseline has {shared or 'none'} of this run's {count(new, 'prompt')}."
-        if any(np.isnan(before.scores[index]).mean() > 0.5 for index in moves):
+        if any(too_many_failed(np.isnan(before.scores[index]).mean()) for index in moves):
             return "Most of the baseline's outputs have no score."
         unmatched = [
             quote(rule.name)
