@@ -91,7 +91,8 @@ class RunScores:
         if self.scores["answer"].count() or self.traits is None:
             return flagged
         silent = self.traits["empty"] | self.traits["refused"]
-        return flagged | silent.fill_null(False).to_numpy().astype(bool, copy=False)
+        unanswered: Booleans = flagged | silent.fill_null(False).to_numpy()
+        return unanswered
 
     @cached_property
     def unit_means(self) -> Floats:
