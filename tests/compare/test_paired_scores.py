@@ -41,3 +41,14 @@ def test_each_group_of_every_level_weighs_the_same_overall_and_in_slices():
     slicing = Slicing.of(tags, np.ones(6, dtype=bool), levels)
     assert slicing.items.sizes.tolist() == [2, 2]
     assert slicing.mean(values) == pytest.approx([(2 / 3 + 0) / 2, (0 + 1) / 2])
+
+
+def test_row_order_does_not_choose_among_surplus_repeats_with_one_answer():
+    def rows(outputs):
+        return [{"id": at, "expected": "7", "output": text} for at in range(9) for text in outputs]
+
+    forth, back = (
+        shiftmap.compare(rows(["7"]), rows(outputs)).to_dict()["behaviour"]
+        for outputs in (["7", "It is 7."], ["It is 7.", "7"])
+    )
+    assert forth == back

@@ -324,9 +324,11 @@ def _mark_surplus(side: RunScores, quota: Integers, units: pl.DataFrame) -> Bool
             "name": units.hash_rows().gather(codes),
             "failed": side.failed,
             "content": side.scores.select("value", "answer").hash_rows(),
+            "form": 0 if side.traits is None else side.traits.hash_rows(),
         }
     )
-    copy = pl.int_range(pl.len()).over("unit", "content", "failed")
+    # Trials with one score and answer can still differ in length, which is tested too.
+    copy = pl.int_range(pl.len()).over("unit", "content", "failed", order_by="form")
     lot = pl.when(~pl.col("failed")).then(pl.struct("name", "content", copy.alias("copy")).hash())
     rank = trials.with_columns(lot=lot).select(pl.col("lot").rank("ordinal").over("unit"))
     return rank.to_series().fill_null(0).to_numpy() > quota[codes]
