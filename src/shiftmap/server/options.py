@@ -84,6 +84,8 @@ else:
 
 
 class CompareRequest(_ForFiles):
+    """Results as text, and how to compare them."""
+
     data: str | None = Field(
         default=None, description="Results as text: CSV, TSV, JSONL, JSON, or a tool's log."
     )
@@ -97,6 +99,8 @@ class CompareRequest(_ForFiles):
 
 
 class CompareStoredRequest(_ForStored):
+    """Two stored runs, and how to compare them."""
+
     baseline: Ref = Field(description="A stored run's id, version tag or pin.")
     candidate: Ref = Field(description="The same, for the run to hold against it.")
 
