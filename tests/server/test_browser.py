@@ -155,7 +155,7 @@ def test_any_two_stored_runs_are_compared(tab, url):
     page.get_by_label("Run 1 as the candidate").check()
     assert compare(page).startswith("Better")
     page.goto(f"{url}/runs/compare?baseline=4&candidate=5")
-    assert "25.0%" in page.locator("h1").inner_text()
+    assert "went from 95% to 25%" in page.locator("h1").inner_text()
 
 
 @pytest.mark.parametrize("run", [3, 5])
