@@ -129,9 +129,10 @@ def test_only_stdio_reads_files_and_runs_scenarios(remote, local, tmp_path):
     assert [it.is_error for it in called(local(500), *calls)] == [False] * 4
 
 
-def test_the_call_limit_is_for_all_runs_together(local):
-    asked = {"spec": "access", "targets": ["sim:access-sound"], "cases": 2}
-    most = shiftmap.run("access", dry_run=True, cases=2).most_calls
+@pytest.mark.parametrize("options", [{}, {"perturb": ["typos"], "repeats": 2, "constrain": True}])
+def test_the_call_limit_is_for_all_runs_together(local, options):
+    asked = {"spec": "access", "targets": ["sim:access-sound"], "cases": 2, **options}
+    most = shiftmap.run("access", dry_run=True, cases=2, **options).most_calls
     first, second, runs = called(
         local(most), ("run_scenario", asked), ("run_scenario", asked), ("list_runs", {})
     )
