@@ -137,6 +137,7 @@ class Tracker:
             for scorer in self.assertions
         ]
         costly = [scorer.name for scorer in scorers if not scorer.is_free]
+        self.context.values_only = True
         scored = []
         for run, stored in zip(score_runs(runs, scorers, self.context), runs, strict=True):
             plain = {name: as_scores(run.scores[name]["value"]) for name in costly}

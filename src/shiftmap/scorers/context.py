@@ -32,6 +32,7 @@ class ScoringContext:
     calling: RunOptions = field(default_factory=RunOptions)
     columns: Mapping[str, str] | None = None  # the user's word on a file's columns
     may_spend: bool = True  # if not, only stored scores stand for those that cost money
+    values_only: bool = False  # nobody reads the answers or flags, so they may be left out
     # Why a scorer first failed, by its name.
     problems: dict[str, str] = field(default_factory=dict)
     is_cancelled: bool = False

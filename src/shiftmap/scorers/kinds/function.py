@@ -14,7 +14,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.functions import load_function
 from shiftmap.core.options import DEFAULT_CONCURRENCY
 from shiftmap.core.schema import SCORES, TAG_PREFIX, Flag
-from shiftmap.scorers.base import CustomScorer
+from shiftmap.scorers.base import CustomScorer, as_scores
 from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.context import KeepScore, ScoringContext
 from shiftmap.scorers.parameters import ARGUMENTS, bind_parameters
@@ -67,6 +67,8 @@ class Function(CustomScorer, AnswerScorer):
         value, passed, failure, flags = self._call_for_distinct(arguments, context)
         if failure.count():
             context.problems.setdefault(self.name, failure.drop_nulls()[0])
+        if context.values_only:
+            return as_scores(value)
         answers = failure.str.head(100).fill_null(read_answers(found))
         near = filled(False, rows.height, pl.Boolean)
         scores = with_reasons(
