@@ -56,8 +56,10 @@ def multiplied(path):
             "scores": f"scorer_id IN (SELECT id FROM scorers WHERE {own})",
         }.items():
             step = {"id": 1 if table == "runs" else 1000, "run_id": 1, "scorer_id": 1000}
-            columns = [it[1] for it in database.execute(f"PRAGMA table_info({table})")]
-            values = ", ".join(f"{it} + n * {step[it]}" if it in step else it for it in columns)
+            columns = [column[1] for column in database.execute(f"PRAGMA table_info({table})")]
+            values = ", ".join(
+                f"{name} + n * {step[name]}" if name in step else name for name in columns
+            )
             database.execute(
                 f"INSERT INTO {table} SELECT {values} FROM copies, {table} WHERE {where}"
             )
@@ -77,16 +79,18 @@ def overhead():
                     multiplied(store)
                 warm = [evaluation(store, assertions) for _ in range(7)]
                 cold = [process([sys.executable, "-c", FIRST_CALL, store]) for _ in range(3)]
-                cold = [map(float, it.stdout.split()) for it in cold]
+                cold = [map(float, done.stdout.split()) for done in cold]
                 times = (*zip(*warm, strict=True), *zip(*cold, strict=True))
-                row(assertions, f"{stored:,}", *(f"{statistics.median(it):.3f}" for it in times))
+                row(
+                    assertions, f"{stored:,}", *(f"{statistics.median(part):.3f}" for part in times)
+                )
                 evaluation(store, assertions)
 
 
 def measure_unchanged():
     header("Unchanged scores", "Assertions", "Series of 40", "Flagged", "Fails", "Most in a series")
     cases = [(name, 1, 20) for name in simulated.UNCHANGED]
-    for name, assertions, series in [*cases, ("continuous", 10, 3), ("pass rate 0.9", 10, 3)]:
+    for name, assertions, series in [*cases, ("continuous", 10, 40), ("pass rate 0.9", 10, 20)]:
         found = simulated.measure_false_alarms(simulated.UNCHANGED[name], series, 40, assertions)
         rates = (f"{rate:.1%}" for rate in found.mean(axis=(0, 1)))
         row(name, assertions, series, *rates, found[..., 1].sum(axis=1).max())

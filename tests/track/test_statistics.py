@@ -91,3 +91,10 @@ def test_an_unchanged_model_is_flagged_at_most_5_times_in_100(kind, assertions, 
 def test_ten_runs_against_sixty_see_as_much_as_plain_ks_with_twenty(change):
     draws = simulated.CHANGES[change]
     assert simulated.measure_power(*draws, 500) >= simulated.measure_plain_ks_power(*draws, 500)
+
+
+@pytest.mark.heavy
+def test_an_unchanged_model_with_ten_assertions_fails_at_most_5_builds_in_100():
+    # Series this long fill the pool and the levels, and let one false alarm lead to others.
+    found = simulated.measure_false_alarms(simulated.UNCHANGED["continuous"], 10, 40, assertions=10)
+    assert found[..., 1].mean() <= 0.05
