@@ -56,7 +56,7 @@ class Evaluations:
         scores: Sequence[tuple[Run, ScorerKey, pl.DataFrame]] = (),
     ) -> None:
         """Store a run's record, with scores of it and of earlier runs. The last is its default."""
-        row = dict(asdict(record), run_id=run_id, project=self.project)
+        row: dict[str, Any] = asdict(record) | {"run_id": run_id, "project": self.project}
         parts = {tables.assertions: row.pop("assertions"), tables.modes: row.pop("modes")}
         row["creep_ids"] = {name: row.pop(name) for name in _JSON_FIELDS}
         ids = {run.info.id for run, _, _ in scores}
