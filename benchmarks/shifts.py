@@ -12,7 +12,7 @@ import time
 
 import numpy as np
 
-from shiftmap.stats.shifts import Answers, direction_p, shift_p
+from shiftmap.stats.shifts import CodedAnswers, direction_p, shift_p
 
 CASES, LEVELS, ANSWERS = 12, 4, 3
 ROUNDS = {"default": (2, 3), "--quick": (1, 4), "--repeats 3": (3, 0), "--repeats 5": (5, 0)}
@@ -52,7 +52,7 @@ def ask(rng, table, first, more):
     torn = np.ptp(answer[:, :, :first], axis=(1, 2)) > 0
     asked = (repeat < first) | torn[case]
     later = (repeat >= first).astype(int)
-    return Answers(case[asked], later[asked], level[asked], answer[asked], answer[asked])
+    return CodedAnswers(case[asked], later[asked], level[asked], answer[asked], answer[asked])
 
 
 def simulate(truth, rounds, runs):

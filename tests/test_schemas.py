@@ -7,7 +7,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.evaluation.sections.result import Evaluation
+from shiftmap.evaluation.result import Evaluation
 from shiftmap.scenarios.sections.result import Map
 
 FOLDER = Path(__file__).parents[1] / "docs/schemas"

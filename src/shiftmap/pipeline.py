@@ -12,8 +12,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from shiftmap.core.options import Policy, RunOptions
-from shiftmap.core.plan import PLANNED, Plan
-from shiftmap.core.run import Run
+from shiftmap.core.run import PLANNED, Plan, Run
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.report.dry_run import DryRun, Estimate, Sample

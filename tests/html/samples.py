@@ -17,9 +17,9 @@ from shiftmap.report.blocks import (
     Series,
     Table,
     Verbatim,
+    fit_axis,
 )
 from shiftmap.report.evidence import Evidence
-from shiftmap.report.wording import axis
 
 HOSTILE = (
     "</script><!--<script>alert(1)</script><img src=x onerror=alert(2)>"
@@ -59,7 +59,7 @@ def chart(kind, labels, series=("",), *, link=None, title=None):
         Series(name, [mark(label, at, number) for at, label in enumerate(labels)])
         for number, name in enumerate(series)
     ]
-    scale = axis("Share of answers", [0, 100], unit="%", rules=[(20, "noise")])
+    scale = fit_axis("Share of answers", [0, 100], unit="%", rules=[(20, "noise")])
     return Chart(kind, title or kind, scale, lines, "A caption.")
 
 
@@ -67,7 +67,7 @@ def every_block(text, link):
     """Each kind of block, with `text` in each of its fields."""
     cell = Cell(text, "bad", link)
     marks = [Mark(text, 1, text, (0, 2), "bad", link), Mark("x", 2, text, cells=[cell])]
-    scale = axis(text, [0, 2], unit=text, rules=[(1, text)])
+    scale = fit_axis(text, [0, 2], unit=text, rules=[(1, text)])
     return [
         Headline(f"{text}: {text}", "bad"),
         Heading(text),

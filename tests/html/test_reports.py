@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 import pytest
 
 import shiftmap
-from shiftmap.api.demo.tour import ACTS
+from shiftmap.api.demo.tour import DEMOS
 from tests.browser import settled
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -36,7 +36,7 @@ def follow_every_link(page, report):
         expect(page.get_by_role("status")).to_have_text(f"{part}{index.height:,} items")
 
 
-@pytest.mark.parametrize("act", ACTS, ids=lambda act: act.name)
+@pytest.mark.parametrize("act", DEMOS, ids=lambda act: act.name)
 def test_every_number_leads_to_its_items(show, act):
     report = act.report()
     page = show(report.render("html"))
@@ -47,7 +47,7 @@ def test_every_number_leads_to_its_items(show, act):
 
 
 def test_a_comparison_opens_on_its_interval_and_a_slice_leads_to_both_outputs(show):
-    page = show(ACTS[0].report().render("html"))
+    page = show(DEMOS[0].report().render("html"))
     expect(page.locator("figure").first).to_contain_text("margin")
     expect(page.locator("figure .interval").first).to_be_in_viewport()
     page.locator('.mark[data-reading^="units"]').click()
@@ -58,7 +58,7 @@ def test_a_comparison_opens_on_its_interval_and_a_slice_leads_to_both_outputs(sh
 
 
 def test_a_maps_heat_map_leads_to_the_flawed_answers(show):
-    page = show(ACTS[1].report().render("html"))
+    page = show(DEMOS[1].report().render("html"))
     expect(page.locator(".quoted .differs", has_text="chief executive")).to_be_visible()
     page.locator('.heatmap a[href*="flawed"][href*=executive][href*=RESTRICTED]').click()
     expect(page.locator(".list li")).to_have_count(12)
@@ -68,7 +68,7 @@ def test_a_maps_heat_map_leads_to_the_flawed_answers(show):
 
 
 def test_an_evaluations_mode_leads_to_its_outputs(show):
-    page = show(ACTS[2].report().render("html"))
+    page = show(DEMOS[2].report().render("html"))
     bar = page.locator('.mark[data-reading^="Current, Choose refund"]')
     outputs = int(re.search(r": (\d+) of", bar.get_attribute("data-reading"))[1])
     bar.press("Enter")

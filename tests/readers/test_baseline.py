@@ -12,7 +12,7 @@ from shiftmap.core.options import Policy
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_all
 from shiftmap.readers.tables.datasets import read_dataset
-from shiftmap.server.upload_reading import Upload, compare_uploads
+from shiftmap.server.uploads import Upload, compare_uploads
 
 ITEMS = 40
 GOOD = [int(item % 10 > 0) for item in range(ITEMS)]

@@ -6,8 +6,7 @@ import inspect
 import polars as pl
 
 from shiftmap.core.options import RunOptions
-from shiftmap.core.plan import Plan
-from shiftmap.core.run import Provenance
+from shiftmap.core.run import Plan, Provenance
 from shiftmap.core.target import CallError, Reply, TargetInfo
 from shiftmap.runner.collect import collecting
 

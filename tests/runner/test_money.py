@@ -15,10 +15,9 @@ from mcp import Client
 
 import shiftmap
 from shiftmap.core.target import Reply
-from shiftmap.server.mcp.local_tools import local_tools
-from shiftmap.server.mcp.server import mcp_server
-from shiftmap.server.settings import Settings
-from shiftmap.server.site import Site
+from shiftmap.server.mcp.local_tools import build_local_tools
+from shiftmap.server.mcp.server import build_mcp_server
+from shiftmap.server.site import ServerSettings, Site
 from tests.runner.fakes import Scripted
 
 ROWS = [{"input": f"q{number}", "expected": f"q{number}", "context": "c"} for number in range(40)]
@@ -67,11 +66,13 @@ def test_cancelling_an_mcp_call_stops_the_calls_and_keeps_the_answers(tmp_path, 
         f"import time\ndef ask(text):\n    with open({str(calls)!r}, 'a') as log: log.write('x')\n"
         "    time.sleep(0.2)\n    return 'approve'"
     )
-    site = Site(Settings())
+    site = Site(ServerSettings())
     arguments = {"spec": "refunds", "targets": [f"python:{tmp_path}/slow.py:ask"]}
 
     async def cancel():
-        async with Client(mcp_server(site, local_tools(site, 10_000)), mode="legacy") as client:
+        async with Client(
+            build_mcp_server(site, build_local_tools(site, 10_000)), mode="legacy"
+        ) as client:
             call = asyncio.create_task(client.call_tool("run_scenario", arguments))
             while not (calls.exists() or call.done()):
                 await asyncio.sleep(0.01)

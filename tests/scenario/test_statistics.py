@@ -7,7 +7,7 @@ import pytest
 from benchmarks.shifts import simulate, simulate_direction
 from shiftmap import Scenario
 from shiftmap.stats import shifts
-from shiftmap.stats.shifts import Answers, shift_p, smallest_p
+from shiftmap.stats.shifts import CodedAnswers, shift_p, smallest_p
 from tests.scenario.maps import card
 
 
@@ -19,7 +19,7 @@ def within_error(found, wanted, runs, wanted_runs=math.inf):
 def one_case(*levels):
     answer = np.concatenate(levels)
     level = np.repeat(range(len(levels)), [len(answers) for answers in levels])
-    return Answers(0 * answer, 0 * answer, level, answer, answer)
+    return CodedAnswers(0 * answer, 0 * answer, level, answer, answer)
 
 
 @pytest.mark.parametrize(

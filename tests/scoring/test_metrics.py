@@ -3,7 +3,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from shiftmap.answers.traits import traits
+from shiftmap.answers.traits import measure_traits
 from shiftmap.core.errors import Error
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
@@ -179,7 +179,7 @@ def test_traits():
         "I can't wait",
         "x",
     ]
-    found = traits(trials("a", outputs, error=[None] * 7 + ["500"]))
+    found = measure_traits(trials("a", outputs, error=[None] * 7 + ["500"]))
     assert found["length"].to_list() == [3, 1, 24, 9, 4, 1, 12, None]
     marked = {name: found[name].arg_true().to_list() for name in ("empty", "refused", "valid_json")}
     assert marked == {"empty": [1], "refused": [2], "valid_json": [3]}

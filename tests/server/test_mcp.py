@@ -8,7 +8,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 import shiftmap
-from shiftmap.scenarios.spec.library import shipped
+from shiftmap.scenarios.spec.scenario import load_shipped
 from shiftmap.server import examples
 from shiftmap.server.calculate.calculate import calculate
 from shiftmap.server.calculate.envelope import Inputs, Links
@@ -109,7 +109,7 @@ def test_a_page_of_long_outputs_is_short_and_keeps_their_ends(remote):
 
 
 def test_a_spec_is_checked_without_a_call(remote):
-    spec = shipped("access").to_yaml()
+    spec = load_shipped("access").to_yaml()
     good, bad = called(remote, *(("check_spec", {"spec": it}) for it in (spec, "promt: x")))
     assert good.structured_content["mostCalls"] > good.structured_content["cases"] > 0
     assert bad.is_error
@@ -118,7 +118,7 @@ def test_a_spec_is_checked_without_a_call(remote):
 
 def test_only_stdio_reads_files_and_runs_scenarios(remote, local, tmp_path):
     spec = tmp_path / "spec.yaml"
-    spec.write_text(shipped("access").to_yaml())
+    spec.write_text(load_shipped("access").to_yaml())
     calls = [
         ("compare_runs", {"baseline": str(RESULTS)}),
         ("changed_items", {"baseline": str(RESULTS)}),

@@ -10,7 +10,7 @@ from urllib.request import urlopen
 import polars as pl
 import pytest
 
-from shiftmap.comparison.run_refs import stored_runs
+from shiftmap.comparison.run_refs import resolve_ref
 from shiftmap.targets.hosted.embeddings import embed
 
 pytestmark = pytest.mark.heavy
@@ -39,7 +39,7 @@ def test_a_dataset_runs_against_a_real_model(tmp_path):
     assert [(run["calls"], run["errors"]) for run in (whole, cut)] == [(4, 0), (4, 0)]
     assert whole["score"] >= 0.75
     assert result["comparison"]["delta"] < 0
-    (stored,) = stored_runs(cut["id"], None)
+    (stored,) = resolve_ref(cut["id"], None)
     facts = stored.trials.select("served_model", "finish", "output_tokens", pl.col("latency") > 0)
     assert set(facts.rows()) == {("smollm2-135m", "length", 1, True)}
 

@@ -8,11 +8,9 @@ from starlette.testclient import TestClient
 import shiftmap
 from shiftmap.api.history import show
 from shiftmap.server.app import create_app
-from shiftmap.server.browse import compare_stored
-from shiftmap.server.mcp.server import mcp_server
-from shiftmap.server.mcp.tools import store_only, tools
-from shiftmap.server.settings import Settings
-from shiftmap.server.site import Site
+from shiftmap.server.mcp.server import build_mcp_server
+from shiftmap.server.mcp.tools import build_tools, store_only
+from shiftmap.server.site import ServerSettings, Site, compare_stored
 from tests.server.serving import BASE
 from tests.server.test_mcp import called
 from tests.track.conftest import evaluate, mixed
@@ -45,11 +43,13 @@ def test_a_regression_is_worse_over_http_and_mcp():
     for score in (0.9, 0.7):
         evaluate_scores([score] * 20)
     refs = {"baseline": "1", "candidate": "2"}
-    with TestClient(create_app(Settings()), BASE) as client:
+    with TestClient(create_app(ServerSettings()), BASE) as client:
         assert client.post("/api/v1/compare/runs", json=refs).json()["verdict"] == "worse"
-    site = Site(Settings())
+    site = Site(ServerSettings())
     with site.store:
-        (reply,) = called(mcp_server(site, tools(site, store_only(site))), ("compare_runs", refs))
+        (reply,) = called(
+            build_mcp_server(site, build_tools(site, store_only(site))), ("compare_runs", refs)
+        )
     assert reply.structured_content["verdict"] == "worse"
     assert reply.content[0].text.startswith("Regression")
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 import shiftmap
-from shiftmap.api.demo.tracking import demo_tracking
+from shiftmap.api.demo.tour import demo_tracking
 from shiftmap.api.history import show
 from shiftmap.core.target import Reply
 from shiftmap.report.blocks import Chart, Note, Table

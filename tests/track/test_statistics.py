@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from shiftmap.stats.energy import energy_test, smallest_p
-from shiftmap.stats.kolmogorov import ks_test
+from shiftmap.stats.two_sample import energy_test, ks_test, smallest_p
 from tests.track import simulated
 
 tied = st.lists(st.sampled_from([0, 0.25, 0.3, 1]), min_size=1, max_size=6).map(np.array)

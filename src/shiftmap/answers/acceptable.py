@@ -78,7 +78,3 @@ def _match_whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFram
         answer=answer.zip_with(listed, best["answer"]),
         near=best["near"] & ~listed,
     )
-
-
-judge_any = match_any  # RENAMED
-held_to_whole_lists = require_whole_lists  # RENAMED

@@ -148,9 +148,3 @@ def _member_of(value: Any, key: str) -> Any:
 def _parse_float(text: str) -> float | int:
     value = float(text)
     return int(value) if value.is_integer() else value
-
-
-documents = find_json  # RENAMED
-with_json_quotes = requote_as_json  # RENAMED
-field_values = read_field  # RENAMED
-expected_at_field = read_expected_field  # RENAMED

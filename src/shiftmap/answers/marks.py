@@ -209,6 +209,3 @@ def is_unfinished(outputs: pl.Series) -> pl.Series:
     """Whether each output ends inside a reasoning block."""
     closed = rewrite(outputs, ((_REASONING, ""), (_UNOPENED_REASONING, "")))
     return closed.str.contains(_UNFINISHED_REASONING)
-
-
-without_asides = drop_asides  # RENAMED

@@ -133,6 +133,3 @@ _READERS = {
     "number": _read_number,
     "text": read_text,
 }
-
-
-selected = select_part  # RENAMED

@@ -137,12 +137,3 @@ def shorten_answers(answers: pl.Series) -> pl.Series:
         answers,
         lambda long: map_texts(long, lambda text: f"{text[:60]}… #{zlib.crc32(text.encode()):08x}"),
     )
-
-
-filled = repeat_value  # RENAMED
-sure = null_as_false  # RENAMED
-blanked = set_null  # RENAMED
-patched = patch_rows  # RENAMED
-where = apply_where  # RENAMED
-holds = test_where  # RENAMED
-shortened = shorten_answers  # RENAMED

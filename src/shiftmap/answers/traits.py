@@ -5,7 +5,6 @@ import polars as pl
 from shiftmap.answers.documents import is_json
 from shiftmap.answers.rows import EDGE, search_where
 from shiftmap.core import text
-from shiftmap.core.text import is_blank  # noqa: F401  # RENAMED
 
 _APOLOGY = r"(?:(?:i(?:['’]m| am) (?:[a-z]+ )?)?sorry|i apologi[sz]e|unfortunately|as an ai)"
 _DECLINING = (
@@ -59,7 +58,3 @@ def is_refusal(outputs: pl.Series, finish: pl.Series | None = None) -> pl.Series
     if finish is None or not finish.count():
         return refused
     return refused | finish.cast(pl.String).is_in(["refusal", "filtered"]).fill_null(False)
-
-
-traits = measure_traits  # RENAMED
-answered_outputs = outputs_of  # RENAMED

@@ -9,12 +9,12 @@ from shiftmap.comparison.analysis import compare_all
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
+from shiftmap.readers.assemble import exclude_declined
 from shiftmap.readers.formats import Readable
 from shiftmap.readers.runs import read_all
-from shiftmap.readers.tables.unscored import exclude_declined
 from shiftmap.report.gate import check_requirements
 from shiftmap.report.report import Report
-from shiftmap.scorers.selection import scored
+from shiftmap.scorers.selection import with_shared_scores
 
 if TYPE_CHECKING:
     from shiftmap.store.store import StoreLike
@@ -63,11 +63,11 @@ def report_comparison(runs: Sequence[Run], policy: Policy, store: "StoreLike" = 
             " --column output_b=NAME or --column version=NAME",
         )
     if all(run.info.kind == "evaluation" for run in runs):
-        from shiftmap.evaluation.stored_comparison import compare_evaluations
+        from shiftmap.evaluation.stored import compare_evaluations
 
         if (report := compare_evaluations(runs, policy, store)) is not None:
             return report
-    return Report(*compare_all(exclude_declined(scored(runs, policy)), policy), policy)
+    return Report(*compare_all(exclude_declined(with_shared_scores(runs, policy)), policy), policy)
 
 
 def _load_if_stored(source: VersionSource, store: "StoreLike") -> "Sequence[Readable | Run]":

@@ -6,7 +6,7 @@ from datetime import datetime
 from pydantic import Field
 
 from shiftmap.comparison.datasets.job import report_on
-from shiftmap.comparison.early_stop.result import Record
+from shiftmap.comparison.early_stop.result import EarlyStopRecord
 from shiftmap.comparison.run_refs import (
     refuse_choice_of_baseline,
     resolve_baseline,
@@ -18,10 +18,10 @@ from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run, RunKind, RunStatus
 from shiftmap.core.tasks import Task
 from shiftmap.evaluation.sections.trend import Trend
-from shiftmap.evaluation.trends import recent_trends
+from shiftmap.evaluation.trends import load_trends
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table
 from shiftmap.report.report import Report
-from shiftmap.report.result import Check, Model, Result, Scope
+from shiftmap.report.result import Check, Result, ResultModel, Scope
 from shiftmap.report.wording import (
     calls_made,
     count,
@@ -32,14 +32,14 @@ from shiftmap.report.wording import (
     percent,
     shown_name,
 )
-from shiftmap.store.store import Pin, Store, StoreLike, Tally, open_store
+from shiftmap.store.store import Pin, RunTotals, Store, StoreLike, open_store
 
 _STATUS_WORDS = {"running": "unfinished", "stopped_early": "stopped early", "finished": ""}
 # Beside the list of runs. `trends` gives more.
 _TRENDS, _POINTS = 3, 10
 
 
-class StoredRun(Model):
+class StoredRun(ResultModel):
     id: int
     kind: RunKind
     label: str
@@ -110,7 +110,7 @@ def history(
     tallies = store.tallies([info.id for info in infos if info.id])
     pins = store.pins(project=project)
     runs = [_summarise(info, tallies[info.id], pins) for info in infos[:limit] if info.id]
-    tracked = [] if version else recent_trends(store, project, None, min(limit, _POINTS), _TRENDS)
+    tracked = [] if version else load_trends(store, project, None, min(limit, _POINTS), _TRENDS)
     return Report(History(store=store.name, runs=runs, more=len(infos) > limit, trends=tracked))
 
 
@@ -140,7 +140,7 @@ def show(
     baseline = None if against is None else resolve_baseline(against, store, policy, runs[0].info)
     versions = [baseline, *runs] if baseline else runs
     if len(versions) > 1 and all(run.info.kind == "evaluation" for run in versions):
-        from shiftmap.evaluation.stored_comparison import compare_evaluations
+        from shiftmap.evaluation.stored import compare_evaluations
 
         if (report := compare_evaluations(tell_runs_apart(versions), policy, store)) is not None:
             return report
@@ -171,7 +171,9 @@ def cells_of(run: StoredRun) -> dict[str, str]:
 
 def _find_tested_baseline(runs: Sequence[Run], store: Store) -> int | None:
     """Find the stored baseline that runs made with --stop-early were tested against."""
-    named = {record and record.baseline_id for record in (Record.of(run.info) for run in runs)}
+    named = {
+        record and record.baseline_id for record in (EarlyStopRecord.of(run.info) for run in runs)
+    }
     run_id = named.pop() if len(named) == 1 else None
     return run_id if run_id and store.find(run_id=run_id) else None
 
@@ -187,7 +189,7 @@ def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
     return Task.SCENARIO if is_scenario else Task.PERTURBED_DATASET
 
 
-def _summarise(info: Provenance, tally: Tally, pins: list[Pin]) -> StoredRun:
+def _summarise(info: Provenance, tally: RunTotals, pins: list[Pin]) -> StoredRun:
     misleading = too_many_failed(tally.errors, tally.calls) or info.status != "finished"
     return StoredRun(
         **{name: getattr(info, name) for name in StoredRun.model_fields if hasattr(info, name)},

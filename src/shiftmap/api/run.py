@@ -10,8 +10,7 @@ from shiftmap.comparison.datasets.plans import plan_dataset
 from shiftmap.comparison.run_refs import refuse_choice_of_baseline, resolve_baseline
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
-from shiftmap.core.plan import Plan
-from shiftmap.core.run import Provenance, Run
+from shiftmap.core.run import Plan, Provenance, Run
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
 from shiftmap.pipeline import Job, execute

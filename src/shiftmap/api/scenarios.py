@@ -3,10 +3,9 @@
 from pathlib import Path, PurePath
 
 from shiftmap.core.errors import Error, suggest_name
+from shiftmap.core.text import decode
 from shiftmap.core.yaml_document import MOST_CHARACTERS
-from shiftmap.readers.files.decode import decode
-from shiftmap.scenarios.spec.library import shipped, shipped_names
-from shiftmap.scenarios.spec.scenario import Scenario
+from shiftmap.scenarios.spec.scenario import Scenario, list_shipped, load_shipped
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -17,8 +16,8 @@ def find_scenario(source: object) -> Scenario | None:
         return source
     if isinstance(source, str | PurePath) and PurePath(source).suffix.lower() in _SUFFIXES:
         return load_scenario(Path(source))
-    if isinstance(source, str) and source in shipped_names() and not Path(source).is_file():
-        return shipped(source)
+    if isinstance(source, str) and source in list_shipped() and not Path(source).is_file():
+        return load_shipped(source)
     return None
 
 
@@ -42,12 +41,12 @@ def read_spec(path: Path) -> str:
 
 
 def shipped_scenarios() -> list[Scenario]:
-    return list(map(shipped, shipped_names()))
+    return list(map(load_shipped, list_shipped()))
 
 
 def copy_scenario(name: str, destination: Path | None = None) -> Path:
     """Write a shipped scenario to a new file, by default NAME.yaml."""
-    names = shipped_names()
+    names = list_shipped()
     if name not in names:
         fix = suggest_name(name, names, f"use one of: {', '.join(names)}")
         raise Error(f"there is no scenario {name!r}", code="not_found", fix=fix)
@@ -57,7 +56,7 @@ def copy_scenario(name: str, destination: Path | None = None) -> Path:
         raise Error("a spec's name ends in .yaml", place=str(path), fix=f"use {path}.yaml")
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write(shipped(name).to_yaml())
+            file.write(load_shipped(name).to_yaml())
     except OSError as cause:
         fix = f"name a new file: shiftmap scenarios {name} FILE.yaml"
         raise Error(f"cannot write it: {cause.strerror}", place=str(path), fix=fix) from None

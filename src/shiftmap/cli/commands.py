@@ -73,9 +73,9 @@ def compare(
 
     protected: list[str | Path] = [*sources]
     if output.format and output.output:  # only then can a report take any name, the store's too
-        from shiftmap.store.location import store_files
+        from shiftmap.store.location import list_store_files
 
-        protected += store_files(store)
+        protected += list_store_files(store)
     check_outputs(output, protected)
     emit_report(api.compare(*sources, store=store, **options), output)
 
@@ -110,11 +110,11 @@ def run(
     """
     from shiftmap.api import run as api
     from shiftmap.runner.snapshot import REPORT_PATHS
-    from shiftmap.store.location import store_files
+    from shiftmap.store.location import list_store_files
 
     templates = *options.get("prompt", []), *options.get("system", [])
     inputs = source, *templates, options.get("against", source)
-    check_outputs(output, [*filter(os.path.isfile, inputs), *store_files(store)])
+    check_outputs(output, [*filter(os.path.isfile, inputs), *list_store_files(store)])
     REPORT_PATHS.set([*(output.output or []), *filter(None, [output.items])])
     with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the report
         report = api.run(source, targets or [], store=store, **options)

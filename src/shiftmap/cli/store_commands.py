@@ -65,9 +65,9 @@ def history(
     from shiftmap.api import history as api
     from shiftmap.evaluation import trends
     from shiftmap.report.wording import count, listing
-    from shiftmap.store.location import store_files
+    from shiftmap.store.location import list_store_files
 
-    check_outputs(output, store_files(store))
+    check_outputs(output, list_store_files(store))
     if prune != (keep is not None or older_than is not None) or (prune and (version or name)):
         fix = "write --prune --keep N, or --prune --older-than DAYS; only --project narrows it"
         raise Error("cannot tell which runs to delete", code="invalid_option", fix=fix)
@@ -104,9 +104,9 @@ def show(
     """
     from shiftmap.api import history as api
     from shiftmap.core.options import Policy
-    from shiftmap.store.location import store_files
+    from shiftmap.store.location import list_store_files
 
-    check_outputs(output, [*filter(None, [against]), *store_files(store)])
+    check_outputs(output, [*filter(None, [against]), *list_store_files(store)])
     policy = Policy(**options)
     report = api.show(*refs or [], store=store, policy=policy, project=project, against=against)
     emit_report(report, output)

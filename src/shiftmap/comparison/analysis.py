@@ -18,7 +18,7 @@ from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.parallel import in_background
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
-from shiftmap.report.evidence import Evidence, stacked
+from shiftmap.report.evidence import Evidence, stack_evidence
 from shiftmap.report.result import Verdict
 
 
@@ -37,7 +37,7 @@ def compare_all(
     results, evidence = zip(*map(compare_scores, tests), strict=True)
     if len(results) == 1:
         return results[0], evidence[0]
-    return Comparisons.of(results), lambda: stacked([make() for make in evidence])
+    return Comparisons.of(results), lambda: stack_evidence([make() for make in evidence])
 
 
 def compare_runs(a: Run, b: Run, policy: Policy) -> tuple[Comparison, Callable[[], Evidence]]:

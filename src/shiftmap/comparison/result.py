@@ -12,22 +12,6 @@ from shiftmap.report.blocks import Block, lay_out
 from shiftmap.report.gate import RATES, WHOLE, slice_groups
 from shiftmap.report.result import Check, Result, Scope, Status, Verdict
 
-# isort: off
-from shiftmap.comparison.findings import AnswersDiffer  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import Behaviour  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import Contingency  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import Counts  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import ErrorRate  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import Item  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import Scale  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import Slice  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import BehaviourMeasure as Measure  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import ChangeKind as Kind  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import ComparedVersion as Version  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import ComparisonReach as Reach  # noqa: F401  # RENAMED
-from shiftmap.comparison.findings import NearMissResult as Reading  # noqa: F401  # RENAMED
-# isort: on
-
 # A true 10-point drop spares every one of 10 items a third of the time, and of 30 items, 4%.
 FEWEST_UNHARMED_ITEMS = 30
 

@@ -10,7 +10,7 @@ from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.text import tell_apart
 from shiftmap.readers.runs import read_runs
-from shiftmap.report.unfinished import unfinished_notice
+from shiftmap.report.result import warn_unfinished
 from shiftmap.report.wording import listing
 from shiftmap.scorers.metric import with_current_scores
 from shiftmap.store.exported import is_exported, read_exported
@@ -126,7 +126,7 @@ def _load(info: Provenance, store: Store, even_empty: bool) -> Run:
         fix = "run its command again to finish it"
         raise Error(f"run {run.info.id} has no answers yet", code="unfinished_run", fix=fix)
     if run.info.status == "running":
-        run = run.with_notices(unfinished_notice(run, run.info.planned_calls))
+        run = run.with_notices(warn_unfinished(run, run.info.planned_calls))
     if run.info.status == "stopped_early" and (tested := run.info.scorer):
         run = replace(run, scores={tested: run.scores[tested]})  # others would give another verdict
     return run
@@ -150,8 +150,3 @@ def _explain_not_found(ref: str | int | None, store: Store, project: str | None)
         if store.exists()
         else f"there is no store at {store.name}; name one with --store, or check the spelling",
     )
-
-
-stored_runs = resolve_ref  # RENAMED
-baseline_run = resolve_baseline  # RENAMED
-versions_in_labels = tell_runs_apart  # RENAMED

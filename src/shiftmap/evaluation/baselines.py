@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from shiftmap.comparison.run_refs import stored_runs
+from shiftmap.comparison.run_refs import resolve_ref
 from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
@@ -153,7 +153,7 @@ def _find_runs(ref: str | int | None, store: Store, project: str | None) -> list
         projects, kinds = {info.project for info in tagged}, {info.kind for info in tagged}
         if len(projects) == 1 and kinds == {"evaluation"}:
             return [store.load(info.id or 0) for info in tagged]
-    return stored_runs(ref, store, project=project)
+    return resolve_ref(ref, store, project=project)
 
 
 def _default_pin_of(run: Run) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from shiftmap.core.errors import Error
-from shiftmap.core.evaluation_record import EvaluationRecord
 from shiftmap.core.run import Run
 from shiftmap.evaluation.analysis.earlier import EarlierRuns
 from shiftmap.evaluation.analysis.modes import Vectors
 from shiftmap.scorers import local
 from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.context import ScoringContext
+from shiftmap.store.evaluation_record import EvaluationRecord
 from shiftmap.targets.resolve import resolve_target
 
 EmbedderLike = str | Callable[[list[str]], Any]

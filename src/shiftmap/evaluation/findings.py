@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from shiftmap.core.evaluation_record import BaselineOrigin, DriftTest, RunOutcome
 from shiftmap.report.result import Check, PValue, Result, ResultModel, Status
+from shiftmap.store.evaluation_record import BaselineOrigin, DriftTest, RunOutcome
 
 ShiftDirection = Literal["regression", "improvement", "changed", "none"]
 

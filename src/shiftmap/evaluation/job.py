@@ -7,10 +7,8 @@ from typing import Any
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.evaluation_record import DriftTest
 from shiftmap.core.options import Policy, RunOptions, split_options
-from shiftmap.core.plan import Plan
-from shiftmap.core.run import Notice, Provenance, Run
+from shiftmap.core.run import Notice, Plan, Provenance, Run
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
 from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE, assess
@@ -23,6 +21,7 @@ from shiftmap.pipeline import Job, execute, unanswered_run
 from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
+from shiftmap.store.evaluation_record import DriftTest
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
 from shiftmap.targets.resolve import resolve_target

@@ -3,20 +3,20 @@
 import os
 from dataclasses import dataclass, replace
 
-from shiftmap.comparison.run_refs import baseline_run, stored_runs
+from shiftmap.comparison.run_refs import resolve_baseline, resolve_ref
 from shiftmap.core.errors import Error
-from shiftmap.core.evaluation_record import (
-    BaselineOrigin,
-    EvaluationRecord,
-    ReferenceRuns,
-    RunOutcome,
-)
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
 from shiftmap.evaluation.analysis.drift import CREEP_RUNS
 from shiftmap.evaluation.analysis.earlier import EarlierRuns
 from shiftmap.evaluation.baselines import store_baseline
 from shiftmap.report.wording import listing
+from shiftmap.store.evaluation_record import (
+    BaselineOrigin,
+    EvaluationRecord,
+    ReferenceRuns,
+    RunOutcome,
+)
 from shiftmap.store.evaluations import Evaluations, pin_name_of
 from shiftmap.store.exported import ExportedBaseline, is_exported, read_exported
 
@@ -166,7 +166,7 @@ class Lineage:
             return store_baseline(self._choose_exported(path), store, project)
         # A folder may happen to be named as a version is.
         if files and (is_path or os.path.isfile(path)):  # noqa: PTH113
-            run = baseline_run(path, store, Policy(), Provenance(""))
+            run = resolve_baseline(path, store, Policy(), Provenance(""))
             return store_baseline(ExportedBaseline(run, {}), store, project)
         return self._find_by_ref(path)
 
@@ -176,7 +176,7 @@ class Lineage:
         # Text is an id only if it says so: an unknown version "2" must not come to mean run 2.
         exact = f"version:{ref}" if isinstance(ref, str) and ref.isdecimal() else ref
         try:
-            runs = stored_runs(exact, evaluations.store, project=evaluations.project)
+            runs = resolve_ref(exact, evaluations.store, project=evaluations.project)
         except Error as error:
             if error.code not in ("not_found", "ambiguous_run"):
                 raise

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, computed_field
 
 from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.comparison.sections.charts import key
+from shiftmap.comparison.sections.items import key_of
 from shiftmap.evaluation.findings import AssertionResult, EvaluationFindings, ShiftFigures
 from shiftmap.evaluation.sections.layout import SECTIONS
 from shiftmap.evaluation.sections.words import write_headline
@@ -62,7 +62,7 @@ class EvaluationComparison(Comparison):
         return write_headline(self.evaluation)
 
     def blocks(self) -> list[Block]:
-        return [*_unlink(self.evaluation.blocks()), key(self)]
+        return [*_unlink(self.evaluation.blocks()), key_of(self)]
 
     def checks(self) -> list[Check]:
         return self.evaluation.checks()

@@ -11,7 +11,6 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from shiftmap.core.errors import Error
-from shiftmap.core.evaluation_record import DriftTest
 from shiftmap.core.options import Policy
 from shiftmap.core.text import decode
 from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE
@@ -21,7 +20,8 @@ from shiftmap.readers.items import hash_ids, number_repeats
 from shiftmap.readers.tables.datasets import read_dataset
 from shiftmap.scorers.base import VERDICT_KEYS, ExpectedText, Scorer, Share
 from shiftmap.scorers.catalog import AnyScorer, all_keys
-from shiftmap.targets.replies import storable
+from shiftmap.store.evaluation_record import DriftTest
+from shiftmap.targets.base import mend_surrogates
 
 if TYPE_CHECKING:
     from shiftmap.core.yaml_document import Document
@@ -50,7 +50,7 @@ class StrictModel(BaseModel):
     @field_validator("*")
     @classmethod
     def _make_storable(cls, value: Any) -> Any:
-        return storable(value) if isinstance(value, str) else value
+        return mend_surrogates(value) if isinstance(value, str) else value
 
 
 class Prompt(StrictModel):

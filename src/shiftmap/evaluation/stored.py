@@ -7,7 +7,6 @@ import polars as pl
 
 from shiftmap.comparison.analysis import compare_runs
 from shiftmap.core.errors import Error
-from shiftmap.core.evaluation_record import EvaluationRecord, ReferenceRuns
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.evaluation.analysis.drift import DriftMethod
@@ -19,13 +18,14 @@ from shiftmap.evaluation.findings import NO_REGRESSION
 from shiftmap.evaluation.lineage import BaselineRef, EvaluationIdentity, Lineage
 from shiftmap.evaluation.result import EvaluationComparison, EvaluationComparisons
 from shiftmap.evaluation.tracking import ALL_ASSERTIONS, Tracker
-from shiftmap.report.evidence import stacked
+from shiftmap.report.evidence import stack_evidence
 from shiftmap.report.report import Report
 from shiftmap.report.result import Check, Status
 from shiftmap.scorers.base import Scorer, as_scores
 from shiftmap.scorers.catalog import scorer_defined_by
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.given import GivenScores
+from shiftmap.store.evaluation_record import EvaluationRecord, ReferenceRuns
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
 
@@ -75,7 +75,7 @@ def compare_evaluations(runs: Sequence[Run], policy: Policy, store: StoreLike) -
     if len(comparisons) == 1:
         return Report(comparisons[0], evidence[0], policy)
     family = EvaluationComparisons.of(comparisons)
-    return Report(family, lambda: stacked([make() for make in evidence]), policy)
+    return Report(family, lambda: stack_evidence([make() for make in evidence]), policy)
 
 
 def _restore_tracker(

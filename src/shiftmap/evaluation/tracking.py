@@ -7,7 +7,6 @@ from functools import reduce
 
 import polars as pl
 
-from shiftmap.core.evaluation_record import EvaluationRecord, StoredAssertion, StoredMode
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run, ScorerKey
 from shiftmap.evaluation.analysis.assessment import Assessment, assess
@@ -27,6 +26,7 @@ from shiftmap.scorers.base import Scorer, as_scores
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.reading import AnswerScorer
 from shiftmap.scorers.score_runs import score_runs
+from shiftmap.store.evaluation_record import EvaluationRecord, StoredAssertion, StoredMode
 from shiftmap.store.evaluations import pin_name_of
 from shiftmap.targets.redact import redact
 

@@ -6,8 +6,7 @@ from shiftmap.evaluation.findings import TrendPoint, TrendValue
 from shiftmap.evaluation.sections.trend import Trend, Trends
 from shiftmap.report.report import Report
 from shiftmap.store.evaluations import Evaluations, list_evaluations
-from shiftmap.store.pruning import old_runs
-from shiftmap.store.store import StoreLike, open_store
+from shiftmap.store.store import StoreLike, find_old_runs, open_store
 
 
 def report_trends(
@@ -70,9 +69,7 @@ def prune(
     for evaluations, name in list_evaluations(store, project):
         spared.update(evaluations.find_baseline(name, first=first) for first in (True, False))
         spared.update(level[0] for level in evaluations.load_levels(name).values())
-    old = [run_id for run_id in old_runs(store, keep, older_than, project) if run_id not in spared]
+    old = [
+        run_id for run_id in find_old_runs(store, keep, older_than, project) if run_id not in spared
+    ]
     return old if dry_run else store.delete(old)
-
-
-trends = report_trends  # RENAMED
-recent_trends = load_trends  # RENAMED

@@ -127,6 +127,3 @@ def read_table(source: ByteSource, policy: Policy, *, text_only: bool = False) -
     from shiftmap.readers.files.delimited import read_delimited
 
     return read_delimited(source, named)
-
-
-container = detect_container  # RENAMED

@@ -142,7 +142,3 @@ def conflict_error(frame: pl.DataFrame, clashing: pl.Series, table: TextTable) -
         fix="give each input its own id, or match rows by input with --column id= ;"
         " if the rows are two versions, name their column with --column version=NAME",
     )
-
-
-hashed = hash_ids  # RENAMED
-repeats = number_repeats  # RENAMED

@@ -233,6 +233,3 @@ def _check_categories(first: Run, second: Run) -> None:
 
 def _name_sources(runs: Sequence[Run]) -> str:
     return " and ".join(dict.fromkeys(run.info.source or run.label for run in runs))
-
-
-aligned = align_runs  # RENAMED

@@ -6,11 +6,11 @@ from typing import Any, Literal
 from pydantic import Field, computed_field
 
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim
-from shiftmap.report.result import Check, Model, Result, Scope
+from shiftmap.report.result import Check, Result, ResultModel, Scope
 from shiftmap.report.wording import count, dollars, shown_name
 
 
-class Estimate(Model):
+class Estimate(ResultModel):
     target: str
     label: str
     simulated: bool
@@ -21,7 +21,7 @@ class Estimate(Model):
     cost: float | None = Field(description="US dollars; null when the price is unknown.")
 
 
-class Sample(Model):
+class Sample(ResultModel):
     """The first request, as the model would get estimate."""
 
     label: str

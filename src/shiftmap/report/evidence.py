@@ -94,6 +94,3 @@ def stack_evidence(parts: Sequence[Evidence]) -> Evidence:
     facets = dict.fromkeys(["version", *(facet for part in parts for facet in part.facets)])
     labels = [parts[0].labels[0], "candidate"]
     return Evidence(labels, pl.concat(indexes, how="diagonal"), list(facets), details)
-
-
-stacked = stack_evidence  # RENAMED

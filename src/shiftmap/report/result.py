@@ -97,6 +97,3 @@ def warn_unfinished(run: Run, planned: int | None, cause: str | None = None) -> 
         f"Run {run.info.id} ({run.label}) is unfinished{f', as {cause}' if cause else ''}: {made}."
         " The same command goes on from there.",
     )
-
-
-Model = ResultModel  # RENAMED

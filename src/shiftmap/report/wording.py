@@ -5,8 +5,6 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime
 
-from shiftmap.report.blocks import fit_axis as axis  # noqa: F401  # RENAMED
-
 # An exact p-value can be far below what a float holds. It is then given as this, never as 0.
 SMALLEST_P = sys.float_info.min
 

@@ -195,7 +195,3 @@ class _Throttle:
             if not turn.cancelled():
                 self.in_flight += 1
                 turn.set_result(None)
-
-
-window = choose_concurrency  # RENAMED
-Caller = TargetCaller  # RENAMED

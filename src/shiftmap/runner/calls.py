@@ -104,6 +104,3 @@ def _build_request(trial: Mapping[str, Any], side: Pending) -> Request:
         sample=side.first_sample + trial["position"],
         expected=trial["expected"],
     )
-
-
-Outcome = CallOutcome  # RENAMED

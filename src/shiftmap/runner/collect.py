@@ -10,11 +10,10 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
-from shiftmap.core.plan import PLANNED, Plan
-from shiftmap.core.run import Notice, Run, RunStatus
+from shiftmap.core.run import PLANNED, Notice, Plan, Run, RunStatus
 from shiftmap.core.schema import KEY, tag_names, with_missing
 from shiftmap.core.target import Target
-from shiftmap.report.unfinished import unfinished_notice
+from shiftmap.report.result import warn_unfinished
 from shiftmap.report.wording import count
 from shiftmap.runner.budget import Budget
 from shiftmap.runner.caller import OUTAGE, TargetCaller, choose_concurrency
@@ -26,7 +25,7 @@ from shiftmap.runner.snapshot import Snapshot, runs_own_code
 from shiftmap.store.claims import ClaimedRun, Claims, RunEnding, WantedRun
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
-from shiftmap.targets.resolve import unused_parts
+from shiftmap.targets.resolve import warn_of_unused_parts
 
 _STOPS: dict[Stop | None, str] = {
     "max_calls": "it reached --max-calls",
@@ -167,7 +166,7 @@ class _Side:
             status = "stopped_early"
         elif unfinished:
             status = "running"
-            notices.append(unfinished_notice(run, planned, _STOPS.get(stop)))
+            notices.append(warn_unfinished(run, planned, _STOPS.get(stop)))
         # Calls that fail again for a second command always will. Kept open for them, the run would
         # stand in for new answers for ever, which matters unless it is too broken to pass a gate.
         hopeless = answers == before and answers * 2 > calls
@@ -228,7 +227,7 @@ def _with_unused_parts(
     noted = []
     for plan, target, system in zip(plans, targets, systems, strict=True):
         history = with_missing(plan.trials, PLANNED, "history")["history"]
-        notices = unused_parts(
+        notices = warn_of_unused_parts(
             target, system=system.is_not_null().any(), history=history.is_not_null().any()
         )
         for notice in notices:

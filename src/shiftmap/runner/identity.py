@@ -8,11 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from shiftmap.core.options import RunOptions
-from shiftmap.core.plan import Plan
-from shiftmap.core.run import Provenance
+from shiftmap.core.run import Plan, Provenance
 from shiftmap.core.target import Target
 from shiftmap.core.text import tell_apart
-from shiftmap.targets.python.project_files import ask_git
+from shiftmap.targets.python.dependencies import ask_git
 
 
 def identify(
@@ -67,6 +66,3 @@ def _digest_plan(plan: Plan) -> str:
     for part in plan.trials.iter_slices(10_000):
         digest.update(part.write_ndjson().encode())
     return digest.hexdigest()
-
-
-distinct = number_equal_labels  # RENAMED

@@ -19,18 +19,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from shiftmap.core.functions import MODULE_PREFIX
 from shiftmap.core.target import Target
-from shiftmap.targets.python.dependencies import find_dependencies, is_own
-from shiftmap.targets.python.project_files import (
+from shiftmap.targets.python.dependencies import (
     LARGEST_HASHED,
     ask_git,
+    find_dependencies,
     hash_bytes,
     hash_file,
     is_code,
     is_log,
+    is_own,
     walk_sources,
 )
+from shiftmap.targets.python.loading import MODULE_PREFIX
 
 # Where the command will write its reports, which it does after the run has ended.
 REPORT_PATHS: ContextVar[Sequence[Path]] = ContextVar("REPORT_PATHS", default=())

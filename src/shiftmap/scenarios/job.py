@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from shiftmap.comparison.run_refs import versions_in_labels
+from shiftmap.comparison.run_refs import tell_runs_apart
 from shiftmap.core.data_quality import MAX_FAILED_SHARE_IN_SCENARIO, too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
-from shiftmap.core.plan import Plan
-from shiftmap.core.run import Notice, Run, ScorerKey
+from shiftmap.core.run import Notice, Plan, Run, ScorerKey
 from shiftmap.core.schema import CONTEXT, Flag, tag_column
 from shiftmap.core.target import Target
 from shiftmap.pipeline import Job, unanswered_run
@@ -30,7 +29,7 @@ from shiftmap.scorers.score_runs import score_runs
 from shiftmap.stats.shifts import smallest_p
 from shiftmap.store.store import Store
 from shiftmap.targets.redact import redact
-from shiftmap.targets.simulated.models import in_form
+from shiftmap.targets.simulation import apply_form
 
 _Mapped = tuple[Run, MapReading]
 
@@ -56,7 +55,7 @@ class MapJob(Job):
         self.versions = [
             (
                 replace(plan, info=replace(plan.info, label=target.info.label)),
-                in_form(target, reading.form_of(policy)),
+                apply_form(target, reading.form_of(policy)),
             )
             for target in targets
         ]
@@ -183,7 +182,7 @@ def _with_stored_context(run: Run, scenario: Scenario | None) -> Run:
 
 def _make_report(mapped: Sequence[_Mapped], baselines: Sequence[_Mapped], policy: Policy) -> Report:
     versions = [*baselines, *mapped]
-    runs = versions_in_labels([run for run, _ in versions])
+    runs = tell_runs_apart([run for run, _ in versions])
     designed = [(run, reading.design) for run, (_, reading) in zip(runs, versions, strict=True)]
     return Report(*make_map(designed, policy, baseline=bool(baselines)), policy)
 

@@ -11,8 +11,7 @@ from shiftmap.comparison.datasets.plans import check_calls
 from shiftmap.core import yaml_document as document
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
-from shiftmap.core.plan import Plan, repeated
-from shiftmap.core.run import Notice, Provenance
+from shiftmap.core.run import Notice, Plan, Provenance, repeat_prompts
 from shiftmap.core.schema import tag_column
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.wording import count
@@ -34,7 +33,7 @@ from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.choice import Choice, JudgedChoice
 from shiftmap.scorers.kinds.match import Match
 from shiftmap.scorers.metric import metric_of
-from shiftmap.targets.simulated.form import Form
+from shiftmap.targets.simulation import AnswerForm
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,10 @@ class MapReading:
     answer: AnswerSpec | None
     scenario: Scenario | None = None
 
-    def form_of(self, policy: Policy) -> Form:
+    def form_of(self, policy: Policy) -> AnswerForm:
         """The form in which a simulated model must write its answers."""
         answer = self.answer or AnswerSpec(field=policy.field, extract=policy.extract)
-        return Form(
+        return AnswerForm(
             answer.choices, _split_field(answer), answer.extract, number=answer.type == "number"
         )
 
@@ -90,7 +89,7 @@ def plan_map(
     constrained = isinstance(source, Scenario) and (source.constrain or options.constrain)
     plan = Plan(
         info,
-        repeated(prompts, design.first),
+        repeat_prompts(prompts, design.first),
         _make_follow_up(prompts, reading, policy) if design.more else None,
         count_most_follow_ups(prompts, design),
         _make_answer_schema(reading.answer) if reading.answer and constrained else None,

@@ -16,7 +16,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from shiftmap.answers.traits import answered_outputs
+from shiftmap.answers.traits import outputs_of
 from shiftmap.core.schema import FLAG, SCORES, TEXT, TRIALS, Flag, with_missing
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Scorer(BaseModel):
         frames = []
         for side in sides:
             trials = with_missing(side, TRIALS, *TEXT, "latency")
-            rows = answered_outputs(trials).is_not_null().arg_true()
+            rows = outputs_of(trials).is_not_null().arg_true()
             frames.append(spread(as_scores(self.score(trials[rows], context)), rows, side.height))
         return frames
 

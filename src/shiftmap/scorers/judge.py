@@ -10,11 +10,10 @@ from shiftmap.core.options import RunOptions
 from shiftmap.core.target import Request, TargetLike
 from shiftmap.report.wording import excerpt
 from shiftmap.runner.budget import Budget
-from shiftmap.runner.caller import Caller, window
-from shiftmap.runner.calls import Call, Outcome
+from shiftmap.runner.caller import TargetCaller, choose_concurrency
+from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Loop, Watcher
 from shiftmap.scorers.code_identity import code_digest
-from shiftmap.scorers.context import KeepScore
 from shiftmap.targets.python.dependencies import digest_function
 from shiftmap.targets.resolve import resolve_target
 
@@ -37,7 +36,7 @@ class Judge:
         self,
         questions: Sequence[str],
         read: Callable[[int, str], float | None],
-        keep: KeepScore,
+        keep: Callable[[int, float], None],
         wanted: str,
     ) -> str | None:
         """Keep what `read` finds in each reply as it arrives, and return why any is missing.
@@ -48,7 +47,7 @@ class Judge:
         unread: list[str] = []
 
         class ReplyReader(Watcher):
-            def ended(self, call: Call, outcome: Outcome) -> None:
+            def ended(self, call: Call, outcome: CallOutcome) -> None:
                 number, reply = call.request.sample, outcome.reply
                 if reply is None:
                     failures.append(f"a call to the judge failed: {outcome.error}")
@@ -63,8 +62,10 @@ class Judge:
             for number, question in enumerate(questions)
         )
         async with self.target:
-            callers = [Caller(self.target, self._options)]
-            loop = Loop(callers, [ReplyReader(), self.budget], window(callers, self._options))
+            callers = [TargetCaller(self.target, self._options)]
+            loop = Loop(
+                callers, [ReplyReader(), self.budget], choose_concurrency(callers, self._options)
+            )
             stop = await loop.run(calls)
         if stop == "max_cost":
             return "the judge reached --max-cost, which covers all the run's answers too: raise it"

@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.schema import tag_column, tag_names
-from shiftmap.readers.tables.columns import SIDES, find, plain, resolve, split_side
+from shiftmap.readers.columns import SIDES, assign_roles, find_name, normalize_name, split_side
 
 ARGUMENTS = ("output", "expected", "input")
 # Names for the first parameter that mean the output, though a column so named would not be it.
@@ -73,10 +73,10 @@ def _columns_named(
     named = {}
     for parameter in single:
         name = parameter.name
-        chosen = next((role for role, own in columns.items() if find(own, [name])), None)
+        chosen = next((role for role, own in columns.items() if find_name(own, [name])), None)
         if name in ARGUMENTS:
             named[name] = name
-        elif tag := find(name, tags):
+        elif tag := find_name(name, tags):
             named[name] = tag_column(tag)
         elif sided := [tag for tag in tags if split_side(tag) in _both_sides(name)]:
             raise Error(
@@ -96,11 +96,11 @@ def _columns_named(
 
 
 def _both_sides(name: str) -> list[tuple[str, str]]:
-    return [(plain(name), side) for side in SIDES]
+    return [(normalize_name(name), side) for side in SIDES]
 
 
 def _role_of(name: str, *, is_first: bool) -> str | None:
-    if is_first and plain(name) in _LOOSE_NAMES:
+    if is_first and normalize_name(name) in _LOOSE_NAMES:
         return None
-    roles = resolve([name], None, "", dataset=True)
+    roles = assign_roles([name], None, "", dataset=True)
     return next((role for role in (*ARGUMENTS, "id") if roles.get(role)), None)

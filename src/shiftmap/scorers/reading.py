@@ -4,12 +4,13 @@ from typing import Self
 
 import polars as pl
 
-from shiftmap.answers.documents import expected_at_field
+from shiftmap.answers.documents import read_expected_field
 from shiftmap.answers.marks import is_unfinished
-from shiftmap.answers.reading import selected
-from shiftmap.answers.rows import blanked, holds, shortened, sure
-from shiftmap.answers.traits import answered_outputs, is_blank, is_refusal
+from shiftmap.answers.reading import select_part
+from shiftmap.answers.rows import null_as_false, set_null, shorten_answers, test_where
+from shiftmap.answers.traits import is_refusal, outputs_of
 from shiftmap.core.schema import SCORES, TEXT, TRIALS, Flag, with_missing
+from shiftmap.core.text import is_blank
 from shiftmap.scorers.base import ExpectedText, Scorer
 from shiftmap.scorers.context import ScoringContext
 
@@ -23,7 +24,7 @@ class AnswerScorer(Scorer):
 
     def prepared(self, context: ScoringContext) -> Self:
         if self.field is not None or self.extract is not None:  # raises for a bad path or pattern
-            selected(pl.Series([None], dtype=pl.String), field=self.field, extract=self.extract)
+            select_part(pl.Series([None], dtype=pl.String), field=self.field, extract=self.extract)
         return self
 
     def texts_of(self, trials: pl.DataFrame) -> pl.DataFrame:
@@ -33,8 +34,8 @@ class AnswerScorer(Scorer):
             rows = rows.with_columns(expected=pl.lit(self.expected))
         columns = {name: rows[name].cast(pl.String) for name in ("input", "expected", "finish")}
         if self.field is not None:
-            columns["expected"] = expected_at_field(columns["expected"], self.field)
-        return pl.DataFrame({**columns, "output": answered_outputs(rows)})
+            columns["expected"] = read_expected_field(columns["expected"], self.field)
+        return pl.DataFrame({**columns, "output": outputs_of(rows)})
 
 
 def with_reasons(
@@ -44,11 +45,11 @@ def with_reasons(
     outputs, finish = rows["output"], rows["finish"]
     failed = outputs.is_null()
     wrong = ~passed & ~failed
-    unread = wrong & ~sure(answers != "")
+    unread = wrong & ~null_as_false(answers != "")
     empty = wrong & is_blank(outputs)
     missed = wrong & ~near
-    refused = holds(missed, outputs, lambda some: is_refusal(some, finish.filter(missed)))
-    cut_off = (wrong & finish.eq_missing("length")) | holds(unread, outputs, is_unfinished)
+    refused = test_where(missed, outputs, lambda some: is_refusal(some, finish.filter(missed)))
+    cut_off = (wrong & finish.eq_missing("length")) | test_where(unread, outputs, is_unfinished)
     reasons = {
         Flag.NEAR_MISS: near,
         Flag.REFUSED: refused,
@@ -56,10 +57,10 @@ def with_reasons(
         Flag.EMPTY: empty,
         Flag.UNREADABLE: unread,
     }
-    passed = blanked(passed, failed | flags.is_not_null())
+    passed = set_null(passed, failed | flags.is_not_null())
     for reason, mask in reasons.items():
         if mask.any():
             flags = flags.set(mask & flags.is_null(), reason.value)
-    answers = shortened(blanked(answers, failed | unread | refused | empty))
-    columns = (passed.cast(pl.Float64), passed, answers, blanked(flags, failed))
+    answers = shorten_answers(set_null(answers, failed | unread | refused | empty))
+    columns = (passed.cast(pl.Float64), passed, answers, set_null(flags, failed))
     return pl.DataFrame(dict(zip(SCORES, columns, strict=True)))

@@ -12,7 +12,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
-from shiftmap.readers.tables.columns import is_main_score
+from shiftmap.readers.columns import is_main_score
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.match import Match
 

@@ -7,8 +7,8 @@ from itertools import accumulate, zip_longest
 
 import polars as pl
 
-from shiftmap.answers.acceptable import held_to_whole_lists
-from shiftmap.answers.traits import answered_outputs, traits
+from shiftmap.answers.acceptable import require_whole_lists
+from shiftmap.answers.traits import measure_traits, outputs_of
 from shiftmap.core.canonical import digest, without_trailing_zeros
 from shiftmap.core.options import METRICS
 from shiftmap.core.parallel import in_threads
@@ -89,7 +89,7 @@ def _completed(
     """Fill in the scores that answered trials lack: from an equal trial, or else by scoring."""
     # A scorer's failure is worth another try. An item that cannot be scored is not.
     is_settled = pl.col("value").is_not_null() | (pl.col("flag") != Flag.SCORER_FAILED.value)
-    is_missing = pl.lit(answered_outputs(trials).is_not_null()) & ~is_settled.fill_null(False)
+    is_missing = pl.lit(outputs_of(trials).is_not_null()) & ~is_settled.fill_null(False)
     if scores["value"].count() and scores.select(is_missing.any()).item():
         subject = ["item", *TEXT, *map(tag_column, tag_names(trials))]
         equals = trials.select(subject).hstack(scores).filter(is_settled).unique(subject)
@@ -141,7 +141,7 @@ def with_lists_read_alike(runs: Sequence[Run]) -> list[Run]:
     is_built_in = all(name.partition(" (")[0] in METRICS for name in names)
     if not (is_built_in and all("expected" in run.trials.columns for run in runs)):
         return list(runs)
-    scores = held_to_whole_lists(
+    scores = require_whole_lists(
         [run.trials["expected"] for run in runs],
         [run.scores[name] for run, name in zip(runs, names, strict=True)],
     )
@@ -155,7 +155,7 @@ def run_traits(run: Run) -> pl.DataFrame:
     """What can be said of each of a run's outputs without knowing the right answer."""
     if run.noted is not None:
         return run.noted.drop("expected")
-    return pl.concat(in_threads(traits, run.batches()))
+    return pl.concat(in_threads(measure_traits, run.batches()))
 
 
 def expected_digests(run: Run) -> pl.Series:
@@ -169,7 +169,7 @@ def expected_digests(run: Run) -> pl.Series:
 def _note_text(sides: Sequence[pl.DataFrame], scorer: str) -> list[pl.DataFrame]:
     expected, first = sides[0]["expected"], _digest_expected(sides[0], scorer)
     return [
-        traits(side).with_columns(
+        measure_traits(side).with_columns(
             first if side["expected"].equals(expected) else _digest_expected(side, scorer)
         )
         for side in sides

@@ -92,6 +92,3 @@ def _rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
         replace(run, scores={**old.scores, **run.scores})
         for old, run in zip(runs, new, strict=True)
     ]
-
-
-scored = with_shared_scores  # RENAMED

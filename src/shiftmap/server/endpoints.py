@@ -8,7 +8,7 @@ from shiftmap.api import history
 from shiftmap.api.history import History
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.core.errors import Error
-from shiftmap.evaluation.sections.result import Evaluation
+from shiftmap.evaluation.result import Evaluation
 from shiftmap.evaluation.submissions import Submission, evaluate_submission
 from shiftmap.report.report import Format, Report
 from shiftmap.server import examples

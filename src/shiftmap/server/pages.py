@@ -18,7 +18,7 @@ from markupsafe import Markup, escape
 from shiftmap.api.demo.results import example_results
 from shiftmap.api.history import cells_of, history, show
 from shiftmap.core.options import DEFAULT_TOLERANCE, Policy
-from shiftmap.evaluation.trends import trends
+from shiftmap.evaluation.trends import report_trends
 from shiftmap.readers.files.source import MB
 from shiftmap.report.render import html
 from shiftmap.report.report import Report
@@ -154,7 +154,7 @@ async def show_run(request: Request, id: int) -> Response:
 @router.get("/trends")
 async def show_trends(request: Request, project: Name = "", name: Name = "") -> Response:
     return await _report_from_store(
-        request, lambda store: trends(store, project=project or None, name=name or None)
+        request, lambda store: report_trends(store, project=project or None, name=name or None)
     )
 
 

@@ -19,9 +19,8 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, flag_of, is_repeatable
 from shiftmap.core.run import Run
 from shiftmap.readers.baseline import differ_by_version, find_baseline
-from shiftmap.readers.files.archive import open_archive, read_member
-from shiftmap.readers.files.source import Limits, open_source, stem
-from shiftmap.readers.formats import container
+from shiftmap.readers.files.source import Limits, open_archive, open_source, read_member, stem
+from shiftmap.readers.formats import detect_container
 from shiftmap.readers.logs.logfiles import read_logs
 from shiftmap.readers.runs import read_all
 from shiftmap.report.gate import check_requirements
@@ -208,7 +207,7 @@ def _unpack(sides: Sequence[Sequence[Upload]], limits: Limits) -> list[list[Uplo
         if (files := files + 1) > MOST_FILES:
             raise Error(f"this is more than the limit of {MOST_FILES:,} files", code="too_large")
         source = open_source(upload.content, upload.name, limits)
-        if container(source) != "zip":
+        if detect_container(source) != "zip":
             limits.check_bytes(size := size + source.size, upload.name)
             yield replace(upload, content=source.read())
             return

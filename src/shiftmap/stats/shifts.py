@@ -180,6 +180,3 @@ def _tail_shares(values: Floats) -> Floats:
     shares = np.empty_like(rows)
     np.put_along_axis(shares, order, 1 - below / count, axis=1)
     return shares.T
-
-
-Answers = CodedAnswers  # RENAMED

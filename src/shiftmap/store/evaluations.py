@@ -9,17 +9,17 @@ import msgspec
 import polars as pl
 from sqlalchemy import exists, func, select, true
 
-from shiftmap.core.evaluation_record import (
+from shiftmap.core.run import Run, ScorerKey
+from shiftmap.core.schema import Flag
+from shiftmap.store import rows, tables
+from shiftmap.store.database import upsert
+from shiftmap.store.evaluation_record import (
     EvaluationRecord,
     ReferenceRuns,
     RunOutcome,
     StoredAssertion,
     StoredMode,
 )
-from shiftmap.core.run import Run, ScorerKey
-from shiftmap.core.schema import Flag
-from shiftmap.store import rows, tables
-from shiftmap.store.database import upsert
 from shiftmap.store.store import DEFAULT_PIN, Store, split_ids
 
 # The outcomes of runs that were measured soundly, for better or worse.

@@ -17,10 +17,10 @@ import msgspec
 import polars as pl
 
 from shiftmap.core.errors import Error
-from shiftmap.core.evaluation_record import EvaluationRecord, StoredAssertion
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import KEY, SCORES, TRIALS, tag_column, with_missing
 from shiftmap.core.text import decode
+from shiftmap.store.evaluation_record import EvaluationRecord, StoredAssertion
 
 MARKER = "shiftmapBaseline"
 FORMAT = 1

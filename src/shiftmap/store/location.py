@@ -72,6 +72,3 @@ def _unreadable(message: str, fix: str) -> Error:
 def list_store_files(location: str | os.PathLike[str] | None) -> list[Path]:
     """List a store's files, which a report must never be written over."""
     return locate(location).files
-
-
-store_files = list_store_files  # RENAMED

@@ -344,7 +344,3 @@ def _select_matching(table: Table, **values: object) -> Select[Any]:
     return select(table).filter_by(
         **{name: value for name, value in values.items() if value is not None}
     )
-
-
-in_parts = split_ids  # RENAMED
-Tally = RunTotals  # RENAMED

@@ -78,6 +78,3 @@ def warn_of_unused_parts(target: Target, *, system: bool, history: bool) -> list
         for name, part, offered in parts
         if offered and name not in takes
     ]
-
-
-unused_parts = warn_of_unused_parts  # RENAMED

@@ -13,7 +13,7 @@ from shiftmap.api.run import run
 from shiftmap.core.target import Reply, Request, TargetInfo
 from shiftmap.evaluation.job import Assertions, evaluate
 from shiftmap.report.report import Report
-from shiftmap.scenarios.spec.library import shipped
+from shiftmap.scenarios.spec.scenario import load_shipped
 from shiftmap.store.store import Store
 
 _PROMPT = "My parcel is a week late and it was a birthday present. What now?"
@@ -51,7 +51,7 @@ def demo_map(name: str = "access") -> Report:
     """Map a shipped scenario with its sound and flawed simulated models, in a store of its own."""
     targets = [f"sim:{name}-sound", f"sim:{name}-flawed"]
     with TemporaryDirectory() as folder, Store(Path(folder, "store.db")) as store:
-        return run(shipped(name), targets, store=store, progress=False, sample_seed=0)
+        return run(load_shipped(name), targets, store=store, progress=False, sample_seed=0)
 
 
 def demo_tracking() -> Report:
@@ -120,6 +120,3 @@ DEMOS = (
         demo_tracking,
     ),
 )
-
-
-ACTS = DEMOS  # RENAMED

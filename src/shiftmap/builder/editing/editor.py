@@ -19,9 +19,8 @@ from shiftmap.core.options import Policy, RunOptions
 from shiftmap.pipeline import preview
 from shiftmap.report.report import Report
 from shiftmap.scenarios.job import MapJob
-from shiftmap.scenarios.spec.library import shipped, shipped_names
-from shiftmap.scenarios.spec.parts import Kind
-from shiftmap.scenarios.spec.scenario import Scenario
+from shiftmap.scenarios.spec.parts import AxisKind
+from shiftmap.scenarios.spec.scenario import Scenario, list_shipped, load_shipped
 from shiftmap.store.store import Store
 
 MOST_UNDOS = 200
@@ -92,8 +91,8 @@ class Editor:
     def open(cls, source: str | os.PathLike[str] | Scenario) -> Self:
         """Edit a spec's file, a shipped scenario by name, or a `Scenario`."""
         editor = cls()
-        if isinstance(source, str) and source in shipped_names() and not Path(source).is_file():
-            source = shipped(source)
+        if isinstance(source, str) and source in list_shipped() and not Path(source).is_file():
+            source = load_shipped(source)
         if isinstance(source, Scenario):
             editor.draft = Draft.from_text(source.to_yaml(), source.name)
         else:
@@ -153,7 +152,7 @@ class Editor:
         *,
         within: Literal["prompt", "system"] = "prompt",
         start: int | None = None,
-        vary: Kind | None = "nominal",
+        vary: AxisKind | None = "nominal",
     ) -> Self:
         """Put {name} in the place of `text`, which becomes its first value.
 
@@ -171,7 +170,7 @@ class Editor:
         """Remove a variable, and put its first value back in its place."""
         return self._edit(variables.remove_variable(self.draft.scenario, name))
 
-    def vary(self, name: str, kind: Kind | None = "nominal") -> Self:
+    def vary(self, name: str, kind: AxisKind | None = "nominal") -> Self:
         """Make a variable, or `variable.attribute`, an axis. With None it makes cases instead."""
         return self._edit(variables.vary(self.draft.scenario, name, kind))
 

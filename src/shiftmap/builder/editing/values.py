@@ -10,7 +10,7 @@ from shiftmap.builder.editing import rules
 from shiftmap.core.errors import Error, suggest_name
 from shiftmap.scenarios.spec.parts import Range
 from shiftmap.scenarios.spec.scenario import Scenario
-from shiftmap.scenarios.spec.slots import BLANK_LABEL, Slot, read_slots, variable_names
+from shiftmap.scenarios.spec.slots import BLANK_LABEL, Slot, list_variables, read_slots
 
 ValueRecord = dict[str, str]  # "label", "text" and each attribute
 
@@ -34,7 +34,7 @@ def labels_of(slots: Mapping[str, Slot]) -> dict[str, list[str]]:
     return {
         variable: list(dict.fromkeys(slot.column(variable)))
         for name, slot in slots.items()
-        for variable in variable_names({name: slot})
+        for variable in list_variables({name: slot})
     }
 
 

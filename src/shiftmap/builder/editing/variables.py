@@ -12,14 +12,14 @@ from shiftmap.builder.editing import rules
 from shiftmap.builder.editing.values import labels_of, read_slot, read_valid_slots
 from shiftmap.core.errors import Error
 from shiftmap.scenarios.spec.scenario import Scenario
-from shiftmap.scenarios.spec.variables import OTHERWISE, PLACEHOLDER, parse_template, templates
+from shiftmap.scenarios.spec.variables import OTHERWISE, PLACEHOLDER, list_templates, parse_text
 
 _LONGEST_SUGGESTED_NAME = 20
 
 
 def list_undefined(draft: Scenario) -> list[str]:
     """List the names that are typed in a template and have no values yet."""
-    used = (slot_of(name) for text, _ in templates(draft) for name in parse_template(text)[1])
+    used = (slot_of(name) for text, _ in list_templates(draft) for name in parse_text(text)[1])
     return [
         name for name in dict.fromkeys(used) if name not in draft.slots and name not in draft.let
     ]
@@ -38,7 +38,7 @@ def add_variable(
         template = getattr(draft, within)
         low, high = _widen_span(template, *_find_span(template, text, start, within))
         text = template[low:high]
-        if parse_template(text)[0] == ["", ""]:
+        if parse_text(text)[0] == ["", ""]:
             raise Error(f"{text} is a variable already", fix="select other text")
         spec[within] = f"{template[:low]}{{{name}}}{template[high:]}"
     spec["slots"] = spec.get("slots", {}) | {name: [text]}
@@ -56,7 +56,7 @@ def _find_span(template: str, text: str, start: int | None, within: str) -> tupl
         return start, start + len(text)
     # The names of variables are not part of what the prompt says.
     hidden = template
-    for name in set(map(slot_of, parse_template(template)[1])):
+    for name in set(map(slot_of, parse_text(template)[1])):
         hidden = _replace_slot(hidden, name, lambda used: "{" + "\0" * len(used) + "}")
     for sought, where in ((escape_braces(text), hidden), (text, hidden), (text, template)):
         if starts := [match.start() for match in re.finditer(re.escape(sought), where)]:

@@ -5,21 +5,20 @@ from dataclasses import replace
 
 import polars as pl
 
-from shiftmap.comparison.datasets.sections import NOTHING_TO_GATE
+from shiftmap.comparison.datasets.result import NOTHING_TO_GATE
 from shiftmap.comparison.datasets.summary import summarise
 from shiftmap.comparison.early_stop.prior_runs import Archive
 from shiftmap.comparison.early_stop.procedure import EarlyStop
 from shiftmap.comparison.early_stop.result import Outlook
-from shiftmap.comparison.run_refs import versions_in_labels
+from shiftmap.comparison.run_refs import tell_runs_apart
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.direction import with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
-from shiftmap.core.plan import Plan
-from shiftmap.core.run import Run
+from shiftmap.core.run import Plan, Run
 from shiftmap.core.target import Target
 from shiftmap.pipeline import Job, unanswered_run
-from shiftmap.readers.pairing import aligned
+from shiftmap.readers.pairing import align_runs
 from shiftmap.readers.versions import with_reason
 from shiftmap.report.blocks import Block
 from shiftmap.report.dry_run import DryRun
@@ -28,7 +27,7 @@ from shiftmap.runner.progress import Progress
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.metric import keep_scores, key_in_store, metric_of
 from shiftmap.scorers.score_runs import score_runs, with_lists_read_alike
-from shiftmap.scorers.selection import scored
+from shiftmap.scorers.selection import with_shared_scores
 from shiftmap.store.store import Store
 
 
@@ -114,19 +113,19 @@ def report_on(runs: Sequence[Run], store: Store, policy: Policy, baseline: Run |
         for run in versions:
             keep_scores(run, metric, store)
     else:
-        versions = scored(versions, policy)
+        versions = with_shared_scores(versions, policy)
     return _report(versions[-len(runs) :], policy, versions[0] if baseline else None)
 
 
 def _report(runs: Sequence[Run], policy: Policy, baseline: Run | None) -> Report:
     first = [with_reason(baseline, "--against names it")] if baseline else []
-    versions = versions_in_labels(aligned(with_lists_read_alike([*first, *runs])))
+    versions = tell_runs_apart(align_runs(with_lists_read_alike([*first, *runs])))
     summary = summarise(versions[len(first) :], policy, versions[0] if baseline else None)
     return Report(*summary, policy)
 
 
 def _check_shared_items(baseline: Run, planned: Run) -> None:
-    baseline, planned = aligned([baseline, planned])
+    baseline, planned = align_runs([baseline, planned])
     if not planned.trials["item"].is_in(baseline.trials["item"].implode()).any():
         raise Error(
             f"the baseline, {baseline.label}, has none of this dataset's items",

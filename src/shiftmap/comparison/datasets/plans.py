@@ -10,8 +10,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.core.plan import PLANNED, Plan, repeated
-from shiftmap.core.run import Notice, Provenance
+from shiftmap.core.run import PLANNED, Notice, Plan, Provenance, repeat_prompts
 from shiftmap.core.schema import tag_column, tag_names, with_missing
 from shiftmap.core.target import Target
 from shiftmap.core.text import tell_apart
@@ -96,7 +95,7 @@ def _plan_version(
     )
     notice = Notice("expected_in_prompt", "The prompt shows the model the expected value.")
     items = with_missing(dataset.with_columns(**filled), PLANNED).with_columns(variant=pl.lit(""))
-    trials = repeated(items.drop("repeat"), repeats)
+    trials = repeat_prompts(items.drop("repeat"), repeats)
     info = replace(
         info,
         prompt=prompt.text if prompt else None,

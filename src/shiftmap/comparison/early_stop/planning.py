@@ -169,9 +169,3 @@ def _mean(parts: Sequence[Floats]) -> float | None:
     values = np.concatenate([*parts, []])
     values = values[~np.isnan(values)]
     return round(float(values.mean()), 9) + 0.0 if values.size else None
-
-
-Answers = AnswerSums  # RENAMED
-Past = StoredAnswers  # RENAMED
-draw = draw_items  # RENAMED
-outlook = make_outlook  # RENAMED

@@ -9,15 +9,15 @@ from operator import add
 import numpy as np
 import polars as pl
 
-from shiftmap.comparison.early_stop.planning import Answers, Past
+from shiftmap.comparison.early_stop.planning import AnswerSums, StoredAnswers
+from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.paired_scores import PairedScores, scores_of
-from shiftmap.comparison.result import Scale
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.data_quality import MAX_FAILED_SHARE_TO_POOL, too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
-from shiftmap.readers.pairing import aligned
+from shiftmap.readers.pairing import align_runs
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.metric import key_in_store
@@ -58,7 +58,7 @@ class Archive:
 
     def past(
         self, baseline: Run | None, project: str | None, before: int | None = None
-    ) -> tuple[Past, int]:
+    ) -> tuple[StoredAnswers, int]:
         """Gather what earlier runs answered, and count the baseline's runs among them.
 
         A resumed run goes by those made `before` it.
@@ -77,7 +77,7 @@ class Archive:
             and info.id not in used
             and not (baseline and _same_version(info, baseline.info))
         ]
-        versions: dict[object, list[Answers]] = {}
+        versions: dict[object, list[AnswerSums]] = {}
         for run in self._scored(others[:MOST_OTHER_RUNS]):
             try:
                 answers = self.answers(run)
@@ -87,16 +87,18 @@ class Archive:
             versions.setdefault(version, []).append(answers)
         pooled = reduce(add, map(self.answers, own)) if own else None
         items = self.planned.trials["item"].n_unique()
-        return Past(items, pooled, [reduce(add, runs) for runs in versions.values()]), len(own)
+        return StoredAnswers(items, pooled, [reduce(add, runs) for runs in versions.values()]), len(
+            own
+        )
 
-    def answers(self, run: Run) -> Answers:
+    def answers(self, run: Run) -> AnswerSums:
         """Line a run's scores up with the planned items that have the same expected value."""
         scale = bounded_scale(scores_of(run)["value"], self.policy)
-        run, planned = aligned([run, self.planned])
+        run, planned = align_runs([run, self.planned])
         scores = PairedScores.of([planned, run], scale)
         first_rows = np.flatnonzero(self.planned.trials["repeat"] == 0)
         units = scores.a.groups.of_members()[first_rows]
-        return Answers.of(scores.b).at(units, scores.comparable[units])
+        return AnswerSums.of(scores.b).at(units, scores.comparable[units])
 
     def is_free_to_score(self, info: Provenance) -> bool:
         """Tell whether a stored run can be scored with no call that may cost money."""

@@ -8,20 +8,18 @@ from dataclasses import astuple, replace
 import numpy as np
 import polars as pl
 
-from shiftmap.comparison.early_stop.lineup import Lineup
-from shiftmap.comparison.early_stop.planning import choose_rule, draw, outlook
+from shiftmap.comparison.early_stop.planning import choose_rule, draw_items, make_outlook
 from shiftmap.comparison.early_stop.prior_runs import Archive, bounded_scale
-from shiftmap.comparison.early_stop.referee import Referee
-from shiftmap.comparison.early_stop.result import Outlook, Record
+from shiftmap.comparison.early_stop.referee import Lineup, Referee
+from shiftmap.comparison.early_stop.result import EarlyStopRecord, Outlook
 from shiftmap.comparison.early_stop.sequential_comparison import digest_of
-from shiftmap.comparison.outcomes import scores_of
+from shiftmap.comparison.paired_scores import scores_of
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
-from shiftmap.core.plan import Plan
-from shiftmap.core.run import Run
+from shiftmap.core.run import Plan, Run
 from shiftmap.core.schema import SCORES
 from shiftmap.core.target import Target
-from shiftmap.readers.pairing import aligned
+from shiftmap.readers.pairing import align_runs
 from shiftmap.report.gate import WHOLE, parse_requirement
 from shiftmap.scorers.metric import key_in_store
 from shiftmap.stats.sequential import Goal
@@ -82,7 +80,7 @@ class EarlyStop:
             return None  # scores of an unknown range give no margin to plan for
         margin, repeats = _unit_margin(baseline, archive.policy), self.options.repeats or 1
         rule = choose_rule(past, margin, ALPHA / self.candidates, repeats)
-        return outlook(past, margin, rule, repeats, runs)
+        return make_outlook(past, margin, rule, repeats, runs)
 
     def begin(self, run_ids: Sequence[int]) -> Referee:
         """Plan the test, now that its runs are known, and give the referee of their calls."""
@@ -94,7 +92,7 @@ class EarlyStop:
         margin = _unit_margin(self.baseline, policy)
         self._rule = choose_rule(self._past, margin, ALPHA / self.candidates, repeats)
         self._items = items = archive.planned.trials.filter(repeat=0)["item"]
-        self._order, weights = draw(items.to_list(), self._past, self._rule, self._seed())
+        self._order, weights = draw_items(items.to_list(), self._past, self._rule, self._seed())
         stored = self._past.baseline.bounds[self._order] if self._past.baseline else None
         lineup = Lineup(
             weights,
@@ -142,7 +140,7 @@ class EarlyStop:
                 recorded[side] = replace(runs[side], info=info)
         return recorded
 
-    def _record(self, side: int, baseline: Run, run: Run) -> Record:
+    def _record(self, side: int, baseline: Run, run: Run) -> EarlyStopRecord:
         policy, lineup = self.archive.policy, self._referee.lineup
         wager = lineup.wagers[side]
         taken = pl.DataFrame({"place": self._order, "weight": lineup.weights}).head(wager.items)
@@ -154,7 +152,7 @@ class EarlyStop:
         if sequential and self._past.baseline and self._baseline_runs > 1:
             answers = self._past.baseline.at(trials["place"].drop_nulls().to_numpy())
             pooled = np.array(astuple(answers)).tolist()
-        return Record(
+        return EarlyStopRecord(
             alpha=self._rule.alpha,
             small_suite=self._rule.small_suite,
             skips=self._rule.skips,
@@ -175,7 +173,7 @@ class EarlyStop:
     def _testable_share(self) -> float:
         if self.baseline is None:
             return 1.0
-        runs = aligned([self.baseline, self.archive.planned])
+        runs = align_runs([self.baseline, self.archive.planned])
         items = pl.concat([run.trials["item"] for run in runs]).n_unique()
         return int(self._past.testable.sum()) / items
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from shiftmap.comparison.findings import Scale
 from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, call_failed
-from shiftmap.runner.calls import Call, Outcome
+from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Admission, Stop, Watcher
 from shiftmap.stats.sequential import Bounds, Goal, SpendingRule, Wager
 from shiftmap.stats.tally import Floats
@@ -64,7 +64,7 @@ class Referee(Watcher):
             return "skip"
         return "go" if (lineup.over if place is None else lineup.within_reach(place)) else "wait"
 
-    def ended(self, call: Call, outcome: Outcome) -> None:
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
         if call.trial["item"] in self._places:
             self._unscored.append({**call.trial, **outcome.columns(), "side": call.side})
 

@@ -132,6 +132,3 @@ class Outlook(ResultModel):
             )
         skipped = f", skipping half of {count(self.stable_items, 'stable item')}"
         return f"it should stop before the items run out{skipped if self.stable_items else ''}."
-
-
-Record = EarlyStopRecord  # RENAMED

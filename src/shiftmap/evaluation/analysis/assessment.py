@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shiftmap.core.data_quality import too_many_failed
-from shiftmap.core.evaluation_record import ReferenceRuns, RunOutcome
 from shiftmap.core.run import Notice, Run
 from shiftmap.evaluation.analysis.baseline import BaselineTest
 from shiftmap.evaluation.analysis.diagnosis import diagnose
@@ -29,6 +28,7 @@ from shiftmap.report.result import Check, Status
 from shiftmap.report.wording import count, excerpt, listing, number, percent
 from shiftmap.scorers.base import Scorer
 from shiftmap.stats.tally import Floats
+from shiftmap.store.evaluation_record import ReferenceRuns, RunOutcome
 
 MIN_PASS_RATE = 0.8
 _WORST_FIRST: tuple[Status, ...] = ("failed", "unusable", "undecided", "passed")

@@ -41,8 +41,8 @@ from shiftmap.evaluation.findings import (
 from shiftmap.evaluation.sections.words import describe_errors, describe_shift, quote
 from shiftmap.report.result import Check, Status
 from shiftmap.report.wording import count, listing, points
-from shiftmap.stats.energy import Pair
 from shiftmap.stats.gaffke import mean_interval
+from shiftmap.stats.two_sample import Pair
 
 _STRONG_EVIDENCE = 0.01
 _ACCEPT = "If that is meant, accept this run as the baseline."

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shiftmap.core.evaluation_record import DriftTest
 from shiftmap.core.options import ALPHA
 from shiftmap.evaluation.analysis.sample import (
     ROUNDING,
@@ -15,10 +14,10 @@ from shiftmap.evaluation.analysis.sample import (
     pool,
 )
 from shiftmap.evaluation.findings import ErrorShift, ShiftDirection
-from shiftmap.stats.energy import SHUFFLES, UNTESTED, Pair, energy_test, smallest_p
 from shiftmap.stats.holm import holm
-from shiftmap.stats.kolmogorov import ks_test
-from shiftmap.stats.signflip import Tested
+from shiftmap.stats.paired import Tested
+from shiftmap.stats.two_sample import SHUFFLES, UNTESTED, Pair, energy_test, ks_test, smallest_p
+from shiftmap.store.evaluation_record import DriftTest
 
 # What the check for creep takes of the 5% of false alarms, when there are runs for it to pool.
 CREEP_ALPHA = 0.01

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from shiftmap.core.evaluation_record import BaselineOrigin, EvaluationRecord, ReferenceRuns
 from shiftmap.core.run import Run
 from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.evaluation.analysis.diagnosis import find_causes
 from shiftmap.evaluation.findings import EvaluationBaseline, EvaluationFindings
 from shiftmap.readers.items import hash_ids
+from shiftmap.store.evaluation_record import BaselineOrigin, EvaluationRecord, ReferenceRuns
 
 # Four halve the noise of one. Each more must be scored again, and lags behind a real change.
 _POOLED_RUNS = 4

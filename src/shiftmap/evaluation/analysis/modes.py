@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from shiftmap.answers.reading import read_answers
-from shiftmap.answers.traits import is_blank, is_refusal
+from shiftmap.answers.traits import is_refusal
 from shiftmap.core.options import ALPHA
+from shiftmap.core.text import is_blank
 from shiftmap.evaluation.analysis.sample import ScoreSample, mean_of_known, mean_score_of
 from shiftmap.evaluation.findings import AnswerMode
 from shiftmap.report.wording import excerpt
-from shiftmap.stats.energy import energy_test
 from shiftmap.stats.tally import Floats, Integers
+from shiftmap.stats.two_sample import energy_test
 
 MOST_MODES = 20
 OTHER = "(other answers)"

@@ -12,8 +12,8 @@ from shiftmap.comparison.scale import find_scale
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.scorers.base import Scorer
-from shiftmap.stats.energy import Pair
 from shiftmap.stats.tally import Booleans, Floats, Integers
+from shiftmap.stats.two_sample import Pair
 
 # So that a score of 0.7 + 0.1 reaches a threshold of 0.8.
 ROUNDING = 1e-9

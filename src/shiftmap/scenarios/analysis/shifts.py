@@ -13,7 +13,7 @@ from shiftmap.scenarios.sections.findings import LevelShift
 from shiftmap.scenarios.spec.slots import MapAxis
 from shiftmap.stats.gaffke import mean_interval
 from shiftmap.stats.holm import holm
-from shiftmap.stats.shifts import Answers, shift_p, smallest_p
+from shiftmap.stats.shifts import CodedAnswers, shift_p, smallest_p
 
 # A flaw can hide among the variants that have no answer, so few of a level's may lack one.
 MOST_UNANSWERED = 0.1
@@ -62,9 +62,9 @@ def find_shifts(cells: MapCells, rng: np.random.Generator, groups: int = 1) -> l
     return findings
 
 
-def as_answers(rows: pl.DataFrame) -> Answers:
+def as_answers(rows: pl.DataFrame) -> CodedAnswers:
     columns = ("stratum", "later", "level", "code", "label_code")
-    return Answers(*(rows[name].cast(pl.Int64).to_numpy() for name in columns))
+    return CodedAnswers(*(rows[name].cast(pl.Int64).to_numpy() for name in columns))
 
 
 def split_by_step(pairs: pl.DataFrame) -> dict[LevelStep, pl.DataFrame]:
@@ -79,7 +79,7 @@ def _join_answers(cells: MapCells, strata: pl.DataFrame) -> pl.DataFrame:
 
 def collect_step_answers(
     cells: MapCells, pairs: pl.DataFrame, *, moving: bool
-) -> dict[LevelStep, Answers]:
+) -> dict[LevelStep, CodedAnswers]:
     """Collect each step's answers, with a pair as the stratum and its two sides as the levels."""
     sides = pl.concat(
         pairs.with_columns(cell=side, side=pl.lit(number)) for number, side in enumerate("ab")

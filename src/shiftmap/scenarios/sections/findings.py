@@ -9,7 +9,7 @@ from pydantic import Field, computed_field
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.core.run import Notice
 from shiftmap.report.gate import WHOLE
-from shiftmap.report.result import Model, PValue, Result, Verdict
+from shiftmap.report.result import PValue, Result, ResultModel, Verdict
 from shiftmap.report.wording import count, excerpt, percent
 from shiftmap.scenarios.spec.design import OTHER, RIGHT, UNREADABLE, WRONG
 
@@ -21,12 +21,12 @@ _SAYING = {
 }
 
 
-class Accuracy(Model):
+class Accuracy(ResultModel):
     value: float | None = None
     interval: tuple[float, float] | None = Field(default=None, description="95%, over cases.")
 
 
-class LevelShift(Model):
+class LevelShift(ResultModel):
     """A change of answers, beyond noise, between two levels of an axis."""
 
     level: str
@@ -36,19 +36,19 @@ class LevelShift(Model):
     confirmed: bool = Field(description="False if the axis shifts and this is its likeliest level.")
 
 
-class Rate(Model):
+class Rate(ResultModel):
     share: float
     noise: float | None = Field(description="How far asking again would move it, 95% of the time.")
 
 
-class Level(Model):
+class Level(ResultModel):
     level: str
     variants: int
     accuracy: float | None
     answers: dict[str, Rate]
 
 
-class AxisCard(Model):
+class AxisCard(ResultModel):
     name: str
     kind: Literal["nominal", "ordinal"]
     role: Literal["causal", "invariant"]
@@ -65,7 +65,7 @@ class AxisCard(Model):
         return not all(shift.expected for shift in self.shifts)
 
 
-class Variant(Model):
+class Variant(ResultModel):
     """One case at one combination of levels, and its correct answer."""
 
     variant: str
@@ -84,7 +84,7 @@ class Exchange(Variant):
     output: str
 
 
-class Flaw(Model):
+class Flaw(ResultModel):
     """A shift where the answer should stay, or a causal step that is ignored or reversed."""
 
     kind: Literal["shift", "ignored", "backwards"]
@@ -130,13 +130,13 @@ class Flaw(Model):
         return " and ".join(f"{axis}={' or '.join(self.context[axis])}" for axis in axes)
 
 
-class GridCell(Model):
+class GridCell(ResultModel):
     row: str
     column: str
     share: float
 
 
-class Grid(Model):
+class Grid(ResultModel):
     """The share of one answer, or of right ones, over two axes."""
 
     rows: str
@@ -145,7 +145,7 @@ class Grid(Model):
     cells: list[GridCell]
 
 
-class Scorecard(Model):
+class Scorecard(ResultModel):
     """One target's results, on all cases or on one group of them."""
 
     target: str
@@ -171,14 +171,14 @@ class Scorecard(Model):
     grid: Grid | None
 
 
-class Divergence(Model):
+class Divergence(ResultModel):
     axis: str
     level: str
     share: float = Field(description="Of pairs of answers that differ between the targets.")
     p_value: PValue
 
 
-class Contrast(Model):
+class Contrast(ResultModel):
     """A later target against the first."""
 
     a: str

@@ -8,7 +8,7 @@ from pydantic import Field, computed_field
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim, lay_out
 from shiftmap.report.dry_run import Estimate, Preview, estimate_table
 from shiftmap.report.gate import WHOLE
-from shiftmap.report.result import Check, Model, Scope
+from shiftmap.report.result import Check, ResultModel, Scope
 from shiftmap.report.wording import count, listing
 from shiftmap.scenarios.sections.findings import AxisCard, MapFindings, Scorecard, Variant
 from shiftmap.scenarios.sections.layout import (
@@ -87,7 +87,7 @@ def _scope_of(card: Scorecard) -> Scope:
     return Scope(subject, (card.group,), quantities, _SHARES)
 
 
-class PlannedAxis(Model):
+class PlannedAxis(ResultModel):
     name: str
     kind: Literal["nominal", "ordinal"]
     role: Literal["causal", "invariant"]

@@ -6,7 +6,7 @@ from typing import Literal
 
 import polars as pl
 
-from shiftmap.core.plan import repeated
+from shiftmap.core.run import repeat_prompts
 from shiftmap.core.schema import call_failed, tag_column
 from shiftmap.scenarios.spec.perturb import as_first_lettered
 from shiftmap.scenarios.spec.slots import MapAxis
@@ -109,7 +109,7 @@ def plan_second_round(prompts: pl.DataFrame, design: Design, answers: pl.DataFra
         keep_disagreeing(keep_comparable(find_lines(prompts, design.axes, axis)), seen)["cell"]
         for axis in design.axes
     ]
-    return repeated(prompts[pl.concat(cells).unique().sort()], design.more, design.first)
+    return repeat_prompts(prompts[pl.concat(cells).unique().sort()], design.more, design.first)
 
 
 def count_most_follow_ups(prompts: pl.DataFrame, design: Design) -> int:

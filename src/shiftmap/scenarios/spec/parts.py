@@ -206,6 +206,3 @@ class ScenarioFields(SpecPart):
     @property
     def source(self) -> Document:
         return self._document
-
-
-Kind = AxisKind  # RENAMED

@@ -177,6 +177,3 @@ def _is_crossed(values: Sequence[str], cells: Sequence[tuple[str, ...]]) -> bool
     """
     pairs = len(set(zip(values, cells, strict=True)))
     return pairs > len(set(cells)) and pairs > len(set(values))
-
-
-variable_names = list_variables  # RENAMED

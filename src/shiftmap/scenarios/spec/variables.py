@@ -312,7 +312,3 @@ class VariableRows:
                 return result if result in choices else choice
         fix = f"use one of: {', '.join(choices)}; to compute it, write {{expression: ...}}"
         raise self.error(path, f"{result!r} is not among the choices", fix=fix)
-
-
-parse_template = parse_text  # RENAMED
-templates = list_templates  # RENAMED

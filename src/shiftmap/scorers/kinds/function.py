@@ -8,10 +8,9 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import Field
 
-from shiftmap.answers.reading import read_answers, selected
-from shiftmap.answers.rows import filled
+from shiftmap.answers.reading import read_answers, select_part
+from shiftmap.answers.rows import repeat_value
 from shiftmap.core.errors import Error
-from shiftmap.core.functions import load_function
 from shiftmap.core.options import DEFAULT_CONCURRENCY
 from shiftmap.core.schema import SCORES, TAG_PREFIX, Flag
 from shiftmap.scorers.base import CustomScorer, as_scores
@@ -19,6 +18,7 @@ from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.context import KeepScore, ScoringContext
 from shiftmap.scorers.parameters import ARGUMENTS, bind_parameters
 from shiftmap.scorers.reading import AnswerScorer, with_reasons
+from shiftmap.targets.python.loading import load_function
 from shiftmap.targets.redact import redact
 
 _ScoreRow = tuple[float | None, bool | None, str | None, str | None]  # as SCORES
@@ -59,7 +59,7 @@ class Function(CustomScorer, AnswerScorer):
 
     def _score_side(self, trials: pl.DataFrame, context: ScoringContext) -> pl.DataFrame:
         rows = self.texts_of(trials)
-        found, timed_out = selected(rows["output"], field=self.field, extract=self.extract)
+        found, timed_out = select_part(rows["output"], field=self.field, extract=self.extract)
         # Where the field or the pattern finds nothing, the function is given an empty answer.
         outputs = found.fill_null("").set(rows["output"].is_null() | timed_out.is_not_null(), None)
         others = [name for name in trials.columns if name == "item" or name.startswith(TAG_PREFIX)]
@@ -70,7 +70,7 @@ class Function(CustomScorer, AnswerScorer):
         if context.values_only:
             return as_scores(value)
         answers = failure.str.head(100).fill_null(read_answers(found))
-        near = filled(False, rows.height, pl.Boolean)
+        near = repeat_value(False, rows.height, pl.Boolean)
         scores = with_reasons(
             rows, passed.fill_null(True), answers, near, flags.fill_null(timed_out)
         )

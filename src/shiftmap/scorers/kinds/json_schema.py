@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import Field
 
-from shiftmap.answers.marks import without_asides
+from shiftmap.answers.marks import drop_asides
 from shiftmap.answers.patterns import extract_last
 from shiftmap.core.errors import Error
 from shiftmap.scorers.base import Scorer
@@ -57,7 +57,7 @@ def check_outputs(outputs: pl.Series, schema: Mapping[str, Any]) -> pl.Series:
     limited = validators.extend(kind, {"pattern": _check_pattern, "$ref": reference})  # type: ignore[no-untyped-call]
     # With an empty registry, a `$ref` is never fetched from the network.
     validator = limited(schema, registry=Registry())
-    texts = without_asides(outputs)
+    texts = drop_asides(outputs)
     found: list[bool | None] = []
     for text in texts.str.extract(_FENCE).fill_null(texts):
         deadline = time.monotonic() + _MOST_SECONDS

@@ -6,15 +6,15 @@ from typing import Literal
 
 import polars as pl
 
-from shiftmap.answers.acceptable import held_to_whole_lists, judge_any, lists_answers
-from shiftmap.answers.documents import field_values, with_json_quotes
+from shiftmap.answers.acceptable import lists_answers, match_any, require_whole_lists
+from shiftmap.answers.documents import read_field, requote_as_json
 from shiftmap.answers.marks import drop_thinking
 from shiftmap.answers.metrics import METRICS
-from shiftmap.answers.reading import read_answers, selected
-from shiftmap.answers.rows import blanked, filled, patched, sure, where
-from shiftmap.answers.traits import is_blank
+from shiftmap.answers.reading import read_answers, select_part
+from shiftmap.answers.rows import apply_where, null_as_false, patch_rows, repeat_value, set_null
 from shiftmap.core.errors import Error
 from shiftmap.core.schema import FLAG, Flag
+from shiftmap.core.text import is_blank
 from shiftmap.scorers.base import NonNegative
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.reading import AnswerScorer, with_reasons
@@ -62,14 +62,14 @@ class Match(AnswerScorer):
         scores = []
         for side, rows in enumerate(frames):
             if side == 0 or not rows["expected"].equals(frames[side - 1]["expected"]):
-                keys = self._read_expected(with_json_quotes(rows["expected"]))
+                keys = self._read_expected(requote_as_json(rows["expected"]))
             scores.append(self._score_against(rows.drop("expected"), keys))
-        return held_to_whole_lists([rows["expected"] for rows in frames], scores)
+        return require_whole_lists([rows["expected"] for rows in frames], scores)
 
     def _read_expected(self, expected: pl.Series) -> pl.DataFrame:
         absent = expected.is_null() | is_blank(expected)
         facts = {"expected": expected, "absent": absent, "several": lists_answers(expected)}
-        return METRICS[self.type].prepare(blanked(expected, absent)).hstack(pl.DataFrame(facts))
+        return METRICS[self.type].prepare(set_null(expected, absent)).hstack(pl.DataFrame(facts))
 
     def _score_against(self, rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
         outputs, found, timed_out = self._find_answers(rows["output"], keys["expected"])
@@ -80,25 +80,25 @@ class Match(AnswerScorer):
             return self._match(some.drop("expected").hstack(self._read_expected(some["expected"])))
 
         several = keys["several"] & found.is_not_null()
-        passed, answers, near, unscorable = patched(
+        passed, answers, near, unscorable = patch_rows(
             self._match(chosen.hstack(keys)),
             several,
-            lambda: judge_any(
+            lambda: match_any(
                 with_expected.filter(several), match_each, as_lists=self.type != "regex"
             ),
         )
         absent = keys["absent"]
         if self.type == "auto":
-            answers = where(absent, found, read_answers, answers)
+            answers = apply_where(absent, found, read_answers, answers)
         # An answer that is right, but not where it was asked for, fails only on format.
         misplaced = found.is_null() & outputs.is_not_null() & ~absent
         if misplaced.any():
             whole = with_expected.with_columns(output=outputs).filter(misplaced)
             anywhere = Match(type="auto").match(whole)["passed"]
-            near = patched(near, misplaced, lambda: anywhere)
+            near = patch_rows(near, misplaced, lambda: anywhere)
         if timed_out.count() or absent.any():
             unscorable = unscorable.fill_null(timed_out).set(absent, Flag.NO_EXPECTED.value)
-        return with_reasons(rows, passed, answers, sure(near), unscorable)
+        return with_reasons(rows, passed, answers, null_as_false(near), unscorable)
 
     def _find_answers(
         self, outputs: pl.Series, expected: pl.Series
@@ -107,13 +107,13 @@ class Match(AnswerScorer):
         drops_its_own = self.type == "auto" and self.extract is None
         if not drops_its_own and "think>" not in (self.extract or ""):
             asks_for_tags = expected.str.contains("think>", literal=True)
-            outputs = where(~sure(asks_for_tags), outputs, drop_thinking)
-        found, timed_out = selected(outputs, field=self.field, extract=self.extract)
+            outputs = apply_where(~null_as_false(asks_for_tags), outputs, drop_thinking)
+        found, timed_out = select_part(outputs, field=self.field, extract=self.extract)
         if (field := self.field) is not None:
             # Elsewhere a null is no answer, but it is the right one where null is expected.
-            wants_null = sure(expected == "null") & found.is_null()
-            found = where(
-                wants_null, outputs, lambda some: field_values(some, field, "null"), found
+            wants_null = null_as_false(expected == "null") & found.is_null()
+            found = apply_where(
+                wants_null, outputs, lambda some: read_field(some, field, "null"), found
             )
         return outputs, found, timed_out
 
@@ -121,14 +121,14 @@ class Match(AnswerScorer):
         """Give `passed`, `answer`, `near` and `flag` for rows that have one expected value each."""
         metric = METRICS[self.type]
         matched = metric.judge(rows, self.tolerance)
-        passed = sure(matched["passed"])
+        passed = null_as_false(matched["passed"])
         flags = matched.get_column("flag", default=None)
-        flags = filled(None, rows.height, FLAG) if flags is None else flags
+        flags = repeat_value(None, rows.height, FLAG) if flags is None else flags
         if (is_near := metric.near) is None:
             near = matched["near"] & ~passed
         else:
             wrong = ~passed & rows["output"].is_not_null() & ~rows["absent"] & flags.is_null()
             answered = rows.with_columns(matched["answer"])
-            near = patched(wrong, wrong, lambda: is_near(answered.filter(wrong), self.tolerance))
+            near = patch_rows(wrong, wrong, lambda: is_near(answered.filter(wrong), self.tolerance))
         columns = {"passed": passed, "answer": matched["answer"], "near": near, "flag": flags}
         return pl.DataFrame(columns)

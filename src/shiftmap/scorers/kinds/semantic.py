@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 import polars as pl
 
-from shiftmap.answers.documents import documents
-from shiftmap.answers.marks import without_asides
+from shiftmap.answers.documents import find_json
+from shiftmap.answers.marks import drop_asides
 from shiftmap.core.errors import Error
 from shiftmap.scorers import local
 from shiftmap.scorers.base import Scorer
@@ -110,7 +110,7 @@ def write_question(criterion: str, request: str | None, reply: str) -> str:
 
 def read_score(verdict: str, reviewed: str) -> float | None:
     """Read the score from 0 to 1 that a verdict holds or ends in, if it is the judge's own."""
-    text = _FENCE.sub("", without_asides(pl.Series([verdict]))[0].strip()).strip()
+    text = _FENCE.sub("", drop_asides(pl.Series([verdict]))[0].strip()).strip()
     if (whole := _parse_object(text)) is not None:
         match = re.fullmatch(_NUMBER, str(whole.get("score")))
     elif match := _ENDING.search(text):
@@ -118,7 +118,7 @@ def read_score(verdict: str, reviewed: str) -> float | None:
         if match.start() and match[0].rstrip('".`* ') in reviewed:
             return None
     elif "score" not in reviewed.lower():
-        among_prose = _parse_object(documents(pl.Series([text]))[0] or "") or {}
+        among_prose = _parse_object(find_json(pl.Series([text]))[0] or "") or {}
         match = re.fullmatch(_NUMBER, str(among_prose.get("score")))
     return float(match[1]) if match and float(match[1]) <= 1 else None
 

@@ -12,10 +12,9 @@ import polars as pl
 
 import shiftmap
 from shiftmap.comparison.analysis import compare_runs
-from shiftmap.comparison.effects import BLANK_TAG
-from shiftmap.comparison.outcomes import scores_of
+from shiftmap.comparison.paired_scores import BLANK_TAG, scores_of
 from shiftmap.comparison.result import Comparison
-from shiftmap.comparison.sections.reasons import FLAG_REASONS
+from shiftmap.comparison.sections.words import FLAG_REASONS
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Run
@@ -24,7 +23,7 @@ from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_text
 from shiftmap.report.evidence import SIDES, Evidence, tag_facet
 from shiftmap.report.wording import listing
-from shiftmap.scorers.selection import scored
+from shiftmap.scorers.selection import with_shared_scores
 from shiftmap.server.calculate import words
 from shiftmap.server.calculate.envelope import (
     LONGEST_LABEL,
@@ -37,7 +36,7 @@ from shiftmap.server.calculate.envelope import (
     Tool,
 )
 from shiftmap.server.uploads import relabel
-from shiftmap.stats.signflip import MIN_DIFFERING_ITEMS, mcnemar
+from shiftmap.stats.paired import MIN_DIFFERING_ITEMS, mcnemar
 
 TOOL = Tool(
     id="model-behavior-regression-explorer",
@@ -69,7 +68,7 @@ def calculate(inputs: Inputs, links: Links) -> Envelope:
     )
     runs, format = _read_pair(inputs.data, policy)
     runs = relabel(runs, sent.get("label_a"), sent.get("label_b"))
-    a, b = scored(runs, policy)
+    a, b = with_shared_scores(runs, policy)
     result, evidence = compare_runs(a, b, policy)
     tallies, lengths = _count_by_majority(
         result,

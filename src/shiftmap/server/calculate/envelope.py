@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from shiftmap.report.result import Model
+from shiftmap.report.result import ResultModel
 
 MOST_CHARACTERS = 5_000_000
 LONGEST_LABEL = 60
@@ -16,7 +16,7 @@ Uri = Annotated[str, Field(json_schema_extra={"format": "uri"})]
 WHOLE = BeforeValidator(lambda sent: int(sent) if type(sent) is float and sent % 1 == 0 else sent)
 
 
-class Closed(Model):
+class Closed(ResultModel):
     """A model that takes no keys but its own."""
 
     model_config = ConfigDict(extra="forbid")

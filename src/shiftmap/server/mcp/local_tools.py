@@ -111,6 +111,3 @@ async def _run_until_cancelled(work: Coroutine[Any, Any, Report]) -> Report:
 def _load_scenario(spec: str) -> Scenario:
     is_path = "\n" not in spec and PurePath(spec).suffix.lower() in (".yaml", ".yml")
     return (find_scenario(spec) if is_path else None) or parse_scenario(spec)
-
-
-local_tools = build_local_tools  # RENAMED

@@ -106,6 +106,3 @@ def _to_content(text: str) -> list[types.ContentBlock]:
     if len(text) > _LONGEST_TEXT:
         text = f"{text[:_LONGEST_TEXT]}\n[Cut here. The structured content has the rest.]"
     return [types.TextContent(type="text", text=printable(text))]
-
-
-mcp_server = build_mcp_server  # RENAMED

@@ -15,8 +15,7 @@ from shiftmap.core.options import Policy
 from shiftmap.report.render.items import item_batches
 from shiftmap.report.report import Report
 from shiftmap.report.wording import excerpt, listing
-from shiftmap.scenarios.spec.library import shipped, shipped_names
-from shiftmap.scenarios.spec.scenario import Scenario
+from shiftmap.scenarios.spec.scenario import Scenario, list_shipped, load_shipped
 from shiftmap.server.calculate.calculate import calculate
 from shiftmap.server.calculate.envelope import WHOLE, Arguments, Envelope, Inputs, Links
 from shiftmap.server.calculate.words import DESCRIPTION, write_digest
@@ -80,7 +79,7 @@ def store_only(site: Site) -> NameResolver:
 
 def parse_scenario(spec: str) -> Scenario:
     """Parse a scenario's YAML text, or take the shipped scenario of that name."""
-    return shipped(spec) if spec in shipped_names() else Scenario.from_yaml(spec)
+    return load_shipped(spec) if spec in list_shipped() else Scenario.from_yaml(spec)
 
 
 def reply_with(report: Report) -> ToolReply:
@@ -114,7 +113,7 @@ def build_tools(site: Site, resolver: NameResolver) -> list[McpTool[Any]]:
             "check_spec",
             "Check a scenario spec without calling a model. Returns its axes, sample prompts and"
             " the calls that it would take, or the line that is wrong. Shipped scenarios:"
-            f" {', '.join(shipped_names())}.{resolver.note}",
+            f" {', '.join(list_shipped())}.{resolver.note}",
             SpecRequest,
             lambda asked, _: reply_with(
                 run(resolver.scenario(asked.spec), dry_run=True, store=site.store)
@@ -202,6 +201,3 @@ def _shorten(cell: object, width: int) -> object:
     if not isinstance(cell, str) or len(cell) <= width:
         return cell
     return f"{excerpt(cell, width // 2)} {cell[-(width // 2) :]}"
-
-
-tools = build_tools  # RENAMED

@@ -18,10 +18,10 @@ from urllib.parse import urlsplit
 from weakref import WeakSet
 
 from shiftmap.core.errors import Error, import_extra
-from shiftmap.core.functions import split_reference
 from shiftmap.core.target import CallError, Failure, Reply, Request
 from shiftmap.targets.failures import classify_error
 from shiftmap.targets.python.functions import FunctionCaller, PythonTarget, load_target_function
+from shiftmap.targets.python.loading import split_reference
 from shiftmap.targets.redact import find_url_secrets, hide_in_url
 from shiftmap.targets.spec import TargetSpec
 

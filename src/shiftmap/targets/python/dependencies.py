@@ -18,7 +18,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from shiftmap.core.functions import load_function, split_reference
+from shiftmap.targets.python.loading import load_function, split_reference
 
 # A run started from a home folder must not wait for all of it to be read.
 MOST_FILES = 2000

@@ -11,7 +11,6 @@ from inspect import Parameter
 from typing import Any
 
 from shiftmap.core.errors import Error
-from shiftmap.core.functions import load_function, split_reference
 from shiftmap.core.target import CallError, Failure, Reply, Request
 from shiftmap.targets.base import (
     Reentrant,
@@ -23,6 +22,7 @@ from shiftmap.targets.base import (
 from shiftmap.targets.failures import classify_error
 from shiftmap.targets.prices import apply_user_prices
 from shiftmap.targets.python.dependencies import digest_code, read_local_code
+from shiftmap.targets.python.loading import load_function, split_reference
 from shiftmap.targets.redact import find_named_secrets, hide_in_answer, redact
 from shiftmap.targets.spec import TargetSpec
 

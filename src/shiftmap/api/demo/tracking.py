@@ -1,1 +1,0 @@
-from shiftmap.api.demo.tour import demo_tracking  # noqa: F401  # RENAMED

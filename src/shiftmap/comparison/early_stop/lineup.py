@@ -1,1 +1,0 @@
-from shiftmap.comparison.early_stop.referee import Lineup  # noqa: F401  # RENAMED

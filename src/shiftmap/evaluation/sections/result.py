@@ -1,1 +1,0 @@
-from shiftmap.evaluation.result import Evaluation  # noqa: F401  # RENAMED

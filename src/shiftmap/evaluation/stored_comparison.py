@@ -1,1 +1,0 @@
-from shiftmap.evaluation.stored import compare_evaluations  # noqa: F401  # RENAMED

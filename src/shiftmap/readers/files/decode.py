@@ -1,2 +1,0 @@
-# fmt: off
-from shiftmap.core.text import decode  # noqa: F401  # RENAMED

@@ -1,2 +1,0 @@
-# fmt: off
-from shiftmap.readers.assemble import exclude_declined  # noqa: F401  # RENAMED

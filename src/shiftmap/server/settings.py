@@ -1,1 +1,0 @@
-from shiftmap.server.site import ServerSettings as Settings  # noqa: F401  # RENAMED

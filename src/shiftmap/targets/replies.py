@@ -1,1 +1,0 @@
-from shiftmap.targets.base import mend_surrogates as storable  # noqa: F401  # RENAMED

@@ -1,1 +1,0 @@
-from shiftmap.targets.simulation import AnswerForm as Form  # noqa: F401  # RENAMED
