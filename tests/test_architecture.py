@@ -25,7 +25,6 @@ def find_type_names(module):
                     yield name
 
 
-@pytest.mark.xfail(reason="scorers.context and scorers.judge import each other")
 def test_no_modules_import_each_other_in_a_cycle():
     """Imports inside functions and under TYPE_CHECKING count too."""
     graph = grimp.build_graph("shiftmap", cache_dir=None)
@@ -40,7 +39,6 @@ def test_no_modules_import_each_other_in_a_cycle():
         pytest.fail(" imports ".join(reversed(cycle.args[1])), pytrace=False)
 
 
-@pytest.mark.xfail(reason="Answers is an alias in stats.shifts and in early_stop.planning")
 def test_no_public_type_name_is_defined_twice():
     homes = defaultdict(list)
     for module in SOURCE.rglob("*.py"):
@@ -50,7 +48,6 @@ def test_no_public_type_name_is_defined_twice():
     assert {name: modules for name, modules in homes.items() if len(modules) > 1} == {}
 
 
-@pytest.mark.xfail(reason="core and comparison have too many files")
 def test_no_folder_has_too_many_files():
     counts = Counter(
         path.parent.relative_to(SOURCE).as_posix()

@@ -1,4 +1,4 @@
-"""A run: one version's trials, their scores, and where they came from."""
+"""A run: one version's trials, their scores and their source; and the plan that it follows."""
 
 import hashlib
 import json
