@@ -107,3 +107,16 @@ def test_an_outlier_does_not_widen_the_margin_of_unbounded_scores(outlier, fall,
     result = run(fall)
     assert result.uq.baseline_comparison.significant
     assert result.status == show().status == status
+
+
+@pytest.mark.parametrize("outliers", [(100_000, 100_000), (120, 100_000), (100_000, 80)])
+def test_a_huge_score_does_not_hide_a_fall_of_all_the_others(outliers):
+    def evaluate_rewards(outlier, usual):
+        rewards = iter([outlier, *(usual + number % 9 for number in range(39))])
+        reward = {"type": "function", "function": lambda output: float(output), "threshold": 50}
+        return shiftmap.evaluate(
+            "Go.", lambda _: str(next(rewards)), [reward], runs=40, concurrency=1, name="rewards"
+        )
+
+    evaluate_rewards(outliers[0], 120)
+    assert evaluate_rewards(outliers[1], 80).status == "failed"

@@ -145,7 +145,7 @@ class BaselineTest:
                 since_version=start.info.version,
                 runs=len(earlier.list_recent(rule.name)) + 1,
                 shift=change.move.changes[1],
-                mean_shift=round(change.move.changes[0] * rule.span, 12),
+                mean_shift=round(float(np.diff(means_of(change.move.scores))[0]) * rule.span, 12),
                 p_value=change.move.p * CREEP_ALPHA / ALPHA,
                 significant=change.crept and direction != "regression",
             )

@@ -46,6 +46,7 @@ class Move:
     """One assertion, before and after. Scores are shares of their range."""
 
     scores: Sequence[Pair]
+    tested: Sequence[Pair]  # the same, with any outliers of unbounded scores pulled in
     passes: Sequence[Pair]
     margins: tuple[float, float]  # the least of each of `changes` that matters
     raw_p: float = 1.0
@@ -54,9 +55,10 @@ class Move:
 
     @property
     def changes(self) -> tuple[float, float]:
-        """The changes in the mean score and in the pass rate."""
-        (mean_a, mean_b), (rate_a, rate_b) = means_of(self.scores), means_of(self.passes)
-        return round(mean_b - mean_a, 12), round(rate_b - rate_a, 12)
+        """The changes in the mean score, the lower with and without outliers, and in pass rate."""
+        means = map(means_of, (self.scores, self.tested, self.passes))
+        as_scored, as_tested, of_rate = (round(after - before, 12) for before, after in means)
+        return min(as_scored, as_tested), of_rate
 
     @property
     def fell(self) -> bool:
@@ -109,7 +111,7 @@ def measure_drift(
     moves = _pair_assertions(before, after, method)
     errors = pair_by_prompt(before, after, lambda sample: sample.failed.astype(float))
     shuffles = max(SHUFFLES, _SHUFFLES_A_TEST * len(moves))
-    tests = [_test_scores(move.scores, method, shuffles) for move in moves.values()]
+    tests = [_test_scores(move.tested, method, shuffles) for move in moves.values()]
     tests.append(energy_test(errors, shuffles=shuffles, seed=method.seed))
     corrected = holm([test.p for test in tests], [test.attainable for test in tests])
     *adjusted, error_p = np.minimum(corrected * (ALPHA / alpha), 1.0).tolist()
@@ -162,8 +164,28 @@ def _pair_assertions(
             passes = pair_by_prompt(before, after, lambda side: side.passes[index])  # noqa: B023
             base = rule.margin_base if method.simultaneous_intervals else 1
             of_mean, of_rate = np.maximum(method.margin * np.array([base, 1]) - ROUNDING, ROUNDING)
-            moves[index] = Move(scores, passes, (of_mean, of_rate))
+            moves[index] = Move(
+                scores,
+                scores if base == 1 else _pull_in_outliers(scores),
+                passes,
+                (of_mean, of_rate),
+            )
     return moves
+
+
+def _pull_in_outliers(pairs: Sequence[Pair]) -> list[Pair]:
+    """Move scores beyond Tukey's far fences onto them, or one huge score could hide any shift.
+
+    The fences come from both runs together, so a test that shuffles the runs stays valid.
+    """
+    pulled_in = []
+    for before, after in pairs:
+        low, high = np.quantile(np.concatenate([before, after]), [0.25, 0.75])
+        reach = 3 * (high - low) or np.inf
+        pulled_in.append(
+            (before.clip(low - reach, high + reach), after.clip(low - reach, high + reach))
+        )
+    return pulled_in
 
 
 def _test_scores(pairs: Sequence[Pair], method: DriftMethod, shuffles: int) -> Tested:
