@@ -86,7 +86,7 @@ def compare_scores(test: PairedTest) -> tuple[Comparison, Callable[[], Evidence]
         contingency=table,
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
-        slices=slices,
+        **test.settle_side_checks(slices),
         near_miss_reading=test.forgive_near_misses(),
         reach=test.find_reach(change) if change and test.verdict == "inconclusive" else None,
         **list_items(changes, slice_tags, policy.max_listed),

@@ -1,9 +1,11 @@
 """What a comparison infers from paired scores, and the test for runs of a size fixed beforehand."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -28,6 +30,7 @@ from shiftmap.report.result import Verdict
 from shiftmap.stats.paired import (
     MIN_DIFFERING_ITEMS,
     ChangeEstimate,
+    correct_together,
     estimate,
     items_to_settle,
     mcnemar,
@@ -49,6 +52,15 @@ class VerdictRule:
         if change.sign:
             return "better" if change.sign > 0 else "worse"
         return "no_worse" if change.low > -self.margin else "inconclusive"
+
+
+@dataclass(frozen=True)
+class SideChecks:
+    """Tests beside the main one, such as of slices. They can fail a gate, and need not pass it."""
+
+    estimates: Sequence[ChangeEstimate]  # each as if it were the only test
+    # Turns the same estimates, once corrected, into fields of the result.
+    describe: Callable[[Sequence[ChangeEstimate]], Mapping[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +89,7 @@ class PairedTest(ABC):
 
     @abstractmethod
     def estimate_slices(self, slicings: Sequence[Slicing]) -> list[ChangeEstimate]:
-        """Estimate the change in the score of every slice, corrected as one family."""
+        """Estimate the change in the score of every slice, with no correction."""
 
     @abstractmethod
     def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
@@ -107,6 +119,18 @@ class PairedTest(ABC):
 
     def average_slices(self, slicing: Slicing, unit_means: Floats) -> Floats:
         return slicing.mean(unit_means)
+
+    def settle_side_checks(self, *parts: SideChecks) -> dict[str, Any]:
+        """Correct all side checks as one family, and gather the fields that they describe.
+
+        The family and the main test each cry "worse" falsely at most half of `alpha` of the time.
+        """
+        estimates = [change for part in parts for change in part.estimates]
+        corrected = iter(correct_together(estimates, self.rule.alpha))
+        fields: dict[str, Any] = {}
+        for part in parts:
+            fields |= part.describe(list(islice(corrected, len(part.estimates))))
+        return fields
 
     def judge_slice(self, change: ChangeEstimate) -> Verdict:
         return self.rule.verdict(change)
@@ -154,9 +178,9 @@ class PairedTest(ABC):
             p_value=change.p,
         )
 
-    def compare_slices(self, tags: Sequence[str]) -> tuple[list[Slice], list[Notice]]:
-        """Test every slice, whatever the overall result. The worst come first."""
-        scores, scale = self.scores, self.scores.scale
+    def compare_slices(self, tags: Sequence[str]) -> tuple[SideChecks, list[Notice]]:
+        """Test every slice, whatever the overall result."""
+        scores = self.scores
         slicings, warnings = [], []
         for tag in tags if scores.scored.any() else ():
             values = scores.tag_values(tag).fill_null(BLANK_TAG)
@@ -165,9 +189,15 @@ class PairedTest(ABC):
             else:
                 message = f"Not sliced by {tag}: it has more than {MOST_SLICES:,} values."
                 warnings.append(Notice("too_many_slices", message))
-        if not slicings:
-            return [], warnings
-        rows = pl.concat(map(self._describe_slices, slicings)).iter_rows(named=True)
+        estimates = self.estimate_slices(slicings) if slicings else []
+        return SideChecks(estimates, partial(self._list_slices, slicings)), warnings
+
+    def _list_slices(
+        self, slicings: Sequence[Slicing], changes: Sequence[ChangeEstimate]
+    ) -> dict[str, list[Slice]]:
+        """Describe the slices, the worst first."""
+        scale = self.scores.scale
+        rows = (row for part in slicings for row in self._describe_slices(part).to_dicts())
         slices = [
             Slice(
                 **row,
@@ -177,11 +207,11 @@ class PairedTest(ABC):
                 adjusted_p_value=change.adjusted_p,
                 verdict=self.judge_slice(change),
             )
-            for row, change in zip(rows, self.estimate_slices(slicings), strict=True)
+            for row, change in zip(rows, changes, strict=True)
         ]
         slices.sort(key=lambda part: (part.column, part.value))
         slices.sort(key=lambda part: (part.verdict != "worse", scale.gain(part.delta)))
-        return slices, warnings
+        return {"slices": slices}
 
     def _describe_slices(self, slicing: Slicing) -> pl.DataFrame:
         changes, scale = self.scores.changes, self.scores.scale

@@ -1,7 +1,8 @@
 """From each item's change to an estimate, an interval and a p-value that agree with each other."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -35,12 +36,13 @@ class ChangeEstimate:
     p: float
     adjusted_p: float  # for the other samples tested with it
     sign: int  # of a significant change; else 0
+    attainable: Floats | None = field(default=None, compare=False, repr=False)  # as in `Tested`
 
 
 def estimate(
     changes: ValueTally, exchangeable: ValueTally | None, alpha: float
 ) -> list[ChangeEstimate]:
-    """Test several samples as one family.
+    """Test each of several samples, with no correction for the others.
 
     `exchangeable` has the same items' changes over equally many runs a side, for the sign-flip
     test. Without it the sides differ by design, signs are not symmetric, and Gaffke's test decides.
@@ -49,19 +51,26 @@ def estimate(
     means = changes.means.round(12) + 0.0
     if exchangeable is None:
         p = gaffke.p_values(changes)
-        adjusted = holm(p)
+        attainable: list[Floats | None] = [None] * p.size
     else:
         flips = [sign_flip(*sample) for sample in exchangeable.samples()]
         # A test on fewer runs says nothing for an estimate that points the other way.
         agrees = np.sign(exchangeable.means.round(12)) == np.sign(means)
         p = np.where(agrees, [flip.p for flip in flips], 1.0)
-        adjusted = holm(p, [flip.attainable for flip in flips])
+        attainable = [flip.attainable for flip in flips]
     low = np.where((p < alpha) & (means > 0), np.maximum(low, 0), low)
     high = np.where((p < alpha) & (means < 0), np.minimum(high, 0), high)
-    signs = (np.sign(means) * (adjusted < alpha)).astype(int)
-    columns = (means, low.round(9), high.round(9), p, adjusted, signs)
+    signs = (np.sign(means) * (p < alpha)).astype(int)
+    columns = [column.tolist() for column in (means, low.round(9), high.round(9), p, p, signs)]
+    return [ChangeEstimate(*row) for row in zip(*columns, attainable, strict=True)]
+
+
+def correct_together(changes: Sequence[ChangeEstimate], alpha: float) -> list[ChangeEstimate]:
+    """Correct tests for being one family. Only their adjusted p-values and signs change."""
+    adjusted = holm([change.p for change in changes], [change.attainable for change in changes])
     return [
-        ChangeEstimate(*row) for row in zip(*(column.tolist() for column in columns), strict=True)
+        replace(change, adjusted_p=p, sign=change.sign * (p < alpha))
+        for change, p in zip(changes, adjusted.tolist(), strict=True)
     ]
 
 

@@ -11,7 +11,6 @@ from typing import Self
 
 import numpy as np
 
-from shiftmap.stats.holm import holm
 from shiftmap.stats.paired import ChangeEstimate
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
@@ -139,12 +138,11 @@ def estimate_sequentially(
     rise, drop = evidence(np.zeros_like(refuted))
     with np.errstate(divide="ignore", over="ignore"):
         p = np.minimum(1, rule.alpha * rule.threshold / np.maximum(rise, drop))
-    adjusted = holm(p)
     middle = (changes.low + changes.high) / 2
     means = np.add.reduceat(weights * middle, starts) / np.add.reduceat(weights, starts)
-    signs = np.where(rise > drop, 1, -1) * (adjusted < rule.alpha)
+    signs = np.where(rise > drop, 1, -1) * (p < rule.alpha)
     low, high = refuted[0].round(9) + 0.0, 0.0 - refuted[1].round(9)
-    columns = (means, low, high, p, adjusted, signs)
+    columns = (means, low, high, p, p, signs)
     return [
         ChangeEstimate(*row) for row in zip(*(column.tolist() for column in columns), strict=True)
     ]

@@ -28,7 +28,6 @@ from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import percent
-from shiftmap.stats.holm import holm
 from shiftmap.stats.paired import POWER_CONSTANT, ChangeEstimate, smallest_visible_change
 from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, SpendingRule, estimate_sequentially
 from shiftmap.stats.tally import Floats, ValueTally
@@ -155,13 +154,7 @@ class SequentialTest(PairedTest):
             )
             by_value = dict(zip(values, changes, strict=True))
             slices += [by_value[value] for value in slicing.values]
-        adjusted = holm([change.p for change in slices]).tolist()
-        return [
-            replace(
-                change, adjusted_p=p, sign=(1 if change.low > 0 else -1) * (p < self.rule.alpha)
-            )
-            for change, p in zip(slices, adjusted, strict=True)
-        ]
+        return slices
 
     def average(self, unit_means: Floats, *, with_unpaired: bool = False) -> float | None:
         if not (compared := self.scores.scored).any():
