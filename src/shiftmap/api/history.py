@@ -179,7 +179,7 @@ def _find_tested_baseline(runs: Sequence[Run], store: Store) -> int | None:
 
 
 def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
-    if len(runs) == 1 and runs[0].info.kind == "evaluation" and policy.metric is None:
+    if len(runs) == 1 and runs[0].info.kind == "evaluation" and not policy.metric:
         return Task.EVALUATION
     if not all(run.info.kind == "scenario" for run in runs):
         return Task.COMPARE_STORED

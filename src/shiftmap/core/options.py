@@ -73,7 +73,14 @@ def is_repeatable(field: FieldInfo) -> bool:
 
 
 def _as_several(given: Any) -> Any:
-    return (given,) if isinstance(given, str | os.PathLike) else given
+    is_one = isinstance(given, str | os.PathLike | Mapping) or callable(given)
+    return (given,) if is_one else given
+
+
+def _as_choices(given: Any) -> Any:
+    """An unset variable in a CI script gives "", which chooses nothing."""
+    given = _as_several(given)
+    return [part for part in given if part != ""] if isinstance(given, list | tuple) else given
 
 
 def _as_text(given: Any) -> Any:
@@ -83,6 +90,9 @@ def _as_text(given: Any) -> Any:
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_several)]
 TextsOrFiles = Annotated[tuple[Any, ...], BeforeValidator(_as_several)]
+Metric = str | Callable[..., Any] | Mapping[str, Any]
+Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_choices)]
+ScoreNames = Annotated[tuple[str, ...], BeforeValidator(_as_choices)]
 Label = Annotated[str | None, BeforeValidator(_as_text)]
 
 
@@ -150,15 +160,15 @@ class Policy(OptionSet):
     )
 
     # Scoring
-    metric: str | Callable[..., Any] | Mapping[str, Any] | None = option(
-        None,
+    metric: Metrics = option(
+        (),
         f"How to score: {', '.join(METRICS)}, another scorer such as length,max=80,"
         " or your own function. By default, the results' own scores, or else auto.",
         _SCORED,
         "NAME|python:FILE.py:FUNCTION",
     )
-    scorer: str | None = option(
-        None, "Which of the results' own scores to use.", Task.COMPARE | Task.DATASET, "NAME"
+    scorer: ScoreNames = option(
+        (), "Which of the results' own scores to use.", Task.COMPARE | Task.DATASET, "NAME"
     )
     tolerance: float | None = option(
         None,
@@ -234,13 +244,18 @@ class Policy(OptionSet):
         return (DEFAULT_MARGIN_POINTS if self.margin is None else self.margin) / 100
 
     @property
+    def first_scorer(self) -> str | None:
+        """The score that a source is read by, if the user named any."""
+        return self.scorer[0] if self.scorer else None
+
+    @property
     def gating(self) -> bool:
         return self.gate or bool(self.require)
 
     @property
     def rescores(self) -> bool:
         """Whether it says how to score, so that stored scores will not do."""
-        return bool(self.given("metric", "extract", "field", "tolerance"))
+        return bool(self.metric or self.given("extract", "field", "tolerance"))
 
 
 class RunOptions(OptionSet):

@@ -53,7 +53,7 @@ def compare_evaluations(runs: Sequence[Run], policy: Policy, store: StoreLike) -
     if policy.rescores or len(distinct) < len(runs) or not all(run.scores for run in runs):
         return None
     baseline, *candidates = runs
-    wanted = policy.scorer and policy.scorer.casefold()
+    wanted = policy.first_scorer and policy.first_scorer.casefold()
     if wanted and not all(wanted in map(str.casefold, _list_assertions(run)) for run in runs):
         return None
     store, comparisons, evidence = open_store(store), [], []

@@ -26,7 +26,7 @@ _READING_OPTIONS = ("tolerance", "extract", "field")
 
 def metric_of(policy: Policy, context: ScoringContext) -> Scorer:
     """The policy's metric as a prepared scorer, under the name that reports show."""
-    metric, reading = policy.metric or "auto", policy.given(*_READING_OPTIONS)
+    metric, reading = next(iter(policy.metric), "auto"), policy.given(*_READING_OPTIONS)
     if metric in METRICS:
         return Match(type=metric, name=metric, **reading).prepared(context)
     from shiftmap.scorers.catalog import parse_scorer

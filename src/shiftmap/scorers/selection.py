@@ -31,7 +31,7 @@ def _choose_or_rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
         )
     if policy.rescores or not (policy.scorer or any(run.scores for run in runs)):
         return _rescore(runs, policy)
-    if name := _find_shared_scorer(runs, policy.scorer):
+    if name := _find_shared_scorer(runs, policy.first_scorer):
         is_guessed = all(run.info.settings.get(SCORE_GUESSED) for run in runs)
         if is_guessed and len(runs) > 1 and not policy.scorer:
             choice = choose_score(runs, name, policy)

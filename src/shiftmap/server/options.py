@@ -17,6 +17,14 @@ def _id_as_ref(sent: Any) -> Any:
     return f"id:{sent:.0f}" if is_id else sent
 
 
+def _one_or_several(kind: Any) -> BeforeValidator:
+    """Let a list be sent as its only value, or as null."""
+    return BeforeValidator(
+        lambda sent: [sent] if isinstance(sent, str) else [] if sent is None else sent,
+        json_schema_input_type=kind | list[kind] | None,
+    )
+
+
 Name = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 _Integer = Annotated[int, Field(le=2**63 - 1), WHOLE]
 _Word = Annotated[Name, Field(min_length=1)]
@@ -25,7 +33,8 @@ Ref = Annotated[_Word, BeforeValidator(_id_as_ref, json_schema_input_type=_Word 
 
 # Anyone may send a request, so every type has a bound. An option not named here goes by its type.
 _NARROWED: dict[object, Any] = {
-    "metric": MetricName | None,
+    "metric": Annotated[list[MetricName], Field(max_length=20), _one_or_several(MetricName)],
+    "scorer": Annotated[list[Name], Field(max_length=20), _one_or_several(Name)],
     "extract": Annotated[str, Field(max_length=2_000)] | None,
     int: _Integer,
     int | None: _Integer | None,

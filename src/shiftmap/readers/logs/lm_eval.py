@@ -71,7 +71,7 @@ def _read_samples(source: ByteSource, policy: Policy) -> Log:
         metrics |= dict.fromkeys(row.get("metrics") or ())
     entries = [entry for entry, _ in documents.values()]
     # Only with a metric of ours do the repeats have scores of their own.
-    if policy.metric is not None:
+    if policy.metric:
         entries = [
             structs.replace(entry, output=output, repeat=repeat)
             for entry, outputs in documents.values()
@@ -152,7 +152,7 @@ def _read_entry(item: str, row: _Fields, policy: Policy) -> tuple[Entry, Sequenc
     outputs: Sequence[str | None]
     if isinstance(first, list) and len(replies) > 1:
         choices = _read_choices(requests)
-        outputs = [_pick_likeliest(choices, replies, by_length=policy.scorer == "acc_norm")]
+        outputs = [_pick_likeliest(choices, replies, by_length=policy.first_scorer == "acc_norm")]
         index = as_text(target)
         target = choices[int(index)] if index.isdecimal() and int(index) < len(choices) else target
     elif isinstance(first, list) or (requests and len(requests[0]) == 1):

@@ -117,16 +117,16 @@ def _join_tasks(label: str, logs: Sequence[Log], place: str, policy: Policy) -> 
     chosen = _choose_scorers(logs, policy)
     names = list(dict.fromkeys(name for log in logs for name in log.scorers))
     scorer = " / ".join(dict.fromkeys(filter(None, chosen))) or None
-    if policy.scorer and scorer is None:
-        raise unknown_scorer(policy.scorer, names, place)
+    if policy.first_scorer and scorer is None:
+        raise unknown_scorer(policy.first_scorer, names, place)
     rows = [
         (log, key, entry) for log, key in zip(logs, chosen, strict=True) for entry in log.entries
     ]
     notices = [notice for log in logs for notice in log.notices]
-    if scorer and policy.scorer and scorer.casefold() != policy.scorer.casefold():
-        notices.append(Notice("scorer_resolved", f"--scorer {policy.scorer} is {scorer}."))
-        scorer = policy.scorer
-    if scorer and policy.metric is None:
+    if scorer and policy.first_scorer and scorer.casefold() != policy.first_scorer.casefold():
+        notices.append(Notice("scorer_resolved", f"--scorer {policy.first_scorer} is {scorer}."))
+        scorer = policy.first_scorer
+    if scorer and not policy.metric:
         total = len(rows)
         rows = [
             (log, key, entry)
@@ -181,7 +181,7 @@ def _join_tasks(label: str, logs: Sequence[Log], place: str, policy: Policy) -> 
 
 def _choose_scorers(logs: Sequence[Log], policy: Policy) -> list[str | None]:
     """Name the score to take from each task, or None to leave the task out."""
-    if wanted := policy.scorer:
+    if wanted := policy.first_scorer:
         return [
             find_scorer(log.aliases.get(find_name(wanted, log.aliases) or "", wanted), log.scorers)
             for log in logs

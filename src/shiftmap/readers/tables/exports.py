@@ -75,7 +75,9 @@ def find_unwrappers(text: pl.DataFrame, policy: Policy) -> Unwrappers:
     columns = {name: text[name] for name in TEXT if name in text.columns}
     quoted = [name for name, cells in columns.items() if _all_match(cells, _JSON_VALUE, _QUOTED)]
     # The model may have written the quotes or brackets, which these metrics are there to catch.
-    is_strict = policy.metric not in (None, "auto", "normalized", "contains", "numeric")
+    is_strict = any(
+        metric not in ("auto", "normalized", "contains", "numeric") for metric in policy.metric
+    )
     if quoted == ["output"] and (is_strict or not columns["output"].str.contains(r"\\").any()):
         quoted = []
     unwrappers = dict.fromkeys(quoted, _unquote)

@@ -168,7 +168,7 @@ def _fail_unscored(trials: pl.DataFrame, values: pl.Series, policy: Policy) -> p
     if not values.has_nulls():
         return trials
     unscored = values.is_null()
-    if policy.metric is not None and "output" in trials.columns:
+    if policy.metric and "output" in trials.columns:
         unscored &= is_blank(trials["output"])
     errors = pl.col("error").fill_null(pl.when(unscored).then(pl.lit(NO_SCORE)))
     return with_missing(trials, TRIALS, "error").with_columns(errors)

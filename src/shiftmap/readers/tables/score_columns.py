@@ -49,7 +49,7 @@ def read_scores(
     directions: dict[str, Way] = {}
     is_chosen = any(roles.chosen.get("score" + side) for side in sides)
     for name, columns in _find_score_columns(roles, sides, policy).items():
-        asked = find_name(policy.scorer or "", [name]) or is_chosen
+        asked = find_name(policy.first_scorer or "", [name]) or is_chosen
         is_main = is_main_score(name, paired=len(sides) > 1)
         read = {
             side: read_numbers(frame[column], decimal_comma=table.decimal_comma)
@@ -59,7 +59,7 @@ def read_scores(
         if bad := [side for side, (_, unread) in read.items() if unread.any()]:
             # Words throughout, as in a column "correct" that holds the answer, are not scores.
             is_meant = (is_main and has_numbers) or (not can_score and (is_main or has_numbers))
-            if asked or (is_meant and not (policy.scorer or policy.metric or default)):
+            if asked or (is_meant and not (policy.first_scorer or policy.metric or default)):
                 raise _not_a_score(frame.filter(read[bad[0]][1]), columns[bad[0]], table)
         elif has_numbers:
             scores[name] = {side: values for side, (values, _) in read.items()}
@@ -67,13 +67,13 @@ def read_scores(
                 directions[name] = "higher"
             if default is None and (asked or is_main or not can_score):
                 default = name
-    if policy.scorer:
-        if (match := find_name(policy.scorer, scores)) is None:
-            raise unknown_scorer(policy.scorer, list(scores), table.place)
-        scores[policy.scorer] = scores.pop(match)
+    if policy.first_scorer:
+        if (match := find_name(policy.first_scorer, scores)) is None:
+            raise unknown_scorer(policy.first_scorer, list(scores), table.place)
+        scores[policy.first_scorer] = scores.pop(match)
         if match in directions:
-            directions[policy.scorer] = directions.pop(match)
-        return TableScores(scores, policy.scorer, directions)
+            directions[policy.first_scorer] = directions.pop(match)
+        return TableScores(scores, policy.first_scorer, directions)
     if default or not scores:
         return TableScores(scores, default, directions, is_guessed=bool(default) and not is_chosen)
     message = (
@@ -113,7 +113,7 @@ def read_measures(
 def find_score_names(roles: Roles, policy: Policy) -> dict[str, dict[str, str]]:
     """For each name that suggests a score or that `--scorer` gives, find each side's column."""
     known = [name for side in ("", *SIDES) for name in roles.candidates.get("score" + side, ())]
-    wanted = normalize_name(policy.scorer or "")
+    wanted = normalize_name(policy.first_scorer or "")
     by_name: dict[str, dict[str, str]] = defaultdict(dict)
     for column in [*known, *roles.unused]:
         name, side = split_side(column)
@@ -128,7 +128,7 @@ def _find_score_columns(
     if any("score" + side in roles.chosen for side in sides):
         columns = {side: column for side in sides if (column := roles.get("score", side))}
         return {_name_chosen_score(columns): columns} if len(columns) == len(sides) else {}
-    wanted = normalize_name(policy.scorer or "")
+    wanted = normalize_name(policy.first_scorer or "")
     offered = {
         name: {side: columns[side] for side in sides}
         for name, columns in find_score_names(roles, policy).items()

@@ -117,7 +117,7 @@ def _read_pair(data: str, policy: Policy) -> tuple[list[Run], str]:
 def _compare_by_auto(result: Comparison, a: Run, b: Run, policy: Policy) -> Comparison | None:
     """Compare again under auto, if the default metric's near misses could decide the result."""
     reading = result.near_miss_reading
-    if reading is None or policy.metric != Inputs.model_fields["metric"].default:
+    if reading is None or policy.metric != (Inputs.model_fields["metric"].default,):
         return None
     too_few_for_a_slice = result.counts.ambiguous < MIN_DIFFERING_ITEMS
     if reading.verdict == result.verdict and too_few_for_a_slice and not result.unusable:
