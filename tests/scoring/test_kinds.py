@@ -76,3 +76,17 @@ print(shiftmap.evaluate("q", lambda text: "No.", [dict(type="no_links")], runs=2
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed.split() == ["worse", "1.0", "True"]
+
+
+@pytest.mark.parametrize(
+    ("assertion", "message"),
+    [
+        ({"type": "choice"}, "cannot be scored"),
+        ({"type": "judged_choice", "question": "Agreed?", "expected": "yes"}, "needs a judge"),
+    ],
+)
+def test_a_choice_that_cannot_be_scored_is_refused_before_any_call(assertion, message):
+    asked = []
+    with pytest.raises(shiftmap.Error, match=message):
+        shiftmap.evaluate("Well?", asked.append, [assertion | {"choices": ["yes", "no"]}])
+    assert asked == []

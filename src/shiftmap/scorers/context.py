@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.target import TargetLike
 
@@ -44,7 +45,9 @@ class ScoringContext:
     def judge(self) -> "Judge":
         from shiftmap.scorers.judge import Judge
 
-        assert self.judge_target is not None
+        if self.judge_target is None:
+            fix = "give --judge openai:MODEL, or any other target"
+            raise Error("a scorer needs a judge, and there is none", code="missing_judge", fix=fix)
         return Judge(self.judge_target, self.calling)
 
     @property

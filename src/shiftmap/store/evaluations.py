@@ -12,7 +12,7 @@ from sqlalchemy import exists, func, select, true
 from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.schema import Flag
 from shiftmap.store import rows, tables
-from shiftmap.store.database import upsert
+from shiftmap.store.database import split_ids, upsert
 from shiftmap.store.evaluation_record import (
     EvaluationRecord,
     ReferenceRuns,
@@ -20,7 +20,7 @@ from shiftmap.store.evaluation_record import (
     StoredAssertion,
     StoredMode,
 )
-from shiftmap.store.store import DEFAULT_PIN, Store, split_ids
+from shiftmap.store.store import DEFAULT_PIN, Store
 
 # The outcomes of runs that were measured soundly, for better or worse.
 JUDGED: tuple[RunOutcome, ...] = ("passed", "failed", "regression")

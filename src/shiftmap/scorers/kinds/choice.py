@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from shiftmap.answers.reading import read_answers
+from shiftmap.core.errors import Error
 from shiftmap.core.schema import SCORES, Flag
 from shiftmap.scorers.context import KeepScore, ScoringContext
 from shiftmap.scorers.reading import AnswerScorer
@@ -49,6 +50,11 @@ class Choice(AnswerScorer):
                 read.select(value=passed, passed=passed, answer=answer, flag=flag).cast(SCORES)
             )
         return frames
+
+    def check_expected(self, expected: pl.Series) -> None:
+        if not set(expected if self.expected is None else [self.expected]) <= set(self.choices):
+            fix = "give it, or every prompt, an `expected` value that is one of its choices"
+            raise Error(f"the assertion {self.name!r} cannot be scored", fix=fix)
 
     def read_choices(self, outputs: pl.Series, context: ScoringContext) -> pl.DataFrame:
         """Give each output's `answer`, and whether the scorer `failed` to read it."""
