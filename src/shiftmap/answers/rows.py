@@ -137,3 +137,15 @@ def shorten_answers(answers: pl.Series) -> pl.Series:
         answers,
         lambda long: map_texts(long, lambda text: f"{text[:60]}… #{zlib.crc32(text.encode()):08x}"),
     )
+
+
+def replace_matches(texts: pl.Series, pattern: str, convert: TextStep) -> pl.Series:
+    """Replace each distinct match by what `convert` makes of it, unless that is null."""
+
+    def replace(subset: pl.Series) -> pl.Series:
+        found = subset.str.extract_all(pattern).explode(empty_as_null=True).unique()
+        fenced = subset.str.replace_all(pattern, "\x02$0\x03")
+        new = convert(found).fill_null(found)
+        return fenced.str.replace_many(("\x02" + found + "\x03").to_list(), new.to_list())
+
+    return apply_where(texts.str.contains(pattern), texts, replace)

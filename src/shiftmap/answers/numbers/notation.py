@@ -13,6 +13,7 @@ from shiftmap.answers.numbers.canonical import (
     normalize_digits,
     normalize_number,
 )
+from shiftmap.answers.numbers.words import NUMBER_WORD, spell_in_digits
 from shiftmap.answers.rows import (
     EDGE,
     apply_where,
@@ -22,21 +23,6 @@ from shiftmap.answers.rows import (
     rewrite,
     test_where,
 )
-
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
-    " sixteen seventeen eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: value for value, word in enumerate(_SMALL.split())}
-_WORDS |= {word: 20 + 10 * step for step, word in enumerate(_TENS.split())}
-NUMBER_WORD = rf"{EDGE}(?i:{'|'.join(_WORDS)}){EDGE}"
-_SPELT = {
-    f"<{tens}>{gap}<{ones}>": str(_WORDS[tens] + _WORDS[ones])
-    for tens in _TENS.split()
-    for ones in _SMALL.split()[1:10]
-    for gap in " -"
-} | {f"<{word}>": str(value) for word, value in _WORDS.items()}
 
 _SCALES = {"%": 0.01, "percent": 0.01, "hundred": 1e2, "thousand": 1e3, "million": 1e6}
 _SCALES |= {"billion": 1e9, "trillion": 1e12, "万": 1e4, "億": 1e8, "亿": 1e8}
@@ -101,12 +87,6 @@ def _is_lone(texts: pl.Series) -> pl.Series:
     )
     name = rf"^0[0-9]|[0-9](?:st|nd|rd|th){EDGE}|^[0-9]{{3}}0s"  # 007, 3rd, 1990s
     return normalize_notation(spelt).str.contains(_LONE) & ~texts.str.contains(name)
-
-
-def spell_in_digits(texts: pl.Series) -> pl.Series:
-    """Write the number words up to ninety-nine in digits, and the rest in lower case."""
-    lower = texts.str.to_lowercase().str.replace_all(rf"{EDGE}(?:no|the|this|which) one{EDGE}", "")
-    return lower.str.replace_all(NUMBER_WORD, "<$0>").str.replace_many(_SPELT, leftmost=True)
 
 
 def normalize_notation(texts: pl.Series) -> pl.Series:

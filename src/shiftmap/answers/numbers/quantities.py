@@ -15,14 +15,13 @@ from shiftmap.answers.marks import (
 )
 from shiftmap.answers.numbers.canonical import DIGIT, UNSIGNED, are_within
 from shiftmap.answers.numbers.notation import (
-    NUMBER_WORD,
     SUFFIX,
     VALUE,
     normalize_notation,
     parse_quantity,
-    spell_in_digits,
     wrap_answers,
 )
+from shiftmap.answers.numbers.words import NUMBER_WORD, spell_in_digits
 from shiftmap.answers.prose import find_opening_answer
 from shiftmap.answers.rows import (
     EDGE,
