@@ -30,7 +30,12 @@ def match_any(
     tried = tried.explode("expected", empty_as_null=True)
     matched = match(tried.drop("row")).with_columns(tried["row"])
     best = matched.sort(
-        "row", ~pl.col("passed"), ~pl.col("near"), nulls_last=True, maintain_order=True
+        "row",
+        ~pl.col("passed"),
+        ~pl.col("near"),
+        ~pl.col("unsure"),
+        nulls_last=True,
+        maintain_order=True,
     )
     best = best.unique("row", keep="first", maintain_order=True).drop("row")
     if not as_lists:
@@ -77,4 +82,5 @@ def _match_whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFram
         passed=passed.zip_with(listed, best["passed"]),
         answer=answer.zip_with(listed, best["answer"]),
         near=best["near"] & ~listed,
+        unsure=best["unsure"] & ~listed,
     )

@@ -12,22 +12,22 @@ from shiftmap.answers.choices import (
     read_choice,
     read_yes_no,
 )
-from shiftmap.answers.documents import normalize_json
 from shiftmap.answers.expected import read_expected
-from shiftmap.answers.formal import read_code, read_formula
+from shiftmap.answers.kinds.base import KindOfAnswer, Matcher, MatchSettings, match_equal
+from shiftmap.answers.kinds.exact import match_code, match_json
+from shiftmap.answers.kinds.label import match_label
+from shiftmap.answers.kinds.maths import match_bare_number, match_formula, match_number
+from shiftmap.answers.kinds.text import match_free_answer
 from shiftmap.answers.marks import drop_asides, find_statement, has_mark, mark_answers
 from shiftmap.answers.normalize import normalize_if_plain
-from shiftmap.answers.numbers.canonical import normalize_number
-from shiftmap.answers.numbers.notation import wrap_answers
-from shiftmap.answers.numbers.quantities import cut_to_leading_fact, match_quantity, read_quantity
 from shiftmap.answers.prose import match_text
 from shiftmap.answers.rows import (
     apply_distinct,
     apply_where,
-    find_first,
     make_nulls,
     null_as_false,
     patch_rows,
+    repeat_value,
     search_where,
     set_null,
     test_where,
@@ -36,32 +36,44 @@ from shiftmap.answers.rows import (
 _BARE_NUMBER = r"\A-?[0-9]{1,15}(?:\.[0-9]{1,6})?\z"
 
 
-def match_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
-    """Match each `output` with what `read_expected` gave, as `passed`, `answer` and `near`."""
+def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
+    """Match each `output` as its row's `kind`. See `KindOfAnswer` for the columns."""
     kinds, keys = rows["kind"], rows["key"]
     present = rows["output"].is_not_null() & keys.is_not_null()
     # Most right answers to a text are that text in quotes or bold, and need no search.
     plain = apply_where(kinds == "text", rows["output"], normalize_if_plain, make_nulls(keys))
     same = null_as_false(plain == keys)
-    matched = pl.DataFrame({"passed": same, "answer": set_null(keys, ~same), "near": same & False})
+    matched = _complete(match_equal(set_null(keys, ~same), keys), rows["output"], settings)
 
-    def match_kind(kind: str, mask: pl.Series) -> pl.DataFrame:
+    def match_with(match: Matcher, mask: pl.Series) -> pl.DataFrame:
         of_kind = rows.filter(mask)
         outputs = drop_asides(of_kind["output"])
-        return _MATCHERS[kind](of_kind.with_columns(output=outputs), tolerance)
+        return _complete(match(of_kind.with_columns(output=outputs), settings), outputs, settings)
 
     # Nor does an output that is a number and nothing else.
     bare = search_where(kinds == "number", rows["output"], _BARE_NUMBER)
-    matched = patch_rows(matched, bare, lambda: _match_bare_number(rows.filter(bare), tolerance))
+    matched = patch_rows(matched, bare, partial(match_with, match_bare_number, bare))
     left = present & ~same & ~bare
     for kind in kinds.filter(left).unique():
         mask = (kinds == kind) & left
-        matched = patch_rows(matched, mask, partial(match_kind, kind, mask))
-    return _match_option_letters(rows, matched, tolerance) if rows["input"].count() else matched
+        matched = patch_rows(matched, mask, partial(match_with, KINDS[kind].match, mask))
+    return _match_option_letters(rows, matched, settings) if rows["input"].count() else matched
+
+
+def _complete(matched: pl.DataFrame, outputs: pl.Series, settings: MatchSettings) -> pl.DataFrame:
+    """Add the columns that a kind may leave out. The usual `quote` is the marked statement."""
+    never = repeat_value(False, matched.height, pl.Boolean)
+    columns = {"passed": null_as_false(matched["passed"]), "answer": matched["answer"]}
+    for name in ("near", "unsure"):
+        columns[name] = null_as_false(matched.get_column(name, default=never))
+    if settings.wants_quotes:
+        quotes = matched.get_column("quote", default=make_nulls(outputs))
+        columns["quote"] = quotes.fill_null(find_statement(mark_answers(outputs)))
+    return pl.DataFrame(columns)
 
 
 def _match_option_letters(
-    rows: pl.DataFrame, matched: pl.DataFrame, tolerance: float | None
+    rows: pl.DataFrame, matched: pl.DataFrame, settings: MatchSettings
 ) -> pl.DataFrame:
     """Where the expected value is an option's wording, that option's letter is right too."""
     bare = ~null_as_false(matched["answer"].str.len_bytes() > 1) & ~matched["passed"]
@@ -78,43 +90,18 @@ def _match_option_letters(
         make_nulls(letters),
     )
     spelt = rows.with_columns(output=said, input=make_nulls(said)).filter(said.is_not_null())
-    return patch_rows(matched, said.is_not_null(), lambda: match_auto(spelt, tolerance))
+    return patch_rows(matched, said.is_not_null(), lambda: match_auto(spelt, settings))
 
 
-def _match_equal(answers: pl.Series, keys: pl.Series) -> pl.DataFrame:
-    passed = null_as_false(answers == keys)
-    return pl.DataFrame({"passed": passed, "answer": answers, "near": passed & False})
-
-
-def _match_text(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
-    texts, keys = mark_answers(rows["output"]), rows["key"]
-    matched = match_text(texts, keys)
-    # 007 may be a name, but a marked 25 answers a key that was padded to 025.
-    padded = test_where(keys.str.starts_with("0"), texts, has_mark)
-    if not padded.any():
-        return matched
-    padded &= null_as_false(matched["answer"].str.zfill(keys.str.len_bytes()) == keys)
-    return patch_rows(matched, padded, lambda: _match_equal(keys, keys).filter(padded))
-
-
-def _match_number(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
-    questions = rows["input"]
-    read = read_quantity(cut_to_leading_fact(mark_answers(rows["output"]), questions), questions)
-    return match_quantity(read, rows, tolerance).with_columns(near=False)
-
-
-def _match_bare_number(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
-    read = wrap_answers(normalize_number(rows["output"]))
-    return match_quantity(read, rows, tolerance).with_columns(near=False)
-
-
-def _match_choice(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
+def _match_choice(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     texts = mark_answers(rows["output"])
     chosen = apply_distinct(texts, read_choice)
 
     def match_with(outputs: pl.Series, expected: pl.Series) -> pl.DataFrame:
-        asked = read_expected(expected).with_columns(output=outputs, input=make_nulls(outputs))
-        return match_auto(asked, tolerance)
+        asked = read_expected(expected).with_columns(
+            output=outputs, expected=expected, input=make_nulls(outputs)
+        )
+        return match_auto(asked, settings)
 
     def read_named_option(outputs: pl.Series) -> pl.Series:
         named = find_named_letters(outputs, rows["input"].filter(unsure), match_with)
@@ -133,47 +120,64 @@ def _match_choice(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
         said = match_text(texts.filter(worded), rows["other"].filter(worded))
         return rows["key"].filter(worded).zip_with(said["passed"], said["answer"])
 
-    return _match_equal(patch_rows(chosen, worded, read_wording), rows["key"])
+    return match_equal(patch_rows(chosen, worded, read_wording), rows["key"])
 
 
-def _match_yes_no(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_yes_no(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     answers = apply_distinct(mark_answers(rows["output"]), read_yes_no)
     as_truth = answers.replace({"yes": "true", "no": "false"})
-    return _match_equal(
+    return match_equal(
         as_truth.zip_with(rows["key"].is_in(["true", "false"]), answers), rows["key"]
     )
 
 
-def _match_formula(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
-    answers = read_formula(mark_answers(rows["output"]))
-    # "f(x) = 2x" answers "2x".
-    result = answers.str.replace("^.*=", "")
-    return _match_equal(answers.zip_with(rows["key"].str.contains("="), result), rows["key"])
-
-
-def _match_json(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
-    def read_list(outputs: pl.Series) -> pl.Series:
-        statement = (
-            find_statement(mark_answers(outputs)).fill_null(outputs).str.strip_chars(" \n.$()")
-        )
-        return normalize_json("[" + statement + "]")
-
-    answers = find_first(rows["output"], (normalize_json, read_list))
-    # [["a", "b"]] is how to say that the one acceptable answer is a list of strings.
-    wrapped = ("[" + answers + "]" == rows["key"]) & answers.str.starts_with('["')
-    return _match_equal(rows["key"].zip_with(wrapped.fill_null(False), answers), rows["key"])
-
-
-def _match_code(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
-    return _match_equal(read_code(rows["output"]), rows["key"])
-
-
-_MATCHERS = {
-    "text": _match_text,
-    "number": _match_number,
-    "choice": _match_choice,
-    "yes_no": _match_yes_no,
-    "formula": _match_formula,
-    "json": _match_json,
-    "code": _match_code,
+KINDS = {
+    "label": KindOfAnswer(
+        "labels",
+        "One label may hold another, so the longest that fits is read, whichever is expected.",
+        ("Refund Status", "This one is about refund status."),
+        match_label,
+    ),
+    "choice": KindOfAnswer(
+        "choices",
+        "The working mentions many letters, so only the chosen ones count.",
+        ("(B)", "A is too small, so the answer is B."),
+        _match_choice,
+    ),
+    "yes_no": KindOfAnswer(
+        "yes or no",
+        "True and false say the same as yes and no.",
+        ("Yes", "It has no other factor, so that is true."),
+        _match_yes_no,
+    ),
+    "number": KindOfAnswer(
+        "numbers",
+        "One value can be written in many ways.",
+        ("1200", "That makes $1,200.00."),
+        match_number,
+    ),
+    "formula": KindOfAnswer(
+        "formulas",
+        "Every symbol matters, and the notation does not.",
+        (r"\frac{\pi}{2}", "The answer is π/2."),
+        match_formula,
+    ),
+    "json": KindOfAnswer(
+        "JSON",
+        "Layout and the order of keys mean nothing.",
+        ('{"a": 1, "b": 2}', 'Here it is: {"b":2,"a":1}'),
+        match_json,
+    ),
+    "code": KindOfAnswer(
+        "code",
+        "Every token matters, and the layout does not.",
+        ("SELECT a FROM t", "```sql\nselect a\nfrom t;\n```"),
+        match_code,
+    ),
+    "text": KindOfAnswer(
+        "free short answers",
+        "A name or a phrase may stand anywhere in a sentence that asserts it.",
+        ("Canberra", "The capital is Canberra, not Sydney."),
+        match_free_answer,
+    ),
 }

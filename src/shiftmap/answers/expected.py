@@ -31,7 +31,7 @@ from shiftmap.answers.rows import (
     test_where,
 )
 
-KIND = pl.Enum(["text", "number", "choice", "yes_no", "formula", "json", "code"])
+KIND = pl.Enum(["text", "number", "choice", "yes_no", "formula", "json", "code", "label"])
 
 _END = rf"{CLOSING}[.:]?\s*\z"
 _CHOICE = rf"\A{OPENING}(?:(?:Option )?[A-Z]|[a-j]|[A-J](?:(?:, ?|,? and )[A-J])+){_END}"

@@ -7,6 +7,7 @@ import polars as pl
 
 from shiftmap.answers.auto import match_auto
 from shiftmap.answers.expected import is_just_words, read_expected
+from shiftmap.answers.kinds.base import MatchSettings
 from shiftmap.answers.normalize import DRESSING, has_words, normalize
 from shiftmap.answers.numbers.canonical import are_within, is_whole_number, read_last_number
 from shiftmap.answers.patterns import search_each
@@ -35,10 +36,10 @@ class Metric:
     # Expected values to a frame with at least `key`, their canonical form.
     prepare: Callable[[pl.Series], pl.DataFrame]
     # Rows of that frame, `expected`, `output` and `input` to `passed` and `answer`, and perhaps
-    # `near`, or a `flag` for rows that cannot be scored.
-    judge: Callable[[pl.DataFrame, float | None], pl.DataFrame]
+    # `near`, `unsure`, or a `flag` for rows that cannot be scored.
+    judge: Callable[[pl.DataFrame, MatchSettings], pl.DataFrame]
     # Which of these wrong rows, with their `answer`, fail only on format.
-    near: Callable[[pl.DataFrame, float | None], pl.Series] | None
+    near: Callable[[pl.DataFrame, MatchSettings], pl.Series] | None
 
 
 def _key_by(canonical: Callable[[pl.Series], pl.Series]) -> Callable[[pl.Series], pl.DataFrame]:
@@ -53,30 +54,31 @@ def _read_number(texts: pl.Series) -> pl.Series:
     return apply_where(~is_whole_number(texts), texts, read_last_number)
 
 
-def _match_exact(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_exact(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     answers = _trim(rows["output"])
     return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
 
 
-def _match_normalized(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_normalized(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     answers = normalize(rows["output"])
     return pl.DataFrame({"passed": answers == rows["key"], "answer": answers})
 
 
-def _match_contains(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_contains(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     words = normalize(rows["output"])
     passed = has_words(words, rows["key"])
     return pl.DataFrame({"passed": passed, "answer": rows["key"].zip_with(passed, words)})
 
 
-def _match_numeric(rows: pl.DataFrame, tolerance: float | None) -> pl.DataFrame:
+def _match_numeric(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     answers = read_last_number(rows["output"])
     flags = repeat_value(None, rows.height, FLAG).set(rows["key"].is_null(), Flag.NO_NUMBER.value)
-    passed = are_within(answers, rows["key"], DEFAULT_TOLERANCE if tolerance is None else tolerance)
+    tolerance = DEFAULT_TOLERANCE if settings.tolerance is None else settings.tolerance
+    passed = are_within(answers, rows["key"], tolerance)
     return pl.DataFrame({"passed": passed, "answer": answers, "flag": flags})
 
 
-def _match_regex(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
+def _match_regex(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     outputs, patterns = rows["output"], rows["key"]
     # Compiling costs far more than matching, and plain words need neither.
     literal = null_as_false(patterns.str.contains(_LITERAL))
@@ -91,19 +93,19 @@ def _match_regex(rows: pl.DataFrame, _: float | None) -> pl.DataFrame:
     return pl.DataFrame({"passed": passed, "answer": read_answers(outputs), "flag": flags})
 
 
-def _passes_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
+def _passes_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.Series:
     keys = read_expected(rows["expected"])
-    return match_auto(rows.select("output", "input").hstack(keys), tolerance)["passed"]
+    return match_auto(rows.select("output", "input", "expected").hstack(keys), settings)["passed"]
 
 
-def _words_pass_auto(rows: pl.DataFrame, tolerance: float | None) -> pl.Series:
+def _words_pass_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.Series:
     # Most wrong answers share nothing with the expected words, and need no second reading.
     may = may_say(rows["answer"], rows["key"]) | ~is_just_words(rows["expected"])
     may |= rows["output"].str.contains("\\", literal=True)  # JSON may spell letters as escapes
-    return patch_rows(may, may, lambda: _passes_auto(rows.filter(may), tolerance))
+    return patch_rows(may, may, lambda: _passes_auto(rows.filter(may), settings))
 
 
-def _matches_undressed(rows: pl.DataFrame, _: float | None) -> pl.Series:
+def _matches_undressed(rows: pl.DataFrame, _: MatchSettings) -> pl.Series:
     bare = rows["output"].str.strip_chars(DRESSING)
     dressed = (bare != rows["output"]) & ~rows["key"].str.contains(_LITERAL)
     patterns = rows["key"].filter(dressed)

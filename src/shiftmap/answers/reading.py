@@ -47,7 +47,7 @@ def read_answers(
     def read(subset: pl.Series) -> pl.Series:
         visible = drop_asides(subset)
         if choices:
-            return _read_among(mark_answers(visible), choices)
+            return read_among(mark_answers(visible), choices)
         answers = shorten_answers(_READERS[kind](mark_answers(visible)))
         return answers.set((answers == "") | is_refusal(visible), None)
 
@@ -80,7 +80,7 @@ def _read_any(texts: pl.Series) -> pl.Series:
     return apply_where(unread & stated.is_not_null(), texts, read_text, answers)
 
 
-def _read_among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
+def read_among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
     names = pl.Series(list(choices), dtype=pl.String)
     keys = read_expected(names)
     exactly = dict(zip(names, names, strict=True))

@@ -33,6 +33,16 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class AnswerColumn:
+    """What `auto` took a whole column of expected values to be."""
+
+    # The share of items of each kind in `answers.auto.KINDS`, the commonest first.
+    kinds: Mapping[str, float] = field(default_factory=dict)
+    # For a closed set, each expected value as written and the `answer` that is right for it.
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Provenance:
     """Where a run came from, what it asked, and how to read it."""
 
@@ -59,7 +69,8 @@ class Provenance:
     scorer: str | None = None  # the key in `Run.scores` to use when the user names none
     slice_by: tuple[str, ...] = ()  # the tags to slice by unasked
     notices: tuple[Notice, ...] = ()
-    # Neither of these is stored
+    # None of these is stored
+    answers: AnswerColumn | None = field(default=None, compare=False)  # if `auto` scored it
     baseline_reason: str | None = field(default=None, compare=False)  # why it was put first
     read_from: str | None = field(default=None, compare=False)  # equal for one source, read twice
 

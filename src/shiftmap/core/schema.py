@@ -42,6 +42,7 @@ class Flag(StrEnum):
 
     # Scored, as wrong.
     NEAR_MISS = "near_miss"
+    UNSURE = "unsure"  # a person might call it right or wrong
     EMPTY = "empty"
     REFUSED = "refused"
     CUT_OFF = "cut_off"

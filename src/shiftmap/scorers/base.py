@@ -20,6 +20,7 @@ from shiftmap.answers.traits import outputs_of
 from shiftmap.core.schema import FLAG, SCORES, TEXT, TRIALS, Flag, with_missing
 
 if TYPE_CHECKING:
+    from shiftmap.core.run import AnswerColumn, Run
     from shiftmap.scorers.context import ScoringContext
 
 ScoreValue = Annotated[float, Field(ge=-1e15, le=1e15)]
@@ -88,6 +89,15 @@ class Scorer(BaseModel):
     def prepared(self, context: "ScoringContext") -> Self:
         """Give this scorer ready for use, and raise if a function or model of its is missing."""
         return self
+
+    def fitted(self, runs: "Sequence[Run]") -> Self:
+        """Give this scorer with whatever it decides from whole runs, before they are batched."""
+        return self
+
+    @property
+    def answer_column(self) -> "AnswerColumn | None":
+        """What a fitted scorer took the expected values to be, if it decides that."""
+        return None
 
     def check_expected(self, expected: pl.Series) -> None:
         """Raise, before any call is paid for, if one of these expected values cannot be used."""

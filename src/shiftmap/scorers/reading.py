@@ -39,7 +39,12 @@ class AnswerScorer(Scorer):
 
 
 def with_reasons(
-    rows: pl.DataFrame, passed: pl.Series, answers: pl.Series, near: pl.Series, flags: pl.Series
+    rows: pl.DataFrame,
+    passed: pl.Series,
+    answers: pl.Series,
+    near: pl.Series,
+    flags: pl.Series,
+    unsure: pl.Series | None = None,
 ) -> pl.DataFrame:
     """Make `SCORES` that flag why each wrong output is wrong, and are blank where unscored."""
     outputs, finish = rows["output"], rows["finish"]
@@ -55,11 +60,12 @@ def with_reasons(
         Flag.REFUSED: refused,
         Flag.CUT_OFF: cut_off,
         Flag.EMPTY: empty,
+        Flag.UNSURE: unsure,
         Flag.UNREADABLE: unread,
     }
     passed = set_null(passed, failed | flags.is_not_null())
     for reason, mask in reasons.items():
-        if mask.any():
+        if mask is not None and mask.any():
             flags = flags.set(mask & flags.is_null(), reason.value)
     answers = shorten_answers(set_null(answers, failed | unread | refused | empty))
     columns = (passed.cast(pl.Float64), passed, answers, set_null(flags, failed))

@@ -27,6 +27,8 @@ def score_runs(
     """Give each run these prepared scorers' scores, the first as its default, and no others."""
     frames: dict[str, Sequence[pl.DataFrame]] = {}
     noted = [run.noted for run in runs]
+    scorers = [scorer.fitted(runs) for scorer in scorers]
+    answers = next(filter(None, (scorer.answer_column for scorer in scorers)), None)
     for scorer in scorers:
         if scorer.is_free:
             frames[scorer.name], noted = _score_on_every_core(runs, scorer, context)
@@ -35,7 +37,7 @@ def score_runs(
     scored = [
         replace(
             run,
-            info=replace(run.info, scorer=scorers[0].name),
+            info=replace(run.info, scorer=scorers[0].name, answers=answers),
             scores={name: sides[side] for name, sides in frames.items()},
             noted=noted[side],
         )

@@ -26,6 +26,7 @@ VERDICTS: dict[Verdict, tuple[str, Tone]] = {
 # Why an item is set apart.
 FLAG_REASONS = {
     Flag.NEAR_MISS.value: "near miss, wrong only in its format",
+    Flag.UNSURE.value: "unsure, counted as wrong",
     Flag.EMPTY.value: "empty output",
     Flag.REFUSED.value: "refused",
     Flag.CUT_OFF.value: "cut off",

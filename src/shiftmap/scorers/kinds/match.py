@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import Literal
+from typing import Literal, Self
 
 import polars as pl
 
 from shiftmap.answers.acceptable import lists_answers, match_any, require_whole_lists
 from shiftmap.answers.documents import read_field, requote_as_json
+from shiftmap.answers.kinds.base import MatchSettings
+from shiftmap.answers.kinds.column import read_in_column, survey_column
 from shiftmap.answers.marks import drop_thinking
 from shiftmap.answers.metrics import METRICS
 from shiftmap.answers.reading import read_answers, select_part
 from shiftmap.answers.rows import apply_where, null_as_false, patch_rows, repeat_value, set_null
 from shiftmap.core.errors import Error
+from shiftmap.core.run import AnswerColumn, Run
 from shiftmap.core.schema import FLAG, Flag
 from shiftmap.core.text import is_blank
 from shiftmap.scorers.base import NonNegative
@@ -33,19 +36,43 @@ class Match(AnswerScorer):
     type: Literal["auto", "exact", "normalized", "contains", "numeric", "regex"]
     tolerance: NonNegative | None = None
 
+    _column: AnswerColumn | None = None
+
+    def fitted(self, runs: Sequence[Run]) -> Self:
+        return self._fitted_to([next(run.batches()) if run.text else run.trials for run in runs])
+
+    @property
+    def answer_column(self) -> AnswerColumn | None:
+        return self._column
+
+    def _fitted_to(self, sides: Sequence[pl.DataFrame]) -> Self:
+        if self.type != "auto" or self._column is not None:
+            return self
+        copy = self.model_copy()
+        copy._column = survey_column(self.texts_of(max(sides, key=len))["expected"])
+        return copy
+
     def score_sides(
         self, sides: Sequence[pl.DataFrame], context: ScoringContext
     ) -> list[pl.DataFrame]:
+        scorer = self._fitted_to(sides)
         frames = [self.texts_of(trials) for trials in sides]
         heights = [rows.height for rows in frames]
         if len(frames) > 1 and sum(heights) <= FEW_ROWS:
-            (together,) = self._score_texts([pl.concat(frames)])
+            (together,) = scorer._score_texts([pl.concat(frames)])
             return list(map(together.slice, accumulate(heights, initial=0), heights))
-        return self._score_texts(frames)
+        return scorer._score_texts(frames)
 
     def match(self, trials: pl.DataFrame) -> pl.DataFrame:
         """Give `SCORES` for the trials of one version."""
-        return self._score_texts([self.texts_of(trials)])[0]
+        return self._fitted_to([trials])._score_texts([self.texts_of(trials)])[0]
+
+    def quote_answers(self, trials: pl.DataFrame, column: AnswerColumn | None) -> pl.Series:
+        """Give the piece of each output where `auto` read its answer, or null if not known."""
+        rows = self.texts_of(trials)
+        settings = MatchSettings(self.tolerance, column or AnswerColumn(), wants_quotes=True)
+        keys = read_in_column(rows["expected"], settings.column)
+        return METRICS["auto"].judge(rows.hstack(keys), settings)["quote"]
 
     def check_expected(self, expected: pl.Series) -> None:
         trials = expected.unique().to_frame("expected").with_columns(output=pl.lit("{}"))
@@ -69,7 +96,10 @@ class Match(AnswerScorer):
     def _read_expected(self, expected: pl.Series) -> pl.DataFrame:
         absent = expected.is_null() | is_blank(expected)
         facts = {"expected": expected, "absent": absent, "several": lists_answers(expected)}
-        return METRICS[self.type].prepare(set_null(expected, absent)).hstack(pl.DataFrame(facts))
+        present = set_null(expected, absent)
+        prepare = METRICS[self.type].prepare
+        keys = read_in_column(present, self._column) if self._column else prepare(present)
+        return keys.hstack(pl.DataFrame(facts))
 
     def _score_against(self, rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
         outputs, found, timed_out = self._find_answers(rows["output"], keys["expected"])
@@ -80,7 +110,7 @@ class Match(AnswerScorer):
             return self._match(some.drop("expected").hstack(self._read_expected(some["expected"])))
 
         several = keys["several"] & found.is_not_null()
-        passed, answers, near, unscorable = patch_rows(
+        passed, answers, near, unsure, unscorable = patch_rows(
             self._match(chosen.hstack(keys)),
             several,
             lambda: match_any(
@@ -98,7 +128,7 @@ class Match(AnswerScorer):
             near = patch_rows(near, misplaced, lambda: anywhere)
         if timed_out.count() or absent.any():
             unscorable = unscorable.fill_null(timed_out).set(absent, Flag.NO_EXPECTED.value)
-        return with_reasons(rows, passed, answers, null_as_false(near), unscorable)
+        return with_reasons(rows, passed, answers, null_as_false(near), unscorable, unsure)
 
     def _find_answers(
         self, outputs: pl.Series, expected: pl.Series
@@ -118,9 +148,10 @@ class Match(AnswerScorer):
         return outputs, found, timed_out
 
     def _match(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Give `passed`, `answer`, `near` and `flag` for rows that have one expected value each."""
+        """Give `passed`, `answer`, `near`, `unsure` and `flag` for rows with one expected value."""
         metric = METRICS[self.type]
-        matched = metric.judge(rows, self.tolerance)
+        settings = MatchSettings(self.tolerance, self._column or AnswerColumn())
+        matched = metric.judge(rows, settings)
         passed = null_as_false(matched["passed"])
         flags = matched.get_column("flag", default=None)
         flags = repeat_value(None, rows.height, FLAG) if flags is None else flags
@@ -129,6 +160,7 @@ class Match(AnswerScorer):
         else:
             wrong = ~passed & rows["output"].is_not_null() & ~rows["absent"] & flags.is_null()
             answered = rows.with_columns(matched["answer"])
-            near = patch_rows(wrong, wrong, lambda: is_near(answered.filter(wrong), self.tolerance))
-        columns = {"passed": passed, "answer": matched["answer"], "near": near, "flag": flags}
-        return pl.DataFrame(columns)
+            near = patch_rows(wrong, wrong, lambda: is_near(answered.filter(wrong), settings))
+        unsure = matched.get_column("unsure", default=passed) & ~passed
+        columns = {"passed": passed, "answer": matched["answer"], "near": near, "unsure": unsure}
+        return pl.DataFrame({**columns, "flag": flags})
