@@ -1,5 +1,7 @@
-"""Ask models and report: on a dataset, or on a scenario."""
+"""Ask models and report: on a suite, a dataset, a scenario or an evaluation."""
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -21,20 +23,27 @@ from shiftmap.store.store import Store, StoreLike, open_store
 from shiftmap.targets.resolve import resolve_target
 
 if TYPE_CHECKING:
+    from shiftmap.api.suite import Suite
+    from shiftmap.evaluation.spec_file import YamlFile
     from shiftmap.scenarios.spec.scenario import Scenario
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+DEFAULT_SUITE = "shiftmap.yaml"
+# No scenario has one of these keys, so a suite with a misspelt `dataset` is still taken for one.
+_SUITE_KEYS = ("dataset", "target", "targets", "scorers", "against")
 
 
 def run(
-    source: "Readable | Scenario", targets: TargetLike | Sequence[TargetLike] = (), **keywords: Any
+    source: "Readable | Scenario" = DEFAULT_SUITE,
+    targets: TargetLike | Sequence[TargetLike] = (),
+    **keywords: Any,
 ) -> Report:
     """Ask models and report, as `arun` does, from code that is not async or from a notebook."""
     return block_on(arun(source, targets, **keywords))
 
 
 async def arun(
-    source: "Readable | Scenario",
+    source: "Readable | Scenario" = DEFAULT_SUITE,
     targets: TargetLike | Sequence[TargetLike] = (),
     *,
     target: TargetLike | None = None,
@@ -45,14 +54,34 @@ async def arun(
 ) -> Report:
     """Ask each target, store every answer, and compare each with the first, or with `against`.
 
-    `source` is a dataset (a file, a frame or a list of dicts) or a scenario. A target is a string
-    such as "openai:MODEL", or a function from text to text. `settings` go to each target that
-    does not set its own. Other keywords are the fields of `RunOptions` and `Policy`.
+    `source` is a dataset (a file, a frame or a list of dicts), a scenario, or the YAML file of a
+    suite or an evaluation. A target is a string such as "openai:MODEL", or a function from text to
+    text. `settings` go to each target that does not set its own. Other keywords are the fields of
+    `RunOptions` and `Policy`. Whatever is given here wins over a file.
     """
-    options, policy = split_options(keywords, policy)
-    settings = {**(settings or {}), **options.target_settings}
     named = [*_as_list(targets), *_as_list(target)]
-    return await execute(_make_job(source, named, settings, open_store(store), options, policy))
+    file, settings = _read_spec_file(source), settings or {}
+    if suite := _as_suite(file):
+        given = {"target": named or None, "store": store, **keywords}
+        keywords = suite.under(given, also_set=[*settings, *(policy.given() if policy else ())])
+        source, named = keywords.pop("dataset"), keywords.pop("target", [])
+        store = keywords.pop("store", None)
+    options, policy = split_options(keywords, policy)
+    settings = {**settings, **options.target_settings}
+    if file and not suite:
+        from shiftmap.evaluation.spec_file import job_from_file
+
+        _refuse_unused(Task.EVALUATION, options, policy)
+        return await execute(
+            job_from_file(file, named, settings, open_store(store), options, policy)
+        )
+    job = _make_job(source, named, settings, open_store(store), options, policy, suite)
+    return await execute(job)
+
+
+def find_suite(source: str) -> "Suite | None":
+    """Read the suite that `source` names, if it names one."""
+    return _as_suite(_read_spec_file(source))
 
 
 def _as_list(targets: Any) -> list[TargetLike]:
@@ -68,14 +97,9 @@ def _make_job(
     store: Store,
     options: RunOptions,
     policy: Policy,
+    suite: "Suite | None",
 ) -> Job:
-    """Tell an evaluation, a scenario and a dataset apart, and plan the one that `source` is."""
-    if text := _read_evaluation(source):
-        from shiftmap.evaluation.spec_file import job_from_file
-
-        _refuse_unused(Task.EVALUATION, options, policy)
-        path = Path(str(source)).expanduser()
-        return job_from_file(path, text, named, settings, store, options, policy)
+    """Tell a scenario and a dataset apart, and plan the one that `source` is."""
     scenario = _find_scenario(source)
     targets = _resolve_targets(named, settings, optional=options.dry_run and scenario is not None)
     dataset_task = Task.PERTURBED_DATASET if options.perturb else Task.DATASET
@@ -95,6 +119,8 @@ def _make_job(
         versions = plan_dataset(
             cast(Readable, source), targets, options.prompt, options.system, repeats, policy
         )
+        if suite:
+            versions = [(suite.rename(plan), target) for plan, target in versions]
         mapped = versions[0][0]
         baseline = baseline_for(mapped.info)
         if not options.perturb:
@@ -107,16 +133,31 @@ def _make_job(
     return MapJob(mapped, targets, baseline, store, options, policy)
 
 
-def _read_evaluation(source: object) -> str | None:
-    """Read a YAML file if it has assertions, which no scenario does."""
+def _read_spec_file(source: object) -> "YamlFile | None":
+    """Read a YAML file if it is a suite or an evaluation. A scenario has its own reader."""
     if not (isinstance(source, str | PurePath) and str(source).lower().endswith((".yaml", ".yml"))):
         return None
+    if source == DEFAULT_SUITE and not os.path.lexists(DEFAULT_SUITE):
+        fix = "write a suite with `dataset:` and `target:`, or name a dataset, a suite or a spec"
+        raise Error(f"there is no {DEFAULT_SUITE} in this folder", code="not_found", fix=fix)
     from shiftmap.api.scenarios import read_spec
     from shiftmap.core.yaml_document import load
 
-    text = read_spec(Path(source))
-    data = load(text, str(source)).data if "assertions" in text else None
-    return text if isinstance(data, dict) and "assertions" in data else None
+    text, keys = read_spec(Path(source)), ("assertions", *_SUITE_KEYS)
+    document = load(text, str(source)) if re.search("|".join(keys), text) else None
+    if not (document and isinstance(document.data, dict) and document.data.keys() & keys):
+        return None
+    from shiftmap.evaluation.spec_file import YamlFile
+
+    return YamlFile(Path(source).expanduser(), document)
+
+
+def _as_suite(file: "YamlFile | None") -> "Suite | None":
+    if not file or ("assertions" in file.document.data and "dataset" not in file.document.data):
+        return None
+    from shiftmap.api.suite import Suite
+
+    return Suite(file)
 
 
 def _find_scenario(source: "Readable | Scenario") -> "Scenario | None":

@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,14 +84,15 @@ def compare(
 @app.command(cls=command_class_for(Task.RUN, calls_models=True))
 @group_options
 def run(
+    output: OutputOptions,
     source: Annotated[
         str,
         Argument(
-            metavar="DATASET|SPEC",
-            help="A table of inputs, a scenario's YAML file, or a shipped scenario's name.",
+            metavar="[SUITE|DATASET|SPEC]",
+            help="A suite, a table of inputs, a scenario's or an evaluation's YAML file, or a"
+            " shipped scenario's name.",
         ),
-    ],
-    output: OutputOptions,
+    ] = "shiftmap.yaml",
     targets: Annotated[
         list[str] | None,
         Option(
@@ -107,13 +109,19 @@ def run(
     """Ask models, store every answer, and report.
 
     After Ctrl-C, a crash or failed calls, the same command asks only for what is missing.
+    A flag wins over a suite's key of the same name.
     """
     from shiftmap.api import run as api
     from shiftmap.runner.snapshot import REPORT_PATHS
     from shiftmap.store.location import list_store_files
 
     templates = *options.get("prompt", []), *options.get("system", [])
-    inputs = source, *templates, options.get("against", source)
+    inputs = [source, *templates, options.get("against", source)]
+    if suite := api.find_suite(source):
+        inputs += suite.inputs
+        store = store or suite.keys.get("store")
+        unset = [name for name, given in vars(output).items() if not given]
+        output = replace(output, **{name: suite.keys.get(name) for name in unset})
     check_outputs(output, [*filter(os.path.isfile, inputs), *list_store_files(store)])
     REPORT_PATHS.set([*(output.output or []), *filter(None, [output.items])])
     with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the report

@@ -40,28 +40,30 @@ def command_class_for(tasks: Task, *, calls_models: bool = False) -> type[TyperC
                 from shiftmap.core.options import Policy, RunOptions
 
                 fields = RunOptions.fields_for(tasks) if calls_models else {}
-                self.params += _flags_for(fields | Policy.fields_for(tasks))
+                self.params += _flags_for(fields | Policy.fields_for(tasks), calls_models)
                 self.has_flags = True
             return super().get_params(ctx)
 
     return CommandWithOptions
 
 
-def _flags_for(fields: "Mapping[str, FieldInfo]") -> list[Any]:
+def _flags_for(fields: "Mapping[str, FieldInfo]", can_negate: bool) -> list[Any]:
+    """Make the flags. A command that reads a suite must be able to turn off what that turns on."""
     holder = typer.Typer(add_completion=False)
-    parameters = [_parameter_for(name, field) for name, field in fields.items()]
+    parameters = [_parameter_for(name, field, can_negate) for name, field in fields.items()]
     holder.command()(_set_signature(lambda: None, parameters))
     return list(get_command(holder).params)
 
 
-def _parameter_for(name: str, field: "FieldInfo") -> inspect.Parameter:
+def _parameter_for(name: str, field: "FieldInfo", can_negate: bool) -> inspect.Parameter:
     from shiftmap.core.options import flag_of, is_repeatable, usage_of
 
     metavar, flag, help = usage_of(field).metavar, flag_of(name, field), field.description or ""
     kind: Any = int if metavar == "N" else str
     if metavar is None:
         kind = bool
-        flag += f"/--no-{flag[2:]}" if field.default is True else ""
+        if field.default is True or (can_negate and field.default is False):
+            flag += f"/--no-{flag[2:]}"
     elif is_repeatable(field):
         kind = list[str]
         help += " Repeatable."

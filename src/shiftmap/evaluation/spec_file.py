@@ -1,7 +1,10 @@
-"""An evaluation written in YAML, for `shiftmap run`."""
+"""An evaluation written in YAML, and the reading of paths and scorers that a suite shares."""
 
 import json
+import os
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +14,72 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.target import TargetLike
 from shiftmap.core.text import decode
-from shiftmap.core.yaml_document import Document, load
+from shiftmap.core.yaml_document import Document
 from shiftmap.evaluation.job import EvaluationJob
 from shiftmap.evaluation.spec import EvaluationSpec, Prompt, read_prompt_files, validate
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import resolve_target
 
+# The files that a target or a function names: its code, and the body of its requests.
+_NAMED_FILE = re.compile(r"""(\Apython:\s*(?=.+\.py:)|,\s*body\s*=\s*"?)(.+?\.py(?=:)|[^,"]+)""")
 
-class FileSpec(EvaluationSpec):
+
+@dataclass(frozen=True)
+class YamlFile:
+    """A YAML file whose paths start from its own folder."""
+
+    path: Path
+    document: Document
+    # Each file that it has been found to name, with the keys that lead to the name.
+    named_files: dict[Path, tuple[str | int, ...]] = field(default_factory=dict)
+
+    def locate(self, name: str, *keys: str | int) -> Path:
+        """Give the path of a file that is named under these keys, and note it."""
+        path = self.path.parent / os.path.expanduser(name)  # noqa: PTH111 - Path's can raise
+        self.named_files.setdefault(path, keys)
+        return path
+
+    def anchor(self, target: str, *keys: str | int) -> str:
+        """Make the paths in a target, or in `python:FILE.py:FUNCTION`, start from the folder."""
+
+        def anchor_file(match: re.Match[str]) -> str:
+            name, folder = match[2].strip(), self.path.parent
+            # What needs no change stays as written, since it is part of the target's name.
+            if self.locate(name, *keys) == Path(name) or name.startswith("~"):
+                return match[0]
+            return f"{match[1]}{folder.as_posix()}/{name}"
+
+        return _NAMED_FILE.sub(anchor_file, target)
+
+    def read_scorers(self, key: str) -> list[Any]:
+        """Give the scorers under a key, with functions anchored and schemas in place of paths."""
+        written = self.document.data[key]
+        if isinstance(written, list):
+            return [self._read_scorer(entry, key, index) for index, entry in enumerate(written)]
+        return [self._read_scorer(written, key)] if written else []
+
+    def _read_scorer(self, entry: Any, *keys: str | int) -> Any:
+        if not isinstance(entry, dict):
+            return self.anchor(entry, *keys) if isinstance(entry, str) else entry
+        scorer = dict(entry)
+        for key in ("schema", "expected"):
+            if isinstance(entry.get(key), dict):  # a JSON value, in which 5 and "5" differ
+                scorer[key] = self.document.typed_at([*keys, key])
+        if isinstance(function := entry.get("function"), str):
+            reference = "python:" + function.removeprefix("python:")
+            scorer["function"] = self.anchor(reference, *keys, "function")
+        if isinstance(name := entry.get("schema"), str):
+            path = self.locate(name, *keys, "schema")
+            try:
+                scorer["schema"] = json.loads(decode(path.read_bytes(), name))
+            except (OSError, ValueError) as cause:
+                fix = "give the schema itself, or the path of a JSON file"
+                message = f"cannot read it: {cause}"
+                raise self.document.error([*keys, "schema"], message, fix=fix) from None
+        return scorer
+
+
+class WrittenEvaluation(EvaluationSpec):
     """An evaluation's file, which also names the models."""
 
     prompt: list[Prompt] = Field(min_length=1, validation_alias=AliasChoices("prompt", "prompts"))
@@ -31,8 +92,7 @@ class FileSpec(EvaluationSpec):
 
 
 def job_from_file(
-    path: Path,
-    text: str,
+    file: YamlFile,
     targets: Sequence[TargetLike],
     settings: Mapping[str, Any],
     store: Store,
@@ -40,61 +100,32 @@ def job_from_file(
     policy: Policy,
 ) -> EvaluationJob:
     """Read an evaluation's file. The command's options win, and paths start from its folder."""
-    document, folder = load(text, str(path)), path.parent
-    spec = validate(FileSpec, _read_named_files(document, folder), document)
+    folder, keys = file.path.parent, dict(file.document.data)
+    for key in keys.keys() & {"prompt", "prompts"}:
+        keys[key] = read_prompt_files(keys[key], folder, several=key == "prompts")
+    keys["assertions"] = file.read_scorers("assertions")
+    spec = validate(WrittenEvaluation, keys, file.document)
     flags = {"version": options.version, "project": options.project, "runs": options.repeats}
     overrides = {key: value for key, value in flags.items() if value}
-    spec = spec.model_copy(update={"name": spec.name or _name_of(path), **overrides})
+    spec = spec.model_copy(update={"name": spec.name or name_in_repository(file.path), **overrides})
     against = options.against
-    models = list(targets) or ([_anchor(spec.model, folder)] if spec.model else [])
+    models = list(targets) or ([file.anchor(spec.model)] if spec.model else [])
     if len(models) != 1:
         fix = "add `model:` to the file, or give one --target"
-        raise Error("an evaluation asks one model", code="invalid_option", place=str(path), fix=fix)
+        raise Error(
+            "an evaluation asks one model", code="invalid_option", place=str(file.path), fix=fix
+        )
     if against is None and spec.compare_against:
         beside = folder / spec.compare_against
         against = beside if beside.is_file() else spec.compare_against
     sampling = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
-    judge = options.judge or (spec.judge and _anchor(spec.judge, folder))
+    judge = options.judge or (spec.judge and file.anchor(spec.judge))
     target = resolve_target(models[0], {**sampling, **settings})
     options = options.updated(judge=judge or None, against=against)
     return EvaluationJob(spec, target, spec.embedder, store, options, policy)
 
 
-def _read_named_files(document: Document, folder: Path) -> Any:
-    """Give the document's keys, with the prompts and schemas in place of their files' names."""
-    keys = dict(document.data)
-    for key in keys.keys() & {"prompt", "prompts"}:
-        keys[key] = read_prompt_files(keys[key], folder, several=key == "prompts")
-    written = keys["assertions"]
-    is_list = isinstance(written, list)
-    keys["assertions"] = assertions = list(written) if is_list else [written] * bool(written)
-    for index, entry in enumerate(assertions):
-        if not isinstance(entry, dict):
-            continue
-        assertion = assertions[index] = dict(entry)
-        for key in ("schema", "expected"):
-            if isinstance(entry.get(key), dict):  # a JSON value, in which 5 and "5" differ
-                assertion[key] = document.typed_at(["assertions", *[index] * is_list, key])
-        if isinstance(function := entry.get("function"), str):
-            assertion["function"] = _anchor("python:" + function.removeprefix("python:"), folder)
-        if isinstance(name := entry.get("schema"), str):
-            try:
-                assertion["schema"] = json.loads(decode((folder / name).read_bytes(), name))
-            except (OSError, ValueError) as cause:
-                fix = "give the schema itself, or the path of a JSON file"
-                message = f"cannot read it: {cause}"
-                raise document.error(["assertions", index, "schema"], message, fix=fix) from None
-    return keys
-
-
-def _anchor(target: str, folder: Path) -> str:
-    """Make the relative path of a `python:` target start from this folder."""
-    kind, _, rest = target.partition(":")
-    elsewhere = kind != "python" or rest.startswith("~") or Path(rest).is_absolute()
-    return target if elsewhere or folder == Path() else f"python:{folder.as_posix()}/{rest}"
-
-
-def _name_of(path: Path) -> str:
+def name_in_repository(path: Path) -> str:
     """A name for this file alone, the same wherever in a repository the command is given."""
     whole = path.resolve()
     root = next((folder for folder in whole.parents if (folder / ".git").exists()), Path.cwd())

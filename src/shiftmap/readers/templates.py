@@ -112,10 +112,15 @@ class Template:
                 )
 
 
+def names_a_file(text: str, folder: Path = Path()) -> bool:
+    """Whether text that is given as a template is meant as the path of one."""
+    return os.path.isfile(folder / text) or bool(_LIKE_A_FILE.fullmatch(text))  # noqa: PTH113
+
+
 def read_template(source: str | os.PathLike[str]) -> Template:
     """Read a template from the file that `source` names, or else take it as the text itself."""
     text = os.fspath(source)
-    if isinstance(source, str) and not os.path.isfile(text) and not _LIKE_A_FILE.fullmatch(text):  # noqa: PTH113
+    if isinstance(source, str) and not names_a_file(text):
         return Template(text.encode(errors="backslashreplace").decode())
     try:
         content = decode(Path(text).read_bytes(), text)
