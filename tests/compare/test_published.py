@@ -76,7 +76,8 @@ def test_the_primality_story(shared):
 
 def test_a_strict_metric_that_misleads_says_so(shared):
     report = load(shared, "llmdrift/prime_gpt4", metric="normalized")
-    assert (report.verdict, report.near_miss_reading.verdict) == ("better", "worse")
+    assert (report.verdict, report.near_miss_reading.verdict) == ("inconclusive", "worse")
+    assert report.unusable.code == "near_misses_decide"
 
 
 def test_every_bbh_task_has_its_published_accuracy(shared):

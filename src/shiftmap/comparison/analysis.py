@@ -12,6 +12,7 @@ from shiftmap.comparison.evidence import comparison_evidence, list_items
 from shiftmap.comparison.findings import Behaviour, ComparedVersion, Scale
 from shiftmap.comparison.inference import FixedTest, PairedTest
 from shiftmap.comparison.paired_scores import PairedScores
+from shiftmap.comparison.readings.verdicts import check_readings
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale
 from shiftmap.core.options import ALPHA, Policy
@@ -19,7 +20,6 @@ from shiftmap.core.parallel import in_background
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
 from shiftmap.report.evidence import Evidence, stack_evidence
-from shiftmap.report.result import Verdict
 
 
 def compare_all(
@@ -56,6 +56,11 @@ def _choose_test(
 
 def compare_scores(test: PairedTest) -> tuple[Comparison, Callable[[], Evidence]]:
     """Describe the scores that a test holds, and take every inference from that test."""
+    result, evidence = _compare_as_scored(test)
+    return check_readings(result, test, lambda lenient: _compare_as_scored(lenient)[0]), evidence
+
+
+def _compare_as_scored(test: PairedTest) -> tuple[Comparison, Callable[[], Evidence]]:
     scores, policy, scale = test.scores, test.policy, test.scores.scale
     behaviour: Callable[[], Behaviour] = partial(Behaviour, answers_differ=None, measures=[])
     if policy.behaviour:
@@ -70,6 +75,7 @@ def compare_scores(test: PairedTest) -> tuple[Comparison, Callable[[], Evidence]
     result = Comparison(
         verdict=test.verdict,
         metric=scores.b.scorer,
+        answer_kinds=scores.b.run.info.answers.kinds if scores.b.run.info.answers else {},
         test=test.name,
         items=scores.count_items(scores.shared),
         compared=scores.count_items(scores.scored),
@@ -87,7 +93,6 @@ def compare_scores(test: PairedTest) -> tuple[Comparison, Callable[[], Evidence]
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
         **test.settle_side_checks(slices),
-        near_miss_reading=test.forgive_near_misses(),
         reach=test.find_reach(change) if change and test.verdict == "inconclusive" else None,
         **list_items(changes, slice_tags, policy.max_listed),
         behaviour=behaviour(),
@@ -111,6 +116,7 @@ def _describe_version(test: PairedTest, place: int) -> ComparedVersion:
         calls=side.failed.size,
         errors=int(side.call_failed.sum()),
         scorer_errors=int(side.flagged(Flag.SCORER_FAILED).sum()),
+        unsure=int(side.flagged(Flag.UNSURE).sum()),
         simulated=side.run.info.simulated,
         run_id=side.run.info.id,
     )
@@ -124,18 +130,11 @@ def _apply_data_quality(result: Comparison, test: PairedTest) -> Comparison:
     def overrule(failures: FailedCalls) -> Comparison:
         doubt = unusable or test.check_failures(failures) or left_out
         rate = test.compare_error_rates(failures)
-        verdict: Verdict = "inconclusive" if doubt else result.verdict
         may_be_worse = doubt or result.counts.regressions or test.may_hide_a_drop(failures)
-        update: dict[str, Any] = {
-            "verdict": "worse" if rate.rose else verdict,
-            "error_rate": rate,
-            "unusable": doubt,
-            "nothing_worse": not may_be_worse,
-        }
-        if doubt:
-            slices = [part.model_copy(update={"verdict": verdict}) for part in result.slices]
-            update |= {"slices": slices, "reach": None, "warnings": [doubt, *result.warnings]}
-        return result.model_copy(update=update)
+        update: dict[str, Any] = {"error_rate": rate, "nothing_worse": not may_be_worse}
+        if rate.rose:
+            update["verdict"] = "worse"
+        return (result.without_verdict(doubt) if doubt else result).model_copy(update=update)
 
     plain = overrule(FailedCalls(scores))
     missing = (scores.a.groups.sizes > 0) & ~scores.shared

@@ -31,6 +31,10 @@ class UnitChanges:
         return self.scores.flagged(Flag.NEAR_MISS, *UNSCORABLE) | self.scores.expected_differs
 
     @cached_property
+    def unsure(self) -> Booleans:
+        return self.scores.flagged(Flag.UNSURE)
+
+    @cached_property
     def kinds(self) -> dict[str, Booleans]:
         """The changes of each `Kind`, which is that of what the lower side got wrong."""
         scores = self.scores
@@ -43,10 +47,12 @@ class UnitChanges:
 
         misformatted = mostly(lambda side: side.flagged(Flag.NEAR_MISS))
         unanswered = mostly(lambda side: side.unanswered)
+        unsure = mostly(lambda side: side.flagged(Flag.UNSURE))
         return {
-            "answer": (self.up | self.down) & ~(scores.flaky | misformatted | unanswered),
+            "answer": (self.up | self.down) & ~(scores.flaky | misformatted | unanswered | unsure),
             "format": misformatted,
             "no_answer": unanswered,
+            "unsure": unsure,
             "flaky": scores.flaky,
             "error": scores.failed & scores.shared & ~scores.scored,
         }
@@ -81,6 +87,7 @@ class UnitChanges:
             improvement_kinds={kind: _count(units & self.up) for kind, units in kinds.items()},
             flaky=_count(scores.flaky),
             ambiguous=_count(self.ambiguous),
+            unsure=_count(self.unsure),
             failed=_count(scores.failed),
             unscorable=_count(scores.flagged(*UNSCORABLE) & scores.comparable & ~scores.scored),
             expected_differs=_count(scores.expected_differs),

@@ -69,6 +69,7 @@ def list_items(changes: UnitChanges, slice_tags: Sequence[str], most: int) -> di
         "improvements": changes.up,
         "flaky": scores.flaky,
         "ambiguous": changes.ambiguous,
+        "unsure": changes.unsure,
         "failed": scores.failed,
         "unpaired": ~scores.shared,
     }
@@ -122,6 +123,7 @@ def _describe_changes(changes: UnitChanges, units: Integers) -> pl.DataFrame:
         _label("kind", changes.kinds, units),
         *([] if scores.scale.graded else [_label("outcome", changes.cells, units)]),
         _label("ambiguous", {"yes": changes.ambiguous}, units),
+        _label("unsure", {"yes": changes.unsure}, units),
         _label("failed", {"yes": scores.failed}, units),
     ]
     return index.hstack(columns)

@@ -11,7 +11,7 @@ from shiftmap.comparison.early_stop.result import Stopping
 from shiftmap.core.run import Notice
 from shiftmap.report.result import PValue, Result, ResultModel, Verdict
 
-ChangeKind = Literal["answer", "format", "no_answer", "flaky", "error"]
+ChangeKind = Literal["answer", "format", "no_answer", "unsure", "flaky", "error"]
 
 
 class Scale(ResultModel):
@@ -69,6 +69,7 @@ class ComparedVersion(ResultModel):
     calls: int
     errors: int = Field(description="Failed calls.")
     scorer_errors: int = Field(default=0, description="Answers on which the scorer failed.")
+    unsure: int = Field(default=0, description="Outputs that may be right, and count as wrong.")
     simulated: bool
     run_id: int | None
 
@@ -91,6 +92,7 @@ class Counts(ResultModel):
     improvement_kinds: dict[ChangeKind, int]
     flaky: int
     ambiguous: int
+    unsure: int = Field(default=0, description="Items with an unsure output.")
     failed: int = Field(description="Items with a failed call.")
     unscorable: int
     expected_differs: int
@@ -129,8 +131,8 @@ class ErrorRate(ResultModel):
     rose: bool = False
 
 
-class NearMissResult(ResultModel):
-    """The comparison with near misses counted as right."""
+class LenientResult(ResultModel):
+    """The comparison with its near misses, or its unsure outputs, counted as right."""
 
     verdict: Verdict
     score_a: float | None
@@ -210,6 +212,7 @@ class ComparisonFindings(Result):
 
     verdict: Verdict = Field(description="For the whole. A gate also reads each slice's.")
     metric: str | None
+    answer_kinds: dict[str, float] = Field(description="The share of items that auto read as each.")
     items: int = Field(description="Items that both versions have.")
     compared: int = Field(description="Those of them that are scored on both sides.")
     a: ComparedVersion
@@ -234,7 +237,8 @@ class ComparisonFindings(Result):
     )
     counts: Counts
     slices: list[Slice]
-    near_miss_reading: NearMissResult | None
+    near_miss_reading: LenientResult | None = None
+    unsure_reading: LenientResult | None = None
     reach: ComparisonReach | None
     stopping: Stopping | None = Field(default=None, description="Null without --stop-early.")
     behaviour: Behaviour
@@ -242,6 +246,7 @@ class ComparisonFindings(Result):
     improvements: list[Item]
     flaky: list[Item]
     ambiguous: list[Item]
+    unsure: list[Item]
     failed: list[Item]
     unpaired: list[Item]
 

@@ -2,12 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
 from shiftmap.comparison.data_quality import FailedCalls, check_left_out
@@ -16,11 +15,12 @@ from shiftmap.comparison.findings import (
     ComparisonReach,
     Contingency,
     ErrorRate,
-    NearMissResult,
+    LenientResult,
     Slice,
 )
 from shiftmap.comparison.groups import MOST_SLICES, Slicing
 from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores
+from shiftmap.comparison.readings.lenient import forgive
 from shiftmap.comparison.sections.words import VERDICTS
 from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.options import Policy
@@ -159,23 +159,21 @@ class PairedTest(ABC):
             rose=rise is not None and rise.sign > 0,
         )
 
-    def forgive_near_misses(self) -> NearMissResult | None:
-        """Compare again with near misses counted as right; None if there are none."""
-        scores = self.scores
-        near_a, near_b = (side.flagged(Flag.NEAR_MISS) for side in scores.sides)
-        if not (near_a.any() or near_b.any()) or scores.scale.lower_is_better:
+    def forgive(self, flag: Flag) -> Self | None:
+        """Set up the same test with the outputs that have this flag as right; None if none has."""
+        if not any(side.flagged(flag).any() for side in self.scores.sides):
             return None
-        values = np.where(near_a, 1.0, scores.a.values), np.where(near_b, 1.0, scores.b.values)
-        a, b = scores.a.groups.mean(values[0]), scores.b.groups.mean(values[1])
-        even = None if scores.even_changes is None else scores.subtract_evenly(*values)
-        if (change := self.estimate(scores.subtract(a, b), even)) is None:
+        sides = [replace(side, run=forgive(side.run, flag)) for side in self.scores.sides]
+        policy = self.policy.updated(behaviour=False, max_listed=0)
+        return replace(self, scores=replace(self.scores, sides=sides), policy=policy)
+
+    def summarise(self) -> LenientResult | None:
+        """Give the overall figures alone, as a result does of a lenient reading."""
+        if not self.scores.scored.any() or (change := self.overall) is None:
             return None
-        return NearMissResult(
-            verdict=self.rule.verdict(change),
-            score_a=self.average(a),
-            score_b=self.average(b),
-            delta=change.mean,
-            p_value=change.p,
+        a, b = map(self.average, self.unit_means)
+        return LenientResult(
+            verdict=self.verdict, score_a=a, score_b=b, delta=change.mean, p_value=change.p
         )
 
     def compare_slices(self, tags: Sequence[str]) -> tuple[SideChecks, list[Notice]]:

@@ -8,9 +8,10 @@ from pydantic import Field, computed_field
 from shiftmap.comparison import findings
 from shiftmap.comparison.sections.layout import SECTIONS, lay_out_several
 from shiftmap.comparison.sections.words import describe_change, write_headline
+from shiftmap.core.run import Notice
 from shiftmap.report.blocks import Block, lay_out
 from shiftmap.report.gate import RATES, WHOLE, slice_groups
-from shiftmap.report.result import Check, Result, Scope, Status, Verdict
+from shiftmap.report.result import Check, Result, Scope, Status, Verdict, widen_bounds
 
 # A true 10-point drop spares every one of 10 items a third of the time, and of 30 items, 4%.
 FEWEST_UNHARMED_ITEMS = 30
@@ -24,6 +25,8 @@ class Comparison(findings.ComparisonFindings):
 
     # A gate counts the items that B lacks as failed calls. This is the result if one is applied.
     under_gate: "Comparison | None" = Field(default=None, exclude=True, repr=False)
+    # The result with unsure outputs counted as right. A requirement must hold in both.
+    lenient: "Comparison | None" = Field(default=None, exclude=True, repr=False)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -37,7 +40,20 @@ class Comparison(findings.ComparisonFindings):
         return _checks_of(self.under_gate or self)
 
     def scopes(self) -> list[Scope]:
-        return _scopes_of(self.under_gate or self)
+        result = self.under_gate or self
+        return widen_bounds(_scopes_of(result), result.lenient.scopes() if result.lenient else [])
+
+    def without_verdict(self, doubt: Notice) -> Self:
+        """Copy this result as one whose scores give no verdict, in the whole or in any part."""
+        blank = {"verdict": "inconclusive"}
+        update = {
+            "slices": [part.model_copy(update=blank) for part in self.slices],
+            "unusable": doubt,
+            "nothing_worse": False,
+            "reach": None,
+            "warnings": [doubt, *self.warnings],
+        }
+        return self.model_copy(update={**blank, **update})
 
 
 class Comparisons(Result):

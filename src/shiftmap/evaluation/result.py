@@ -13,10 +13,13 @@ from shiftmap.evaluation.sections.layout import SECTIONS
 from shiftmap.evaluation.sections.words import write_headline
 from shiftmap.report.blocks import Block, Heading, Headline, Note, Table, Verbatim, lay_out
 from shiftmap.report.gate import WHOLE
-from shiftmap.report.result import Check, Scope, Verdict
+from shiftmap.report.result import Check, Scope, Verdict, widen_bounds
 
 
 class Evaluation(EvaluationFindings):
+    # The result with unsure outputs counted as right. A requirement must hold in both.
+    lenient: "Evaluation | None" = Field(default=None, exclude=True, repr=False)
+
     def blocks(self) -> list[Block]:
         return lay_out(self, SECTIONS)
 
@@ -25,7 +28,8 @@ class Evaluation(EvaluationFindings):
 
     def scopes(self) -> list[Scope]:
         whole = _build_scope(self, self.uq.baseline_comparison)
-        return [whole, *(_build_scope(part, part.baseline_comparison) for part in self.assertions)]
+        parts = (_build_scope(part, part.baseline_comparison) for part in self.assertions)
+        return widen_bounds([whole, *parts], self.lenient.scopes() if self.lenient else [])
 
 
 class EvaluationComparison(Comparison):
@@ -43,6 +47,7 @@ class EvaluationComparison(Comparison):
             "nothing_worse": items.nothing_worse and evaluation.passed,
             "slices": [],
             **dict.fromkeys(("unusable", "reach", "near_miss_reading", "under_gate")),
+            "lenient": None,
         }
         if shift := evaluation.uq.baseline_comparison:
             fields |= {

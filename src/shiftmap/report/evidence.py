@@ -18,7 +18,7 @@ _LONGEST_SHARED_SYSTEM = 300
 
 _OWN_COLUMNS = {
     *("id", "variant", "version", "delta", "change", "kind", "outcome", "failed", "ambiguous"),
-    *("input", "input_b", "expected", "note"),
+    *("input", "input_b", "expected", "note", "unsure"),
     *(
         f"{name}_{side}"
         for name in ("score", "flag", "output", "answer", "error")

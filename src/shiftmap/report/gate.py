@@ -117,7 +117,8 @@ def _check(requirement: Requirement, scope: Scope) -> Check:
     ends = scope.bounds.get(name, ())
     outcomes = {_is_met(requirement, end) for end in (value, *ends)}
     if len(outcomes) > 1:
-        reason += f", but with the failed calls could be from {min(ends):.4g} to {max(ends):.4g}"
+        span = f"from {min(ends):.4g} to {max(ends):.4g}"
+        reason += f", but with any unsure outputs or failed calls could be {span}"
         return Check(name=requirement.text, status="unusable", reason=reason)
     status: Status = "passed" if all(outcomes) else "failed"
     return Check(name=requirement.text, status=status, reason=reason)

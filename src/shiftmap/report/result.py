@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -64,7 +64,7 @@ class Scope:
     quantities: Quantities
     # Those that lie within -1..1, so that `delta>=-3`, meant as points, is refused and not passed.
     shares: frozenset[str] = frozenset()
-    # A quantity with its failed calls filled in at worst and at best. Both must give one answer.
+    # A quantity at its lowest and highest, given failed calls and unsure outputs. Both must agree.
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
@@ -84,6 +84,23 @@ class Result(ResultModel):
     @abstractmethod
     def scopes(self) -> list[Scope]:
         """List what `--require` reads."""
+
+
+def widen_bounds(scopes: list[Scope], lenient: list[Scope]) -> list[Scope]:
+    """Stretch each quantity's bounds to what it is with unsure outputs counted as right."""
+    if not lenient:
+        return scopes
+    others = {(other.subject, name): other for other in lenient for name in other.quantities}
+    widened = []
+    for scope in scopes:
+        bounds = dict(scope.bounds)
+        for name, value in scope.quantities.items():
+            other = others.get((scope.subject, name), scope)
+            ends = value, other.quantities[name], *bounds.get(name, ()), *other.bounds.get(name, ())
+            if numbers := [end for end in ends if isinstance(end, int | float)]:
+                bounds[name] = min(numbers), max(numbers)
+        widened.append(replace(scope, bounds=bounds))
+    return widened
 
 
 def warn_unfinished(run: Run, planned: int | None, cause: str | None = None) -> Notice:

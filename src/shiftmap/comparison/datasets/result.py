@@ -7,10 +7,12 @@ from typing import Any, Literal
 from pydantic import Field
 
 from shiftmap.comparison.findings import Scale
+from shiftmap.comparison.readings.lenient import HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.comparison.sections.words import FLAG_REASONS, format_score
+from shiftmap.comparison.sections.words import FLAG_REASONS, format_score, name_kinds
 from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.run import Notice, RunStatus
+from shiftmap.core.schema import Flag
 from shiftmap.report.blocks import (
     DETAIL,
     RIGHT_OR_WRONG,
@@ -39,7 +41,7 @@ class ScoreSummary(ResultModel):
     score: float | None = Field(description="Null when nothing was scored, or most calls failed.")
     interval: tuple[float, float] | None
     bounds: tuple[float, float] | None = Field(
-        description="The score if failed calls had all been worst, and all best; null with none."
+        description="The score with failed calls and unsure outputs all worst, and all best."
     )
 
 
@@ -63,6 +65,7 @@ class RunSummary(ScoreSummary):
     settings: dict[str, Any]
     served_models: list[str]
     metric: str | None
+    answer_kinds: dict[str, float] = Field(description="The share of items that auto read as each.")
     scale: Scale
     scored: int = Field(description="Items with a score.")
     calls: int = Field(description="Answers asked for, retries apart.")
@@ -162,6 +165,8 @@ def _write_headline(result: DatasetRuns) -> Headline:
     causes = [f"{run.errors:,} of {count(run.calls, 'call')} failed"] if run.errors else []
     if run.scorer_errors:
         causes.append(f"the scorer failed on {count(run.scorer_errors, 'answer')}")
+    if unsure := run.flags.get(Flag.UNSURE):
+        causes.append(f"{count(unsure, 'output')} may be right or wrong")
     text += f", but {' and '.join(causes)}: with them, {_format_range(run, run.bounds)}."
     return Headline(text, "unknown")
 
@@ -205,8 +210,11 @@ def _show_scores(result: DatasetRuns) -> Iterator[Block]:
     if result.comparison:
         return
     for run in filter(_shows_score, result.runs):
+        if run.answer_kinds:
+            yield Note(f"Answers were read as {name_kinds(run.answer_kinds)}.")
         for flag, answers in run.flags.items():
             text = f"{count(answers, 'answer')}: {FLAG_REASONS[flag]}."
+            text += f" {HOW_TO_SETTLE}" if flag == Flag.UNSURE else ""
             yield Note(text, link={"flag_a": [flag]})
         if run.flaky:
             text = f"Repeats disagree on {count(run.flaky, 'item')}."

@@ -19,7 +19,7 @@ from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
-from shiftmap.core.schema import TRIALS, with_missing
+from shiftmap.core.schema import TRIALS, Flag, with_missing
 from shiftmap.report.evidence import Evidence
 from shiftmap.stats import gaffke
 from shiftmap.stats.tally import ValueTally
@@ -61,11 +61,12 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
     if answered.height and side.traits is not None:
         means |= side.traits.select(_TRAITS).filter(~side.failed).mean().row(0, named=True)
     unusable = find_unusable_run(side, policy)
-    # Each unit's mean, and its mean with failed calls taken as the worst and as the best.
+    may_be_right = side.failed | side.flagged(Flag.UNSURE)
+    # Each unit's mean, and its mean with failed calls and unsure outputs at their worst and best.
     shares = {
         "mean": side.unit_means,
         "worst": side.groups.mean(np.where(side.failed, 0.0, side.values)),
-        "best": side.groups.mean(np.where(side.failed, 1.0, side.values)),
+        "best": side.groups.mean(np.where(may_be_right, 1.0, side.values)),
     }
     units = pl.DataFrame(shares, nan_to_null=True).with_columns(scores.units["item"])
     whole = next(_score_parts(units.with_columns(value=pl.lit("")), side.scale), None)
@@ -79,6 +80,7 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
         **whole,
         served_models=list(_count_values(answered["served_model"])),
         metric=side.scorer,
+        answer_kinds=info.answers.kinds if info.answers else {},
         scale=side.scale,
         scored=scores.count_items(scores.scored),
         calls=trials.height,

@@ -9,7 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ from shiftmap.comparison import data_quality
 from shiftmap.comparison.data_quality import FailedCalls
 from shiftmap.comparison.early_stop.planning import AnswerSums
 from shiftmap.comparison.early_stop.result import EarlyStopRecord, Stopping
-from shiftmap.comparison.findings import ComparisonReach, NearMissResult, Scale
+from shiftmap.comparison.findings import ComparisonReach, Scale
 from shiftmap.comparison.groups import Slicing
 from shiftmap.comparison.inference import FixedTest, PairedTest, VerdictRule
 from shiftmap.comparison.paired_scores import PairedScores, scores_of
@@ -26,6 +26,7 @@ from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Provenance, Run
+from shiftmap.core.schema import Flag
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import percent
 from shiftmap.stats.paired import POWER_CONSTANT, ChangeEstimate, smallest_visible_change
@@ -172,11 +173,13 @@ class SequentialTest(PairedTest):
         )
         return "inconclusive" if undecided and self.stopping.stopped else self.rule.verdict(change)
 
-    def forgive_near_misses(self) -> NearMissResult | None:
-        reading = super().forgive_near_misses()
-        # The run did not wait for this reading, so an open one is news only beside a drop.
-        is_open = reading is not None and reading.verdict == "inconclusive"
-        return None if is_open and self.verdict != "worse" else reading
+    def forgive(self, flag: Flag) -> Self | None:
+        if (test := super().forgive(flag)) is None:
+            return None
+        a, b = map(AnswerSums.of, test.scores.sides)
+        # Pooled sums keep no flags, so a baseline that has any stands by itself.
+        baseline = a if self.scores.a.flagged(flag).any() else self.baseline
+        return replace(test, baseline=baseline, candidate=b)
 
     def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
         tally = ValueTally.of((self.candidate.mean - self.baseline.mean)[self.scores.scored])

@@ -25,6 +25,7 @@ _KIND_TITLES = {
     "answer": "A different answer",
     "format": "Format only: a near miss",
     "no_answer": "No answer: empty, refused, cut off or unreadable",
+    "unsure": "Unsure: the output may be right",
     "flaky": "Flaky: repeats disagree",
 }
 _TERMINAL_ROWS = 3
@@ -92,6 +93,7 @@ def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
         ("Regressions", counts.regressions, result.regressions, counts.regression_kinds),
         ("Improvements", counts.improvements, result.improvements, counts.improvement_kinds),
         ("Flaky items", counts.flaky, result.flaky, {}),
+        ("Items with an unsure output", counts.unsure, result.unsure, {}),
     ):
         title = f"{name} ({_break_down(total, kinds)})"
         yield from Table.of(items, columns, {DOCUMENT: _DOCUMENT_ROWS}, title=title, footer="")
@@ -121,6 +123,17 @@ def show_items_set_apart(result: ComparisonFindings) -> Iterator[Block]:
             example = f"{_id_of(items[0])} ({_shorten(items[0].note)})"
             text = f"{title}: {count(total, 'item')}, such as {example}."
             yield Note(text, link=link, media=TERMINAL | PAGE)
+
+
+def show_unsure(result: ComparisonFindings) -> Iterator[Block]:
+    """Count the unsure outputs, and give the scores with them counted as right."""
+    if reading := result.unsure_reading:
+        a, b = (format_score(result.scale, score) for score in (reading.score_a, reading.score_b))
+        text = (
+            f"Unsure: {result.a.unsure:,} of {name_of(result.a)}'s outputs and {result.b.unsure:,}"
+            f" of {name_of(result.b)}'s, counted as wrong. As right, they score {a} and {b}."
+        )
+        yield Note(text, link={"unsure": ["yes"]})
 
 
 def show_key(result: ComparisonFindings) -> Iterator[Block]:

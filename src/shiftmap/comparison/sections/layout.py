@@ -35,6 +35,7 @@ SECTIONS = (
     items.show_change_kinds,
     behaviour.show_behaviour,
     items.show_changed_items,
+    items.show_unsure,
     items.show_items_set_apart,
     items.show_key,
 )

@@ -70,7 +70,8 @@ def show_figures(result: ComparisonFindings) -> Iterator[Block]:
         "Items",
         Cell(f"{result.compared:,}", link=compared),
         f"{counts.regressions:,} worse, {counts.improvements:,} better,"
-        f" {counts.unchanged:,} level; scored by {result.metric}",
+        f" {counts.unchanged:,} level; scored by {result.metric}"
+        + (f", read as {words.name_kinds(result.answer_kinds)}" if result.answer_kinds else ""),
     )
     yield Figures([*figures, change, items])
 

@@ -1,7 +1,9 @@
 """The wording and links that a comparison's sections and its gate share."""
 
 import math
+from collections.abc import Mapping
 
+from shiftmap.answers.auto import KINDS
 from shiftmap.comparison.findings import ComparedVersion, ComparisonFindings, Scale, Slice
 from shiftmap.core.schema import Flag
 from shiftmap.report.blocks import Headline, Link, Tone
@@ -54,6 +56,13 @@ def name_columns(result: ComparisonFindings) -> tuple[str, str]:
     """Head two columns with the versions' own names, where both are short enough."""
     a, b = name_of(result.a), name_of(result.b)
     return (a, b) if max(len(a), len(b)) <= _LONGEST_COLUMN_NAME else ("A", "B")
+
+
+def name_kinds(shares: Mapping[str, float]) -> str:
+    """Name the kinds of answer that `auto` read and, if there are several, the share of each."""
+    if len(shares) == 1:
+        return KINDS[next(iter(shares))].title
+    return listing([f"{KINDS[kind].title} ({percent(share, 0)})" for kind, share in shares.items()])
 
 
 def describe_unpaired(label: str) -> str:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shiftmap.comparison.readings.lenient import count_flagged, describe_unsure, forgive
 from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.run import Notice, Run
+from shiftmap.core.schema import Flag
 from shiftmap.evaluation.analysis.baseline import BaselineTest
 from shiftmap.evaluation.analysis.diagnosis import diagnose
 from shiftmap.evaluation.analysis.drift import DriftMethod
@@ -76,6 +78,18 @@ def assess(
         _assess_assertion(assertion, index, shown, shifts.get(assertion.name))
         for index, assertion in enumerate(assertions)
     ]
+    bounds, lenient = _bounds_of(passes), None
+    if count_flagged(runs, Flag.UNSURE):
+        forgiven = [forgive(side, Flag.UNSURE) for side in runs]
+        forgiven_earlier = earlier and replace(earlier, runs=forgiven[1:])
+        lenient = assess(forgiven[0], assertions, forgiven_earlier, method).result
+        bounds = bounds[0], lenient.pass_rate_bounds[1]
+        results = [
+            _hold_pass_rate(run, *pair) for pair in zip(results, lenient.assertions, strict=True)
+        ]
+        if test and against and against.status != lenient.findings[0].status:
+            reason = describe_unsure(runs, "this is a regression")
+            against = Check(name=against.name, status="unusable", reason=reason)
     checks = [Check(name=part.name, status=part.status, reason=part.reason) for part in results]
     if run.info.status == "running":
         # What a part of a run shows, for better or worse, is no verdict.
@@ -111,12 +125,13 @@ def assess(
         errors=errors,
         cost=float(costs.sum()) if costs.null_count() <= errors < costs.len() else None,
         pass_rate=mean_of_known(passes),
-        pass_rate_bounds=_bounds_of(passes),
+        pass_rate_bounds=bounds,
         assertions=results,
         baseline=earlier.describe_baseline() if earlier else None,
         uq=Uq(baseline_comparison=comparison, modes=modes, grouped_by=grouped_by),
         diagnosis=diagnosis,
         findings=findings,
+        lenient=lenient,
         warnings=[*run.info.notices, *_warn(run, shown, results, accept and not accepted)],
     )
     references = earlier.references if earlier else ReferenceRuns()
@@ -191,6 +206,18 @@ def _check_pass_rate(
         return "unusable", f"{lacking}, which leaves open whether its pass rate reaches {needed}."
     passing = f"{percent(figures.pass_rate, 0)} of outputs pass {name}"
     return ("passed", f"{passing}.") if worst else ("failed", f"{passing}; {needed} must.")
+
+
+def _hold_pass_rate(run: Run, strict: AssertionResult, lenient: AssertionResult) -> AssertionResult:
+    """Widen an assertion's pass rate by its unsure outputs, and let them decide nothing."""
+    bounds = strict.pass_rate_bounds[0], lenient.pass_rate_bounds[1]
+    held = strict.model_copy(update={"pass_rate_bounds": bounds})
+    if strict.status in (lenient.status, "unusable"):
+        return held
+    question = f"{quote(strict.name)} passes {percent(strict.min_pass_rate, 0)} of the time"
+    return held.model_copy(
+        update={"status": "unusable", "reason": describe_unsure([run], question)}
+    )
 
 
 def _bounds_of(passes: Floats) -> tuple[float, float]:

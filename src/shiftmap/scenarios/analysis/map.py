@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from shiftmap.comparison.analysis import compare_all
+from shiftmap.comparison.readings.lenient import count_flagged, describe_unsure, forgive
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
-from shiftmap.core.schema import tag_column
+from shiftmap.core.schema import Flag, tag_column
 from shiftmap.report.evidence import Evidence
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.wording import count
@@ -29,7 +30,7 @@ def make_map(
 ) -> tuple[Map, Callable[[], Evidence]]:
     """Map each run, and set later runs against the first. A `baseline` gets no scorecard."""
     targets = [MapCells.of(run, design) for run, design in mapped]
-    wholes = [make_scorecard(cells, WHOLE, _make_rng(policy)) for cells in targets]
+    wholes = [_make_card(cells, WHOLE, policy) for cells in targets]
     cards = []
     for cells, whole in list(zip(targets, wholes, strict=True))[baseline:]:
         cards += [whole, *_make_group_cards(cells, whole, policy)]
@@ -63,6 +64,25 @@ def make_map(
     return result, lambda: collect_evidence(targets)
 
 
+def _make_card(
+    cells: MapCells, group: str, policy: Policy, whole: Scorecard | None = None, groups: int = 1
+) -> Scorecard:
+    """Make a scorecard with only the flaws that hold whether unsure outputs are right or wrong."""
+    card = make_scorecard(cells, group, _make_rng(policy), whole, groups)
+    if not count_flagged([cells.run], Flag.UNSURE):
+        return card
+    forgiven = MapCells.of(forgive(cells.run, Flag.UNSURE), cells.design)
+    lenient = make_scorecard(forgiven, group, _make_rng(policy), whole, groups)
+    shared = set(map(_identify_flaw, lenient.flaws))
+    flaws = [flaw for flaw in card.flaws if _identify_flaw(flaw) in shared]
+    doubt = card.unusable
+    fails_in_both = flaws or lenient.is_mostly_wrong
+    if not (doubt or fails_in_both) and (card.flaws or lenient.flaws or card.is_mostly_wrong):
+        message = describe_unsure([cells.run], f"{card.target} has a flaw")
+        doubt = Notice("unsure_outputs_decide", message)
+    return card.model_copy(update={"flaws": flaws, "unusable": doubt, "lenient": lenient})
+
+
 def _make_rng(policy: Policy) -> np.random.Generator:
     """Seed afresh for each use, so that a target's scorecard does not depend on the others."""
     return np.random.default_rng(policy.seed)
@@ -85,11 +105,7 @@ def _make_group_cards(cells: MapCells, whole: Scorecard, policy: Policy) -> list
     names = tags.drop_nulls().unique().sort()
     for name in names:
         part = run.where(tags == name)
-        cards.append(
-            make_scorecard(
-                MapCells.of(part, cells.design), name, _make_rng(policy), whole, len(names)
-            )
-        )
+        cards.append(_make_card(MapCells.of(part, cells.design), name, policy, whole, len(names)))
     return cards
 
 

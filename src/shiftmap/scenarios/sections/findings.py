@@ -169,6 +169,13 @@ class Scorecard(ResultModel):
     axes: list[AxisCard]
     flaws: list[Flaw]
     grid: Grid | None
+    # The card with unsure outputs counted as right. A requirement must hold in both.
+    lenient: "Scorecard | None" = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def is_mostly_wrong(self) -> bool:
+        """A model that is wrong alike on every variant shifts nowhere, and must not pass for it."""
+        return self.accuracy.value is not None and self.accuracy.value < 0.5
 
 
 class Divergence(ResultModel):

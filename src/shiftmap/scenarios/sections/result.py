@@ -1,6 +1,7 @@
 """The results of a scenario, run or dry, and what a gate reads from a map."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import Field, computed_field
@@ -8,7 +9,7 @@ from pydantic import Field, computed_field
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table, Verbatim, lay_out
 from shiftmap.report.dry_run import Estimate, Preview, estimate_table
 from shiftmap.report.gate import WHOLE
-from shiftmap.report.result import Check, ResultModel, Scope
+from shiftmap.report.result import Check, ResultModel, Scope, widen_bounds
 from shiftmap.report.wording import count, listing
 from shiftmap.scenarios.sections.findings import AxisCard, MapFindings, Scorecard, Variant
 from shiftmap.scenarios.sections.layout import (
@@ -19,8 +20,6 @@ from shiftmap.scenarios.sections.layout import (
 )
 
 _SHARES = frozenset({"accuracy", "answered", "spurious_change", "error_rate"})
-# A model that is wrong in the same way on every variant shifts nowhere, and must not pass for that.
-_LEAST_ACCURACY = 0.5
 
 
 class Map(MapFindings):
@@ -38,14 +37,15 @@ class Map(MapFindings):
             if card.unusable:
                 reason = card.unusable.message
                 checks.append(Check(name=card.target, status="unusable", reason=reason))
-            elif card.accuracy.value is not None and card.accuracy.value < _LEAST_ACCURACY:
+            elif card.is_mostly_wrong:
                 reason = f"most answers are wrong: accuracy {format_accuracy(card)}."
                 checks.append(Check(name=card.target, status="failed", reason=reason))
             checks += filter(None, (_check_axis(card, axis) for axis in card.axes))
         return checks + (self.comparison.checks() if self.comparison else [])
 
     def scopes(self) -> list[Scope]:
-        scopes = [_scope_of(card) for card in self.scorecards]
+        lenient = [_scope_of(card.lenient) for card in self.scorecards if card.lenient]
+        scopes = widen_bounds([_scope_of(card) for card in self.scorecards], lenient)
         diverging = [
             (f"{pair.a} and {pair.b}", None if pair.divergences is None else len(pair.divergences))
             for pair in self.contrasts
@@ -54,7 +54,7 @@ class Map(MapFindings):
         taken = scopes[0].quantities
         for scope in self.comparison.scopes() if self.comparison else []:
             rest = {name: value for name, value in scope.quantities.items() if name not in taken}
-            scopes.append(Scope(scope.subject, scope.groups, rest, scope.shares))
+            scopes.append(replace(scope, quantities=rest))
         return scopes
 
 

@@ -13,6 +13,7 @@ import polars as pl
 import shiftmap
 from shiftmap.comparison.analysis import compare_runs
 from shiftmap.comparison.paired_scores import BLANK_TAG, scores_of
+from shiftmap.comparison.readings.lenient import forgive
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.sections.words import FLAG_REASONS
 from shiftmap.core.errors import Error
@@ -55,7 +56,7 @@ _LISTS = {
     "regressions": pl.col("outcome") == "only A",
     "improvements": pl.col("outcome") == "only B",
     "flaky": pl.col("kind") == "flaky",
-    "ambiguous": pl.col("ambiguous").is_not_null(),
+    "ambiguous": pl.coalesce("ambiguous", "unsure").is_not_null(),
 }
 
 
@@ -128,12 +129,7 @@ def _compare_by_auto(result: Comparison, a: Run, b: Run, policy: Policy) -> Comp
 
 def _forgive_near_misses(run: Run) -> Run:
     """Count near misses as right. They are so under auto, which saves scoring it all again."""
-    near = pl.col("flag").eq_missing(Flag.NEAR_MISS.value)
-    scores = scores_of(run).with_columns(
-        value=pl.when(near).then(1.0).otherwise("value"),
-        passed=pl.col("passed") | near,
-        flag=pl.when(~near).then("flag"),
-    )
+    scores = scores_of(forgive(run, Flag.NEAR_MISS))
     return replace(run, info=replace(run.info, scorer="auto"), scores={"auto": scores})
 
 
@@ -181,7 +177,7 @@ def _count_by_majority(
 
 def _order_items(evidence: Evidence, ids: pl.Series, category: str | None) -> pl.DataFrame:
     index = evidence.index.select(
-        "id", "score_a", "score_b", "outcome", "kind", "ambiguous", "flag_a", "flag_b"
+        "id", "score_a", "score_b", "outcome", "kind", "ambiguous", "unsure", "flag_a", "flag_b"
     ).with_columns(
         category=evidence.index[tag_facet(category)] if category else pl.lit(BLANK_TAG),
         row=pl.int_range(pl.len()),

@@ -50,9 +50,14 @@ def summarise(result: Comparison, tallies: Tallies, by_auto: Comparison | None) 
     if by_auto and _finding_of(by_auto) != _finding_of(result):
         other = words.write_headline(by_auto)
         finding = f"finds {words.name_of(result.b)} {words.describe_standing(result)}"
+        if result.unusable and result.unusable.code == "near_misses_decide":
+            # The tallies keep the finding that the near misses have overruled.
+            is_rise = tallies.significant and (tallies.delta or 0) > 0
+            finding = f"finds {words.name_of(result.b)} better" if is_rise else "misses a drop"
+        elif result.unusable:
+            finding = "gives no verdict"
         lead = (
-            f"The {result.metric} metric misleads here: it"
-            f" {'gives no verdict' if result.unusable else finding} ({_word_scores(result)}), and"
+            f"The {result.metric} metric misleads here: it {finding} ({_word_scores(result)}), and"
             " `result` is scored by it. The metric auto reads each output's final answer, and says:"
         )
         return [Headline(lead, "unknown"), other, *_word_interval(by_auto)]

@@ -1,0 +1,1 @@
+"""The strict and the lenient reading of unsure outputs and near misses."""
