@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from shiftmap.core.options import Policy, RunOptions
-from shiftmap.core.run import PLANNED, Plan, Run
+from shiftmap.core.run import PLANNED, Notice, Plan, Run
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.report.dry_run import DryRun, Estimate, Sample
@@ -65,6 +65,15 @@ class Job:
 
     def close(self) -> None:
         """Keep whatever was paid for and is not stored yet, however the job ends."""
+
+    def count_judged_scorers(self) -> int:
+        return sum(scorer.type == "semantic" for scorer in self.scorers)
+
+    def warn_of_judge_calls(self, answers: int) -> list[Notice]:
+        """Say in a dry run how many calls it may take to judge this many answers."""
+        calls = answers * self.count_judged_scorers()
+        message = f"A judge would add up to {calls:,} calls, which are not priced here."
+        return [Notice("judge_calls", message)] if calls and self.options.judge else []
 
     @property
     def scores_in_thread(self) -> bool:

@@ -288,7 +288,7 @@ class RunOptions(OptionSet):
     judge: Any = option(
         None,
         "The model that labels or grades free text.",
-        Task.SCENARIO | Task.EVALUATION,
+        Task.DATASET | Task.SCENARIO | Task.EVALUATION,
         "TARGET",
     )
 

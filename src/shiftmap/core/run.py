@@ -210,6 +210,8 @@ class Plan:
     follow_up: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     most_follow_ups: int = 0
     schema: Mapping[str, Any] | None = None
+    # A dataset's own names for the columns that became `item`, `input` and `expected`.
+    renamed: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def most_calls(self) -> int:

@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
-from shiftmap.core.run import Notice, Plan, Provenance, Run
+from shiftmap.core.run import Plan, Provenance, Run
 from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
 from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE, assess
@@ -122,10 +122,7 @@ class EvaluationJob(Job):
         Report(assessment.result, policy=self.policy)
 
     def preview(self, dry_run: DryRun) -> DryRun:
-        calls = dry_run.calls * sum(assertion.type == "semantic" for assertion in self.scorers)
-        message = f"A judge would add up to {calls:,} calls, which are not priced here."
-        notices = [Notice("judge_calls", message)] if calls and self.options.judge else []
-        return dry_run.model_copy(update={"warnings": notices})
+        return dry_run.model_copy(update={"warnings": self.warn_of_judge_calls(dry_run.calls)})
 
     def prepare(self) -> None:
         lineage = Lineage(Evaluations(self.store, self._spec.project), self._identity)

@@ -5,7 +5,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -78,6 +78,12 @@ class Template:
         }
         if "input" in dataset.columns:
             columns["input"] = "input"  # whatever the file calls it, and taken out of any chat
+        parsed = self.parse(columns, option)
+        cells = [pl.col(columns[name]).fill_null("") for name in parsed.names]
+        return pl.concat_str(parsed.interleave(pl.lit, cells))
+
+    def parse(self, columns: Collection[str], option: str) -> ParsedTemplate:
+        """Split the text at the columns that it names, and raise for one that is missing."""
         self._refuse_double_braces(columns, option)
 
         def find_column(name: str) -> str | None:
@@ -91,11 +97,9 @@ class Template:
                 )
             return column
 
-        parsed = parse_template(self.text, _BRACED, find_column)
-        cells = [pl.col(columns[name]).fill_null("") for name in parsed.names]
-        return pl.concat_str(parsed.interleave(pl.lit, cells))
+        return parse_template(self.text, _BRACED, find_column)
 
-    def _refuse_double_braces(self, columns: dict[str, str], option: str) -> None:
+    def _refuse_double_braces(self, columns: Collection[str], option: str) -> None:
         """Other tools would fill `{{column}}`, and calls that sent it as text would be wasted."""
         # Whoever also writes `{column}` in the same template means the difference.
         singles = re.findall(r"(?<!\{)\{([^{}\n]+)\}", self.text)

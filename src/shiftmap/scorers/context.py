@@ -32,6 +32,8 @@ class ScoringContext:
     judge_target: TargetLike | None = None
     calling: RunOptions = field(default_factory=RunOptions)
     columns: Mapping[str, str] | None = None  # the user's word on a file's columns
+    # `Plan.renamed`, in a dataset's run. Only there is a criterion a template over columns.
+    renamed: Mapping[str, str] | None = None
     may_spend: bool = True  # if not, only stored scores stand for those that cost money
     values_only: bool = False  # nobody reads the answers or flags, so they may be left out
     # Why a scorer first failed, by its name.

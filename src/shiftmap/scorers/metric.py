@@ -16,6 +16,7 @@ from shiftmap.core.version import VERSION
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.match import Match
+from shiftmap.scorers.pass_mark import with_pass_mark
 from shiftmap.scorers.score_runs import score_runs
 
 if TYPE_CHECKING:
@@ -34,8 +35,10 @@ def metric_of(policy: Policy, context: ScoringContext) -> Scorer:
     keys = _keys_of(metric)
     try:
         scorer = parse_scorer({"name": keys["type"], **keys, **reading})
-        if scorer.threshold is not None or scorer.min_pass_rate is not None:
-            raise ValueError("leave out threshold and min_pass_rate, which are for evaluations")
+        if scorer.min_pass_rate is not None:
+            raise ValueError("leave out min_pass_rate, and require 'NAME:score>=0.9' in its place")
+        if scorer.threshold is not None and scorer.is_free:
+            raise ValueError("leave out threshold, since this type passes or fails by itself")
     except ValueError as cause:
         first = cause.errors()[0] if isinstance(cause, ValidationError) else None
         said = ": ".join([*map(str, first["loc"]), first["msg"]]) if first else str(cause)
@@ -43,13 +46,17 @@ def metric_of(policy: Policy, context: ScoringContext) -> Scorer:
         raise Error(
             f"cannot use the metric {keys['type']!r}", code="invalid_option", fix=fix
         ) from None
-    scorer = scorer.prepared(context)
+    return with_pass_mark(_identify(scorer.prepared(context), keys.get("function")))
+
+
+def _identify(scorer: Scorer, function: object) -> Scorer:
+    """Tell a function with no `version` from any other, so that its stored scores are its own."""
     if scorer.is_free or scorer.is_reusable:
         return scorer
-    if isinstance(reference := keys.get("function"), str):
+    if isinstance(function, str):
         from shiftmap.targets.python.dependencies import digest_function
 
-        return scorer.identified_as(digest_function(reference))
+        return scorer.identified_as(digest_function(function))
     # A bare function's code cannot be pinned down, so it equals no scorer of another command.
     return scorer.identified_as(uuid.uuid4().hex)
 

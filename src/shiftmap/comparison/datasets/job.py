@@ -48,6 +48,7 @@ class DatasetJob(Job):
                 "new answers have no scores for --scorer to choose from", fix="use --metric"
             )
         planned = unanswered_run(versions[0][0])
+        self.context.renamed = versions[0][0].renamed
         self._metric = metric = metric_of(policy, self.context)
         metric.score_sides(
             [planned.trials.head(1)], self.context
@@ -58,6 +59,9 @@ class DatasetJob(Job):
         if metric.is_free:
             find_scale([pl.Series([0.0, 1.0])], policy)  # raises for a --scale that it cannot have
         self.versions, self.scorers, self._baseline = versions, [metric], baseline
+        if options.judge and not self.count_judged_scorers():
+            fix = "add a scorer such as --metric 'semantic,criterion=is polite', or leave it out"
+            raise Error("no scorer uses the judge", code="invalid_option", fix=fix)
         # Decided before any call is paid for, and for the test that may stop the run early.
         directed = with_direction(policy, [replace(planned.info, scorer=key_in_store(metric).name)])
         archive = Archive(planned, store, directed, metric, self.context)
@@ -70,7 +74,10 @@ class DatasetJob(Job):
         _report([stand_ins[0], *stand_ins] if self._baseline else stand_ins, self.policy, None)
 
     def preview(self, dry_run: DryRun) -> DryRun:
-        return DatasetDryRun(**dict(dry_run) | {"outlook": self._early_stop.outlook()})
+        answers = dry_run.calls + (self._baseline.trials.height if self._baseline else 0)
+        warnings = [*dry_run.warnings, *self.warn_of_judge_calls(answers)]
+        additions = {"outlook": self._early_stop.outlook(), "warnings": warnings}
+        return DatasetDryRun(**dict(dry_run) | additions)
 
     def prepare(self) -> None:
         policy = self.policy

@@ -14,8 +14,9 @@ from shiftmap.core.run import PLANNED, Notice, Plan, Provenance, repeat_prompts
 from shiftmap.core.schema import tag_column, tag_names, with_missing
 from shiftmap.core.target import Target
 from shiftmap.core.text import tell_apart
+from shiftmap.readers.columns import assign_roles
 from shiftmap.readers.formats import Readable
-from shiftmap.readers.tables.datasets import read_dataset
+from shiftmap.readers.tables.datasets import COLUMN_PREFIX, read_dataset
 from shiftmap.readers.templates import Template, read_template
 
 # More than any budget buys, and what a slip in --repeats would otherwise fill memory with.
@@ -65,10 +66,23 @@ def plan_dataset(
                 names.append(template.file or f"{kind} {number}")
         labels.append(", ".join(names))
     labels = tell_apart(labels, form="{} #{}")
+    renamed = _find_renamed(dataset, policy)
+    plans = (
+        _plan_version(dataset, replace(info, label=label), prompt, system, repeats)
+        for label, (prompt, system, _) in zip(labels, chosen, strict=True)
+    )
     return [
-        (_plan_version(dataset, replace(info, label=label), prompt, system, repeats), target)
-        for label, (prompt, system, target) in zip(labels, chosen, strict=True)
+        (replace(plan, renamed=renamed), target)
+        for plan, (_, _, target) in zip(plans, chosen, strict=True)
     ]
+
+
+def _find_renamed(dataset: pl.DataFrame, policy: Policy) -> dict[str, str]:
+    own = [name for name in dataset.columns if name.startswith(COLUMN_PREFIX)]
+    names = [name.removeprefix(COLUMN_PREFIX) for name in own]
+    roles = assign_roles(names, policy.columns, "", dataset=True)
+    columns = {"id": "item", "input": "input", "expected": "expected"}
+    return {name: column for role, column in columns.items() if (name := roles.get(role))}
 
 
 def _plan_version(

@@ -1,0 +1,42 @@
+"""A graded scorer with a `threshold`, as a metric that passes or fails."""
+
+import json
+from collections.abc import Sequence
+
+import polars as pl
+
+from shiftmap.scorers.base import Scorer
+from shiftmap.scorers.context import ScoringContext
+
+
+class PassMark(Scorer):
+    """Passes what `graded` scores at its threshold or above. Kept judgements serve any mark."""
+
+    is_free = False
+
+    graded: Scorer
+
+    def score_sides(
+        self, sides: Sequence[pl.DataFrame], context: ScoringContext
+    ) -> list[pl.DataFrame]:
+        passed = pl.col("value") >= self.graded.pass_mark
+        return [
+            scores.with_columns(value=passed.cast(scores["value"].dtype), passed=passed)
+            for scores in self.graded.score_sides(sides, context)
+        ]
+
+    @property
+    def needs_event_loop(self) -> bool:
+        return self.graded.needs_event_loop
+
+    @property
+    def definition(self) -> str:
+        keys = json.loads(self.graded.definition) | {"threshold": self.graded.threshold}
+        return json.dumps(keys, sort_keys=True)
+
+
+def with_pass_mark(scorer: Scorer) -> Scorer:
+    """Make a prepared scorer pass or fail at its threshold, if it has one."""
+    if scorer.threshold is None:
+        return scorer
+    return PassMark(type=scorer.type, name=scorer.name, graded=scorer)
