@@ -15,6 +15,7 @@ from shiftmap.comparison.paired_scores import PairedScores
 from shiftmap.comparison.readings.verdicts import check_readings
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale
+from shiftmap.comparison.structure.parts import find_parts
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.parallel import in_background
 from shiftmap.core.run import Notice, Run
@@ -70,7 +71,7 @@ def _compare_as_scored(test: PairedTest) -> tuple[Comparison, Callable[[], Evide
     a, b = _describe_version(test, 0), _describe_version(test, 1)
     slice_tags = scores.choose_slice_tags(policy.by)
     slices, slice_warnings = test.compare_slices(slice_tags)
-    changes = UnitChanges(scores)
+    changes, parts = UnitChanges(scores), find_parts(test)
     counts, table = changes.count(), None if scale.graded else changes.tabulate()
     result = Comparison(
         verdict=test.verdict,
@@ -92,11 +93,11 @@ def _compare_as_scored(test: PairedTest) -> tuple[Comparison, Callable[[], Evide
         contingency=table,
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
-        **test.settle_side_checks(slices),
+        **test.settle_side_checks(slices, parts.check()),
         reach=test.find_reach(change) if change and test.verdict == "inconclusive" else None,
-        **list_items(changes, slice_tags, policy.max_listed),
+        **list_items(changes, slice_tags, policy.max_listed, parts.list_differences),
         behaviour=behaviour(),
-        warnings=[*list_warnings(scores, counts), *slice_warnings],
+        warnings=[*list_warnings(scores, counts), *slice_warnings, *parts.list_warnings()],
     )
     result = _apply_data_quality(result, test)
     if stopping := test.stopping:
@@ -104,7 +105,7 @@ def _compare_as_scored(test: PairedTest) -> tuple[Comparison, Callable[[], Evide
         warnings = [notice, *result.warnings]
         result = result.model_copy(update={"stopping": stopping, "warnings": warnings})
     answers = [shift.answer for shift in result.behaviour.measures if shift.answer is not None]
-    return result, lambda: comparison_evidence(changes, slice_tags, answers)
+    return result, lambda: parts.annotate(comparison_evidence(changes, slice_tags, answers), result)
 
 
 def _describe_version(test: PairedTest, place: int) -> ComparedVersion:

@@ -1,6 +1,6 @@
 """The trials behind a comparison or a single run: a row for each unit, with its repeats."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from shiftmap.comparison.changes import UnitChanges
 from shiftmap.comparison.findings import Item
 from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores, RunScores, UnitScores
 from shiftmap.comparison.sections.words import EXPECTED_DIFFERS, FLAG_REASONS, describe_unpaired
+from shiftmap.comparison.structure.findings import FieldDifference
 from shiftmap.core.schema import UNSCORABLE, Flag
 from shiftmap.report.evidence import SIDES, Evidence, describe_context, tag_facet
 from shiftmap.stats.tally import Booleans, Integers
@@ -19,6 +20,7 @@ _CHANGE_ORDER = ("regression", "error", "improvement", "unscored", "unpaired", "
 _ID_ORDER = (pl.col("id").str.len_bytes(), pl.col("id"))  # so that q2 comes before q10
 # The lists that hold a unit's repeats, and the column of the trials that each is made from.
 _REPEATS = {"outputs": "output", "answers": "answer", "values": "value", "errors": "error"}
+_SHOWN = {f"{name}_{side}": pl.String for name in ("output", "answer") for side in SIDES}
 _LONGEST_LISTED_TEXT = 2_000
 
 
@@ -61,7 +63,12 @@ def run_evidence(scores: UnitScores, slice_tags: Sequence[str]) -> Evidence:
     return replace(evidence, facets=list(dict.fromkeys(["outcome", *evidence.facets])))
 
 
-def list_items(changes: UnitChanges, slice_tags: Sequence[str], most: int) -> dict[str, list[Item]]:
+def list_items(
+    changes: UnitChanges,
+    slice_tags: Sequence[str],
+    most: int,
+    list_differences: Callable[[pl.DataFrame], Sequence[list[FieldDifference]]],
+) -> dict[str, list[Item]]:
     """Make a comparison's lists of items, each cut to its `most` largest changes."""
     scores = changes.scores
     masks = {
@@ -79,9 +86,12 @@ def list_items(changes: UnitChanges, slice_tags: Sequence[str], most: int) -> di
         return {name: [] for name in masks}
     tags = {tag: scores.tag_values(tag).gather(units).fill_null(BLANK_TAG) for tag in slice_tags}
     rows = _describe_changes(changes, units).hstack(_fetch_details(scores, units))
+    shown = pl.DataFrame(list(map(_pick_repeats, rows.iter_rows(named=True))), _SHOWN)
+    rows = rows.hstack(shown)
+    rows_and_differences = zip(rows.iter_rows(named=True), list_differences(rows), strict=True)
     items = (
-        _make_item(row, {tag: values[place] for tag, values in tags.items()})
-        for place, row in enumerate(rows.iter_rows(named=True))
+        _make_item(row, {tag: values[place] for tag, values in tags.items()}, differences)
+        for place, (row, differences) in enumerate(rows_and_differences)
     )
     return {name: [next(items) for _ in part] for name, part in chosen.items()}
 
@@ -239,8 +249,8 @@ def _write_notes(errors: pl.Series, scores: pl.DataFrame) -> pl.Series:
     return scores.select(note=pl.coalesce(errors, scorer_error, reason)).to_series()
 
 
-def _make_item(row: dict[str, Any], tags: dict[str, str]) -> Item:
-    # Of several repeats, show the one that makes the change plainest.
+def _pick_repeats(row: dict[str, Any]) -> dict[str, str | None]:
+    """Pick the output and answer of each side's repeat that makes the change plainest."""
     direction = 1 if (row["delta"] or 0) > 0 else -1
     shown: dict[str, str | None] = {}
     for side, sign in zip(SIDES, (direction, -direction), strict=True):
@@ -249,11 +259,17 @@ def _make_item(row: dict[str, Any], tags: dict[str, str]) -> Item:
             key=lambda repeat: (repeat[0] is None, sign * (repeat[0] or 0), repeat[1] or ""),
             default=(None, None, None),
         )
-        shown |= {f"output_{side}": _shorten(output), f"answer_{side}": _shorten(answer)}
+        shown |= {f"output_{side}": output, f"answer_{side}": answer}
+    return shown
+
+
+def _make_item(
+    row: dict[str, Any], tags: dict[str, str], differences: list[FieldDifference]
+) -> Item:
     return Item(
         **{name: row.get(name) for name in ("id", "variant", "kind", "score_a", "score_b")},
-        **{name: _shorten(row[name]) for name in ("input", "expected", "note")},
-        **shown,
+        **{name: _shorten(row[name]) for name in ("input", "expected", "note", *_SHOWN)},
+        differences=differences,
         runs_a=len(row["values_a"]),
         runs_b=len(row["values_b"]),
         tags=tags,

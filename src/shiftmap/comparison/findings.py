@@ -1,13 +1,20 @@
 """What a comparison finds. Scores and changes are in the scores' own units."""
 
 import math
-from typing import Literal, Self
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from shiftmap.comparison.early_stop.result import Stopping
+from shiftmap.comparison.structure.findings import (
+    ClassFindings,
+    FieldChange,
+    FieldDifference,
+    PartChange,
+)
 from shiftmap.core.run import Notice
 from shiftmap.report.result import PValue, Result, ResultModel, Verdict
 
@@ -205,6 +212,7 @@ class Item(ResultModel):
     answer_a: str | None
     answer_b: str | None
     note: str | None
+    differences: list[FieldDifference] = Field(default=[], description="Of two JSON documents.")
 
 
 class ComparisonFindings(Result):
@@ -237,6 +245,8 @@ class ComparisonFindings(Result):
     )
     counts: Counts
     slices: list[Slice]
+    fields: list[FieldChange] = Field(default=[], description="Of JSON answers, the worst first.")
+    classes: ClassFindings | None = Field(default=None, description="Of a closed set of labels.")
     near_miss_reading: LenientResult | None = None
     unsure_reading: LenientResult | None = None
     reach: ComparisonReach | None
@@ -250,7 +260,27 @@ class ComparisonFindings(Result):
     failed: list[Item]
     unpaired: list[Item]
 
-    def tolerates(self, part: "ComparisonFindings | Slice") -> bool:
+    def name_parts(self) -> dict[str, PartChange]:
+        """Gather the fields, the classes and macro-F1, under the names that a gate gives them."""
+        of_classes = [*self.classes.labels, self.classes.macro_f1] if self.classes else []
+        return {part.title: part for part in (*self.fields, *of_classes)}
+
+    def name_side_checks(self) -> list[tuple[str, Slice | PartChange]]:
+        """List all that can fail a gate beside the whole, each with its name."""
+        return [*((part.name, part) for part in self.slices), *self.name_parts().items()]
+
+    def revise_parts(self, judge: Callable[[PartChange], Verdict]) -> dict[str, Any]:
+        """Give `fields` and `classes` with the verdicts of `judge` in place of their own."""
+
+        def revise(part: PartChange) -> PartChange:
+            return part.model_copy(update={"verdict": judge(part)})
+
+        if classes := self.classes:
+            labels, macro_f1 = list(map(revise, classes.labels)), revise(classes.macro_f1)
+            classes = classes.model_copy(update={"labels": labels, "macro_f1": macro_f1})
+        return {"fields": list(map(revise, self.fields)), "classes": classes}
+
+    def tolerates(self, part: "ComparisonFindings | Slice | PartChange") -> bool:
         """Whether the whole or a slice has a real drop that lies inside a margin the user set."""
         if part.verdict != "worse" or not self.margin_given or part.interval is None:
             return False

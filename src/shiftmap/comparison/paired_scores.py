@@ -272,7 +272,7 @@ class PairedScores(UnitScores):
     @cached_property
     def even_changes(self) -> Floats | None:
         """The changes over equally many trials a side; None if `changes` already are."""
-        if self._surplus is None:
+        if self.surplus is None:
             return None
         even = self.subtract_evenly(self.a.values, self.b.values)
         return np.where(self.scored & np.isnan(even), 0.0, even)
@@ -288,13 +288,13 @@ class PairedScores(UnitScores):
 
         With nothing changed the sign is then a coin toss, which the sign-flip test needs.
         """
-        if self._surplus is not None:
-            of_a = np.where(self._surplus[0], np.nan, of_a)
-            of_b = np.where(self._surplus[1], np.nan, of_b)
+        if self.surplus is not None:
+            of_a = np.where(self.surplus[0], np.nan, of_a)
+            of_b = np.where(self.surplus[1], np.nan, of_b)
         return self.subtract(self.a.groups.mean(of_a), self.b.groups.mean(of_b))
 
     @cached_property
-    def _surplus(self) -> list[Booleans] | None:
+    def surplus(self) -> list[Booleans] | None:
         """For each side, the trials that it has beyond the other's number; None if neither has."""
         a, b = (side.groups.count(~side.failed) for side in self.sides)
         if not ((a != b) & (a > 0) & (b > 0)).any():

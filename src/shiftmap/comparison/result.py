@@ -8,6 +8,7 @@ from pydantic import Field, computed_field
 from shiftmap.comparison import findings
 from shiftmap.comparison.sections.layout import SECTIONS, lay_out_several
 from shiftmap.comparison.sections.words import describe_change, write_headline
+from shiftmap.comparison.structure.gate import list_part_scopes, measure_macro_f1
 from shiftmap.core.run import Notice
 from shiftmap.report.blocks import Block, lay_out
 from shiftmap.report.gate import RATES, WHOLE, slice_groups
@@ -48,6 +49,7 @@ class Comparison(findings.ComparisonFindings):
         blank = {"verdict": "inconclusive"}
         update = {
             "slices": [part.model_copy(update=blank) for part in self.slices],
+            **self.revise_parts(lambda _: "inconclusive"),
             "unusable": doubt,
             "nothing_worse": False,
             "reach": None,
@@ -86,12 +88,10 @@ class Comparisons(Result):
 
 def _checks_of(result: Comparison) -> list[Check]:
     checks = [Check(name="overall", status=_status_of(result), reason=_explain_status(result))]
-    for part in result.slices:
+    for name, part in result.name_side_checks():
         if part.verdict == "worse":
             status: Status = "passed" if result.tolerates(part) else "failed"
-            checks.append(
-                Check(name=part.name, status=status, reason=describe_change(result, part))
-            )
+            checks.append(Check(name=name, status=status, reason=describe_change(result, part)))
     return checks
 
 
@@ -136,6 +136,7 @@ def _scopes_of(result: Comparison) -> list[Scope]:
         "flaky": counts.flaky if max(result.a.calls, result.b.calls) > result.items else None,
         "errors": result.b.errors + result.b.scorer_errors,
         "error_rate": result.error_rate.b,
+        "macro_f1": measure_macro_f1(result),
         **{name: means.get(name) for name in (*_BUDGETS, *RATES)},
     }
     if failed:
@@ -145,7 +146,7 @@ def _scopes_of(result: Comparison) -> list[Scope]:
     if partial:
         whole = dict.fromkeys(whole) | {"verdict": whole["verdict"]}
     scored = () if result.scale.graded else ("accuracy", "score", "delta")
-    shares = frozenset({"error_rate", "p_value", *RATES, *scored})
+    shares = frozenset({"error_rate", "p_value", "macro_f1", *RATES, *scored})
     return [
         Scope(result.b.label, (WHOLE,), whole, shares),
         *(
@@ -159,6 +160,7 @@ def _scopes_of(result: Comparison) -> list[Scope]:
             for part in result.slices
             if not partial
         ),
+        *(() if partial else list_part_scopes(result)),
     ]
 
 

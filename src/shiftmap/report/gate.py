@@ -49,7 +49,9 @@ def parse_requirement(text: str) -> Requirement:
     match = _REQUIREMENT.fullmatch(text.strip())
     if not match:
         raise _refuse(text, "write [GROUP:]QUANTITY OP VALUE, in quotes, as in 'accuracy>=0.9'")
-    quantity, written = to_snake(match["quantity"]), match["value"].strip()
+    # `to_snake` would part the 1 from macro_f1.
+    quantity = re.sub(r"_(?=\d)", "", to_snake(match["quantity"]))
+    written = match["value"].strip()
     value: float | str
     if words := _WORDS.get(quantity):
         value = written.strip("'\"").lower()

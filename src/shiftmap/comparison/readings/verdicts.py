@@ -7,6 +7,7 @@ from shiftmap.comparison.inference import PairedTest
 from shiftmap.comparison.readings.lenient import HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.sections.words import describe_standing, format_score, name_of
+from shiftmap.comparison.structure.findings import PartChange
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import Flag
 from shiftmap.report.result import Verdict
@@ -55,7 +56,7 @@ def _keep_what_holds(strict: Comparison, lenient: Comparison) -> Comparison:
     )
 
     def find_shared_verdict(
-        first: Comparison | Slice, second: Comparison | Slice
+        first: Comparison | Slice | PartChange, second: Comparison | Slice | PartChange
     ) -> Verdict | None:
         verdicts = {
             "no_worse" if result.tolerates(part) else part.verdict
@@ -80,12 +81,17 @@ def _keep_what_holds(strict: Comparison, lenient: Comparison) -> Comparison:
         )
         for part in strict.slices
     ]
+    other_parts = lenient.name_parts()
+    parts = strict.revise_parts(
+        lambda part: find_shared_verdict(part, other_parts.get(part.title, part)) or "inconclusive"
+    )
     is_changed = verdict != strict.verdict or failures[0] != failures[1]
     return strict.model_copy(
         update={
             "verdict": verdict or "inconclusive",
             "nothing_worse": nothing_worse,
             "slices": slices,
+            **parts,
             "lenient": lenient,
             "warnings": [doubt] * is_changed + strict.warnings,
         }

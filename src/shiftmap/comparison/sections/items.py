@@ -19,7 +19,7 @@ from shiftmap.report.blocks import (
     TableColumn,
     Tone,
 )
-from shiftmap.report.wording import count, excerpt, p_value, percent
+from shiftmap.report.wording import count, excerpt, listing, p_value, percent
 
 _KIND_TITLES = {
     "answer": "A different answer",
@@ -84,7 +84,12 @@ def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
     columns: list[TableColumn[Item]] = [
         TableColumn("Item", _id_of),
         TableColumn("Input", lambda item: _shorten(item.input), optional=True),
-        TableColumn("Expected", lambda item: _shorten(item.expected), optional=True),
+        TableColumn("Field", _name_difference, optional=True),
+        TableColumn(
+            "Expected",
+            lambda item: _shorten(_quote_difference(item, "expected") or item.expected),
+            optional=True,
+        ),
         TableColumn("A", lambda item: _describe_answer(scale, item, "a")),
         TableColumn("B", lambda item: _describe_answer(scale, item, "b")),
         TableColumn("Kind", lambda item: (item.kind or "").replace("_", " "), optional=True),
@@ -156,12 +161,23 @@ def _describe_answer(scale: Scale, item: Item, side: str) -> str:
     answer, output, score, runs = (
         getattr(item, f"{field}_{side}") for field in ("answer", "output", "score", "runs")
     )
-    text = answer or output or ("" if output is None else "(empty)")
+    text = (
+        _quote_difference(item, side) or answer or output or ("" if output is None else "(empty)")
+    )
     if scale.graded:
         return _shorten(f"{format_score(scale, score)} {text}")
     if runs > 1:
         return _shorten(f"{percent(score, 0)} {text}")
     return _shorten(text or ("pass" if score else "fail"))
+
+
+def _name_difference(item: Item) -> str:
+    """Name the first key at which two JSON outputs differ, and count the others."""
+    return listing([_shorten(part.place) for part in item.differences], 1)
+
+
+def _quote_difference(item: Item, side: str) -> str | None:
+    return (getattr(item.differences[0], side) or "(absent)") if item.differences else None
 
 
 def _id_of(item: Item) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.sections import behaviour, items, slices, verdict, words
 from shiftmap.comparison.sections.words import format_score, name_of, write_headline
+from shiftmap.comparison.structure.sections import show_classes, show_fields
 from shiftmap.core.run import Notice
 from shiftmap.report.blocks import (
     DETAIL,
@@ -30,6 +31,8 @@ SECTIONS = (
     verdict.show_scale,
     items.show_outcome_counts,
     verdict.show_warnings,
+    show_fields,
+    show_classes,
     slices.show_slices,
     items.show_contingency,
     items.show_change_kinds,

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from shiftmap.answers.auto import KINDS
 from shiftmap.comparison.findings import ComparedVersion, ComparisonFindings, Scale, Slice
+from shiftmap.comparison.structure.findings import PartChange
 from shiftmap.core.schema import Flag
 from shiftmap.report.blocks import Headline, Link, Tone
 from shiftmap.report.result import Verdict
@@ -99,7 +100,9 @@ def name_interval(result: ComparisonFindings) -> str:
     return f"{100 * (1 - result.alpha):.3g}% interval"
 
 
-def describe_change(result: ComparisonFindings, part: ComparisonFindings | Slice) -> str:
+def describe_change(
+    result: ComparisonFindings, part: ComparisonFindings | Slice | PartChange
+) -> str:
     if part.delta is None or part.interval is None:
         return "not measured"
     size = format_change(result.scale, part.delta) + unit_of(result.scale)
@@ -118,8 +121,8 @@ def describe_standing(result: ComparisonFindings) -> str:
 
 def _name_worse_slices(result: ComparisonFindings) -> list[str]:
     return [
-        excerpt(part.name, LONGEST_TEXT)
-        for part in result.slices
+        excerpt(name, LONGEST_TEXT)
+        for name, part in result.name_side_checks()
         if part.verdict == "worse" and not result.tolerates(part)
     ]
 

@@ -1,0 +1,135 @@
+"""Comparing a JSON document with the expected one, field by field.
+
+A field is a path such as `customer.name` or `lines[].price`. The elements of a list are compared
+in order, and share their fields. In an expected document, `{"$any": [...]}` gives a value's
+alternatives, and `"$optional": true` beside it lets the key be absent.
+"""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from shiftmap.answers.documents import find_json
+from shiftmap.answers.marks import drop_asides
+
+ABSENT: Any = ...  # in place of a key that a document lacks, or of a document that cannot be read
+
+MOST_LEVELS = 50
+_NESTED = (dict, list)
+
+
+class FieldMistake(NamedTuple):
+    """One value that an output got wrong."""
+
+    field: str
+    outcome: Literal["missing", "wrong", "invented"]
+    place: str  # the field with its lists' indexes, as in `lines[2].price`
+    expected: Any
+    found: Any
+
+
+def parse_documents(texts: pl.Series) -> list[Any]:
+    """Parse the JSON that each text is or holds, or give `ABSENT`."""
+    from msgspec import DecodeError, json  # only JSON answers pay for importing it
+
+    def parse(text: str | None) -> Any:
+        try:
+            document = ABSENT if text is None else json.decode(text)
+        except (DecodeError, RecursionError):
+            return ABSENT
+        return document if type(document) in _NESTED else ABSENT
+
+    documents = list(map(parse, texts.to_list()))
+    if unread := [row for row, document in enumerate(documents) if document is ABSENT]:
+        for row, text in zip(unread, find_json(drop_asides(texts[unread])), strict=True):
+            documents[row] = parse(text)
+    return documents
+
+
+def parse_expected(texts: pl.Series) -> list[Any]:
+    """Parse expected documents. One so deep that it could exhaust the stack is `ABSENT`."""
+    documents = parse_documents(texts)
+    for row in (texts.str.count_matches(r"[\[{]") > MOST_LEVELS).arg_true():
+        level = [] if documents[row] is ABSENT else [documents[row]]
+        for _ in range(MOST_LEVELS):
+            parts = (part.values() if type(part) is dict else part for part in level)
+            level = [inner for part in parts for inner in part if type(inner) in _NESTED]
+        if level:
+            documents[row] = ABSENT
+    return documents
+
+
+def list_fields(expected: Any, field: str = "") -> list[str]:
+    """List the fields of an expected value, each as often as it occurs."""
+    if not _has_parts(expected):
+        return [field]
+    if type(expected) is list:
+        return [name for part in expected for name in list_fields(part, f"{field}[]")]
+    prefix, names = field and f"{field}.", []
+    for key, part in expected.items():
+        if type(part) in _NESTED:
+            names += list_fields(part, prefix + key)
+        else:
+            names.append(prefix + key)
+    return names
+
+
+def find_mistakes(
+    expected: Any, found: Any, field: str = "", place: str = ""
+) -> Iterator[FieldMistake]:
+    """Find where a value differs from the expected one. With no mistake, the two match."""
+    if not _has_parts(expected):
+        if not _is_match(expected, found):
+            if found is not ABSENT and (expected is ABSENT or expected is None):
+                yield FieldMistake(field, "invented", place, expected, found)
+            elif found is ABSENT or found is None:
+                yield FieldMistake(field, "missing", place, expected, found)
+            else:
+                yield FieldMistake(field, "wrong", place, expected, found)
+        return
+    if type(found) is not type(expected):
+        # Even where every part is optional, a value of another type is no match.
+        inner = list(find_mistakes(expected, type(expected)(), field, place))
+        first = list_fields(expected, field)[0]
+        yield from inner or [FieldMistake(first, "missing", place, expected, found)]
+    elif type(expected) is list:
+        for index, pair in enumerate(zip_longest(expected, found, fillvalue=ABSENT)):
+            yield from find_mistakes(pair[0], pair[1], f"{field}[]", f"{place}[{index}]")
+    else:
+        prefix, at = field and f"{field}.", place and f"{place}."
+        for key, part in expected.items():
+            given = found.get(key, ABSENT)
+            if part != given or type(part) is not type(given) or type(part) in _NESTED:
+                yield from find_mistakes(part, given, prefix + key, at + key)
+        if found.keys() != expected.keys():
+            for key in found:
+                if key not in expected:
+                    yield FieldMistake(prefix + key, "invented", at + key, ABSENT, found[key])
+
+
+def is_document_match(expected: Any, found: Any) -> bool:
+    return next(find_mistakes(expected, found), None) is None
+
+
+def _has_parts(expected: Any) -> bool:
+    """Whether a value has fields of its own. A list of plain values is one field."""
+    if type(expected) is dict:
+        return bool(expected) and not _is_matcher(expected)
+    return type(expected) is list and any(map(_has_parts, expected))
+
+
+def _is_matcher(expected: dict[str, Any]) -> bool:
+    return type(expected.get("$any")) is list and expected.keys() <= {"$any", "$optional"}
+
+
+def _is_match(expected: Any, found: Any) -> bool:
+    if type(expected) is dict and _is_matcher(expected):
+        if found is ABSENT:
+            return expected.get("$optional") is True
+        return any(is_document_match(option, found) for option in expected["$any"])
+    if type(expected) is list and type(found) is list:
+        return len(expected) == len(found) and all(map(is_document_match, expected, found))
+    # To Python, True equals 1.
+    return bool(expected == found) and (type(expected) is bool) == (type(found) is bool)

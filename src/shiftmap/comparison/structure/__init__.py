@@ -1,0 +1,1 @@
+"""The parts of structured answers: the fields of JSON documents, and the classes of labels."""

@@ -1,0 +1,21 @@
+"""Choosing the parts that a comparison's answers have."""
+
+from shiftmap.comparison.inference import PairedTest
+from shiftmap.comparison.structure.base import AnswerParts
+from shiftmap.comparison.structure.classes import ClassComparison
+from shiftmap.comparison.structure.fields import FieldComparison
+
+
+def find_parts(test: PairedTest) -> AnswerParts:
+    """Find the fields or classes of the answers, going by what `auto` took them to be."""
+    scores, policy = test.scores, test.policy
+    column = scores.b.run.info.answers
+    is_right_or_wrong = not (scores.scale.graded or scores.scale.lower_is_better)
+    if column is None or not is_right_or_wrong or not scores.scored.any():
+        return AnswerParts(test)
+    if column.labels and "choice" not in column.kinds:
+        return ClassComparison(test, column.labels)
+    # One who names the part of a document that counts is not held to its other parts.
+    if "json" in column.kinds and policy.field is None and policy.extract is None:
+        return FieldComparison(test)
+    return AnswerParts(test)
