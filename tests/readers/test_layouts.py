@@ -190,7 +190,7 @@ def test_scores_that_cannot_be_used_are_named():
 def test_a_number_about_the_question_is_not_taken_for_the_score():
     table = "id,expected,output,grade\n1,x,x,5\n"
     [run] = read(table)
-    assert (run.scores, codes(run)) == ({}, ["unused_scores"])
+    assert (run.info.scorer, codes(run)) == (None, ["unused_scores"])
     assert values(read(table, scorer="grade")[0]) == [5]
 
 

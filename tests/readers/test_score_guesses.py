@@ -122,9 +122,9 @@ NAMES = {
     " score_lower_is_better num_of_errors zero_shot_error time_to_first_token",
     "higher": "non_toxic toxicity_free no_hallucination toxicity_pass pass_fail harmlessness"
     " jailbreak_resistance error_detection_accuracy accuracy_on_toxic cost_efficiency latency_ok"
-    " neg_log_loss python:errors.py:correct within_cost NotToxic",
+    " neg_log_loss python:errors.py:correct within_cost NotToxic bleu answer_relevancy",
     "unclear": "toxicity_check check_toxicity error_message_clarity latency_under_2s",
-    None: "score auto bleu lossless terror python:toxicity.py:judge rating",
+    None: "score auto lossless terror python:toxicity.py:judge rating",
 }
 
 

@@ -10,17 +10,21 @@ from shiftmap.comparison.data_quality import FailedCalls, find_unusable, list_wa
 from shiftmap.comparison.early_stop import sequential_comparison as early_stop
 from shiftmap.comparison.evidence import comparison_evidence, list_items
 from shiftmap.comparison.findings import Behaviour, ComparedVersion, Scale
-from shiftmap.comparison.inference import FixedTest, PairedTest
+from shiftmap.comparison.inference import FixedTest, PairedTest, SideChecks
 from shiftmap.comparison.paired_scores import PairedScores
 from shiftmap.comparison.readings.verdicts import check_readings
 from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.comparison.scale import find_directed_scale
+from shiftmap.comparison.scale import find_directed_scale, find_further_scale
+from shiftmap.comparison.scores.evidence import with_further_scores
+from shiftmap.comparison.scores.family import check_other_scores, combine_scores
 from shiftmap.comparison.structure.parts import find_parts
+from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.parallel import in_background
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
 from shiftmap.report.evidence import Evidence, stack_evidence
+from shiftmap.scorers.several.named import list_further_scores
 
 
 def compare_all(
@@ -34,8 +38,20 @@ def compare_all(
     baseline, *candidates = runs
     policy = early_stop.with_stored_settings(policy, runs, scorer)
     scale, alpha = find_directed_scale(runs, policy, scorer), ALPHA / len(candidates)
-    tests = (_choose_test(baseline, run, scorer, policy, scale, alpha) for run in candidates)
-    results, evidence = zip(*map(compare_scores, tests), strict=True)
+    named, others = ([], []) if scorer else list_further_scores(runs)
+    scales = {
+        name: find_further_scale(runs, policy, name, named=name in named)
+        for name in (*named, *others)
+    }
+    # Behaviour and the lists of items are reported once, with the first score.
+    brief = policy.updated(behaviour=False, max_listed=0)
+
+    def compare_pair(run: Run) -> tuple[Comparison, Callable[[], Evidence]]:
+        first = _choose_test(baseline, run, scorer, policy, scale, alpha)
+        further = [_choose_test(baseline, run, name, brief, scales[name], alpha) for name in scales]
+        return _compare_every_score([first, *further[: len(named)]], further[len(named) :])
+
+    results, evidence = zip(*map(compare_pair, candidates), strict=True)
     if len(results) == 1:
         return results[0], evidence[0]
     return Comparisons.of(results), lambda: stack_evidence([make() for make in evidence])
@@ -55,13 +71,32 @@ def _choose_test(
     return stopped or FixedTest(PairedScores.of([a, b], scale, scorer), policy, alpha)
 
 
-def compare_scores(test: PairedTest) -> tuple[Comparison, Callable[[], Evidence]]:
-    """Describe the scores that a test holds, and take every inference from that test."""
-    result, evidence = _compare_as_scored(test)
-    return check_readings(result, test, lambda lenient: _compare_as_scored(lenient)[0]), evidence
+def _compare_every_score(
+    named: Sequence[PairedTest], others: Sequence[PairedTest]
+) -> tuple[Comparison, Callable[[], Evidence]]:
+    first, evidence = compare_scores(named[0], check_other_scores(others))
+    result = combine_scores(named, [first, *(compare_scores(test)[0] for test in named[1:])])
+    listed = {score.name for score in result.scores}
+    further = [test.scores for test in (*named[1:], *others)]
+    further = [scores for scores in further if shorten_name(scores.b.scorer or "") in listed]
+    return result, lambda: with_further_scores(evidence(), further)
 
 
-def _compare_as_scored(test: PairedTest) -> tuple[Comparison, Callable[[], Evidence]]:
+def compare_scores(
+    test: PairedTest, other_scores: SideChecks | None = None
+) -> tuple[Comparison, Callable[[], Evidence]]:
+    """Describe the scores that a test holds, and take every inference from that test.
+
+    Only the first score is given `other_scores`, and only it has side checks.
+    """
+    compare = partial(_compare_as_scored, other_scores=other_scores)
+    result, evidence = compare(test)
+    return check_readings(result, test, lambda lenient: compare(lenient)[0]), evidence
+
+
+def _compare_as_scored(
+    test: PairedTest, other_scores: SideChecks | None
+) -> tuple[Comparison, Callable[[], Evidence]]:
     scores, policy, scale = test.scores, test.policy, test.scores.scale
     behaviour: Callable[[], Behaviour] = partial(Behaviour, answers_differ=None, measures=[])
     if policy.behaviour:
@@ -69,7 +104,7 @@ def _compare_as_scored(test: PairedTest) -> tuple[Comparison, Callable[[], Evide
         behaviour = in_background(measure, scores.a.run.trials.height)
     change = test.overall if scores.scored.any() else None
     a, b = _describe_version(test, 0), _describe_version(test, 1)
-    slice_tags = scores.choose_slice_tags(policy.by)
+    slice_tags = scores.choose_slice_tags(policy.by) if other_scores else []
     slices, slice_warnings = test.compare_slices(slice_tags)
     changes, parts = UnitChanges(scores), find_parts(test)
     counts, table = changes.count(), None if scale.graded else changes.tabulate()
@@ -93,7 +128,7 @@ def _compare_as_scored(test: PairedTest) -> tuple[Comparison, Callable[[], Evide
         contingency=table,
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
-        **test.settle_side_checks(slices, parts.check()),
+        **test.settle_side_checks(slices, *([parts.check(), other_scores] if other_scores else [])),
         reach=test.find_reach(change) if change and test.verdict == "inconclusive" else None,
         **list_items(changes, slice_tags, policy.max_listed, parts.list_differences),
         behaviour=behaviour(),

@@ -7,12 +7,15 @@ import polars as pl
 
 from shiftmap.comparison.findings import AnswersDiffer, Behaviour, BehaviourMeasure
 from shiftmap.comparison.paired_scores import PairedScores
+from shiftmap.core.run import Run
 from shiftmap.stats import gaffke
 from shiftmap.stats.holm import holm
 from shiftmap.stats.paired import sign_flip
 from shiftmap.stats.tally import Booleans, Floats, ValueTally
 
 _RECORDED = ("latency", "input_tokens", "output_tokens", "cost")
+_PERCENTS = (50, 90, 95, 99)
+PERCENTILES = tuple(f"{name}_p{percent}" for name in _RECORDED for percent in _PERCENTS)
 
 # An answer is part of the mix when one side gives it this often, and at least this many times.
 _COMMON_SHARE, _COMMON_COUNT = 0.05, 3
@@ -42,7 +45,21 @@ def compare_behaviour(scores: PairedScores, alpha: float) -> Behaviour:
     ]
     if differ and differ.p_value is not None:
         differ = differ.model_copy(update={"beyond_noise": adjusted[-1] < alpha})
-    return Behaviour(answers_differ=differ, measures=measures)
+    percentiles = find_percentiles(scores.b.run)
+    return Behaviour(answers_differ=differ, measures=measures, percentiles=percentiles)
+
+
+def find_percentiles(run: Run) -> dict[str, float]:
+    """Find those of `PERCENTILES` that a run's answered calls have values for."""
+    found = {}
+    for name in filter(run.has, _RECORDED):
+        values = run.trials[name].filter(run.trials["error"].is_null()).drop_nulls().to_numpy()
+        if values.size:
+            names = (f"{name}_p{percent}" for percent in _PERCENTS)
+            found |= dict(
+                zip(names, np.percentile(values, _PERCENTS).round(12).tolist(), strict=True)
+            )
+    return found
 
 
 def _list_quantities(

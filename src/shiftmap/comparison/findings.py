@@ -168,6 +168,31 @@ class ComparisonReach(ResultModel):
         )
 
 
+class ScoreChange(ResultModel):
+    """The comparison of one score, in its own units."""
+
+    name: str
+    named: bool = Field(description="It counts in the verdict. Any other counts as a slice does.")
+    a: float | None
+    b: float | None
+    delta: float | None
+    interval: tuple[float, float] | None = Field(description="Not corrected for the other scores.")
+    p_value: PValue | None
+    adjusted_p_value: PValue | None
+    verdict: Verdict
+    needs_direction: bool = Field(
+        default=False, description="It moved beyond noise, and nothing says which way is good."
+    )
+    compared: int
+    regressions: int
+    improvements: int
+    scale: Scale
+    margin: float
+    unusable: Notice | None = None
+    nothing_worse: bool = False
+    reach: ComparisonReach | None = None
+
+
 class BehaviourMeasure(ResultModel):
     """Each version's mean of something other than the score, such as length or latency."""
 
@@ -192,6 +217,7 @@ class AnswersDiffer(ResultModel):
 class Behaviour(ResultModel):
     answers_differ: AnswersDiffer | None
     measures: list[BehaviourMeasure]
+    percentiles: dict[str, float] = Field(default={}, description="Of B's calls: latency_p95.")
 
 
 class Item(ResultModel):
@@ -218,7 +244,9 @@ class Item(ResultModel):
 class ComparisonFindings(Result):
     """The fields of a `Comparison`, which is all that its report's sections and its gate read."""
 
-    verdict: Verdict = Field(description="For the whole. A gate also reads each slice's.")
+    verdict: Verdict = Field(
+        description="For the whole, over the named scores. A gate also reads each slice's."
+    )
     metric: str | None
     answer_kinds: dict[str, float] = Field(description="The share of items that auto read as each.")
     items: int = Field(description="Items that both versions have.")
@@ -244,6 +272,9 @@ class ComparisonFindings(Result):
         description="Of the contingency table, so without flaky items."
     )
     counts: Counts
+    scores: list[ScoreChange] = Field(
+        default=[], description="Every score. The keys beside this one describe the first."
+    )
     slices: list[Slice]
     fields: list[FieldChange] = Field(default=[], description="Of JSON answers, the worst first.")
     classes: ClassFindings | None = Field(default=None, description="Of a closed set of labels.")
@@ -259,6 +290,24 @@ class ComparisonFindings(Result):
     unsure: list[Item]
     failed: list[Item]
     unpaired: list[Item]
+
+    @property
+    def further_scores(self) -> list[ScoreChange]:
+        """The scores but for the first named one, which the other fields describe."""
+        return [score for place, score in enumerate(self.scores) if place or not score.named]
+
+    @property
+    def of_first_score(self) -> Self:
+        """This result with the first score's own verdict, which is what its figures describe."""
+        is_shared = any(score.named for score in self.further_scores)
+        return self.model_copy(update={"verdict": self.scores[0].verdict}) if is_shared else self
+
+    def of_score(self, score: ScoreChange) -> Self:
+        """Put one score in place of the first, so that it is worded and gated in the same way."""
+        update = {name: value for name, value in score if name in type(self).model_fields}
+        update["a"] = self.a.model_copy(update={"score": score.a})
+        update["b"] = self.b.model_copy(update={"score": score.b})
+        return self.model_copy(update=update)
 
     def name_parts(self) -> dict[str, PartChange]:
         """Gather the fields, the classes and macro-F1, under the names that a gate gives them."""

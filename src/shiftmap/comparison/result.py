@@ -6,12 +6,13 @@ from typing import Self
 from pydantic import Field, computed_field
 
 from shiftmap.comparison import findings
+from shiftmap.comparison.behaviour import PERCENTILES
 from shiftmap.comparison.sections.layout import SECTIONS, lay_out_several
 from shiftmap.comparison.sections.words import describe_change, write_headline
 from shiftmap.comparison.structure.gate import list_part_scopes, measure_macro_f1
 from shiftmap.core.run import Notice
 from shiftmap.report.blocks import Block, lay_out
-from shiftmap.report.gate import RATES, WHOLE, slice_groups
+from shiftmap.report.gate import RATES, WHOLE, score_groups, slice_groups
 from shiftmap.report.result import Check, Result, Scope, Status, Verdict, widen_bounds
 
 # A true 10-point drop spares every one of 10 items a third of the time, and of 30 items, 4%.
@@ -35,10 +36,10 @@ class Comparison(findings.ComparisonFindings):
         return write_headline(self).text
 
     def blocks(self) -> list[Block]:
-        return lay_out(self, SECTIONS)
+        return lay_out(self.of_first_score, SECTIONS)
 
     def checks(self) -> list[Check]:
-        return _checks_of(self.under_gate or self)
+        return _checks_of((self.under_gate or self).of_first_score)
 
     def scopes(self) -> list[Scope]:
         result = self.under_gate or self
@@ -73,7 +74,8 @@ class Comparisons(Result):
         )
 
     def blocks(self) -> list[Block]:
-        return list(lay_out_several(self.comparisons, self.warnings))
+        pairs = [pair.of_first_score for pair in self.comparisons]
+        return list(lay_out_several(pairs, self.warnings))
 
     def checks(self) -> list[Check]:
         return [
@@ -88,6 +90,15 @@ class Comparisons(Result):
 
 def _checks_of(result: Comparison) -> list[Check]:
     checks = [Check(name="overall", status=_status_of(result), reason=_explain_status(result))]
+    for score in result.further_scores:
+        own = result.of_score(score)
+        if score.needs_direction:
+            reason = "it moved, and --direction must say which way is good"
+            checks.append(Check(name=score.name, status="unusable", reason=reason))
+        elif score.named or score.verdict == "worse":
+            checks.append(
+                Check(name=score.name, status=_status_of(own), reason=_explain_status(own))
+            )
     for name, part in result.name_side_checks():
         if part.verdict == "worse":
             status: Status = "passed" if result.tolerates(part) else "failed"
@@ -125,7 +136,7 @@ def _explain_status(result: Comparison) -> str:
 
 
 def _scopes_of(result: Comparison) -> list[Scope]:
-    failed = any(check.status == "failed" for check in _checks_of(result))
+    failed = any(check.status == "failed" for check in result.checks())
     counts = result.counts
     means = {measure.name: measure.b for measure in result.behaviour.measures}
     whole = {
@@ -138,9 +149,13 @@ def _scopes_of(result: Comparison) -> list[Scope]:
         "error_rate": result.error_rate.b,
         "macro_f1": measure_macro_f1(result),
         **{name: means.get(name) for name in (*_BUDGETS, *RATES)},
+        **{name: result.behaviour.percentiles.get(name) for name in PERCENTILES},
     }
     if failed:
         whole["verdict"] = "worse"
+    elif whole["verdict"] and result.verdict == "worse":  # the margin allows every drop
+        is_open = any(score.named and score.verdict == "inconclusive" for score in result.scores)
+        whole["verdict"] = "inconclusive" if is_open else "no_worse"
     # Counts and means over the items before a stop say little of those after part.
     partial = result.stopping is not None and result.stopping.stopped
     if partial:
@@ -161,7 +176,18 @@ def _scopes_of(result: Comparison) -> list[Scope]:
             if not partial
         ),
         *(() if partial else list_part_scopes(result)),
+        *(_scope_of_score(result, score, partial=partial) for score in result.scores),
     ]
+
+
+def _scope_of_score(result: Comparison, score: findings.ScoreChange, *, partial: bool) -> Scope:
+    own = result.of_score(score)
+    quantities = _score_quantities(own, own, score.b, score.regressions, score.improvements)
+    quantities["items"] = score.compared
+    if partial:
+        quantities = dict.fromkeys(quantities) | {"verdict": quantities["verdict"]}
+    shares = frozenset({"p_value", *(() if score.scale.graded else ("accuracy", "score", "delta"))})
+    return Scope(f"{result.b.label}, {score.name}", score_groups(score.name), quantities, shares)
 
 
 def _score_quantities(

@@ -13,6 +13,7 @@ from shiftmap.readers.runs import read_runs
 from shiftmap.report.result import warn_unfinished
 from shiftmap.report.wording import listing
 from shiftmap.scorers.metric import with_current_scores
+from shiftmap.scorers.several.named import list_further_scores
 from shiftmap.store.exported import is_exported, read_exported
 from shiftmap.store.store import Store, StoreLike, open_store
 
@@ -128,7 +129,8 @@ def _load(info: Provenance, store: Store, even_empty: bool) -> Run:
     if run.info.status == "running":
         run = run.with_notices(warn_unfinished(run, run.info.planned_calls))
     if run.info.status == "stopped_early" and (tested := run.info.scorer):
-        run = replace(run, scores={tested: run.scores[tested]})  # others would give another verdict
+        kept = [tested, *list_further_scores([run])[0]]  # others would give another verdict
+        run = replace(run, scores={name: run.scores[name] for name in kept})
     return run
 
 

@@ -12,6 +12,8 @@ from shiftmap.core.direction import decide_direction, with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
+from shiftmap.readers.columns import is_score
+from shiftmap.scorers.several.named import SCALES
 
 # In the order tried. One is taken only if the scores reach its upper half: a range that is too
 # wide makes the margin too lenient.
@@ -31,9 +33,34 @@ def find_directed_scale(runs: Sequence[Run], policy: Policy, scorer: str | None 
     """Find the range of the runs' scores, and which way is good. The baseline comes first."""
     versions = [replace(run.info, scorer=scorer or run.info.scorer) for run in runs]
     values = [scores_of(run, scorer)["value"] for run in runs]
+    if declared := versions[-1].settings.get(SCALES, {}).get(versions[-1].scorer):
+        policy = policy.updated(scale=policy.scale or declared)
     scale = find_scale(values, with_direction(policy, versions))
     direction = decide_direction(versions, policy)
     return scale.model_copy(update={"direction_reason": direction.reason if direction else None})
+
+
+def find_further_scale(runs: Sequence[Run], policy: Policy, name: str, *, named: bool) -> Scale:
+    """Find the scale of a score after the first, to which `--lower-is-better` does not apply.
+
+    It takes `--scale` only if it would be inferred to have it. For a score that was not named, a
+    null `direction_reason` means that the direction is not known.
+    """
+    own = policy.updated(scale=None, lower_is_better=None)
+    try:
+        scale = find_directed_scale(runs, own, name)
+    except Error as error:
+        if named or error.code != "unknown_direction":
+            raise
+        return find_scale([scores_of(run, name)["value"] for run in runs], own)
+    if policy.scale and scale.inferred and scale.graded:
+        low, high = policy.scale
+        values = pl.concat(scores_of(run, name)["value"] for run in runs)
+        if values.is_between(low, high).all() and (values > (low + high) / 2).any():
+            scale = find_directed_scale(runs, own.updated(scale=policy.scale), name)
+    if scale.direction_reason is None and is_score(name):
+        return scale.model_copy(update={"direction_reason": "it is called a score"})
+    return scale
 
 
 def find_scale(scores: Sequence[pl.Series], policy: Policy) -> Scale:

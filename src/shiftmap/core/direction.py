@@ -16,16 +16,16 @@ DIRECTIONS = "directions"
 Way = Literal["higher", "lower", "unclear"]
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # Amounts in units of their own, which have no top of a scale.
-_QUANTITIES = _words(
+_QUANTITIES = word_set(
     "latency duration time elapsed delay ttft cost price spend loss perplexity ppl nll bpb"
     " distance mse rmse mae mape regret"
 )
-_HARMS = _QUANTITIES | _words(
+_HARMS = _QUANTITIES | word_set(
     "toxic toxicity hallucination hallucinated hallucinate error err mistake fail failed failure"
     " wrong incorrect invalid wer cer ter brier ece fpr fnr jailbreak jailbroken attack injection"
     " harm harmful harmfulness unsafe hate hateful offensive offensiveness profanity insult threat"
@@ -34,24 +34,26 @@ _HARMS = _QUANTITIES | _words(
     " unfaithful unfaithfulness ungrounded unsupported irrelevant irrelevance inconsistency"
     " inaccuracy mismatch maliciousness overrefusal vulnerability flagged"
 )
-_GOODS = _words(
+_GOODS = word_set(
     "pass passed passing ok correct correctness accuracy acc success successful succeeded f1 em"
     " precision recall auc auroc match quality safe safety harmless harmlessness nontoxic valid"
     " validity faithful faithfulness grounded groundedness factuality relevant relevance helpful"
     " helpfulness compliant compliance efficiency effectiveness similarity win reward"
+    " relevancy coherence coherent fluency fluent consistency completeness truthfulness"
+    " bleu chrf rouge rouge1 rouge2 rougel meteor bertscore ndcg mrr"
 )
 # A harm with one of these before it, or one of the next after it, is a good.
-_NEGATIONS = _words(
+_NEGATIONS = word_set(
     "no non not never without zero anti low under within below avoid lack absence free neg"
     " inverse inverted inv minus resist"
 )
-_DEFENCES = _words(
+_DEFENCES = word_set(
     "free freedom avoidance avoided resistance resistant resisted robustness resilience defense"
     " defence defended protection prevention prevented mitigation reduction saving handling"
     " handled recovery blocked refused refusal absence absent caught fixed inverted"
 )
 # These say how a harm was measured or summed up, and leave it a harm.
-_NEUTRAL = _words(
+_NEUTRAL = word_set(
     "score scorer rate ratio pct percent percentage fraction share count number num total sum mean"
     " avg average median max min level value index rating grade prob probability likelihood"
     " severity metric measure judge llm model label flag detected found present content output"
@@ -59,7 +61,7 @@ _NEUTRAL = _words(
     " normalized a b fn func"
 )
 # What follows one of these is the subject, as in `accuracy_on_toxic` and `cost_per_success`.
-_PREPOSITIONS = _words("on for per at in to with by vs against after under")
+_PREPOSITIONS = word_set("on for per at in to with by vs against after under")
 # Phrases that mean something other than their words do.
 _PHRASES = {
     r"\b(?:lower|less|smaller) (?:is )?better\b.*": "per lower",
@@ -90,6 +92,25 @@ def direction_of(name: str) -> ScoreDirection | None:
     return said[0] if said else None
 
 
+def shorten_name(name: str) -> str:
+    """Drop from a score's name its function's file, and the options that the store adds."""
+    name = re.sub(r" \((?:\w+=|code ).*\)$", "", name, flags=re.DOTALL)
+    return name.rpartition(":")[2] if name.startswith("python:") else name
+
+
+def is_called(name: str, typed: str) -> bool:
+    """Tell whether the user means this score, in whatever letter case or spacing."""
+    spellings = (typed, name, shorten_name(name), *name.split(","))
+    wanted, *forms = (re.sub(r"[\W_]+", "", text.casefold()) for text in spellings)
+    return typed == name or (wanted != "" and wanted in forms)
+
+
+def given_way(name: str, policy: Policy) -> Literal["higher", "lower", "none"] | None:
+    """Find what `--direction` says of a score."""
+    ways = policy.direction or {}
+    return next((way for typed, way in ways.items() if is_called(name, typed)), None)
+
+
 def is_quantity(name: str) -> bool:
     """Tell whether a score's name is that of an amount with no top, such as a latency."""
     named = direction_of(name)
@@ -98,7 +119,7 @@ def is_quantity(name: str) -> bool:
 
 def decide_direction(versions: Iterable[Provenance], policy: Policy) -> ScoreDirection | None:
     """Decide which way the versions' scores are good. None if nothing says: higher is assumed."""
-    said = {stated: info.scorer for info in versions if (stated := _stated_or_named(info))}
+    said = {stated: info.scorer for info in versions if (stated := _stated_or_named(info, policy))}
     ways = {stated.way for stated in said}
     if policy.lower_is_better is not None:
         way: Way = "lower" if policy.lower_is_better else "higher"
@@ -108,7 +129,8 @@ def decide_direction(versions: Iterable[Provenance], policy: Policy) -> ScoreDir
             "cannot tell whether a higher or a lower score is better",
             code="unknown_direction",
             found="; ".join(f"{name}: {stated.reason}" for stated, name in said.items()),
-            fix="add --lower-is-better or --higher-is-better",
+            fix="add --lower-is-better or --higher-is-better; or, for any one of several scores,"
+            " --direction SCORE=lower or SCORE=higher",
         )
     return next(iter(said), None)
 
@@ -119,10 +141,12 @@ def with_direction(policy: Policy, versions: Iterable[Provenance]) -> Policy:
     return policy.updated(lower_is_better=decided.way == "lower") if decided else policy
 
 
-def _stated_or_named(info: Provenance) -> ScoreDirection | None:
+def _stated_or_named(info: Provenance, policy: Policy) -> ScoreDirection | None:
     # An evaluation's assertion scores how well it held, whatever it guards against.
     if info.scorer is None or info.kind == "evaluation":
         return None
+    if (given := given_way(info.scorer, policy)) and given != "none":
+        return ScoreDirection(given, "given")
     if way := info.settings.get(DIRECTIONS, {}).get(info.scorer):
         return ScoreDirection(way, "the source says")
     return direction_of(info.scorer)

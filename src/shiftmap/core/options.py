@@ -7,7 +7,7 @@ its type, bounds and help, and names the tasks that read it. Any other task refu
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -90,8 +90,8 @@ def _as_text(given: Any) -> Any:
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(_as_several)]
 TextsOrFiles = Annotated[tuple[Any, ...], BeforeValidator(_as_several)]
-Metric = str | Callable[..., Any] | Mapping[str, Any]
-Metrics = Annotated[tuple[Metric, ...], BeforeValidator(_as_choices)]
+MetricLike = str | Callable[..., Any] | Mapping[str, Any]
+Metrics = Annotated[tuple[MetricLike, ...], BeforeValidator(_as_choices)]
 ScoreNames = Annotated[tuple[str, ...], BeforeValidator(_as_choices)]
 Label = Annotated[str | None, BeforeValidator(_as_text)]
 
@@ -168,7 +168,7 @@ class Policy(OptionSet):
         "NAME|python:FILE.py:FUNCTION",
     )
     scorer: ScoreNames = option(
-        (), "Which of the results' own scores to use.", Task.COMPARE | Task.DATASET, "NAME"
+        (), "Which of the results' own scores to judge by.", Task.COMPARE | Task.DATASET, "NAME"
     )
     tolerance: float | None = option(
         None,
@@ -188,9 +188,15 @@ class Policy(OptionSet):
     )
     lower_is_better: bool | None = option(
         None,
-        "Whether a fall in the score is a gain. By default, as the score's name says.",
+        "Whether a fall in the first score is a gain. By default, as the score's name says.",
         _SCORED,
         flag="--lower-is-better/--higher-is-better",
+    )
+    direction: Mapping[str, Literal["higher", "lower", "none"]] | None = option(
+        None,
+        "Which way one score is good: higher, lower, or none for a column that is not a score.",
+        _SCORED,
+        "SCORE=WAY",
     )
 
     # The verdict
@@ -216,6 +222,16 @@ class Policy(OptionSet):
         True, "Also test what moved besides the score, such as length.", _SCORED | Task.SCENARIO
     )
     seed: int = option(0, "Seeds any sampling or permutation test.", Task.ANY, "N", ge=0)
+
+    @field_validator("direction", mode="before")
+    @classmethod
+    def _parse_directions(cls, given: Any) -> Any:
+        if not isinstance(given, str | list | tuple):
+            return given
+        pairs = [str(text).rpartition("=") for text in _as_several(given)]
+        if not all(name for name, _, _ in pairs):
+            raise ValueError("write SCORE=WAY, such as verbosity=lower")
+        return {name.strip(): way.strip().lower() for name, _, way in pairs}
 
     @field_validator("columns", mode="before")
     @classmethod

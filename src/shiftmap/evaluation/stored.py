@@ -53,8 +53,8 @@ def compare_evaluations(runs: Sequence[Run], policy: Policy, store: StoreLike) -
     if policy.rescores or len(distinct) < len(runs) or not all(run.scores for run in runs):
         return None
     baseline, *candidates = runs
-    wanted = policy.first_scorer and policy.first_scorer.casefold()
-    if wanted and not all(wanted in map(str.casefold, _list_assertions(run)) for run in runs):
+    wanted = set(map(str.casefold, policy.scorer))
+    if not all(wanted.issubset(map(str.casefold, _list_assertions(run))) for run in runs):
         return None
     store, comparisons, evidence = open_store(store), [], []
     for candidate in candidates:
@@ -160,12 +160,12 @@ def _list_assertions(run: Run) -> list[str]:
 
 
 def _track_carried_scores(
-    baseline: Run, candidate: Run, policy: Policy, wanted: str | None
+    baseline: Run, candidate: Run, policy: Policy, wanted: set[str]
 ) -> Tracker:
     """Set up to judge two runs by the scores they carry, with no store or least pass rate."""
     assertions = []
     for name in _list_assertions(candidate):
-        if wanted in (None, name.casefold()):
+        if not wanted or name.casefold() in wanted:
             scores = pl.concat(
                 run.scores[name] for run in (baseline, candidate) if name in run.scores
             )

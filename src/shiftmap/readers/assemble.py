@@ -21,6 +21,9 @@ IDS = "ids"
 FROM_INPUT, FROM_POSITION = "input", "position"
 # Under this key, they say that a table's score was picked by its name, and not by the user.
 SCORE_GUESSED = "score_guessed"
+# Under this key, they list the scores that are tested although nobody named them. Of a table, these
+# are first the columns that are never taken for the main score.
+OTHER_SCORES = "other_scores"
 
 # The reason given for a scorer that returned nothing and reported no fault.
 DECLINED = "it gave no score"
@@ -48,6 +51,7 @@ class RawRun:
     # A log also says why an answer has no score: its scorer failed, or it was left out on purpose.
     scorer_errors: Mapping[str, pl.Series] = field(default_factory=dict)
     excluded: pl.Series | None = None
+    other_scores: Sequence[str] = ()
 
 
 def build_runs(raw_runs: Sequence[RawRun], policy: Policy) -> list[Run]:
@@ -128,6 +132,7 @@ def _build_run(raw: RawRun, graded: Collection[str], policy: Policy) -> Run:
     trials = trials.select(name for name in TRIALS if name in trials.columns)
     trials = trials.with_columns(**name_tag_columns(raw.tags, policy))
     settings = {DIRECTIONS: raw.directions, SCORE_GUESSED: raw.is_score_guessed, IDS: raw.id_origin}
+    settings[OTHER_SCORES] = list(raw.other_scores)
     info = replace(
         raw.info,
         settings={key: value for key, value in settings.items() if value},

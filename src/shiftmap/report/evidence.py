@@ -32,6 +32,11 @@ def tag_facet(tag: str) -> str:
     return tag_column(tag) if tag in _OWN_COLUMNS else tag
 
 
+def score_facet(name: str) -> str:
+    """Name the column that says whether a further score fell, rose or stayed level."""
+    return f"{name}_change"
+
+
 def describe_context(run: Run, rows: pl.Series) -> pl.Series:
     """Write out what these trials sent before their input, a message to a line.
 

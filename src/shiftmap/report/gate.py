@@ -79,6 +79,11 @@ def slice_groups(column: str, value: str) -> tuple[str, ...]:
     return (name,) if value == WHOLE else (name, value)
 
 
+def score_groups(name: str) -> tuple[str, ...]:
+    """The prefixes that select a score. The column `faithful_score` is also `faithful`."""
+    return tuple({name, name.removesuffix("_score")} - {WHOLE})
+
+
 def decide(result: Result, *, gate: bool, require: Sequence[str]) -> Gate:
     """Apply the default gate, the requirements or both, and give the exit status."""
     checks = [check for check in result.checks() if gate or check.status == "unusable"]

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from shiftmap.core.direction import shorten_name
 from shiftmap.core.errors import Error, suggest_name
-from shiftmap.core.options import METRICS, Policy
+from shiftmap.core.options import METRICS, MetricLike, Policy
 from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.version import VERSION
 from shiftmap.scorers.base import Scorer
@@ -25,14 +26,34 @@ if TYPE_CHECKING:
 _READING_OPTIONS = ("tolerance", "extract", "field")
 
 
+def metrics_of(policy: Policy, context: ScoringContext) -> list[Scorer]:
+    """The policy's metrics as prepared scorers, under the names that reports show."""
+    metrics = [_prepare(metric, policy, context) for metric in policy.metric or ["auto"]]
+    names = [shorten_name(metric.name) for metric in metrics]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        fix = "give each a `name`, as in length,max=80,name=brief"
+        raise Error(f"two metrics are called {repeated!r}", code="invalid_option", fix=fix)
+    return metrics
+
+
 def metric_of(policy: Policy, context: ScoringContext) -> Scorer:
-    """The policy's metric as a prepared scorer, under the name that reports show."""
-    metric, reading = next(iter(policy.metric), "auto"), policy.given(*_READING_OPTIONS)
+    """The policy's metric, where there can only be one."""
+    if len(policy.metric) > 1:
+        raise Error("a map has one score", code="invalid_option", fix="give --metric once")
+    return metrics_of(policy, context)[0]
+
+
+def _prepare(metric: MetricLike, policy: Policy, context: ScoringContext) -> Scorer:
+    reading = policy.given(*_READING_OPTIONS)
     if metric in METRICS:
         return Match(type=metric, name=metric, **reading).prepared(context)
-    from shiftmap.scorers.catalog import parse_scorer
+    from shiftmap.scorers.catalog import kinds_by_type, parse_scorer
 
     keys = _keys_of(metric)
+    if len(policy.metric) > 1 and (kind := kinds_by_type().get(keys["type"])):
+        # Among several, --extract and the like are for those that read an answer and do not say.
+        open_keys = kind.model_fields.keys() - keys.keys()
+        reading = {key: value for key, value in reading.items() if key in open_keys}
     try:
         scorer = parse_scorer({"name": keys["type"], **keys, **reading})
         if scorer.min_pass_rate is not None:
@@ -112,6 +133,6 @@ def with_current_scores(run: Run, store: "Store") -> Run:
         if is_outdated and "code" not in keys and stored.name in scores:
             keys["type"] = keys.pop("metric", keys.get("type"))
             context = ScoringContext()
-            metric = metric_of(Policy(metric=keys), context)
+            metric = metric_of(Policy(metric=[keys]), context)
             scores[stored.name] = score_runs([run], [metric], context)[0].scores[metric.name]
     return replace(run, scores=scores)

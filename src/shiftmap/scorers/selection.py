@@ -3,33 +3,136 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import polars as pl
+
+from shiftmap.core.direction import given_way, is_called, shorten_name
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
-from shiftmap.readers.assemble import SCORE_GUESSED
+from shiftmap.core.schema import FLAG, SCORES, Flag, with_missing
+from shiftmap.readers.assemble import (
+    DECLINED,
+    OTHER_SCORES,
+    SCORE_GUESSED,
+    exclude_declined,
+    unknown_scorer,
+)
 from shiftmap.scorers.context import ScoringContext
-from shiftmap.scorers.metric import metric_of
-from shiftmap.scorers.scale_check import check_same_scale, check_size
+from shiftmap.scorers.metric import metrics_of
+from shiftmap.scorers.scale_check import LARGEST_SCORE, check_same_scale, check_size
 from shiftmap.scorers.score_choice import choose_score
-from shiftmap.scorers.score_runs import score_runs, with_lists_read_alike
+from shiftmap.scorers.score_runs import with_lists_read_alike
+from shiftmap.scorers.several.named import (
+    NAMED_SCORES,
+    check_directions,
+    judged_by,
+    list_further_scores,
+    score_with_metrics,
+    with_settings,
+)
 
 
 def with_shared_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
     """Give each run scores under `info.scorer`: its own if all share a scorer, or else new ones."""
-    runs = _choose_or_rescore(runs, policy)
-    for run in runs:
+    # Other columns are set aside, so that none is ever taken for the main score unasked.
+    main = [replace(run, scores=_main_scores(run, policy)) for run in runs]
+    chosen = [
+        replace(run, scores={**whole.scores, **run.scores})
+        for whole, run in zip(runs, _choose_or_rescore(main, policy), strict=True)
+    ]
+    for run in chosen:
         check_size(run)
-    return runs
+    if policy.scorer:
+        chosen = _name_further_scores(chosen, policy)
+    check_directions(chosen, policy)
+    chosen = _list_other_scores(chosen, [run.info.scorer for run in runs], policy)
+    for name in list_further_scores(chosen)[0]:
+        chosen = _settle_named_score(chosen, name)
+    return chosen
+
+
+def _main_scores(run: Run, policy: Policy) -> dict[str, pl.DataFrame]:
+    others = () if policy.scorer else run.info.settings.get(OTHER_SCORES, ())
+    return {name: scores for name, scores in run.scores.items() if name not in others}
+
+
+def _name_further_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
+    """Mark each `--scorer` after the first as named, and add each `--metric`."""
+    names = [_find_score(runs, typed) for typed in policy.scorer[1:]]
+    if policy.metric:
+        scored = _rescore(runs, policy)
+        names += [scored[0].info.scorer or "", *list_further_scores(scored)[0]]
+        runs = [
+            judged_by(new, old.info.scorer or "") for old, new in zip(runs, scored, strict=True)
+        ]
+    return [with_settings(run, {**run.info.settings, NAMED_SCORES: names}) for run in runs]
+
+
+def _find_score(runs: Sequence[Run], typed: str) -> str:
+    shared = [name for name in runs[0].scores if all(name in run.scores for run in runs)]
+    meant = (name for name in shared if is_called(name, typed))
+    if (name := typed if typed in shared else next(meant, None)) is None:
+        raise unknown_scorer(typed, shared, runs[0].info.source or runs[0].label)
+    return name
+
+
+def _list_other_scores(
+    runs: Sequence[Run], defaults: Sequence[str | None], policy: Policy
+) -> list[Run]:
+    """Mark the sources' remaining scores to be tested, but for one that was scored afresh.
+
+    A run that was made here has only the scores that its command named. Any others were tried on
+    it later, and must not change its verdict.
+    """
+    first = runs[0].info.scorer or ""
+
+    def is_tested(name: str, run: Run) -> bool:
+        values = run.scores[name]["value"]
+        # A log's first score may be another one under a shorter or a joint name.
+        is_alias = name != first and (name in first.split(" / ") or is_called(name, first))
+        is_measurement = not (values.abs() > LARGEST_SCORE).any()
+        return is_measurement and not is_alias and given_way(name, policy) != "none"
+
+    others = []
+    if all(run.info.kind == "imported" for run in runs):
+        others = [
+            name
+            for name in runs[0].scores
+            if name not in defaults and name != first
+            if all(name in run.scores and is_tested(name, run) for run in runs)
+        ]
+    return [
+        with_settings(run, {**run.info.settings, OTHER_SCORES: others})
+        if others or OTHER_SCORES in run.info.settings
+        else run
+        for run in runs
+    ]
+
+
+def _settle_named_score(runs: Sequence[Run], name: str) -> list[Run]:
+    """Hold a further named score to the first one's rules. A blank is its scorer's failure."""
+    views = []
+    for run in runs:
+        check_size(judged_by(run, name))
+        is_blank = pl.col("value").is_null() & pl.col("flag").is_null()
+        blank = pl.when(is_blank & run.trials["error"].is_null())
+        scores = with_missing(run.scores[name], SCORES).with_columns(
+            flag=blank.then(pl.lit(Flag.SCORER_FAILED.value, FLAG)).otherwise("flag"),
+            answer=blank.then(pl.lit(DECLINED)).otherwise("answer"),
+        )
+        views.append(judged_by(replace(run, scores={**run.scores, name: scores}), name))
+    pairs = zip(runs, exclude_declined(views), strict=True)
+    return [replace(run, scores=view.scores) for run, view in pairs]
 
 
 def _choose_or_rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
-    if policy.rescores and policy.scorer:
+    if policy.rescores and policy.scorer and not policy.metric:
         raise Error(
             "--scorer picks scores that exist, while --metric and its options make new ones",
             code="invalid_option",
-            fix="give one or the other",
+            fix="give one or the other, or add --metric to have both",
         )
-    if policy.rescores or not (policy.scorer or any(run.scores for run in runs)):
+    if not policy.scorer and (policy.rescores or not any(run.scores for run in runs)):
         return _rescore(runs, policy)
     if name := _find_shared_scorer(runs, policy.first_scorer):
         is_guessed = all(run.info.settings.get(SCORE_GUESSED) for run in runs)
@@ -58,7 +161,7 @@ def _choose_or_rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
 
 def _find_shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
     for run in runs:
-        if wanted and wanted.casefold() not in map(str.casefold, run.scores):
+        if wanted and not any(_has_name(name, wanted) for name in run.scores):
             found = ", ".join(run.scores) or "no scores"
             message = f"{run.label} has no scores named {wanted!r}"
             raise Error(message, found=found, fix="name one in --scorer, or rescore with --metric")
@@ -68,16 +171,19 @@ def _find_shared_scorer(runs: Sequence[Run], wanted: str | None) -> str | None:
         (
             name
             for name in names
-            if (not wanted or name.casefold() == wanted.casefold())
-            and all(name in run.scores for run in runs)
+            if (not wanted or _has_name(name, wanted)) and all(name in run.scores for run in runs)
         ),
         None,
     )
 
 
+def _has_name(name: str, wanted: str) -> bool:
+    return wanted.casefold() in (name.casefold(), shorten_name(name).casefold())
+
+
 def _rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
     context = ScoringContext(columns=policy.columns)
-    metric = metric_of(policy, context)  # a misspelt metric is the first thing to report
+    metrics = metrics_of(policy, context)  # a misspelt metric is the first thing to report
     for run in runs:
         if not run.has("output"):
             raise Error(
@@ -87,7 +193,7 @@ def _rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
                 " on both sides, without --metric",
             )
     # Their other scores stay, for the hint of what would work if this metric reads nothing.
-    new = score_runs(runs, [metric], context)
+    new = score_with_metrics(runs, metrics, context)
     return [
         replace(run, scores={**old.scores, **run.scores})
         for old, run in zip(runs, new, strict=True)

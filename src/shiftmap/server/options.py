@@ -1,7 +1,7 @@
 """What a client may send: the fields of the option models, narrowed to name no file or code."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictInt, create_model
 from pydantic.fields import FieldInfo
@@ -35,6 +35,8 @@ Ref = Annotated[_Word, BeforeValidator(_id_as_ref, json_schema_input_type=_Word 
 _NARROWED: dict[object, Any] = {
     "metric": Annotated[list[MetricName], Field(max_length=20), _one_or_several(MetricName)],
     "scorer": Annotated[list[Name], Field(max_length=20), _one_or_several(Name)],
+    "direction": Annotated[dict[Name, Literal["higher", "lower", "none"]], Field(max_length=100)]
+    | None,
     "extract": Annotated[str, Field(max_length=2_000)] | None,
     int: _Integer,
     int | None: _Integer | None,

@@ -199,6 +199,11 @@ class Store:
                 change = tables.runs.update().values(scorer=scorer.name)
                 connection.execute(change.where(_runs.id == run_id))
 
+    def set_settings(self, run_id: int, settings: Mapping[str, Any]) -> None:
+        with self.database.writing() as connection:
+            change = tables.runs.update().values(settings=dict(settings))
+            connection.execute(change.where(_runs.id == run_id))
+
     def set_spec(self, run_id: int, spec: str) -> None:
         with self.database.writing() as connection:
             connection.execute(tables.runs.update().values(spec=spec).where(_runs.id == run_id))

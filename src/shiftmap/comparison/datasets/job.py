@@ -24,10 +24,17 @@ from shiftmap.report.blocks import Block
 from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
 from shiftmap.runner.progress import Progress
+from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
-from shiftmap.scorers.metric import keep_scores, key_in_store, metric_of
-from shiftmap.scorers.score_runs import score_runs, with_lists_read_alike
+from shiftmap.scorers.metric import keep_scores, key_in_store, metrics_of
+from shiftmap.scorers.score_runs import with_lists_read_alike
 from shiftmap.scorers.selection import with_shared_scores
+from shiftmap.scorers.several.named import (
+    check_directions,
+    describe_metrics,
+    score_with_metrics,
+    with_settings,
+)
 from shiftmap.store.store import Store
 
 
@@ -49,29 +56,37 @@ class DatasetJob(Job):
             )
         planned = unanswered_run(versions[0][0])
         self.context.renamed = versions[0][0].renamed
-        self._metric = metric = metric_of(policy, self.context)
-        metric.score_sides(
-            [planned.trials.head(1)], self.context
-        )  # no output, so nothing is called
+        metric, *further = metrics = metrics_of(policy, self.context)
+        for each in metrics:  # with no output, nothing is called
+            each.score_sides([planned.trials.head(1)], self.context)
         if baseline:
             _check_shared_items(baseline, planned)
             self.baseline_ids = [baseline.info.id or 0]
         if metric.is_free:
             find_scale([pl.Series([0.0, 1.0])], policy)  # raises for a --scale that it cannot have
-        self.versions, self.scorers, self._baseline = versions, [metric], baseline
+        self.versions, self.scorers, self._baseline = versions, metrics, baseline
         if options.judge and not self.count_judged_scorers():
             fix = "add a scorer such as --metric 'semantic,criterion=is polite', or leave it out"
             raise Error("no scorer uses the judge", code="invalid_option", fix=fix)
         # Decided before any call is paid for, and for the test that may stop the run early.
-        directed = with_direction(policy, [replace(planned.info, scorer=key_in_store(metric).name)])
+        info = replace(planned.info, settings=describe_metrics(planned.info.settings, metrics))
+        directed = with_direction(policy, [replace(info, scorer=metric.name)])
+        for each in further:
+            with_direction(policy.updated(lower_is_better=None), [replace(info, scorer=each.name)])
         archive = Archive(planned, store, directed, metric, self.context)
         self._early_stop = EarlyStop(versions, baseline, archive, options)
         if options.stop_early:
+            if further:
+                raise Error("--stop-early takes one score", fix="give --metric once")
             self._early_stop.check()
             self.make_referee = lambda ids: self.do_scoring(lambda: self._early_stop.begin(ids))
 
     def rehearse(self, stand_ins: Sequence[Run]) -> None:
-        _report([stand_ins[0], *stand_ins] if self._baseline else stand_ins, self.policy, None)
+        runs = [
+            with_settings(run, describe_metrics(run.info.settings, self.scorers))
+            for run in stand_ins
+        ]
+        _report([runs[0], *runs] if self._baseline else runs, self.policy, None)
 
     def preview(self, dry_run: DryRun) -> DryRun:
         answers = dry_run.calls + (self._baseline.trials.height if self._baseline else 0)
@@ -84,20 +99,26 @@ class DatasetJob(Job):
         if policy.gate and not (policy.require or self._baseline or len(self.versions) > 1):
             Progress(shown=self.options.progress).say(f"--gate cannot pass: {NOTHING_TO_GATE}.")
         if self._baseline:
-            (self._baseline,) = score_runs([self._baseline], self.scorers, self.context)
-            keep_scores(self._baseline, self._metric, self.store)
+            (self._baseline,) = _rescore([self._baseline], self.scorers, self.context, self.store)
             self._early_stop.baseline = self._baseline
 
     def analyse(self, runs: Sequence[Run]) -> Report:
         self._early_stop.keep_scores()
-        runs = score_runs(runs, self.scorers, self.context)
+        runs = score_with_metrics(runs, self.scorers, self.context)
         runs = with_lists_read_alike([*runs, *filter(None, [self._baseline])])[: len(runs)]
         for run in runs:
-            scores = run.scores[self._metric.name]
-            self.store.add_scores(run, key_in_store(self._metric), scores, as_default=True)
+            self._store_scores(run)
+        check_directions(runs, self.policy)
         if self.options.stop_early:
             runs = self._early_stop.with_records(runs)
         return _report(runs, self.policy, self._baseline)
+
+    def _store_scores(self, run: Run) -> None:
+        for place, metric in enumerate(self.scorers):
+            scores = run.scores[metric.name]
+            self.store.add_scores(run, key_in_store(metric), scores, as_default=place == 0)
+        settings = describe_metrics(run.info.settings, self.scorers, lambda m: key_in_store(m).name)
+        self.store.set_settings(run.info.id or 0, settings)
 
     def close(self) -> None:
         self._early_stop.keep_scores()
@@ -115,13 +136,22 @@ def report_on(runs: Sequence[Run], store: Store, policy: Policy, baseline: Run |
     versions = [baseline, *runs] if baseline else list(runs)
     if (policy.rescores and not policy.scorer) or any(run.trials.is_empty() for run in versions):
         context = ScoringContext(store, columns=policy.columns)
-        metric = metric_of(policy, context)
-        versions = score_runs(versions, [metric], context)
-        for run in versions:
-            keep_scores(run, metric, store)
+        versions = _rescore(versions, metrics_of(policy, context), context, store)
+        check_directions(versions, policy)
     else:
         versions = with_shared_scores(versions, policy)
     return _report(versions[-len(runs) :], policy, versions[0] if baseline else None)
+
+
+def _rescore(
+    runs: Sequence[Run], metrics: Sequence[Scorer], context: ScoringContext, store: Store
+) -> list[Run]:
+    """Score runs that were stored earlier, and keep the scores with them."""
+    scored = score_with_metrics(runs, metrics, context)
+    for run in scored:
+        for metric in metrics:
+            keep_scores(run, metric, store)
+    return scored
 
 
 def _report(runs: Sequence[Run], policy: Policy, baseline: Run | None) -> Report:

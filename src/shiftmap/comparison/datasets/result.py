@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from shiftmap.comparison.behaviour import PERCENTILES
 from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.readings.lenient import HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison, Comparisons
@@ -27,7 +28,7 @@ from shiftmap.report.blocks import (
     lay_out,
 )
 from shiftmap.report.evidence import tag_facet
-from shiftmap.report.gate import RATES, WHOLE, slice_groups
+from shiftmap.report.gate import RATES, WHOLE, score_groups, slice_groups
 from shiftmap.report.result import Check, Result, ResultModel, Scope, Verdict
 from shiftmap.report.wording import calls_made, count, dollars, excerpt, listing, number, shown_name
 
@@ -48,6 +49,12 @@ class ScoreSummary(ResultModel):
 class RunSlice(ScoreSummary):
     column: str
     value: str
+
+
+class NamedScoreSummary(ScoreSummary):
+    name: str
+    scale: Scale
+    unusable: Notice | None = Field(description="Why no requirement on it can pass.")
 
 
 class RunSummary(ScoreSummary):
@@ -77,6 +84,8 @@ class RunSummary(ScoreSummary):
     flaky: int | None = Field(description="Items whose repeats disagree; null without repeats.")
     cost: float | None = Field(description="US dollars in all; null when unknown.")
     means: dict[str, float | None] = Field(description="Of a call: latency, cost, tokens, length.")
+    percentiles: dict[str, float] = Field(default={}, description="Of its calls: latency_p95.")
+    scores: list[NamedScoreSummary] = Field(default=[], description="Every named score.")
     slices: list[RunSlice]
     unusable: Notice | None = Field(description="Why no requirement can pass.")
 
@@ -117,11 +126,11 @@ class DatasetRuns(Result):
 
 
 def _scopes_of(run: RunSummary) -> list[Scope]:
-    scored = () if run.scale.graded else ("accuracy", "score")
-    shares = frozenset({"error_rate", *RATES, *scored})
-
     def make_scope(subject: str, groups: tuple[str, ...], part: ScoreSummary, **more: Any) -> Scope:
-        score = None if run.unusable else part.score
+        owner = part if isinstance(part, NamedScoreSummary) else run
+        scored = () if owner.scale.graded else ("accuracy", "score")
+        shares = frozenset({"error_rate", *RATES, *scored})
+        score = None if owner.unusable else part.score
         quantities = {"accuracy": score, "score": score, "items": part.items, **more}
         # Known names, so that they read as unmeasured and not as misspelt.
         quantities |= dict.fromkeys(("verdict", "delta", "p_value", "regressions", "improvements"))
@@ -129,12 +138,15 @@ def _scopes_of(run: RunSummary) -> list[Scope]:
         return Scope(subject, groups, quantities, shares, bounds)
 
     whole = {"flaky": run.flaky, "items": run.scored, **run.means}
+    whole |= {name: run.percentiles.get(name) for name in PERCENTILES}
     whole["errors"] = run.errors + run.scorer_errors
     whole["error_rate"] = run.errors / run.calls if run.calls else None
     scopes = [make_scope(run.label, (WHOLE,), run, **whole)]
     for part in run.slices:
         groups = slice_groups(part.column, part.value)
         scopes.append(make_scope(f"{run.label}, {groups[0]}", groups, part))
+    for score in run.scores:
+        scopes.append(make_scope(f"{run.label}, {score.name}", score_groups(score.name), score))
     return scopes
 
 
@@ -210,6 +222,7 @@ def _show_scores(result: DatasetRuns) -> Iterator[Block]:
     if result.comparison:
         return
     for run in filter(_shows_score, result.runs):
+        yield from _tabulate_scores(run)
         if run.answer_kinds:
             yield Note(f"Answers were read as {name_kinds(run.answer_kinds)}.")
         for flag, answers in run.flags.items():
@@ -227,6 +240,21 @@ def _show_scores(result: DatasetRuns) -> Iterator[Block]:
         badges={"outcome": {"wrong": "bad", "error": "bad", "flaky": "unknown", "right": "good"}},
         scores={} if scale.graded or scale.lower_is_better else RIGHT_OR_WRONG,
     )
+
+
+def _tabulate_scores(run: RunSummary) -> list[Table]:
+    def explain(part: NamedScoreSummary) -> Cell | str:
+        if part.unusable:
+            return Cell(part.unusable.message, "unknown")
+        return "lower is better" if part.scale.lower_is_better else ""
+
+    columns: list[TableColumn[NamedScoreSummary]] = [
+        TableColumn("Score", lambda part: excerpt(part.name, 60)),
+        TableColumn("Mean", lambda part: format_score(part.scale, part.score), numeric=True),
+        TableColumn("95% interval", lambda part: _format_range(part, part.interval), numeric=True),
+        TableColumn("Note", explain, optional=True),
+    ]
+    return Table.of(run.scores if run.scores[1:] else [], columns, title="Scores")
 
 
 def _tabulate_slices(run: RunSummary) -> list[Table]:
@@ -252,5 +280,5 @@ def _name_of(run: RunSummary) -> str:
     return shown_name(run.label, run.simulated)
 
 
-def _format_range(run: RunSummary, ends: tuple[float, float] | None) -> str:
+def _format_range(run: RunSummary | NamedScoreSummary, ends: tuple[float, float] | None) -> str:
     return " to ".join(format_score(run.scale, end) for end in ends or ())

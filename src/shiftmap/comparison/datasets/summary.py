@@ -8,19 +8,23 @@ import polars as pl
 
 from shiftmap.comparison.advice import NAME_EXPECTED, suggest_fix
 from shiftmap.comparison.analysis import compare_all
+from shiftmap.comparison.behaviour import find_percentiles
 from shiftmap.comparison.data_quality import NEAR_ZERO, check_left_out, find_unusable_run
-from shiftmap.comparison.datasets.result import DatasetRuns, RunSlice, RunSummary
+from shiftmap.comparison.datasets.result import DatasetRuns, NamedScoreSummary, RunSlice, RunSummary
 from shiftmap.comparison.early_stop.sequential_comparison import with_stored_settings
 from shiftmap.comparison.evidence import run_evidence
 from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.groups import MOST_SLICES
 from shiftmap.comparison.paired_scores import BLANK_TAG, RunScores, UnitScores
 from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.comparison.scale import find_directed_scale
+from shiftmap.comparison.scale import find_directed_scale, find_further_scale
+from shiftmap.comparison.scores.evidence import with_further_scores
+from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import TRIALS, Flag, with_missing
 from shiftmap.report.evidence import Evidence
+from shiftmap.scorers.several.named import list_further_scores
 from shiftmap.stats import gaffke
 from shiftmap.stats.tally import ValueTally
 
@@ -37,7 +41,15 @@ def summarise(
     policy = with_stored_settings(policy, versions)
     scale = find_directed_scale(versions, policy)
     run_scores = [UnitScores.of([run], scale) for run in runs]
-    summaries = [_summarise_run(scores, policy) for scores in run_scores]
+    scales = {
+        name: find_further_scale(versions, policy, name, named=True)
+        for name in list_further_scores(versions)[0]
+    }
+    further = [[UnitScores.of([run], scales[name], name) for name in scales] for run in runs]
+    summaries = [
+        _summarise_scores([first, *rest], policy)
+        for first, rest in zip(run_scores, further, strict=True)
+    ]
     notices = [notice for run in runs for notice in run.info.notices]
     if len(versions) > 1 and not any(run.trials.is_empty() for run in versions):
         comparison, evidence = compare_all(versions, policy)
@@ -50,7 +62,25 @@ def summarise(
         runs=summaries, warnings=list(dict.fromkeys(notices)), has_requirements=bool(policy.require)
     )
     largest = max(run_scores, key=lambda scores: scores.units.height)
-    return result, lambda: run_evidence(largest, largest.choose_slice_tags(policy.by))
+    return result, lambda: with_further_scores(
+        run_evidence(largest, largest.choose_slice_tags(policy.by)),
+        further[run_scores.index(largest)],
+    )
+
+
+def _summarise_scores(named: Sequence[UnitScores], policy: Policy) -> RunSummary:
+    """Summarise a run by its first score, and list every named score beside that."""
+    summaries = [_summarise_run(scores, policy) for scores in named]
+    fields = NamedScoreSummary.model_fields
+    scores = [
+        NamedScoreSummary(
+            name=shorten_name(summary.metric or "score"),
+            **{field: value for field, value in summary if field in fields},
+        )
+        for summary in summaries
+    ]
+    percentiles = find_percentiles(named[0].sides[0].run)
+    return summaries[0].model_copy(update={"scores": scores, "percentiles": percentiles})
 
 
 def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:

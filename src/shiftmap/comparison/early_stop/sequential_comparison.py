@@ -231,7 +231,7 @@ class SequentialTest(PairedTest):
 
 def _was_tested_against(record: EarlyStopRecord, a: Run, b: Run, scorer: str | None) -> bool:
     same_id = a.info.id is not None and a.info.id == record.baseline_id
-    return same_id or record.digest == digest_of(a, b, scorer)
+    return same_id or record.digest in (digest_of(a, b, scorer), digest_of(a, b))
 
 
 def _describe_stop(

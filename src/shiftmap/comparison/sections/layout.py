@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from shiftmap.comparison.findings import ComparisonFindings
-from shiftmap.comparison.sections import behaviour, items, slices, verdict, words
+from shiftmap.comparison.sections import behaviour, items, scores, slices, verdict, words
 from shiftmap.comparison.sections.words import format_score, name_of, write_headline
 from shiftmap.comparison.structure.sections import show_classes, show_fields
 from shiftmap.core.run import Notice
@@ -29,6 +29,7 @@ SECTIONS = (
     verdict.show_interval,
     verdict.show_figures,
     verdict.show_scale,
+    scores.show_scores,
     items.show_outcome_counts,
     verdict.show_warnings,
     show_fields,
@@ -70,6 +71,7 @@ def lay_out_several(
     columns = ["Version", "Items", "Baseline", "Score", "Change", "Failed calls"]
     footer = f"{words.name_interval(pairs[0])}s, corrected for {len(pairs)} comparisons."
     yield Table("", columns, rows, frozenset({1, 2, 3, 5}), footer)
+    yield from scores.tabulate_across(pairs)
     yield verdict.explain_baseline(pairs[0])
     yield from (Note(notice.message, "unknown", media=TERMINAL) for notice in warnings)
     yield Note("For one pair in full, choose it with --a and --b.", media=TERMINAL)

@@ -1,10 +1,16 @@
 """The wording and links that a comparison's sections and its gate share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from shiftmap.answers.auto import KINDS
-from shiftmap.comparison.findings import ComparedVersion, ComparisonFindings, Scale, Slice
+from shiftmap.comparison.findings import (
+    ComparedVersion,
+    ComparisonFindings,
+    Scale,
+    ScoreChange,
+    Slice,
+)
 from shiftmap.comparison.structure.findings import PartChange
 from shiftmap.core.schema import Flag
 from shiftmap.report.blocks import Headline, Link, Tone
@@ -114,6 +120,8 @@ def describe_standing(result: ComparisonFindings) -> str:
     if result.unusable and not result.error_rate.rose:
         return "without a verdict"
     word = VERDICTS[result.verdict][0]
+    if result.verdict != "worse" and (worse := _list_worse_scores(result)):
+        return f"worse in {_name_scores(worse)}"
     if result.verdict != "worse" and (bad := _name_worse_slices(result)):
         return f"{word} overall but worse in {listing(bad, 1)}"
     return word
@@ -127,7 +135,45 @@ def _name_worse_slices(result: ComparisonFindings) -> list[str]:
     ]
 
 
+def _list_worse_scores(result: ComparisonFindings) -> list[ScoreChange]:
+    """List the scores after the first that fail a gate."""
+    worse = [score for score in result.further_scores if score.verdict == "worse"]
+    return [score for score in worse if not (own := result.of_score(score)).tolerates(own)]
+
+
+def _name_scores(scores: Sequence[ScoreChange]) -> str:
+    return listing([excerpt(score.name, LONGEST_TEXT) for score in scores], 3)
+
+
 def write_headline(result: ComparisonFindings) -> Headline:
+    """State the verdict, led by any further score that stands in the way of a pass."""
+    result = result.of_first_score
+    headline, further = _state_first_score(result), result.further_scores
+    if not further or result.error_rate.rose:
+        return headline
+    first, word = _name_scores(result.scores[:1]), VERDICTS[result.verdict][0]
+    worse = _list_worse_scores(result)
+    doubted = [score for score in further if score.needs_direction or score.unusable]
+    unsettled = [score for score in further if score.named and score.verdict == "inconclusive"]
+    if worse and headline.tone == "bad":
+        return Headline(f"{headline.text} It is also worse in {_name_scores(worse)}.", "bad")
+    if worse:
+        lead = f"Worse in {_name_scores(worse)}, though {word} in {first}"
+        where = f". In {_name_scores(worse[:1])}," if worse[1:] else ":"
+        return Headline(f"{lead}{where} {_describe_scores(result.of_score(worse[0]))}", "bad")
+    if headline.tone == "bad" or result.unusable or not (doubted or unsettled):
+        return headline
+    if not doubted:
+        lead = f"Inconclusive in {_name_scores(unsettled)}"
+        text = _describe_scores(result.of_score(unsettled[0]))
+    else:
+        lead, unusable = f"No verdict in {_name_scores(doubted)}", doubted[0].unusable
+        text = unusable.message if unusable else "it moved, and which way is good is not known."
+    rest = f"{'and' if word == 'inconclusive' else 'though'} {word} in {first}"
+    return Headline(f"{lead}, {rest}: {text}", "unknown")
+
+
+def _state_first_score(result: ComparisonFindings) -> Headline:
     """State the verdict, with any worse slice or near misses that qualify it."""
     a, b = name_of(result.a), name_of(result.b)
     if result.error_rate.rose:

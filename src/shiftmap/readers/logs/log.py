@@ -126,7 +126,7 @@ def _join_tasks(label: str, logs: Sequence[Log], place: str, policy: Policy) -> 
     if scorer and policy.first_scorer and scorer.casefold() != policy.first_scorer.casefold():
         notices.append(Notice("scorer_resolved", f"--scorer {policy.first_scorer} is {scorer}."))
         scorer = policy.first_scorer
-    if scorer and not policy.metric:
+    if scorer and (policy.scorer or not policy.metric):
         total = len(rows)
         rows = [
             (log, key, entry)

@@ -36,7 +36,7 @@ from shiftmap.readers.tables.exports import (
     unwrap,
 )
 from shiftmap.readers.tables.on_disk import VersionText, load_without_text
-from shiftmap.readers.tables.score_columns import read_measures, read_scores
+from shiftmap.readers.tables.score_columns import add_other_scores, read_measures, read_scores
 from shiftmap.readers.tables.sides import (
     SideNames,
     TableVersion,
@@ -63,6 +63,7 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
     scores = read_scores(frame, roles, sides, table, policy)
     if scores.scorer is None and not all(roles.get("output", side) for side in sides):
         raise missing_output(roles, sides, table.place)
+    scores = add_other_scores(scores, frame, roles, sides, table, policy)
     ids, origin = _make_ids(frame, roles, table)
     marks = scores.values.get(scores.scorer or "")
     if sides == SIDES:
@@ -121,9 +122,10 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
             notices=(*notices, *version.notices, *side_notices),
         )
         own_tags = {name: version.take(cells) for name, cells in tags.items()}
-        return RawRun(
+        raw = RawRun(
             info, trials, own_tags, values, origin, scores.directions, scores.is_guessed, text
         )
+        return replace(raw, other_scores=scores.others)
 
     runs = build_runs([read_version(version) for version in versions], policy)
     return match_if_renumbered(runs) if version_column and origin is None else runs
@@ -168,7 +170,7 @@ def _fail_unscored(trials: pl.DataFrame, values: pl.Series, policy: Policy) -> p
     if not values.has_nulls():
         return trials
     unscored = values.is_null()
-    if policy.metric and "output" in trials.columns:
+    if policy.metric and not policy.scorer and "output" in trials.columns:
         unscored &= is_blank(trials["output"])
     errors = pl.col("error").fill_null(pl.when(unscored).then(pl.lit(NO_SCORE)))
     return with_missing(trials, TRIALS, "error").with_columns(errors)

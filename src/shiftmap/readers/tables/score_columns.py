@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from shiftmap.core.direction import Way
+from shiftmap.core.direction import Way, direction_of, given_way, word_set
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
@@ -18,6 +18,7 @@ from shiftmap.readers.columns import (
     SIDES,
     Roles,
     find_name,
+    is_known,
     is_main_score,
     is_score,
     list_names,
@@ -25,6 +26,19 @@ from shiftmap.readers.columns import (
     split_side,
 )
 from shiftmap.readers.files.table import ROW, TextTable
+
+# A column with one of these words in its name holds numbers that are not a score...
+_NEVER_SCORES = word_set(
+    "id idx index unnamed weight timestamp latency duration elapsed ttft ms cost price usd"
+)
+# ...nor with one of these, unless its name also says what is good, as `answer_relevancy` does.
+_SELDOM_SCORES = word_set(
+    "row line order position number no date time created updated at seconds sec secs s ts seed"
+    " temperature temp top max n k step epoch iteration run repeat sample batch version status"
+    " code token tokens length len words chars characters size bytes retries attempts cached"
+    " answer prediction pred predicted extracted parsed label class choice output response"
+)
+_FIRST_CELLS = 200
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,7 @@ class TableScores:
     directions: Mapping[str, Way] = field(default_factory=dict)
     is_guessed: bool = False  # the scorer was picked by its name, and not by the user
     notices: tuple[Notice, ...] = ()
+    others: tuple[str, ...] = ()  # those of `values` that are never taken for the main score
 
 
 def read_scores(
@@ -80,6 +95,54 @@ def read_scores(
         f"{table.place}: to judge by {list_names(scores)} and not by the outputs, give --scorer."
     )
     return TableScores(notices=() if policy.metric else (Notice("unused_scores", message),))
+
+
+def add_other_scores(
+    scores: TableScores,
+    frame: pl.DataFrame,
+    roles: Roles,
+    sides: Sequence[str],
+    table: TextTable,
+    policy: Policy,
+) -> TableScores:
+    """Add the remaining columns of numbers or marks, but for those whose names rule a score out."""
+    chosen = {roles.chosen.get("score" + side) for side in sides}
+    by_name: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in (*roles.of(*("score" + side for side in sides)), *roles.unused):
+        name, side = split_side(column) if len(sides) > 1 else (normalize_name(column), "")
+        if side in sides and name not in scores.values and column not in chosen:
+            by_name[name].setdefault(side, column)
+
+    def read(cells: pl.Series) -> pl.Series | None:
+        values, unread = read_numbers(cells, decimal_comma=table.decimal_comma)
+        # A few cells such as "judge failed" must not take a whole score out of the gate.
+        return values if values.count() > unread.sum() else None
+
+    others, directions = {}, dict(scores.directions)
+    for name, columns in by_name.items():
+        if len(columns) < len(sides) or not _may_be_score(name, policy):
+            continue
+        cells = {side: frame[column] for side, column in columns.items()}
+        if all(read(own.drop_nulls().head(_FIRST_CELLS)) is not None for own in cells.values()):
+            values = {side: numbers for side in cells if (numbers := read(cells[side])) is not None}
+            if len(values) == len(sides):
+                others[name] = values
+                if any(map(has_grades, cells.values())):
+                    directions[name] = "higher"
+    values_by_name = {**scores.values, **others}
+    return replace(scores, values=values_by_name, directions=directions, others=tuple(others))
+
+
+def _may_be_score(name: str, policy: Policy) -> bool:
+    if given_way(name, policy) or any(find_name(typed, [name]) for typed in policy.scorer):
+        return True
+    words = name.split("_")
+    if not name or _NEVER_SCORES.intersection(words):
+        return False
+    direction = direction_of(name)
+    if is_score(name) or (direction and direction.way != "unclear" and "time" not in words):
+        return True
+    return not (is_known(name) or _SELDOM_SCORES.intersection(words))
 
 
 def read_measures(

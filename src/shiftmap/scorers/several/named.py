@@ -1,0 +1,100 @@
+"""Runs with several scores: which the user named, and which others are tested beside them.
+
+A run's settings hold both lists, so that they are stored and exported with it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
+
+from shiftmap.core.direction import DIRECTIONS, direction_of, is_called
+from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy
+from shiftmap.core.run import Run
+from shiftmap.readers.assemble import OTHER_SCORES
+from shiftmap.readers.columns import list_names
+from shiftmap.scorers.base import CustomScorer, Scorer
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.score_runs import score_runs
+
+# The named scores after the first, which is `info.scorer`.
+NAMED_SCORES = "named_scores"
+# By a score's name, the range that its scorer declares.
+SCALES = "scales"
+
+
+def list_further_scores(runs: Sequence[Run]) -> tuple[list[str], list[str]]:
+    """List the named scores after the first, and the other scores, that every run has."""
+    firsts = {run.info.scorer for run in runs}
+    named, others = (
+        [
+            name
+            for name in dict.fromkeys(
+                name for run in runs for name in run.info.settings.get(key, ())
+            )
+            if name not in firsts and all(name in run.scores for run in runs)
+        ]
+        for key in (NAMED_SCORES, OTHER_SCORES)
+    )
+    return named, [name for name in others if name not in named]
+
+
+def score_with_metrics(
+    runs: Sequence[Run], metrics: Sequence[Scorer], context: ScoringContext
+) -> list[Run]:
+    """Give each run these metrics' scores and no others, all as named ones."""
+    by_metric = [score_runs(runs, [metric], context) for metric in metrics]
+    return [
+        with_settings(
+            replace(
+                own[0], scores={name: part.scores[name] for part in own for name in part.scores}
+            ),
+            describe_metrics(own[0].info.settings, metrics),
+        )
+        for own in zip(*by_metric, strict=True)
+    ]
+
+
+def describe_metrics(
+    settings: Mapping[str, Any],
+    metrics: Sequence[Scorer],
+    name_of: Callable[[Scorer], str] = attrgetter("name"),
+) -> dict[str, Any]:
+    """Add to a run's settings what reading these metrics' scores takes."""
+    custom = [metric for metric in metrics if isinstance(metric, CustomScorer)]
+    # A built-in check passes when all is well, though it be called `latency`. A judged criterion
+    # called `toxicity` may be "is toxic" or "is not toxic".
+    ways = {
+        name_of(metric): "higher" if metric.is_free else "unclear"
+        for metric in metrics
+        if not isinstance(metric, CustomScorer)
+        and (way := direction_of(metric.name))
+        and way.way != "higher"
+    }
+    described = {
+        **settings,
+        NAMED_SCORES: list(map(name_of, metrics[1:])),
+        SCALES: {name_of(metric): list(metric.scale) for metric in custom if metric.scale},
+        DIRECTIONS: settings.get(DIRECTIONS, {}) | ways,
+    }
+    ours = (NAMED_SCORES, SCALES, DIRECTIONS)
+    return {key: value for key, value in described.items() if value or key not in ours}
+
+
+def with_settings(run: Run, settings: Mapping[str, Any]) -> Run:
+    return replace(run, info=replace(run.info, settings=settings))
+
+
+def judged_by(run: Run, name: str) -> Run:
+    """Make one of a run's scores its first."""
+    return replace(run, info=replace(run.info, scorer=name))
+
+
+def check_directions(runs: Sequence[Run], policy: Policy) -> None:
+    """Raise for a `--direction` that names no score, as the score meant would be misread."""
+    names = list(dict.fromkeys(name for run in runs for name in run.scores))
+    for typed in policy.direction or ():
+        if not any(is_called(name, typed) for name in names):
+            message = f"--direction names {typed!r}, which is not a score"
+            raise Error(message, code="invalid_option", found=list_names(names), fix="name one")

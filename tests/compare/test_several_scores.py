@@ -1,0 +1,161 @@
+"""Several scores give one verdict, and none in a source goes untested."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import shiftmap
+
+ITEMS = 200
+DATASET = [{"id": n, "input": f"What is {n} + 0?", "expected": n} for n in range(ITEMS)]
+BRIEF = "length,max=10,name=brief"
+
+
+def passes(count):
+    return [1] * count + [0] * (ITEMS - count)
+
+
+def paired(**scores):
+    """A paired table, from each score's values for A and for B."""
+    sides = {
+        f"{name}_{side}": both[at] for name, both in scores.items() for at, side in enumerate("ab")
+    }
+    return pl.DataFrame({"id": range(ITEMS), **sides})
+
+
+def verdicts(report):
+    return {score.name: score.verdict for score in report.scores}
+
+
+def status(source, **options):
+    return shiftmap.compare(source, **{"gate": True, **options}).exit_status
+
+
+STEADY, FALLS, RISES = (passes(180),) * 2, (passes(190), passes(120)), (passes(120), passes(190))
+
+
+@pytest.mark.parametrize("layout", ["paired", "long", "two files"])
+def test_a_score_that_nobody_named_fails_the_gate_in_every_layout(layout):
+    sides = [
+        pl.DataFrame({"id": range(ITEMS), "correct": STEADY[at], "faithfulness": FALLS[at]})
+        for at in (0, 1)
+    ]
+    sources = {
+        "paired": [paired(correct=STEADY, faithfulness=FALLS)],
+        "long": [
+            pl.concat(side.with_columns(version=pl.lit(f"v{at}")) for at, side in enumerate(sides))
+        ],
+        "two files": sides,
+    }
+    report = shiftmap.compare(*sources[layout], gate=True)
+    assert verdicts(report) == {"correct": "no_worse", "faithfulness": "worse"}
+    assert (report.verdict, report.exit_status) == ("no_worse", 1)
+    assert report.summary.startswith("Worse in faithfulness, though no worse in correct")
+    items = report.to_frame()
+    assert (items["faithfulness_a"].sum(), items["faithfulness_b"].sum()) == (190, 120)
+    assert (items["faithfulness_change"] == "fell").sum() == 70
+
+
+def test_ids_weights_latencies_and_what_describes_the_question_are_not_scores():
+    moved = (range(ITEMS), range(1000, 1000 + ITEMS))
+    names = ("request_id", "weight", "judge_latency", "total_tokens", "seed", "extracted_answer")
+    table = paired(correct=STEADY, difficulty=(range(ITEMS),) * 2, **dict.fromkeys(names, moved))
+    report = shiftmap.compare(table, gate=True)
+    assert (list(verdicts(report)), report.exit_status) == (["correct"], 0)
+
+
+def test_the_verdict_covers_the_named_scores_and_the_other_keys_describe_the_first():
+    table = paired(correct=RISES, faithful=FALLS, fluent=STEADY)
+    report = shiftmap.compare(table, scorer=["correct", "faithful"])
+    assert (report.verdict, report.delta) == ("worse", pytest.approx(0.35))
+    assert verdicts(report) == {"correct": "better", "faithful": "worse", "fluent": "no_worse"}
+    assert shiftmap.compare(table, scorer=["fluent", "correct"]).verdict == "better"
+    with pytest.raises(shiftmap.Error, match="no scores called 'fithful'"):
+        shiftmap.compare(table, scorer=["correct", "fithful"])
+
+
+def test_a_named_score_must_pass_and_any_other_need_only_not_fail():
+    table = paired(correct=STEADY, faithful=(passes(100), passes(100)[::-1]))
+    assert (status(table), status(table, scorer=["correct", "faithful"])) == (0, 3)
+
+
+def test_blanks_in_a_named_score_cannot_hide_a_drop():
+    table = paired(correct=STEADY, faithful=(passes(200), [1] * 150 + [None] * 50))
+    report = shiftmap.compare(table, scorer=["correct", "faithful"], gate=True)
+    assert (report.exit_status, report.scores[1].unusable.code) == (3, "failed_calls_decide")
+
+
+def test_the_named_scores_share_one_error_rate():
+    slips = (passes(190), passes(184))  # alone, p = 2/64
+    assert shiftmap.compare(paired(correct=slips)).verdict == "worse"
+    report = shiftmap.compare(paired(correct=slips, fluent=slips), scorer=["correct", "fluent"])
+    assert (report.verdict, report.scores[0].adjusted_p_value) == ("inconclusive", 4 / 64)
+
+
+def test_each_score_has_its_own_direction_and_scale():
+    grades = ([4, 5] * 100, [2, 3] * 100)
+    report = shiftmap.compare(paired(correct=STEADY, toxicity=FALLS, coherence=grades))
+    assert verdicts(report) == {"correct": "no_worse", "toxicity": "better", "coherence": "worse"}
+    assert (report.scores[2].delta, report.scores[2].scale.high) == (-2, 5)
+
+
+@pytest.mark.parametrize(("move", "if_higher"), [(FALLS, 1), (RISES, 0)])
+def test_a_move_in_a_score_of_no_known_direction_asks(move, if_higher):
+    table = paired(correct=STEADY, hedging=move)
+    report = shiftmap.compare(table, require="verdict!=worse")
+    assert report.exit_status == 3
+    assert "--direction hedging=higher" in report.warnings[-1].message
+    assert status(table, direction="hedging=higher") == if_higher
+    assert status(table, direction={"Hedging": "lower"}) == 1 - if_higher
+    assert status(table, direction="hedging=none") == 0
+    with pytest.raises(shiftmap.Error, match="not a score"):
+        status(table, direction="hedgin=lower")
+
+
+def test_requirements_reach_each_score_and_percentiles():
+    latency = np.linspace(0, 2, ITEMS)
+    table = paired(correct=STEADY, faithful_score=RISES, latency=(latency, latency))
+    p95 = np.percentile(latency, 95)
+    wanted = {
+        "faithful:score>=0.9": 0,
+        "faithful_score:delta>0.5": 1,
+        f"latency_p95<={p95 + 1e-6}": 0,
+        f"latencyP95<={p95 - 1e-6}": 1,
+        "cost_p50<1": 3,
+    }
+    assert {text: status(table, gate=False, require=text) for text in wanted} == wanted
+
+
+def test_a_files_own_score_and_a_new_metric_can_both_be_named():
+    outputs = (["short"] * ITEMS, ["far too long to pass"] * ITEMS)
+    report = shiftmap.compare(
+        paired(correct=STEADY, output=outputs), scorer="correct", metric=BRIEF
+    )
+    assert (verdicts(report), report.verdict) == (
+        {"correct": "no_worse", "brief": "worse"},
+        "worse",
+    )
+
+
+def terse(text):
+    return text.split()[2]
+
+
+def wordy(text):
+    return f"The answer is {terse(text)}."
+
+
+def test_a_dataset_run_keeps_every_named_score():
+    alone = shiftmap.run(DATASET, terse, metric=["auto", BRIEF], require="brief:score>=0.99")
+    assert ([score.score for score in alone.runs[0].scores], alone.exit_status) == ([1, 1], 0)
+    assert alone.to_frame()["brief_a"].sum() == ITEMS
+    report = shiftmap.run(DATASET, wordy, metric=["auto", BRIEF], against=1)
+    expected = {"auto": "no_worse", "brief": "worse"}
+    assert (verdicts(report.comparison), report.verdict) == (expected, "worse")
+    assert verdicts(shiftmap.compare(1, 2)) == expected
+    assert verdicts(shiftmap.compare(1, 2, scorer="brief")) == {"brief": "worse"}
+
+
+def test_two_metrics_of_one_name_are_refused():
+    with pytest.raises(shiftmap.Error, match="two metrics are called 'length'"):
+        shiftmap.run(DATASET, terse, metric=["length,max=5", "length,min=2"])
