@@ -8,6 +8,7 @@ from tests.compare.simulated import (
     coverage,
     fails_gate,
     finds_the_slice,
+    in_documents,
     lognormal,
     passes_gate,
     rate,
@@ -69,7 +70,31 @@ def unbounded():
         print(f"lognormal unchanged, spread {spread}, {items} items: {passed=:.1%}, {failed=:.1%}")
 
 
+def clusters():
+    for documents, spread, drop in product((25, 100), (0, 1.2), (0, 0.2)):
+        results = simulate(RUNS // 2, in_documents, documents, spread, drop)
+        failed, covered = fails_gate(results), coverage(results, -drop)
+        print(f"{documents} documents, {spread=}, {drop=}: {failed=:.1%}, {covered=:.1%}")
+    for spread in (0, 1.2):
+        results = simulate(RUNS // 2, in_documents, 25, spread, 0, cluster="none")
+        failed, covered = fails_gate(results), coverage(results, 0)
+        print(f"25 documents taken as items, {spread=}: {failed=:.1%}, {covered=:.1%}")
+
+
+def noisy_small_suite():
+    for runs in (1, 3, 5):
+        results = simulate(RUNS // 2, unchanged, 100, runs, runs)
+        lows = [result.interval[0] for result in results]
+        margins = {
+            points: sum(low > -points / 100 for low in lows) / len(lows) for points in (10, 15)
+        }
+        passed, failed = passes_gate(results), fails_gate(results)
+        print(f"unchanged, 100 items, {runs} runs: {passed=:.1%}, {failed=:.1%}, within {margins}")
+
+
 def main():
+    clusters()
+    noisy_small_suite()
     unbounded()
     small_suites()
     pass_or_fail()

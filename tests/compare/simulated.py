@@ -53,6 +53,17 @@ def breaking(rng, items):
     return sample(rng, np.ones(items)), sample(rng, np.full(items, 0.9))
 
 
+def in_documents(rng, documents, spread, drop):
+    """Each version does well or badly on a whole document: items correlate at 0.5.
+
+    A gets 75% right, and B `drop` less. Documents have 16 items, or with `spread` lognormal sizes.
+    """
+    sizes = np.ceil(16 * rng.lognormal(-(spread**2) / 2, spread, documents)).astype(int)
+    owners = np.repeat(np.arange(documents), sizes)
+    for mean in (0.75, 0.75 - drop):
+        yield sample(rng, rng.beta(mean, 1 - mean, documents)[owners]).with_columns(doc_id=owners)
+
+
 def lognormal(rng, items, spread, factor, noise=None, highest=None):
     """Scores with no bounds, B's being `factor` times A's on average.
 

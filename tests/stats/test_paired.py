@@ -92,7 +92,9 @@ def test_a_pass_rate_gets_the_clopper_pearson_interval(items, share):
 
 def test_the_interval_never_contradicts_mcnemar():
     pairs = list(itertools.product(range(60), repeat=2))
-    tally = ValueTally.joined([one_run(worse, better, 150) for worse, better in pairs])
+    tallies = [one_run(worse, better, 150) for worse, better in pairs]
+    parts = ([getattr(one, name) for one in tallies] for name in ("values", "counts", "sizes"))
+    tally = ValueTally(*map(np.concatenate, parts))
     low, high = gaffke.intervals(tally)
     assert [mcnemar(*pair) < 0.05 for pair in pairs] == ((low > 0) | (high < 0)).tolist()
 

@@ -68,7 +68,9 @@ def _choose_test(
     a: Run, b: Run, scorer: str | None, policy: Policy, scale: Scale, alpha: float
 ) -> PairedTest:
     stopped = early_stop.choose_test(a, b, scorer, policy, scale, alpha)
-    return stopped or FixedTest(PairedScores.of([a, b], scale, scorer), policy, alpha)
+    return stopped or FixedTest(
+        PairedScores.of([a, b], scale, scorer, policy.cluster), policy, alpha
+    )
 
 
 def _compare_every_score(
@@ -115,6 +117,7 @@ def _compare_as_scored(
         test=test.name,
         items=scores.count_items(scores.shared),
         compared=scores.count_items(scores.scored),
+        clusters=scores.count_clusters(),
         a=a,
         b=b,
         baseline_reason=scores.a.run.info.baseline_reason or "it was given first",

@@ -11,7 +11,7 @@ from shiftmap.core.run import Run
 from shiftmap.stats import gaffke
 from shiftmap.stats.holm import holm
 from shiftmap.stats.paired import sign_flip
-from shiftmap.stats.tally import Booleans, Floats, ValueTally
+from shiftmap.stats.tally import Booleans, Floats
 
 _RECORDED = ("latency", "input_tokens", "output_tokens", "cost")
 _PERCENTS = (50, 90, 95, 99)
@@ -88,7 +88,7 @@ def _measure(
         return None
     sides = scores.a.groups.mean(a), scores.b.groups.mean(b)
     mean_a, mean_b = (float(f"{scores.per_item(means, paired).mean():.10g}") for means in sides)
-    tally = ValueTally.rounded(scores.per_item(changes))
+    tally = scores.tally(changes)
     p = sign_flip(tally.values, tally.counts).p
     return BehaviourMeasure(name=name, answer=answer, a=mean_a, b=mean_b, p_value=p)
 
@@ -127,13 +127,13 @@ def _compare_answers(
         noise_b = 1 - within_b / runs_b / (runs_b - 1)
     noise = (np.fmax(noise_a, noise_b) + np.fmin(noise_a, noise_b)) / 2
     share = round(scores.per_item(between).mean(), 12)
-    excess = scores.per_item((between - noise).round(12))
-    if excess.size == 0:
+    if np.isnan(unit_excess := (between - noise).round(12)).all():
         return AnswersDiffer(share=share)
+    excess = scores.tally(unit_excess)
     return AnswersDiffer(
         share=share,
         noise=round(scores.per_item(noise, answered).mean(), 12),
-        p_value=float(gaffke.p_values(ValueTally.rounded(excess))[0]) if excess.mean() > 0 else 1,
+        p_value=float(gaffke.p_values(excess)[0]) if excess.means[0] > 0 else 1,
     )
 
 

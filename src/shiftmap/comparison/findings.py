@@ -81,6 +81,13 @@ class ComparedVersion(ResultModel):
     run_id: int | None
 
 
+class Clusters(ResultModel):
+    """Groups of items that are not independent, each of which is tested as one."""
+
+    column: str = Field(description="What a cluster's items share: a column, or 'input'.")
+    count: int = Field(description="Those with a scored item.")
+
+
 class Contingency(ResultModel):
     """Items counted by whether each version got them right."""
 
@@ -152,7 +159,7 @@ class ComparisonReach(ResultModel):
     """What an inconclusive set of items can show."""
 
     smallest_change: float | None = Field(description="Found four times in five; null if none is.")
-    more_items: int | None = Field(description="To settle it, if they behave as these did.")
+    more_items: int | None = Field(description="Or clusters, to settle it, if like these.")
     margin_points: float = Field(description="The smallest --margin that these items certify.")
 
     @classmethod
@@ -251,6 +258,7 @@ class ComparisonFindings(Result):
     answer_kinds: dict[str, float] = Field(description="The share of items that auto read as each.")
     items: int = Field(description="Items that both versions have.")
     compared: int = Field(description="Those of them that are scored on both sides.")
+    clusters: Clusters | None = Field(default=None, description="Null if items are independent.")
     a: ComparedVersion
     b: ComparedVersion
     baseline_reason: str = Field(
@@ -328,6 +336,11 @@ class ComparisonFindings(Result):
             labels, macro_f1 = list(map(revise, classes.labels)), revise(classes.macro_f1)
             classes = classes.model_copy(update={"labels": labels, "macro_f1": macro_f1})
         return {"fields": list(map(revise, self.fields)), "classes": classes}
+
+    @property
+    def independent(self) -> tuple[int, str]:
+        """How many independent things were compared, and the noun for one."""
+        return (self.clusters.count, "cluster") if self.clusters else (self.compared, "item")
 
     def tolerates(self, part: "ComparisonFindings | Slice | PartChange") -> bool:
         """Whether the whole or a slice has a real drop that lies inside a margin the user set."""

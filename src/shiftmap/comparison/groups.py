@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from shiftmap.core.run import Run
-from shiftmap.stats.tally import Booleans, Floats, Integers
+from shiftmap.stats.clustered import tally_items
+from shiftmap.stats.tally import Booleans, Floats, Integers, ValueTally
 
 MOST_SLICES = 50_000
 
@@ -67,6 +68,14 @@ class Groups:
         return pl.Series(first, dtype=pl.UInt32).scatter(np.flatnonzero(self.sizes == 0), None)
 
 
+@dataclass(frozen=True, eq=False)
+class UnitClusters:
+    """Units in groups that are independent of each other, as the items within one are not."""
+
+    column: str
+    codes: Integers  # each unit's cluster
+
+
 def average_up(levels: Sequence[Groups], values: Floats) -> Floats:
     """Average values through a chain of groups, so that each group of a level weighs the same."""
     for level in levels:
@@ -108,6 +117,11 @@ class Slicing:
     def per_item(self, unit_values: Floats) -> Floats:
         """Average the values of all units into the members of `items`."""
         return average_up(self.levels, unit_values[self.chosen])
+
+    def tally(self, unit_values: Floats, clusters: UnitClusters | None) -> ValueTally:
+        """Tally each slice's items or, if there are clusters, the part of each that it has."""
+        codes = clusters and self.per_item(clusters.codes.astype(float)).astype(np.intp)
+        return tally_items(self.per_item(unit_values), self.items.codes, codes)
 
     def mean(self, unit_values: Floats) -> Floats:
         """Average the values of all units into slices, each item weighing the same."""

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from shiftmap.comparison.data_quality import FailedCalls, check_left_out
@@ -213,6 +214,11 @@ class PairedTest(ABC):
 
     def _describe_slices(self, slicing: Slicing) -> pl.DataFrame:
         changes, scale = self.scores.changes, self.scores.scale
+        if self.scores.clusters:
+            sums = slicing.tally(changes, self.scores.clusters)
+            differing = sums.total(np.abs(np.sign(sums.values))).astype(int)
+        else:
+            differing = slicing.items.count(slicing.per_item(changes) != 0)
         a, b = (self.average_slices(slicing, means) for means in self.unit_means)
         columns = {
             "column": slicing.values.name,
@@ -222,7 +228,7 @@ class PairedTest(ABC):
             "score_b": scale.from_unit(b).round(12),
             "regressions": slicing.units.count(changes[slicing.chosen] < 0),
             "improvements": slicing.units.count(changes[slicing.chosen] > 0),
-            "too_few": slicing.items.count(slicing.per_item(changes) != 0) < MIN_DIFFERING_ITEMS,
+            "too_few": differing < MIN_DIFFERING_ITEMS,
         }
         return pl.DataFrame(columns)
 
@@ -236,7 +242,7 @@ class FixedTest(PairedTest):
         if scores.unequal_by_design:
             return "Gaffke"
         repeated = max(side.groups.sizes.max(initial=0) for side in scores.sides) > 1
-        return "sign-flip" if repeated or self._has_variants or scores.scale.graded else "McNemar"
+        return "sign-flip" if repeated or self._is_grouped or scores.scale.graded else "McNemar"
 
     @cached_property
     def overall(self) -> ChangeEstimate | None:
@@ -245,30 +251,26 @@ class FixedTest(PairedTest):
     def estimate(
         self, changes: Floats, even_changes: Floats | None = None
     ) -> ChangeEstimate | None:
-        if (items := self.scores.per_item(changes)).size == 0:
+        if np.isnan(changes).all():
             return None
-        even = (
-            None if even_changes is None else ValueTally.rounded(self.scores.per_item(even_changes))
-        )
-        return self._estimate_family(ValueTally.rounded(items), even)[0]
+        even = None if even_changes is None else self.scores.tally(even_changes)
+        return self._estimate_family(self.scores.tally(changes), even)[0]
 
     def estimate_slices(self, slicings: Sequence[Slicing]) -> list[ChangeEstimate]:
-        def tally(changes: Floats) -> ValueTally:
-            return ValueTally.joined(
-                [ValueTally.rounded(part.per_item(changes), part.items.codes) for part in slicings]
-            )
-
-        even = None if self.scores.even_changes is None else tally(self.scores.even_changes)
-        return self._estimate_family(tally(self.scores.changes), even)
+        scores, slices = self.scores, []
+        for slicing in slicings:
+            tally = partial(slicing.tally, clusters=scores.clusters)
+            even = None if scores.even_changes is None else tally(scores.even_changes)
+            slices += self._estimate_family(tally(scores.changes), even)
+        return slices
 
     def test_table(self, table: Contingency) -> float | None:
-        return None if self._has_variants else mcnemar(table.only_a, table.only_b)
+        return None if self._is_grouped else mcnemar(table.only_a, table.only_b)
 
     def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
-        items = self.scores.per_item(self.scores.changes)
-        tally = ValueTally.rounded(items)
+        tally = self.scores.tally(self.scores.changes)
         needed = items_to_settle(tally, self.rule.margin, self.alpha)
-        more_items = None if needed is None else needed - items.size
+        more_items = None if needed is None else needed - int(tally.members[0])
         return ComparisonReach.of(
             self.scores.scale, smallest_visible_change(tally), change.low, more_items
         )
@@ -289,8 +291,9 @@ class FixedTest(PairedTest):
         return None
 
     @property
-    def _has_variants(self) -> bool:
-        return self.scores.items.size < self.scores.shared.size
+    def _is_grouped(self) -> bool:
+        """Units are not independent: items have variants, or come in clusters."""
+        return self.scores.items.size < self.scores.shared.size or bool(self.scores.clusters)
 
     def _estimate_family(
         self, changes: ValueTally, even: ValueTally | None

@@ -1,7 +1,8 @@
 """One scorer's scores as arrays, lined up between runs.
 
 Scores are averaged up a chain of groups. A trial is one call. A unit is one item in one variant,
-with its repeats: what both runs were asked. Items are independent, so they are what tests count.
+with its repeats: what both runs were asked. Tests count items or, where those share a document or
+the like, their clusters.
 """
 
 from collections.abc import Sequence
@@ -14,14 +15,16 @@ import numpy as np
 import polars as pl
 
 from shiftmap.answers.reading import read_answers
-from shiftmap.comparison.findings import Scale
-from shiftmap.comparison.groups import Groups, average_up, group_trials, has_variants
+from shiftmap.comparison.findings import Clusters, Scale
+from shiftmap.comparison.groups import Groups, UnitClusters, average_up, group_trials, has_variants
 from shiftmap.core.errors import Error
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Run
 from shiftmap.core.schema import NO_ANSWER, SCORES, Flag, tag_column, with_missing
+from shiftmap.readers.clusters import find_clusters
 from shiftmap.scorers.score_runs import expected_digests, run_traits
-from shiftmap.stats.tally import Booleans, Floats, Integers
+from shiftmap.stats.clustered import tally_items
+from shiftmap.stats.tally import Booleans, Floats, Integers, ValueTally
 
 BLANK_TAG = "(blank)"
 
@@ -142,10 +145,18 @@ class UnitScores:
 
     sides: Sequence[RunScores]
     units: pl.DataFrame  # item and variant: the first run's, then those that only the second has
-    levels: Sequence[Groups]  # units into items, then into anything coarser; tests count the last
+    levels: Sequence[Groups]  # units into items, and any further steps to average by
+    # As `Policy.cluster`, or the clusters themselves where an earlier test has settled them.
+    cluster: str | UnitClusters | None = None
 
     @classmethod
-    def of(cls, runs: Sequence[Run], scale: Scale, scorer: str | None = None) -> Self:
+    def of(
+        cls,
+        runs: Sequence[Run],
+        scale: Scale,
+        scorer: str | None = None,
+        cluster: str | None = None,
+    ) -> Self:
         """Line up the named scorer's scores, or else those of each run's default scorer."""
         runs = [_first_round(run) for run in runs]
         units, trial_groups, items = group_trials(*runs)
@@ -153,7 +164,7 @@ class UnitScores:
             RunScores(run, scorer or run.info.scorer, groups, scale)
             for run, groups in zip(runs, trial_groups, strict=True)
         ]
-        return cls(sides, units, [items])
+        return cls(sides, units, [items], cluster)
 
     @property
     def scale(self) -> Scale:
@@ -162,6 +173,26 @@ class UnitScores:
     @property
     def items(self) -> Groups:
         return self.levels[0]
+
+    @cached_property
+    def clusters(self) -> UnitClusters | None:
+        """Each unit's cluster; None if the items are independent."""
+        if isinstance(self.cluster, UnitClusters):
+            return self.cluster
+        if not (found := find_clusters([side.run for side in self.sides], self.cluster)):
+            return None
+        side = next(side for side in self.sides if side.run is found.run)
+        keys = self.items.pick(side.groups.pick(found.keys)).to_frame("key").with_row_index()
+        first_item = pl.when(pl.col("key").is_not_null()).then(pl.col("index").first().over("key"))
+        codes = keys.select(first_item.otherwise("index").rank("dense") - 1).to_series().to_numpy()
+        return UnitClusters(found.column, codes.astype(np.intp)[self.items.of_members()])
+
+    def count_clusters(self) -> Clusters | None:
+        """Say how the items that count towards the result are clustered, if they are."""
+        if self.clusters is None:
+            return None
+        count = np.unique(self.clusters.codes[self.scored]).size
+        return Clusters(column=self.clusters.column, count=count)
 
     @cached_property
     def scored(self) -> Booleans:
@@ -191,6 +222,14 @@ class UnitScores:
         means = average_up(self.levels, unit_values)
         unknown = np.isnan(means)
         return means[~unknown] if unknown.any() else means
+
+    def tally(self, unit_values: Floats) -> ValueTally:
+        """Tally what is independent, items or clusters. Some unit must have a value."""
+        codes = None
+        if self.clusters:
+            known = ~np.isnan(unit_values)
+            codes = self.per_item(self.clusters.codes.astype(float), known).astype(np.intp)
+        return tally_items(self.per_item(unit_values), clusters=codes)
 
     def tag_values(self, tag: str) -> pl.Series:
         """Get each unit's value of a tag, from the first run that gives one."""

@@ -116,7 +116,7 @@ def _status_of(result: Comparison) -> Status:
     if result.verdict != "inconclusive":
         return "passed"
     # A margin that the user gave is a claim to be certified, however few items got worse.
-    is_enough = result.compared >= FEWEST_UNHARMED_ITEMS and not result.margin_given
+    is_enough = result.independent[0] >= FEWEST_UNHARMED_ITEMS and not result.margin_given
     return "passed" if result.nothing_worse and is_enough else "undecided"
 
 
@@ -128,9 +128,10 @@ def _explain_status(result: Comparison) -> str:
     if _status_of(result) == "undecided" and result.reach:
         points = result.reach.margin_points
         certified = f"--margin {points:g}" if points < 100 else "no --margin under 100"
-        reason = f"too few items to tell; they can certify {certified}"
+        _, noun = result.independent
+        reason = f"too few {noun}s to tell; they can certify {certified}"
         if result.nothing_worse and not result.margin_given:
-            reason += f". That no item got worse is enough from {FEWEST_UNHARMED_ITEMS} items"
+            reason += f". That no item got worse is enough from {FEWEST_UNHARMED_ITEMS} {noun}s"
         return reason
     return describe_change(result, result)
 

@@ -201,6 +201,13 @@ class Policy(OptionSet):
 
     # The verdict
     by: Texts = option((), "More columns to slice by.", _SCORED | Task.SCENARIO, "COLUMN")
+    cluster: Label = option(
+        None,
+        "Test items that share this column's value as one. By default, those that share a"
+        " document, a conversation or their input.",
+        Task.COMPARE | Task.DATASET,
+        "COLUMN|none",
+    )
     margin: float | None = option(
         None,
         f"The drop that you can accept, in points. By default, {DEFAULT_MARGIN_POINTS:g}.",

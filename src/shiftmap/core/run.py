@@ -97,6 +97,9 @@ class TextOnDisk(Protocol):
 
     def at(self, rows: pl.Series) -> pl.DataFrame: ...
 
+    def hash_inputs(self) -> pl.Series:
+        """Give a number for each row's input, equal where they are, without reading the file."""
+
 
 class TranscriptSource(Protocol):
     """Where a run's `TRANSCRIPT` columns stay until they are needed."""

@@ -1,5 +1,6 @@
 """The columns and metadata that only describe an item, and which of them to slice by unasked."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -19,6 +20,13 @@ MOST_SLICES = 100
 _NOT_A_GROUP = {"id", "ids", "uid", "uuid", "idx", "index", "hash", "answer", "target", "gold"}
 _NOT_A_GROUP |= {"label", "expected", "solution", "question", "prompt", "input", "score"}
 _LONGEST_TAG = 200
+
+# What several items can be about. Other ids, as of a run, a model or a category, are not that.
+_SHARED_SOURCE = re.compile(
+    r"([a-z]+_)?(doc|document|context|passage|paragraph|article|story|paper|conversation|conv"
+    r"|dialog|dialogue|chat|thread|session|transcript|episode|ticket|patient|image|video|cluster)"
+    r"s?(_(id|uid|uuid|idx|key|name|title|url|path|text))?"
+)
 
 
 def read_table_tags(
@@ -51,7 +59,7 @@ def read_table_tags(
 def read_log_tags(
     metadata: Sequence[Mapping[str, Any]], policy: Policy, place: str
 ) -> dict[str, pl.Series]:
-    """Make tags of the commonest keys in a log's metadata, leaving out long text."""
+    """Make tags of the commonest keys in a log's metadata, leaving out most long text."""
     keys = Counter(key for fields in metadata for key in fields if not key.startswith("_"))
     tags = {}
     for key, _ in keys.most_common(100):
@@ -59,9 +67,9 @@ def read_log_tags(
         cells = text_series(
             key, (None if isinstance(v, dict) else as_text(v) or None for v in values)
         )
-        if cells.count() and (
-            find_name(key, policy.by) or (cells.str.len_chars() <= _LONGEST_TAG).all()
-        ):
+        is_named = find_name(key, (*policy.by, policy.cluster or ""))
+        is_shared = names_shared_source(key) and cells.drop_nulls().is_duplicated().any()
+        if cells.count() and (is_named or is_shared or _is_short(cells)):
             tags[key] = cells
     if wanted := (policy.columns or {}).get("category"):
         if (name := find_name(wanted, tags)) is None:
@@ -80,7 +88,7 @@ def find_log_slices(tags: Mapping[str, pl.Series], items: pl.Series) -> tuple[st
         is_group = groups_items(cells, count) and _NOT_A_GROUP.isdisjoint(
             normalize_name(name).split("_")
         )
-        if name == "category" or (is_group and not is_measurement):
+        if name == "category" or (is_group and not is_measurement and _is_short(cells)):
             first_rows = cells.to_frame("tag").select(pl.row_index().first().over("tag"))
             groupings.setdefault(tuple(first_rows.to_series()), name)
     return tuple(groupings.values())
@@ -117,6 +125,15 @@ def check_slices(tags: Sequence[str], policy: Policy, place: str | None) -> None
 def groups_items(values: pl.Series, items: int) -> bool:
     """Whether a tag sorts items into groups, rather than naming each or being the same for all."""
     return 1 < values.drop_nulls().n_unique() <= min(items / 2, MOST_SLICES)
+
+
+def names_shared_source(tag: str) -> bool:
+    """Whether a tag's name is that of a document, a conversation or the like, or of its id."""
+    return bool(_SHARED_SOURCE.fullmatch(normalize_name(tag)))
+
+
+def _is_short(cells: pl.Series) -> bool:
+    return (cells.str.len_chars() <= _LONGEST_TAG).all()
 
 
 def _match_typed(names: Collection[str], policy: Policy) -> dict[str, str]:

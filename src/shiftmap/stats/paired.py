@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from shiftmap.stats import gaffke
+from shiftmap.stats.clustered import ClusterTally, bound_means
 from shiftmap.stats.holm import holm
 from shiftmap.stats.tally import Floats, ValueTally
 
@@ -47,8 +48,8 @@ def estimate(
     `exchangeable` has the same items' changes over equally many runs a side, for the sign-flip
     test. Without it the sides differ by design, signs are not symmetric, and Gaffke's test decides.
     """
-    low, high = gaffke.intervals(changes, alpha)
-    means = changes.means.round(12) + 0.0
+    means, low, high = bound_means(changes, alpha)
+    means = means.round(12) + 0.0
     if exchangeable is None:
         p = gaffke.p_values(changes)
         attainable: list[Floats | None] = [None] * p.size
@@ -81,11 +82,18 @@ def smallest_visible_change(changes: ValueTally) -> float | None:
     change = float(np.abs(changes.values).max()) or 1.0  # what one item's drop typically costs
     linear = POWER_CONSTANT * change
     drop = (linear + math.sqrt(linear**2 + 4 * items * POWER_CONSTANT * churn)) / (2 * items)
+    if isinstance(changes, ClusterTally):
+        drop *= float(changes.stretch[0])
     return drop if drop <= 1 else None
 
 
 def items_to_settle(changes: ValueTally, margin: float, alpha: float) -> int | None:
-    """Find how many items in all would give a verdict, if the new ones behaved as these did."""
+    """Find how many items, or clusters, would give a verdict if new ones behaved as these did."""
+    passes_above, fails_below = -margin, 0.0
+    if isinstance(changes, ClusterTally):
+        mean, stretch = float(changes.item_means[0]), float(changes.stretch[0])
+        passes_above, fails_below = (mean + (bar - mean) / stretch for bar in (-margin, 0))
+        changes = changes.centred
     values, positions = np.unique(changes.values.round(3), return_inverse=True)
     shares = np.bincount(positions, changes.counts) / changes.members[0]
 
@@ -93,7 +101,7 @@ def items_to_settle(changes: ValueTally, margin: float, alpha: float) -> int | N
         counts = np.outer(sizes, shares).ravel()
         grown = ValueTally(np.tile(values, sizes.size), counts, np.full(sizes.size, values.size))
         low, high = gaffke.intervals(grown, alpha)
-        return sizes[(low > -margin) | (high < 0)]
+        return sizes[(low > passes_above) | (high < fails_below)]
 
     coarse = settled(changes.members[0] * 2.0 ** np.arange(1, 21))
     if coarse.size == 0:

@@ -48,6 +48,16 @@ class Bounds:
     def known(self) -> Booleans:
         return ~np.isnan(self.low)
 
+    def pool(self, weights: Floats, clusters: Integers) -> tuple[Self, Floats]:
+        """Average the items of each cluster, numbered from 0, and add up their weights."""
+        weights = weights * self.known
+        totals = np.bincount(clusters, weights).astype(float)
+        sums = (
+            np.bincount(clusters, weights * np.nan_to_num(end)) for end in (self.low, self.high)
+        )
+        with np.errstate(invalid="ignore"):
+            return type(self)(*(part / totals for part in sums)), totals
+
 
 @dataclass(frozen=True)
 class SpendingRule:

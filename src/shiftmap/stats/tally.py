@@ -1,6 +1,5 @@
 """Many samples at once, each as its distinct values and how often they occur."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -47,14 +46,6 @@ class ValueTally:
         fraction, exponent = np.frexp(values)
         digits = np.rint(fraction * 2**_DIGITS_KEPT)
         return cls.of(np.ldexp(digits, exponent - _DIGITS_KEPT), samples)
-
-    @classmethod
-    def joined(cls, tallies: Sequence["ValueTally"]) -> Self:
-        return cls(
-            np.concatenate([tally.values for tally in tallies]),
-            np.concatenate([tally.counts for tally in tallies]),
-            np.concatenate([tally.sizes for tally in tallies]),
-        )
 
     @cached_property
     def starts(self) -> Integers:

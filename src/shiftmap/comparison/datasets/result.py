@@ -7,10 +7,15 @@ from typing import Any, Literal
 from pydantic import Field
 
 from shiftmap.comparison.behaviour import PERCENTILES
-from shiftmap.comparison.findings import Scale
+from shiftmap.comparison.findings import Clusters, Scale
 from shiftmap.comparison.readings.lenient import HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.comparison.sections.words import FLAG_REASONS, format_score, name_kinds
+from shiftmap.comparison.sections.words import (
+    FLAG_REASONS,
+    describe_clusters,
+    format_score,
+    name_kinds,
+)
 from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.run import Notice, RunStatus
 from shiftmap.core.schema import Flag
@@ -75,6 +80,7 @@ class RunSummary(ScoreSummary):
     answer_kinds: dict[str, float] = Field(description="The share of items that auto read as each.")
     scale: Scale
     scored: int = Field(description="Items with a score.")
+    clusters: Clusters | None = Field(default=None, description="Null if items are independent.")
     calls: int = Field(description="Answers asked for, retries apart.")
     planned_calls: int | None
     errors: int = Field(description="Failed calls.")
@@ -225,6 +231,8 @@ def _show_scores(result: DatasetRuns) -> Iterator[Block]:
         yield from _tabulate_scores(run)
         if run.answer_kinds:
             yield Note(f"Answers were read as {name_kinds(run.answer_kinds)}.")
+        if run.clusters and run.score is not None:
+            yield Note(describe_clusters(run.clusters, run.scored))
         for flag, answers in run.flags.items():
             text = f"{count(answers, 'answer')}: {FLAG_REASONS[flag]}."
             text += f" {HOW_TO_SETTLE}" if flag == Flag.UNSURE else ""

@@ -20,13 +20,12 @@ from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
 from shiftmap.core.direction import shorten_name
-from shiftmap.core.options import Policy
+from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import TRIALS, Flag, with_missing
 from shiftmap.report.evidence import Evidence
 from shiftmap.scorers.several.named import list_further_scores
-from shiftmap.stats import gaffke
-from shiftmap.stats.tally import ValueTally
+from shiftmap.stats.clustered import bound_means, tally_items
 
 _MOST_FAILURES = 3
 _MEANS = ("latency", "cost", "input_tokens", "output_tokens")
@@ -40,12 +39,15 @@ def summarise(
     versions = [baseline, *runs] if baseline else list(runs)
     policy = with_stored_settings(policy, versions)
     scale = find_directed_scale(versions, policy)
-    run_scores = [UnitScores.of([run], scale) for run in runs]
+    run_scores = [UnitScores.of([run], scale, cluster=policy.cluster) for run in runs]
     scales = {
         name: find_further_scale(versions, policy, name, named=True)
         for name in list_further_scores(versions)[0]
     }
-    further = [[UnitScores.of([run], scales[name], name) for name in scales] for run in runs]
+    further = [
+        [UnitScores.of([run], scales[name], name, policy.cluster) for name in scales]
+        for run in runs
+    ]
     summaries = [
         _summarise_scores([first, *rest], policy)
         for first, rest in zip(run_scores, further, strict=True)
@@ -99,6 +101,8 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
         "best": side.groups.mean(np.where(may_be_right, 1.0, side.values)),
     }
     units = pl.DataFrame(shares, nan_to_null=True).with_columns(scores.units["item"])
+    if scores.clusters:
+        units = units.with_columns(cluster=scores.clusters.codes)
     whole = next(_score_parts(units.with_columns(value=pl.lit("")), side.scale), None)
     if not whole or (unusable and unusable.code != "unfinished"):
         whole = {"items": scores.items.size, "score": None, "interval": None, "bounds": None}
@@ -113,6 +117,7 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
         answer_kinds=info.answers.kinds if info.answers else {},
         scale=side.scale,
         scored=scores.count_items(scores.scored),
+        clusters=scores.count_clusters(),
         calls=trials.height,
         errors=int(side.call_failed.sum()),
         scorer_errors=int((side.failed & ~side.call_failed).sum()),
@@ -134,15 +139,16 @@ def _count_values(values: pl.Series) -> dict[str, int]:
 def _score_parts(units: pl.DataFrame, scale: Scale) -> Iterator[dict[str, Any]]:
     """Work out the score, interval and bounds of the units with each `value`, worst first."""
     shares = pl.col("mean", "worst", "best")
-    items = units.group_by("value", "item").agg(shares.mean()).sort("value", "item")
+    key = [name for name in ("value", "item", "cluster") if name in units.columns]
+    items = units.group_by(key).agg(shares.mean()).sort(key)
     parts = items.group_by("value", maintain_order=True).agg(shares.mean(), items=pl.len())
     scored = items.drop_nulls("mean")
     intervals = {}
     if scored.height:
         codes = scored["value"].rle_id().to_numpy().astype(np.intp)
-        lower, upper = gaffke.intervals(
-            ValueTally.rounded(2 * scored["mean"].to_numpy() - 1, codes)
-        )
+        clusters = scored["cluster"].to_numpy() if "cluster" in key else None
+        tally = tally_items(2 * scored["mean"].to_numpy() - 1, codes, clusters)
+        _, lower, upper = bound_means(tally, ALPHA)
         ends = zip(((lower + 1) / 2).tolist(), ((upper + 1) / 2).tolist(), strict=True)
         intervals = dict(zip(scored["value"].unique(maintain_order=True), ends, strict=True))
 

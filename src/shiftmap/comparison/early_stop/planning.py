@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from shiftmap.comparison.early_stop.result import Outlook
+from shiftmap.comparison.groups import UnitClusters
 from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.stats.paired import POWER_CONSTANT
 from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, SpendingRule, items_needed
@@ -72,6 +73,7 @@ class StoredAnswers:
     items: int
     baseline: AnswerSums | None = None  # None where the baseline is asked along with the candidate
     others: Sequence[AnswerSums] = ()  # a version each
+    clusters: UnitClusters | None = None  # of the items
 
     @property
     def versions(self) -> list[AnswerSums]:
@@ -80,6 +82,13 @@ class StoredAnswers:
     @cached_property
     def testable(self) -> Booleans:
         return self.baseline.bounds.known if self.baseline else np.ones(self.items, dtype=bool)
+
+    @property
+    def independent(self) -> int:
+        """How many of the testable items, or clusters of them, there are."""
+        if self.clusters:
+            return np.unique(self.clusters.codes[self.testable]).size
+        return int(self.testable.sum())
 
     @cached_property
     def flip_rate(self) -> float | None:
@@ -112,9 +121,11 @@ def choose_rule(past: StoredAnswers, margin: float, alpha: float, repeats: int) 
     """Choose how to spend the error rate, by whether there are enough items to stop early."""
     variance = max(past.variance(repeats, pooled=True), _LEAST_VARIANCE)
     needed = items_needed(variance, margin, STOPPING_CONSTANT)
-    if past.flip_rate is None or needed is None or past.testable.sum() < needed:
+    if past.flip_rate is None or needed is None or past.independent < needed:
         return SpendingRule(alpha, small_suite=True)
-    return SpendingRule(alpha, small_suite=False, skips=bool(past.stable.any()))
+    return SpendingRule(
+        alpha, small_suite=False, skips=not past.clusters and bool(past.stable.any())
+    )
 
 
 def draw_items(
@@ -123,10 +134,14 @@ def draw_items(
     """Draw the places of the items to test, in random order, and how many items each stands for.
 
     An item's lot depends on nothing but the seed and its id, so a resumed run draws the same.
+    A cluster's items follow each other, under the lot of its first.
     """
     start = hashlib.sha256(seed.encode(errors="replace")).digest()
     digests = (hashlib.blake2b(item.encode(), key=start, digest_size=8) for item in items)
     lots = np.frombuffer(b"".join(digest.digest() for digest in digests), dtype="<u8")
+    if past.clusters:
+        _, firsts = np.unique(past.clusters.codes, return_index=True)
+        lots = lots[firsts][past.clusters.codes]
     halved = past.stable if rule.skips else np.zeros(past.items, dtype=bool)
     asked = past.testable & ~(halved & (lots % 2 == 1))
     order = np.argsort(lots, kind="stable")
@@ -138,7 +153,7 @@ def make_outlook(
     past: StoredAnswers, margin: float, rule: SpendingRule, repeats: int, baseline_runs: int
 ) -> Outlook:
     """Work out what the items can decide, for a dry run."""
-    items = int(past.testable.sum())
+    items = past.independent
 
     def needed(repeats: int) -> int | None:
         return items_needed(past.variance(repeats, pooled=False), margin, POWER_CONSTANT)
@@ -147,6 +162,7 @@ def make_outlook(
     variance = max(past.variance(repeats, pooled=True), _LEAST_VARIANCE)
     return Outlook(
         items=items,
+        cluster=past.clusters.column if past.clusters else None,
         margin=margin,
         flip_rate=past.flip_rate,
         repeat_flip_rate=past.noise,

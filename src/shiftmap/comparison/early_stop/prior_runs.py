@@ -1,7 +1,7 @@
 """What the store knows of a dataset's items: the baseline's runs, and other versions'."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
 from operator import add
@@ -11,7 +11,8 @@ import polars as pl
 
 from shiftmap.comparison.early_stop.planning import AnswerSums, StoredAnswers
 from shiftmap.comparison.findings import Scale
-from shiftmap.comparison.paired_scores import PairedScores, scores_of
+from shiftmap.comparison.groups import UnitClusters
+from shiftmap.comparison.paired_scores import PairedScores, UnitScores, scores_of
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.data_quality import MAX_FAILED_SHARE_TO_POOL, too_many_failed
 from shiftmap.core.errors import Error
@@ -87,9 +88,13 @@ class Archive:
             versions.setdefault(version, []).append(answers)
         pooled = reduce(add, map(self.answers, own)) if own else None
         items = self.planned.trials["item"].n_unique()
-        return StoredAnswers(items, pooled, [reduce(add, runs) for runs in versions.values()]), len(
-            own
-        )
+        sums = [reduce(add, runs) for runs in versions.values()]
+        return StoredAnswers(items, pooled, sums, self._find_clusters()), len(own)
+
+    def _find_clusters(self) -> UnitClusters | None:
+        once = replace(self.planned, trials=self.planned.trials.filter(repeat=0))
+        scale = find_scale([pl.Series([0.0, 1.0])], Policy())  # no score is read
+        return UnitScores.of([once], scale, cluster=self.policy.cluster).clusters
 
     def answers(self, run: Run) -> AnswerSums:
         """Line a run's scores up with the planned items that have the same expected value."""

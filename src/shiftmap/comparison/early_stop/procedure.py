@@ -19,6 +19,7 @@ from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.run import Plan, Run
 from shiftmap.core.schema import SCORES
 from shiftmap.core.target import Target
+from shiftmap.readers.clusters import NO_CLUSTERS
 from shiftmap.readers.pairing import align_runs
 from shiftmap.report.gate import WHOLE, parse_requirement
 from shiftmap.scorers.metric import key_in_store
@@ -101,6 +102,7 @@ class EarlyStop:
             goal_of(policy, margin),
             sides=len(run_ids),
             repeats=repeats,
+            clusters=self._past.clusters.codes[self._order] if self._past.clusters else None,
         )
         untested = items.clear() if self._rule.skips else items.filter(~self._past.testable)
         self._referee = Referee(
@@ -143,14 +145,19 @@ class EarlyStop:
     def _record(self, side: int, baseline: Run, run: Run) -> EarlyStopRecord:
         policy, lineup = self.archive.policy, self._referee.lineup
         wager = lineup.wagers[side]
-        taken = pl.DataFrame({"place": self._order, "weight": lineup.weights}).head(wager.items)
+        taken = pl.DataFrame({"place": self._order, "weight": lineup.weights})
+        taken = taken.head(lineup.count_taken(side))
         taken = taken.with_columns(item=self._items.gather(taken["place"]))
         trials = run.trials.select("item").join(taken, "item", "left", maintain_order="left")
         weights = trials["weight"].fill_null(0).cast(pl.UInt8).cast(pl.String).str.join().item()
         sequential = wager.settled or not self._rule.small_suite
-        pooled = None
+        places, clusters, pooled = (
+            trials["place"].drop_nulls().to_numpy(),
+            self._past.clusters,
+            None,
+        )
         if sequential and self._past.baseline and self._baseline_runs > 1:
-            answers = self._past.baseline.at(trials["place"].drop_nulls().to_numpy())
+            answers = self._past.baseline.at(places)
             pooled = np.array(astuple(answers)).tolist()
         return EarlyStopRecord(
             alpha=self._rule.alpha,
@@ -168,6 +175,9 @@ class EarlyStop:
             testable=self._testable_share(),
             baseline_runs=max(self._baseline_runs, 1),
             baseline_answers=pooled,
+            cluster=clusters.column if clusters else NO_CLUSTERS,
+            clusters=clusters.codes[places].tolist() if clusters and sequential else None,
+            largest_cluster=lineup.largest_cluster,
         )
 
     def _testable_share(self) -> float:

@@ -13,7 +13,7 @@ from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, call_fai
 from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Admission, Stop, Watcher
 from shiftmap.stats.sequential import Bounds, Goal, SpendingRule, Wager
-from shiftmap.stats.tally import Floats
+from shiftmap.stats.tally import Floats, Integers
 
 # Seconds for which new calls wait for scores, which might make them needless. A scorer that takes
 # longer, such as a judge, works beside the calls.
@@ -118,6 +118,7 @@ class Lineup:
 
     In order of arrival they would not be a random sample: slow answers may be the wrong ones.
     Sides are the targets. Without a stored baseline, the first is the baseline of the rest.
+    `clusters` labels items that follow each other and are tested as one, once all have answers.
     """
 
     def __init__(
@@ -129,8 +130,14 @@ class Lineup:
         *,
         sides: int = 1,
         repeats: int = 1,
+        clusters: Integers | None = None,
     ) -> None:
         self.weights = weights
+        labels = np.arange(weights.size) if clusters is None else clusters
+        is_first = np.append(np.diff(labels, prepend=-1) != 0, True)
+        # Each place's cluster and each cluster's first place, with one more of both for the end.
+        self._clusters, self._starts = is_first.cumsum() - 1, np.flatnonzero(is_first)
+        self.largest_cluster = int(np.diff(self._starts).max(initial=1))
         self.wagers = {side: Wager(rule, goal) for side in range(0 if baseline else 1, sides)}
         self.taken = 0
         self.settled = False  # for every candidate
@@ -143,6 +150,10 @@ class Lineup:
     def over(self) -> bool:
         return self.settled or self.taken == self.weights.size
 
+    def count_taken(self, side: int) -> int:
+        """Count the items that a candidate's test has taken."""
+        return int(self._starts[self.wagers[side].items])
+
     def wants(self, side: int) -> bool:
         return side in self._open
 
@@ -150,7 +161,7 @@ class Lineup:
         """Tell whether an item is near enough to the test's place to be asked yet."""
         gap = min((test.shortfall for test in self.wagers.values() if not test.settled), default=0)
         ahead = max(LEAST_AHEAD, self.taken * AHEAD_SHARE) * min(1, gap / NEAR) ** 2
-        return place < self.taken + max(AHEAD_AT_THE_BRINK, int(ahead))
+        return self._start_of(place) < self.taken + max(AHEAD_AT_THE_BRINK, int(ahead))
 
     def add(self, side: int, place: int, score: float | None, *, failed: bool = False) -> None:
         """Take one call's score from 0 to 1; None if it failed or cannot be scored."""
@@ -163,18 +174,23 @@ class Lineup:
     def advance(self) -> None:
         """Test the items that are next in line and have all their answers."""
         while not self.over:
-            end = min(self._first_awaited(side) for side in self._open)
+            end = self._start_of(min(self._first_awaited(side) for side in self._open))
             if end == self.taken:
                 return
             part = slice(self.taken, end)
             before = self._baseline[part] if self._baseline else self._means(0, part)
+            weights = self.weights[part] / self.largest_cluster
+            clusters = self._clusters[part] - self._clusters[self.taken]
             for side, wager in self.wagers.items():
                 if not wager.settled:
-                    wager.take(self._means(side, part) - before, self.weights[part])
+                    wager.take(*(self._means(side, part) - before).pool(weights, clusters))
                     if wager.settled:
                         self._open.remove(side)
             self.taken = end
             self.settled = all(wager.settled for wager in self.wagers.values())
+
+    def _start_of(self, place: int) -> int:
+        return int(self._starts[self._clusters[place]])
 
     def _first_awaited(self, side: int) -> int:
         place, awaited = self.taken, self._awaited[side]

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from shiftmap.core.run import Provenance
+from shiftmap.readers.clusters import NO_CLUSTERS
 from shiftmap.report.blocks import Note
 from shiftmap.report.result import ResultModel
 from shiftmap.report.wording import count, dollars, percent
@@ -35,6 +36,9 @@ class EarlyStopRecord(ResultModel):
     # With several runs of the baseline, their answers (`planning.Answers`) to each trial taken.
     baseline_runs: int = 1
     baseline_answers: list[list[float]] | None = None
+    cluster: str = NO_CLUSTERS  # as `Policy` would name it
+    clusters: list[int] | None = None  # of each trial taken
+    largest_cluster: int = 1  # of all that could have been taken
 
     @classmethod
     def of(cls, info: Provenance) -> Self | None:
@@ -82,6 +86,9 @@ class Outlook(ResultModel):
     """What these items can decide. Rates are shares of items, or mean squared changes."""
 
     items: int = Field(description="Those that can be compared.")
+    cluster: str | None = Field(
+        default=None, description="The column whose clusters are counted here in place of items."
+    )
     margin: float = Field(description="A share of the scale.")
     flip_rate: float | None = Field(description="Between stored versions; null if unknown.")
     repeat_flip_rate: float | None = Field(description="Between answers of one stored version.")
@@ -100,11 +107,16 @@ class Outlook(ResultModel):
         enough = self.items >= self.items_needed
         yield Note(
             f"{self._describe_flip_rate()}, so a verdict at a {100 * self.margin:g}-point"
-            f" margin needs about {count(self.items_needed, 'item')}; there are {self.items:,}."
+            f" margin needs about {self._count(self.items_needed)}; there are {self.items:,}."
             + ("" if enough else f" {self._advise()}"),
             "plain" if enough else "unknown",
         )
         yield Note(f"With --stop-early: {self._describe_early_stop()}")
+
+    def _count(self, items: int) -> str:
+        return (
+            f"{count(items, 'cluster')} by {self.cluster}" if self.cluster else count(items, "item")
+        )
 
     def _describe_flip_rate(self) -> str:
         if self.flip_rate:
@@ -128,7 +140,7 @@ class Outlook(ResultModel):
         if self.items < (self.items_to_stop_early or 0):
             return (
                 "a large change stops it soon, but expect little saving otherwise with under"
-                f" {count(self.items_to_stop_early or 0, 'item')}."
+                f" {self._count(self.items_to_stop_early or 0)}."
             )
         skipped = f", skipping half of {count(self.stable_items, 'stable item')}"
         return f"it should stop before the items run out{skipped if self.stable_items else ''}."

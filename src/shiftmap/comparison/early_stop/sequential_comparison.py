@@ -19,7 +19,7 @@ from shiftmap.comparison.data_quality import FailedCalls
 from shiftmap.comparison.early_stop.planning import AnswerSums
 from shiftmap.comparison.early_stop.result import EarlyStopRecord, Stopping
 from shiftmap.comparison.findings import ComparisonReach, Scale
-from shiftmap.comparison.groups import Slicing
+from shiftmap.comparison.groups import Slicing, UnitClusters
 from shiftmap.comparison.inference import FixedTest, PairedTest, VerdictRule
 from shiftmap.comparison.paired_scores import PairedScores, scores_of
 from shiftmap.core.data_quality import too_many_failed
@@ -27,11 +27,14 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Provenance, Run
 from shiftmap.core.schema import Flag
+from shiftmap.readers.clusters import NO_CLUSTERS
+from shiftmap.readers.columns import find_name
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import percent
+from shiftmap.stats.clustered import split_clusters
 from shiftmap.stats.paired import POWER_CONSTANT, ChangeEstimate, smallest_visible_change
 from shiftmap.stats.sequential import STOPPING_CONSTANT, Bounds, SpendingRule, estimate_sequentially
-from shiftmap.stats.tally import Floats, ValueTally
+from shiftmap.stats.tally import Booleans, Floats, Integers
 
 
 def choose_test(
@@ -46,16 +49,25 @@ def choose_test(
         return None
     spending = SpendingRule(min(alpha, record.alpha), record.small_suite, record.skips)
     if record.weights is None:
-        scores = PairedScores.of([a, b], scale, scorer)
+        scores = PairedScores.of([a, b], scale, scorer, policy.cluster or record.cluster)
         return FixedTest(scores, policy, spending.final_alpha, _describe_stop(a, b, record, scores))
 
+    if policy.cluster and not find_name(policy.cluster, [record.cluster]):
+        raise Error(
+            f"run {b.info.id} was tested as it went, with --cluster {record.cluster}",
+            code="invalid_option",
+            fix="leave out --cluster, or run it again with that option",
+        )
     weights = np.frombuffer(record.weights.encode(), dtype=np.uint8) - float(ord("0"))
     tested = b.where(pl.Series(weights > 0))
     before = a.where(a.trials["item"].is_in(tested.trials["item"].implode()))
     if not before.trials.height:
         raise Error(f"{a.label} has none of the items that run {b.info.id} was tested on")
-    scores = PairedScores.of([before, tested], scale, scorer)
+    scores = PairedScores.of([before, tested], scale, scorer, NO_CLUSTERS)
     trial = scores.b.groups.pick(pl.int_range(tested.trials.height, eager=True)).to_numpy()
+    if record.clusters:
+        clusters = UnitClusters(record.cluster, np.array(record.clusters)[trial])
+        scores = replace(scores, cluster=clusters)
     baseline, runs = AnswerSums.of(scores.a), 1
     same_scale = policy.scale == record.scale and scale.lower_is_better == record.lower_is_better
     if record.baseline_answers and same_scale and record.digest == digest_of(a, b, scorer):
@@ -71,7 +83,7 @@ def choose_test(
         spending=spending,
         baseline=baseline,
         candidate=AnswerSums.of(scores.b),
-        weights=weights[weights > 0][trial],
+        weights=weights[weights > 0][trial] / record.largest_cluster,
         testable=record.testable,
     )
 
@@ -118,7 +130,7 @@ class SequentialTest(PairedTest):
     spending: SpendingRule
     baseline: AnswerSums  # over all of its runs, where several were pooled
     candidate: AnswerSums
-    weights: Floats  # how many items each stands for
+    weights: Floats  # how many items each stands for, over the largest cluster's size
     testable: float  # the share of all items from which these were drawn
 
     @property
@@ -150,9 +162,7 @@ class SequentialTest(PairedTest):
         slices = []
         for slicing in slicings:
             values, codes = np.unique(slicing.tags.to_numpy()[kept], return_inverse=True)
-            changes = estimate_sequentially(
-                self._changes[kept], self.weights[kept], self.spending, codes
-            )
+            changes = self._estimate_kept(self._changes, kept, codes)
             by_value = dict(zip(values, changes, strict=True))
             slices += [by_value[value] for value in slicing.values]
         return slices
@@ -182,7 +192,9 @@ class SequentialTest(PairedTest):
         return replace(test, baseline=baseline, candidate=b)
 
     def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
-        tally = ValueTally.of((self.candidate.mean - self.baseline.mean)[self.scores.scored])
+        tally = self.scores.tally(
+            np.where(self.scores.scored, self.candidate.mean - self.baseline.mean, np.nan)
+        )
         worth = replace(tally, counts=tally.counts * POWER_CONSTANT / STOPPING_CONSTANT)
         return ComparisonReach.of(self.scores.scale, smallest_visible_change(worth), change.low)
 
@@ -226,7 +238,16 @@ class SequentialTest(PairedTest):
     def _estimate_bounded(self, changes: Bounds) -> ChangeEstimate | None:
         if not (kept := changes.known & self.scores.comparable).any():
             return None
-        return estimate_sequentially(changes[kept], self.weights[kept], self.spending)[0]
+        return self._estimate_kept(changes, kept)[0]
+
+    def _estimate_kept(
+        self, changes: Bounds, kept: Booleans, samples: Integers | None = None
+    ) -> list[ChangeEstimate]:
+        changes, weights = changes[kept], self.weights[kept]
+        if clusters := self.scores.clusters:
+            parts, samples = split_clusters(clusters.codes[kept], samples)
+            changes, weights = changes.pool(weights, parts)
+        return estimate_sequentially(changes, weights, self.spending, samples)
 
 
 def _was_tested_against(record: EarlyStopRecord, a: Run, b: Run, scorer: str | None) -> bool:

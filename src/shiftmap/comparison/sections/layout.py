@@ -26,6 +26,7 @@ from shiftmap.report.wording import listing
 SECTIONS = (
     verdict.show_headline,
     verdict.show_reach,
+    verdict.show_clusters,
     verdict.show_interval,
     verdict.show_figures,
     verdict.show_scale,
@@ -73,6 +74,7 @@ def lay_out_several(
     yield Table("", columns, rows, frozenset({1, 2, 3, 5}), footer)
     yield from scores.tabulate_across(pairs)
     yield verdict.explain_baseline(pairs[0])
+    yield from (replace(note, media=TERMINAL) for note in verdict.show_clusters(pairs[0]))
     yield from (Note(notice.message, "unknown", media=TERMINAL) for notice in warnings)
     yield Note("For one pair in full, choose it with --a and --b.", media=TERMINAL)
 

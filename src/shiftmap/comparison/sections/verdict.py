@@ -31,6 +31,11 @@ def show_reach(result: ComparisonFindings) -> Iterator[Block]:
         yield Note(text)
 
 
+def show_clusters(result: ComparisonFindings) -> Iterator[Block]:
+    if result.clusters and result.compared:
+        yield Note(words.describe_clusters(result.clusters, result.compared))
+
+
 def show_interval(*pairs: ComparisonFindings) -> Iterator[Block]:
     """Plot the overall change of one version, or of several with one baseline."""
     marks = []

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from shiftmap.answers.auto import KINDS
 from shiftmap.comparison.findings import (
+    Clusters,
     ComparedVersion,
     ComparisonFindings,
     Scale,
@@ -212,7 +213,7 @@ def _describe_scores(result: ComparisonFindings) -> str:
     scores = _contrast(scale, result.b.score, result.a.score)
     scores = f"{name_of(result.b)} scores {scores} for {name_of(result.a)}"
     if result.verdict == "inconclusive":
-        return f"{scores}, and {count(result.compared, 'item')} cannot rule out a real drop."
+        return f"{scores}, and {count(*result.independent)} cannot rule out a real drop."
     if result.verdict == "no_worse":
         margin = f"{result.margin:.3g}" if scale.graded else f"{100 * result.margin:g}"
         return f"{scores}, and any drop is under {margin}{unit_of(scale)}."
@@ -224,17 +225,27 @@ def describe_reach(result: ComparisonFindings) -> str | None:
     """Say what an inconclusive set of items could show, and how many more would settle it."""
     if not (reach := result.reach) or result.verdict != "inconclusive":
         return None
+    _, noun = result.independent
     if reach.smallest_change is None:
-        text = "These items are too few to show any change."
+        text = f"These {noun}s are too few to show any change."
     else:
         size = format_change(result.scale, reach.smallest_change).lstrip("+") + unit_of(
             result.scale
         )
-        text = f"The smallest change that these items would reliably show is about {size}."
+        text = f"The smallest change that these {noun}s would reliably show is about {size}."
     if reach.more_items:
         rough = round(reach.more_items, min(0, 1 - int(math.log10(reach.more_items))))
-        text += f" About {count(rough, 'more item')} like them would settle it."
+        text += f" About {count(rough, f'more {noun}')} like them would settle it."
     return ("No item got worse. " if result.nothing_worse else "") + text
+
+
+def describe_clusters(clusters: Clusters, items: int) -> str:
+    """Say that items do not count as independent, and how to have them do so."""
+    return (
+        f"Items with the same {excerpt(clusters.column, LONGEST_TEXT)} are not independent, so the"
+        f" {count(items, 'item')} count as {count(clusters.count, 'cluster')}."
+        " To change that, use --cluster COLUMN or --cluster none."
+    )
 
 
 def _contrast(scale: Scale, score_b: float | None, score_a: float | None) -> str:

@@ -10,7 +10,7 @@ import polars as pl
 
 from shiftmap.answers.documents import read_expected_field
 from shiftmap.comparison.findings import ComparisonFindings
-from shiftmap.comparison.groups import Slicing
+from shiftmap.comparison.groups import Groups, Slicing
 from shiftmap.comparison.inference import FixedTest, SideChecks
 from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.comparison.structure.base import AnswerParts
@@ -119,9 +119,10 @@ class ClassComparison(AnswerParts):
         """Put each unit in a block with its whole item or cluster, whatever the order of rows."""
         scores = self.test.scores
         lots = (scores.units["item"].hash().to_numpy() >> 11).astype(float)
-        members = np.arange(lots.size)
-        for level in scores.levels:
-            lots, members = level.highest(lots), level.of_members()[members]
+        groups = scores.items
+        if scores.clusters:
+            groups = Groups(int(scores.clusters.codes.max()) + 1, scores.clusters.codes)
+        lots, members = groups.highest(lots), groups.of_members()
         if lots.size > MOST_BLOCKS:
             return (lots.astype(np.int64) % MOST_BLOCKS)[members]
         return lots.argsort().argsort()[members]

@@ -27,6 +27,7 @@ class TableOnDisk:
     names: Sequence[str]  # the text columns of every version
     last_rows: pl.Series  # of each part
     rereads: Sequence[Reread | None]
+    input_hashes: pl.DataFrame  # the row number, and a hash of each input column
     # The versions of one file are read in step, so each part need only be parsed for the first.
     _latest: tuple[int, pl.DataFrame] | None = field(default=None, init=False)
 
@@ -91,6 +92,12 @@ class VersionText:
         cells = self.file.rows(numbers.unique().sort(), list(set(self.columns.values())))
         return self._named(cells[cells[ROW].search_sorted(numbers)], self.failed[rows])
 
+    def hash_inputs(self) -> pl.Series:
+        hashes = self.file.input_hashes
+        if hashes.height > self.rows.len():
+            hashes = hashes[hashes[ROW].search_sorted(self.rows)]
+        return hashes[self.columns["input"]]
+
     def _named(self, part: pl.DataFrame, failed: pl.Series) -> pl.DataFrame:
         absent = pl.repeat(None, part.height, dtype=pl.String, eager=True)
         text = {ours: part.get_column(name, default=absent) for ours, name in self.columns.items()}
@@ -100,14 +107,19 @@ class VersionText:
 def load_without_text(table: TextTable, policy: Policy) -> tuple[pl.DataFrame, TableOnDisk]:
     """Load a large table with stand-ins for its text, and a way to read the text itself."""
 
-    def lighten(part: TablePart) -> TablePart:
-        return TablePart(_replace_text(part.rows, table, policy), part.reread)
+    def lighten(part: TablePart) -> tuple[TablePart, pl.DataFrame]:
+        roles = assign_roles(part.rows.columns[1:], policy.columns, table.place)
+        inputs = [name for name, role in _find_text_columns(roles).items() if role == "input"]
+        hashes = part.rows.select(ROW, *(part.rows[name].hash() for name in inputs))
+        return TablePart(_replace_text(part.rows, roles, policy), part.reread), hashes
 
-    parts = [part for part in in_threads(lighten, table.parts()) if part.rows.height]
+    lightened = list(in_threads(lighten, (part for part in table.parts() if part.rows.height)))
+    parts = [part for part, _ in lightened]
     frame = table.joined([part.rows for part in parts])
     names = list(_find_text_columns(assign_roles(frame.columns[1:], policy.columns, table.place)))
     last_rows = pl.Series([part.rows[ROW][-1] for part in parts], dtype=pl.UInt32)
-    return frame, TableOnDisk(table, names, last_rows, [part.reread for part in parts])
+    hashes = pl.concat((hashes for _, hashes in lightened), how="diagonal")
+    return frame, TableOnDisk(table, names, last_rows, [part.reread for part in parts], hashes)
 
 
 def _find_text_columns(roles: Roles) -> dict[str, str]:
@@ -115,11 +127,8 @@ def _find_text_columns(roles: Roles) -> dict[str, str]:
     return {name: role for name, role in named if name}
 
 
-def _replace_text(part: pl.DataFrame, table: TextTable, policy: Policy) -> pl.DataFrame:
+def _replace_text(part: pl.DataFrame, roles: Roles, policy: Policy) -> pl.DataFrame:
     """Swap text for what reading needs of it: whether it is blank, or which id it makes."""
-    if part.is_empty():
-        return part
-    roles = assign_roles(part.columns[1:], policy.columns, table.place)
     stand_ins: dict[str, pl.Series | pl.Expr] = {}
     for name, role in _find_text_columns(roles).items():
         makes_ids = role != "output" and not roles.get("id")
