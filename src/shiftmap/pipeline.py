@@ -22,6 +22,7 @@ from shiftmap.report.result import Result
 from shiftmap.runner.budget import USUAL_OUTPUT_TOKENS
 from shiftmap.runner.calls import CHARACTERS_PER_TOKEN
 from shiftmap.runner.collect import collecting
+from shiftmap.runner.columns import choose_columns
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.store.store import Store
@@ -95,6 +96,7 @@ async def execute(job: Job) -> Report:
         await job.do_scoring(job.prepare)
         if judge := job.context.judge_in_use:
             await stack.enter_async_context(judge.target)  # a missing key is raised here
+            choose_columns(judge.target, None)
         runs = await stack.enter_async_context(
             collecting(
                 plans, targets, job.store, job.options, job.make_referee, spared=job.baseline_ids

@@ -218,3 +218,9 @@ def test_python_the_cli_http_and_mcp_give_one_result(server):
     assert envelope["summary"].startswith(expected["summary"])
     assert envelope["result"]["contingency"] == expected["contingency"]
     assert envelope["result"]["mcnemarP"] == expected["pValue"]
+
+
+def test_a_scenario_cannot_be_sent_to_a_web_address(local):
+    asked = {"spec": "access", "targets": [" HTTP://127.0.0.1:0/ask"], "cases": 2}
+    (result,) = called(local(500), ("run_scenario", asked))
+    assert "cannot name a web address" in text(result)

@@ -85,7 +85,7 @@ def test_what_a_function_never_sees_is_reported(function, codes):
     assert [notice.code for notice in asyncio.run(notices())] == codes
 
 
-@pytest.mark.parametrize("function", [lambda: "", lambda text, context: "", lambda system: ""])
+@pytest.mark.parametrize("function", [lambda: "", lambda system: ""])
 def test_a_function_that_cannot_be_called_is_refused_before_any_call(function, ask):
     with pytest.raises(Error, match="cannot call the function"):
         ask(function)

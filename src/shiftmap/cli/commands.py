@@ -100,6 +100,7 @@ def run(
             "-t",
             metavar="KIND:MODEL[,NAME=VALUE...]",
             help="openai:, azure:, anthropic:, bedrock:, google:, ollama:, python:FILE.py:FUNCTION"
+            ", http://HOST/PATH"
             " or sim:. Give two or more to compare each with the first.",
         ),
     ] = None,

@@ -31,6 +31,18 @@ class Request:
     sample: int = 0
     # Only simulated models read this, to know what being right would be.
     expected: str | None = None
+    # The item's text and cells, by the names in `TargetInputs.others`. None gives the text alone.
+    columns: Mapping[str, str | None] | None = None
+
+
+@dataclass(frozen=True)
+class TargetInputs:
+    """What a function's parameters, or a body's names, ask for."""
+
+    parts: frozenset[str]  # of a request, such as "system"
+    others: Mapping[str, bool]  # the names that may be columns', and whether each is required
+    how_to_take: str  # a fix, with {} for a name
+    text: str | None = None  # the one of the others that takes the text by its position
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,6 +56,7 @@ class Pending:
     trials: pl.DataFrame
     schema: Mapping[str, Any] | None
     first_sample: int
+    columns: Mapping[str, str] | None = None  # the column for each name that the target asks for
 
 
 def order_calls(
@@ -103,4 +104,5 @@ def _build_request(trial: Mapping[str, Any], side: Pending) -> Request:
         schema=side.schema,
         sample=side.first_sample + trial["position"],
         expected=trial["expected"],
+        columns=side.columns and {name: trial[column] for name, column in side.columns.items()},
     )

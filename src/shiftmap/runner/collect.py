@@ -18,6 +18,7 @@ from shiftmap.report.wording import count
 from shiftmap.runner.budget import Budget
 from shiftmap.runner.caller import OUTAGE, TargetCaller, choose_concurrency
 from shiftmap.runner.calls import Call, CallOutcome, Pending, draw_first_samples, order_calls
+from shiftmap.runner.columns import choose_columns
 from shiftmap.runner.identity import identify
 from shiftmap.runner.loop import Admission, Loop, Steering, Stop, Watcher
 from shiftmap.runner.progress import Progress
@@ -140,7 +141,9 @@ class _Side:
         position = pl.col("position").fill_null(pl.int_range(start, start + pl.len()))
         trials = trials.with_columns(position, run_id=self.run_id)
         left = trials.filter(~pl.col("answered").fill_null(False)).drop("answered")
-        return Pending(left, self.plan.schema, self.first_sample)
+        return Pending(
+            left, self.plan.schema, self.first_sample, choose_columns(self.target, self.plan)
+        )
 
     def plan_follow_up(self, store: Store) -> pl.DataFrame:
         if self.plan.follow_up is None:
@@ -222,10 +225,11 @@ class _Recorder(Watcher):
 def _with_unused_parts(
     plans: Sequence[Plan], targets: Sequence[Target], progress: Progress
 ) -> list[Plan]:
-    """Add to each plan a notice of what a Python function has no parameter for."""
+    """Add to each plan a notice of what its target does not take. Raise for what it lacks."""
     systems = [with_missing(plan.trials, PLANNED, "system")["system"] for plan in plans]
     noted = []
     for plan, target, system in zip(plans, targets, systems, strict=True):
+        choose_columns(target, plan)
         history = with_missing(plan.trials, PLANNED, "history")["history"]
         notices = warn_of_unused_parts(
             target, system=system.is_not_null().any(), history=history.is_not_null().any()
@@ -233,7 +237,7 @@ def _with_unused_parts(
         for notice in notices:
             if notice.code == "unused_system" and not all(map(system.equals, systems)):
                 message = "the versions differ in their system prompt, which this one cannot see"
-                fix = "give the function a `system` parameter"
+                fix = notice.message.rpartition(": ")[2].removesuffix(".")
                 raise Error(message, code=notice.code, place=target.info.name, fix=fix)
             progress.say(notice.message)
         info = replace(plan.info, notices=(*plan.info.notices, *notices))

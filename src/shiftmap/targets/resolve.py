@@ -7,9 +7,9 @@ from typing import Any, cast
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice
-from shiftmap.core.target import Target, TargetLike
-from shiftmap.targets.python.functions import LocalFunction, PythonTarget
-from shiftmap.targets.spec import TargetSpec, make_spec, parse_spec
+from shiftmap.core.target import Target, TargetInputs, TargetLike
+from shiftmap.targets.python.functions import LocalFunction
+from shiftmap.targets.spec import WEB_KINDS, TargetSpec, make_spec, parse_spec
 
 # By name, so that a run imports only the kinds that it uses.
 _CLASSES = {
@@ -19,6 +19,7 @@ _CLASSES = {
     "bedrock": "hosted.bedrock:Bedrock",
     "google": "hosted.google:Google",
     "ollama": "hosted.ollama:Ollama",
+    **dict.fromkeys(WEB_KINDS, "hosted.web_app:WebApp"),
     "sim": "simulation:SimulatedModel",
 }
 
@@ -60,20 +61,21 @@ def _make_python_target(spec: TargetSpec, function: Callable[..., Any] | None) -
 
 
 def warn_of_unused_parts(target: Target, *, system: bool, history: bool) -> list[Notice]:
-    """Warn of each part of a run's requests that an entered Python target has no parameter for."""
-    if not isinstance(target, PythonTarget):
+    """Warn of each part of a run's requests that an entered function or web app does not take."""
+    inputs: TargetInputs | None = getattr(target, "inputs", None)
+    if inputs is None:
         return []
-    takes, settings = target.takes, target.spec.settings
+    takes, settings = inputs.parts, target.info.settings
     parts = [
         ("system", "the system prompt", system and "messages" not in takes),
         ("messages", "the earlier messages", history),
-        ("temperature", "the temperature", settings.temperature is not None),
-        ("max_tokens", "the token limit", settings.max_tokens is not None),
+        ("temperature", "the temperature", "temperature" in settings),
+        ("max_tokens", "the token limit", "max_tokens" in settings),
     ]
     return [
         Notice(
             f"unused_{name}",
-            f"{target.info.label} never sees {part}: give the function a `{name}` parameter.",
+            f"{target.info.label} never sees {part}: {inputs.how_to_take.format(name)}.",
         )
         for name, part, offered in parts
         if offered and name not in takes

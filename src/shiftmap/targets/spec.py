@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
@@ -41,6 +41,9 @@ class TargetSettings(msgspec.Struct, frozen=True, omit_defaults=True):
     schema: bool = True
     api_version: _Text | None = None
     region: _Text | None = None
+    # Web apps
+    body: _Text | None = None
+    answer: _Text | None = None
     # Python functions
     ray: _Text | None = None
     actors: _Count | None = None
@@ -54,6 +57,7 @@ class TargetSettings(msgspec.Struct, frozen=True, omit_defaults=True):
 _EVERY = ("label", "input_price", "output_price")
 _SAMPLING = (*_EVERY, "temperature", "max_tokens", "extra")
 _PROVIDER = (*_SAMPLING, "base_url", "key_env", "header", "schema")
+WEB_KINDS = ("http", "https")
 KINDS: Mapping[str, Collection[str]] = {
     "openai": _PROVIDER,
     "azure": (*_PROVIDER, "api_version"),
@@ -61,6 +65,7 @@ KINDS: Mapping[str, Collection[str]] = {
     "bedrock": (*_SAMPLING, "base_url", "schema", "region"),
     "google": _PROVIDER,
     "ollama": _PROVIDER,
+    **dict.fromkeys(WEB_KINDS, ("label", "key_env", "header", "body", "answer")),
     "python": (*_SAMPLING, "ray", "actors", "cpus", "gpus"),
     "sim": (*_EVERY, "accuracy", "latency"),
 }
@@ -128,6 +133,15 @@ def parse_spec(text: str, defaults: Mapping[str, Any]) -> TargetSpec:
             f"cannot tell who serves {repr(kind) if named else 'this target'}",
             fix=f"start the target with one of {', '.join(f'{known}:' for known in KINDS)}",
         )
+    if kind in WEB_KINDS:
+        # The name is shown, so the login and the query stay behind, in a setting that hides them.
+        bare = re.sub(r"^//[^/]*@", "//", re.split("[?#]", model)[0])
+        if not re.fullmatch(r"//(\[[^]]+\]|[^/@:\s]+)(:\d+)?(/\S*)?", bare):
+            fix = "write a whole URL, such as http://localhost:8000/ask"
+            raise Error("cannot read the target's address", fix=fix)
+        spec = make_spec(kind, bare, _read_settings(text, first), defaults)
+        address = f"{kind}:{model.partition('#')[0]}"
+        return replace(spec, settings=msgspec.structs.replace(spec.settings, base_url=address))
     if not model or (kind != "python" and re.search(r"[,=?\s]", model)):
         raise Error(
             f"cannot read the model's name after {kind}:",

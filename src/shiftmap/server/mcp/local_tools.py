@@ -26,6 +26,7 @@ from shiftmap.server.mcp.tools import (
 )
 from shiftmap.server.options import ScenarioOptions
 from shiftmap.server.site import Site
+from shiftmap.targets.spec import WEB_KINDS, parse_spec
 
 # Seconds between looks at whether the client has cancelled.
 _CHECK_EVERY = 0.02
@@ -64,6 +65,9 @@ def build_local_tools(site: Site, max_calls: int) -> list[McpTool[Any]]:
     allowance = CallAllowance(max_calls)
 
     def run_scenario(asked: ScenarioRequest, _: Links) -> ToolReply:
+        if any(parse_spec(target, {}).kind in WEB_KINDS for target in asked.targets):
+            fix = "ask the user to run it with `shiftmap run`"
+            raise Error("a request cannot name a web address as a target", fix=fix)
         scenario = _load_scenario(asked.spec)
         # Only what was sent: a default, such as a seed of 0, would override the scenario's own.
         options = asked.model_dump(by_alias=False, exclude_unset=True, exclude={"spec"})

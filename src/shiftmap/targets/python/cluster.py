@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 from weakref import WeakSet
 
 from shiftmap.core.errors import Error, import_extra
-from shiftmap.core.target import CallError, Failure, Reply, Request
+from shiftmap.core.target import CallError, Failure, Reply, Request, TargetInputs
 from shiftmap.targets.failures import classify_error
 from shiftmap.targets.python.functions import FunctionCaller, PythonTarget, load_target_function
 from shiftmap.targets.python.loading import split_reference
@@ -145,7 +145,7 @@ class ClusterFunction(PythonTarget):
             else:
                 break
         if not isinstance(loaded, Error):
-            self.takes = loaded
+            self.inputs = loaded
         self._idle.put_nowait(loaded if isinstance(loaded, Error) else actor)
 
     def _kill(self, actor: Any) -> None:
@@ -170,8 +170,8 @@ class RayWorker:
         spec: TargetSpec,
         function: Callable[..., Any] | tuple[Path, str],
         files: Mapping[str, bytes],
-    ) -> frozenset[str] | Error:
-        """Load the function, and give the parts of a request that it takes or why it failed."""
+    ) -> TargetInputs | Error:
+        """Load the function, and give what it takes or why it failed."""
         self._runner = asyncio.Runner()  # one loop for all calls, as async clients expect
         try:
             if isinstance(function, tuple):
@@ -182,7 +182,7 @@ class RayWorker:
             self._caller = FunctionCaller(function, spec)
         except Error as error:
             return error
-        return self._caller.takes
+        return self._caller.inputs
 
     def _find_folder(self, files: Mapping[str, bytes], original: Path) -> Path:
         """Give the user's own folder, with its data files, if this machine has it; else a copy."""

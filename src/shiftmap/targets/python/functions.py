@@ -11,7 +11,7 @@ from inspect import Parameter
 from typing import Any
 
 from shiftmap.core.errors import Error
-from shiftmap.core.target import CallError, Failure, Reply, Request
+from shiftmap.core.target import CallError, Failure, Reply, Request, TargetInputs
 from shiftmap.targets.base import (
     Reentrant,
     derive_seed,
@@ -47,11 +47,23 @@ class FunctionCaller:
         open_ended = {name for name, kind in kinds.items() if kind is Parameter.VAR_KEYWORD}
         named = {*self._parameters, *(_SAMPLING if open_ended else ())}
         self.takes = frozenset(named.intersection(_BY_NAME))
-        taken = {*_BY_NAME, *self.settings.extra, *open_ended}
-        self._text = next((self._parameters[name] for name in kinds if name not in taken), None)
+        fixed = function.keywords if isinstance(function, partial) else {}
+        taken = {*_BY_NAME, *self.settings.extra, *open_ended, *fixed}
+        others = [self._parameters[name] for name in kinds if name not in taken]
+        self._text = next(iter(others), None)
         # In `ask(messages, model="x")`, the text has already gone to `messages`.
         if self._text and "messages" in self.takes and not self._wants_text(self._text):
             self._text = None
+        self.inputs = TargetInputs(
+            parts=self.takes,
+            others={
+                other.name: other.default is other.empty
+                for other in others
+                if other.kind is not other.VAR_POSITIONAL or other is self._text
+            },
+            how_to_take="give the function a `{}` parameter",
+            text=self._text.name if self._text else None,
+        )
         self._check(signature, spec)
 
     def _wants_text(self, parameter: Parameter) -> bool:
@@ -69,7 +81,8 @@ class FunctionCaller:
                 raise TypeError("it has no parameter for the user's text")
             for name in set(_SAMPLING).intersection(spec.typed) - self.takes:
                 raise TypeError(f"it has no parameter {name!r}")
-            call = self.bind(Request(({"role": "user", "content": ""},)))
+            blank = dict.fromkeys(self.inputs.others, "")
+            call = self.bind(Request(({"role": "user", "content": ""},), columns=blank))
             signature.bind(*call.args, **call.keywords)
         except TypeError as cause:
             raise Error(
@@ -95,12 +108,19 @@ class FunctionCaller:
         } | self.settings.extra
         if isinstance(seed := keywords.get("seed", 0 if "seed" in self.takes else None), int):
             keywords["seed"] = derive_seed(request, seed)
-        if self._text is None:
-            return partial(self.function, **keywords)
-        text = request.messages[-1]["content"]
-        if self._is_first(self._text) and self._text.kind is not self._text.KEYWORD_ONLY:
-            return partial(self.function, text, **keywords)
-        return partial(self.function, **{self._text.name: text}, **keywords)
+        columns = request.columns
+        if columns is None:
+            columns = {self._text.name: request.messages[-1]["content"]} if self._text else {}
+        positional = []
+        for name, parameter in self._parameters.items():
+            if name not in columns or (columns[name] is None and not self._is_required(name)):
+                continue
+            is_leading = self._is_first(parameter) and parameter.kind is not Parameter.KEYWORD_ONLY
+            if is_leading or parameter.kind is Parameter.POSITIONAL_ONLY:
+                positional.append(columns[name])
+            else:
+                keywords[name] = columns[name]
+        return partial(self.function, *positional, **keywords)
 
     def _is_required(self, name: str) -> bool:
         return name in self._parameters and self._parameters[name].default is Parameter.empty
@@ -139,7 +159,7 @@ class PythonTarget(Reentrant):
     def __init__(self, spec: TargetSpec, function: Callable[..., Any] | None = None) -> None:
         self.spec = spec
         self.function = function
-        self.takes = frozenset(_BY_NAME)  # the parts of a request that it takes, once entered
+        self.inputs: TargetInputs | None = None  # known once it is entered
         self.entry = split_reference(spec.model)[0] if function is None else None
         self.files = read_local_code(self.entry) if self.entry else {}
         self.info = spec.describe(code=digest_code(self.files) if self.entry else None)
@@ -169,7 +189,7 @@ class LocalFunction(PythonTarget):
     async def open(self, resources: AsyncExitStack) -> None:
         function = load_target_function(self.spec.model) if self.function is None else self.function
         self._caller = FunctionCaller(function, self.spec)
-        self.takes = self._caller.takes
+        self.inputs = self._caller.inputs
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
     async def ask(self, request: Request) -> Reply:
