@@ -1,6 +1,5 @@
 """What moved between two runs, and what that is probably owed to."""
 
-import difflib
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -19,6 +18,7 @@ from shiftmap.evaluation.findings import (
 )
 from shiftmap.evaluation.sections.words import describe_errors, describe_mode, describe_shift
 from shiftmap.readers.assemble import IDS
+from shiftmap.report.diff import diff_texts
 from shiftmap.report.wording import count, listing
 
 NAME_SETTING = "evaluation"
@@ -106,7 +106,7 @@ def _choose_telling_modes(modes: Sequence[AnswerMode]) -> list[AnswerMode]:
 
 
 def _diff(old: str, new: str) -> str:
-    lines = list(difflib.unified_diff(old.split("\n"), new.split("\n"), lineterm="", n=2))[3:]
+    lines = diff_texts(old, new).split("\n")
     return "\n".join(lines[:_MOST_DIFF_LINES] + ["…"] * (len(lines) > _MOST_DIFF_LINES))
 
 
