@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, cast
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 DEFAULT_SUITE = "shiftmap.yaml"
 # No scenario has one of these keys, so a suite with a misspelt `dataset` is still taken for one.
-_SUITE_KEYS = ("dataset", "target", "targets", "scorers", "against")
+_SUITE_KEYS = ("dataset", "target", "targets", "scorers", "against", "gate", "require")
 
 
 def run(
@@ -75,8 +76,9 @@ async def arun(
         return await execute(
             job_from_file(file, named, settings, open_store(store), options, policy)
         )
-    job = _make_job(source, named, settings, open_store(store), options, policy, suite)
-    return await execute(job)
+    with suite.pointing_at_lines() if suite else nullcontext():
+        job = _make_job(source, named, settings, open_store(store), options, policy, suite)
+        return await execute(job)
 
 
 def find_suite(source: str) -> "Suite | None":

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -122,6 +123,7 @@ class Suite:
         written |= {key: file.read_scorers(key) for key in written.keys() & {"scorers", "metric"}}
         checked = validate(WrittenSuite, written, document)
         self.keys: dict[str, Any] = {}
+        self._in_use = written
         for key in written:
             name = _OTHER_NAMES.get(key, key)
             with self._blaming(key):
@@ -147,6 +149,11 @@ class Suite:
                 fix = _MAKE_A_BASELINE.format(path=path) if key == "against" else fix
                 message = f"there is no file {path}"
                 raise self._file.document.error([key, *inner], message, fix=fix, code="not_found")
+        self._in_use = {
+            key: value
+            for key, value in self._in_use.items()
+            if _OTHER_NAMES.get(key, key) not in overridden
+        }
         removed = [name for name in _REMOVABLE if given.get(name) in ("none", ["none"])]
         own = {name: value for name, value in self.keys.items() if name not in overridden}
         return own | {name: value for name, value in given.items() if name not in removed}
@@ -157,6 +164,20 @@ class Suite:
         label = re.sub(rf'(^|, |python:|body="?){folder}/', r"\1", plan.info.label)
         source = name_in_repository(self.keys["dataset"])
         return replace(plan, info=replace(plan.info, label=label, source=source))
+
+    @contextmanager
+    def pointing_at_lines(self) -> Iterator[None]:
+        """Give the line to an error that names a value or an option of the suite, and no file."""
+        try:
+            yield
+        except Error as error:
+            said = f"{error.place or ''} {error.message}"
+            if said.startswith((" ", "--", "the scorer ")):
+                quoted = (keys for keys, text in _list_texts(self._in_use) if repr(text) in said)
+                named = ([key] for key in self._in_use if re.search(_name_in_errors(key), said))
+                if keys := next(chain(quoted, named), None):
+                    error.place = self._file.document.error(keys, "", fix="").place
+            raise
 
     def _read_value(self, name: str, value: Any, key: str) -> Any:
         """Anchor the paths in an option's value, and raise for what could never work."""
@@ -199,6 +220,22 @@ class Suite:
             if not (error.place or "").startswith(self._file.document.place):
                 error.place = self._file.document.error(keys, "", fix="").place
             raise
+
+
+def _list_texts(value: Any, *keys: str | int) -> Iterator[tuple[Sequence[str | int], str]]:
+    """List each text in a YAML value, with the keys that lead to it."""
+    if isinstance(value, str):
+        yield keys, value
+    elif isinstance(value, dict | list):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _list_texts(part, *keys, key)
+
+
+def _name_in_errors(key: str) -> str:
+    name = _OTHER_NAMES.get(key, key)
+    return rf"--{name.replace('_', '-')}\b" + (
+        f"|the {name}" if name in ("metric", "judge") else ""
+    )
 
 
 def _as_metric(scorer: Scorer | str, written: Any) -> Any:
