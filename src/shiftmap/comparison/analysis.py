@@ -17,6 +17,7 @@ from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
 from shiftmap.comparison.scores.family import check_other_scores, combine_scores
+from shiftmap.comparison.sections.prompts import find_prompt_changes
 from shiftmap.comparison.structure.parts import find_parts
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
@@ -134,6 +135,7 @@ def _compare_as_scored(
         **test.settle_side_checks(slices, *([parts.check(), other_scores] if other_scores else [])),
         reach=test.find_reach(change) if change and test.verdict == "inconclusive" else None,
         **list_items(changes, slice_tags, policy.max_listed, parts.list_differences),
+        prompt_changes=find_prompt_changes(scores.a.run.info, scores.b.run.info),
         behaviour=behaviour(),
         warnings=[*list_warnings(scores, counts), *slice_warnings, *parts.list_warnings()],
     )

@@ -248,6 +248,15 @@ class Item(ResultModel):
     differences: list[FieldDifference] = Field(default=[], description="Of two JSON documents.")
 
 
+class PromptChange(ResultModel):
+    """A template that differs between the versions."""
+
+    part: Literal["system", "prompt"]
+    a: str
+    b: str
+    diff: str = Field(description="Lines that start with -, + or a space, and @@ headings.")
+
+
 class ComparisonFindings(Result):
     """The fields of a `Comparison`, which is all that its report's sections and its gate read."""
 
@@ -290,6 +299,7 @@ class ComparisonFindings(Result):
     unsure_reading: LenientResult | None = None
     reach: ComparisonReach | None
     stopping: Stopping | None = Field(default=None, description="Null without --stop-early.")
+    prompt_changes: list[PromptChange] = Field(default_factory=list)
     behaviour: Behaviour
     regressions: list[Item]
     improvements: list[Item]

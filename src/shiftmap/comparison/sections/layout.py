@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from shiftmap.comparison.findings import ComparisonFindings
-from shiftmap.comparison.sections import behaviour, items, scores, slices, verdict, words
+from shiftmap.comparison.sections import behaviour, items, prompts, scores, slices, verdict, words
 from shiftmap.comparison.sections.words import format_score, name_of, write_headline
 from shiftmap.comparison.structure.sections import show_classes, show_fields
 from shiftmap.core.run import Notice
@@ -33,6 +33,7 @@ SECTIONS = (
     scores.show_scores,
     items.show_outcome_counts,
     verdict.show_warnings,
+    prompts.show_prompt_changes,
     show_fields,
     show_classes,
     slices.show_slices,
