@@ -159,3 +159,44 @@ def test_a_dataset_run_keeps_every_named_score():
 def test_two_metrics_of_one_name_are_refused():
     with pytest.raises(shiftmap.Error, match="two metrics are called 'length'"):
         shiftmap.run(DATASET, terse, metric=["length,max=5", "length,min=2"])
+
+
+def make_grader(calls):
+    def grade(output, expected):
+        calls.append(output)
+        return {"right": expected in output, "brief": len(output) < 10, "reason": "as it says"}
+
+    return grade
+
+
+def test_a_function_may_return_a_dict_of_scores_and_is_called_once_an_answer():
+    calls, numbers = [], list(map(str, range(ITEMS)))
+    table = paired(output=(numbers, [f"It must be {n}." for n in numbers]))
+    table = table.with_columns(expected=pl.Series(numbers))
+    report = shiftmap.compare(table, metric=[make_grader(calls), "length,max=99,name=brief"])
+    assert verdicts(report) == {"right": "no_worse", "grade.brief": "worse", "brief": "no_worse"}
+    assert (report.verdict, len(calls)) == ("worse", 2 * ITEMS)
+
+
+def test_a_dicts_scores_are_stored_and_never_paid_for_twice():
+    calls, dataset = [], DATASET[:40]
+    metric = {"type": "function", "function": make_grader(calls), "version": "1"}
+    shiftmap.run(dataset, terse, metric=metric)
+    report = shiftmap.run(dataset, wordy, metric=metric, against=1)
+    assert (report.verdict, len(calls)) == ("worse", 80)
+    assert verdicts(shiftmap.compare(1, 2)) == verdicts(report.comparison)
+    shiftmap.run(dataset, wordy, metric=metric, against=1)
+    assert len(calls) == 80
+    shiftmap.run(dataset, wordy, metric=metric)
+    assert len(calls) == 81  # with no stored run to tell the keys
+
+
+def test_an_evaluation_takes_one_key_of_a_dict():
+    def evaluate(**keys):
+        assertion = {"type": "function", "function": make_grader([]), **keys}
+        prompts = [{"input": "What is 2 + 0?", "expected": "2"}]
+        return shiftmap.evaluate(prompt=prompts, assertions=[assertion], model=terse, runs=20)
+
+    with pytest.raises(shiftmap.Error, match="returns several scores"):
+        evaluate()
+    assert evaluate(key="brief").require("pass_rate>=1")

@@ -18,6 +18,7 @@ from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
 from shiftmap.comparison.scores.family import check_other_scores, combine_scores
 from shiftmap.comparison.sections.prompts import find_prompt_changes
+from shiftmap.comparison.structure.base import AnswerParts
 from shiftmap.comparison.structure.parts import find_parts
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
@@ -109,7 +110,7 @@ def _compare_as_scored(
     a, b = _describe_version(test, 0), _describe_version(test, 1)
     slice_tags = scores.choose_slice_tags(policy.by) if other_scores else []
     slices, slice_warnings = test.compare_slices(slice_tags)
-    changes, parts = UnitChanges(scores), find_parts(test)
+    changes, parts = UnitChanges(scores), find_parts(test) if other_scores else AnswerParts(test)
     counts, table = changes.count(), None if scale.graded else changes.tabulate()
     result = Comparison(
         verdict=test.verdict,
@@ -132,7 +133,7 @@ def _compare_as_scored(
         contingency=table,
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
-        **test.settle_side_checks(slices, *([parts.check(), other_scores] if other_scores else [])),
+        **test.settle_side_checks(slices, parts.check(), *filter(None, [other_scores])),
         reach=test.find_reach(change) if change and test.verdict == "inconclusive" else None,
         **list_items(changes, slice_tags, policy.max_listed, parts.list_differences),
         prompt_changes=find_prompt_changes(scores.a.run.info, scores.b.run.info),

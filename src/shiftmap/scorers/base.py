@@ -1,7 +1,7 @@
 """What every scorer has in common. Each kind is a subclass, in a file of its own in `kinds/`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import polars as pl
@@ -98,6 +98,13 @@ class Scorer(BaseModel):
     def answer_column(self) -> "AnswerColumn | None":
         """What a fitted scorer took the expected values to be, if it decides that."""
         return None
+
+    def parts(self) -> "list[Scorer]":
+        """List a scorer for each score that this one is known to give."""
+        return [self]
+
+    def allow_parts(self, stored_definitions: Iterable[str] = ()) -> None:
+        """Let it give several scores, and learn which from the definitions of stored ones."""
 
     def check_expected(self, expected: pl.Series) -> None:
         """Raise, before any call is paid for, if one of these expected values cannot be used."""

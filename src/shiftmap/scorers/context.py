@@ -107,7 +107,7 @@ class ScoringContext:
 
         `score` is given the places of the distinct new subjects, and a function that keeps a score.
         """
-        digests = [hashlib.sha256(repr((definition, s)).encode()).hexdigest() for s in subjects]
+        digests = [_digest(definition, subject) for subject in subjects]
         values = self.store.judgements(list(set(digests))) if self.store else {}
         wanted = {digest: row for row, digest in enumerate(digests) if digest not in values}
         wanted_digests = list(wanted)
@@ -120,6 +120,16 @@ class ScoringContext:
         if wanted:
             score(list(wanted.values()), keep)
         return [values.get(digest) for digest in digests]
+
+    def keep_judgements(self, subject: object, by_definition: Mapping[str, float | None]) -> None:
+        """Keep several scorers' scores of one subject, for `score_once_each` to find."""
+        scores = {key: value for key, value in by_definition.items() if value is not None}
+        if self.store:
+            self.store.keep_judgements({_digest(key, subject): scores[key] for key in scores})
+
+
+def _digest(definition: str, subject: object) -> str:
+    return hashlib.sha256(repr((definition, subject)).encode()).hexdigest()
 
 
 @cache

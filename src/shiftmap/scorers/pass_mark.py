@@ -1,7 +1,7 @@
 """A graded scorer with a `threshold`, as a metric that passes or fails."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -24,6 +24,12 @@ class PassMark(Scorer):
             scores.with_columns(value=passed.cast(scores["value"].dtype), passed=passed)
             for scores in self.graded.score_sides(sides, context)
         ]
+
+    def parts(self) -> list[Scorer]:
+        return list(map(with_pass_mark, self.graded.parts()))
+
+    def allow_parts(self, stored_definitions: Iterable[str] = ()) -> None:
+        self.graded.allow_parts(stored_definitions)
 
     @property
     def needs_event_loop(self) -> bool:

@@ -27,9 +27,9 @@ from shiftmap.scorers.several.named import (
     check_directions,
     judged_by,
     list_further_scores,
-    score_with_metrics,
     with_settings,
 )
+from shiftmap.scorers.several.scoring import score_with_metrics
 
 
 def with_shared_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
@@ -63,7 +63,8 @@ def _name_further_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
         scored = _rescore(runs, policy)
         names += [scored[0].info.scorer or "", *list_further_scores(scored)[0]]
         runs = [
-            judged_by(new, old.info.scorer or "") for old, new in zip(runs, scored, strict=True)
+            with_settings(replace(old, scores=new.scores), new.info.settings)
+            for old, new in zip(runs, scored, strict=True)
         ]
     return [with_settings(run, {**run.info.settings, NAMED_SCORES: names}) for run in runs]
 

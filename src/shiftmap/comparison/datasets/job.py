@@ -33,9 +33,9 @@ from shiftmap.scorers.selection import with_shared_scores
 from shiftmap.scorers.several.named import (
     check_directions,
     describe_metrics,
-    score_with_metrics,
     with_settings,
 )
+from shiftmap.scorers.several.scoring import list_parts, score_with_metrics
 from shiftmap.store.store import Store
 
 
@@ -100,6 +100,9 @@ class DatasetJob(Job):
         policy = self.policy
         if policy.gate and not (policy.require or self._baseline or len(self.versions) > 1):
             Progress(shown=self.options.progress).say(f"--gate cannot pass: {NOTHING_TO_GATE}.")
+        self._score_baseline()
+
+    def _score_baseline(self) -> None:
         if self._baseline:
             (self._baseline,) = _rescore([self._baseline], self.scorers, self.context, self.store)
             self._early_stop.baseline = self._baseline
@@ -107,6 +110,8 @@ class DatasetJob(Job):
     def analyse(self, runs: Sequence[Run]) -> Report:
         self._early_stop.keep_scores()
         runs = score_with_metrics(runs, self.scorers, self.context)
+        if self._baseline and self._baseline.scores.keys() != runs[0].scores.keys():
+            self._score_baseline()  # a function's dict has a new key
         runs = with_lists_read_alike([*runs, *filter(None, [self._baseline])])[: len(runs)]
         for run in runs:
             self._store_scores(run)
@@ -116,10 +121,11 @@ class DatasetJob(Job):
         return _report(runs, self.policy, self._baseline)
 
     def _store_scores(self, run: Run) -> None:
-        for place, metric in enumerate(self.scorers):
+        parts = list_parts(self.scorers)
+        for place, metric in enumerate(parts):
             scores = run.scores[metric.name]
             self.store.add_scores(run, key_in_store(metric), scores, as_default=place == 0)
-        settings = describe_metrics(run.info.settings, self.scorers, lambda m: key_in_store(m).name)
+        settings = describe_metrics(run.info.settings, parts, lambda part: key_in_store(part).name)
         self.store.set_settings(run.info.id or 0, settings)
 
     def close(self) -> None:
@@ -151,7 +157,7 @@ def _rescore(
     """Score runs that were stored earlier, and keep the scores with them."""
     scored = score_with_metrics(runs, metrics, context)
     for run in scored:
-        for metric in metrics:
+        for metric in list_parts(metrics):
             keep_scores(run, metric, store)
     return scored
 

@@ -1,19 +1,21 @@
 """A user's own function as the scorer."""
 
 import inspect
+import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import polars as pl
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from shiftmap.answers.reading import read_answers, select_part
 from shiftmap.answers.rows import repeat_value
 from shiftmap.core.errors import Error
 from shiftmap.core.options import DEFAULT_CONCURRENCY
 from shiftmap.core.schema import SCORES, TAG_PREFIX, Flag
-from shiftmap.scorers.base import CustomScorer, as_scores
+from shiftmap.scorers.base import CustomScorer, Scorer, as_scores
 from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.context import KeepScore, ScoringContext
 from shiftmap.scorers.parameters import ARGUMENTS, bind_parameters
@@ -21,12 +23,25 @@ from shiftmap.scorers.reading import AnswerScorer, with_reasons
 from shiftmap.targets.python.loading import load_function
 from shiftmap.targets.redact import redact
 
+_KEPT_BY = ("output", "input", "expected")
 _ScoreRow = tuple[float | None, bool | None, str | None, str | None]  # as SCORES
+
+
+@dataclass(eq=False)
+class _Returned:
+    """What a function that gives a dict has returned. Its parts share it, so it is called once."""
+
+    may_have_parts: bool = False
+    keys: dict[str, None] = field(default_factory=dict)
+    by_arguments: dict[tuple[Any, ...], Any] = field(default_factory=dict)
 
 
 class Function(CustomScorer, AnswerScorer):
     type: Literal["function"]
     function: Any = Field(default=None, exclude=True)  # or python:FILE.py:FUNCTION
+    key: str | None = Field(default=None, description="Which score to take, if it returns a dict.")
+
+    _returned: _Returned = PrivateAttr(default_factory=_Returned)
 
     def prepared(self, context: ScoringContext) -> Self:
         function = load_function(self.function) if isinstance(self.function, str) else self.function
@@ -37,12 +52,29 @@ class Function(CustomScorer, AnswerScorer):
                 fix="give it `function`: a callable, or python:FILE.py:FUNCTION",
             )
         loaded = super().prepared(context).model_copy(update={"function": function})
+        loaded._returned = _Returned()
         if self.version is not None:
             return loaded.identified_as(self.name)
         # Its code may be the same while a file or a model that it uses has changed.
         return loaded.identified_as(code_digest(function), is_reusable=False)
 
+    def parts(self) -> list[Scorer]:
+        keys = () if self.key else self._returned.keys
+        return [self._take(key) for key in keys] or [self]
+
+    def allow_parts(self, stored_definitions: Iterable[str] = ()) -> None:
+        self._returned.may_have_parts = True
+        for keys in map(json.loads, filter(None, stored_definitions)):
+            keys.pop("threshold", None)
+            if "key" in keys and keys == json.loads(self._take(keys["key"]).definition):
+                self._returned.keys[keys["key"]] = None
+
+    def _take(self, key: str) -> Self:
+        return self.model_copy(update={"key": key, "name": key})
+
     def default_name(self) -> str:
+        if self.key:
+            return self.key
         if isinstance(self.function, str):
             return self.function.rpartition(":")[2]
         named = getattr(self.function, "func", self.function)
@@ -91,12 +123,15 @@ class Function(CustomScorer, AnswerScorer):
 
         def call(number: int) -> Any:
             row = arguments[number]
+            if self.key and (known := tuple(row.values())) in self._returned.by_arguments:
+                return self._returned.by_arguments[known]
             named = {parameter: row[column] for parameter, column in by_name.items()}
             return self.function(*(row[column] for column in by_position), **named)
 
         def call_all(wanted: list[int], keep: KeepScore) -> None:
             def record(place: int, result: Any) -> None:
                 number = wanted[place]
+                result = self._take_own(result, arguments[number], context if is_kept else None)
                 lacks_expected = "expected" in passed_columns and not arguments[number]["expected"]
                 scores[number] = _read_result(result, lacks_expected)
                 if (value := scores[number][0]) is not None:
@@ -104,18 +139,49 @@ class Function(CustomScorer, AnswerScorer):
 
             _call_each(call, wanted, record, context)
 
-        if self.version is not None and set(passed_columns) <= set(ARGUMENTS):
-            subjects = distinct.select("output", "input", "expected").rows()
-            values = context.score_once_each(self.definition, subjects, call_all)
+        values: list[float | None] = [None] * distinct.height
+        if is_kept := self.version is not None and set(passed_columns) <= set(ARGUMENTS):
+            subjects = distinct.select(_KEPT_BY).rows()
+            # A dict's scores are kept under its keys, which only a call can tell.
+            if self._returned.may_have_parts and not (self.key or self._returned.keys):
+                context.score_once_each(self.definition, subjects[:1], call_all)
+            if self.key or not self._returned.keys:
+                values = context.score_once_each(self.definition, subjects, call_all)
         else:
             call_all(list(range(distinct.height)), lambda *_: None)
-            values = [None] * distinct.height
         found = [
             scores.get(number, (value, None, None, None)) for number, value in enumerate(values)
         ]
         scored = distinct.hstack(pl.DataFrame(found, SCORES, orient="row"))
         joined = rows.join(scored, subject, "left", nulls_equal=True, maintain_order="left")
         return joined.select(SCORES.names())
+
+    def _take_own(self, result: Any, row: Mapping[str, Any], cache: ScoringContext | None) -> Any:
+        """Take this scorer's score from a result, and keep the rest of a dict for the others."""
+        returned, arguments = self._returned, tuple(row.values())
+        is_new = arguments not in returned.by_arguments
+        if self.key or isinstance(result, Mapping | Exception):
+            returned.by_arguments[arguments] = result
+        if not isinstance(result, Mapping):
+            is_misshapen = self.key and not isinstance(result, Exception)
+            return ValueError(f"expected a dict, got {result!r}") if is_misshapen else result
+        # Text beside the scores, such as a judge's reason, is no score.
+        scores = {str(key): value for key, value in result.items() if hasattr(value, "__float__")}
+        if not (self.key or returned.may_have_parts):
+            raise Error(
+                f"the function of {self.name!r} returns several scores, and only one is taken here",
+                code="invalid_spec",
+                found=", ".join(map(str, result)),
+                fix="say which with `key`, in an assertion for each",
+            )
+        returned.keys |= dict.fromkeys(filter(None, scores))
+        if cache and is_new:  # at once, so that Ctrl-C loses none that was paid for
+            subject = tuple(row[name] for name in _KEPT_BY)
+            cache.keep_judgements(
+                subject,
+                {self._take(key).definition: _read_result(scores[key], False)[0] for key in scores},
+            )
+        return scores.get(self.key or "", ValueError(f"no score {self.key or ''} in {result!r}"))
 
 
 def _call_each(

@@ -15,8 +15,6 @@ from shiftmap.core.run import Run
 from shiftmap.readers.assemble import OTHER_SCORES
 from shiftmap.readers.columns import list_names
 from shiftmap.scorers.base import CustomScorer, Scorer
-from shiftmap.scorers.context import ScoringContext
-from shiftmap.scorers.score_runs import score_runs
 
 # The named scores after the first, which is `info.scorer`.
 NAMED_SCORES = "named_scores"
@@ -38,22 +36,6 @@ def list_further_scores(runs: Sequence[Run]) -> tuple[list[str], list[str]]:
         for key in (NAMED_SCORES, OTHER_SCORES)
     )
     return named, [name for name in others if name not in named]
-
-
-def score_with_metrics(
-    runs: Sequence[Run], metrics: Sequence[Scorer], context: ScoringContext
-) -> list[Run]:
-    """Give each run these metrics' scores and no others, all as named ones."""
-    by_metric = [score_runs(runs, [metric], context) for metric in metrics]
-    return [
-        with_settings(
-            replace(
-                own[0], scores={name: part.scores[name] for part in own for name in part.scores}
-            ),
-            describe_metrics(own[0].info.settings, metrics),
-        )
-        for own in zip(*by_metric, strict=True)
-    ]
 
 
 def describe_metrics(
