@@ -5,6 +5,7 @@ import sys
 
 SUITES = {
     "baseline": [],
+    "structure": [],
     "features": [],
     "scale": [],
     "report": [],

@@ -188,6 +188,23 @@ def test_repeats_add_no_items_and_failed_calls_are_left_out(name, request):
         assert other.p_value == pytest.approx(part.p_value)
 
 
+def test_macro_f1_counts_clusters_and_not_their_items():
+    """Three of twelve documents fall and one rises, which chance could well do."""
+    rows = [
+        {
+            "id": f"{doc}-{place}",
+            "doc_id": f"doc{doc}",
+            "expected": label,
+            "output_a": "spam" if doc == 0 else label,
+            "output_b": "spam" if doc in (1, 2, 3) else label,
+        }
+        for doc in range(12)
+        for place, label in enumerate(("spam", "invoice", "greeting") * 10)
+    ]
+    assert shiftmap.compare(rows).classes.macro_f1.p_value > 0.2
+    assert shiftmap.compare(rows, cluster="none").classes.macro_f1.verdict == "worse"
+
+
 def test_requirements_reach_fields_classes_and_macro_f1(documents, labels):
     def statuses(table, *require):
         return [check.status for check in shiftmap.compare(table, require=require).gate.checks]

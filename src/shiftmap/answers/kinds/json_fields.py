@@ -16,8 +16,8 @@ from shiftmap.answers.marks import drop_asides
 
 ABSENT: Any = ...  # in place of a key that a document lacks, or of a document that cannot be read
 
-MOST_LEVELS = 50
-_NESTED = (dict, list)
+_MOST_LEVELS = 50
+_NESTED = frozenset({dict, list})
 
 
 class FieldMistake(NamedTuple):
@@ -51,9 +51,9 @@ def parse_documents(texts: pl.Series) -> list[Any]:
 def parse_expected(texts: pl.Series) -> list[Any]:
     """Parse expected documents. One so deep that it could exhaust the stack is `ABSENT`."""
     documents = parse_documents(texts)
-    for row in (texts.str.count_matches(r"[\[{]") > MOST_LEVELS).arg_true():
+    for row in (texts.str.count_matches(r"[\[{]") > _MOST_LEVELS).arg_true():
         level = [] if documents[row] is ABSENT else [documents[row]]
-        for _ in range(MOST_LEVELS):
+        for _ in range(_MOST_LEVELS):
             parts = (part.values() if type(part) is dict else part for part in level)
             level = [inner for part in parts for inner in part if type(inner) in _NESTED]
         if level:
@@ -63,17 +63,14 @@ def parse_expected(texts: pl.Series) -> list[Any]:
 
 def list_fields(expected: Any, field: str = "") -> list[str]:
     """List the fields of an expected value, each as often as it occurs."""
+    if not field and type(expected) is dict and _NESTED.isdisjoint(map(type, expected.values())):
+        return list(expected) or [field]  # the usual document, at a fraction of the cost
     if not _has_parts(expected):
         return [field]
     if type(expected) is list:
         return [name for part in expected for name in list_fields(part, f"{field}[]")]
-    prefix, names = field and f"{field}.", []
-    for key, part in expected.items():
-        if type(part) in _NESTED:
-            names += list_fields(part, prefix + key)
-        else:
-            names.append(prefix + key)
-    return names
+    prefix = field and f"{field}."
+    return [name for key, part in expected.items() for name in list_fields(part, prefix + key)]
 
 
 def find_mistakes(

@@ -10,7 +10,7 @@ import polars as pl
 
 from shiftmap.answers.documents import read_expected_field
 from shiftmap.comparison.findings import ComparisonFindings
-from shiftmap.comparison.groups import Groups, Slicing
+from shiftmap.comparison.groups import Slicing
 from shiftmap.comparison.inference import FixedTest, SideChecks
 from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.comparison.structure.base import AnswerParts
@@ -118,13 +118,11 @@ class ClassComparison(AnswerParts):
     def _assign_blocks(self) -> Integers:
         """Put each unit in a block with its whole item or cluster, whatever the order of rows."""
         scores = self.test.scores
-        lots = (scores.units["item"].hash().to_numpy() >> 11).astype(float)
-        groups = scores.items
-        if scores.clusters:
-            groups = Groups(int(scores.clusters.codes.max()) + 1, scores.clusters.codes)
-        lots, members = groups.highest(lots), groups.of_members()
+        members = scores.clusters.codes if scores.clusters else scores.items.of_members()
+        lots = np.zeros(members.max() + 1, dtype=np.int64)
+        np.maximum.at(lots, members, (scores.units["item"].hash().to_numpy() >> 1).astype(np.int64))
         if lots.size > MOST_BLOCKS:
-            return (lots.astype(np.int64) % MOST_BLOCKS)[members]
+            return (lots % MOST_BLOCKS)[members]
         return lots.argsort().argsort()[members]
 
     def _describe(

@@ -1,6 +1,7 @@
 """Comparing two versions in each field of their JSON answers."""
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from shiftmap.answers.documents import STRING
 from shiftmap.answers.kinds.json_fields import (
     ABSENT,
     FieldMistake,
@@ -43,6 +45,8 @@ MOST_FIELDS = 200
 
 # A list's elements can be wrong in several ways at once. The last of these then counts.
 _OUTCOMES = ("invented", "wrong", "missing")
+_PLAIN_VALUE = rf"(?:{STRING}|-?[0-9][0-9.eE+-]*|true|false|null)"
+_LONGEST_PATTERN = 2_000  # past this, the pattern costs more to compile than it saves
 _LONGEST_VALUE = 200
 _MOST_DIFFERENCES = 20
 # Parsed documents take many times the memory of their text, and slow Python's garbage collector.
@@ -173,42 +177,55 @@ class FieldComparison(AnswerParts):
 
 
 def _mark_fields(sides: Sequence[RunScores]) -> list[FieldMarks]:
-    """Walk both versions' trials together, so that expected values they share are parsed once."""
+    """Walk both versions' trials together, so that expected values they share are read once."""
     shapes: dict[tuple[str, ...], int] = {}
-    codes: list[list[int]] = [[] for _ in sides]
+    codes: list[list[Integers]] = [[] for _ in sides]
     mistakes: list[dict[tuple[str, str], list[int]]] = [defaultdict(list) for _ in sides]
-    for batches in zip_longest(*map(_batch_texts, sides)):
-        parsed = pl.Series(dtype=pl.String)
-        for side, batch, own_codes, own_mistakes in zip(
-            sides, batches, codes, mistakes, strict=True
-        ):
+    for batches in zip_longest(*(side.run.batches() for side in sides)):
+        expected = pl.Series(dtype=pl.String)
+        for place, batch in enumerate(batches):
             if batch is None:
                 continue
-            if not batch["expected"].equals(parsed):
-                expected = parse_expected(parsed := batch["expected"])
-                batch_codes = [
-                    shapes.setdefault(_shape_of(document), len(shapes)) for document in expected
-                ]
-            start, fieldless = len(own_codes), shapes.get(())
-            own_codes += batch_codes
+            if not batch["expected"].equals(expected):
+                batch_codes = _code_shapes(expected := batch["expected"], shapes)
+            start = sum(map(len, codes[place]))
+            codes[place].append(batch_codes)
             # An output that passed as a whole has every field right.
-            wrong = np.flatnonzero(side.values[start : len(own_codes)] == 0)
-            for row, found in zip(
-                wrong.tolist(), parse_documents(batch["output"][wrong]), strict=True
-            ):
-                if batch_codes[row] != fieldless:
-                    for mistake in find_mistakes(expected[row], found):
-                        own_mistakes[mistake[:2]].append(start + row)
+            failed = sides[place].values[start : start + batch.height] == 0
+            rows = np.flatnonzero(failed & (batch_codes != shapes.get((), -1)))
+            for some in _split(rows):
+                documents = parse_expected(expected[some]), parse_documents(batch["output"][some])
+                for row, wanted, found in zip((start + some).tolist(), *documents, strict=True):
+                    for mistake in find_mistakes(wanted, found):
+                        mistakes[place][mistake[:2]].append(row)
     distinct = list(map(frozenset, shapes))
     return [
-        FieldMarks(side, distinct, np.array(own_codes, dtype=np.intp), own_mistakes)
+        FieldMarks(side, distinct, np.concatenate(own_codes), own_mistakes)
         for side, own_codes, own_mistakes in zip(sides, codes, mistakes, strict=True)
     ]
 
 
-def _batch_texts(side: RunScores) -> Iterator[pl.DataFrame]:
-    for batch in side.run.batches():
-        yield from batch.select("expected", "output").iter_slices(_PARSED_AT_ONCE)
+def _code_shapes(expected: pl.Series, shapes: dict[tuple[str, ...], int]) -> Integers:
+    """Find the number of each document's set of fields in `shapes`, adding any that are new."""
+
+    def code(texts: pl.Series) -> list[int]:
+        return [shapes.setdefault(_shape_of(own), len(shapes)) for own in parse_expected(texts)]
+
+    codes = np.full(len(expected), code(expected.head(1))[0])
+    for some in _split(np.flatnonzero(~_is_like_first(expected).to_numpy())):
+        codes[some] = code(expected[some])
+    return codes
+
+
+def _is_like_first(texts: pl.Series) -> pl.Series:
+    """Whether each text differs from the first only in plain values, and so needs no parsing."""
+    between = re.split(rf"(?<=\":) ?{_PLAIN_VALUE}", (texts[0] or "")[:_LONGEST_PATTERN])
+    pattern = f" ?{_PLAIN_VALUE}".join(map(pl.escape_regex, between))
+    return texts.str.contains(rf"\A{pattern}\z").fill_null(False)
+
+
+def _split(rows: Integers) -> Iterator[Integers]:
+    return (rows[start : start + _PARSED_AT_ONCE] for start in range(0, rows.size, _PARSED_AT_ONCE))
 
 
 def _shape_of(expected: Any) -> tuple[str, ...]:
