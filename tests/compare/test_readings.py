@@ -133,3 +133,22 @@ def test_a_map_has_no_flaw_that_only_unsure_outputs_make():
     card = report.scorecards[0]
     assert (card.flaws, card.unusable.code) == ([], "unsure_outputs_decide")
     assert report.exit_status == 3
+
+
+@pytest.mark.parametrize("against", [True, False])
+def test_a_run_stops_early_only_when_both_readings_are_settled(against):
+    items = [{"input": str(number), "expected": str(number)} for number in range(600)]
+
+    def stop_early(baseline, candidate):
+        if not against:
+            return shiftmap.run(items, [baseline, candidate], stop_early=True).comparison
+        stored = shiftmap.run(items, baseline).runs[0].id
+        return shiftmap.run(items, candidate, against=f"id:{stored}", stop_early=True).comparison
+
+    async def worse(prompt):
+        return MUMBLE if int(prompt) % 2 else "-1" if int(prompt) % 20 == 0 else prompt
+
+    # Half of the outputs are unsure, and counted wrong they would settle it within 30 items.
+    result = stop_early(answering(lambda _: False), worse)
+    assert (result.verdict, result.unsure_reading.verdict) == ("worse", "worse")
+    assert 60 < result.stopping.tested_items < 600

@@ -96,29 +96,32 @@ class Wager:
         self._rule, self._goal = rule, goal
         # On passing, on failing, and on there being any drop.
         self._bars = np.array([[goal.passes_above], [-goal.fails_below], [0.0]])
-        self._log_wealth = np.zeros((3, 1, rule.stakes.size))
+        self._log_wealth = np.zeros((1, 3, 1, rule.stakes.size))
         self.items = 0
         self.settled = False
         self.shortfall = math.log(rule.threshold)  # of the evidence for the nearest stop, in logs
 
-    def take(self, changes: Bounds, weights: Floats) -> None:
-        """Take the next items, up to the one that settles it."""
+    def take(self, changes: Bounds, weights: Floats, *others: Bounds) -> None:
+        """Take the next items, up to the one that settles it.
+
+        `others` are other readings of the same items' changes. All must be settled at once.
+        """
         # Failed calls are given the answers that speak most against stopping.
-        gains = np.array([changes.low, -changes.high, -changes.low])
-        steps = _log_returns(gains, weights, self._bars, self._rule.stakes)
-        steps[:, ~changes.known] = 0
-        path = self._log_wealth + steps.cumsum(axis=1)
-        passing, failing, leaning = np.exp(path.clip(-_MOST_LOG, _MOST_LOG)).mean(axis=2)
+        gains = np.array([[part.low, -part.high, -part.low] for part in (changes, *others)])
+        steps = np.nan_to_num(_log_returns(gains, weights, self._bars, self._rule.stakes))
+        path = self._log_wealth + steps.cumsum(axis=2)
+        wealth = np.exp(path.clip(-_MOST_LOG, _MOST_LOG)).mean(axis=3)
+        passing, failing, leaning = wealth.swapaxes(0, 1)
         # As shares of what a stop needs.
         to_pass, to_fail = passing / self._rule.threshold, failing / self._rule.threshold
         if self._goal.fails_below == 0:
             to_pass = np.minimum(to_pass, _LEANS_WORSE / leaning)
-        nearest = np.maximum(to_pass, to_fail)
+        nearest = np.maximum(to_pass, to_fail).min(axis=0)
         ends = np.flatnonzero(nearest > 1)
         self.shortfall = -math.log(nearest[-1])
         self.settled = bool(ends.size)
         self.items += int(ends[0]) + 1 if self.settled else weights.size
-        self._log_wealth = path[:, -1:]
+        self._log_wealth = path[:, :, -1:]
 
 
 def estimate_sequentially(

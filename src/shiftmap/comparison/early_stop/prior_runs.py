@@ -13,11 +13,13 @@ from shiftmap.comparison.early_stop.planning import AnswerSums, StoredAnswers
 from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.groups import UnitClusters
 from shiftmap.comparison.paired_scores import PairedScores, UnitScores, scores_of
+from shiftmap.comparison.readings.lenient import count_flagged
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.data_quality import MAX_FAILED_SHARE_TO_POOL, too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
+from shiftmap.core.schema import Flag
 from shiftmap.readers.pairing import align_runs
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
@@ -112,7 +114,8 @@ class Archive:
     def _repeats_of(self, baseline: Run) -> list[Run]:
         """Find earlier runs of the baseline's version. Later ones would let a pinned one drift."""
         info = baseline.info
-        if not (info.id and info.version):
+        # Pooled scores keep no flags, so unsure outputs could not be read both ways.
+        if not (info.id and info.version) or count_flagged([baseline], Flag.UNSURE):
             return []
         tagged = self.store.find(
             version=info.version, status="finished", before=info.id, limit=_RECENT_RUNS
@@ -125,6 +128,7 @@ class Archive:
                 run.trials["error"].count(), len(run.trials), MAX_FAILED_SHARE_TO_POOL
             )
             and _served_by(run) == _served_by(baseline)
+            and not count_flagged([run], Flag.UNSURE)
         )
         return list(islice(sound, MOST_BASELINE_RUNS - 1))
 

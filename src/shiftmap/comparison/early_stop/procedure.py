@@ -14,10 +14,11 @@ from shiftmap.comparison.early_stop.referee import Lineup, Referee
 from shiftmap.comparison.early_stop.result import EarlyStopRecord, Outlook
 from shiftmap.comparison.early_stop.sequential_comparison import digest_of
 from shiftmap.comparison.paired_scores import scores_of
+from shiftmap.comparison.readings.lenient import count_flagged, forgive
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.run import Plan, Run
-from shiftmap.core.schema import SCORES
+from shiftmap.core.schema import SCORES, Flag
 from shiftmap.core.target import Target
 from shiftmap.readers.clusters import NO_CLUSTERS
 from shiftmap.readers.pairing import align_runs
@@ -95,6 +96,9 @@ class EarlyStop:
         self._items = items = archive.planned.trials.filter(repeat=0)["item"]
         self._order, weights = draw_items(items.to_list(), self._past, self._rule, self._seed())
         stored = self._past.baseline.bounds[self._order] if self._past.baseline else None
+        lenient = None
+        if self.baseline and count_flagged([self.baseline], Flag.UNSURE):
+            lenient = archive.answers(forgive(self.baseline, Flag.UNSURE)).bounds[self._order]
         lineup = Lineup(
             weights,
             stored,
@@ -102,6 +106,7 @@ class EarlyStop:
             goal_of(policy, margin),
             sides=len(run_ids),
             repeats=repeats,
+            lenient_baseline=lenient,
             clusters=self._past.clusters.codes[self._order] if self._past.clusters else None,
         )
         untested = items.clear() if self._rule.skips else items.filter(~self._past.testable)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.comparison.findings import Scale
-from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, call_failed
+from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, Flag, call_failed
 from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Admission, Stop, Watcher
 from shiftmap.stats.sequential import Bounds, Goal, SpendingRule, Wager
@@ -71,11 +71,11 @@ class Referee(Watcher):
     def know(self, answers: pl.DataFrame) -> None:
         """Take scored answers: `side`, `item`, `error` and `SCORES`."""
         shares = self._scale_of(answers["value"]).to_unit(answers["value"].to_numpy())
-        failed = call_failed()
-        rows = answers.select("side", "item", pl.Series(shares, nan_to_null=True), failed)
-        for side, item, share, is_failed in rows.iter_rows():
+        marks = call_failed(), pl.col("flag").eq_missing(Flag.UNSURE.value)
+        rows = answers.select("side", "item", pl.Series(shares, nan_to_null=True), *marks)
+        for side, item, share, failed, unsure in rows.iter_rows():
             if item in self._places:
-                self.lineup.add(side, self._places[item], share, failed=is_failed)
+                self.lineup.add(side, self._places[item], share, failed=failed, unsure=unsure)
         self.lineup.advance()
 
     async def conclude(self, stop: Stop | None) -> Stop | None:
@@ -119,6 +119,7 @@ class Lineup:
     In order of arrival they would not be a random sample: slow answers may be the wrong ones.
     Sides are the targets. Without a stored baseline, the first is the baseline of the rest.
     `clusters` labels items that follow each other and are tested as one, once all have answers.
+    A test must be settled with unsure outputs as wrong and as right, as in `lenient_baseline`.
     """
 
     def __init__(
@@ -131,6 +132,7 @@ class Lineup:
         sides: int = 1,
         repeats: int = 1,
         clusters: Integers | None = None,
+        lenient_baseline: Bounds | None = None,
     ) -> None:
         self.weights = weights
         labels = np.arange(weights.size) if clusters is None else clusters
@@ -141,7 +143,8 @@ class Lineup:
         self.wagers = {side: Wager(rule, goal) for side in range(0 if baseline else 1, sides)}
         self.taken = 0
         self.settled = False  # for every candidate
-        self._baseline = baseline
+        self._baselines = baseline and (baseline, lenient_baseline or baseline)
+        self._unsure = np.zeros((sides, weights.size))
         self._awaited = [[repeats] * weights.size for _ in range(sides)]
         self._sums = np.zeros((sides, 3, weights.size))  # at worst, at best, and of how many calls
         self._open = list(range(sides))
@@ -163,9 +166,18 @@ class Lineup:
         ahead = max(LEAST_AHEAD, self.taken * AHEAD_SHARE) * min(1, gap / NEAR) ** 2
         return self._start_of(place) < self.taken + max(AHEAD_AT_THE_BRINK, int(ahead))
 
-    def add(self, side: int, place: int, score: float | None, *, failed: bool = False) -> None:
+    def add(
+        self,
+        side: int,
+        place: int,
+        score: float | None,
+        *,
+        failed: bool = False,
+        unsure: bool = False,
+    ) -> None:
         """Take one call's score from 0 to 1; None if it failed or cannot be scored."""
         self._awaited[side][place] -= 1
+        self._unsure[side, place] += unsure
         if failed:
             self._sums[side, :, place] += (0, 1, 1)
         elif score is not None:
@@ -178,12 +190,17 @@ class Lineup:
             if end == self.taken:
                 return
             part = slice(self.taken, end)
-            before = self._baseline[part] if self._baseline else self._means(0, part)
+            stored = self._baselines
+            before = [reading[part] for reading in stored] if stored else self._means(0, part)
             weights = self.weights[part] / self.largest_cluster
             clusters = self._clusters[part] - self._clusters[self.taken]
             for side, wager in self.wagers.items():
                 if not wager.settled:
-                    wager.take(*(self._means(side, part) - before).pool(weights, clusters))
+                    strict, lenient = (
+                        (new - old).pool(weights, clusters)
+                        for new, old in zip(self._means(side, part), before, strict=True)
+                    )
+                    wager.take(*strict, lenient[0])
                     if wager.settled:
                         self._open.remove(side)
             self.taken = end
@@ -198,7 +215,9 @@ class Lineup:
             place += 1
         return place
 
-    def _means(self, side: int, part: slice) -> Bounds:
+    def _means(self, side: int, part: slice) -> list[Bounds]:
+        """Give the items' means with unsure outputs as wrong, and as right."""
         worst, best, calls = self._sums[side, :, part]
         calls = np.where(calls > 0, calls, np.nan)
-        return Bounds(worst / calls, best / calls)
+        added = 0, self._unsure[side, part]
+        return [Bounds((worst + more) / calls, (best + more) / calls) for more in added]
