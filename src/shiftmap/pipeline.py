@@ -4,6 +4,7 @@ A dataset, a scenario and an evaluation are each a `Job`, which says what to ask
 """
 
 import math
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -89,6 +90,7 @@ async def execute(job: Job) -> Report:
     """Ask the job's targets, storing each answer as it arrives, and report."""
     if job.options.dry_run:
         return preview(job)
+    start = time.monotonic()
     _rehearse(job)
     plans, targets = zip(*job.versions, strict=True)
     async with AsyncExitStack() as stack:
@@ -105,7 +107,7 @@ async def execute(job: Job) -> Report:
         if judge:  # `max_cost` is for the answers and their judging together
             judge.budget.spend(sum(float(run.trials["cost"].sum()) for run in runs))
         report = await job.do_scoring(lambda: job.analyse(runs))
-    return job.finish(report)
+    return job.finish(report).timed_from(start)
 
 
 def preview(job: Job) -> Report:
@@ -130,7 +132,7 @@ def unanswered_run(plan: Plan) -> Run:
 
 def _rehearse(job: Job) -> None:
     """Raise now what the report would otherwise raise after the calls were paid for."""
-    if not (job.policy.require or job.policy.by):
+    if not (job.policy.require or job.policy.by or job.policy.cluster):
         return
     low, high = job.policy.scale or (0, 1)
     # A user's function may give graded scores, which no requirement need be a share of.

@@ -58,6 +58,7 @@ def shown(part, text):
         keys = json.loads(text).items()
         return "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys)
     if part == "junit":  # which holds the text again
+        text = re.sub(r' time="[\d.]+"', "", text)
         return re.sub(r"(?s)<system-out>.*</system-out>", "<system-out/>", text)
     if part == "html":  # too long to read, but only it has the charts
         markup = re.sub(r"(?s)<script.*?</script>", "", text[text.index("<main>") :])

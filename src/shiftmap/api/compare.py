@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -38,7 +39,9 @@ def compare(
     """
     policy = (policy or Policy()).updated(**options)
     check_requirements(policy.require)
-    return report_comparison(read(*sources, policy=policy, store=store), policy, store)
+    start = time.monotonic()
+    runs = read(*sources, policy=policy, store=store)
+    return report_comparison(runs, policy, store).timed_from(start)
 
 
 def read(

@@ -1,6 +1,7 @@
 """A result with its evidence: what every use case returns."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -53,6 +54,7 @@ class Report:
             result = result.model_copy(update={"gate": gate})
         self.result = result
         self._evidence = evidence
+        self.seconds = 0.0  # that it took to read or ask, score and compare
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "result":
@@ -74,6 +76,11 @@ class Report:
     @property
     def exit_status(self) -> int:
         return self.result.gate.exit_status if self.result.gate else 0
+
+    def timed_from(self, start: float) -> Self:
+        """Note how long the work took, from this reading of `time.monotonic`."""
+        self.seconds = time.monotonic() - start
+        return self
 
     def to_dict(self) -> dict[str, Any]:
         return self.result.model_dump(mode="json")
@@ -112,9 +119,8 @@ class Report:
                 from shiftmap.report.render.junit import to_junit
 
                 gate = self.result.gate
-                return to_junit(
-                    (gate.checks if gate else self.result.checks()), str(self), gated=bool(gate)
-                )
+                checks = gate.checks if gate else self.result.checks()
+                return to_junit(checks, str(self), gated=bool(gate), seconds=self.seconds)
             case "html":
                 from shiftmap.report.render.html import to_html
 

@@ -73,6 +73,7 @@ class _Summary:
         if not self._notes:
             return
         from shiftmap.core.errors import Error
+        from shiftmap.report.render.markdown import join_reports
         from shiftmap.testing.evaluator import keep_accepted
 
         notes = sorted(self._notes, key=lambda note: (note["passed"], note["name"]))
@@ -82,7 +83,7 @@ class _Summary:
                 path = Path(self._config.invocation_params.dir, file)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("a", encoding="utf-8") as opened:
-                    opened.write("".join(f"{note['markdown']}\n---\n\n" for note in notes))
+                    opened.write(join_reports([note["markdown"] for note in notes]))
             self._lines += keep_accepted(self._config, notes)
         except (Error, OSError) as error:
             self._lines.append(f"error: {error}")

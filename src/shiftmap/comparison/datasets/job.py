@@ -18,7 +18,6 @@ from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Plan, Run
 from shiftmap.core.target import Target
 from shiftmap.pipeline import Job, unanswered_run
-from shiftmap.readers.clusters import find_clusters
 from shiftmap.readers.pairing import align_runs
 from shiftmap.readers.versions import with_reason
 from shiftmap.report.blocks import Block
@@ -56,7 +55,6 @@ class DatasetJob(Job):
                 "new answers have no scores for --scorer to choose from", fix="use --metric"
             )
         planned = unanswered_run(versions[0][0])
-        find_clusters([planned], policy.cluster)  # raises for a column that is not there
         self.context.renamed = versions[0][0].renamed
         metric, *further = metrics = metrics_of(policy, self.context)
         for each in metrics:  # with no output, nothing is called

@@ -8,7 +8,7 @@ from shiftmap.core.text import printable
 from shiftmap.report.result import Check
 
 
-def to_junit(checks: Sequence[Check], summary: str, *, gated: bool) -> str:
+def to_junit(checks: Sequence[Check], summary: str, *, gated: bool, seconds: float) -> str:
     """Write a test case for each check. What could not be decided is never shown as passing."""
     elements = {
         "failed": "failure",
@@ -21,11 +21,14 @@ def to_junit(checks: Sequence[Check], summary: str, *, gated: bool) -> str:
         "tests": str(len(checks)),
         "failures": str(counts["failure"]),
         "errors": str(counts["error"]),
+        "time": f"{seconds:.3f}",
     }
     root = Element("testsuites", totals)
     suite = SubElement(root, "testsuite", totals, skipped=str(counts["skipped"]))
-    for check in checks:
+    for place, check in enumerate(checks):
         case = SubElement(suite, "testcase", classname="shiftmap", name=printable(check.name))
+        # The checks share one piece of work, and dashboards add up their times.
+        case.set("time", "0" if place else totals["time"])
         if element := elements.get(check.status):
             reason = printable(check.reason)
             SubElement(case, element, message=reason).text = reason

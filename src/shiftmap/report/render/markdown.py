@@ -15,9 +15,12 @@ from shiftmap.report.blocks import (
     Tone,
     Verbatim,
 )
+from shiftmap.report.wording import count, excerpt
 
-# GitHub refuses a comment of more than 65,536 characters.
-MOST_CHARACTERS = 60_000
+# GitHub refuses a comment of more than 65,536 characters, and a job summary of more than 1 MiB.
+# Counting bytes holds however characters are counted, and the rest is room for a footer.
+_COMMENT_BYTES, _SUMMARY_BYTES = 60_000, 1_000_000
+_LONGEST_HEADLINE = 2_000
 
 _SIGNS: dict[Tone, str] = {"good": "✅ ", "bad": "❌ ", "unknown": "⚠️ ", "plain": ""}
 _MARKUP = re.compile(r"[\\`*_\[\]|~$]|^[#+=-](?![\d.])|(?<=^\d)[.)](?= )")
@@ -28,16 +31,28 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def to_markdown(blocks: Sequence[Block]) -> str:
-    parts: list[str] = []
-    room = MOST_CHARACTERS
-    for block in blocks:
-        if "document" in block.media and (part := _draw_block(block)):
-            room -= len(part) + 2
-            if room < 0:
-                parts.append("The rest is left out, to fit in a comment.")
-                break
-            parts.append(part)
-    return "\n\n".join(parts) + "\n"
+    parts = [part for block in blocks if "document" in block.media and (part := _draw_block(block))]
+    if len(kept := _keep_fitting(parts, _COMMENT_BYTES)) < len(parts):
+        kept.append("Some of the report is left out, to fit in a comment.")
+    return "\n\n".join(kept) + "\n"
+
+
+def join_reports(reports: Sequence[str]) -> str:
+    """Put a rule after each report, leaving out those that a job summary has no room for."""
+    kept = _keep_fitting([f"{report}\n---\n\n" for report in reports], _SUMMARY_BYTES)
+    if left_out := len(reports) - len(kept):
+        kept.append(f"Left out, to fit in a job summary: {count(left_out, 'report')}.\n")
+    return "".join(kept)
+
+
+def _keep_fitting(parts: Sequence[str], room: int) -> list[str]:
+    """Keep each part, in order, for which there are bytes left. A huge one costs no others."""
+    kept = []
+    for part in parts:
+        if (size := len(part.encode()) + 2) <= room:
+            kept.append(part)
+            room -= size
+    return kept
 
 
 def _escape(text: str) -> str:
@@ -48,7 +63,7 @@ def _escape(text: str) -> str:
 def _draw_block(block: Block) -> str:
     match block:
         case Headline():
-            return f"### {_SIGNS[block.tone]}{_escape(block.text)}"
+            return f"### {_SIGNS[block.tone]}{_escape(excerpt(block.text, _LONGEST_HEADLINE))}"
         case Heading():
             return f"#### {_escape(block.text)}"
         case Note():
