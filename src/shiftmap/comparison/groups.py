@@ -120,7 +120,7 @@ class Slicing:
 
     def tally(self, unit_values: Floats, clusters: UnitClusters | None) -> ValueTally:
         """Tally each slice's items or, if there are clusters, the part of each that it has."""
-        codes = clusters and self.per_item(clusters.codes.astype(float)).astype(np.intp)
+        codes = self.per_item(clusters.codes.astype(float)).astype(np.intp) if clusters else None
         return tally_items(self.per_item(unit_values), self.items.codes, codes)
 
     def mean(self, unit_values: Floats) -> Floats:
