@@ -234,3 +234,19 @@ def test_unchanged_models_seldom_fail_and_intervals_cover():
         covered += macro_f1.interval[0] <= truth <= macro_f1.interval[1]
     assert failures <= 4
     assert covered >= 38
+
+
+def test_a_run_that_stops_early_names_the_class_and_does_not_test_macro_f1():
+    names = ["billing", "refund", "legal"]
+    rows = [{"input": f"{names[n % 3]} {n}", "expected": names[n % 3]} for n in range(600)]
+
+    def old(text):
+        return text.split()[0]
+
+    def new(text):
+        return old(text).replace("legal", "billing")
+
+    comparison = shiftmap.run(rows, [old, new], stop_early=True, progress=False).comparison
+    assert comparison.stopping.stopped
+    assert (comparison.classes.labels[0].name, comparison.classes.labels[0].b) == ("legal", 0)
+    assert comparison.classes.macro_f1.p_value is None

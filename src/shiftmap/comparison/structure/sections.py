@@ -126,8 +126,8 @@ def _list_test_columns(link: Callable[[PartChange], Link | None]) -> list[TableC
 
     return [
         TableColumn("Change", lambda part: Cell(points(part.delta), link=link(part)), numeric=True),
-        TableColumn("Interval", describe_interval, numeric=True),
         TableColumn("Verdict", lambda part: Cell(words.VERDICTS[part.verdict][0], tone_of(part))),
+        TableColumn("Interval", describe_interval, numeric=True),
     ]
 
 
