@@ -10,7 +10,6 @@ import yaml
 from typer.testing import CliRunner
 
 import shiftmap
-from shiftmap.api.run import find_suite
 from shiftmap.api.suite import WrittenSuite
 from shiftmap.cli.app import app
 from shiftmap.core.options import Policy, RunOptions
@@ -68,9 +67,13 @@ def test_paths_start_from_the_suites_folder(suite, scorer):
 
 
 def test_a_body_file_starts_from_the_folder_too(suite):
-    file = find_suite(suite(HEAD))._file
-    anchored = file.anchor("http://127.0.0.1:1/ask,body=body.json,answer=text")
-    assert anchored == "http://127.0.0.1:1/ask,body=evals/body.json,answer=text"
+    Path("evals/body.json").write_text('{"text": "{input}"}')
+    path = suite("dataset: qa.csv\ntarget: http://127.0.0.1:1/ask,body=body.json,answer=text")
+    (run,) = shiftmap.run(path, dry_run=True).runs
+    assert run.calls == 8
+    assert "evals/" not in run.label
+    with pytest.raises(shiftmap.Error, match="destroy an input"):
+        command("run", path, "--dry-run", "-o", "evals/body.json")
 
 
 def test_a_flag_wins_even_at_its_default(suite):
