@@ -64,6 +64,13 @@ def test_a_missing_column_or_an_idle_judge_is_refused_before_any_call():
         shiftmap.run(ROWS, never, judge=never)
 
 
+def test_a_baseline_that_lacks_the_column_is_blamed():
+    older = [{key: row[key] for key in ("id", "question", "answer")} for row in ROWS]
+    shiftmap.run(older, str.upper, version="old")
+    with pytest.raises(shiftmap.Error, match="baseline was made without a column"):
+        run(Judge(), options={"against": "old"})
+
+
 def test_a_dry_run_counts_the_judges_calls():
     judge = Judge()
     report = run(judge, options={"dry_run": True, "repeats": 2})

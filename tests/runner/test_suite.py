@@ -46,6 +46,7 @@ def command(*words):
     return CliRunner().invoke(app, list(words), catch_exceptions=False)
 
 
+@pytest.mark.heavy
 def test_the_example_passes_and_fails_once_its_prompt_is_loosened(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "examples/suite", tmp_path / "suite"))
     jsonschema.validate(yaml.safe_load(Path("shiftmap.yaml").read_text()), SCHEMA)
@@ -83,6 +84,7 @@ def test_a_flag_wins_even_at_its_default(suite):
     assert (run.target, run.calls, run.version) == ("sim:good", 8, "1.10")
     path = suite(f"{HEAD}gate: true\n")
     assert shiftmap.run(path).exit_status == 3
+    assert command("run", path, "--no-gate").exit_code == 0
     assert shiftmap.run(path, policy=Policy(gate=False)).exit_status == 0
 
 

@@ -101,9 +101,17 @@ class DatasetJob(Job):
         self._score_baseline()
 
     def _score_baseline(self) -> None:
-        if self._baseline:
+        if not self._baseline:
+            return
+        try:
             (self._baseline,) = _rescore([self._baseline], self.scorers, self.context, self.store)
-            self._early_stop.baseline = self._baseline
+        except Error as error:
+            if error.code != "missing_column":
+                raise
+            message = "the baseline was made without a column that a scorer needs"
+            fix = "make a new baseline from this dataset"
+            raise Error(message, code=error.code, found=error.message, fix=fix) from None
+        self._early_stop.baseline = self._baseline
 
     def analyse(self, runs: Sequence[Run]) -> Report:
         self._early_stop.keep_scores()
