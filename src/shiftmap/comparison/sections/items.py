@@ -149,7 +149,10 @@ def key_of(result: ComparisonFindings) -> Key:
     """Tell a page's item browser how to word a comparison's evidence."""
     changes: dict[str, Tone] = {"regression": "bad", "improvement": "good", "error": "unknown"}
     scores = {} if result.scale.graded else RIGHT_OR_WRONG
-    return Key({"delta": "Change in score"}, {"version": {}, "change": changes}, scores)
+    titles = {"delta": "Change in score"}
+    if result.classes:
+        titles |= {"class_a": "Class of A", "class_b": "Class of B"}
+    return Key(titles, {"version": {}, "change": changes}, scores)
 
 
 def _break_down(total: int, kinds: Mapping[ChangeKind, int]) -> str:

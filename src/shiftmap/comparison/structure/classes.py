@@ -207,8 +207,8 @@ def _list_confusions(names: Sequence[str], a: Floats, b: Floats) -> list[Confusi
         Confusion(
             expected=names[row],
             answer=answers[column],
-            a=round(a[row, column], 9),
-            b=round(b[row, column], 9),
+            a=round(float(a[row, column]), 9),
+            b=round(float(b[row, column]), 9),
         )
         for row, column in sorted(cells, key=lambda cell: -growth[cell])
         if row != column
