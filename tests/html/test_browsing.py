@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import shiftmap
 from shiftmap.report.blocks import Axis, Chart, Headline, Mark, Note, Series
 from shiftmap.report.render.html import static_text, to_html, to_inline_html
 from shiftmap.report.render.items import write_items
@@ -121,29 +122,12 @@ def test_repeats_share_a_row_and_each_can_be_read_with_its_diff_and_answer(show)
     expect(page.locator(".output .differs")).to_have_count(0)
 
 
-def test_the_answer_is_found_as_it_was_written(marking):
-    cases = [
-        ("12", "12 and 112 make «12», not 12.5"),
-        ("-3", "from 7-3 it fell to «−3»"),
-        ("3", "so 10-«3»"),
-        ("1000000", "\\boxed{«1{,}000{,}000»}"),
-        ("0.5", "about «.50»"),
-        ("B", "(A) or (B)? A guess: «(b)». B is"),
-        ("A", "«A» is a guess"),
-        ("no", "No, not now. **«NO»**, nothing"),
-        ("sao paulo", "It is «São  Paulo»."),
-        ("oconnell of north", "It was «O'Connell of the North»."),
-        ("paris", "«Paris»'s mayor"),
-        ("東京", "首都は«東京»です"),
-        ("] )", "close with «] )»"),
-        ("1/2", "take «1 / 2» of it"),
-        ("absent", "nothing here"),
-    ]
-    for answer, wanted in cases:
-        text = re.sub("[«»]", "", wanted)
-        found = marking.evaluate("pair => answerRange(...pair)", [text, answer])
-        start, end = found or (0, 0)
-        assert (f"{text[:start]}«{text[start:end]}»{text[end:]}" if found else text) == wanted
+def test_the_mark_is_where_the_answer_was_read_and_on_no_look_alike(show):
+    before, after = "🤔👩‍🔬 No doubt about it. [", "] It has no twin, and no, I would not guess."
+    rows = [{"id": 1, "expected": "yes", "output_a": "Yes", "output_b": f"{before}No{after}"}]
+    mark = show(shiftmap.compare(rows).render("html")).locator(".output mark")
+    expect(mark).to_have_text(["Yes", "No"])
+    assert mark.last.evaluate("mark => mark.previousSibling.textContent") == before
 
 
 def test_a_diff_keeps_a_longest_common_subsequence(marking):

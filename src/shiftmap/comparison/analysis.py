@@ -8,7 +8,7 @@ from shiftmap.comparison.behaviour import compare_behaviour
 from shiftmap.comparison.changes import UnitChanges
 from shiftmap.comparison.data_quality import FailedCalls, find_unusable, list_warnings
 from shiftmap.comparison.early_stop import sequential_comparison as early_stop
-from shiftmap.comparison.evidence import comparison_evidence, list_items
+from shiftmap.comparison.evidence import comparison_evidence, list_items, with_reader
 from shiftmap.comparison.findings import Behaviour, ComparedVersion, Scale
 from shiftmap.comparison.inference import FixedTest, PairedTest, SideChecks
 from shiftmap.comparison.paired_scores import PairedScores
@@ -83,7 +83,9 @@ def _compare_every_score(
     listed = {score.name for score in result.scores}
     further = [test.scores for test in (*named[1:], *others)]
     further = [scores for scores in further if shorten_name(scores.b.scorer or "") in listed]
-    return result, lambda: with_further_scores(evidence(), further)
+    return result, lambda: with_further_scores(
+        with_reader(evidence(), named[0].scores.b, named[0].policy), further
+    )
 
 
 def compare_scores(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from shiftmap.comparison.findings import Item
 from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores, RunScores, UnitScores
 from shiftmap.comparison.sections.words import EXPECTED_DIFFERS, FLAG_REASONS, describe_unpaired
 from shiftmap.comparison.structure.findings import FieldDifference
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import UNSCORABLE, Flag
 from shiftmap.report.evidence import SIDES, Evidence, describe_context, tag_facet
+from shiftmap.scorers.kinds.match import Match
 from shiftmap.stats.tally import Booleans, Integers
 
 _CHANGE_ORDER = ("regression", "error", "improvement", "unscored", "unpaired", "unchanged")
@@ -61,6 +64,19 @@ def run_evidence(scores: UnitScores, slice_tags: Sequence[str]) -> Evidence:
     order = [lowest, ~pl.col("outcome").is_in(["error", "flaky"])]
     evidence = _sort_evidence(index, order, scores, slice_tags)
     return replace(evidence, facets=list(dict.fromkeys(["outcome", *evidence.facets])))
+
+
+def with_reader(evidence: Evidence, side: RunScores, policy: Policy) -> Evidence:
+    """Let a report ask the metric that read this run's answers where it read them."""
+    metric = (side.scorer or "").partition(" (")[0] if side.run.info.answers is None else "auto"
+    if metric not in METRICS or not side.run.has("expected"):
+        return evidence
+    options = {"extract": policy.extract, "field": policy.field, "tolerance": policy.tolerance}
+    scorer = Match.model_validate({"type": metric, **options}).fitted([side.run])
+    reader = replace(evidence.reader, read=lambda rows: scorer.match(rows)["answer"])
+    if metric == "auto":
+        reader = replace(reader, quote=partial(scorer.quote_answers, column=scorer.answer_column))
+    return replace(evidence, reader=reader)
 
 
 def list_items(

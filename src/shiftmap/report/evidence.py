@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from shiftmap.answers.kinds.spans import OutputReader
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import list_messages
 from shiftmap.core.run import Run
@@ -73,6 +74,7 @@ class Evidence:
     index: pl.DataFrame
     facets: Sequence[str]
     details: Callable[[pl.Series], pl.DataFrame]
+    reader: OutputReader = field(default_factory=OutputReader)  # for marking where answers stand
 
     @property
     def sides(self) -> Sequence[str]:
@@ -98,4 +100,6 @@ def stack_evidence(parts: Sequence[Evidence]) -> Evidence:
 
     facets = dict.fromkeys(["version", *(facet for part in parts for facet in part.facets)])
     labels = [parts[0].labels[0], "candidate"]
-    return Evidence(labels, pl.concat(indexes, how="diagonal"), list(facets), details)
+    return Evidence(
+        labels, pl.concat(indexes, how="diagonal"), list(facets), details, parts[0].reader
+    )

@@ -12,7 +12,7 @@ from shiftmap.comparison.behaviour import find_percentiles
 from shiftmap.comparison.data_quality import NEAR_ZERO, check_left_out, find_unusable_run
 from shiftmap.comparison.datasets.result import DatasetRuns, NamedScoreSummary, RunSlice, RunSummary
 from shiftmap.comparison.early_stop.sequential_comparison import with_stored_settings
-from shiftmap.comparison.evidence import run_evidence
+from shiftmap.comparison.evidence import run_evidence, with_reader
 from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.groups import MOST_SLICES
 from shiftmap.comparison.paired_scores import BLANK_TAG, RunScores, UnitScores
@@ -65,7 +65,9 @@ def summarise(
     )
     largest = max(run_scores, key=lambda scores: scores.units.height)
     return result, lambda: with_further_scores(
-        run_evidence(largest, largest.choose_slice_tags(policy.by)),
+        with_reader(
+            run_evidence(largest, largest.choose_slice_tags(policy.by)), largest.sides[0], policy
+        ),
         further[run_scores.index(largest)],
     )
 

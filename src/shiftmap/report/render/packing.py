@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from shiftmap.answers.kinds.spans import locate_answers
 from shiftmap.core.parallel import in_threads
 from shiftmap.report.blocks import Key
 from shiftmap.report.evidence import Evidence
@@ -148,7 +149,7 @@ def _pack_text(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple
 
     done, used, batch = 0, 0, _FIRST_BATCH
     while done < rows.len():
-        lines = _encode_rows(evidence.details(rows.slice(done, batch)))
+        lines = _encode_rows(_with_spans(evidence.details(rows.slice(done, batch)), evidence))
         lengths = lines.str.len_bytes().cast(pl.Int64)
         sizes = ((lengths.cum_sum() - lengths) // _CHUNK_BYTES).rle().struct.field("len")
         parts = (
@@ -163,6 +164,28 @@ def _pack_text(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple
             yield length, chunk
         # Each fetch may read the source again, so ask for a little more than is likely to fit.
         batch = max(_FIRST_BATCH, int(1.1 * done * (size - used) / used))
+
+
+def _with_spans(details: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    """Add for each side where every repeat's answer was read, in characters."""
+    for side in evidence.sides:
+        asked = pl.coalesce("input_b", "input") if side == "b" else pl.col("input")
+        repeats = details.select(
+            "expected",
+            item=pl.int_range(pl.len()),
+            input=asked,
+            output=f"outputs_{side}",
+            answer=f"answers_{side}",
+        ).explode("output", "answer", empty_as_null=True)
+        texts = repeats.drop("item").cast(pl.String)
+        # An output that is cut for the page has lost its offsets.
+        texts = texts.with_columns(
+            pl.when(pl.col("output").str.len_chars() <= _LONGEST_TEXT).then("output")
+        )
+        spans = repeats.select("item", locate_answers(texts, evidence.reader))
+        by_item = spans.group_by("item", maintain_order=True).agg("span")["span"]
+        details = details.with_columns(by_item.alias(f"spans_{side}"))
+    return details
 
 
 def _encode_rows(details: pl.DataFrame) -> pl.Series:

@@ -13,6 +13,7 @@ function repeatsOf(text, side) {
   return outputs.map((output, at) => ({
     output,
     answer: answers[at],
+    span: text[`spans_${side}`]?.[at],
     value: values[at] ?? null,
     error: errors[at],
   }));
@@ -255,7 +256,7 @@ class Detail {
       body = el("div", { class: "text unknown" }, `The call failed: ${repeat.error}`);
     else if (repeat?.output != null)
       body = this.passage(repeat.output, {
-        answer: answerRange(repeat.output, repeat.answer),
+        answer: rangeOfSpan(repeat.output, repeat.span),
         differing,
       });
     return el("section", { class: "output" }, el("h4", {}, clipped(label), score), read, body);

@@ -3,18 +3,10 @@
 // Scripts written without spaces are compared a character at a time.
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}";
 const WORD = `[${UNSPACED}]\\p{M}*|(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])+`;
-const WORDS = new RegExp(WORD, "gu");
-// For answers that have lost their inner punctuation and their articles.
-const COMPOUNDS = new RegExp(
-  `(?<![\\p{L}\\p{N}])(?!(?:an?|the)\\s)(?:${WORD})(?:['’&./-](?:${WORD}))*`,
-  "giu",
-);
 const TOKENS = new RegExp(
   `\\d+(?:[.,]\\d+)+|${WORD}|\\S[\\p{M}\\p{EMod}]*(?:\\u200d\\S\\p{M}*)*`,
   "gu",
 );
-const WRITTEN_NUMBERS =
-  /(?:(?<![\p{L}\p{N}])[-−][$€£]?)?(?:\d{1,3}(?:(?:,|\{,\}|[\u00a0\u202f])\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:e[-+]?\d+)?/giu;
 
 // These bound the time and the memory of one diff, whatever the texts.
 const MOST_EDITS = 3000;
@@ -70,45 +62,13 @@ function joined(tokens, places) {
 }
 
 function rangeOf(match) {
-  return match ? [match.index, match.index + match[0].length] : null;
+  return [match.index, match.index + match[0].length];
 }
 
-/** Where an output gives its answer, which is canonical: "1250.5" may be written "$1,250.50". */
-function answerRange(text, answer) {
-  if (!answer?.trim()) return null;
-  const last = (pattern, test = () => true) => rangeOf([...text.matchAll(pattern)].findLast(test));
-  if (/^-?\d*\.?\d+(e[-+]?\d+)?$/i.test(answer)) {
-    const value = ([written]) => Number(written.replace("−", "-").replace(/[^\d.e+-]/gi, ""));
-    return last(WRITTEN_NUMBERS, (match) => match[0] && value(match) === Number(answer));
-  }
-  const letter = answer.match(/^\(?([a-z])\)?$/i)?.[1];
-  if (letter) {
-    // A lower-case "a" is more often the article than the option.
-    const alone = (it) => new RegExp(`(?<![\\p{L}\\p{N}'’])${it}(?![\\p{L}\\p{N}'’])`, "gu");
-    return (
-      last(new RegExp(`\\(${letter}\\)`, "gi")) ??
-      last(alone(letter.toUpperCase())) ??
-      last(alone(letter))
-    );
-  }
-  const at = text.lastIndexOf(answer);
-  if (!answer.match(WORDS)) return at < 0 ? null : [at, at + answer.length];
-  return phraseRange(text, answer, WORDS) ?? phraseRange(text, answer, COMPOUNDS);
-}
-
-/** The last run of the phrase's words, whatever their case, accents and punctuation. */
-function phraseRange(text, phrase, pattern) {
-  const folded = ([word]) =>
-    word
-      .normalize("NFKD")
-      .replace(/[^\p{L}\p{N}]/gu, "")
-      .toLowerCase();
-  const [words, wanted] = [text, phrase].map((it) => [...it.matchAll(pattern)]);
-  const [line, sought] = [words, wanted].map((it) => ` ${it.map(folded).join(" ")} `);
-  const start = line.lastIndexOf(sought);
-  if (start < 0 || !wanted.length || !words.length) return null;
-  const first = line.slice(0, start + 1).split(" ").length - 2;
-  return [words[first].index, rangeOf(words[first + wanted.length - 1])[1]];
+/** A span, which counts characters, as a range. JavaScript counts an emoji as two. */
+function rangeOfSpan(text, span) {
+  const characters = span && Array.from(text);
+  return span?.map((offset) => characters.slice(0, offset).join("").length) ?? null;
 }
 
 function searchPattern(query) {
