@@ -14,6 +14,7 @@ from shiftmap.answers.choices import (
 )
 from shiftmap.answers.expected import read_expected
 from shiftmap.answers.kinds.base import KindOfAnswer, Matcher, MatchSettings, match_equal
+from shiftmap.answers.kinds.date import match_date
 from shiftmap.answers.kinds.exact import match_code, match_json
 from shiftmap.answers.kinds.label import match_label
 from shiftmap.answers.kinds.maths import match_bare_number, match_formula, match_number
@@ -161,6 +162,12 @@ KINDS = {
         "Every symbol matters, and the notation does not.",
         (r"\frac{\pi}{2}", "The answer is π/2."),
         match_formula,
+    ),
+    "date": KindOfAnswer(
+        "dates and times",
+        "One day can be written in many ways, and 01/02/2024 can be two days.",
+        ("2021-12-25", "It was on Dec 25th, 2021."),
+        match_date,
     ),
     "json": KindOfAnswer(
         "JSON",

@@ -7,7 +7,7 @@ import polars as pl
 
 from shiftmap.answers.choices import list_letters
 from shiftmap.answers.documents import is_json, normalize_json
-from shiftmap.answers.formal import CODE, LATEX_TEXT, normalize_formula, read_code
+from shiftmap.answers.formal import CODE, LATEX_TEXT, read_code
 from shiftmap.answers.marks import (
     CLOSING,
     MARK,
@@ -17,6 +17,8 @@ from shiftmap.answers.marks import (
     may_hold_mark,
 )
 from shiftmap.answers.normalize import normalize
+from shiftmap.answers.numbers.dates import is_date, parse_moments
+from shiftmap.answers.numbers.formulas import is_formula, normalize_formula
 from shiftmap.answers.numbers.notation import NUMBER_WORD, is_quantity
 from shiftmap.answers.numbers.quantities import read_quantity
 from shiftmap.answers.prose import respell
@@ -31,21 +33,13 @@ from shiftmap.answers.rows import (
     test_where,
 )
 
-KIND = pl.Enum(["text", "number", "choice", "yes_no", "formula", "json", "code", "label"])
+KIND = pl.Enum(["text", "number", "choice", "yes_no", "formula", "date", "json", "code", "label"])
 
 _END = rf"{CLOSING}[.:]?\s*\z"
 _CHOICE = rf"\A{OPENING}(?:(?:Option )?[A-Z]|[a-j]|[A-J](?:(?:, ?|,? and )[A-J])+){_END}"
 # "B) Paris" is one, and "E. coli" and "C. S. Lewis" are not.
 _LABELLED = r"\A\(?([A-J])(?:\) |: |\. )\s*([^a-z\s](?:[^.]|\z)(?s:.*))|\A\(?([A-J])\) \s*((?s:.+))"
 _YES_NO = rf"\A{OPENING}(?i:yes|no|true|false){_END}"
-_FORMULA = (
-    r"\\[a-zA-Z]{2}|[√π∞]|[0-9a-z)]\^"
-    r"|\A\$?(?:[-+*/=<>≤≥(\[\]),. 0-9]|(?-u:\b)[0-9]*[a-z](?-u:\b))+\$?\z"
-)
-_OPERATION = (
-    r"[\\√π∞^]|[0-9a-z)] ?[+*=<>≤≥] ?[-0-9a-z(]|[0-9][abcinxyz]|[a-z] ?[-/] ?[0-9]|[a-z] - [a-z]"
-    r"|[0-9a-z], ?-?[0-9]"
-)
 _ONLY_ANSWER = r"""(?i)"(?:final[_ ]?)?answer"\s*:\s*[^\s{\[]"""
 _CANONICAL_NUMBER = r"\A(?:0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,3}[1-9])\z"
 _WORD = r"[a-zA-Z\u00c0-\u024f\u0400-\u04ff]+"
@@ -75,7 +69,8 @@ def _are_words(texts: pl.Series) -> pl.Series:
 def read_expected(expected: pl.Series) -> pl.DataFrame:
     """Find each expected value's `kind`, and its canonical form as `key`.
 
-    A number may have a `unit` and an `other` reading. The `other` of a choice is its wording.
+    A number may have a `unit`, and it or a date an `other` reading. The `other` of a choice is its
+    wording, and that of a formula is the formula as written.
     """
     number = null_as_false(expected.str.contains(_CANONICAL_NUMBER))
     words = test_where(~number, expected, is_just_words)
@@ -93,9 +88,10 @@ def _classify(expected: pl.Series) -> pl.DataFrame:
         (whole, _is_document, lambda subset: _make_keys("json", normalize_json(subset))),
         (bare, _matches(_YES_NO), _read_yes_no),
         (bare, _matches(_CHOICE), lambda subset: _make_keys("choice", list_letters(subset))),
+        (bare, is_date, lambda subset: _make_keys("date", *parse_moments(subset))),
         (bare, is_quantity, _read_number),
         (bare, _matches(_LABELLED), _read_labelled),
-        (bare, _is_formula, lambda subset: _make_keys("formula", normalize_formula(subset))),
+        (bare, is_formula, lambda subset: _make_keys("formula", normalize_formula(subset), subset)),
         (whole, _is_code, lambda subset: _make_keys("code", read_code(subset))),
         (bare, pl.Series.is_not_null, lambda subset: _make_keys("text", respell(subset))),
     )
@@ -123,13 +119,6 @@ def _is_code(texts: pl.Series) -> pl.Series:
     sentence = r"\A[A-Z][a-z]+ [^=*(]*\z"
     return test_where(
         texts.str.contains(CODE), texts, lambda subset: ~subset.str.contains(sentence)
-    )
-
-
-def _is_formula(texts: pl.Series) -> pl.Series:
-    fits = test_where(texts.str.contains(_FORMULA), texts, _matches(_OPERATION))
-    return test_where(
-        fits, texts, lambda subset: ~subset.str.contains(r"[a-z]{3} [a-z]{3}|```|\n|:\\")
     )
 
 

@@ -1,51 +1,13 @@
-"""Answers whose symbols all matter: formulas and code."""
+"""Code, whose symbols all matter."""
 
 import re
 
 import polars as pl
 
 from shiftmap.answers.documents import find_fenced
-from shiftmap.answers.marks import find_statement
-from shiftmap.answers.rows import EDGE, find_first, find_last_match, map_texts, rewrite
+from shiftmap.answers.rows import find_first, map_texts
 
 LATEX_TEXT = r"\\(?:text[a-z]*|math(?:rm|bf|it)|mbox|operatorname)\s*\{([^{}]*)\}"
-
-_SYMBOLS = {
-    **dict.fromkeys(("\\left", "\\right", "\\displaystyle", "\\!", "\\,", "\\;", "\\ "), ""),
-    **dict.fromkeys(("\\(", "\\)", "\\[", "\\]", "\\$", "$", "`", "^\\circ", "^{\\circ}", "°"), ""),
-    **dict.fromkeys(("\\cdot", "\\times", "×", "·"), "*"),
-    **dict.fromkeys(("\\dfrac", "\\tfrac"), "\\frac"),
-    **dict.fromkeys(("\\leq", "\\le", "<="), "≤"),
-    **dict.fromkeys(("\\geq", "\\ge", ">="), "≥"),
-    **dict.fromkeys(("\\sqrt", "sqrt"), "√"),
-    **dict.fromkeys(("\\pi", "pi"), "π"),
-    "bmatrix": "pmatrix",
-    "\\infty": "∞",
-    "\\pm": "±",
-    "\\cup": "∪",
-    "−": "-",
-    "²": "^2",
-    "³": "^3",
-    "\\\\": ";",
-}
-_FORMULA = (
-    (r"([0-9π}]) +(?:(?:square|cubic|sq\.?) )?(?:units?|[cm]m|meters|inches|feet)[. ]*$", "$1"),
-    (r",? and ", ","),
-    (r"\s+", ""),
-    (r"^[*_:]+|[*_.]+$", ""),
-    (r"\*\*", "^"),
-    (r"\\frac([0-9a-z])", r"\frac{$1}"),
-    (r"(\\frac\{[^{}]*\})([0-9a-z])", "$1{$2}"),
-    *[(r"([√^_])\{([^{}]*)\}", "$1($2)"), (r"\\frac\{([^{}]*)\}\{([^{}]*)\}", "($1)/($2)")] * 3,
-    # Brackets around one term say nothing, save after a function's name.
-    *[(r"(^|[-+*/√^_=,(])\(([0-9.]+|[a-zπ])\)", "$1$2")] * 2,
-    (r"\(([0-9]*√?[0-9a-zπ]+)\)/", "$1/"),
-    (r"^\((-[0-9]+)\)/", "$1/"),
-    (r"\*([a-zπ√(])", "$1"),
-    (r"[\\{}]", ""),
-    (r"^[a-z](?:=|in)([^=]+)$", "$1"),
-)
-_MATH_SPAN = r"\$\$([^$]+)\$\$|\$([^$\n]+)\$|(?s:\\[(\[].+?\\[)\]])"
 
 _SQL_START = (
     r"(?is:select\s.+\sfrom\s|with\s+\S+\s+as\s*\(|insert\s+into\s|update\s+\S+\s+set\s"
@@ -58,22 +20,6 @@ CODE = (
     rf"|{_NAME}{{2,}}\(.*\);?\s*\z)"
 )
 _CODE_TOKEN = re.compile(r"""'[^'\n]*'|"[^"\n]*"|\w+|\n[ \t]*(?=\S)|\S""")
-
-
-def normalize_formula(texts: pl.Series) -> pl.Series:
-    """Spell LaTeX or typed mathematics in one way, with no algebra: x+1 and 1+x stay apart."""
-    plain = texts.str.replace_all(LATEX_TEXT, "$1").str.replace_many(_SYMBOLS, leftmost=True)
-    return rewrite(plain, _FORMULA)
-
-
-def read_formula(texts: pl.Series) -> pl.Series:
-    """Read the formula that each marked text gives as its answer."""
-    statement = find_first(texts, (find_statement, lambda subset: subset.str.strip_chars()))
-    steps = (
-        lambda subset: find_last_match(subset, _MATH_SPAN, 0),
-        lambda subset: subset.str.replace(rf"(?s)^.*(?:\n|{EDGE}(?:is|are|equals|to|get):? )", ""),
-    )
-    return normalize_formula(find_first(statement, steps))
 
 
 def read_code(texts: pl.Series) -> pl.Series:

@@ -75,10 +75,11 @@ _COMMENT = (
     "correct|right|wrong|incorrect|not|based|found|given|because|confirmed|supported by"
     "|consistent with"
 )
+# A lone backslash-b in JSON or Python is a backspace.
+BOX = rf"(?:\\+boxed|\x08oxed|\\+fbox) ?\{{({_nest_braces(4)})\}}"
 _ENCLOSED = f"{MARK}$1\n"
 _MARKS = (
-    # A lone backslash-b in JSON or Python is a backspace.
-    (rf"(?:\\+boxed|\x08oxed|\\+fbox) ?\{{({_nest_braces(4)})\}}", _ENCLOSED),
+    (BOX, _ENCLOSED),
     (r"(?is)<(?:final_?)?answer>(.*?)</(?:final_?)?answer>", _ENCLOSED),
     # Elsewhere these start a Markdown heading, or an option's line.
     (r"#### *([^\n]+\s*\z|[-$0-9.,]+ *\n)", _ENCLOSED),
@@ -97,6 +98,7 @@ _LATER_MARKS = (
     (rf"(?i){EDGE}(wrong|incorrect|other|this|confidence in(?: the| my)?) {MARK}", "$1 answer "),
     # Boxes side by side are one answer.
     (rf"\n(?:\$|\\\))?(,| and| or|, and) (?:\$|\\\()?{MARK}", "$1 "),
+    (rf"\n(?:\$|\\\))?,? or (?:\$|\\\()? ?[a-z] ?= ?{MARK}", " or "),
 )
 # Each mark holds one of these, and a few literals are found many times faster than the marks.
 _STEMS = (

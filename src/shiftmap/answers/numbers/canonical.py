@@ -3,6 +3,7 @@
 import polars as pl
 
 from shiftmap.answers.rows import EDGE, NO_EDGE, apply_where, find_last_match, null_as_false
+from shiftmap.core.options import DEFAULT_TOLERANCE
 
 # Where each script's ten digits start: full-width, Arabic, Persian, Indian and Thai.
 _ZEROS = (0xFF10, 0x660, 0x6F0, *range(0x966, 0xD67, 0x80), 0xE50)
@@ -25,6 +26,7 @@ _LAST_DIGITS = rf"[{DIGIT}a-zA-Z,.{{}}\\!$€£¥₹+−–－．٫٬\u202f\u200
 # From here up, a float cannot tell neighbouring whole numbers apart.
 _EXACT_BELOW = 1e15
 _ROUNDING_ERROR = 4e-16
+_DUST = 5e-4
 
 
 def normalize_digits(texts: pl.Series) -> pl.Series:
@@ -68,3 +70,32 @@ def are_within(answers: pl.Series, expected: pl.Series, tolerance: float | pl.Se
     if unequal_digits.any():
         close &= ~(unequal_digits & ~(answers + expected).str.contains("e"))
     return null_as_false(close | (answers == expected))
+
+
+def are_close(answers: pl.Series, keys: pl.Series, tolerance: float | None) -> pl.Series:
+    """Whether numbers are within the tolerance or, with none, differ only by rounding."""
+    if tolerance is not None:
+        return are_within(answers, keys, tolerance)
+    close = are_within(answers, keys, DEFAULT_TOLERANCE)
+    # The default tolerance is there for rounding. It must not make 0.002 equal to 0.009.
+    inexact = close & (answers != keys).fill_null(False)
+    return apply_where(
+        inexact, answers, lambda subset: _is_rounding(subset, keys.filter(inexact)), close
+    )
+
+
+def _is_rounding(answers: pl.Series, keys: pl.Series) -> pl.Series:
+    stated, wanted = answers.cast(pl.Float64), keys.cast(pl.Float64)
+    steps = pl.DataFrame({"a": _last_place_of(answers), "b": _last_place_of(keys)}).max_horizontal()
+    gap = (stated - wanted).abs()
+    truncated = keys.str.starts_with(pl.lit(answers)) | answers.str.starts_with(pl.lit(keys))
+    rounded = (gap <= steps * 0.5001) | truncated
+    # 2.005 is another number than 2, where 17.9999 is only arithmetic's dust.
+    rounded &= (steps < 1) | (gap <= _DUST)
+    return rounded & (gap <= wanted.abs() * 0.05) | (gap <= wanted.abs() * 1e-9)
+
+
+def _last_place_of(numbers: pl.Series) -> pl.Series:
+    decimals = numbers.str.extract(r"\.([0-9]+)").str.len_bytes().fill_null(0)
+    exponent = numbers.str.extract(r"e\+?(-?[0-9]+)").cast(pl.Float64).fill_null(0)
+    return 10.0 ** (exponent - decimals)

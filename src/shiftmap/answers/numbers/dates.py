@@ -1,4 +1,4 @@
-"""Dates, however they are written.
+"""Dates and times of day, however they are written.
 
 Polars parses them. The dateparser library is loaded only to name a month that is not English.
 """
@@ -7,7 +7,16 @@ from functools import lru_cache
 
 import polars as pl
 
-from shiftmap.answers.rows import EDGE, apply_where, map_texts, replace_matches, rewrite
+from shiftmap.answers.rows import (
+    EDGE,
+    apply_where,
+    map_texts,
+    null_as_false,
+    patch_rows,
+    replace_matches,
+    rewrite,
+    test_where,
+)
 
 _MONTH = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -16,12 +25,18 @@ _MONTH = (
 _DAY = r"[0-3]?[0-9](?:st|nd|rd|th|er|º)?"
 _YEAR = "[12][0-9]{3}"
 _GAP = r"(?:[.,]{0,2}\s{1,2}|[-/,])"
-_DAY_AND_MONTH = rf"{_MONTH}{_GAP}(?:the )?{_DAY}|{_DAY}{_GAP}(?:of )?{_MONTH}"
+DAY_AND_MONTH = rf"{_MONTH}{_GAP}(?:the )?{_DAY}|{_DAY}{_GAP}(?:of )?{_MONTH}"
 _YEAR_FIRST = rf"{_YEAR}(?:[-/.]|[年년] ?)[01]?[0-9](?:[-/.]|[月월] ?)[0-3]?[0-9]"
 _YEAR_LAST = rf"[0-3]?[0-9][-/.][0-3]?[0-9][-/.]{_YEAR}|[0-3]?[0-9]/[0-3]?[0-9]/[0-9]{{2}}"
 _FOREIGN = rf"{_DAY}\.?\s(?:de )?\p{{L}}{{3,12}}\.?\s(?:del? )?{_YEAR}"
-_ENGLISH_DATE = rf"(?:{_DAY_AND_MONTH}){_GAP}{_YEAR}|{_YEAR_FIRST}|{_YEAR_LAST}"
+_ENGLISH_DATE = rf"(?:{DAY_AND_MONTH}){_GAP}{_YEAR}|{_YEAR_FIRST}|{_YEAR_LAST}"
 DATE = rf"{EDGE}(?:{_ENGLISH_DATE}|{_FOREIGN})(?:[日일]|T[0-9]|{EDGE})"
+_CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9])?"
+_HALF = rf"\s?(?i:[ap]\.m\.?|[ap]m{EDGE})"
+TIME = (
+    rf"{EDGE}(?:(?:{_CLOCK}|[01]?[0-9](?:\.[0-5][0-9])?){_HALF}"
+    rf"|(?:{_CLOCK}|(?i:noon|midnight)){EDGE})"
+)
 
 _TO_THREE_PARTS = (
     (r"([0-9])(?:st|nd|rd|th|er|º|t[0-9])", "$1"),
@@ -38,6 +53,35 @@ _FORMATS = (
     (r"^[0-9]{1,2} [0-9]+ [0-9]{2}$", "%m %d %y"),
 )
 _LANGUAGES = ("de", "es", "fr", "it", "pt", "nl", "pl", "ru", "tr", "id", "sv")
+
+
+def is_date(expected: pl.Series) -> pl.Series:
+    """Whether each expected value is one whole date, or one time of day in digits."""
+    whole = expected.str.contains(rf"\A(?:{DATE}|{TIME})\.?\z") & expected.str.contains("[0-9]")
+    return test_where(whole, expected, lambda subset: parse_moments(subset)["answer"].is_not_null())
+
+
+def parse_moments(written: pl.Series) -> pl.DataFrame:
+    """Parse texts that are each a date or a time."""
+    dates = written.str.extract(DATE, 0)
+    is_day = dates.is_not_null()
+    return patch_rows(parse_times(written), is_day, lambda: parse_dates(dates.filter(is_day)))
+
+
+def parse_times(written: pl.Series) -> pl.DataFrame:
+    """Parse each match of `TIME` into a 24-hour `answer`, and `other` if it may be after noon."""
+    spelt = written.str.to_lowercase().replace({"noon": "12 pm", "midnight": "12 am"})
+    clock = spelt.str.extract("[0-9]+(?:[:.][0-9]+)*", 0).str.replace(".", ":", literal=True)
+    clock = (clock + ":00:00").str.extract("[0-9]+:[0-9]+:[0-9]+", 0)
+    half = spelt.str.extract("[ap]", 0)
+
+    def parse(texts: pl.Series, layout: str) -> pl.Series:
+        return texts.str.to_time(layout, strict=False).dt.strftime("%T").str.strip_suffix(":00")
+
+    answer = parse(clock + half + "m", "%I:%M:%S%p").fill_null(parse(clock, "%T"))
+    is_open = half.is_null() & clock.str.contains("^(?:[1-9]|1[01]):")
+    other = parse(clock + "pm", "%I:%M:%S%p").set(~null_as_false(is_open), None)
+    return pl.DataFrame({"answer": answer, "other": other})
 
 
 def parse_dates(written: pl.Series) -> pl.DataFrame:
@@ -91,4 +135,4 @@ def spell_dates(texts: pl.Series) -> pl.Series:
         certain = dates["answer"].set(dates["other"].is_not_null(), None).str.to_date("%F")
         return certain.dt.strftime("%-d %B %Y").zip_with(has_year, certain.dt.strftime("%-d %B"))
 
-    return replace_matches(texts, rf"{EDGE}(?:{_ENGLISH_DATE}|{_DAY_AND_MONTH}){EDGE}", spell)
+    return replace_matches(texts, rf"{EDGE}(?:{_ENGLISH_DATE}|{DAY_AND_MONTH}){EDGE}", spell)

@@ -13,6 +13,7 @@ from shiftmap.answers.numbers.canonical import (
     normalize_digits,
     normalize_number,
 )
+from shiftmap.answers.numbers.rules import RewriteRule, apply_rules
 from shiftmap.answers.numbers.words import NUMBER_WORD, spell_in_digits
 from shiftmap.answers.rows import (
     EDGE,
@@ -20,19 +21,30 @@ from shiftmap.answers.rows import (
     make_nulls,
     null_as_false,
     patch_rows,
-    rewrite,
     test_where,
 )
 
-_SCALES = {"%": 0.01, "percent": 0.01, "hundred": 1e2, "thousand": 1e3, "million": 1e6}
-_SCALES |= {"billion": 1e9, "trillion": 1e12, "万": 1e4, "億": 1e8, "亿": 1e8}
+# The stems of each scale word. A German Billion is a trillion, so only the English one is known.
+_SCALES = {
+    0.01: "%|percent",
+    1e2: "hundred",
+    1e3: "thousand|tausend|тыс(?:яч[аи]?)?",
+    1e4: "万",
+    1e6: "million(?:s|en)?|millón|millones|milion[ei]|milh(?:ão|ões)|miljoen|mio"
+    "|миллион(?:а|ов)?|млн",
+    1e8: "億|亿",
+    1e9: "billion|milliard(?:s|en?)?|miliard[oi]|miljard|mrd|миллиард(?:а|ов)?|млрд",
+    1e12: "trillion",
+}
+SCALE_WORD = f"(?i:{'|'.join(words for scale, words in _SCALES.items() if scale > 1)})"
+CURRENCY = "[$€£¥₹]"
 # Only units that could be taken for one another: 5 g is not 5 kg.
 _UNIT_NAMES = (
     "mg milligram|g gram|kg kilogram|lb pound|oz ounce|mm millimeter millimetre"
     "|cm centimeter centimetre|m meter metre|km kilometer kilometre|inch inche|ft foot feet"
     "|yd yard|mi mile|ml milliliter millilitre|l liter litre|ms millisecond|s sec second"
     "|min minute|h hr hour|day|week|month|yr year|am a.m|pm p.m|°c celsius|°f fahrenheit"
-    "|kb|mb|gb|tb|bc bce|ad ce"
+    "|kb|mb|gb|tb|bc bce|ad ce|$ usd dollar|€ eur euro|£ gbp|¥ jpy yen cny yuan|₹ inr rupee"
 )
 _UNITS = {
     name + plural: names.split()[0]
@@ -42,35 +54,78 @@ _UNITS = {
 }
 
 VALUE = rf"{SIGN}(?:(?:[0-9]+ )?[0-9]+/[0-9]+|{UNSIGNED})"
-SUFFIX = r"(?: ?(?:%|[万億亿]|[ap]\.m|°?[a-zA-Z]+))?"
+QUANTITY = rf"{CURRENCY}?{VALUE}(?:\$| ?(?:[%€£¥₹万億亿]|[ap]\.m|°?[a-zA-Zà-ÿа-я]+))?"
 _PARTS = (
-    rf"^(?P<sign>-?)[$€£¥₹]?(?:(?:(?P<whole>[0-9]+) )?(?P<top>[0-9]+)/(?P<bottom>[0-9]+)"
+    rf"^{CURRENCY}?(?P<sign>-?){CURRENCY}?"
+    r"(?:(?:(?P<whole>[0-9]+) )?(?P<top>[0-9]+)/(?P<bottom>[0-9]+)"
     rf"|(?P<plain>{UNSIGNED})) ?(?P<suffix>.*)"
 )
 _NOTATION_HINT = (
     r"[^\n\x1e -\[\]_-z]|[0-9][ .][0-9]{3}|[0-9],[0-9]{1,2}(?:[^0-9]|$)|[0-9] / |egative|inus"
+    r"|USD|EUR|GBP|JPY|INR|[0-9](?:[kKMB]|bn)"
 )
-_NOTATION = (
-    (LATEX_TEXT, " $1"),
-    (r"\\[ ;!]|~|\u00a0| {2,}", " "),
-    (r"\\%", "%"),
-    (r"((?:^|is|\x1e) ?)(?i:negative|minus) ([0-9])", "$1 -$2"),
-    (r"\^\{?\\circ\}? ?", "°"),
-    (r"\\[dt]?frac ?(?:\{(-?[0-9]+)\}|([0-9])) ?(?:\{([0-9]+)\}|([0-9]))", " $1$2/$3$4"),
-    (rf"(?:{EDGE}[cmk]?m|ft|in|/s|units?)\^\{{?[23]\}}?", "square"),
-    (r"(^|[^0-9 ] ?)- +([0-9]+/)", "$1-$2"),
-    (r"([0-9]) (?: |(/) )([0-9])", "$1 $2$3"),
-    (r"([0-9]) /([0-9])", "$1/$2"),
-    (r" ?(?:\\times|\\cdot|[×x*]) ?10\^[{(]?([-+]?[0-9]+)[})]?", "e$1"),
-    # As much of the world writes them: 1 250 000, 1.250.000, 1.250,50 and 12,5.
-    (rf"({EDGE}[0-9]{{1,3}}) ([0-9]{{3}})(?: ([0-9]{{3}}))?{EDGE}", "$1$2$3"),
-    (r"([0-9])\.([0-9]{3})\.([0-9]{3})", "$1$2$3"),
-    (r"([0-9])\.([0-9]{3},[0-9])", "$1$2"),
-    (r"((?:^|[^0-9,(\[{])[0-9]+),([0-9]{1,2}(?:[^0-9,]|$))", "$1.$2"),
+NOTATIONS = (
+    RewriteRule(
+        "LaTeX",
+        "Its spaces, fonts and escapes are no part of a number.",
+        ("35%", r"\boxed{\text{35}\,\%}"),
+        (
+            (LATEX_TEXT, " $1"),
+            (r"\\[ ;!]|~|\u00a0| {2,}", " "),
+            (r"\\%", "%"),
+            (r"\^\{?\\circ\}? ?", "°"),
+            (rf"(?:{EDGE}[cmk]?m|ft|in|/s|units?)\^\{{?[23]\}}?", "square"),
+        ),
+    ),
+    RewriteRule(
+        "spoken sign",
+        "A sign may be a word, where no subtraction is meant.",
+        ("-5", "It is minus 5."),
+        ((r"((?:^|is|\x1e) ?)(?i:negative|minus) ([0-9])", "$1 -$2"),),
+    ),
+    RewriteRule(
+        "fraction",
+        "A fraction or a mixed number is one value.",
+        ("2.5", r"\boxed{2\frac{1}{2}}"),
+        (
+            (r"\\[dt]?frac ?(?:\{(-?[0-9]+)\}|([0-9])) ?(?:\{([0-9]+)\}|([0-9]))", " $1$2/$3$4"),
+            (r"(^|[^0-9 ] ?)- +([0-9]+/)", "$1-$2"),
+            (r"([0-9]) (?: |(/) )([0-9])", "$1 $2$3"),
+            (r"([0-9]) /([0-9])", "$1/$2"),
+        ),
+    ),
+    RewriteRule(
+        "power of ten",
+        "Scientific notation is one value.",
+        ("70000", "7 × 10^4"),
+        ((r" ?(?:\\times|\\cdot|[×x*]) ?10\^[{(]?([-+]?[0-9]+)[})]?", "e$1"),),
+    ),
+    RewriteRule(
+        "regional separators",
+        "Much of the world writes 1 250 000, 1.250.000 and 12,5.",
+        ("1250.5", "1.250,50"),
+        (
+            (rf"({EDGE}[0-9]{{1,3}}) ([0-9]{{3}})(?: ([0-9]{{3}}))?{EDGE}", "$1$2$3"),
+            (r"([0-9])\.([0-9]{3})\.([0-9]{3})", "$1$2$3"),
+            (r"([0-9])\.([0-9]{3},[0-9])", "$1$2"),
+            (r"((?:^|[^0-9,(\[{])[0-9]+),([0-9]{1,2}(?:[^0-9,]|$))", "$1.$2"),
+        ),
+    ),
+    RewriteRule(
+        "money",
+        "A currency's code may come first, and after its sign a letter is a scale.",
+        ("52000", "It pays $52k."),
+        (
+            (rf"({CURRENCY}[0-9.]+)[kK]{EDGE}", "$1 thousand"),
+            (rf"({CURRENCY}[0-9.]+)M{EDGE}", "$1 million"),
+            (rf"({CURRENCY}[0-9.]+)(?:B|bn){EDGE}", "$1 billion"),
+            (rf"{EDGE}(USD|EUR|GBP|JPY|INR) ?({UNSIGNED})($|[^ 0-9.,]|[.,]$)", "$2 $1$3"),
+        ),
+    ),
 )
 
 _LONE = (
-    rf"\A{OPENING}[€£¥₹]?{VALUE}(?: ?(?:%|°[CF]?|[万億亿]|[ap]\.m\.|[mgsLh]|[a-z]{{2}})"
+    rf"\A{OPENING}[€£¥₹]?{VALUE}(?: ?(?:°[CF]?|[%€£¥₹万億亿]|[ap]\.m\.|[mgsLh]|[a-z]{{2}})"
     rf"|[ -](?:[a-z/]+|[A-Z]{{1,3}})(?:\^?[23²³])?(?: [a-z]+)?)?{CLOSING}\.?\s*\z"
 )
 
@@ -86,6 +141,7 @@ def _is_lone(texts: pl.Series) -> pl.Series:
         texts.str.contains(rf"^{NUMBER_WORD}(?:-{NUMBER_WORD})?$"), texts, spell_in_digits
     )
     name = rf"^0[0-9]|[0-9](?:st|nd|rd|th){EDGE}|^[0-9]{{3}}0s"  # 007, 3rd, 1990s
+    name += r"|,[0-9]{2},[0-9]{3},|,[0-9]{3},[0-9]{2},"  # a list, as no country groups digits so
     return normalize_notation(spelt).str.contains(_LONE) & ~texts.str.contains(name)
 
 
@@ -93,7 +149,7 @@ def normalize_notation(texts: pl.Series) -> pl.Series:
     """Rewrite LaTeX and regional ways of writing numbers as plain digits and fractions."""
     odd = texts.str.contains(_NOTATION_HINT)
     return apply_where(
-        odd, texts, lambda subset: rewrite(apply_nfkc(normalize_digits(subset)), _NOTATION)
+        odd, texts, lambda subset: apply_rules(apply_nfkc(normalize_digits(subset)), NOTATIONS)
     )
 
 
@@ -108,7 +164,13 @@ def parse_quantity(written: pl.Series) -> pl.DataFrame:
     simple = wrap_answers(normalize_number(written))
     rest = simple["answer"].is_null() & written.is_not_null()
     rest |= null_as_false(written.str.contains(r"\.[0-9]{2}0$"))
-    return patch_rows(simple, rest, lambda: _parse_in_full(written.filter(rest)))
+    read = patch_rows(simple, rest, lambda: _parse_in_full(written.filter(rest)))
+    # A second dollar sign shows that the first only opened LaTeX.
+    sign = written.str.strip_prefix("-").str.head(1)
+    is_money = null_as_false(sign.is_in(list("$€£¥₹")) & ~written.str.ends_with("$"))
+    last = written.str.tail(1)
+    currency = sign.zip_with(is_money, last.set(~null_as_false(last.is_in(list("€£¥₹"))), None))
+    return read.with_columns(read["unit"].fill_null(currency))
 
 
 def _parse_in_full(written: pl.Series) -> pl.DataFrame:
@@ -117,7 +179,16 @@ def _parse_in_full(written: pl.Series) -> pl.DataFrame:
     size = parts["plain"].fill_null(format_numbers(whole.fill_null(0) + top / bottom))
     number = normalize_number(parts["sign"] + size)
     suffix = parts["suffix"].str.to_lowercase()
-    scale = suffix.replace_strict(_SCALES, default=None, return_dtype=pl.Float64)
+    scale = (
+        suffix.to_frame()
+        .select(
+            pl.coalesce(
+                pl.when(pl.first().str.contains(f"^(?:{words})$")).then(size)
+                for size, words in _SCALES.items()
+            )
+        )
+        .to_series()
+    )
     # Nobody writes 70.000 for seventy, so the full stop may be setting off thousands.
     grouped = parts["plain"].str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{2}0$").fill_null(False)
     scale = scale.set(grouped & scale.is_null(), 1e3)
@@ -127,6 +198,8 @@ def _parse_in_full(written: pl.Series) -> pl.DataFrame:
         {
             "answer": scaled.zip_with(multiplied, number),
             "other": number.zip_with(multiplied, scaled),
-            "unit": suffix.replace_strict(_UNITS, default=None, return_dtype=pl.String),
+            "unit": suffix.str.strip_chars("$").replace_strict(
+                _UNITS, default=None, return_dtype=pl.String
+            ),
         }
     )

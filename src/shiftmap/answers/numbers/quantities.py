@@ -2,42 +2,46 @@
 
 import polars as pl
 
-from shiftmap.answers.formal import normalize_formula
 from shiftmap.answers.marks import (
     CLOSING,
     IN_SENTENCE,
     MARK,
     OPENING,
+    SENTENCE,
     drop_pleasantries,
     find_statement,
     has_mark,
     is_pleasantry,
 )
-from shiftmap.answers.numbers.canonical import DIGIT, UNSIGNED, are_within
+from shiftmap.answers.numbers.canonical import DIGIT, UNSIGNED, are_close
+from shiftmap.answers.numbers.dates import DAY_AND_MONTH
+from shiftmap.answers.numbers.formulas import normalize_formula
 from shiftmap.answers.numbers.notation import (
-    SUFFIX,
+    CURRENCY,
+    QUANTITY,
+    SCALE_WORD,
     VALUE,
     normalize_notation,
     parse_quantity,
     wrap_answers,
 )
-from shiftmap.answers.numbers.words import NUMBER_WORD, spell_in_digits
-from shiftmap.answers.prose import find_opening_answer
+from shiftmap.answers.numbers.rules import RewriteRule, apply_rules
+from shiftmap.answers.numbers.words import NUMBER_WORD, read_foreign_number, spell_in_digits
 from shiftmap.answers.rows import (
     EDGE,
+    apply_distinct,
     apply_where,
     contains_each,
     find_first,
     find_last_match,
     find_rare_match,
     make_nulls,
+    map_texts,
     null_as_false,
     patch_rows,
-    rewrite,
     search_where,
     test_where,
 )
-from shiftmap.core.options import DEFAULT_TOLERANCE
 
 _ABOUT = r"(?:(?i:about|approximately|approx\.|around|roughly|exactly|[a-z] ?=)|[≈~€£¥₹]|\\\$)?"
 _STARTS_NUMBER = rf"(?:[-−–]?\\?[$€£¥₹]?\.?[{DIGIT}]|-?\\[a-z]|{NUMBER_WORD})"
@@ -48,16 +52,59 @@ _ANSWER_FIRST = (
     r"|[^\n*.]*\*\*[-$]*[0-9][^*\n:]*\*\*[^*=]*\z)"
 )
 _LAST_LINE = rf"[^\n]*[{DIGIT}][^{DIGIT}]*$"
-_ASIDE_HINT = r"[(=≈*]|[.!?。] ?[^0-9]|n['’]t|not|because|since|which|, as | or |etween"
-_REASON = rf"([0-9].*?)(?:,? (?:because|since|which)|, as){EDGE}.*"
-_ASIDES = (
-    (r"^.*\*\*([^*a-zA-Z]*[0-9][^*:]*)\*\*[^*=]*$", "$1"),
-    (r"(?s)^.*[.!?。](?:\s|\*\* )(.*[0-9])", "$1"),  # earlier sentences
-    (rf"{EDGE}(?:not|rather than|instead of) {OPENING}{VALUE}|n['’]t {VALUE}", ""),
-    (rf"(?i)between {OPENING}{VALUE}{CLOSING} and {OPENING}{VALUE}", ""),
-    (_REASON, "$1"),
-    (r"([0-9][^(]*?) \([^()]*\)", "$1"),
-    (r"^.*(?:[=≈]|\\approx)([^=≈]*[0-9])", f"{MARK}$1"),
+_ASIDE_HINT = (
+    r"[(=≈*]|[.!?。] ?[^0-9]|n['’]t|not|because|since|which|, as | or |etween"
+    r"|nsufficient|nable|mpossible"
+)
+_CLAUSE = rf"(?:[^,;.{MARK}]|\.[0-9])*"
+_CANNOT_TELL = (
+    r"(?i:not enough information|insufficient (?:information|data)"
+    r"|(?:cannot|can['’]t|unable to|impossible to) (?:be )?(?:determine|calculate|f(?:i|ou)nd|tell)"
+    r"|(?:not|n['’]t) (?:say|specif(?:y|ied)|stated?|mention(?:ed)?)\b)"
+)
+ASIDES = (
+    RewriteRule(
+        "bold number",
+        "The one number in bold is the answer.",
+        ("18", "She makes **18** from 9 eggs."),
+        ((r"^.*\*\*([^*a-zA-Z]*[0-9][^*:]*)\*\*[^*=]*$", "$1"),),
+    ),
+    RewriteRule(
+        "last sentence",
+        "Earlier sentences are working.",
+        ("36", "She has 18 or 19 eggs. She earns 36."),
+        ((r"(?s)^.*[.!?。](?:\s|\*\* )(.*[0-9])", "$1"),),
+    ),
+    RewriteRule(
+        "denial",
+        "A number that is ruled out, or that bounds a range, is not asserted.",
+        ("18", "It is 18, not 20."),
+        (
+            (rf"{EDGE}(?:not|rather than|instead of) {OPENING}{VALUE}|n['’]t {VALUE}", ""),
+            (rf"(?i)between {OPENING}{VALUE}{CLOSING} and {OPENING}{VALUE}", ""),
+        ),
+    ),
+    RewriteRule(
+        "reason",
+        "What follows 'because', or stands in brackets, explains the answer.",
+        ("18", "She earns 18, because she sells 9."),
+        (
+            (rf"([0-9].*?)(?:,? (?:because|since|which)|, as){EDGE}.*", "$1"),
+            (r"([0-9][^(]*?) \([^()]*\)", "$1"),
+        ),
+    ),
+    RewriteRule(
+        "cannot tell",
+        "A number in a clause that declines to answer only repeats the question.",
+        ("18", "Al has 18; the share of the other 2 cannot be determined."),
+        ((rf"(^|[,;.] ){_CLAUSE}{_CANNOT_TELL}[^,;]*$", "$1"),),
+    ),
+    RewriteRule(
+        "result of a sum",
+        "The answer stands after the last equals sign.",
+        ("18", "The answer is 9 × 2 = 18."),
+        ((r"^.*(?:[=≈]|\\approx)([^=≈]*[0-9])", f"{MARK}$1"),),
+    ),
 )
 # Two plain numbers. "1/4 or 25%" says one thing twice.
 _HEDGE = (
@@ -68,7 +115,7 @@ _WORD = r"(?:^|[^\\a-zA-Z])[a-zA-Z]{3}|[\u0400-\u1fff\u3040-\ud7ff]"
 _FORMULA = (
     r"[√π∞±]|\\(?:sqrt|pi|infty|pm|frac|log|ln|sin|cos|tan|binom|arc|[gl]e)|[≤≥]"
     r"|[0-9)}xyn]\^|(?-u:\b)[a-e](?:\^|/[0-9])|[0-9][abexyzni](?-u:\b)"
-    r"|[0-9a-z)] ?[-+*<>:] ?[0-9(]|[0-9] ?[-+] ?[a-z](?-u:\b)"
+    r"|(?:[0-9)]|(?-u:\b)[a-z]) ?[-+*<>:] ?[0-9(]|[0-9] ?[-+] ?[a-z](?-u:\b)"
     r"|[0-9], +-?[0-9]|[(\[]-?[0-9]+,-?[0-9]{1,2}[)\]]"
 )
 # Among words too, the number that would be read may be only part of the answer: "3√2 metres".
@@ -78,12 +125,22 @@ _ONLY_PART = (
 )
 # Such a number most often repeats the question: "she sells 7 dozen in 4 weeks".
 _SETTING = rf"(?:{EDGE}(?:in|after|over|for|within|during|per|every|out of|the|all|on) )?"
-_DUST = 5e-4
+
 
 _ASKS_YEAR = r"\A(?:[Ww]hen [^.\n]*|[^.\n]*[Ww]h(?:at|ich) year[^.\n]*)\z"
-_ASKS_COUNT = r"\A[Hh]ow many (\S+) [^0-9.\n]*\z"
-_YEAR = rf"{EDGE}[12][0-9]{{3}}{EDGE}"
-_SMALL_NUMBER = rf"{EDGE}[0-9]{{1,3}}(?:st|nd|rd|th)?{EDGE}"
+# One sentence, with no number but a year, gives nothing to calculate with.
+_ASKS_FACT = rf"{_ASKS_YEAR}|\A(?:[^0-9.\n]|[a-zA-Z][0-9]|[12][0-9]{{3}})+\.?\z"
+_COUNTED = r"[Hh]ow many (\S+) "
+_ASKS_PERCENT = r"(?i)what (?:is the )?percent|as a percent"
+_ARITHMETIC = (
+    rf"[{MARK}=+×÷^√π\\]|[0-9] ?[*x] ?[0-9]"
+    rf"|{EDGE}(?:plus|minus|times [0-9]|sum|product|squared|divi[ds]|multipl)"
+)
+CONCLUDES = (
+    rf"(?i)(?:^|[.!?,]\s|\n)[\s*]*(?:so|therefore|thus|hence|however|but|actually|wait|no,){EDGE}"
+    r"|(?:that|this) (?:makes|gives|leaves)|in (?:total|all|fact|conclusion)"
+)
+_TENTATIVE = rf"(?i)[?？]|{EDGE}(?:let['’]?s|let me|first,|step|might|maybe|think|thought|need)"
 
 
 def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.DataFrame:
@@ -92,6 +149,12 @@ def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.Da
     statement = normalize_notation(
         apply_where(statement.is_null(), texts, _find_conclusion, statement)
     )
+    if questions is not None:
+        # Asked for a percentage, "30 seats, which is 75%" gives it last.
+        restated = search_where(statement.str.contains(", which "), questions, _ASKS_PERCENT)
+        statement = apply_where(
+            restated, statement, lambda subset: subset.str.replace(r", which ([^,]*%)", ", $1")
+        )
     statement = apply_where(statement.str.contains(_ASIDE_HINT), statement, _drop_asides)
     read = parse_quantity(_choose_number(statement, questions))
     formula = search_where(~statement.str.contains(_WORD), statement, _FORMULA)
@@ -129,9 +192,16 @@ def _find_conclusion(texts: pl.Series) -> pl.Series:
             "\n", " ", literal=True
         ),
         _find_last_line,
-        lambda subset: spell_in_digits(subset.str.strip_chars().str.extract(r"[^\n]*$", 0)),
+        _spell_last_line,
     )
     return find_first(texts, steps)
+
+
+def _spell_last_line(texts: pl.Series) -> pl.Series:
+    line = spell_in_digits(texts.str.strip_chars().str.extract(r"[^\n]*$", 0))
+    alone = line.str.extract(rf"(?:^|{MARK})[ *]*(\p{{L}}+(?:[ -]\p{{L}}+){{0,4}})[*.]*$")
+    foreign = apply_distinct(alone, lambda words: map_texts(words, read_foreign_number))
+    return foreign.fill_null(line)
 
 
 def _find_last_line(texts: pl.Series) -> pl.Series:
@@ -144,13 +214,13 @@ def _find_last_line(texts: pl.Series) -> pl.Series:
 
 
 def _drop_asides(statements: pl.Series) -> pl.Series:
-    kept = rewrite(statements, _ASIDES)
+    kept = apply_rules(statements, ASIDES)
     return kept.set(kept.str.contains(_HEDGE), None)
 
 
 def _choose_number(statements: pl.Series, questions: pl.Series | None) -> pl.Series:
     """The number right after a mark. Otherwise the last, passing over those that set the scene."""
-    numbers = statements.str.extract_all(VALUE + SUFFIX)
+    numbers = statements.str.extract_all(QUANTITY)
     chosen = numbers.list.last()
     several = null_as_false(numbers.list.len() > 1)
 
@@ -164,20 +234,32 @@ def _choose_number(statements: pl.Series, questions: pl.Series | None) -> pl.Ser
     )
 
 
-def _locate_answer(statements: pl.Series, questions: pl.Series) -> pl.Series:
-    """The position of the last number that is not the question's own, nor part of the setting."""
-    written = statements.str.extract_all(_SETTING + VALUE).to_frame("text").with_row_index("row")
+def _locate_answer(
+    statements: pl.Series, questions: pl.Series, *, first: bool = False
+) -> pl.Series:
+    """The position of the last number that is not the question's own, nor part of the setting.
+
+    With `first` it is the first such number, and a year only if the question asks for one.
+    """
+    numbers = statements.str.extract_all(f"{_SETTING}{CURRENCY}?{VALUE}")
+    written = numbers.to_frame("text").with_row_index("row")
     asked = questions.str.extract_all(UNSIGNED).to_frame("digits").with_row_index("row")
-    asked = asked.explode("digits", empty_as_null=True).unique().with_columns(asked=2)
+    asked = asked.explode("digits", empty_as_null=True).unique().with_columns(asked=3)
     text = pl.col("text")
     in_setting = text.str.contains("^[a-z]") & ~text.str.contains("^in [12][0-9]{3}$")
+    doubt = pl.col("asked").fill_null(0) + in_setting
+    position = pl.len() - 1 - pl.col("doubt").reverse().arg_min()
+    if first:
+        written = written.with_columns(asks_year=null_as_false(questions.str.contains(_ASKS_YEAR)))
+        doubt += 2 * (pl.col("digits").str.contains("^[12][0-9]{3}$") != pl.col("asks_year"))
+        position = pl.col("doubt").arg_min()
     return (
         written.explode("text", empty_as_null=True)
         .with_columns(digits=text.str.extract(UNSIGNED, 0))
         .join(asked, on=["row", "digits"], how="left", maintain_order="left")
-        .with_columns(doubt=pl.col("asked").fill_null(0) + in_setting)
+        .with_columns(doubt=doubt)
         .group_by("row", maintain_order=True)
-        .agg(position=pl.len() - 1 - pl.col("doubt").reverse().arg_min())["position"]
+        .agg(position=position)["position"]
     )
 
 
@@ -186,66 +268,49 @@ def match_quantity(
 ) -> pl.DataFrame:
     """Match what `read_quantity` gave with `key`, `other` and `unit`, as `passed` and `answer`."""
     answer, key = read["answer"], wanted["key"]
-    passed = _are_close(answer, key, tolerance)
+    passed = are_close(answer, key, tolerance)
     if read["other"].count() or wanted["other"].count():
-        as_other = _are_close(read["other"], key, tolerance)
-        as_other |= read["other"].is_null() & _are_close(answer, wanted["other"], tolerance)
+        as_other = are_close(read["other"], key, tolerance)
+        # "7 million" answers 7 only to a question that counts in millions.
+        stated, bare = (side.cast(pl.Float64, strict=False) for side in (answer, read["other"]))
+        scaled = as_other & null_as_false(stated / bare > 999)
+        as_other &= ~scaled | search_where(scaled, wanted["input"], SCALE_WORD)
+        as_other |= read["other"].is_null() & are_close(answer, wanted["other"], tolerance)
         answer, passed = key.zip_with(as_other & ~passed, answer), passed | as_other
     other_unit = null_as_false(read["unit"] != wanted["unit"])
+    if other_unit.any():  # five pounds may be £5
+        other_unit &= read["unit"].str.contains(CURRENCY) == wanted["unit"].str.contains(CURRENCY)
     answer = patch_rows(
         answer, other_unit, lambda: (answer + " " + read["unit"]).filter(other_unit)
     )
     return pl.DataFrame({"passed": passed & ~other_unit, "answer": answer})
 
 
-def _are_close(answers: pl.Series, keys: pl.Series, tolerance: float | None) -> pl.Series:
-    if tolerance is not None:
-        return are_within(answers, keys, tolerance)
-    close = are_within(answers, keys, DEFAULT_TOLERANCE)
-    # The default tolerance is there for rounding. It must not make 0.002 equal to 0.009.
-    inexact = close & (answers != keys).fill_null(False)
-    return apply_where(
-        inexact, answers, lambda subset: _is_rounding(subset, keys.filter(inexact)), close
-    )
-
-
-def _is_rounding(answers: pl.Series, keys: pl.Series) -> pl.Series:
-    stated, wanted = answers.cast(pl.Float64), keys.cast(pl.Float64)
-    steps = pl.DataFrame({"a": _last_place_of(answers), "b": _last_place_of(keys)}).max_horizontal()
-    gap = (stated - wanted).abs()
-    truncated = keys.str.starts_with(pl.lit(answers)) | answers.str.starts_with(pl.lit(keys))
-    rounded = (gap <= steps * 0.5001) | truncated
-    # 2.005 is another number than 2, where 17.9999 is only arithmetic's dust.
-    rounded &= (steps < 1) | (gap <= _DUST)
-    return rounded & (gap <= wanted.abs() * 0.05) | (gap <= wanted.abs() * 1e-9)
-
-
-def _last_place_of(numbers: pl.Series) -> pl.Series:
-    decimals = numbers.str.extract(r"\.([0-9]+)").str.len_bytes().fill_null(0)
-    exponent = numbers.str.extract(r"e\+?(-?[0-9]+)").cast(pl.Float64).fill_null(0)
-    return 10.0 ** (exponent - decimals)
-
-
 def cut_to_leading_fact(texts: pl.Series, questions: pl.Series) -> pl.Series:
-    """Cut each marked text to its opening, where that gives the year or count asked for.
+    """Cut each marked text to its first number, where the question asks for a plain fact.
 
     A fact is given first and then talked about, where a sum's answer comes after its working.
     """
-    asks = questions.str.contains(f"{_ASKS_YEAR}|{_ASKS_COUNT}")
-    plain = test_where(asks, texts, lambda subset: ~(has_mark(subset) | subset.str.contains("=")))
-    return apply_where(
-        plain, texts, lambda subset: _cut_to_opening(subset, questions.filter(plain))
+    plain = test_where(
+        questions.str.contains(_ASKS_FACT),
+        texts,
+        lambda subset: ~subset.str.contains(rf"{_ARITHMETIC}|\*\*[-$]*[0-9]|\A[^a-zA-Z]*\z"),
     )
+    return apply_where(plain, texts, lambda subset: _cut_to_fact(subset, questions.filter(plain)))
 
 
-def _cut_to_opening(texts: pl.Series, questions: pl.Series) -> pl.Series:
-    opening = find_opening_answer(texts)
-    dates = null_as_false(questions.str.contains(_ASKS_YEAR) & opening.str.contains(_YEAR))
-    # Where the things are named again later, the opening may be only a first step.
-    things = questions.str.extract(_ASKS_COUNT)
-    counts = contains_each(opening, things) & ~contains_each(
-        texts.str.strip_prefix(opening), things
+def _cut_to_fact(texts: pl.Series, questions: pl.Series) -> pl.Series:
+    # The digits of CO2, of 4 July and of a list's numbering count nothing.
+    names = rf"(?m){EDGE}(?:[A-Z][a-zA-Z]*-?[0-9]+|{DAY_AND_MONTH}){EDGE}|^[0-9]{{1,2}}[.)] "
+    body = spell_in_digits(texts.str.replace_all(names, ""))
+    opening = (
+        body.str.extract_all(SENTENCE).list.filter(pl.element().str.contains("[0-9]")).list.first()
     )
-    counts &= null_as_false(opening.str.contains(f"[0-9]|{NUMBER_WORD}"))
-    opening = apply_where(dates, opening, lambda subset: subset.str.replace_all(_SMALL_NUMBER, ""))
-    return opening.zip_with(dates | counts, texts)
+    rest = body.str.replace(r"(?s)^[^0-9]*" + SENTENCE, "")
+    # Where the counted things are named again, the opening may be only a first step.
+    stands = ~contains_each(rest, questions.str.extract(_COUNTED))
+    stands &= ~(rest.str.contains(CONCLUDES) | opening.str.contains(f"{_TENTATIVE}|{CONCLUDES}"))
+    statement = _drop_asides(normalize_notation(opening))
+    position = _locate_answer(statement, spell_in_digits(questions), first=True)
+    number = statement.str.extract_all(QUANTITY).list.get(position, null_on_oob=True)
+    return (MARK + number).zip_with(null_as_false(stands) & number.is_not_null(), texts)
