@@ -64,6 +64,12 @@ def test_ids_weights_latencies_and_what_describes_the_question_are_not_scores():
     assert (list(verdicts(report)), report.exit_status) == (["correct"], 0)
 
 
+def test_a_score_that_one_version_lacks_is_not_dropped_in_silence():
+    before = pl.DataFrame({"id": range(ITEMS), "correct": STEADY[0], "faithfulness": FALLS[0]})
+    (warning,) = shiftmap.compare(before, before.drop("faithfulness")).warnings
+    assert (warning.code, warning.message.endswith("faithfulness.")) == ("unshared_scores", True)
+
+
 def test_the_verdict_covers_the_named_scores_and_the_other_keys_describe_the_first():
     table = paired(correct=RISES, faithful=FALLS, fluent=STEADY)
     report = shiftmap.compare(table, scorer=["correct", "faithful"])
@@ -200,3 +206,31 @@ def test_an_evaluation_takes_one_key_of_a_dict():
     with pytest.raises(shiftmap.Error, match="returns several scores"):
         evaluate()
     assert evaluate(key="brief").require("pass_rate>=1")
+
+
+def sometimes_wordy(text):
+    return wordy(text) if int(terse(text)) % 2 else terse(text)
+
+
+def wrong(text):
+    return "-1"
+
+
+@pytest.mark.parametrize("as_dict", [pytest.param(False, marks=pytest.mark.heavy), True])
+def test_a_run_stops_early_once_every_named_score_is_settled(as_dict):
+    dataset = [{"id": n, "input": f"What is {n} + 0?", "expected": n} for n in range(400)]
+    metric = make_grader([]) if as_dict else ["auto,name=right", BRIEF]
+    shiftmap.run(dataset, terse, metric=metric)
+
+    def stop(target, **options):
+        options = {"metric": metric, "against": 1, "margin": 10, **options}
+        return shiftmap.run(dataset, target, stop_early=True, **options).comparison
+
+    both = stop(sometimes_wordy)
+    assert (both.verdict, verdicts(both)) == ("worse", {"right": "no_worse", "brief": "worse"})
+    assert both.stopping.calls_saved > 200
+    assert verdicts(shiftmap.compare(1, both.b.run_id)) == verdicts(both)
+    # The first score alone would have stopped sooner, with the second still open.
+    slow, quick = stop(wrong), stop(lambda text: "-2", metric="auto")
+    assert verdicts(slow) == {"right": "worse", "brief": "no_worse"}
+    assert slow.stopping.tested_items > 2 * quick.stopping.tested_items

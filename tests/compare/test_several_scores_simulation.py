@@ -1,4 +1,4 @@
-"""Ten scores through `compare`: false alarms, coverage and power, as docs/statistics.md has them."""
+"""Ten scores through `compare`: the false alarms, coverage and power in docs/statistics.md."""
 
 import numpy as np
 import polars as pl

@@ -20,7 +20,7 @@ from shiftmap.comparison.early_stop.planning import (
     draw_items,
 )
 from shiftmap.comparison.early_stop.procedure import goal_of
-from shiftmap.comparison.early_stop.referee import Lineup
+from shiftmap.comparison.early_stop.referee import Lineup, ScoreToSettle
 from shiftmap.comparison.inference import VerdictRule
 from shiftmap.core.options import ALPHA, DEFAULT_CONCURRENCY, Policy
 from shiftmap.stats.paired import estimate
@@ -76,7 +76,7 @@ def stop_early(drawn, rng, *, margin=None, slow=1.0):
     rule = choose_rule(past, policy.margin_share, ALPHA, 1)
     order, weights = draw_items(list(map(str, range(size))), past, rule, str(rng.random()))
     before, scores = past.baseline.bounds[order], drawn.candidate[order]
-    lineup = Lineup(weights, before, rule, goal_of(policy, policy.margin_share))
+    lineup = Lineup(weights, rule, ScoreToSettle(goal_of(policy, policy.margin_share), before))
     delays = (rng.uniform(0.5, 1.5, order.size) * np.where(scores, 1, slow)).tolist()
     now, calls, in_flight = 0.0, 0, []
     while not lineup.over:

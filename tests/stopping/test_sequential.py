@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.comparison.early_stop.referee import Lineup
+from shiftmap.comparison.early_stop.referee import Lineup, ScoreToSettle
 from shiftmap.comparison.inference import VerdictRule
 from shiftmap.stats.sequential import Bounds, Goal, SpendingRule, Wager, estimate_sequentially
 from tests.stopping.simulated import (
@@ -64,7 +64,7 @@ def test_any_order_of_arrival_stops_at_one_item_and_with_a_verdict(seed, shift, 
     rule = SpendingRule(0.05, small_suite=False, skips=skips)
     whole = Wager(rule, GOAL)
     whole.take(exact(scores - before), weights)
-    lineup = Lineup(weights, exact(before), rule, GOAL)
+    lineup = Lineup(weights, rule, ScoreToSettle(GOAL, exact(before)))
     for place in np.argsort(np.arange(400) + 30 * (scores < before)):
         lineup.add(0, place, scores[place])
         lineup.advance()
@@ -116,7 +116,7 @@ def test_a_simulated_drop_stops_a_whole_run_with_history_and_fails_its_gate():
 
 
 def test_less_is_asked_ahead_as_a_stop_comes_near():
-    lineup, reaches = Lineup(np.ones(2000), exact([1] * 2000), LARGE, GOAL), []
+    lineup, reaches = Lineup(np.ones(2000), LARGE, ScoreToSettle(GOAL, exact([1] * 2000))), []
     while not lineup.over:
         place = lineup.taken
         reaches.append(sum(map(lineup.within_reach, range(place, 2000))))

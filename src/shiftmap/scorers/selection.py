@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from shiftmap.core.direction import given_way, is_called, shorten_name
+from shiftmap.core.direction import direction_of, given_way, is_called, shorten_name
 from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy
+from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import FLAG, SCORES, Flag, with_missing
 from shiftmap.readers.assemble import (
@@ -17,6 +17,7 @@ from shiftmap.readers.assemble import (
     exclude_declined,
     unknown_scorer,
 )
+from shiftmap.readers.columns import is_main_score, list_names
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.metric import metrics_of
 from shiftmap.scorers.scale_check import LARGEST_SCORE, check_same_scale, check_size
@@ -48,7 +49,23 @@ def with_shared_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
     chosen = _list_other_scores(chosen, [run.info.scorer for run in runs], policy)
     for name in list_further_scores(chosen)[0]:
         chosen = _settle_named_score(chosen, name)
-    return chosen
+    return [
+        run.with_notices(*_note_unshared(own, chosen))
+        for own, run in zip(runs, chosen, strict=True)
+    ]
+
+
+def _note_unshared(run: Run, compared: Sequence[Run]) -> list[Notice]:
+    """Say which of a run's further scores go untested, since another version lacks them."""
+    settings = run.info.settings
+    likely = [name for name in settings.get(OTHER_SCORES, ()) if direction_of(name)]
+    names = [
+        shorten_name(name)
+        for name in (*settings.get(NAMED_SCORES, ()), *likely)
+        if not all(name in other.scores for other in compared)
+    ]
+    message = f"Not compared, as not every version has {run.label}'s scores: {list_names(names)}."
+    return [Notice("unshared_scores", message)] if names else []
 
 
 def _main_scores(run: Run, policy: Policy) -> dict[str, pl.DataFrame]:
@@ -90,9 +107,11 @@ def _list_other_scores(
     def is_tested(name: str, run: Run) -> bool:
         values = run.scores[name]["value"]
         # A log's first score may be another one under a shorter or a joint name.
-        is_alias = name != first and (name in first.split(" / ") or is_called(name, first))
+        is_replaced = name != first and (name in first.split(" / ") or is_called(name, first))
+        # A metric that matches answers stands in for the source's own verdicts on them.
+        is_replaced |= first in METRICS and is_main_score(name.partition(",")[0], paired=True)
         is_measurement = not (values.abs() > LARGEST_SCORE).any()
-        return is_measurement and not is_alias and given_way(name, policy) != "none"
+        return is_measurement and not is_replaced and given_way(name, policy) != "none"
 
     others = []
     if all(run.info.kind == "imported" for run in runs):

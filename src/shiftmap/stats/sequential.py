@@ -90,12 +90,12 @@ class Goal:
 
 
 class Wager:
-    """The running test of one comparison, while its items come in."""
+    """The running test of one comparison, while its items come in. Each score has a goal."""
 
-    def __init__(self, rule: SpendingRule, goal: Goal) -> None:
-        self._rule, self._goal = rule, goal
+    def __init__(self, rule: SpendingRule, *goals: Goal) -> None:
+        self._rule, self._goal, self._scores = rule, goals[0], len(goals)
         # On passing, on failing, and on there being any drop.
-        self._bars = np.array([[goal.passes_above], [-goal.fails_below], [0.0]])
+        self._bars = np.array([[[goal.passes_above], [-goal.fails_below], [0.0]] for goal in goals])
         self._log_wealth = np.zeros((1, 3, 1, rule.stakes.size))
         self.items = 0
         self.settled = False
@@ -104,16 +104,22 @@ class Wager:
     def take(self, changes: Bounds, weights: Floats, *others: Bounds) -> None:
         """Take the next items, up to the one that settles it.
 
-        `others` are other readings of the same items' changes. All must be settled at once.
+        `others` are other readings of the same items' changes, and then as many for each further
+        score. All must be settled at once.
         """
         # Failed calls are given the answers that speak most against stopping.
         gains = np.array([[part.low, -part.high, -part.low] for part in (changes, *others)])
-        steps = np.nan_to_num(_log_returns(gains, weights, self._bars, self._rule.stakes))
+        bars = self._bars.repeat(len(gains) // self._scores, axis=0)
+        steps = np.nan_to_num(_log_returns(gains, weights, bars, self._rule.stakes))
         path = self._log_wealth + steps.cumsum(axis=2)
         wealth = np.exp(path.clip(-_MOST_LOG, _MOST_LOG)).mean(axis=3)
         passing, failing, leaning = wealth.swapaxes(0, 1)
         # As shares of what a stop needs.
         to_pass, to_fail = passing / self._rule.threshold, failing / self._rule.threshold
+        # A claim that some score moved must survive the correction for all of them.
+        to_fail /= self._scores
+        if self._goal.passes_above == 0:
+            to_pass /= self._scores
         if self._goal.fails_below == 0:
             to_pass = np.minimum(to_pass, _LEANS_WORSE / leaning)
         nearest = np.maximum(to_pass, to_fail).min(axis=0)

@@ -12,7 +12,7 @@ from shiftmap.comparison.early_stop.procedure import EarlyStop
 from shiftmap.comparison.early_stop.result import Outlook
 from shiftmap.comparison.run_refs import tell_runs_apart
 from shiftmap.comparison.scale import find_scale
-from shiftmap.core.direction import with_direction
+from shiftmap.core.direction import DIRECTIONS, given_way, with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Plan, Run
@@ -30,6 +30,7 @@ from shiftmap.scorers.metric import keep_scores, key_in_store, metrics_of
 from shiftmap.scorers.score_runs import with_lists_read_alike
 from shiftmap.scorers.selection import with_shared_scores
 from shiftmap.scorers.several.named import (
+    SCALES,
     check_directions,
     describe_metrics,
     with_settings,
@@ -54,32 +55,36 @@ class DatasetJob(Job):
             raise Error(
                 "new answers have no scores for --scorer to choose from", fix="use --metric"
             )
-        planned = unanswered_run(versions[0][0])
+        self._planned = planned = unanswered_run(versions[0][0])
         self.context.renamed = versions[0][0].renamed
-        metric, *further = metrics = metrics_of(policy, self.context)
+        metrics = metrics_of(policy, self.context)
         for each in metrics:  # with no output, nothing is called
             each.score_sides([planned.trials.head(1)], self.context)
         if baseline:
             _check_shared_items(baseline, planned)
             self.baseline_ids = [baseline.info.id or 0]
-        if metric.is_free:
+        if metrics[0].is_free:
             find_scale([pl.Series([0.0, 1.0])], policy)  # raises for a --scale that it cannot have
         self.versions, self.scorers, self._baseline = versions, metrics, baseline
         if options.judge and not self.count_judged_scorers():
             fix = "add a scorer such as --metric 'semantic,criterion=is polite', or leave it out"
             raise Error("no scorer uses the judge", code="invalid_option", fix=fix)
-        # Decided before any call is paid for, and for the test that may stop the run early.
-        info = replace(planned.info, settings=describe_metrics(planned.info.settings, metrics))
-        directed = with_direction(policy, [replace(info, scorer=metric.name)])
-        for each in further:
-            with_direction(policy.updated(lower_is_better=None), [replace(info, scorer=each.name)])
-        archive = Archive(planned, store, directed, metric, self.context)
-        self._early_stop = EarlyStop(versions, baseline, archive, options)
+        self._early_stop = EarlyStop(versions, baseline, self._open_archives(), options)
         if options.stop_early:
-            if further:
-                raise Error("--stop-early takes one score", fix="give --metric once")
             self._early_stop.check()
             self.make_referee = lambda ids: self.do_scoring(lambda: self._early_stop.begin(ids))
+
+    def _open_archives(self) -> list[Archive]:
+        """Decide each score's direction and scale: before any call, and for stopping early."""
+        parts, planned = list_parts(self.scorers), self._planned
+        archives: list[Archive] = []
+        settings = describe_metrics(planned.info.settings, parts)
+        for part in parts:
+            own = self.policy.updated(scale=None, lower_is_better=None) if archives else self.policy
+            own = own.updated(scale=own.scale or settings.get(SCALES, {}).get(part.name))
+            own = with_direction(own, [replace(planned.info, scorer=part.name, settings=settings)])
+            archives.append(Archive(planned, self.store, own, part, self.context))
+        return archives
 
     def rehearse(self, stand_ins: Sequence[Run]) -> None:
         runs = [
@@ -99,6 +104,7 @@ class DatasetJob(Job):
         if policy.gate and not (policy.require or self._baseline or len(self.versions) > 1):
             Progress(shown=self.options.progress).say(f"--gate cannot pass: {NOTHING_TO_GATE}.")
         self._score_baseline()
+        self._early_stop.archives = self._open_archives()  # a function's dict has shown its keys
 
     def _score_baseline(self) -> None:
         if not self._baseline:
@@ -132,6 +138,9 @@ class DatasetJob(Job):
             scores = run.scores[metric.name]
             self.store.add_scores(run, key_in_store(metric), scores, as_default=place == 0)
         settings = describe_metrics(run.info.settings, parts, lambda part: key_in_store(part).name)
+        for part in parts:  # so that `show` need not be told again
+            if (way := given_way(part.name, self.policy)) in ("higher", "lower"):
+                settings[DIRECTIONS] = settings.get(DIRECTIONS, {}) | {key_in_store(part).name: way}
         self.store.set_settings(run.info.id or 0, settings)
 
     def close(self) -> None:

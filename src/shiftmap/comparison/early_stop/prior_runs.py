@@ -41,7 +41,7 @@ def bounded_scale(values: pl.Series, policy: Policy) -> Scale:
             "--stop-early needs the range of scores that are not from 0 to 1",
             code="invalid_option",
             found=f"scores from {values.min():g} to {values.max():g}",  # type: ignore[str-bytes-safe]
-            fix="give it with --scale LOW:HIGH",
+            fix="give it with --scale LOW:HIGH, or as the `scale` of its metric",
         )
     return scale
 

@@ -4,13 +4,14 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple, replace
+from itertools import product
 
 import numpy as np
 import polars as pl
 
 from shiftmap.comparison.early_stop.planning import choose_rule, draw_items, make_outlook
 from shiftmap.comparison.early_stop.prior_runs import Archive, bounded_scale
-from shiftmap.comparison.early_stop.referee import Lineup, Referee
+from shiftmap.comparison.early_stop.referee import Lineup, Referee, ScoreToSettle
 from shiftmap.comparison.early_stop.result import EarlyStopRecord, Outlook
 from shiftmap.comparison.early_stop.sequential_comparison import digest_of
 from shiftmap.comparison.paired_scores import scores_of
@@ -24,6 +25,7 @@ from shiftmap.readers.clusters import NO_CLUSTERS
 from shiftmap.readers.pairing import align_runs
 from shiftmap.report.gate import WHOLE, parse_requirement
 from shiftmap.scorers.metric import key_in_store
+from shiftmap.scorers.several.named import judged_by
 from shiftmap.stats.sequential import Goal
 
 
@@ -34,16 +36,17 @@ class EarlyStop:
         self,
         versions: Sequence[tuple[Plan, Target]],
         baseline: Run | None,
-        archive: Archive,
+        archives: Sequence[Archive],
         options: RunOptions,
     ) -> None:
-        self.versions, self.baseline, self.archive, self.options = (
-            versions,
-            baseline,
-            archive,
-            options,
-        )
+        self.versions, self.baseline, self.options = versions, baseline, options
+        self.archives = archives  # one for each named score
         self._run_ids: Sequence[int] = ()
+
+    @property
+    def archive(self) -> Archive:
+        """The first score's, by which the test is planned."""
+        return self.archives[0]
 
     @property
     def candidates(self) -> int:
@@ -95,31 +98,34 @@ class EarlyStop:
         self._rule = choose_rule(self._past, margin, ALPHA / self.candidates, repeats)
         self._items = items = archive.planned.trials.filter(repeat=0)["item"]
         self._order, weights = draw_items(items.to_list(), self._past, self._rule, self._seed())
-        stored = self._past.baseline.bounds[self._order] if self._past.baseline else None
-        lenient = None
-        if self.baseline and count_flagged([self.baseline], Flag.UNSURE):
-            lenient = archive.answers(forgive(self.baseline, Flag.UNSURE)).bounds[self._order]
         lineup = Lineup(
             weights,
-            stored,
             self._rule,
-            goal_of(policy, margin),
+            *map(self._plan_score, self.archives),
             sides=len(run_ids),
             repeats=repeats,
-            lenient_baseline=lenient,
             clusters=self._past.clusters.codes[self._order] if self._past.clusters else None,
         )
         untested = items.clear() if self._rule.skips else items.filter(~self._past.testable)
-        self._referee = Referee(
-            pl.concat([items.gather(self._order), untested]),
-            lineup,
-            lambda answers: archive.metric.score_sides([answers], archive.context)[0],
-            lambda values: bounded_scale(values, policy),
-        )
+        order = pl.concat([items.gather(self._order), untested])
+        self._referee = Referee(order, lineup, self.archives)
         self._run_ids = run_ids
         for side, run_id in enumerate(run_ids):
             self._recall(side, archive.store.load(run_id))
         return self._referee
+
+    def _plan_score(self, archive: Archive) -> ScoreToSettle:
+        """Set a score's goal and baseline. Only the first pools the baseline's earlier runs."""
+        baseline = self.baseline and judged_by(self.baseline, archive.metric.name)
+        goal = goal_of(archive.policy, _unit_margin(baseline, archive.policy))
+        if baseline is None or self._past.baseline is None:
+            return ScoreToSettle(goal, None)
+        strict = lenient = (
+            self._past.baseline if archive is self.archive else archive.answers(baseline)
+        )
+        if count_flagged([baseline], Flag.UNSURE):
+            lenient = archive.answers(forgive(baseline, Flag.UNSURE))
+        return ScoreToSettle(goal, strict.bounds[self._order], lenient.bounds[self._order])
 
     def keep_scores(self) -> None:
         """Store what the referee has scored, once, so that no judge is paid for it again."""
@@ -128,13 +134,13 @@ class EarlyStop:
             return
         self._referee.close()
         store = self.archive.store
-        for run_id, rows in zip(run_ids, self._referee.scores(len(run_ids)), strict=True):
-            if rows.height:
+        for (side, run_id), (number, archive) in product(
+            enumerate(run_ids), enumerate(self.archives)
+        ):
+            if (rows := self._referee.scores(side, number)).height:
                 run = Run(store.find(run_id=run_id)[0], rows.drop(SCORES.names()))
                 with suppress(Error):  # the store may be what failed
-                    store.add_scores(
-                        run, key_in_store(self.archive.metric), rows.select(SCORES.names())
-                    )
+                    store.add_scores(run, key_in_store(archive.metric), rows.select(SCORES.names()))
 
     def with_records(self, runs: Sequence[Run]) -> list[Run]:
         """Give each scored candidate the record of its test, and store that too."""
@@ -194,12 +200,15 @@ class EarlyStop:
 
     def _recall(self, side: int, run: Run) -> None:
         """Give the test what a resumed run has. Its failed calls will be asked again."""
-        archive = self.archive
         run = replace(run, trials=run.trials.filter(pl.col("error").is_null()), scores={})
-        if run.trials.height:
+        if run.trials.is_empty():
+            return
+        by_score = []
+        for archive in self.archives:
             scores = archive.score(run).scores[archive.metric.name]
             archive.store.add_scores(run, key_in_store(archive.metric), scores)
-            self._referee.know(run.trials.hstack(scores).with_columns(side=side))
+            by_score.append(run.trials.hstack(scores).with_columns(side=side))
+        self._referee.know(by_score)
 
     def _seed(self) -> str:
         """Seed the items' order by version: one that was mended on the items shown faces others."""

@@ -1,14 +1,15 @@
 """`--stop-early`: scores answers as they arrive, and stops the calls at a verdict."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from shiftmap.comparison.findings import Scale
+from shiftmap.comparison.early_stop.prior_runs import Archive, bounded_scale
 from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, Flag, call_failed
 from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Admission, Stop, Watcher
@@ -35,24 +36,24 @@ AHEAD_AT_THE_BRINK = 4
 class Referee(Watcher):
     """Watches a run's calls, has their answers scored, and admits calls until there is a verdict.
 
-    `order` has the lineup's items, then any that are asked only if it runs out.
+    `order` has the lineup's items, then any that are asked only if it runs out. `archives` has
+    one for each of the lineup's scores.
     """
 
     def __init__(
         self,
         order: pl.Series,
         lineup: "Lineup",
-        score: Callable[[pl.DataFrame], pl.DataFrame],
-        scale_of: Callable[[pl.Series], Scale],
+        archives: Sequence[Archive],
     ) -> None:
         self.order = order
         self.lineup = lineup
         self._places = {item: place for place, item in enumerate(order[: lineup.weights.size])}
-        self._score, self._scale_of = score, scale_of
+        self._archives = archives
         self._unscored: list[dict[str, Any]] = []
-        self._scoring: Future[pl.DataFrame] | None = None
+        self._scoring: Future[list[pl.DataFrame]] | None = None
         self._thread = ThreadPoolExecutor(1, "shiftmap-scoring")
-        self._scored: list[pl.DataFrame] = []
+        self._scored: list[list[pl.DataFrame]] = []
         self._failure: Exception | None = None
 
     def admit(self, call: Call) -> Admission:
@@ -68,14 +69,16 @@ class Referee(Watcher):
         if call.trial["item"] in self._places:
             self._unscored.append({**call.trial, **outcome.columns(), "side": call.side})
 
-    def know(self, answers: pl.DataFrame) -> None:
-        """Take scored answers: `side`, `item`, `error` and `SCORES`."""
-        shares = self._scale_of(answers["value"]).to_unit(answers["value"].to_numpy())
+    def know(self, by_score: Sequence[pl.DataFrame]) -> None:
+        """Take the same answers under each score: `side`, `item`, `error` and `SCORES`."""
         marks = call_failed(), pl.col("flag").eq_missing(Flag.UNSURE.value)
-        rows = answers.select("side", "item", pl.Series(shares, nan_to_null=True), *marks)
-        for side, item, share, failed, unsure in rows.iter_rows():
-            if item in self._places:
-                self.lineup.add(side, self._places[item], share, failed=failed, unsure=unsure)
+        for number, (archive, answers) in enumerate(zip(self._archives, by_score, strict=True)):
+            values = answers["value"]
+            shares = bounded_scale(values, archive.policy).to_unit(values.to_numpy())
+            rows = answers.select("side", "item", pl.Series(shares, nan_to_null=True), *marks)
+            for side, item, share, failed, unsure in rows.iter_rows():
+                if (place := self._places.get(item)) is not None:
+                    self.lineup.add(side, place, share, number, failed=failed, unsure=unsure)
         self.lineup.advance()
 
     async def conclude(self, stop: Stop | None) -> Stop | None:
@@ -88,21 +91,26 @@ class Referee(Watcher):
             raise self._failure
         return "verdict" if self.lineup.settled or stop is None else stop
 
-    def scores(self, sides: int) -> Sequence[pl.DataFrame]:
-        """Give what was scored here for each side, as a judge must not be paid twice."""
-        scored = pl.concat(
-            [pl.DataFrame(schema={**_ANSWER, **SCORES}), *self._scored], how="diagonal"
-        )
-        return [scored.filter(side=side) for side in range(sides)]
+    def scores(self, side: int, number: int) -> pl.DataFrame:
+        """Give one side's answers under one score, as a judge must not be paid twice."""
+        batches = (by_score[number] for by_score in self._scored)
+        none = pl.DataFrame(schema={**_ANSWER, **SCORES})
+        return pl.concat([none, *batches], how="diagonal").filter(side=side)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
+
+    def _score(self, answers: pl.DataFrame) -> list[pl.DataFrame]:
+        return [
+            answers.hstack(archive.metric.score_sides([answers], archive.context)[0])
+            for archive in self._archives
+        ]
 
     def _catch_up(self) -> None:
         if not self._scoring and self._unscored and not (self.lineup.over or self._failure):
             tags = {name: pl.String for name in self._unscored[0] if name.startswith(TAG_PREFIX)}
             answers, self._unscored = pl.DataFrame(self._unscored, {**_ANSWER, **tags}), []
-            self._scoring = self._thread.submit(lambda: answers.hstack(self._score(answers)))
+            self._scoring = self._thread.submit(self._score, answers)
             wait([self._scoring], PATIENCE)
         if self._scoring and self._scoring.done():
             done, self._scoring = self._scoring, None
@@ -113,26 +121,32 @@ class Referee(Watcher):
                 self._failure = failure
 
 
+@dataclass(frozen=True)
+class ScoreToSettle:
+    """One score's goal, and a stored baseline's items with unsure outputs as wrong and as right."""
+
+    goal: Goal
+    baseline: Bounds | None
+    lenient_baseline: Bounds | None = None
+
+
 class Lineup:
     """Feeds items to the sequential test in their planned order, however their answers arrive.
 
     In order of arrival they would not be a random sample: slow answers may be the wrong ones.
     Sides are the targets. Without a stored baseline, the first is the baseline of the rest.
     `clusters` labels items that follow each other and are tested as one, once all have answers.
-    A test must be settled with unsure outputs as wrong and as right, as in `lenient_baseline`.
+    A test must be settled with unsure outputs as wrong and as right, in every score at once.
     """
 
     def __init__(
         self,
         weights: Floats,
-        baseline: Bounds | None,
         rule: SpendingRule,
-        goal: Goal,
-        *,
+        *scores: ScoreToSettle,
         sides: int = 1,
         repeats: int = 1,
         clusters: Integers | None = None,
-        lenient_baseline: Bounds | None = None,
     ) -> None:
         self.weights = weights
         labels = np.arange(weights.size) if clusters is None else clusters
@@ -140,13 +154,19 @@ class Lineup:
         # Each place's cluster and each cluster's first place, with one more of both for the end.
         self._clusters, self._starts = is_first.cumsum() - 1, np.flatnonzero(is_first)
         self.largest_cluster = int(np.diff(self._starts).max(initial=1))
-        self.wagers = {side: Wager(rule, goal) for side in range(0 if baseline else 1, sides)}
+        candidates = range(0 if scores[0].baseline else 1, sides)
+        self.wagers = {side: Wager(rule, *(score.goal for score in scores)) for side in candidates}
         self.taken = 0
         self.settled = False  # for every candidate
-        self._baselines = baseline and (baseline, lenient_baseline or baseline)
-        self._unsure = np.zeros((sides, weights.size))
+        self._baselines = [
+            reading
+            for score in scores
+            if score.baseline
+            for reading in (score.baseline, score.lenient_baseline or score.baseline)
+        ]
         self._awaited = [[repeats] * weights.size for _ in range(sides)]
-        self._sums = np.zeros((sides, 3, weights.size))  # at worst, at best, and of how many calls
+        # At worst, at best, of how many calls, and how many of those were unsure.
+        self._sums = np.zeros((sides, len(scores), 4, weights.size))
         self._open = list(range(sides))
 
     @property
@@ -171,17 +191,20 @@ class Lineup:
         side: int,
         place: int,
         score: float | None,
+        number: int = 0,
         *,
         failed: bool = False,
         unsure: bool = False,
     ) -> None:
-        """Take one call's score from 0 to 1; None if it failed or cannot be scored."""
-        self._awaited[side][place] -= 1
-        self._unsure[side, place] += unsure
+        """Take the score with this number, from 0 to 1; None if it failed or cannot be scored.
+
+        All of a call's scores must be added before the next `advance`.
+        """
+        self._awaited[side][place] -= number == 0
         if failed:
-            self._sums[side, :, place] += (0, 1, 1)
+            self._sums[side, number, :, place] += (0, 1, 1, 0)
         elif score is not None:
-            self._sums[side, :, place] += (score, score, 1)
+            self._sums[side, number, :, place] += (score, score, 1, unsure)
 
     def advance(self) -> None:
         """Test the items that are next in line and have all their answers."""
@@ -196,11 +219,11 @@ class Lineup:
             clusters = self._clusters[part] - self._clusters[self.taken]
             for side, wager in self.wagers.items():
                 if not wager.settled:
-                    strict, lenient = (
+                    first, *others = (
                         (new - old).pool(weights, clusters)
                         for new, old in zip(self._means(side, part), before, strict=True)
                     )
-                    wager.take(*strict, lenient[0])
+                    wager.take(*first, *(changes for changes, _ in others))
                     if wager.settled:
                         self._open.remove(side)
             self.taken = end
@@ -216,8 +239,9 @@ class Lineup:
         return place
 
     def _means(self, side: int, part: slice) -> list[Bounds]:
-        """Give the items' means with unsure outputs as wrong, and as right."""
-        worst, best, calls = self._sums[side, :, part]
-        calls = np.where(calls > 0, calls, np.nan)
-        added = 0, self._unsure[side, part]
-        return [Bounds((worst + more) / calls, (best + more) / calls) for more in added]
+        """Give each score's means of the items, with unsure outputs as wrong and as right."""
+        means = []
+        for worst, best, calls, unsure in self._sums[side, :, :, part]:
+            known = np.where(calls > 0, calls, np.nan)
+            means += [Bounds((worst + more) / known, (best + more) / known) for more in (0, unsure)]
+        return means

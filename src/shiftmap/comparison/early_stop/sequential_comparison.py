@@ -70,7 +70,8 @@ def choose_test(
         scores = replace(scores, cluster=clusters)
     baseline, runs = AnswerSums.of(scores.a), 1
     same_scale = policy.scale == record.scale and scale.lower_is_better == record.lower_is_better
-    if record.baseline_answers and same_scale and record.digest == digest_of(a, b, scorer):
+    is_same = same_scale and scorer in (None, *record.scorers)
+    if record.baseline_answers and is_same and record.digest == digest_of(a, b, scorer):
         baseline, runs = (
             AnswerSums(*np.array(record.baseline_answers)).at(trial),
             record.baseline_runs,

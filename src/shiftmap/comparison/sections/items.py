@@ -19,6 +19,7 @@ from shiftmap.report.blocks import (
     TableColumn,
     Tone,
 )
+from shiftmap.report.evidence import SIDES, score_facet, tag_facet
 from shiftmap.report.wording import count, excerpt, listing, p_value, percent
 
 _KIND_TITLES = {
@@ -152,6 +153,11 @@ def key_of(result: ComparisonFindings) -> Key:
     titles = {"delta": "Change in score"}
     if result.classes:
         titles |= {"class_a": "Class of A", "class_b": "Class of B"}
+    for score in result.further_scores:
+        titles |= {
+            tag_facet(f"{score.name}_{side}"): f"{score.name} of {side.upper()}" for side in SIDES
+        }
+        titles[score_facet(score.name)] = score.name
     return Key(titles, {"version": {}, "change": changes}, scores)
 
 

@@ -25,12 +25,12 @@ from shiftmap.report.wording import listing
 # Each takes a comparison and yields its blocks, or none if it has nothing to say.
 SECTIONS = (
     verdict.show_headline,
+    scores.show_scores,
     verdict.show_reach,
     verdict.show_clusters,
     verdict.show_interval,
     verdict.show_figures,
     verdict.show_scale,
-    scores.show_scores,
     items.show_outcome_counts,
     verdict.show_warnings,
     prompts.show_prompt_changes,

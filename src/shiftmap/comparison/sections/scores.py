@@ -6,7 +6,7 @@ from functools import partial
 from shiftmap.comparison.findings import ComparisonFindings, ScoreChange
 from shiftmap.comparison.sections import words
 from shiftmap.comparison.sections.words import format_change, format_score
-from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Table, TableColumn
+from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Note, Table, TableColumn
 from shiftmap.report.evidence import score_facet
 from shiftmap.report.wording import excerpt, listing
 
@@ -30,20 +30,23 @@ def show_scores(result: ComparisonFindings) -> Iterator[Block]:
     name_a, name_b = words.name_columns(result)
     columns: list[TableColumn[ScoreChange]] = [
         TableColumn("Score", lambda score: excerpt(score.name, _LONGEST_NAME)),
+        TableColumn("Verdict", _verdict_of),
         TableColumn("Items", count_items, numeric=True, optional=True),
         TableColumn(name_a, lambda score: format_score(score.scale, score.a), numeric=True),
         TableColumn(name_b, lambda score: format_score(score.scale, score.b), numeric=True),
         TableColumn("Change", link_moved, numeric=True),
         TableColumn(words.name_interval(result), _format_interval, numeric=True),
-        TableColumn("Verdict", _verdict_of),
         TableColumn("Scale", _describe_scale),
     ]
-    rows = sorted(result.scores, key=lambda score: (not score.named, not _stands_out(score)))
+    rows = sorted(
+        result.scores, key=lambda score: (not score.named, not (score.named or _stands_out(score)))
+    )
     title = "Scores"
     if not all(score.named for score in rows):
         named = listing([score.name for score in rows if score.named], 3)
         title += f" (judged by {named}; the others can only stop a gate)"
     yield from Table.of(rows, columns, _MOST_LISTED, title=title)
+    yield Note(f"The figures that follow are for {excerpt(result.scores[0].name, _LONGEST_NAME)}.")
 
 
 def tabulate_across(pairs: Sequence[ComparisonFindings]) -> list[Table]:

@@ -172,7 +172,7 @@ class Function(CustomScorer, AnswerScorer):
                 f"the function of {self.name!r} returns several scores, and only one is taken here",
                 code="invalid_spec",
                 found=", ".join(map(str, result)),
-                fix="say which with `key`, in an assertion for each",
+                fix="give it once for each score, with that score's `key`",
             )
         returned.keys |= dict.fromkeys(filter(None, scores))
         if cache and is_new:  # at once, so that Ctrl-C loses none that was paid for
