@@ -51,7 +51,7 @@ def compare_behaviour(scores: PairedScores, alpha: float) -> Behaviour:
 
 def find_percentiles(run: Run) -> dict[str, float]:
     """Find those of `PERCENTILES` that a run's answered calls have values for."""
-    found = {}
+    found: dict[str, float] = {}
     for name in filter(run.has, _RECORDED):
         values = run.trials[name].filter(run.trials["error"].is_null()).drop_nulls().to_numpy()
         if values.size:
