@@ -11,7 +11,10 @@ import shiftmap
 from shiftmap import Error, Policy, compare
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_runs
+from shiftmap.server.calculate.calculate import calculate
+from shiftmap.server.calculate.envelope import Inputs, Links
 from tests.compare.simulated import coverage, fails_gate, in_documents, simulate
+from tests.server.serving import BASE
 
 LONG = "The committee met in the old town hall to discuss the harbour, and " * 4
 
@@ -91,10 +94,24 @@ def test_any_column_can_be_named_and_a_wrong_name_is_refused():
         compare(rows, cluster="writer")
 
 
+def test_a_doc_id_with_several_questions_is_no_item_id():
+    rows = [{"question": row.pop("id"), "expected": "1", **row} for row in documents(MIXED, 3)]
+    report = compare(rows)
+    assert (report.items, report.clusters.column, report.clusters.count) == (36, "doc_id", 12)
+    assert shiftmap.run(rows, lambda text: "1", progress=False).runs[0].clusters.count == 12
+
+
 def test_copies_of_a_question_count_once():
     report = compare(copies())
     assert report.verdict == "inconclusive"
     assert report.to_dict()["clusters"] == {"column": "input", "count": 10}
+
+
+def test_the_calculate_endpoint_says_that_its_tallies_mislead():
+    inputs = Inputs(data=pl.DataFrame(copies()).write_csv())
+    envelope = calculate(inputs, Links(BASE))
+    assert envelope.result.significant
+    assert envelope.summary.startswith("`result` misleads here")
 
 
 def test_copies_are_found_in_a_file_too_large_for_memory(tmp_path):

@@ -1,6 +1,7 @@
 """Which item a row belongs to, and which repeat of it the row is."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from hashlib import blake2b
 
 import polars as pl
@@ -11,7 +12,7 @@ from shiftmap.core.text import is_blank
 from shiftmap.readers.cells import trim, unify_spellings
 from shiftmap.readers.columns import Roles, normalize_name
 from shiftmap.readers.files.table import ROW, TextTable
-from shiftmap.readers.tags import groups_items
+from shiftmap.readers.tags import groups_items, names_shared_source
 
 # From here on, sorting hashes in NumPy is quicker than a hash table, its import included.
 _MANY_IDS = 200_000
@@ -44,6 +45,23 @@ def read_id_column(frame: pl.DataFrame, column: str, table: TextTable) -> pl.Ser
     if ids[0].endswith(".0") and ids.str.contains(r"^\d+\.0$").all():
         return ids.str.strip_suffix(".0")
     return ids
+
+
+def release_shared_id(frame: pl.DataFrame, roles: Roles) -> Roles:
+    """Take away the role of id from a column such as `doc_id`, if each has several questions."""
+    name, question = roles.get("id"), roles.get("input", "_a")
+    if not (name and question and names_shared_source(name)) or "id" in roles.chosen:
+        return roles
+    # An id may start again in each part, and its input may differ between versions.
+    parts = [column for column in roles.names if normalize_name(column) in _PARTS]
+    scope = [name, *parts, *roles.of("category"), *roles.candidates.get("version", ())]
+    keys = [frame[column] for column in scope]
+    asked = canonical(frame[question])
+    # Ids are then made of the questions, so each must belong to one document.
+    is_shared = count_distinct(asked, frame[name]) > count_distinct(asked)
+    if is_shared or count_distinct(*keys, asked) == count_distinct(*keys):
+        return roles
+    return replace(roles, candidates={**roles.candidates, "id": ()})
 
 
 def split_by_detail(ids: pl.Series, detail: pl.Series) -> pl.Series:

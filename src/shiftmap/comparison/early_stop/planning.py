@@ -121,7 +121,9 @@ def choose_rule(past: StoredAnswers, margin: float, alpha: float, repeats: int) 
     """Choose how to spend the error rate, by whether there are enough items to stop early."""
     variance = max(past.variance(repeats, pooled=True), _LEAST_VARIANCE)
     needed = items_needed(variance, margin, STOPPING_CONSTANT)
-    if past.flip_rate is None or needed is None or past.independent < needed:
+    # Bets are scaled to the largest cluster, so all of them together are worth this many items.
+    largest = np.bincount(past.clusters.codes).max() if past.clusters else 1
+    if past.flip_rate is None or needed is None or past.testable.sum() / largest < needed:
         return SpendingRule(alpha, small_suite=True)
     return SpendingRule(
         alpha, small_suite=False, skips=not past.clusters and bool(past.stable.any())

@@ -21,6 +21,7 @@ from shiftmap.readers.items import (
     hash_ids,
     qualify_restarted_ids,
     read_id_column,
+    release_shared_id,
     split_by_detail,
 )
 from shiftmap.readers.tables.exports import restore_decimal_points
@@ -56,6 +57,7 @@ def _build_dataset(table: TextTable, policy: Policy, templated: bool) -> pl.Data
     frame = table.load()
     roles = assign_roles(frame.columns[1:], policy.columns, table.place, dataset=True)
     roles.check(table.place, ["id", "expected"] if templated else ["id", "expected", "input"])
+    roles = release_shared_id(frame, roles)
     if table.decimal_comma:
         frame = restore_decimal_points(frame, roles)
     columns = {role: frame[n] for role in ("input", "expected", "system") if (n := roles.get(role))}

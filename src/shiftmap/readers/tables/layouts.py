@@ -25,6 +25,7 @@ from shiftmap.readers.items import (
     number_repeats,
     qualify_restarted_ids,
     read_id_column,
+    release_shared_id,
     split_by_detail,
 )
 from shiftmap.readers.pairing import match_if_renumbered
@@ -55,6 +56,8 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
     frame, on_disk = load_without_text(table, policy) if table.is_large else (table.load(), None)
     roles = assign_roles(frame.columns[1:], policy.columns, table.place)
     roles.check(table.place)
+    if strict_ids and not table.is_large:  # whose inputs are not at hand
+        roles = release_shared_id(frame, roles)
     frame, notices = drop_totals(frame, roles, table)
     if table.decimal_comma and not table.is_large:
         frame = restore_decimal_points(frame, roles)

@@ -61,7 +61,7 @@ def summarise(result: Comparison, tallies: Tallies, by_auto: Comparison | None) 
             " `result` is scored by it. The metric auto reads each output's final answer, and says:"
         )
         return [Headline(lead, "unknown"), other, *_word_interval(by_auto)]
-    lines = [*_word_flaky_disagreement(result, tallies), headline, *_word_interval(result)]
+    lines = [*_word_disagreement(result, tallies), headline, *_word_interval(result)]
     if result.counts.flaky and tallies.delta is not None:
         text = (
             "These scores count every repeat; by the majority vote in `result` they are"
@@ -92,12 +92,20 @@ def _word_scores(result: Comparison) -> str:
     return f"{b} against {words.name_of(result.a)}'s {a}"
 
 
-def _word_flaky_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headline]:
+def _word_disagreement(result: Comparison, tallies: Tallies) -> Iterator[Headline]:
     table = tallies.contingency
     steady = "better" if table.only_b > table.only_a else "worse"
     shown = steady if tallies.significant else None
     verdict = result.verdict if result.verdict in ("worse", "better") else None
-    if result.counts.flaky and shown != verdict and not (result.unusable or result.error_rate.rose):
+    if shown == verdict or result.unusable or result.error_rate.rose:
+        return
+    if result.clusters:
+        yield Headline(
+            f"`result` misleads here: its test takes items with the same {result.clusters.column}"
+            " as independent. With them counted as clusters:",
+            "unknown",
+        )
+    elif result.counts.flaky:
         finding = f"{words.name_of(result.b)} {shown}" if shown else "no significant difference"
         yield Headline(
             f"Leaving out the {count(result.counts.flaky, 'flaky item')} misleads here: without"
