@@ -109,7 +109,7 @@ def test_copies_of_a_question_count_once():
 
 def test_the_calculate_endpoint_says_that_its_tallies_mislead():
     inputs = Inputs(data=pl.DataFrame(copies()).write_csv())
-    envelope = calculate(inputs, Links(BASE))
+    envelope = calculate(inputs, Links.under(BASE))
     assert envelope.result.significant
     assert envelope.summary.startswith("`result` misleads here")
 

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 
 import polars as pl
@@ -110,7 +111,9 @@ def test_reports_come_in_other_formats(client):
     body = {"data": RESULTS.read_text()}
     for format in ("markdown", "junit", "html"):
         response = client.post(COMPARE, params={"format": format}, json=body)
-        assert response.text == shiftmap.compare(RESULTS).render(format)
+        texts = response.text, shiftmap.compare(RESULTS).render(format)
+        served, local = (re.sub(r' time="[\d.]+"', "", text) for text in texts)
+        assert served == local
 
 
 def test_stored_runs_are_listed_shown_and_compared(client, stored):

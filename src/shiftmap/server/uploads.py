@@ -4,6 +4,7 @@ Nothing in a request, a file's name included, is looked for on disk.
 """
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -106,6 +107,7 @@ def compare_uploads(
 
     Two sides are the baseline and the candidate. Within one, the files' names say which is which.
     """
+    start = time.monotonic()
     check_requirements(policy.require)
     limits = Limits(max_bytes=max_bytes, max_cells=max_bytes // 2, in_memory_bytes=max_bytes)
     sides = _unpack([side for side in sides if side], limits)
@@ -135,7 +137,8 @@ def compare_uploads(
         except Error as error:
             error.place = error.place and re.sub(rf"{re.escape(scratch)}.\d+.", "", error.place)
             raise
-    return report_comparison(relabel(runs, *labels), policy.updated(a=None, b=None))
+    report = report_comparison(relabel(runs, *labels), policy.updated(a=None, b=None))
+    return report.timed_from(start)
 
 
 def find_baseline_file(names: Sequence[str]) -> int:
