@@ -135,6 +135,7 @@ def test_a_map_has_no_flaw_that_only_unsure_outputs_make():
     assert report.exit_status == 3
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("against", [True, False])
 def test_a_run_stops_early_only_when_both_readings_are_settled(against):
     items = [{"input": str(number), "expected": str(number)} for number in range(600)]

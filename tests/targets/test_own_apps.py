@@ -119,6 +119,7 @@ def test_secrets_are_sent_but_never_shown_or_stored(app, monkeypatch):
     assert b"hunter2" not in stored + json.dumps(report.to_dict()).encode()
 
 
+@pytest.mark.heavy
 def test_a_run_resumes_unless_the_apps_code_or_the_body_has_changed(app):
     items = [{"input": str(number), "expected": "gold"} for number in range(9)]
     Path("app.py").write_text("VERSION = 1")

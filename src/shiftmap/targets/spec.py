@@ -65,7 +65,7 @@ KINDS: Mapping[str, Collection[str]] = {
     "bedrock": (*_SAMPLING, "base_url", "schema", "region"),
     "google": _PROVIDER,
     "ollama": _PROVIDER,
-    **dict.fromkeys(WEB_KINDS, ("label", "key_env", "header", "body", "answer")),
+    **dict.fromkeys(WEB_KINDS, (*_EVERY, "key_env", "header", "body", "answer")),
     "python": (*_SAMPLING, "ray", "actors", "cpus", "gpus"),
     "sim": (*_EVERY, "accuracy", "latency"),
 }

@@ -20,6 +20,7 @@ from shiftmap.targets.base import derive_seed, list_messages
 from shiftmap.targets.failures import StatusError
 from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Provider
 from shiftmap.targets.hosted.replies import ProviderReply, ReplyContent
+from shiftmap.targets.prices import apply_user_prices
 from shiftmap.targets.redact import find_named_secrets
 from shiftmap.targets.spec import TargetSpec
 
@@ -96,7 +97,7 @@ class WebApp(Provider):
         return self.spec.describe(code=self._body.text, base_url=self.url)
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        return None
+        return apply_user_prices(self.settings, input_tokens, output_tokens)
 
     async def connect(self, resources: AsyncExitStack) -> None:
         import aiohttp
@@ -143,7 +144,8 @@ class WebApp(Provider):
         if self.settings.answer is None:
             parsed = _parse_if_json(reply) if is_json else None
             return parsed if isinstance(parsed, str) else reply
-        if (answer := read_field(pl.Series([reply]), self.settings.answer)[0]) is None:
+        answer: str | None = read_field(pl.Series([reply]), self.settings.answer)[0]
+        if answer is None:
             # Until one reply has had it, the path is likelier wrong than the app unwell.
             message = f"the reply has nothing at answer={self.settings.answer}: {reply}"
             raise CallError(message, "transient" if self._has_answered else "rejected")
