@@ -63,6 +63,27 @@ def test_a_field_is_right_missing_wrong_or_invented(changes, mistakes):
     assert report.b.score == (not mistakes)
 
 
+@pytest.mark.parametrize(
+    ("output", "mistakes"),
+    [
+        ({"city": "NYC", "unit": "C", "days": [2]}, set()),
+        ({"city": "New York", "days": [1]}, set()),
+        ({"city": "Boston", "days": [1]}, {("city", "wrong")}),
+        ({"unit": "F", "days": [1]}, {("city", "missing"), ("unit", "wrong")}),
+        ({"city": "NYC", "days": [True]}, {("days", "wrong")}),
+    ],
+)
+def test_alternatives_hold_for_the_document_and_its_fields(output, mistakes):
+    expected = {
+        "city": {"$any": ["NYC", "New York"]},
+        "unit": {"$any": ["C"], "$optional": True},
+        "days": [{"$any": [1, 2]}],
+    }
+    report = compare_documents((expected, output, f"```json\n{json.dumps(output)}\n```"))
+    assert mistakes_of_b(report) == mistakes
+    assert report.a.score == report.b.score == (not mistakes)
+
+
 def test_json_is_found_in_fences_and_prose_and_a_broken_output_lacks_every_field():
     expected, given = {"a": 1, "b": 2}, '{"a": 1, "b": 3}'
     outputs = [f"```json\n{given}\n```", f"Here it is: {given}. Done.", given[:-3], ""]

@@ -43,7 +43,9 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     present = rows["output"].is_not_null() & keys.is_not_null()
     # Most right answers to a text are that text in quotes or bold, and need no search.
     plain = apply_where(kinds == "text", rows["output"], normalize_if_plain, make_nulls(keys))
-    same = null_as_false(plain == keys)
+    # Most right JSON is the expected text itself, and needs no parsing.
+    copied = null_as_false((kinds == "json") & (rows["output"] == rows["expected"]))
+    same = null_as_false(plain == keys) | copied
     matched = _complete(match_equal(set_null(keys, ~same), keys), rows["output"], settings)
 
     def match_with(match: Matcher, mask: pl.Series) -> pl.DataFrame:

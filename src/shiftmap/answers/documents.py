@@ -25,6 +25,10 @@ _FENCED = r"(?s)```(?:[a-zA-Z0-9+#-]*[ \t]*\r?\n|json)?(.*?)```"
 STRING = r'"(?:[^"\\]|\\.)*"'
 _PRINTED = r"""(?:'(?:[^'\\]|\\['\\ntxu])*'|"[^"\\]*")"""
 _PRINTED_LIST = rf"\A\[{_PRINTED}(?:, ?{_PRINTED})*\]\z"
+_SIMPLE_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt])*"'
+_SIMPLE_VALUE = rf"(?:{_SIMPLE_STRING}|-?(?:0|[1-9][0-9]{{0,17}})(?:\.[0-9]+)?|true|false|null)"
+_MEMBER = rf"[ \n]*{_SIMPLE_STRING}: ?{_SIMPLE_VALUE}[ \n]*"
+_FLAT_OBJECT = rf"\A\{{{_MEMBER}(?:,{_MEMBER})*\}}\n?\z"
 _PATH_PART = re.compile(r"""\[(-?\d+)\]|\[["']([^\]]*)["']\]|\.?([^.\[\]]+)""")
 
 
@@ -37,7 +41,11 @@ def is_json(texts: pl.Series) -> pl.Series:
     """Whether each text is, as it stands, a JSON object or array."""
     may_open = (texts < "!") | starts_with(texts, "[") | starts_with(texts, "{")
     opens = search_where(may_open, texts, r'^\s*[\[{]\s*[-\d"\[\]{}tfn]')
-    return test_where(opens, texts, lambda subset: subset.str.json_path_match("$").is_not_null())
+    # Matching is several times faster than parsing, and most documents are flat.
+    flat = search_where(opens, texts, _FLAT_OBJECT)
+    return flat | test_where(
+        opens & ~flat, texts, lambda subset: subset.str.json_path_match("$").is_not_null()
+    )
 
 
 def starts_with(texts: pl.Series, prefix: str) -> pl.Series:
@@ -81,9 +89,25 @@ def _find_json_at(texts: pl.Series, place: TextStep) -> pl.Series:
 
 def normalize_json(texts: pl.Series) -> pl.Series:
     """Write each text's JSON with sorted keys, no layout, and 1.0 as 1."""
-    return apply_distinct(
-        find_json(texts), lambda subset: map_texts(subset, lambda text: _read_at(text, []))
-    )
+    return apply_distinct(find_json(texts), _rewrite_documents)
+
+
+def _rewrite_documents(documents: pl.Series) -> pl.Series:
+    from msgspec import DecodeError
+    from msgspec import json as fast_json  # only JSON answers pay for importing it
+
+    decode = fast_json.Decoder(float_hook=_parse_float).decode
+    encode, lay_out = fast_json.Encoder(order="sorted").encode, fast_json.format
+
+    def rewrite(document: str) -> str | None:
+        try:
+            if '"arguments"' not in document:  # a tool call is read as its fields are
+                return lay_out(encode(decode(document)), indent=0).decode()
+        except (DecodeError, RecursionError):
+            return None
+        return _read_at(document, [])
+
+    return map_texts(documents, rewrite)
 
 
 def read_field(texts: pl.Series, path: str, null: str | None = None) -> pl.Series:

@@ -82,10 +82,13 @@ def read_expected(expected: pl.Series) -> pl.DataFrame:
 
 def _classify(expected: pl.Series) -> pl.DataFrame:
     whole = expected.str.strip_chars()
-    bare = find_statement(mark_answers(whole)).fill_null(whole)
+    document = _is_document(whole)
+    bare = apply_where(
+        ~document, whole, lambda subset: find_statement(mark_answers(subset)).fill_null(subset)
+    )
     bare = bare.str.replace(rf"\A{LATEX_TEXT}\z", "$1")
     rules: tuple[tuple[pl.Series, TextStep, Callable[[pl.Series], pl.DataFrame]], ...] = (
-        (whole, _is_document, lambda subset: _make_keys("json", normalize_json(subset))),
+        (whole, lambda _: document, lambda subset: _make_keys("json", normalize_json(subset))),
         (bare, _matches(_YES_NO), _read_yes_no),
         (bare, _matches(_CHOICE), lambda subset: _make_keys("choice", list_letters(subset))),
         (bare, is_date, lambda subset: _make_keys("date", *parse_moments(subset))),

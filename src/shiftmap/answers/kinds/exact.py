@@ -5,6 +5,7 @@ import polars as pl
 from shiftmap.answers.documents import normalize_json
 from shiftmap.answers.formal import read_code
 from shiftmap.answers.kinds.base import MatchSettings, match_equal
+from shiftmap.answers.kinds.json_fields import accept_alternatives
 from shiftmap.answers.marks import find_statement, mark_answers
 from shiftmap.answers.rows import find_first
 
@@ -19,7 +20,8 @@ def match_json(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     answers = find_first(rows["output"], (normalize_json, read_list))
     # [["a", "b"]] is how to say that the one acceptable answer is a list of strings.
     wrapped = ("[" + answers + "]" == rows["key"]) & answers.str.starts_with('["')
-    return match_equal(rows["key"].zip_with(wrapped.fill_null(False), answers), rows["key"])
+    matched = match_equal(rows["key"].zip_with(wrapped.fill_null(False), answers), rows["key"])
+    return accept_alternatives(matched, rows["key"])
 
 
 def match_code(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:

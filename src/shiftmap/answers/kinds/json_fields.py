@@ -11,8 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from shiftmap.answers.documents import find_json
+from shiftmap.answers.documents import normalize_json, unescape
 from shiftmap.answers.marks import drop_asides
+from shiftmap.answers.rows import null_as_false, patch_rows
 
 ABSENT: Any = ...  # in place of a key that a document lacks, or of a document that cannot be read
 
@@ -42,8 +43,11 @@ def parse_documents(texts: pl.Series) -> list[Any]:
         return document if type(document) in _NESTED else ABSENT
 
     documents = list(map(parse, texts.to_list()))
-    if unread := [row for row, document in enumerate(documents) if document is ABSENT]:
-        for row, text in zip(unread, find_json(drop_asides(texts[unread])), strict=True):
+    # A tool call's arguments may be JSON inside a string, which normalising opens.
+    unread = pl.Series([document is ABSENT for document in documents], dtype=pl.Boolean)
+    rows = (unread | texts.str.contains('"arguments"', literal=True)).arg_true()
+    if len(rows):
+        for row, text in zip(rows, normalize_json(unescape(drop_asides(texts[rows]))), strict=True):
             documents[row] = parse(text)
     return documents
 
@@ -106,7 +110,22 @@ def find_mistakes(
                     yield FieldMistake(prefix + key, "invented", at + key, ABSENT, found[key])
 
 
-def is_document_match(expected: Any, found: Any) -> bool:
+def accept_alternatives(matched: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
+    """Decide `passed` again where the expected document has `$any`, which texts cannot show."""
+    has_any = null_as_false(keys.str.contains('"$any"', literal=True)) & ~matched["passed"]
+    has_any &= matched["answer"].is_not_null()
+
+    def match() -> pl.Series:
+        answers = parse_documents(matched["answer"].filter(has_any))
+        pairs = zip(parse_expected(keys.filter(has_any)), answers, strict=True)
+        return pl.Series(
+            [found is not ABSENT and _is_faultless(own, found) for own, found in pairs]
+        )
+
+    return matched.with_columns(passed=patch_rows(matched["passed"], has_any, match))
+
+
+def _is_faultless(expected: Any, found: Any) -> bool:
     return next(find_mistakes(expected, found), None) is None
 
 
@@ -125,8 +144,8 @@ def _is_match(expected: Any, found: Any) -> bool:
     if type(expected) is dict and _is_matcher(expected):
         if found is ABSENT:
             return expected.get("$optional") is True
-        return any(is_document_match(option, found) for option in expected["$any"])
+        return any(_is_faultless(option, found) for option in expected["$any"])
     if type(expected) is list and type(found) is list:
-        return len(expected) == len(found) and all(map(is_document_match, expected, found))
+        return len(expected) == len(found) and all(map(_is_faultless, expected, found))
     # To Python, True equals 1.
     return bool(expected == found) and (type(expected) is bool) == (type(found) is bool)
