@@ -5,6 +5,7 @@ Polars runs both branches of a `when` on every row, so these helpers filter firs
 
 import zlib
 from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import TypeVar
 
 import polars as pl
@@ -132,11 +133,12 @@ def map_texts(texts: pl.Series, convert: Callable[[str], str | None]) -> pl.Seri
 
 def shorten_answers(answers: pl.Series) -> pl.Series:
     """Cut long answers to their opening and a checksum, so that unequal ones stay unequal."""
-    return apply_where(
-        answers.str.len_bytes() > MOST_ANSWER_BYTES,
-        answers,
-        lambda long: map_texts(long, lambda text: f"{text[:60]}… #{zlib.crc32(text.encode()):08x}"),
-    )
+
+    def shorten(long: pl.Series) -> pl.Series:
+        sums = map(int.to_bytes, map(zlib.crc32, long.cast(pl.Binary).to_list()), repeat(4))
+        return long.str.head(60) + "… #" + pl.Series(list(sums), dtype=pl.Binary).bin.encode("hex")
+
+    return apply_where(answers.str.len_bytes() > MOST_ANSWER_BYTES, answers, shorten)
 
 
 def replace_matches(texts: pl.Series, pattern: str, convert: TextStep) -> pl.Series:
