@@ -191,3 +191,18 @@ def test_evaluate_stores_nothing_when_the_baseline_comes_along(client):
     body = client.post("/api/v1/evaluate", json=examples.EVALUATE["scores"]["value"]).json()
     assert body["uq"]["baselineComparison"]["direction"] == "regression"
     assert client.get("/api/v1/runs").json()["runs"] == []
+
+
+def test_a_request_names_one_score_or_several_and_a_direction(client):
+    rows = [f"{n},1,1,1,{n % 2},0,{n % 2}" for n in range(200)]
+    data = "\n".join(["id,correct_a,correct_b,fluent_a,fluent_b,hedging_a,hedging_b", *rows])
+
+    def verdicts(**sent):
+        result = client.post("/api/v1/compare", **sent).json()
+        return result["verdict"], [score["verdict"] for score in result["scores"]]
+
+    one = {"data": data, "scorer": "correct", "direction": {"hedging": "lower"}}
+    assert verdicts(json=one) == ("no_worse", ["no_worse", "worse", "worse"])
+    form = {"scorer": ["correct", "fluent"], "direction": "hedging=higher"}
+    several = verdicts(data=form, files={"file": ("results.csv", data)})
+    assert several == ("worse", ["no_worse", "worse", "better"])
