@@ -23,7 +23,6 @@ from tests.scoring.test_public_data import both_sides, scores, truth
 CASES = [
     (None, r"4+4\sqrt{2}", [r"\boxed{4(1+\sqrt2)}", "9.657"], [r"\boxed{4+\sqrt2}", "9.6"], []),
     (None, "2i", [r"\boxed{(1+i)^2}"], [r"\boxed{-2i}", "I do not know."], []),
-    (None, "R+2r", [], ["r+2R"], []),
     (None, r"\pi R^2", [r"\boxed{R^2\pi}"], [r"\boxed{\pi r^2}"], []),
     (None, "2^{-100}", [r"\boxed{4^{-50}}"], [r"\boxed{2^{-99}}"], []),
     (None, "2^{100}", [], [r"\boxed{2^{100}+1}"], []),

@@ -10,7 +10,7 @@ from shiftmap.answers.rows import EDGE, contains_each, null_as_false, patch_rows
 
 _MOMENT = f"{DATE}|{TIME}"
 _UNASSERTED = (
-    rf"(?:{EDGE}not|n['’]t|rather than|instead of) (?:on |at )?(?:{_MOMENT})"
+    rf"(?:{EDGE}[Nn]ot|n['’]t|rather than|instead of) (?:on |at )?(?:{_MOMENT})"
     rf"|(?:{_MOMENT}),? or (?:maybe |possibly )?(?:on |at )?(?:{_MOMENT})"
 )
 

@@ -38,7 +38,8 @@ _NOT_ALGEBRA = r"[0-9]x[0-9]|\A(?:\\?\{)?[^-+*/^=√(\\]*[a-zA-Z]{3}[^-+*/^=√(
 
 def match_number(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     questions, texts = rows["input"], mark_answers(rows["output"])
-    read = read_quantity(cut_to_leading_fact(texts, questions), questions)
+    facts = cut_to_leading_fact(texts, questions)
+    read = read_quantity(facts, questions, with_currency=rows["unit"].count() > 0)
     matched = match_quantity(read, rows, settings.tolerance).with_columns(unsure=False)
     # 2^{10} is a number too. Plain 6-4 is not worked out, since it may be a range or a score.
     unread = ~matched["passed"] & matched["answer"].cast(pl.Float64, strict=False).is_null()

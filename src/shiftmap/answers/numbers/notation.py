@@ -159,18 +159,17 @@ def wrap_answers(answers: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"answer": answers, "other": nothing, "unit": nothing})
 
 
-def parse_quantity(written: pl.Series) -> pl.DataFrame:
+def parse_quantity(written: pl.Series, *, with_currency: bool) -> pl.DataFrame:
     """Parse each quantity into `answer`, `unit` and an `other` reading, as 0.35 is of 35%."""
     simple = wrap_answers(normalize_number(written))
     rest = simple["answer"].is_null() & written.is_not_null()
     rest |= null_as_false(written.str.contains(r"\.[0-9]{2}0$"))
     read = patch_rows(simple, rest, lambda: _parse_in_full(written.filter(rest)))
+    if not with_currency:
+        return read
     # A second dollar sign shows that the first only opened LaTeX.
-    sign = written.str.strip_prefix("-").str.head(1)
-    is_money = null_as_false(sign.is_in(list("$€£¥₹")) & ~written.str.ends_with("$"))
-    last = written.str.tail(1)
-    currency = sign.zip_with(is_money, last.set(~null_as_false(last.is_in(list("€£¥₹"))), None))
-    return read.with_columns(read["unit"].fill_null(currency))
+    signs = written.str.extract(rf"^-?{CURRENCY}[^$]*$|[€£¥₹]$", 0).str.extract(CURRENCY, 0)
+    return read.with_columns(read["unit"].fill_null(signs))
 
 
 def _parse_in_full(written: pl.Series) -> pl.DataFrame:

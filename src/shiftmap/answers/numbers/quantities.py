@@ -143,7 +143,9 @@ CONCLUDES = (
 _TENTATIVE = rf"(?i)[?？]|{EDGE}(?:let['’]?s|let me|first,|step|might|maybe|think|thought|need)"
 
 
-def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.DataFrame:
+def read_quantity(
+    texts: pl.Series, questions: pl.Series | None = None, *, with_currency: bool = True
+) -> pl.DataFrame:
     """Read the number in each marked text, as `parse_quantity` gives it. A formula is none."""
     statement = apply_where(has_mark(texts), texts, _find_at_mark, make_nulls(texts))
     statement = normalize_notation(
@@ -156,7 +158,7 @@ def read_quantity(texts: pl.Series, questions: pl.Series | None = None) -> pl.Da
             restated, statement, lambda subset: subset.str.replace(r", which ([^,]*%)", ", $1")
         )
     statement = apply_where(statement.str.contains(_ASIDE_HINT), statement, _drop_asides)
-    read = parse_quantity(_choose_number(statement, questions))
+    read = parse_quantity(_choose_number(statement, questions), with_currency=with_currency)
     formula = search_where(~statement.str.contains(_WORD), statement, _FORMULA)
     formula |= test_where(statement.str.contains(r"[\\√π]| and "), statement, _is_only_part)
     return patch_rows(
@@ -291,8 +293,9 @@ def cut_to_leading_fact(texts: pl.Series, questions: pl.Series) -> pl.Series:
 
     A fact is given first and then talked about, where a sum's answer comes after its working.
     """
+    several = texts.str.contains(rf"[0-9][^0-9]*[^0-9,.][0-9]|{NUMBER_WORD}")
     plain = test_where(
-        questions.str.contains(_ASKS_FACT),
+        search_where(several, questions, _ASKS_FACT),
         texts,
         lambda subset: ~subset.str.contains(rf"{_ARITHMETIC}|\*\*[-$]*[0-9]|\A[^a-zA-Z]*\z"),
     )
