@@ -22,6 +22,8 @@ from tests.scoring.test_public_data import both_sides, scores, truth
 # fmt: off
 CASES = [
     (None, r"4+4\sqrt{2}", [r"\boxed{4(1+\sqrt2)}", "9.657"], [r"\boxed{4+\sqrt2}", "9.6"], []),
+    (None, "1+x", [r"\boxed{x+\sin^2x+\cos^2x}", r"\boxed{\frac{x^2-1}{x-1}}"], ["1-x"], []),
+    (None, r"\frac{1}{\sqrt2+1}", [r"\boxed{\sqrt2-1}"], [], []),
     (None, "2i", [r"\boxed{(1+i)^2}"], [r"\boxed{-2i}", "I do not know."], []),
     (None, r"\pi R^2", [r"\boxed{R^2\pi}"], [r"\boxed{\pi r^2}"], []),
     (None, "2^{-100}", [r"\boxed{4^{-50}}"], [r"\boxed{2^{-99}}"], []),

@@ -63,7 +63,7 @@ class _Worker:
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             bufsize=0,
         )
-        if not self._exchange(json.dumps(["x+x", "2x", 60])).startswith(b"[true"):
+        if not self._exchange(json.dumps(["(x+1)^2", "x^2+2x+1", 60])).startswith(b"[true"):
             raise Error(
                 "formulas cannot be compared, because math-verify did not start",
                 code="broken_install",

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 import sympy
+import sympy.physics.units  # simplify needs it, and it cannot be imported once eval is shut off
 from latex2sympy2_extended.latex2sympy2 import ConversionConfig, NormalizationConfig, latex2sympy
 from math_verify import verify
 from sympy.parsing import sympy_parser
