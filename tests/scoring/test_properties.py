@@ -48,7 +48,8 @@ EXPECTS_LIST = r"""^\s*\[\s*["']"""
 
 
 def frame(rows):
-    return trials([row[0] for row in rows], [row[1] for row in rows])
+    """Trials of one item, so that values which repeat are not taken for labels."""
+    return trials([row[0] for row in rows], [row[1] for row in rows], item=["1"] * len(rows))
 
 
 @given(st.lists(texts, min_size=40, max_size=60))

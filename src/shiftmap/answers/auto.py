@@ -7,7 +7,7 @@ import polars as pl
 from shiftmap.answers.choices import (
     find_named_letters,
     find_wordings,
-    marks_no_letter,
+    marks_letter,
     may_offer,
     read_choice,
     read_yes_no,
@@ -17,9 +17,16 @@ from shiftmap.answers.kinds.base import KindOfAnswer, Matcher, MatchSettings, ma
 from shiftmap.answers.kinds.date import match_date
 from shiftmap.answers.kinds.exact import match_code, match_json
 from shiftmap.answers.kinds.label import match_label
+from shiftmap.answers.kinds.literal import match_identifier, match_literal
 from shiftmap.answers.kinds.maths import match_bare_number, match_formula, match_number
 from shiftmap.answers.kinds.text import match_free_answer
-from shiftmap.answers.marks import drop_asides, find_statement, has_mark, mark_answers
+from shiftmap.answers.marks import (
+    drop_asides,
+    find_statement,
+    has_mark,
+    mark_answers,
+    unwrap_outputs,
+)
 from shiftmap.answers.normalize import normalize_if_plain
 from shiftmap.answers.prose import match_text
 from shiftmap.answers.rows import (
@@ -48,18 +55,21 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     same = null_as_false(plain == keys) | copied
     matched = _complete(match_equal(set_null(keys, ~same), keys), rows["output"], settings)
 
-    def match_with(match: Matcher, mask: pl.Series) -> pl.DataFrame:
+    def match_with(match: Matcher, mask: pl.Series, is_verbatim: bool) -> pl.DataFrame:
         of_kind = rows.filter(mask)
-        outputs = drop_asides(of_kind["output"])
+        outputs = drop_asides(
+            of_kind["output"] if is_verbatim else unwrap_outputs(of_kind["output"])
+        )
         return _complete(match(of_kind.with_columns(output=outputs), settings), outputs, settings)
 
     # Nor does an output that is a number and nothing else.
     bare = search_where(kinds == "number", rows["output"], _BARE_NUMBER)
-    matched = patch_rows(matched, bare, partial(match_with, match_bare_number, bare))
+    matched = patch_rows(matched, bare, partial(match_with, match_bare_number, bare, True))
     left = present & ~same & ~bare
     for kind in kinds.filter(left).unique():
         mask = (kinds == kind) & left
-        matched = patch_rows(matched, mask, partial(match_with, KINDS[kind].match, mask))
+        match = partial(match_with, KINDS[kind].match, mask, KINDS[kind].is_verbatim)
+        matched = patch_rows(matched, mask, match)
     return _match_option_letters(rows, matched, settings) if rows["input"].count() else matched
 
 
@@ -79,9 +89,13 @@ def _match_option_letters(
     rows: pl.DataFrame, matched: pl.DataFrame, settings: MatchSettings
 ) -> pl.DataFrame:
     """Where the expected value is an option's wording, that option's letter is right too."""
-    bare = ~null_as_false(matched["answer"].str.len_bytes() > 1) & ~matched["passed"]
-    bare = test_where(bare, rows["input"], may_offer)
-    if not bare.any() or not (bare := bare & null_as_false(rows["kind"] != "choice")).any():
+    offered = test_where(null_as_false(rows["kind"] != "choice"), rows["input"], may_offer)
+    if not offered.any():
+        return matched
+    bare = offered & ~null_as_false(matched["answer"].str.len_bytes() > 1) & ~matched["passed"]
+    # A marked letter outranks any number or word in the working.
+    bare |= test_where(offered, rows["output"], lambda subset: marks_letter(mark_answers(subset)))
+    if not bare.any():
         return matched
     letters = apply_where(
         bare, rows["output"], lambda subset: read_choice(mark_answers(drop_asides(subset)))
@@ -112,7 +126,9 @@ def _match_choice(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
 
     # A marked answer in words outranks a letter that the working only mentions.
     unsure = test_where(
-        ~null_as_false(chosen != "") | marks_no_letter(texts), rows["input"], may_offer
+        ~null_as_false(chosen != "") | (has_mark(texts) & ~marks_letter(texts)),
+        rows["input"],
+        may_offer,
     )
     # An output that goes through the options has named them all.
     unsure = test_where(unsure, texts, lambda subset: has_mark(subset) | ~may_offer(subset))
@@ -171,17 +187,32 @@ KINDS = {
         ("2021-12-25", "It was on Dec 25th, 2021."),
         match_date,
     ),
+    "literal": KindOfAnswer(
+        "literals",
+        "In a program's output, every character matters, and so does letter case.",
+        ("'go!!!'", '{"reasoning": "It adds three.", "answer": "go!!!"}'),
+        match_literal,
+        is_verbatim=True,
+    ),
+    "identifier": KindOfAnswer(
+        "identifiers",
+        "A code or an address that differs at all, or goes on, names something else.",
+        ("INV-001", "That is invoice INV-001."),
+        match_identifier,
+    ),
     "json": KindOfAnswer(
         "JSON",
         "Layout and the order of keys mean nothing.",
         ('{"a": 1, "b": 2}', 'Here it is: {"b":2,"a":1}'),
         match_json,
+        is_verbatim=True,
     ),
     "code": KindOfAnswer(
         "code",
         "Every token matters, and the layout does not.",
         ("SELECT a FROM t", "```sql\nselect a\nfrom t;\n```"),
         match_code,
+        is_verbatim=True,
     ),
     "text": KindOfAnswer(
         "free short answers",

@@ -25,18 +25,20 @@ from shiftmap.answers.rows import (
 _STOP = r"(?:[.,;:!。，]|\n|\z)"
 _LINE_END = rf"{CLOSING}[.!。]?{CLOSING}(?:\n|\z)"
 _TEXT_END = rf"{CLOSING}[.!。]?{CLOSING}\s*\z"
-_OPTION = r"(?i:(?:the )?(?:option|choice|letter|statement|answer|opción|选项)s? ?)"
+_OPTION = r"(?i:(?:the )?(?:option|choice|letter|statement|answer|opción|选项)s? ?|la )"
 _ADVERB = r"(?:(?:most |therefore,? |probably |[a-z]+ly )*)"
 _CONCLUDING = rf"{EDGE}(?i:therefore|thus|hence|so|overall|in conclusion)"
 
 # Several letters are read together, so that a hedge is never taken for the right one.
-_LETTERS = rf"[A-Z]{EDGE}(?:{CLOSING}(?:,? (?:or|and|&) |, ?|/){OPENING}(?:option )?[A-HJ]{EDGE})*"
+_JOINED = r"(?:,? (?:or|and|&|y|et|und) |, ?|/| ?[、，和与及或と] ?)"
+_LETTERS = rf"[A-Z]{EDGE}(?:{CLOSING}{_JOINED}{OPENING}(?:option )?[A-HJ]{EDGE})*"
 # "A" and "I" are words too, and "B. cereus" or "C++" is no choice.
 _AFTER_LETTER = (
     rf"(?:[)\]}}*$\"'”`）>]|{CLOSING}{_STOP}| [-–—(]| (?:because|since|as|is){EDGE}|[^ -~])"
 )
 _NONE = r"(?i:none|neither)(?: of the [a-z]+)?[)*]*\."
-_CHOICE = rf"({_LETTERS}{_AFTER_LETTER}|[B-HJ] |[a-j](?:\)|[.:] |{_LINE_END})|{_NONE})"
+_RUN = rf"[A-J]{{2,7}}{CLOSING}{_STOP}"  # several letters with nothing between them
+_CHOICE = rf"({_RUN}|{_LETTERS}{_AFTER_LETTER}|[B-HJ] |[a-j](?:\)|[.:] |{_LINE_END})|{_NONE})"
 _LABEL = r"[ *_(\[-]*(?:Option )?[A-Ja-j][*_]*[).:\]]"
 
 _LEADS_UP = rf"(?:{EDGE}(?:is|be|it['’]s)|[:：]|{_CONCLUDING},?)"
@@ -45,8 +47,9 @@ _SMALL_LABEL = r"[a-j](?:\)|\. )"
 _AT_MARK = rf"{MARK}{OPENING}(?:[-<>【✅] ?)?{_ADVERB}{_OPTION}?{OPENING}{_CHOICE}"
 _CHOICE_RULES = (
     _AT_MARK,
-    rf"(?:\A|\n){OPENING}{_OPTION}?{OPENING}({_LETTERS}|[a-j]){_TEXT_END}",
+    rf"(?:\A|\n){OPENING}{_OPTION}?{OPENING}({_LETTERS}|[a-j]|[A-J]{{2,7}}){_TEXT_END}",
     rf"{EDGE}([A-Z]){CLOSING} (?:is|would be|seems) (?:the )?(?:correct|right|best|{MARK}|answer)",
+    rf"({_LETTERS})(?:选?项)?(?:是对的|是?正确|符合题意)",
     rf"{_CHOOSING}{OPENING}{_OPTION}?{OPENING}{_CHOICE}",
     rf"\A{OPENING}{_OPTION}?{OPENING}"
     rf"({_LETTERS}(?:[).:\]*]|{_LINE_END}| [-–—]|, )|{_SMALL_LABEL})",
@@ -122,16 +125,18 @@ def read_choice(texts: pl.Series) -> pl.Series:
     return apply_distinct(chosen, list_letters)
 
 
-def marks_no_letter(texts: pl.Series) -> pl.Series:
-    """Whether each text marks an answer, and that answer is not a letter."""
-    return test_where(has_mark(texts), texts, lambda subset: ~subset.str.contains(_AT_MARK))
+def marks_letter(texts: pl.Series) -> pl.Series:
+    """Whether each text marks one letter as its answer. "AB" may be the wording of an option."""
+    marked = test_where(has_mark(texts), texts, lambda subset: subset.str.contains(_AT_MARK))
+    return test_where(marked, texts, lambda subset: ~subset.str.contains(f"{MARK}{OPENING}{_RUN}"))
 
 
 def list_letters(written: pl.Series) -> pl.Series:
     """Write the letters in each text in one form: "A, C" for both, and "A or C" for a hedge."""
-    distinct = written.str.extract_all(rf"{EDGE}[A-Za-z]{EDGE}").list.unique().list.sort()
+    words = written.str.extract_all(rf"{EDGE}(?:[a-xz]|[A-Z]|[A-J]+){EDGE}").list.join("")
+    distinct = words.str.extract_all(".").list.unique().list.sort()
     listed = distinct.list.join(", ").str.to_uppercase()
-    hedged = written.str.contains(" or |/")
+    hedged = written.str.contains(" or |/|或")
     return apply_where(
         hedged, listed, lambda subset: subset.str.replace_all(", ", " or ", literal=True)
     )

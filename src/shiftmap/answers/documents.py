@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -37,6 +38,9 @@ def _nest_brackets(depth: int) -> str:
     return rf'[\[{{](?:[^\[\]{{}}"]|{STRING}{inner})*[\]}}]'
 
 
+NESTED_JSON = _nest_brackets(4)
+
+
 def is_json(texts: pl.Series) -> pl.Series:
     """Whether each text is, as it stands, a JSON object or array."""
     may_open = (texts < "!") | starts_with(texts, "[") | starts_with(texts, "{")
@@ -64,7 +68,7 @@ def find_json(texts: pl.Series) -> pl.Series:
         requote_as_json,
         find_fenced,
         lambda prose: prose.str.extract(r"(?s)\{.*\}|\[\s*\{.*\]", 0),
-        lambda prose: find_last_match(prose, _nest_brackets(4), 0),
+        lambda prose: find_last_match(prose, NESTED_JSON, 0),
     )
     return find_first(texts, (partial(_find_json_at, place=place) for place in places))
 
@@ -149,7 +153,7 @@ def unescape(texts: pl.Series) -> pl.Series:
 
 def _read_at(document: str, keys: list[str], null: str | None = None) -> str | None:
     try:
-        value = json.loads(document, parse_float=_parse_float)
+        value = json.loads(document, parse_float=_parse_float, object_hook=_open_arguments)
         for key in keys:
             value = _member_of(value, key)
     except (ValueError, LookupError, RecursionError):
@@ -159,6 +163,14 @@ def _read_at(document: str, keys: list[str], null: str | None = None) -> str | N
     if isinstance(value, str):
         return value
     return json.dumps(value, sort_keys=True, ensure_ascii=False)
+
+
+def _open_arguments(members: dict[str, Any]) -> dict[str, Any]:
+    """Parse a tool call's arguments, which providers send as JSON inside a string."""
+    if isinstance(arguments := members.get("arguments"), str) and arguments.startswith("{"):
+        with suppress(ValueError):
+            members["arguments"] = json.loads(arguments, parse_float=_parse_float)
+    return members
 
 
 def _member_of(value: Any, key: str) -> Any:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import get_args
 
 import polars as pl
 
 from shiftmap.answers.choices import list_letters
 from shiftmap.answers.documents import is_json, normalize_json
 from shiftmap.answers.formal import CODE, LATEX_TEXT, read_code
+from shiftmap.answers.kinds.literal import IDENTIFIER, PYTHON_ONLY, normalize_literal
 from shiftmap.answers.marks import (
     CLOSING,
     MARK,
@@ -32,11 +34,13 @@ from shiftmap.answers.rows import (
     repeat_value,
     test_where,
 )
+from shiftmap.core.options import AnswerKindName
 
-KIND = pl.Enum(["text", "number", "choice", "yes_no", "formula", "date", "json", "code", "label"])
+KIND = pl.Enum(get_args(AnswerKindName))
 
 _END = rf"{CLOSING}[.:]?\s*\z"
-_CHOICE = rf"\A{OPENING}(?:(?:Option )?[A-Z]|[a-j]|[A-J](?:(?:, ?|,? and )[A-J])+){_END}"
+_CHOICE = rf"\A{OPENING}(?:(?:Option )?[A-Z]|[a-j]|[A-J](?:(?:, ?|,? and |[、，])[A-J])+){_END}"
+_RUN_OF_CHOICES = r"\A(?:AB?C?D?E?F?|BC?D?E?F?|CD?E?F?|DE?F?|EF)\z"
 # "B) Paris" is one, and "E. coli" and "C. S. Lewis" are not.
 _LABELLED = r"\A\(?([A-J])(?:\) |: |\. )\s*([^a-z\s](?:[^.]|\z)(?s:.*))|\A\(?([A-J])\) \s*((?s:.+))"
 _YES_NO = rf"\A{OPENING}(?i:yes|no|true|false){_END}"
@@ -44,7 +48,7 @@ _ONLY_ANSWER = r"""(?i)"(?:final[_ ]?)?answer"\s*:\s*[^\s{\[]"""
 _CANONICAL_NUMBER = r"\A(?:0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]{0,8})\.[0-9]{0,3}[1-9])\z"
 _WORD = r"[a-zA-Z\u00c0-\u024f\u0400-\u04ff]+"
 _RESERVED = (
-    rf"\A(?:(?i:yes|no|true|false|.)\z|{NUMBER_WORD}|Option |[A-J] and "
+    rf"\A(?:(?i:yes|no|true|false|.)\z|{NUMBER_WORD}|Option |[A-J] and |[A-F]+\z"
     r"|(?i:select|insert|update|delete|create|import|from) )"
 )
 _MORE_WORDS = rf"\A(?:{_WORD}(?: {_WORD})*|[\u3040-\ud7a3]+)\z"
@@ -82,31 +86,34 @@ def read_expected(expected: pl.Series) -> pl.DataFrame:
 
 def _classify(expected: pl.Series) -> pl.DataFrame:
     whole = expected.str.strip_chars()
-    document = _is_document(whole)
-    bare = apply_where(
-        ~document, whole, lambda subset: find_statement(mark_answers(subset)).fill_null(subset)
-    )
-    bare = bare.str.replace(rf"\A{LATEX_TEXT}\z", "$1")
-    rules: tuple[tuple[pl.Series, TextStep, Callable[[pl.Series], pl.DataFrame]], ...] = (
-        (whole, lambda _: document, lambda subset: _make_keys("json", normalize_json(subset))),
-        (bare, _matches(_YES_NO), _read_yes_no),
-        (bare, _matches(_CHOICE), lambda subset: _make_keys("choice", list_letters(subset))),
-        (bare, is_date, lambda subset: _make_keys("date", *parse_moments(subset))),
-        (bare, is_quantity, _read_number),
-        (bare, _matches(_LABELLED), _read_labelled),
-        (bare, is_formula, lambda subset: _make_keys("formula", normalize_formula(subset), subset)),
-        (whole, _is_code, lambda subset: _make_keys("code", read_code(subset))),
-        (bare, pl.Series.is_not_null, lambda subset: _make_keys("text", respell(subset))),
-    )
+    bare = apply_where(~_is_document(whole), whole, _drop_marks)
     keys = _make_keys("text", make_nulls(whole))
     undecided = whole.is_not_null()
-    for texts, test, make in rules:
+    for kind, test in _TESTS:
         if not undecided.any():
             break
+        texts = whole if kind in _READ_WHOLE else bare
         fits = test_where(undecided, texts, test)
-        keys = patch_rows(keys, fits, partial(make, texts.filter(fits)))
+        keys = patch_rows(keys, fits, partial(_READERS[kind], texts.filter(fits)))
         undecided &= ~fits
     return keys
+
+
+def read_as_kind(expected: pl.Series, kind: str) -> pl.DataFrame:
+    """Read expected values as this kind. One that cannot be of that kind keeps its own."""
+
+    def read(values: pl.Series) -> pl.DataFrame:
+        whole = values.str.strip_chars()
+        keys = _READERS[kind](whole if kind in _READ_WHOLE else _drop_marks(whole))
+        unread = ~null_as_false(keys["key"] != "") & whole.is_not_null()
+        return patch_rows(keys, unread, lambda: read_expected(values.filter(unread)))
+
+    return apply_distinct(expected, read)
+
+
+def _drop_marks(expected: pl.Series) -> pl.Series:
+    bare = find_statement(mark_answers(expected)).fill_null(expected)
+    return bare.str.replace(rf"\A{LATEX_TEXT}\z", "$1")
 
 
 def _matches(pattern: str) -> TextStep:
@@ -135,11 +142,48 @@ def _read_yes_no(texts: pl.Series) -> pl.DataFrame:
     return _make_keys("yes_no", texts.str.to_lowercase().str.extract("yes|no|true|false", 0))
 
 
-def _read_labelled(texts: pl.Series) -> pl.DataFrame:
-    wording = texts.str.replace(_LABELLED, "$2$4")
-    return _make_keys("choice", texts.str.extract("[A-J]", 0), respell(wording))
+def _read_choice(texts: pl.Series) -> pl.DataFrame:
+    is_labelled = texts.str.contains(_LABELLED) & ~texts.str.contains(_CHOICE)
+    letters = texts.str.extract("[A-J]", 0).zip_with(is_labelled, list_letters(texts))
+    # "CD" may be a word as well as two choices.
+    is_run = texts.str.contains(_RUN_OF_CHOICES) & (texts.str.len_bytes() > 1)
+    is_worded = null_as_false(is_labelled | is_run)
+    wordings = texts.str.replace(_LABELLED, "$2$4")
+    return _make_keys(
+        "choice", letters, apply_where(is_worded, wordings, respell, make_nulls(texts))
+    )
 
 
 def _read_number(texts: pl.Series) -> pl.DataFrame:
     read = read_quantity(MARK + texts)
     return _make_keys("number", read["answer"], read["other"]).with_columns(read["unit"])
+
+
+# The first test that an expected value passes gives its kind, unless its column says otherwise.
+_TESTS: tuple[tuple[str, TextStep], ...] = (
+    ("json", _is_document),
+    ("literal", _matches(PYTHON_ONLY)),
+    ("yes_no", _matches(_YES_NO)),
+    ("choice", _matches(f"{_CHOICE}|{_RUN_OF_CHOICES}")),
+    ("date", is_date),
+    ("number", is_quantity),
+    ("choice", _matches(_LABELLED)),
+    ("identifier", _matches(IDENTIFIER)),
+    ("formula", is_formula),
+    ("code", _is_code),
+    ("text", pl.Series.is_not_null),
+)
+_READERS: dict[str, Callable[[pl.Series], pl.DataFrame]] = {
+    "json": lambda texts: _make_keys("json", normalize_json(texts)),
+    "literal": lambda texts: _make_keys("literal", normalize_literal(texts)),
+    "yes_no": _read_yes_no,
+    "choice": _read_choice,
+    "date": lambda texts: _make_keys("date", *parse_moments(texts)),
+    "number": _read_number,
+    "identifier": lambda texts: _make_keys("identifier", texts),
+    "formula": lambda texts: _make_keys("formula", normalize_formula(texts), texts),
+    "code": lambda texts: _make_keys("code", read_code(texts)),
+    "text": lambda texts: _make_keys("text", respell(texts)),
+}
+# What looks like a mark in these is part of the answer.
+_READ_WHOLE = ("json", "literal", "code")

@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from shiftmap.answers.documents import STRING, unescape
+from shiftmap.answers.documents import NESTED_JSON, STRING, unescape
 from shiftmap.answers.rows import (
     EDGE,
     apply_distinct,
@@ -22,7 +22,7 @@ _THINK = "(?:think|thinking|thoughts?|reasoning|scratchpad|reflection|analysis)"
 _REASONING = rf"(?is)<{_THINK}>.*?</{_THINK}>"
 # A chat template may open the block itself, so that the output holds only its end.
 _UNOPENED_REASONING = rf"(?is)^.*(?:</{_THINK}>|\[/think\]|<\|channel\|>final<\|message\|>"
-_UNOPENED_REASONING += r"|<\|end_of_thought\|>)"
+_UNOPENED_REASONING += r"|<\|end_of_thought\|>|assistantfinal)"
 _UNFINISHED_REASONING = rf"(?is)(?:<{_THINK}>|\[think\]|<\|channel\|>analysis).*"
 _THINKING = r"(?s)\A.*?(?:</think>\s*|\z)"
 # The tag stands in quotation marks, in a JSON answer, or in a block that the answer only shows.
@@ -30,11 +30,11 @@ _SPEAKS_OF_THINKING = r"""(?s)[`'"]</think>[`'"]|\A\s*[\[{]\s*["{].*[\]}]\s*\z|<
 _END_OF_TURN = r"(?s)(?:<\|(?:im_end|endoftext|eot_id|end|return)\|>|</s>|<end_of_turn>).*"
 # After a colon, the output is quoting the question that it was asked.
 _OWN_QUESTION = r"(?s)[^\s:]\s*\n(?:Q|Question|Problem|User|Human|\[Question\]) ?:.*"
-_ASIDE_HINT = r"<[/|a-zA-Z]|\[/?(?:THINK|think)|\n(?:Q|Problem|User|Human|\[Q)"
+_ASIDE_HINT = r"<[/|a-zA-Z]|\[/?(?:THINK|think)|\n(?:Q|Problem|User|Human|\[Q)|assistantfinal"
 
 _ANSWER = (
     "answers?|respuesta|réponse|antwort|risposta|resposta|antwoord|jibu|jawaban|cevap|odpowiedź"
-    "|ответ|答案|答え|回答|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب"
+    "|ответ|答案|答え|回答|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب|đáp án"
 )
 _IS = (
     r"is|are|was|(?:would|should|must|will) be|(?:seems|appears) to be|remains"
@@ -45,12 +45,13 @@ _QUALIFIER = (
     r"| \([^()\n]{5,30}\)"
     r"| (?:choice|option|here|then|therefore|correcta|correcte|correta|corretta|finale?))?"
 )
-_JUDGEMENT = "verdict|label|classification|category|sentiment|prediction|decision|intent"
-_COLON = r"[*_ ]*[:：]"
+_JUDGEMENT = "verdict|label|classification|category|sentiment|prediction|decision|intent|grade"
+_COLON = r"[*_ ]*[:：] *"
 _SAYING = "|".join(
     (
         rf"(?:{_ANSWER}){_QUALIFIER}(?:[*_]* (?:{_IS}){EDGE}(?:{_COLON})?|{_COLON}| [-–—=] )",
-        r"(?:答案|答え|正解|정답|คำตอบ)(?:是|为|為|は|은|คือ)[:：]?|故选",
+        r"(?:答案|答え|正解|정답|คำตอบ)(?:应该?|應該?)?(?:是|为|為|は|은|คือ)[:：]?|故选|【答案】",
+        r"doğru cevap:?|सही उत्तर:?|opción correcta es|đáp án (?:đúng )?là",
         r"(?m:^[#* ]*(?:final )?answer[* ]*\r?$)",
         rf"(?:correct|right|best) (?:option|choice) is{EDGE}:?",
         rf"(?m:^[#* ]*(?:(?:final )?(?:{_JUDGEMENT})|(?:final|correct) (?:option|choice|result)))"
@@ -65,9 +66,21 @@ def _nest_braces(depth: int) -> str:
 
 
 _SCALAR = rf"""{STRING}|'[^']*'|[^\s,{{}}\[]+"""
-_ANSWER_FIELD = rf"""(?i)["'](?:final[_ ]?)?answer["']\s*:\s*({_SCALAR}|\[[^\[\]]*\])"""
+_ANSWER_KEY = r"""(?i)["'](?:final[_ ]?)?answer["']\s*:\s*"""
+_EXPLANATION = rf'"(?:reason[a-z]*|explanation|rationale|justification|thoughts?)"\s*:\s*{STRING}'
+_ANSWER_FIELD = rf"{_ANSWER_KEY}({_SCALAR}|\[[^\[\]]*\])"
 _JUDGEMENT_FIELD = rf"""(?i)"(?:{_JUDGEMENT}|choice|result)"\s*:\s*({_SCALAR})"""
-_ONLY_FIELD = rf'^\s*(?:```(?:json)?\s*)?\{{\s*"[^"]*"\s*:\s*({_SCALAR})\s*\}}[\s`]*$'
+# The one field of an object, beside any that explains it.
+_ONLY_FIELD = (
+    rf'^\s*(?:```(?:json)?\s*)?\{{\s*(?:{_EXPLANATION}\s*,\s*)?"[^"]*"\s*:\s*({_SCALAR})'
+    rf"\s*(?:,\s*{_EXPLANATION}\s*)?\}}[\s`]*$"
+)
+_WRAPPED = rf'\A\s*(?:\[\s*({STRING})\s*\]|("[^"\\]*\\["nu\\](?:[^"\\]|\\.)*"))\s*\z'
+# A bracketed number may also be the answer, as in "of the 7, the count is [3]".
+_CITATIONS = (
+    (r" ?\[\^[0-9]+\^?\]|【[0-9]+[^】]*】", ""),
+    (r"([a-z]{2}[.,]|[0-9] [a-z]{2,}[b-z]s ?)(?:\[[0-9]{1,2}\])+([.,]|\s|\z)", "$1$2"),
+)
 _CORRECTION = r"(?:wait|actually|correction|sorry)[,:!.]?(?: no[,.])?"
 _PROSE = r"(?:[^\s]*[^\s.] ){3}[^\n]*?"
 _NO_HEADING = r"(?:[A-Za-z]+[ ,]|[0-9$])"
@@ -84,6 +97,7 @@ _MARKS = (
     # Elsewhere these start a Markdown heading, or an option's line.
     (r"#### *([^\n]+\s*\z|[-$0-9.,]+ *\n)", _ENCLOSED),
     (r"\nA: ([^\n]+)\s*\z", "\n" + _ENCLOSED),
+    (r"\n[#* ]*Result[*]*:[* ]*([A-Za-z]+)[.*\s]*\z", "\n" + _ENCLOSED),
     (f"(?i){_SAYING}", MARK),
     (rf"(?i){_CORRECTION} it(?:['’]s| is| should be) ([^\n]{{1,30}})\s*\z", _ENCLOSED),
     # These speak of an answer without giving one.
@@ -103,9 +117,9 @@ _LATER_MARKS = (
 # Each mark holds one of these, and a few literals are found many times faster than the marks.
 _STEMS = (
     "nswer|NSWER|spuesta|éponse|ntwoord|ntwort|sposta|ibu ni|ibu:|awaban|evap:|dpowied|твет"
-    "|答案|答え|回答|正解|故选|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب"
+    "|答案|答え|回答|正解|故选|정답|คำตอบ|উত্তর|సమాధానం|उत्तर|الإجابة|الجواب|áp án|ru cevap"
     "|oxed|fbox|####|\nA: |inal |INAL |orrect|ption is|oice is|Wait|wait|ctually|orry"
-    "|(?:erdict|abel|ssification|ategory|entiment|rediction|ecision|ntent)[*_ ]*:"
+    "|(?:erdict|abel|ssification|ategory|entiment|rediction|ecision|ntent|rade|Result)[*_ ]*:"
 )
 
 # What may stand between a mark and its answer, and after the answer: Markdown, quotes and LaTeX.
@@ -145,6 +159,24 @@ def drop_thinking(outputs: pl.Series) -> pl.Series:
 def drop_asides(outputs: pl.Series) -> pl.Series:
     """Remove reasoning blocks, and whatever the model ran on into after its turn."""
     return apply_where(outputs.str.contains(_ASIDE_HINT), outputs, _cut_asides)
+
+
+def unwrap_outputs(outputs: pl.Series) -> pl.Series:
+    """Take each output out of a JSON string or a list of one string, and drop its citations."""
+
+    def unwrap(subset: pl.Series) -> pl.Series:
+        is_wrapped = subset.str.contains(_WRAPPED)
+        inner = apply_where(
+            is_wrapped, subset, lambda some: unescape(some.str.replace(_WRAPPED, "$1$2"))
+        )
+        return rewrite(inner, _CITATIONS)
+
+    return apply_where(outputs.str.contains(r"[\[\\【]"), outputs, unwrap)
+
+
+def find_answer_field(outputs: pl.Series) -> pl.Series:
+    """Extract the value of the last JSON field named `answer`, as it is written."""
+    return find_last_match(outputs, rf"{_ANSWER_KEY}({_SCALAR}|{NESTED_JSON})")
 
 
 def _cut_asides(outputs: pl.Series) -> pl.Series:

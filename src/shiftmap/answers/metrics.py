@@ -8,6 +8,7 @@ import polars as pl
 from shiftmap.answers.auto import match_auto
 from shiftmap.answers.expected import is_just_words, read_expected
 from shiftmap.answers.kinds.base import MatchSettings
+from shiftmap.answers.kinds.column import read_in_column
 from shiftmap.answers.normalize import DRESSING, has_words, normalize
 from shiftmap.answers.numbers.canonical import are_within, is_whole_number, read_last_number
 from shiftmap.answers.patterns import search_each
@@ -94,7 +95,7 @@ def _match_regex(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
 
 
 def _passes_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.Series:
-    keys = read_expected(rows["expected"])
+    keys = read_in_column(rows["expected"], settings.column)
     return match_auto(rows.select("output", "input", "expected").hstack(keys), settings)["passed"]
 
 

@@ -8,10 +8,11 @@ import polars as pl
 from shiftmap.answers.choices import read_choice, read_yes_no
 from shiftmap.answers.documents import read_field
 from shiftmap.answers.expected import read_expected
+from shiftmap.answers.kinds.label import read_labels
 from shiftmap.answers.marks import drop_asides, find_statement, mark_answers
 from shiftmap.answers.numbers.quantities import read_quantity
 from shiftmap.answers.patterns import extract_last
-from shiftmap.answers.prose import fold_text, match_text, read_text
+from shiftmap.answers.prose import read_text
 from shiftmap.answers.rows import (
     apply_distinct,
     apply_where,
@@ -47,7 +48,7 @@ def read_answers(
     def read(subset: pl.Series) -> pl.Series:
         visible = drop_asides(subset)
         if choices:
-            return read_among(mark_answers(visible), choices)
+            return _read_among(mark_answers(visible), choices)
         answers = shorten_answers(_READERS[kind](mark_answers(visible)))
         return answers.set((answers == "") | is_refusal(visible), None)
 
@@ -80,7 +81,7 @@ def _read_any(texts: pl.Series) -> pl.Series:
     return apply_where(unread & stated.is_not_null(), texts, read_text, answers)
 
 
-def read_among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
+def _read_among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
     names = pl.Series(list(choices), dtype=pl.String)
     keys = read_expected(names)
     exactly = dict(zip(names, names, strict=True))
@@ -95,30 +96,14 @@ def read_among(texts: pl.Series, choices: Sequence[str]) -> pl.Series:
         meanings = dict(zip(_READERS[kind](names), names, strict=True))
         return read.replace_strict(meanings, default=None, return_dtype=pl.String)
 
+    def read_label(subset: pl.Series) -> pl.Series:
+        answers = read_labels(subset, choices)["answer"]
+        return answers.set(~answers.is_in(choices).fill_null(False), None)
+
     one_kind = keys["kind"].n_unique() == 1 and keys["kind"][0] in ("choice", "yes_no", "number")
     if one_kind and _READERS[keys["kind"][0]](names).drop_nulls().n_unique() == len(names):
         return find_first(texts, (read_exact, read_by_kind))
-    return find_first(texts, (read_exact, lambda subset: _find_only_choice(subset, names)))
-
-
-def _find_only_choice(texts: pl.Series, names: pl.Series) -> pl.Series:
-    """The one choice that the text asserts. "Not eligible" is not also "eligible"."""
-    present = texts.fill_null("")
-    keys = dict(zip(names, fold_text(names), strict=True))
-    said = {
-        name: match_text(present, repeat_value(key, len(texts), pl.String))["passed"]
-        for name, key in keys.items()
-    }
-    chosen = repeat_value(None, len(texts), pl.String)
-    count = repeat_value(0, len(texts), pl.UInt32)
-    for name, key in keys.items():
-        is_said = said[name]
-        for longer in (
-            other for other in keys if key != keys[other] and f" {key} " in f" {keys[other]} "
-        ):
-            is_said = is_said & ~said[longer]
-        chosen, count = chosen.set(is_said, name), count + is_said
-    return chosen.set(count != 1, None)
+    return find_first(texts, (read_exact, read_label))
 
 
 def _read_number(texts: pl.Series) -> pl.Series:

@@ -7,7 +7,7 @@ its type, bounds and help, and names the tasks that read it. Any other task refu
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -25,6 +25,19 @@ from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.tasks import TASK_NAMES, Task
 
 METRICS = ("auto", "exact", "normalized", "contains", "numeric", "regex")
+AnswerKindName = Literal[
+    "label",
+    "choice",
+    "yes_no",
+    "number",
+    "formula",
+    "date",
+    "literal",
+    "identifier",
+    "json",
+    "code",
+    "text",
+]
 DEFAULT_MARGIN_POINTS = 3.0
 DEFAULT_TOLERANCE = 0.01
 DEFAULT_CONCURRENCY = 16
@@ -177,6 +190,13 @@ class Policy(OptionSet):
         "X",
         ge=0,
     )
+    answer_kind: AnswerKindName | None = option(
+        None,
+        f"What auto reads answers as: {', '.join(get_args(AnswerKindName))}."
+        " By default, it tells from the expected values.",
+        _SCORED,
+        "KIND",
+    )
     extract: str | None = option(
         None, "Take the answer from this pattern's last match.", _SCORED | Task.SCENARIO, "REGEX"
     )
@@ -278,7 +298,7 @@ class Policy(OptionSet):
     @property
     def rescores(self) -> bool:
         """Whether it says how to score, so that stored scores will not do."""
-        return bool(self.metric or self.given("extract", "field", "tolerance"))
+        return bool(self.metric or self.given("extract", "field", "tolerance", "answer_kind"))
 
 
 class RunOptions(OptionSet):

@@ -40,6 +40,11 @@ class AnswerColumn:
     kinds: Mapping[str, float] = field(default_factory=dict)
     # For a closed set, each expected value as written and the `answer` that is right for it.
     labels: Mapping[str, str] = field(default_factory=dict)
+    # The kind of every row, where the user or the column as a whole decides that.
+    fixed_kind: str | None = None
+    # The label that each expected value of that kind is, and the sets that those labels are among.
+    label_of: Mapping[str, str] = field(default_factory=dict)
+    label_sets: Sequence[Sequence[str]] = ()
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from shiftmap.scorers.score_runs import score_runs
 if TYPE_CHECKING:
     from shiftmap.store.store import Store
 
-_READING_OPTIONS = ("tolerance", "extract", "field")
+_READING_OPTIONS = ("tolerance", "extract", "field", "answer_kind")
 
 
 def metrics_of(policy: Policy, context: ScoringContext) -> list[Scorer]:
@@ -45,7 +45,9 @@ def metric_of(policy: Policy, context: ScoringContext) -> Scorer:
 
 def _prepare(metric: MetricLike, policy: Policy, context: ScoringContext) -> Scorer:
     reading = policy.given(*_READING_OPTIONS)
-    if metric in METRICS:
+    if len(policy.metric) > 1 and metric != "auto":
+        reading.pop("answer_kind", None)
+    if metric in METRICS and (metric == "auto" or "answer_kind" not in reading):
         return Match(type=metric, name=metric, **reading).prepared(context)
     from shiftmap.scorers.catalog import kinds_by_type, parse_scorer
 

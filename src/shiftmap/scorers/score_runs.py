@@ -16,6 +16,7 @@ from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, TEXT, TRIALS, Flag, tag_column, tag_names
 from shiftmap.scorers.base import Scorer, as_scores
 from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.kinds.match import Match
 
 # These mark the answer 1 wrong if 1.0 is expected, so to them those are different values.
 _LITERAL_METRICS = ("exact", "normalized", "contains", "regex")
@@ -143,6 +144,9 @@ def with_lists_read_alike(runs: Sequence[Run]) -> list[Run]:
     is_built_in = all(name.partition(" (")[0] in METRICS for name in names)
     if not (is_built_in and all("expected" in run.trials.columns for run in runs)):
         return list(runs)
+    if set(names) == {"auto"} and not all(run.info.answers for run in runs):
+        answers = Match(type="auto").fitted(runs).answer_column  # the store does not keep it
+        runs = [replace(run, info=replace(run.info, answers=answers)) for run in runs]
     scores = require_whole_lists(
         [run.trials["expected"] for run in runs],
         [run.scores[name] for run, name in zip(runs, names, strict=True)],

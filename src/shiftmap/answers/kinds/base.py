@@ -19,6 +19,15 @@ class MatchSettings:
     wants_quotes: bool = False
 
 
+@dataclass(frozen=True)
+class Rule:
+    """One row of a table of patterns. Its name is its reason, and the example is what it is for."""
+
+    name: str
+    example: str
+    pattern: str
+
+
 Matcher = Callable[[pl.DataFrame, MatchSettings], pl.DataFrame]
 
 
@@ -35,6 +44,8 @@ class KindOfAnswer:
     reason: str  # why it is read as it is
     example: tuple[str, str]  # an expected value, and an output that is right for it
     match: Matcher
+    # Quotation marks, lists and brackets may be its answer, so they are not taken for wrapping.
+    is_verbatim: bool = False
 
 
 def match_equal(answers: pl.Series, keys: pl.Series) -> pl.DataFrame:

@@ -2,12 +2,16 @@
 
 import polars as pl
 
-from shiftmap.answers.documents import normalize_json
+from shiftmap.answers.documents import find_json, normalize_json, starts_with, unescape
 from shiftmap.answers.formal import read_code
 from shiftmap.answers.kinds.base import MatchSettings, match_equal
 from shiftmap.answers.kinds.json_fields import accept_alternatives
-from shiftmap.answers.marks import find_statement, mark_answers
-from shiftmap.answers.rows import find_first
+from shiftmap.answers.marks import find_answer_field, find_statement, mark_answers
+from shiftmap.answers.rows import apply_where, find_first, test_where
+
+_KEYWORD = r"\w+ = (?:'[^']*'|\[[^\[\]]*\]|[^,()\[\]{}']*[^ ,()\[\]{}'])"
+_CALL_BY_KEYWORD = rf"\A([\w .]+ \( ){_KEYWORD}(?: , {_KEYWORD})+ \)\z"
+_ANSWER_KEY = r'[aA]nswer"\s*:'
 
 
 def match_json(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
@@ -17,7 +21,17 @@ def match_json(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
         )
         return normalize_json("[" + statement + "]")
 
-    answers = find_first(rows["output"], (normalize_json, read_list))
+    outputs = rows["output"]
+    # The document may be quoted as a string, or be the answer field of another.
+    is_quoted = starts_with(outputs, '"{') | starts_with(outputs, '"[')
+    outputs = apply_where(is_quoted, outputs, unescape)
+    has_field = outputs.str.contains(_ANSWER_KEY) & ~rows["key"].str.contains(_ANSWER_KEY)
+    outputs = apply_where(
+        has_field,
+        outputs,
+        lambda some: find_json(unescape(find_answer_field(some))).fill_null(some),
+    )
+    answers = find_first(outputs, (normalize_json, read_list))
     # [["a", "b"]] is how to say that the one acceptable answer is a list of strings.
     wrapped = ("[" + answers + "]" == rows["key"]) & answers.str.starts_with('["')
     matched = match_equal(rows["key"].zip_with(wrapped.fill_null(False), answers), rows["key"])
@@ -25,4 +39,15 @@ def match_json(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
 
 
 def match_code(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
-    return match_equal(read_code(rows["output"]), rows["key"])
+    answers, keys = read_code(rows["output"]), rows["key"]
+    is_call = (answers != keys) & keys.str.contains(_CALL_BY_KEYWORD)
+    is_reordered = test_where(
+        is_call, answers, lambda some: _sort_keywords(some) == _sort_keywords(keys.filter(is_call))
+    )
+    return match_equal(keys.zip_with(is_reordered, answers), keys)
+
+
+def _sort_keywords(calls: pl.Series) -> pl.Series:
+    """Sort the arguments of calls that name each one, and give null for any other code."""
+    arguments = calls.str.extract_all(_KEYWORD).list.sort().list.join(" , ")
+    return calls.str.extract(_CALL_BY_KEYWORD) + arguments

@@ -57,7 +57,8 @@ class DatasetJob(Job):
             )
         self._planned = planned = unanswered_run(versions[0][0])
         self.context.renamed = versions[0][0].renamed
-        metrics = metrics_of(policy, self.context)
+        # Fitted to the whole dataset, so that a run which stops early reads its answers alike.
+        metrics = [each.fitted([planned]) for each in metrics_of(policy, self.context)]
         for each in metrics:  # with no output, nothing is called
             each.score_sides([planned.trials.head(1)], self.context)
         if baseline:

@@ -1,22 +1,25 @@
 """The six metrics that match an output with its expected value: `auto`, `exact` and the rest."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from typing import Literal, Self
 
 import polars as pl
+from pydantic import model_validator
 
 from shiftmap.answers.acceptable import lists_answers, match_any, require_whole_lists
-from shiftmap.answers.documents import read_field, requote_as_json
+from shiftmap.answers.documents import read_expected_field, read_field, requote_as_json
 from shiftmap.answers.kinds.base import MatchSettings
-from shiftmap.answers.kinds.column import read_in_column, survey_column
+from shiftmap.answers.kinds.column import WHOLE_LISTS, may_be_labels, read_in_column, survey_column
+from shiftmap.answers.kinds.cut_off import stops_early
 from shiftmap.answers.marks import drop_thinking
 from shiftmap.answers.metrics import METRICS
 from shiftmap.answers.reading import read_answers, select_part
 from shiftmap.answers.rows import apply_where, null_as_false, patch_rows, repeat_value, set_null
 from shiftmap.core.errors import Error
+from shiftmap.core.options import AnswerKindName
 from shiftmap.core.run import AnswerColumn, Run
-from shiftmap.core.schema import FLAG, Flag
+from shiftmap.core.schema import FLAG, TRIALS, Flag, tag_column, with_missing
 from shiftmap.core.text import is_blank
 from shiftmap.scorers.base import NonNegative
 from shiftmap.scorers.context import ScoringContext
@@ -24,6 +27,8 @@ from shiftmap.scorers.reading import AnswerScorer, with_reasons
 
 # Up to here the fixed cost of each step outweighs reading shared expected values twice.
 FEW_ROWS = 20_000
+_CATEGORY = tag_column("category")
+_SURVEYED = pl.Schema(dict.fromkeys(("item", "expected", _CATEGORY), pl.String()))
 
 _FIXES = {
     Flag.NO_EXPECTED: "give it an `expected` value, or give one to every prompt",
@@ -35,22 +40,57 @@ _FIXES = {
 class Match(AnswerScorer):
     type: Literal["auto", "exact", "normalized", "contains", "numeric", "regex"]
     tolerance: NonNegative | None = None
+    answer_kind: AnswerKindName | None = None
 
+    # The other metrics need it too, since what `auto` passes is their near miss.
     _column: AnswerColumn | None = None
 
+    @model_validator(mode="after")
+    def _refuse_kind_without_auto(self) -> Self:
+        if self.answer_kind and self.type != "auto":
+            raise ValueError("leave out answer_kind, which only the metric auto has")
+        return self
+
     def fitted(self, runs: Sequence[Run]) -> Self:
-        return self._fitted_to([next(run.batches()) if run.text else run.trials for run in runs])
+        if self.type == "regex" or self._column is not None:
+            return self
+        if all(run.text is None for run in runs):
+            return self._fitted_to([run.trials for run in runs])
+        # Text on disk is read in full only if it may be labels, of which none must be missed.
+        first = list(islice(chain.from_iterable(run.batches() for run in runs), 1))
+        if not (first and may_be_labels(self._list_items(first), self.answer_kind)):
+            return self._fitted_to(first)
+        parts = (batch.drop("input", "output") for run in runs for batch in run.batches())
+        return self._fitted_to([pl.concat(parts, how="diagonal_relaxed")])
 
     @property
     def answer_column(self) -> AnswerColumn | None:
-        return self._column
+        return self._column if self.type == "auto" else None
 
     def _fitted_to(self, sides: Sequence[pl.DataFrame]) -> Self:
-        if self.type != "auto" or self._column is not None:
+        if self.type == "regex" or self._column is not None:
             return self
         copy = self.model_copy()
-        copy._column = survey_column(self.texts_of(max(sides, key=len))["expected"])
+        copy._column = survey_column(self._list_items(sides), self.answer_kind, self._as_compared)
         return copy
+
+    def _list_items(self, sides: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        """List `item`, `expected` and `category` for all versions, since they are read alike."""
+        frames = [
+            with_missing(side, _SURVEYED).select(_SURVEYED.names()).cast(_SURVEYED)
+            for side in sides or [TRIALS.to_frame()]
+        ]
+        first, *others = frames
+        differing = [side for side in others if not side["expected"].equals(first["expected"])]
+        items = pl.concat([first, *differing])
+        if self.expected is not None:
+            items = items.head(1).with_columns(expected=pl.lit(self.expected))
+        return items.rename({_CATEGORY: "category"})
+
+    def _as_compared(self, expected: pl.Series) -> pl.Series:
+        if self.field is not None:
+            expected = read_expected_field(expected, self.field)
+        return requote_as_json(expected)
 
     def score_sides(
         self, sides: Sequence[pl.DataFrame], context: ScoringContext
@@ -95,10 +135,13 @@ class Match(AnswerScorer):
 
     def _read_expected(self, expected: pl.Series) -> pl.DataFrame:
         absent = expected.is_null() | is_blank(expected)
-        facts = {"expected": expected, "absent": absent, "several": lists_answers(expected)}
+        column = self.answer_column
+        is_whole = column is not None and column.fixed_kind in WHOLE_LISTS
+        several = absent & False if is_whole else lists_answers(expected)
+        facts = {"expected": expected, "absent": absent, "several": several}
         present = set_null(expected, absent)
         prepare = METRICS[self.type].prepare
-        keys = read_in_column(present, self._column) if self._column else prepare(present)
+        keys = read_in_column(present, column) if column else prepare(present)
         return keys.hstack(pl.DataFrame(facts))
 
     def _score_against(self, rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
@@ -120,6 +163,10 @@ class Match(AnswerScorer):
         absent = keys["absent"]
         if self.type == "auto":
             answers = apply_where(absent, found, read_answers, answers)
+            is_wrong = ~(passed | unsure | absent) & rows["finish"].ne_missing("stop")
+            if (is_cut := stops_early(outputs, is_wrong)).any():
+                rows = rows.with_columns(finish=rows["finish"].set(is_cut, "length"))
+                answers, near = set_null(answers, is_cut), near & ~is_cut
         # An answer that is right, but not where it was asked for, fails only on format.
         misplaced = found.is_null() & outputs.is_not_null() & ~absent
         if misplaced.any():
