@@ -101,3 +101,10 @@ def test_a_real_null(shared):
     report = load(shared, "llm-stability/gpt4o_run0_vs_run1.regex", metric="regex")
     assert (cells(report)[1:3], report.p_value) == ((70, 74), pytest.approx(0.8027, abs=5e-5))
     assert report.interval == pytest.approx((-0.015, 0.020), abs=5e-4)
+
+
+def test_stories_that_gain_in_relevance_lose_in_coherence_and_complexity(shared):
+    report = load(shared, "hanna/human_scores", a="GPT", b="CTRL", gate=True)
+    worse = {score.name for score in report.scores if score.verdict == "worse"}
+    assert report.delta == pytest.approx(0.14, abs=0.005)
+    assert ({"coherence_score", "complexity_score"} <= worse, report.exit_status) == (True, 1)

@@ -68,6 +68,8 @@ def test_a_score_that_one_version_lacks_is_not_dropped_in_silence():
     before = pl.DataFrame({"id": range(ITEMS), "correct": STEADY[0], "faithfulness": FALLS[0]})
     (warning,) = shiftmap.compare(before, before.drop("faithfulness")).warnings
     assert (warning.code, warning.message.endswith("faithfulness.")) == ("unshared_scores", True)
+    blank = paired(correct=STEADY, faithfulness=(FALLS[0], [None] * ITEMS))
+    assert [warning.code for warning in shiftmap.compare(blank).warnings] == ["unshared_scores"]
 
 
 def test_the_verdict_covers_the_named_scores_and_the_other_keys_describe_the_first():

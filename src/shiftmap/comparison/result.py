@@ -177,7 +177,12 @@ def _scopes_of(result: Comparison) -> list[Scope]:
             if not partial
         ),
         *(() if partial else list_part_scopes(result)),
-        *(_scope_of_score(result, score, partial=partial) for score in result.scores),
+        *(
+            _scope_of_score(result, score, partial=partial)
+            for score in result.scores
+            # The only score needs no prefix, so a slice of the same name keeps it.
+            if result.further_scores or all(part.value != score.name for part in result.slices)
+        ),
     ]
 
 

@@ -57,12 +57,17 @@ def with_shared_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
 
 def _note_unshared(run: Run, compared: Sequence[Run]) -> list[Notice]:
     """Say which of a run's further scores go untested, since another version lacks them."""
-    settings = run.info.settings
-    likely = [name for name in settings.get(OTHER_SCORES, ()) if direction_of(name)]
+
+    def has(version: Run, name: str) -> bool:
+        return name in version.scores and version.scores[name]["value"].count() > 0
+
+    further = run.info.settings.get(NAMED_SCORES, ())
+    if run.info.kind == "imported":
+        further = [name for name in run.scores if name != run.info.scorer and direction_of(name)]
     names = [
         shorten_name(name)
-        for name in (*settings.get(NAMED_SCORES, ()), *likely)
-        if not all(name in other.scores for other in compared)
+        for name in further
+        if has(run, name) and not all(has(other, name) for other in compared)
     ]
     message = f"Not compared, as not every version has {run.label}'s scores: {list_names(names)}."
     return [Notice("unshared_scores", message)] if names else []

@@ -119,16 +119,19 @@ def add_other_scores(
         return values if values.count() > unread.sum() else None
 
     others, directions = {}, dict(scores.directions)
-    for name, columns in by_name.items():
-        if len(columns) < len(sides) or not _may_be_score(name, policy):
-            continue
-        cells = {side: frame[column] for side, column in columns.items()}
-        if all(read(own.drop_nulls().head(_FIRST_CELLS)) is not None for own in cells.values()):
-            values = {side: numbers for side in cells if (numbers := read(cells[side])) is not None}
-            if len(values) == len(sides):
-                others[name] = values
-                if any(map(has_grades, cells.values())):
-                    directions[name] = "higher"
+    blank = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True) if by_name else pl.Series()
+    for name in filter(lambda name: _may_be_score(name, policy), by_name):
+        cells = {side: frame[column] for side, column in by_name[name].items()}
+        values = {
+            side: numbers
+            for side, own in cells.items()
+            if read(own.drop_nulls().head(_FIRST_CELLS)) is not None  # so that text costs nothing
+            and (numbers := read(own)) is not None
+        }
+        if values:
+            others[name] = {side: values.get(side, blank) for side in sides}
+            if any(map(has_grades, cells.values())):
+                directions[name] = "higher"
     values_by_name = {**scores.values, **others}
     return replace(scores, values=values_by_name, directions=directions, others=tuple(others))
 

@@ -20,11 +20,13 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Run
 from shiftmap.core.schema import Flag
+from shiftmap.readers.assemble import OTHER_SCORES
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_text
 from shiftmap.report.evidence import SIDES, Evidence, tag_facet
 from shiftmap.report.wording import listing
 from shiftmap.scorers.selection import with_shared_scores
+from shiftmap.scorers.several.named import with_settings
 from shiftmap.server.calculate import words
 from shiftmap.server.calculate.envelope import (
     LONGEST_LABEL,
@@ -69,7 +71,11 @@ def calculate(inputs: Inputs, links: Links) -> Envelope:
     )
     runs, format = _read_pair(inputs.data, policy)
     runs = relabel(runs, sent.get("label_a"), sent.get("label_b"))
-    a, b = with_shared_scores(runs, policy)
+    # The envelope has room for one score.
+    a, b = (
+        with_settings(run, {**run.info.settings, OTHER_SCORES: []})
+        for run in with_shared_scores(runs, policy)
+    )
     result, evidence = compare_runs(a, b, policy)
     tallies, lengths = _count_by_majority(
         result,
