@@ -134,8 +134,11 @@ def _match_by_algebra(
     equal = found["equal"]
     # A decimal is held to a formula's value as it would be to a number.
     rounded = rows["key"].str.contains(_DECIMAL) | rows["answer"].str.contains(_DECIMAL)
-    values = (format_numbers(found[side].round_sig_figs(15)) for side in ("answer", "expected"))
-    close = are_close(*values, settings.tolerance) & (rounded | (settings.tolerance is not None))
+    value, wanted = (
+        format_numbers(side.round_sig_figs(15)) for side in found.select("answer", "expected")
+    )
+    rounded |= settings.tolerance is not None
+    close = rounded & are_close(value, wanted, settings.tolerance)
     passed = null_as_false(equal) | close
 
     # The library takes any list for a set. In brackets, it is compared in order.
