@@ -24,19 +24,21 @@ from shiftmap.answers.rows import (
     test_where,
 )
 
-# The stems of each scale word. A German Billion is a trillion, so only the English one is known.
-_SCALES = {
-    0.01: "%|percent",
+# A German Billion is a trillion, so only the English word is known.
+_SCALE_NAMES = {
+    0.01: "% percent",
     1e2: "hundred",
-    1e3: "thousand|tausend|тыс(?:яч[аи]?)?",
+    1e3: "thousand tausend тыс тысяча тысячи тысяч",
     1e4: "万",
-    1e6: "million(?:s|en)?|millón|millones|milion[ei]|milh(?:ão|ões)|miljoen|mio"
-    "|миллион(?:а|ов)?|млн",
-    1e8: "億|亿",
-    1e9: "billion|milliard(?:s|en?)?|miliard[oi]|miljard|mrd|миллиард(?:а|ов)?|млрд",
+    1e6: "million millions millionen millón millones milione milioni milhão milhões miljoen mio"
+    " миллион миллиона миллионов млн",
+    1e8: "億 亿",
+    1e9: "billion milliard milliards milliarde milliarden miliardo miliardi miljard mrd"
+    " миллиард миллиарда миллиардов млрд",
     1e12: "trillion",
 }
-SCALE_WORD = f"(?i:{'|'.join(words for scale, words in _SCALES.items() if scale > 1)})"
+_SCALES = {name: scale for scale, names in _SCALE_NAMES.items() for name in names.split()}
+SCALE_WORD = f"(?i:{'|'.join(name for name, scale in _SCALES.items() if scale > 1)})"
 CURRENCY = "[$€£¥₹]"
 # Only units that could be taken for one another: 5 g is not 5 kg.
 _UNIT_NAMES = (
@@ -178,16 +180,7 @@ def _parse_in_full(written: pl.Series) -> pl.DataFrame:
     size = parts["plain"].fill_null(format_numbers(whole.fill_null(0) + top / bottom))
     number = normalize_number(parts["sign"] + size)
     suffix = parts["suffix"].str.to_lowercase()
-    scale = (
-        suffix.to_frame()
-        .select(
-            pl.coalesce(
-                pl.when(pl.first().str.contains(f"^(?:{words})$")).then(size)
-                for size, words in _SCALES.items()
-            )
-        )
-        .to_series()
-    )
+    scale = suffix.replace_strict(_SCALES, default=None, return_dtype=pl.Float64)
     # Nobody writes 70.000 for seventy, so the full stop may be setting off thousands.
     grouped = parts["plain"].str.contains(r"^[1-9][0-9]{0,2}\.[0-9]{2}0$").fill_null(False)
     scale = scale.set(grouped & scale.is_null(), 1e3)
