@@ -68,7 +68,7 @@ def _match_tight_lists(
 ) -> pl.DataFrame:
     """Match an expected 3,8 as a list and not as 3.8, where question or output shows it is one."""
     expected = rows["expected"]
-    tight = search_where(expected.str.contains(",", literal=True), expected, _TIGHT_LIST)
+    tight = search_where(expected != rows["key"], expected, _TIGHT_LIST)
     if not tight.any():
         return matched
     is_list = search_where(tight, rows["input"], _ASKS_FOR_SET)

@@ -293,9 +293,9 @@ def cut_to_leading_fact(texts: pl.Series, questions: pl.Series) -> pl.Series:
 
     A fact is given first and then talked about, where a sum's answer comes after its working.
     """
-    several = texts.str.contains(rf"[0-9][^0-9]*[^0-9,.][0-9]|{NUMBER_WORD}")
+    several = rf"[0-9][^0-9]*[^0-9,.][0-9]|{NUMBER_WORD}"
     plain = test_where(
-        search_where(several, questions, _ASKS_FACT),
+        search_where(questions.str.contains(_ASKS_FACT), texts, several),
         texts,
         lambda subset: ~subset.str.contains(rf"{_ARITHMETIC}|\*\*[-$]*[0-9]|\A[^a-zA-Z]*\z"),
     )
