@@ -62,9 +62,13 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
         )
         return _complete(match(of_kind.with_columns(output=outputs), settings), outputs, settings)
 
+    def match_bare() -> pl.DataFrame:
+        numbers = rows.filter(bare)
+        return _complete(match_bare_number(numbers, settings), numbers["output"], settings)
+
     # Nor does an output that is a number and nothing else.
     bare = search_where(kinds == "number", rows["output"], _BARE_NUMBER)
-    matched = patch_rows(matched, bare, partial(match_with, match_bare_number, bare, True))
+    matched = patch_rows(matched, bare, match_bare)
     left = present & ~same & ~bare
     for kind in kinds.filter(left).unique():
         mask = (kinds == kind) & left
