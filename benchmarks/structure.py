@@ -13,7 +13,6 @@ from tests.compare.structured import classifiers, confusion_chances, extractors,
 
 BASELINE = [sys.executable, Path(__file__).with_name("structure_baseline.py")]
 RESAMPLES, TIMED_RESAMPLES = 1000, 5
-RUNS = 300
 
 
 def time_both(rounds=3):
@@ -49,8 +48,8 @@ def time_both(rounds=3):
     )
 
 
-def simulate(make, *settings):
-    for seed in range(RUNS):
+def simulate(runs, make, *settings):
+    for seed in range(runs):
         table = make(np.random.default_rng(seed), *settings)
         yield shiftmap.compare(table, gate=True, behaviour=False, max_listed=0).to_dict()
 
@@ -67,16 +66,16 @@ def measure_rates():
     header("Truth", "The gate fails", "The part is called `worse`", "Its interval covers the truth")
     for drop in (0, 0.1):
         outcomes = []
-        for result in simulate(extractors, 300, 30, drop):
+        for result in simulate(300, extractors, 300, 30, drop):
             field = next(field for field in result["fields"] if field["name"] == "field_0")
             failed = result["gate"]["exitStatus"] == 1
             outcomes.append([failed, field["verdict"] == "worse", covers(field, -drop)])
         show_rates(f"30 fields, 300 items: one loses {100 * drop:g} points", outcomes)
     before = confusion_chances(50)
-    for items, lost in ((300, None), (2000, None), (2000, 20)):
+    for runs, items, lost in ((300, 300, None), (1000, 2000, None), (300, 2000, 20)):
         after, outcomes = confusion_chances(50, lost), []
         truth = true_macro_f1(after) - true_macro_f1(before)
-        for result in simulate(classifiers, items, before, after):
+        for result in simulate(runs, classifiers, items, before, after):
             labels, macro_f1 = result["classes"]["labels"], result["classes"]["macroF1"]
             named = any(own["name"] == "topic_cbx" and own["verdict"] == "worse" for own in labels)
             outcomes.append([result["gate"]["exitStatus"] == 1, named, covers(macro_f1, truth)])

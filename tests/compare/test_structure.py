@@ -132,6 +132,7 @@ def test_a_very_deep_document_has_no_fields():
     assert compare_documents((deep, deep, '{"a": 1}')).fields == []
 
 
+@pytest.mark.heavy
 def test_class_figures_equal_scikit_learn(labels):
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
@@ -189,6 +190,14 @@ def test_a_rare_class_that_collapses_is_named_once_macro_f1_falls():
 @pytest.mark.parametrize("values", [("A", "B", "C"), ("1", "2", "3")])
 def test_choice_letters_and_numbers_are_not_classes(values):
     assert compare_documents(*[(value,) * 3 for value in values] * 20).classes is None
+
+
+@pytest.mark.heavy
+def test_too_many_classes_are_left_out_with_a_warning():
+    rows = [(f"topic {number}",) * 3 for number in range(1001)]
+    report = compare_documents(*rows, answer_kind="label")
+    assert report.classes is None
+    assert "too_many_classes" in [notice.code for notice in report.warnings]
 
 
 def test_row_order_changes_nothing(labels):
@@ -255,6 +264,23 @@ def test_unchanged_models_seldom_fail_and_intervals_cover():
         covered += macro_f1.interval[0] <= truth <= macro_f1.interval[1]
     assert failures <= 4
     assert covered >= 38
+
+
+@pytest.mark.parametrize("name", ["documents", "labels"])
+def test_dataset_runs_and_stored_runs_give_what_a_file_does(name, request):
+    table = request.getfixturevalue(name).head(60).with_row_index("input").cast(pl.String)
+
+    def old(text):
+        return table["output_a"][int(text)]
+
+    def new(text):
+        return table["output_b"][int(text)]
+
+    report = shiftmap.run(table.select("input", "expected"), [old, new], progress=False)
+    stored = shiftmap.compare(*(str(run.id) for run in report.runs))
+    parts = shiftmap.compare(table).name_parts()
+    assert len(parts) > 5
+    assert report.comparison.name_parts() == stored.name_parts() == parts
 
 
 def test_a_run_that_stops_early_names_the_class_and_does_not_test_macro_f1():
