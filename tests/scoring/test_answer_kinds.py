@@ -8,8 +8,10 @@ import pytest
 import shiftmap
 from shiftmap.answers.auto import KINDS
 from shiftmap.answers.kinds.column import survey_column
-from shiftmap.core import run
 from shiftmap.core.options import AnswerKindName, Policy
+from shiftmap.readers.files.source import Limits
+from shiftmap.readers.runs import read_all
+from shiftmap.scorers.selection import with_shared_scores
 from tests.scoring.helpers import outcomes, score, scored, trials
 
 LABELS = ["Refund", "Refund Status", "Account", "Account Locked"]
@@ -119,7 +121,7 @@ def test_labels_that_no_rule_tells_apart_are_unsure_only_if_one_is_expected():
 
 def test_labels_are_read_alike_by_every_route(monkeypatch):
     # Sorted, and in batches so small that none holds two labels.
-    monkeypatch.setattr(run, "BATCH_ROWS", 30)
+    monkeypatch.setattr("shiftmap.core.run.BATCH_ROWS", 30)
     dataset = [{"id": n, "input": str(n), "expected": LABELS[n // 30]} for n in range(120)]
     old, new = (lambda text: LABELS[int(text) // 30]), (lambda text: LABELS[int(text) // 30 | 1])
     rows = [row | {"output_a": old(row["id"]), "output_b": new(row["id"])} for row in dataset]
@@ -129,6 +131,16 @@ def test_labels_are_read_alike_by_every_route(monkeypatch):
         assert (each.verdict, each.a.score, each.b.score) == ("worse", 1, 0.5)
     assert shiftmap.run(dataset, [old, new], stop_early=True).comparison.verdict == "worse"
     assert shiftmap.evaluate(dataset, new, [{"type": "auto"}], runs=1).pass_rate == 0.5
+
+
+@pytest.mark.parametrize("in_memory_bytes", [0, 10**9])
+def test_a_rare_label_is_found_in_a_large_file(tmp_path, in_memory_bytes):
+    rows = ["Refund,Refund,Refund Status", "Account,Account,Account"] * 10_000
+    rows.append("Refund Status,Refund Status,Refund Status")
+    (tmp_path / "a.csv").write_text("\n".join(["expected,output_a,output_b", *rows]))
+    runs = read_all([tmp_path / "a.csv"], Policy(), limits=Limits(in_memory_bytes=in_memory_bytes))
+    scored_runs = with_shared_scores(runs, Policy())
+    assert [run.scores["auto"]["passed"].sum() for run in scored_runs] == [20_001, 10_001]
 
 
 def test_another_label_is_no_near_miss():

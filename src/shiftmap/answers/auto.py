@@ -49,9 +49,13 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     kinds, keys = rows["kind"], rows["key"]
     present = rows["output"].is_not_null() & keys.is_not_null()
     # Most right answers to a text are that text in quotes or bold, and need no search.
-    plain = apply_where(kinds == "text", rows["output"], normalize_if_plain, make_nulls(keys))
-    # Most right JSON is the expected text itself, and needs no parsing.
-    copied = null_as_false((kinds == "json") & (rows["output"] == rows["expected"]))
+    is_text = null_as_false(kinds == "text")
+    undressed = apply_where(is_text, rows["output"], lambda subset: subset.str.strip_chars(' "*.'))
+    # Nor does JSON that is the expected text itself need parsing.
+    copied = (
+        null_as_false((is_text | (kinds == "json")) & (undressed == rows["expected"])) & present
+    )
+    plain = apply_where(is_text & ~copied, rows["output"], normalize_if_plain, make_nulls(keys))
     same = null_as_false(plain == keys) | copied
     matched = _complete(match_equal(set_null(keys, ~same), keys), rows["output"], settings)
 

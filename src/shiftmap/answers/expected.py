@@ -21,8 +21,9 @@ from shiftmap.answers.marks import (
 from shiftmap.answers.normalize import normalize
 from shiftmap.answers.numbers.dates import is_date, parse_moments
 from shiftmap.answers.numbers.formulas import is_formula, normalize_formula
-from shiftmap.answers.numbers.notation import NUMBER_WORD, is_quantity
+from shiftmap.answers.numbers.notation import is_quantity
 from shiftmap.answers.numbers.quantities import read_quantity
+from shiftmap.answers.numbers.words import NUMBER_WORD
 from shiftmap.answers.prose import respell
 from shiftmap.answers.rows import (
     TextStep,

@@ -4,7 +4,7 @@ from functools import partial
 
 import polars as pl
 
-from shiftmap.answers.documents import NESTED_JSON, STRING, unescape
+from shiftmap.answers.documents import NESTED_JSON, STRING, starts_with, unescape
 from shiftmap.answers.rows import (
     EDGE,
     apply_distinct,
@@ -30,7 +30,7 @@ _SPEAKS_OF_THINKING = r"""(?s)[`'"]</think>[`'"]|\A\s*[\[{]\s*["{].*[\]}]\s*\z|<
 _END_OF_TURN = r"(?s)(?:<\|(?:im_end|endoftext|eot_id|end|return)\|>|</s>|<end_of_turn>).*"
 # After a colon, the output is quoting the question that it was asked.
 _OWN_QUESTION = r"(?s)[^\s:]\s*\n(?:Q|Question|Problem|User|Human|\[Question\]) ?:.*"
-_ASIDE_HINT = r"<[/|a-zA-Z]|\[/?(?:THINK|think)|\n(?:Q|Problem|User|Human|\[Q)|assistantfinal"
+_ASIDE_HINT = r"<[/|a-zA-Z]|\[/?(?:THINK|think)|\n(?:Q|Problem|User|Human|\[Q)"
 
 _ANSWER = (
     "answers?|respuesta|réponse|antwort|risposta|resposta|antwoord|jibu|jawaban|cevap|odpowiedź"
@@ -158,7 +158,9 @@ def drop_thinking(outputs: pl.Series) -> pl.Series:
 
 def drop_asides(outputs: pl.Series) -> pl.Series:
     """Remove reasoning blocks, and whatever the model ran on into after its turn."""
-    return apply_where(outputs.str.contains(_ASIDE_HINT), outputs, _cut_asides)
+    # Where special tokens were stripped, the channels' names are left: analysis...assistantfinal.
+    has_aside = outputs.str.contains(_ASIDE_HINT) | starts_with(outputs, "analysis")
+    return apply_where(has_aside, outputs, _cut_asides)
 
 
 def unwrap_outputs(outputs: pl.Series) -> pl.Series:

@@ -57,7 +57,9 @@ def may_be_labels(trials: pl.DataFrame, kind: str | None) -> bool:
 def _take_sample(trials: pl.DataFrame) -> pl.DataFrame:
     if trials.height <= _SAMPLE_ROWS:
         return trials
-    return trials.sample(_SAMPLE_ROWS, seed=0)
+    # Steps of the golden ratio cover the column evenly, and keep time with no cycle in it.
+    places = pl.int_range(_SAMPLE_ROWS, eager=True) * 0.6180339887498949 % 1 * trials.height
+    return trials[places.cast(pl.UInt32).unique().sort()]
 
 
 def _survey_items(items: pl.DataFrame, kind: str | None) -> AnswerColumn:

@@ -19,7 +19,7 @@ from shiftmap.answers.rows import apply_where, null_as_false, patch_rows, repeat
 from shiftmap.core.errors import Error
 from shiftmap.core.options import AnswerKindName
 from shiftmap.core.run import AnswerColumn, Run
-from shiftmap.core.schema import FLAG, TRIALS, Flag, tag_column, with_missing
+from shiftmap.core.schema import FLAG, TRIALS, Flag, tag_column
 from shiftmap.core.text import is_blank
 from shiftmap.scorers.base import NonNegative
 from shiftmap.scorers.context import ScoringContext
@@ -28,7 +28,7 @@ from shiftmap.scorers.reading import AnswerScorer, with_reasons
 # Up to here the fixed cost of each step outweighs reading shared expected values twice.
 FEW_ROWS = 20_000
 _CATEGORY = tag_column("category")
-_SURVEYED = pl.Schema(dict.fromkeys(("item", "expected", _CATEGORY), pl.String()))
+_SURVEYED = ("item", "expected", _CATEGORY)
 
 _FIXES = {
     Flag.NO_EXPECTED: "give it an `expected` value, or give one to every prompt",
@@ -77,7 +77,9 @@ class Match(AnswerScorer):
     def _list_items(self, sides: Sequence[pl.DataFrame]) -> pl.DataFrame:
         """List `item`, `expected` and `category` for all versions, since they are read alike."""
         frames = [
-            with_missing(side, _SURVEYED).select(_SURVEYED.names()).cast(_SURVEYED)
+            side.with_columns(pl.lit(None).alias(name) for name in _SURVEYED if name not in side)
+            .select(_SURVEYED)
+            .cast(pl.String)
             for side in sides or [TRIALS.to_frame()]
         ]
         first, *others = frames
