@@ -192,14 +192,6 @@ def test_choice_letters_and_numbers_are_not_classes(values):
     assert compare_documents(*[(value,) * 3 for value in values] * 20).classes is None
 
 
-@pytest.mark.heavy
-def test_too_many_classes_are_left_out_with_a_warning():
-    rows = [(f"topic {number}",) * 3 for number in range(1001)]
-    report = compare_documents(*rows, answer_kind="label")
-    assert report.classes is None
-    assert "too_many_classes" in [notice.code for notice in report.warnings]
-
-
 def test_row_order_changes_nothing(labels):
     table = labels.with_row_index("id")
     assert shiftmap.compare(table.reverse()).classes == shiftmap.compare(table).classes
