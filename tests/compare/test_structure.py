@@ -7,7 +7,13 @@ import polars as pl
 import pytest
 
 import shiftmap
-from tests.compare.structured import classifiers, confusion_chances, extractors, true_macro_f1
+from tests.compare.structured import (
+    classifiers,
+    confusion_chances,
+    extractors,
+    name_classes,
+    true_macro_f1,
+)
 
 
 def compare_documents(*rows, **options):
@@ -190,6 +196,19 @@ def test_a_rare_class_that_collapses_is_named_once_macro_f1_falls():
 @pytest.mark.parametrize("values", [("A", "B", "C"), ("1", "2", "3")])
 def test_choice_letters_and_numbers_are_not_classes(values):
     assert compare_documents(*[(value,) * 3 for value in values] * 20).classes is None
+
+
+@pytest.mark.heavy
+def test_too_many_classes_are_left_out_with_a_warning():
+    """Each category has a closed set of its own, and together they pass the limit."""
+    rows = [
+        {"category": topic} | dict.fromkeys(("expected", "output_a", "output_b"), f"{topic} {name}")
+        for topic in ("billing", "legal", "sales")
+        for name in name_classes(350).to_list() * 4
+    ]
+    report = shiftmap.compare(rows)
+    assert report.classes is None
+    assert "too_many_classes" in [notice.code for notice in report.warnings]
 
 
 def test_row_order_changes_nothing(labels):

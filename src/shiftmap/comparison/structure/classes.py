@@ -24,10 +24,12 @@ from shiftmap.comparison.structure.findings import (
     describe_test,
     rank_worst_first,
 )
+from shiftmap.core.run import Notice
 from shiftmap.stats.macro_f1 import MOST_BLOCKS, estimate_macro_f1, measure_f1
 from shiftmap.stats.paired import ChangeEstimate
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
+_MOST_CLASSES = 1_000  # the confusion matrix grows with their square
 _MOST_GROWN = 10
 
 
@@ -48,11 +50,17 @@ class ClassComparison(AnswerParts):
 
     @cached_property
     def slicing(self) -> Slicing | None:
-        """The compared units by their class; None if there are fewer than two classes."""
+        """The compared units by their class; None if there are too few classes, or too many."""
         scores = self.test.scores
         among = scores.scored & self.unit_labels.is_not_null().to_numpy()
         slicing = Slicing.of(self.unit_labels, among, scores.levels) if among.any() else None
-        return slicing if slicing and len(slicing.values) > 1 else None
+        return slicing if slicing and 1 < len(slicing.values) <= _MOST_CLASSES else None
+
+    def list_warnings(self) -> list[Notice]:
+        if self.slicing or self.unit_labels.drop_nulls().n_unique() <= _MOST_CLASSES:
+            return []
+        message = f"The classes are not tested: there are more than {_MOST_CLASSES:,}."
+        return [Notice("too_many_classes", message)]
 
     def check(self) -> SideChecks:
         if (slicing := self.slicing) is None:
