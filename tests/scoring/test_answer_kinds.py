@@ -80,6 +80,9 @@ def test_a_mixed_column_has_labels_by_category():
                 "Refund. The account is beside the point.": "Refund",
                 "Not Account, but Refund": "Refund",
                 "Refund or Account": "Account or Refund",
+                "1. Account\n2. Refund": "Account or Refund",
+                "Of Account and Refund, I choose Refund.": "Refund",
+                "A **Refund** request for an account": "Refund",
                 "Shipping": "shipping",
             },
         ),
@@ -102,6 +105,7 @@ def test_a_mixed_column_has_labels_by_category():
             {"Yes, there is no doubt.": "yes", "No effect was seen, so maybe.": "maybe"},
         ),
         (["C", "C++", "Go", "Rust"], {"It is written in C++.": "C++", "Plain C, I think.": "C"}),
+        (["A", "B", "tie"], {"It is a tie.": "tie", "[[B]]": "B", "A is better.": "A"}),
         (["正面", "负面"], {"这条评论是负面的。": "负面", "不是正面，是负面。": "负面"}),
         (["Зима", "Café"], {"Это зима.": "Зима", "It is a cafe.": "Café"}),
     ],
@@ -174,9 +178,14 @@ def test_a_literal_is_compared_strictly(expected, right, wrong):
     assert passed.to_list() == [True] * len(right) + [False] * len(wrong)
 
 
+def test_a_clause_about_another_option_is_no_second_choice():
+    assert outcomes(scored("B", ["答案是B，A项错误。", "答案是B，A。"])) == [True, False]
+
+
 def test_an_identifier_is_compared_strictly():
     found = {
         "Order ORD-7731 is on invoice **INV-001**.": True,
+        "INV-001, for 80GB": True,
         "Not INV-002, but INV-001": True,
         "INV-001-B": False,
         "INV-0012": False,

@@ -62,6 +62,8 @@ _TIDYING = (
     # "(A) sky or (D) sea" is as much a hedge as "A or D".
     (r"([A-J])\) [^()\n.]{1,40} or \(?([A-J])\)", "$1) or ($2)"),
     (r"(?:,| and) \(?[A-J]\)? is (?:wrong|incorrect|not)", "."),
+    # In "答案是B，A项错误" the comma starts a clause about another option.
+    (r"，([A-J][\p{Han}--[和与及或]])", "。$1"),
     # A bare letter, and then a question of the model's own with options to match.
     (r"(?s)\A(\s*\(?[A-J][).]?)\s*\n.*\?\s*\n\(?A[.)] .*", "$1"),
 )

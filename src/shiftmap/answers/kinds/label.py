@@ -28,9 +28,11 @@ _OPEN, _SHUT = "\x02", "\x03"
 _LABEL = f"{_OPEN}[^{_SHUT}]*{_SHUT}"
 _OTHER = f"[^{_OPEN}\n.!?。]"
 # Labels that are offered together are read together, so that a hedge is never right.
-_LABELS = rf"{_LABEL}(?:{CLOSING}(?:,? (?:or|and|&) |, ?| ?/ ?|[、或和]){OPENING}{_LABEL})*"
+_JOINED = r"(?:,? (?:or|and|&) |, ?| ?/ ?|[、或和]|\n(?:[-*•]|[0-9]+[.)]) )"
+_LABELS = rf"{_LABEL}(?:{CLOSING}{_JOINED}{OPENING}{_LABEL})*"
 _ARTICLE = "(?:(?:an?|the|as|really|very|[a-z]+ly) )*"
 _ENDS = rf"{CLOSING}(?:[.,;:!。，\n]|\z| [-–—(]| (?:because|since){EDGE})"
+_NAMING = "is|as|be|under|choose|pick|say"
 _LONGEST_BARE = 80
 
 NOT_ASSERTED = (
@@ -40,6 +42,7 @@ NOT_ASSERTED = (
         rf"{_OPEN}((?i:[a-z]|no|none|other|maybe)){_SHUT}"
         r"( (?:[ac-hj-np-rt-z][a-z]*|(?:i[nd]|of|one|su|sp|se|ba)[a-z]*))",
     ),
+    Rule("an article", "It is a tie.", rf"{_OPEN}(a){_SHUT}( {_OPEN})"),
     Rule("part of a longer name", "INV-1-B", rf"{_LABEL}(?:-[A-Z0-9])"),
     Rule(
         "denied or qualified",
@@ -72,8 +75,9 @@ PLACES = (
     Rule(
         "as a verdict",
         "I class it as spam.",
-        rf"(?:{EDGE}(?:is|as|be|under)|['’]s|:) {_ARTICLE}{OPENING}{_LABELS}{_ENDS}",
+        rf"(?:{EDGE}(?:{_NAMING})|['’]s|:) {_ARTICLE}{OPENING}{_LABELS}{_ENDS}",
     ),
+    Rule("in bold", "A **spam** mail about ham", rf"\*\*{_LABELS}\*\* [a-z]"),
 )
 
 
@@ -149,9 +153,9 @@ def _enclose_labels(texts: pl.Series, labels: Sequence[str]) -> pl.Series:
 
 def _write_pattern(label: str) -> str:
     """Write a pattern for a label as whole words, however they are joined."""
-    words = re.split(r"(?<=\w)[\s_-]+(?=\w)", label)
-    body = r"[\s_-]+".join(map(pl.escape_regex, words))
-    body = re.sub(r"(?i)^not\[\\s_-\]\+", r"\g<0>(?:an? )?", body)
+    words = re.split(r"(?<=\w)[\s_/-]+(?=\w)", label)
+    body = r"[\s_/-]+".join(map(pl.escape_regex, words))
+    body = re.sub(r"(?i)^not\[\\s_/-\]\+", r"\g<0>(?:an? )?", body)
     plural = "s?" if len(label) > 3 and label[-1].isalpha() else ""
     return _find_edge(label[0]) + body + plural + _find_edge(label[-1])
 
@@ -170,4 +174,4 @@ def _drop_accents(text: str) -> str:
 
 
 def _fold_label(text: str) -> str:
-    return re.sub(r"(?<=^not) an? |(?<=\w)[\s_-]+(?=\w)", "", _drop_accents(text).lower())
+    return re.sub(r"(?<=^not) an? |(?<=\w)[\s_/-]+(?=\w)", "", _drop_accents(text).lower())

@@ -119,6 +119,6 @@ def _find_form(token: str) -> str:
     """Tell addresses and codes apart, and codes by the letters that they open with."""
     if "@" in token or "://" in token:
         return "@" if "@" in token else "://"
-    opening = re.match(r"[A-Za-z]+(?=[-_])|", token)
+    opening = re.match(r"[A-Za-z]+(?=[-_0-9])|", token)
     has_digit = any(map(str.isdigit, token)) and not token.isdigit()
     return opening[0].lower() if opening and has_digit and token.count("-") != 4 else str(has_digit)
