@@ -159,6 +159,8 @@ def test_the_user_can_set_the_kind():
     assert shiftmap.compare(rows, metric="auto,answer_kind=literal").b.score == 0
     with pytest.raises(shiftmap.Error, match="only the metric auto"):
         shiftmap.compare(rows, metric="exact", answer_kind="literal")
+    with pytest.raises(shiftmap.Error, match="no expected value can be read"):
+        shiftmap.compare(rows, answer_kind="number")
     with pytest.raises(shiftmap.Error, match="label"):
         shiftmap.compare(rows, answer_kind="lable")
 

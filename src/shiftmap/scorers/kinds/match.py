@@ -52,6 +52,14 @@ class Match(AnswerScorer):
         return self
 
     def fitted(self, runs: Sequence[Run]) -> Self:
+        scorer = self._fitted_to_runs(runs)
+        kinds = scorer._column.kinds if scorer._column else {}
+        if self.answer_kind and kinds and self.answer_kind not in kinds:
+            message = f"no expected value can be read as the kind {self.answer_kind!r}"
+            raise Error(message, code="invalid_option", fix="leave out --answer-kind")
+        return scorer
+
+    def _fitted_to_runs(self, runs: Sequence[Run]) -> Self:
         if self.type == "regex" or self._column is not None:
             return self
         if all(run.text is None for run in runs):
