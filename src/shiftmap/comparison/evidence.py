@@ -72,7 +72,10 @@ def with_reader(evidence: Evidence, side: RunScores, policy: Policy) -> Evidence
     if metric not in METRICS or not side.run.has("expected"):
         return evidence
     options = {"extract": policy.extract, "field": policy.field, "tolerance": policy.tolerance}
-    scorer = Match.model_validate({"type": metric, **options}).fitted([side.run])
+    kind = policy.answer_kind if metric == "auto" else None
+    scorer = Match.model_validate({"type": metric, "answer_kind": kind, **options}).fitted(
+        [side.run]
+    )
     reader = replace(evidence.reader, read=lambda rows: scorer.match(rows)["answer"])
     if metric == "auto":
         reader = replace(reader, quote=partial(scorer.quote_answers, column=scorer.answer_column))

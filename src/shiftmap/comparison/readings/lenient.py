@@ -10,8 +10,8 @@ from shiftmap.core.schema import Flag
 from shiftmap.report.wording import count
 
 HOW_TO_SETTLE = (
-    "Read them in --items items.csv. Then say where the answer is with --extract or --field, or"
-    " score with your own function: --metric python:FILE.py:FUNCTION."
+    "Read them in --items items.csv. Then set --answer-kind, say where the answer is with"
+    " --extract or --field, or score with your own function: --metric python:FILE.py:FUNCTION."
 )
 
 
