@@ -131,12 +131,10 @@ class EvaluationJob(Job):
         judged = lineage.evaluations.find_resumable(self._identity.name)
         self.baseline_ids = judged + ([run.info.id or 0 for run in earlier.runs] if earlier else [])
         assertions = [assertion.prepared(self.context) for assertion in self.scorers]
-        for (
-            assertion
-        ) in assertions:  # with no output nothing is called, but a signature is validate
-            assertion.score_sides(
-                [unanswered_run(self.versions[0][0]).trials.head(1)], self.context
-            )
+        self.context.values_only = True
+        unanswered = unanswered_run(self.versions[0][0]).trials.head(1)
+        for assertion in assertions:  # with no output nothing is called, but a signature is checked
+            assertion.score_sides([unanswered], self.context)
         self._tracker = Tracker(
             assertions,
             self._method,

@@ -136,13 +136,9 @@ class Tracker:
             scorer.without_reuse() if has_expected and isinstance(scorer, AnswerScorer) else scorer
             for scorer in self.assertions
         ]
-        costly = [scorer.name for scorer in scorers if not scorer.is_free]
         self.context.values_only = True
-        scored = []
-        for run, stored in zip(score_runs(runs, scorers, self.context), runs, strict=True):
-            plain = {name: as_scores(run.scores[name]["value"]) for name in costly}
-            scored.append(replace(run, info=stored.info, scores={**run.scores, **plain}))
-        return scored
+        scored = score_runs(runs, scorers, self.context)
+        return [replace(run, scores=new.scores) for run, new in zip(runs, scored, strict=True)]
 
     def _warn_of_other_prompts(self, run: Run) -> list[Notice]:
         """Warn when an evaluation with no name may have met another one's baseline."""

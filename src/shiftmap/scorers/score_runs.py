@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import accumulate, zip_longest
 
 import polars as pl
@@ -12,7 +13,7 @@ from shiftmap.answers.traits import measure_traits, outputs_of
 from shiftmap.core.canonical import digest, without_trailing_zeros
 from shiftmap.core.options import METRICS
 from shiftmap.core.parallel import in_threads
-from shiftmap.core.run import Run
+from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.schema import SCORES, TEXT, TRIALS, Flag, tag_column, tag_names
 from shiftmap.scorers.base import Scorer, as_scores
 from shiftmap.scorers.context import ScoringContext
@@ -20,6 +21,7 @@ from shiftmap.scorers.kinds.match import Match
 
 # These mark the answer 1 wrong if 1.0 is expected, so to them those are different values.
 _LITERAL_METRICS = ("exact", "normalized", "contains", "regex")
+_NO_TRIALS, _NO_SCORES = TRIALS.to_frame(), SCORES.to_frame()
 
 
 def score_runs(
@@ -48,7 +50,7 @@ def score_runs(
 
 
 def _batches_together(runs: Sequence[Run]) -> "zip_longest[tuple[pl.DataFrame, ...]]":
-    return zip_longest(*(run.batches() for run in runs), fillvalue=TRIALS.to_frame())
+    return zip_longest(*(run.batches() for run in runs), fillvalue=_NO_TRIALS)
 
 
 def _score_on_every_core(
@@ -62,7 +64,7 @@ def _score_on_every_core(
         return [*scorer.score_sides(sides, context), *noted]
 
     parts = list(in_threads(work, _batches_together(runs)))
-    parts = parts or [work([TRIALS.to_frame()] * len(runs))]
+    parts = parts or [work([_NO_TRIALS] * len(runs))]
     frames = [pl.concat(batches) for batches in zip(*parts, strict=True)]
     return frames[: len(runs)], [*frames[len(runs) :]] or [None] * len(runs)
 
@@ -72,7 +74,7 @@ def _score_what_is_missing(
 ) -> list[pl.DataFrame]:
     """Each run's scores: those that it has already, and new ones for its other answers."""
     known = [_known_scores(run, scorer, context) for run in runs]
-    parts = [[SCORES.to_frame()] for _ in runs]
+    parts = [[_NO_SCORES] for _ in runs]
     starts = [0] * len(runs)
     for sides in _batches_together(runs):
         # As one frame, so that an output which several versions give is scored once.
@@ -119,13 +121,15 @@ def _known_scores(run: Run, scorer: Scorer, context: ScoringContext) -> pl.DataF
         return run.scores[scorer.name]
     if store and run.info.id and (scorer.is_reusable or not context.may_spend):
         for stored in store.scorers(run.info.id):
-            is_imported = scorer.type == "score" and (stored.name, stored.definition) == (
-                scorer.name,
-                "",
-            )
+            is_imported = scorer.type == "score" and stored == ScorerKey(scorer.name)
             if stored.definition == scorer.definition or is_imported:
                 return store.scores(run, stored)
-    return SCORES.to_frame().clear(run.trials.height)
+    return _unscored(run.trials.height)
+
+
+@lru_cache(maxsize=1)  # an evaluation asks for one size a hundred times
+def _unscored(height: int) -> pl.DataFrame:
+    return _NO_SCORES.clear(height)
 
 
 def _overwritten(scores: pl.DataFrame, rows: pl.Series, new: pl.DataFrame) -> pl.DataFrame:
