@@ -65,7 +65,7 @@ def test_near_misses_fail_only_on_format():
         assert outcomes(scored(expected, outputs, metric=metric)) == ["near_miss"] * 4 + [False] * 3
     assert outcomes(scored("7", [r"\boxed{7} in 4 weeks"], metric="numeric")) == ["near_miss"]
     assert outcomes(scored("^paris$", ["Paris.", "Lyon."], metric="regex")) == ["near_miss", False]
-    assert outcomes(scored("Ada Lovelace", ["Lovelace", "Babbage"])) == ["near_miss", False]
+    assert outcomes(scored("Ada Lovelace", ["Lovelace", "Babbage"])) == [True, False]
 
 
 def test_each_way_of_giving_no_answer_is_named():

@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shiftmap.answers import expected as kinds
+from shiftmap.answers.kinds.base import MatchSettings
+from shiftmap.answers.kinds.text import match_free_answer
 from shiftmap.answers.marks import MARK, mark_answers
 from shiftmap.answers.normalize import normalize, normalize_in_full
 from shiftmap.answers.numbers.canonical import read_last_number
-from shiftmap.answers.prose import match_text
 from shiftmap.answers.traits import measure_traits
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import SCORES
@@ -86,7 +87,9 @@ def test_short_cuts_in_auto_change_nothing(rows):
     plain = (keys["kind"] == "text") & (keys["key"] != "") & ~rows["output"].str.contains("<")
     outputs, wanted = mark_answers(rows["output"].filter(plain)), keys["key"].filter(plain)
     # The search takes the lone word "answer" for a heading. The short cut rightly passes it.
-    passed = match_text(outputs, wanted)["passed"] | ((outputs == MARK) & (wanted == "answer"))
+    asked = rows.with_columns(keys["key"], input=pl.lit("")).filter(plain)
+    searched = match_free_answer(asked, MatchSettings())["passed"]
+    passed = searched | ((outputs == MARK) & (wanted == "answer"))
     assert score(rows, Policy())["passed"].filter(plain).to_list() == passed.to_list()
 
 

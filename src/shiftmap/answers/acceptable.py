@@ -26,7 +26,7 @@ def match_any(
     With `as_lists`, an output that is itself a list shows that the list is the one right answer.
     """
     options = rows["expected"].str.json_decode(pl.List(pl.String))
-    tried = rows.with_columns(expected=options).with_row_index("row")
+    tried = rows.with_columns(expected=options, accepted="expected").with_row_index("row")
     tried = tried.explode("expected", empty_as_null=True)
     matched = match(tried.drop("row")).with_columns(tried["row"])
     best = matched.sort(
@@ -73,6 +73,8 @@ def _match_whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFram
     )
     parts = parts.list.eval(pl.element().map_batches(fold_text, pl.String, is_elementwise=True))
     enumerated = (parts.list.set_intersection(wanted).list.len() > 1).fill_null(False)
+    # A sentence that names several acceptable answers is no list.
+    enumerated &= parts.list.head(1).list.set_difference(wanted).list.len().eq_missing(0)
     enumerated &= ~wanted.list.contains(fold_text(outputs)).fill_null(False)
     whole = normalize_json(rows["expected"])
     listed = array.is_not_null() | enumerated

@@ -19,7 +19,7 @@ from shiftmap.answers.kinds.exact import match_code, match_json
 from shiftmap.answers.kinds.label import match_label
 from shiftmap.answers.kinds.literal import match_identifier, match_literal
 from shiftmap.answers.kinds.maths import match_bare_number, match_formula, match_number
-from shiftmap.answers.kinds.text import match_free_answer
+from shiftmap.answers.kinds.text import find_stated_facts, match_free_answer
 from shiftmap.answers.marks import (
     drop_asides,
     find_statement,
@@ -28,7 +28,6 @@ from shiftmap.answers.marks import (
     unwrap_outputs,
 )
 from shiftmap.answers.normalize import normalize_if_plain
-from shiftmap.answers.prose import match_text
 from shiftmap.answers.rows import (
     apply_distinct,
     apply_where,
@@ -78,6 +77,11 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
         mask = (kinds == kind) & left
         match = partial(match_with, KINDS[kind].match, mask, KINDS[kind].is_verbatim)
         matched = patch_rows(matched, mask, match)
+    if settings.column.kinds.get("text", 0) > 0.5:
+        missed = null_as_false(left & kinds.is_in(["number", "date"])) & ~matched["passed"]
+        stated = patch_rows(missed, missed, lambda: find_stated_facts(rows.filter(missed)))
+        right = matched.with_columns(passed=True, answer=keys, near=False, unsure=False)
+        matched = patch_rows(matched, stated, lambda: right.filter(stated))
     return _match_option_letters(rows, matched, settings) if rows["input"].count() else matched
 
 
@@ -144,7 +148,8 @@ def _match_choice(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     worded = chosen.is_null() & rows["other"].is_not_null()
 
     def read_wording() -> pl.Series:
-        said = match_text(texts.filter(worded), rows["other"].filter(worded))
+        wordings = rows.filter(worded).with_columns(key="other", expected="other")
+        said = match_free_answer(wordings, settings)
         return rows["key"].filter(worded).zip_with(said["passed"], said["answer"])
 
     return match_equal(patch_rows(chosen, worded, read_wording), rows["key"])

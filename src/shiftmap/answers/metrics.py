@@ -7,12 +7,12 @@ import polars as pl
 
 from shiftmap.answers.auto import match_auto
 from shiftmap.answers.expected import is_just_words, read_expected
+from shiftmap.answers.free.words import may_say
 from shiftmap.answers.kinds.base import MatchSettings
 from shiftmap.answers.kinds.column import read_in_column
 from shiftmap.answers.normalize import DRESSING, has_words, normalize
 from shiftmap.answers.numbers.canonical import are_within, is_whole_number, read_last_number
 from shiftmap.answers.patterns import search_each
-from shiftmap.answers.prose import may_say
 from shiftmap.answers.reading import read_answers
 from shiftmap.answers.rows import (
     apply_where,
