@@ -150,7 +150,7 @@ def test_a_cell_of_200_000_characters(name):
         ("id,output\n", "no rows"),
         ("", "no rows"),
         (CSV.encode("utf-16-le"), "UTF-16"),
-        (gzip.compress(CSV.encode())[:-20], "damaged or cut off"),
+        (gzip.compress(CSV.encode(), mtime=0)[:-20], "damaged or cut off"),
         (b"\xd0\xcf\x11\xe0rest", "old-style or password-protected"),
         (workbook(grid(ROWS), grid(ROWS)), "more than one sheet"),
     ],
