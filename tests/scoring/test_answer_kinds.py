@@ -170,7 +170,11 @@ def test_the_user_can_set_the_kind():
     [
         ("' a'", ["' a'", '" a"', '{"answer": " a"}', "It returns `' a'`."], ["'a'", "' A'"]),
         ("'12'", ['{"answer": "12"}', "assert f(1) == '12'"], ["'12.0'", "[12]"]),
-        ("{1: None, 2: (3,)}", ["Answer: {2:(3,),1:None}"], ["{1: None, 2: [3]}"]),
+        (
+            "{1: None, 2: (3,)}",
+            ["Answer: {1: None, 2: (3,)}"],
+            ["{1: None, 2: [3]}", "{2:(3,),1:None}"],
+        ),
         ("['a', 'b']", ['{"answer": ["a", "b"]}', "```python\n['a', 'b']\n```"], ["'a'", "a"]),
         ("True", ['{"answer": true}'], ["1", "yes", "__import__('os').abort()", "[" * 5000]),
     ],

@@ -16,7 +16,7 @@ AGREEMENT = {
     "bbh/direct_vs_cot": 0.99,
     "gsm8k/175b_finetuning_vs_6b_verification": 0.99,
     "gsm8k/6b_finetuning_vs_175b_finetuning": 0.99,
-    "zeroeval/crux": 0.98,  # the authors compare text, so [1,2] is not [1, 2]
+    "zeroeval/crux": 0.99,
 }
 
 

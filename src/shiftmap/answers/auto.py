@@ -13,6 +13,7 @@ from shiftmap.answers.choices import (
     read_yes_no,
 )
 from shiftmap.answers.expected import read_expected
+from shiftmap.answers.free.words import is_another_word
 from shiftmap.answers.kinds.base import KindOfAnswer, Matcher, MatchSettings, match_equal
 from shiftmap.answers.kinds.date import match_date
 from shiftmap.answers.kinds.exact import match_code, match_json
@@ -28,6 +29,7 @@ from shiftmap.answers.marks import (
     unwrap_outputs,
 )
 from shiftmap.answers.normalize import normalize_if_plain
+from shiftmap.answers.prose import drop_accents
 from shiftmap.answers.rows import (
     apply_distinct,
     apply_where,
@@ -41,6 +43,7 @@ from shiftmap.answers.rows import (
 )
 
 _BARE_NUMBER = r"\A-?[0-9]{1,15}(?:\.[0-9]{1,6})?\z"
+_LONE_WORD = r"\A(?:[Tt]he )?[A-Za-zÀ-ÿ][a-zß-ÿ]+\z"
 
 
 def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
@@ -56,7 +59,12 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     )
     plain = apply_where(is_text & ~copied, rows["output"], normalize_if_plain, make_nulls(keys))
     same = null_as_false(plain == keys) | copied
-    matched = _complete(match_equal(set_null(keys, ~same), keys), rows["output"], settings)
+    # Nor does a lone word that the expected text lacks.
+    lone = search_where(present & ~same & plain.is_not_null(), undressed, _LONE_WORD)
+    words = apply_where(lone, plain, drop_accents, make_nulls(keys))
+    other = test_where(lone, words, lambda subset: is_another_word(subset, keys.filter(lone)))
+    answers = keys.zip_with(same, set_null(words, ~other))
+    matched = _complete(match_equal(answers, keys), rows["output"], settings)
 
     def match_with(match: Matcher, mask: pl.Series, is_verbatim: bool) -> pl.DataFrame:
         of_kind = rows.filter(mask)
@@ -72,7 +80,7 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     # Nor does an output that is a number and nothing else.
     bare = search_where(kinds == "number", rows["output"], _BARE_NUMBER)
     matched = patch_rows(matched, bare, match_bare)
-    left = present & ~same & ~bare
+    left = present & ~same & ~other & ~bare
     for kind in kinds.filter(left).unique():
         mask = (kinds == kind) & left
         match = partial(match_with, KINDS[kind].match, mask, KINDS[kind].is_verbatim)

@@ -1,6 +1,7 @@
 """Comparing scored runs: pair their scores, choose the test, and describe and judge the change."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -97,7 +98,11 @@ def compare_scores(
     """
     compare = partial(_compare_as_scored, other_scores=other_scores)
     result, evidence = compare(test)
-    return check_readings(result, test, lambda lenient: compare(lenient)[0]), evidence
+
+    def compare_again(lenient: PairedTest) -> Comparison:
+        return compare(replace(lenient, policy=lenient.policy.updated(behaviour=False)))[0]
+
+    return check_readings(result, test, compare_again), evidence
 
 
 def _compare_as_scored(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from shiftmap.core.errors import Error
@@ -35,7 +36,7 @@ class ClusterKeys:
     def mean_size(self) -> float:
         """The size of the average item's cluster."""
         keys = _first_of_each_item(self.run, self.keys)
-        sizes = keys.drop_nulls().unique_counts().cast(pl.Float64)
+        sizes = np.unique(keys.drop_nulls().to_numpy(), return_counts=True)[1]
         return (float((sizes * sizes).sum()) + keys.null_count()) / max(keys.len(), 1)
 
 
@@ -88,6 +89,11 @@ def _holds_sources(tag: str, cells: pl.Series) -> bool:
 def _find_copies(run: Run) -> ClusterKeys | None:
     """Find the items that ask the very same thing under several ids."""
     hashes = run.text.hash_inputs().fill_null(0) if run.text else run.trials["input"].hash()
+    if "expected" in run.trials.columns:
+        # Copies share their expected value too, which rules most repeated inputs out at once.
+        whole = hashes ^ run.trials["expected"].hash(1)
+        if ClusterKeys(BY_INPUT, run, whole).mean_size < _LEAST_MEAN_SIZE:
+            return None
     if all_distinct(firsts := _first_of_each_item(run, hashes)):
         return None
     if ClusterKeys(BY_INPUT, run, hashes).mean_size < _LEAST_MEAN_SIZE or firsts.n_unique() == 1:

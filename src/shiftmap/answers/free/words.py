@@ -14,6 +14,7 @@ from shiftmap.answers.rows import (
     contains_each,
     null_as_false,
     rewrite,
+    test_where,
 )
 
 # Words that tell no two answers apart: English and other articles, prepositions, and titles.
@@ -32,6 +33,7 @@ _SPELLINGS = (
 )
 _TOKEN = r"[0-9]+(?:[.:/][0-9]+)*(?:s\b)?|\p{L}[\p{L}\p{M}0-9]*[+#]*|[,;:()]"
 _ENDING = r"^(\p{L}{3,}?)(?:ies|es|s|e|y|ing|ed)$"
+# In a sentence a long word counts by its opening. A lone one, such as hydrochloride, does not.
 _LONG_WORD = r"^(\p{Latin}{9})\p{Latin}+$"
 # Text that was copied from a page loses spaces, and keeps the digits of its footnotes.
 _GLUED = (
@@ -51,6 +53,27 @@ def may_say(texts: pl.Series, keys: pl.Series) -> pl.Series:
     shared = words["row"].filter(contains_each(drop_accents(lower)[words["row"]], stems))
     # A number may be written in words or in digits.
     return null_as_false(keys.str.contains(_ANY_NUMBER)).scatter(shared, True)
+
+
+def is_another_word(words: pl.Series, keys: pl.Series) -> pl.Series:
+    """Whether each lone, folded word is surely none of the words of its normalised key."""
+    keys = drop_accents(keys)
+    opens_alike = contains_each(" " + keys, " " + words.str.head(3))
+
+    def share_stem(alike: pl.Series) -> pl.Series:
+        own_keys = keys.filter(opens_alike)
+        stems = own_keys.str.split(" ").list.eval(_stem(pl.element()))
+        is_shared = pl.select(pl.lit(stems).list.contains(_stem(pl.lit(alike)))).to_series()
+        # A short word may be an abbreviation, and a long one the whole key without its spaces.
+        return (
+            is_shared | (alike.str.len_bytes() < 5) | (own_keys.str.replace_all(" ", "") == alike)
+        )
+
+    return ~(test_where(opens_alike, words, share_stem) | keys.str.contains(_ANY_NUMBER))
+
+
+def _stem(word: pl.Expr) -> pl.Expr:
+    return word.str.replace(_ENDING, "$1")
 
 
 def _fold_beyond_ascii(texts: pl.Series) -> pl.Series:
@@ -122,9 +145,8 @@ def _describe_tokens(tokens: pl.Series) -> pl.DataFrame:
         .then(pl.lit("name"))
         .otherwise(pl.lit("plain"))
     )
-    stem = word.str.replace(_ENDING, "$1").str.replace(_LONG_WORD, "$1")
     described = pl.DataFrame({"token": tokens, "word": words})
-    return described.select(word, stem=stem, sort=sort)
+    return described.select(word, stem=_stem(word).str.replace(_LONG_WORD, "$1"), sort=sort)
 
 
 def _add_neighbours(words: pl.DataFrame, flag: str) -> pl.DataFrame:

@@ -39,7 +39,11 @@ def match_literal(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     answers = normalize_literal(written)
     # A string may be given without its quotation marks, even one that looks like a number.
     is_unquoted = null_as_false(map_texts(written, repr) == keys)
-    return match_equal(keys.zip_with(is_unquoted, answers), keys).with_columns(quote=written)
+    matched = match_equal(keys.zip_with(is_unquoted, answers), keys)
+    # A program prints a collection in one way, so other spacing or order is a near miss.
+    printed, wanted = (text.str.replace_all('"', "'") for text in (written, rows["expected"]))
+    near = null_as_false(wanted.str.contains(r"\A[\[({]") & (printed != wanted) & matched["passed"])
+    return matched.with_columns(passed=matched["passed"] & ~near, near=near, quote=written)
 
 
 def normalize_literal(texts: pl.Series) -> pl.Series:
