@@ -224,3 +224,33 @@ def test_a_scenario_cannot_be_sent_to_a_web_address(local):
     asked = {"spec": "access", "targets": [" HTTP://127.0.0.1:0/ask"], "cases": 2}
     (result,) = called(local(500), ("run_scenario", asked))
     assert "cannot name a web address" in text(result)
+
+
+def test_fields_classes_clusters_and_several_scores_reach_a_client(remote):
+    def swapped(right):
+        """Eighty items, of which B gives each the next one's answer."""
+        rows = [
+            {"id": n, "expected": right(n), "output_a": right(n), "output_b": right(n + 1)}
+            for n in range(80)
+        ]
+        return json.dumps(rows)
+
+    graded = "id,doc_id,fluency_a,fluency_b,faithful_a,faithful_b\n" + "".join(
+        f"{n},d{n // 2},0.9,0.9,0.9,0.3\n" for n in range(80)
+    )
+    fields, classes, scores = called(
+        remote,
+        ("compare_runs", {"data": swapped(lambda n: json.dumps({"total": n, "tax": 5}))}),
+        (
+            "compare_runs",
+            {"data": swapped(lambda n: ("billing", "legal")[n % 2]), "answerKind": "label"},
+        ),
+        ("compare_runs", {"data": graded, "scorer": ["fluency", "faithful"]}),
+    )
+    assert "worse" in {field["verdict"] for field in fields.structured_content["fields"]}
+    assert "worse" in {
+        label["verdict"] for label in classes.structured_content["classes"]["labels"]
+    }
+    result = scores.structured_content
+    assert (result["verdict"], result["clusters"]["count"]) == ("worse", 40)
+    assert [score["name"] for score in result["scores"]] == ["fluency", "faithful"]
