@@ -9,6 +9,7 @@ from itertools import accumulate, zip_longest
 import polars as pl
 
 from shiftmap.answers.acceptable import require_whole_lists
+from shiftmap.answers.rows import patch_rows
 from shiftmap.answers.traits import measure_traits, outputs_of
 from shiftmap.core.canonical import digest, without_trailing_zeros
 from shiftmap.core.options import METRICS
@@ -95,23 +96,22 @@ def _completed(
     # A scorer's failure is worth another try. An item that cannot be scored is not.
     is_settled = pl.col("value").is_not_null() | (pl.col("flag") != Flag.SCORER_FAILED.value)
     is_missing = pl.lit(outputs_of(trials).is_not_null()) & ~is_settled.fill_null(False)
-    if scores["value"].count() and scores.select(is_missing.any()).item():
+    missing = scores.select(is_missing).to_series()
+    if scores["value"].count() and missing.any():
         subject = ["item", *TEXT, *map(tag_column, tag_names(trials))]
         equals = trials.select(subject).hstack(scores).filter(is_settled).unique(subject)
-        rows = scores.select(is_missing.arg_true()).to_series()
-        found = (
-            trials[rows]
-            .select(subject)
-            .join(equals, subject, "left", nulls_equal=True, maintain_order="left")
-        )
-        scores = _overwritten(scores, rows, found.select(SCORES.names()))
-    rows = scores.select(is_missing.arg_true()).to_series()
-    if rows.is_empty():
-        return scores
-    if context.may_spend:
-        return _overwritten(scores, rows, *scorer.score_sides([trials[rows]], context))
-    failures = as_scores(pl.repeat(None, len(rows), dtype=pl.Float64, eager=True))
-    return _overwritten(scores, rows, failures)
+        wanted = trials.filter(missing).select(subject)
+        found = wanted.join(equals, subject, "left", nulls_equal=True, maintain_order="left")
+        scores = patch_rows(scores, missing, lambda: found.select(SCORES.names()))
+        missing = scores.select(is_missing).to_series()
+
+    def score_missing() -> pl.DataFrame:
+        wanted = trials.filter(missing)
+        if context.may_spend:
+            return scorer.score_sides([wanted], context)[0]
+        return as_scores(pl.repeat(None, wanted.height, dtype=pl.Float64, eager=True))
+
+    return patch_rows(scores, missing, score_missing)
 
 
 def _known_scores(run: Run, scorer: Scorer, context: ScoringContext) -> pl.DataFrame:
@@ -130,12 +130,6 @@ def _known_scores(run: Run, scorer: Scorer, context: ScoringContext) -> pl.DataF
 @lru_cache(maxsize=1)  # an evaluation asks for one size a hundred times
 def _unscored(height: int) -> pl.DataFrame:
     return _NO_SCORES.clear(height)
-
-
-def _overwritten(scores: pl.DataFrame, rows: pl.Series, new: pl.DataFrame) -> pl.DataFrame:
-    places = pl.int_range(scores.height, dtype=pl.UInt32, eager=True)
-    places.scatter(rows, pl.int_range(scores.height, scores.height + len(rows), eager=True))
-    return pl.concat([scores, new])[places]
 
 
 def with_lists_read_alike(runs: Sequence[Run]) -> list[Run]:
