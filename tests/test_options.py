@@ -6,7 +6,8 @@ import sys
 import pytest
 
 import shiftmap
-from shiftmap.core.options import Policy, RunOptions, flag_of
+from shiftmap import Policy
+from shiftmap.core.options import RunOptions, flag_of
 from shiftmap.core.tasks import Task
 from shiftmap.server.mcp.tools import VersionsRequest
 from shiftmap.server.options import CompareRequest

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import shiftmap
+from shiftmap import Policy
 from shiftmap.comparison.analysis import compare_all
 from shiftmap.comparison.groups import Groups, Slicing, average_up
-from shiftmap.core.options import Policy
 
 
 def run_with(label, **scorers):

@@ -8,8 +8,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy
+from shiftmap import Error, Policy
 from shiftmap.readers.runs import read_all
 
 

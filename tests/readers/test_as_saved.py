@@ -15,8 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy
+from shiftmap import Error, Policy
 from shiftmap.core.text import decode
 from shiftmap.readers.runs import read_runs
 from tests.readers.saving import (

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shiftmap
-from shiftmap.core.options import Policy
+from shiftmap import Policy
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_all
 from shiftmap.readers.tables.datasets import read_dataset

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy
+from shiftmap import Error, Policy
 from shiftmap.readers.tables.datasets import read_dataset
 from tests.readers.saving import FORMATS, column, read
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.core.options import Policy
+from shiftmap import Policy
 from shiftmap.core.schema import REQUIRED, SCORES, TRIALS
 from shiftmap.readers.runs import read_text
 from tests.readers.saving import codes, column, delimited, jsonl, read, refusal, values

@@ -2,8 +2,7 @@
 
 import pytest
 
-from shiftmap import compare
-from shiftmap.core.options import Policy
+from shiftmap import Policy, compare
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_all
 from tests.readers.saving import delimited

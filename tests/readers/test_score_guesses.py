@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shiftmap
+from shiftmap import Policy
 from shiftmap.core.direction import direction_of
-from shiftmap.core.options import Policy
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_runs
 

@@ -10,9 +10,7 @@ import zipfile
 import polars as pl
 import pytest
 
-from shiftmap import compare
-from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy
+from shiftmap import Error, Policy, compare
 from shiftmap.readers.files import delimited, records, typed
 from shiftmap.readers.files.source import MB, Limits
 from shiftmap.readers.runs import read_runs

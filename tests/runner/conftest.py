@@ -1,7 +1,7 @@
 import pytest
 
+from shiftmap import Store
 from shiftmap.runner import caller
-from shiftmap.store.store import Store
 
 
 @pytest.fixture

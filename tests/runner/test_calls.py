@@ -9,7 +9,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from shiftmap.core.errors import Error
+from shiftmap import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.target import CallError, Reply
 from shiftmap.runner.caller import MOST_TIMEOUTS, OUTAGE

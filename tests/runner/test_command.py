@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from shiftmap import Error
 from shiftmap.cli.app import app
-from shiftmap.core.errors import Error
 
 MOCK = Path(__file__).parents[1] / "mock_provider.py"
 QA = str(Path(__file__).parents[2] / "examples" / "qa.csv")

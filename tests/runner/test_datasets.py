@@ -10,8 +10,8 @@ import pytest
 from scipy.special import betaincinv
 
 import shiftmap
+from shiftmap import Error
 from shiftmap.api.history import history, show
-from shiftmap.core.errors import Error
 from tests.runner.fakes import Scripted, failing
 
 ROWS = [

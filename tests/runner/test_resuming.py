@@ -9,12 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shiftmap.core.errors import Error
+from shiftmap import Error, Store
 from shiftmap.core.options import RunOptions
 from shiftmap.runner import identity
 from shiftmap.runner.collect import collecting
 from shiftmap.store import claims
-from shiftmap.store.store import Store
 from tests.runner.fakes import Scripted, collect, failing, gather, plan_of
 
 PLAN = plan_of(20)

@@ -10,9 +10,10 @@ import yaml
 from typer.testing import CliRunner
 
 import shiftmap
+from shiftmap import Policy
 from shiftmap.api.suite import WrittenSuite
 from shiftmap.cli.app import app
-from shiftmap.core.options import Policy, RunOptions
+from shiftmap.core.options import RunOptions
 from shiftmap.core.tasks import Task
 
 ROOT = Path(__file__).parents[2]

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from shiftmap.core.options import Policy, RunOptions
-from shiftmap.core.run import Run
+from shiftmap import Policy, Run, Scenario
+from shiftmap.core.options import RunOptions
 from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.scenarios.job import map_runs
 from shiftmap.scenarios.plans import plan_map
-from shiftmap.scenarios.spec.scenario import Scenario
 
 ACCESS = """\
 name: access

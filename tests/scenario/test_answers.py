@@ -5,7 +5,7 @@ import json
 import pytest
 
 import shiftmap
-from shiftmap.core.options import Policy
+from shiftmap import Policy
 from shiftmap.evaluation.baselines import pin
 from shiftmap.scenarios.job import map_runs
 from shiftmap.scenarios.spec.scenario import load_shipped

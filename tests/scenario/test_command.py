@@ -8,10 +8,10 @@ import pytest
 from typer.testing import CliRunner
 
 import shiftmap
-from shiftmap import Error
+from shiftmap import Error, Policy
 from shiftmap.api.history import show
 from shiftmap.cli.app import app
-from shiftmap.core.options import Policy, RunOptions
+from shiftmap.core.options import RunOptions
 from shiftmap.scenarios.job import map_runs
 from shiftmap.scenarios.plans import plan_map
 from shiftmap.scenarios.spec.scenario import load_shipped

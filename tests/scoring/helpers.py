@@ -1,6 +1,6 @@
 import polars as pl
 
-from shiftmap.core.options import Policy
+from shiftmap import Policy
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.metric import metric_of
 

@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 import shiftmap
+from shiftmap import Policy
 from shiftmap.answers.auto import KINDS
 from shiftmap.answers.kinds.column import survey_column
-from shiftmap.core.options import AnswerKindName, Policy
+from shiftmap.core.options import AnswerKindName
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_all
 from shiftmap.scorers.selection import with_shared_scores

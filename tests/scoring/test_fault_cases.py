@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from shiftmap.core.options import Policy
+from shiftmap import Policy
 from tests.scoring.helpers import score
 
 CASES = pl.read_ndjson(Path(__file__).with_name("fault_cases.jsonl"), infer_schema_length=None)

@@ -6,9 +6,9 @@ import zlib
 import polars as pl
 import pytest
 
+from shiftmap import Policy
 from shiftmap.answers.free.claims import UNASSERTED_PARTS
 from shiftmap.answers.free.variants import WORDING_RULES
-from shiftmap.core.options import Policy
 from tests.scoring.helpers import outcomes, score, scored
 
 

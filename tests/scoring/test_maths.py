@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 import polars as pl
 import pytest
 
+from shiftmap import Policy
 from shiftmap.answers.numbers import algebra
 from shiftmap.answers.numbers.dates import spell_dates
 from shiftmap.answers.numbers.formulas import SHORTENING, TIDYING, TO_LATEX
 from shiftmap.answers.numbers.notation import NOTATIONS
 from shiftmap.answers.numbers.quantities import ASIDES
 from shiftmap.answers.numbers.words import spell_in_digits
-from shiftmap.core.options import Policy
 from tests.scoring.helpers import score, trials
 from tests.scoring.test_public_data import both_sides, scores, truth
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from shiftmap import Error, Policy
 from shiftmap.answers.traits import measure_traits
-from shiftmap.core.errors import Error
-from shiftmap.core.options import METRICS, Policy
+from shiftmap.core.options import METRICS
 from shiftmap.core.schema import SCORES
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.metric import metric_of

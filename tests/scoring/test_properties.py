@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shiftmap import Policy
 from shiftmap.answers import expected as kinds
 from shiftmap.answers.kinds.base import MatchSettings
 from shiftmap.answers.kinds.text import match_free_answer
@@ -15,7 +16,7 @@ from shiftmap.answers.marks import MARK, mark_answers
 from shiftmap.answers.normalize import normalize, normalize_in_full
 from shiftmap.answers.numbers.canonical import read_last_number
 from shiftmap.answers.traits import measure_traits
-from shiftmap.core.options import METRICS, Policy
+from shiftmap.core.options import METRICS
 from shiftmap.core.schema import SCORES
 from shiftmap.scorers.kinds import match as scoring
 from tests.scoring.auto_cases import CASES

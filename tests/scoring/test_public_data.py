@@ -5,7 +5,7 @@ import lzma
 import polars as pl
 import pytest
 
-from shiftmap.core.options import Policy
+from shiftmap import Policy
 from tests.scoring.helpers import score
 
 AGREEMENT = {

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
+from shiftmap import Error, Policy
 from shiftmap.answers import patterns
-from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy
 from tests.scoring.helpers import outcomes, score, scored, trials
 
 SLOW = r"^(a|aa)+$"

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 import shiftmap
+from shiftmap import Policy
 from shiftmap.comparison.early_stop.planning import (
     AnswerSums,
     StoredAnswers,
@@ -22,7 +23,7 @@ from shiftmap.comparison.early_stop.planning import (
 from shiftmap.comparison.early_stop.procedure import goal_of
 from shiftmap.comparison.early_stop.referee import Lineup, ScoreToSettle
 from shiftmap.comparison.inference import VerdictRule
-from shiftmap.core.options import ALPHA, DEFAULT_CONCURRENCY, Policy
+from shiftmap.core.options import ALPHA, DEFAULT_CONCURRENCY
 from shiftmap.stats.paired import estimate
 from shiftmap.stats.sequential import estimate_sequentially
 from shiftmap.stats.tally import ValueTally

@@ -4,7 +4,7 @@ import uuid
 import pytest
 from sqlalchemy import make_url
 
-from shiftmap.store.store import Store
+from shiftmap import Store
 
 POSTGRES = os.environ.get("SHIFTMAP_TEST_POSTGRES")
 

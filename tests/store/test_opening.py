@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import event, make_url
 
-from shiftmap.core.errors import Error
+from shiftmap import Error, Store
 from shiftmap.store import database, tables
-from shiftmap.store.store import Store
 from tests.store.test_store import make_run
 
 

@@ -9,12 +9,11 @@ from contextlib import closing
 import pytest
 from sqlalchemy import event, make_url
 
-from shiftmap.core.errors import Error
+from shiftmap import Error, Store
 from shiftmap.core.options import RunOptions
 from shiftmap.core.run import Provenance
 from shiftmap.store import journal
 from shiftmap.store.claims import Claims, WantedRun
-from shiftmap.store.store import Store
 from tests.runner.fakes import Scripted, collect, gather, plan_of
 
 WANTED = [WantedRun(Provenance("model", fingerprint="same"), [], may_resume=True)]

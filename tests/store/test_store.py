@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from shiftmap.core.errors import Error
-from shiftmap.core.run import Notice, Provenance, Run, ScorerKey
+from shiftmap import Error, Run
+from shiftmap.core.run import Notice, Provenance, ScorerKey
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.store import rows
 from shiftmap.store.store import Pin, RunTotals

@@ -11,8 +11,8 @@ import pytest
 from sqlalchemy import event, func, inspect, select
 
 import shiftmap
+from shiftmap import Run
 from shiftmap.api.history import show
-from shiftmap.core.run import Run
 from shiftmap.store import tables
 from tests.store.test_store import make_run
 from tests.store.test_written import WRITTEN

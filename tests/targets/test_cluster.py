@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from shiftmap.core.errors import Error
+from shiftmap import Error
 from shiftmap.core.target import CallError, Request
 from shiftmap.targets.python.cluster import connect_to_ray
 from shiftmap.targets.resolve import resolve_target

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from shiftmap.core.errors import Error
+from shiftmap import Error
 from shiftmap.targets.hosted.embeddings import embed
 
 

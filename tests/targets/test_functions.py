@@ -8,7 +8,7 @@ from urllib.error import HTTPError
 
 import pytest
 
-from shiftmap.core.errors import Error
+from shiftmap import Error
 from shiftmap.core.target import CallError, Reply, Request
 from shiftmap.targets.failures import StatusError
 from shiftmap.targets.resolve import resolve_target, warn_of_unused_parts

@@ -10,7 +10,7 @@ import pytest
 from azure.core.credentials import AccessToken
 from azure.identity import ChainedTokenCredential, EnvironmentCredential
 
-from shiftmap.core.errors import Error
+from shiftmap import Error
 from shiftmap.core.target import CallError, Request
 from shiftmap.targets.resolve import resolve_target
 from tests.targets.kinds import KEY, KINDS, chat_reply, each_kind

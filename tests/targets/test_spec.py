@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shiftmap.core.errors import Error
+from shiftmap import Error
 from shiftmap.targets.resolve import resolve_target
 from shiftmap.targets.spec import parse_spec
 

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import shiftmap
+from shiftmap import Run
 from shiftmap.cli.app import app
-from shiftmap.core.run import Provenance, Run
+from shiftmap.core.run import Provenance
 from shiftmap.evaluation import baselines, trends
 from shiftmap.store.exported import ExportedBaseline, read_exported, write_exported
 from tests.track.conftest import GOOD, SORRY, direction, evaluate, mixed
