@@ -5,7 +5,7 @@ in order, and share their fields. In an expected document, `{"$any": [...]}` giv
 alternatives, and `"$optional": true` beside it lets the key be absent.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
@@ -77,12 +77,38 @@ def list_fields(expected: Any, field: str = "") -> list[str]:
     return [name for key, part in expected.items() for name in list_fields(part, prefix + key)]
 
 
+def is_match(expected: Any, found: Any, fold: Callable[[Any], Any] | None = None) -> bool:
+    """Whether a value is as expected. Plain values also match if `fold` makes them equal."""
+    kind = type(expected)
+    if kind is dict:
+        if "$any" in expected and _is_matcher(expected):
+            if found is ABSENT:
+                return expected.get("$optional") is True
+            return any(is_match(option, found, fold) for option in expected["$any"])
+        if type(found) is not dict or not found.keys() <= expected.keys():
+            return False
+        for key, part in expected.items():
+            given = found.get(key, ABSENT)
+            is_same = part == given and type(part) is type(given) and type(part) not in _NESTED
+            if not (is_same or is_match(part, given, fold)):
+                return False
+        return True
+    if kind is list:
+        return type(found) is list and all(
+            is_match(part, given, fold)
+            for part, given in zip_longest(expected, found, fillvalue=ABSENT)
+        )
+    if expected == found:
+        return (kind is bool) == (type(found) is bool)  # to Python, True equals 1
+    return fold is not None and bool(fold(expected) == fold(found))
+
+
 def find_mistakes(
     expected: Any, found: Any, field: str = "", place: str = ""
 ) -> Iterator[FieldMistake]:
     """Find where a value differs from the expected one. With no mistake, the two match."""
     if not _has_parts(expected):
-        if not _is_match(expected, found):
+        if not is_match(expected, found):
             if found is not ABSENT and (expected is ABSENT or expected is None):
                 yield FieldMistake(field, "invented", place, expected, found)
             elif found is ABSENT or found is None:
@@ -118,15 +144,9 @@ def accept_alternatives(matched: pl.DataFrame, keys: pl.Series) -> pl.DataFrame:
     def match() -> pl.Series:
         answers = parse_documents(matched["answer"].filter(has_any))
         pairs = zip(parse_expected(keys.filter(has_any)), answers, strict=True)
-        return pl.Series(
-            [found is not ABSENT and _is_faultless(own, found) for own, found in pairs]
-        )
+        return pl.Series([found is not ABSENT and is_match(own, found) for own, found in pairs])
 
     return matched.with_columns(passed=patch_rows(matched["passed"], has_any, match))
-
-
-def _is_faultless(expected: Any, found: Any) -> bool:
-    return next(find_mistakes(expected, found), None) is None
 
 
 def _has_parts(expected: Any) -> bool:
@@ -138,14 +158,3 @@ def _has_parts(expected: Any) -> bool:
 
 def _is_matcher(expected: dict[str, Any]) -> bool:
     return type(expected.get("$any")) is list and expected.keys() <= {"$any", "$optional"}
-
-
-def _is_match(expected: Any, found: Any) -> bool:
-    if type(expected) is dict and _is_matcher(expected):
-        if found is ABSENT:
-            return expected.get("$optional") is True
-        return any(_is_faultless(option, found) for option in expected["$any"])
-    if type(expected) is list and type(found) is list:
-        return len(expected) == len(found) and all(map(_is_faultless, expected, found))
-    # To Python, True equals 1.
-    return bool(expected == found) and (type(expected) is bool) == (type(found) is bool)
