@@ -18,6 +18,7 @@ from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
 from shiftmap.comparison.scores.family import check_other_scores, combine_scores
+from shiftmap.comparison.scores.pass_k import estimate_pass_k
 from shiftmap.comparison.sections.prompts import find_prompt_changes
 from shiftmap.comparison.structure.base import AnswerParts
 from shiftmap.comparison.structure.parts import find_parts
@@ -162,6 +163,7 @@ def _describe_version(test: PairedTest, place: int) -> ComparedVersion:
         label=side.run.label,
         score=test.average(means),
         score_with_unpaired=test.average(means, with_unpaired=True),
+        pass_k=estimate_pass_k(test.scores, side),
         calls=side.failed.size,
         errors=int(side.call_failed.sum()),
         scorer_errors=int(side.flagged(Flag.SCORER_FAILED).sum()),

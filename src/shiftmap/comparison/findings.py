@@ -73,6 +73,7 @@ class ComparedVersion(ResultModel):
     label: str
     score: float | None = Field(description="The mean over the compared items.")
     score_with_unpaired: float | None = Field(description="The mean over all of its scored items.")
+    pass_k: list[float] = Field(default=[], description="From pass^1 up, with pass/fail repeats.")
     calls: int
     errors: int = Field(description="Failed calls.")
     scorer_errors: int = Field(default=0, description="Answers on which the scorer failed.")
@@ -182,6 +183,9 @@ class ScoreChange(ResultModel):
     named: bool = Field(description="It counts in the verdict. Any other counts as a slice does.")
     a: float | None
     b: float | None
+    pass_k: dict[str, list[float]] = Field(
+        default={"a": [], "b": []}, description="Of `a` and of `b`."
+    )
     delta: float | None
     interval: tuple[float, float] | None = Field(description="Not corrected for the other scores.")
     p_value: PValue | None

@@ -10,6 +10,7 @@ from shiftmap.comparison.behaviour import PERCENTILES
 from shiftmap.comparison.findings import Clusters, Scale
 from shiftmap.comparison.readings.lenient import HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison, Comparisons
+from shiftmap.comparison.scores.pass_k import describe_pass_k
 from shiftmap.comparison.sections.words import (
     FLAG_REASONS,
     describe_clusters,
@@ -59,6 +60,7 @@ class RunSlice(ScoreSummary):
 class NamedScoreSummary(ScoreSummary):
     name: str
     scale: Scale
+    pass_k: list[float] = Field(default=[], description="From pass^1 up, with pass/fail repeats.")
     unusable: Notice | None = Field(description="Why no requirement on it can pass.")
 
 
@@ -79,6 +81,7 @@ class RunSummary(ScoreSummary):
     metric: str | None
     answer_kinds: dict[str, float] = Field(description="The share of items that auto read as each.")
     scale: Scale
+    pass_k: list[float] = Field(default=[], description="From pass^1 up, with pass/fail repeats.")
     scored: int = Field(description="Items with a score.")
     clusters: Clusters | None = Field(default=None, description="Null if items are independent.")
     calls: int = Field(description="Answers asked for, retries apart.")
@@ -237,6 +240,10 @@ def _show_scores(result: DatasetRuns) -> Iterator[Block]:
             text = f"{count(answers, 'answer')}: {FLAG_REASONS[flag]}."
             text += f" {HOW_TO_SETTLE}" if flag == Flag.UNSURE else ""
             yield Note(text, link={"flag_a": [flag]})
+        for score in run.scores:
+            name = excerpt(score.name, 60) if run.scores[1:] else ""
+            if text := describe_pass_k([(_name_of(run), score.pass_k)], name):
+                yield Note(text)
         if run.flaky:
             text = f"Repeats disagree on {count(run.flaky, 'item')}."
             yield Note(text, link={"outcome": ["flaky"]})

@@ -19,6 +19,7 @@ from shiftmap.comparison.paired_scores import BLANK_TAG, RunScores, UnitScores
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
+from shiftmap.comparison.scores.pass_k import estimate_pass_k
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
@@ -118,6 +119,7 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
         metric=side.scorer,
         answer_kinds=info.answers.kinds if info.answers else {},
         scale=side.scale,
+        pass_k=[] if whole["score"] is None else estimate_pass_k(scores, side),
         scored=scores.count_items(scores.scored),
         clusters=scores.count_clusters(),
         calls=trials.height,

@@ -12,6 +12,7 @@ from typing import Any
 from shiftmap.comparison.findings import ScoreChange
 from shiftmap.comparison.inference import PairedTest, SideChecks
 from shiftmap.comparison.result import Comparison
+from shiftmap.comparison.scores.pass_k import estimate_pass_k
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.run import Notice
 from shiftmap.report.result import Verdict
@@ -82,6 +83,7 @@ def _describe_named(
         named=True,
         a=result.a.score,
         b=result.b.score,
+        pass_k={"a": result.a.pass_k, "b": result.b.pass_k},
         adjusted_p_value=corrected.adjusted_p if corrected else None,
         verdict=verdict,
         unusable=result.unusable,
@@ -106,6 +108,7 @@ def _describe_other(test: PairedTest, change: ChangeEstimate, own_p: float) -> S
         named=False,
         a=a,
         b=b,
+        pass_k={"a": estimate_pass_k(scores, scores.a), "b": estimate_pass_k(scores, scores.b)},
         delta=round(b - a, 12),
         interval=scale.interval(change.low, change.high),
         p_value=own_p,

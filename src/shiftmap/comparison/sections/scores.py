@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from shiftmap.comparison.findings import ComparisonFindings, ScoreChange
+from shiftmap.comparison.scores.pass_k import describe_pass_k
 from shiftmap.comparison.sections import words
 from shiftmap.comparison.sections.words import format_change, format_score
 from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Note, Table, TableColumn
@@ -47,6 +48,14 @@ def show_scores(result: ComparisonFindings) -> Iterator[Block]:
         title += f" (judged by {named}; the others can only stop a gate)"
     yield from Table.of(rows, columns, _MOST_LISTED, title=title)
     yield Note(f"The figures that follow are for {excerpt(result.scores[0].name, _LONGEST_NAME)}.")
+
+
+def show_pass_k(result: ComparisonFindings) -> Iterator[Block]:
+    a, b = words.name_of(result.a), words.name_of(result.b)
+    for place, score in enumerate(result.scores):
+        name = excerpt(score.name, _LONGEST_NAME) if result.scores[1:] else ""
+        if text := describe_pass_k([(a, score.pass_k["a"]), (b, score.pass_k["b"])], name):
+            yield Note(text, media=DETAIL) if place else Note(text)
 
 
 def tabulate_across(pairs: Sequence[ComparisonFindings]) -> list[Table]:
