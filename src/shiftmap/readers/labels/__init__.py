@@ -1,0 +1,1 @@
+"""Reading people's labels: a team's own table, or a blind sheet that has been filled in."""

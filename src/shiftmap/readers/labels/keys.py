@@ -1,0 +1,60 @@
+"""The keys that tie a blind sheet's rows to the outputs that they show.
+
+A key is a digest of an item's id, then a digest for each output in the order shown. So it names no
+version, yet whoever has the outputs can tell the sides, whatever the versions are called by then.
+"""
+
+import polars as pl
+
+from shiftmap.core.canonical import canonical, without_trailing_zeros
+from shiftmap.core.run import Run
+from shiftmap.readers.items import hash_ids
+
+# A spreadsheet would take some bare digests, such as 12e45, for numbers.
+_PREFIX = "k"
+_OUTPUT_DIGITS = 10
+
+
+def choose_outputs(run: Run, items: pl.Series) -> pl.DataFrame:
+    """Give the `digest` of each item's outputs, and the `row` and `repeat` of the one to show.
+
+    The digest chooses among repeats, so the choice is as good as random and can be made again.
+    All three are null for an item that the run did not answer.
+    """
+    trials = run.trials.select("item", "repeat", "error").with_row_index("row")
+    trials = trials.filter(pl.col("item").is_in(items.implode()) & pl.col("error").is_null())
+    outputs = without_trailing_zeros(canonical(run.text_at(trials["row"])["output"]))
+    trials = trials.with_columns(text=hash_ids(outputs)).sort("text", "repeat")
+    grouped = trials.group_by("item").agg(pl.col("text").str.join(), "row", "repeat")
+    lot = pl.col("digest").str.to_integer(base=16) % pl.col("row").list.len()
+    digests = hash_ids(grouped["item"] + grouped["text"]).str.head(_OUTPUT_DIGITS)
+    chosen = grouped.with_columns(digest=digests).select(
+        "item", "digest", pl.col("row").list.get(lot), pl.col("repeat").list.get(lot)
+    )
+    return items.to_frame("item").join(chosen, on="item", how="left", maintain_order="left")
+
+
+def make_keys(items: pl.Series, digests: pl.Series) -> pl.Series:
+    """Make the rows' keys from their items, and the lists of the digests of what they show."""
+    return (_PREFIX + hash_ids(items) + "-" + digests.list.join("-")).alias("key")
+
+
+def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
+    """Find each key's `item`, and the `side` (from 0) and the `repeat` of this run's output.
+
+    The side is null where the row does not show what this run answered.
+    """
+    parts = keys.fill_null("").str.strip_prefix(_PREFIX).str.split("-")
+    known = run.trials["item"].unique()
+    items = parts.list.first().replace_strict(hash_ids(known), known, default="")
+    shown = choose_outputs(run, items)
+    side = pl.coalesce(
+        pl.when(parts.list.get(place + 1, null_on_oob=True) == shown["digest"]).then(place)
+        for place in range(max(count_sides(keys), 1))
+    )
+    return shown.with_columns(side=side).select("item", "repeat", "side")
+
+
+def count_sides(keys: pl.Series) -> int:
+    """Count the most outputs that any of these rows shows."""
+    return max(keys.fill_null("").str.count_matches("-"), default=0)
