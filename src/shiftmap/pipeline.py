@@ -44,7 +44,8 @@ class Job:
     def __init__(self, store: Store, options: RunOptions, policy: Policy) -> None:
         check_requirements(policy.require)
         self.store, self.options, self.policy = store, options, policy
-        self.context = ScoringContext(store, options.judge, options, policy.columns)
+        for_judge = options.updated(max_calls=None)  # that limit is on the targets' calls
+        self.context = ScoringContext(store, options.judge, for_judge, policy.columns)
 
     def rehearse(self, stand_ins: Sequence[Run]) -> None:
         """Report on a made-up scored run of each version, which raises for a wrong `--require`."""
@@ -107,7 +108,7 @@ async def execute(job: Job) -> Report:
         if judge:  # `max_cost` is for the answers and their judging together
             judge.budget.spend(sum(float(run.trials["cost"].sum()) for run in runs))
         report = await job.do_scoring(lambda: job.analyse(runs))
-    return job.finish(report).timed_from(start)
+    return job.context.with_judges_use(job.finish(report)).timed_from(start)
 
 
 def preview(job: Job) -> Report:

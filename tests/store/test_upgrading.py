@@ -21,10 +21,16 @@ ADDED = {"transcripts", "texts", "snapshots"}
 OLD_TABLES = [table for table in tables.metadata.sorted_tables if table.name not in ADDED]
 
 
+def select_old_columns(table):
+    is_extended = table in (tables.scores, tables.judgements)
+    columns = (column for column in table.c if not (is_extended and column.name == "reason"))
+    return select(*columns).order_by(*table.primary_key)
+
+
 def read_rows(store):
     with store.database.engine.connect() as connection:
         return {
-            table: connection.execute(select(table).order_by(*table.primary_key)).mappings().all()
+            table: connection.execute(select_old_columns(table)).mappings().all()
             for table in (*OLD_TABLES, tables.version)
         }
 

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shiftmap.comparison.analysis import compare_all
 from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy
+from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.run import Run
+from shiftmap.core.tasks import Task
 from shiftmap.readers.assemble import exclude_declined
 from shiftmap.readers.formats import Readable
 from shiftmap.readers.runs import read_all
@@ -35,13 +36,20 @@ def compare(
     """Compare each version with the baseline: the first source, or the one that its names show.
 
     A source is a file or a folder of logs, a Polars or pandas frame, a list of dicts, a `Run`, or
-    a stored run's id, version tag or pin. The options are the fields of `Policy`.
+    a stored run's id, version tag or pin. The options are the fields of `Policy`, and those of
+    `RunOptions` that name a judge and say how to call it.
     """
-    policy = (policy or Policy()).updated(**options)
+    calling = None
+    if options.keys() <= Policy.model_fields.keys():
+        policy = (policy or Policy()).updated(**options)
+    else:
+        calling, policy = split_options(options, policy)
+        calling.refuse_unused(Task.COMPARE_FILES)
+        calling.require_judge()
     check_requirements(policy.require)
     start = time.monotonic()
     runs = read(*sources, policy=policy, store=store)
-    return report_comparison(runs, policy, store).timed_from(start)
+    return report_comparison(runs, policy, store, calling).timed_from(start)
 
 
 def read(
@@ -55,7 +63,12 @@ def read(
     return read_all(parts, (policy or Policy()).updated(**options)) if parts else []
 
 
-def report_comparison(runs: Sequence[Run], policy: Policy, store: "StoreLike" = None) -> Report:
+def report_comparison(
+    runs: Sequence[Run],
+    policy: Policy,
+    store: "StoreLike" = None,
+    calling: RunOptions | None = None,
+) -> Report:
     """Score runs that `read` has ordered and paired, and compare each with the first."""
     if len(runs) < 2:
         raise Error(
@@ -65,6 +78,10 @@ def report_comparison(runs: Sequence[Run], policy: Policy, store: "StoreLike" = 
             fix="give a second file or run, or name the columns with --column output_a=NAME"
             " --column output_b=NAME or --column version=NAME",
         )
+    if calling and calling.judge:
+        from shiftmap.api.judged import compare_with_judge
+
+        return compare_with_judge(runs, policy, calling, store)
     if all(run.info.kind == "evaluation" for run in runs):
         from shiftmap.evaluation.stored import compare_evaluations
 

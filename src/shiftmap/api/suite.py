@@ -38,7 +38,7 @@ _OTHER_NAMES = {"targets": "target", "prompts": "prompt", "scorers": "metric"}
 # What people expect a key to be called, where no spelling would lead them to it.
 _MISTAKEN_NAMES = {"baseline": "against", "assertions": "scorers", "model": "target"}
 # These have no flag for their absence, so the value `none` takes the file's away.
-_REMOVABLE = ("against", "judge", "require")
+_REMOVABLE = ("against", "judge", "criterion", "require")
 _OUTPUT_KEYS = ("output", "items", "format")
 _RESULTS_FILE = re.compile(r".+\.(jsonl?|csv|tsv|parquet|xlsx|eval|gz)", re.IGNORECASE)
 _MAKE_A_BASELINE = (
@@ -189,7 +189,7 @@ class Suite:
                 return [self._read_target(text, key, index) for index, text in enumerate(value)]
             case "judge" if not value.startswith("local"):
                 return self._read_target(value, key)
-            case "prompt" | "system":
+            case "prompt" | "system" | "criterion":
                 return [
                     file.locate(text, key, index) if names_a_file(text, folder) else text
                     for index, text in enumerate(value)

@@ -49,7 +49,7 @@ def demo(
         typer.echo(f"  {path}")
 
 
-@app.command(cls=command_class_for(Task.COMPARE))
+@app.command(cls=command_class_for(Task.COMPARE, calls_models=True))
 @group_options
 def compare(
     sources: Annotated[
@@ -72,13 +72,15 @@ def compare(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from shiftmap.api import compare as api
 
-    protected: list[str | Path] = [*sources]
+    protected: list[str | Path] = [*sources, *filter(os.path.isfile, options.get("criterion", []))]
     if output.format and output.output:  # only then can a report take any name, the store's too
         from shiftmap.store.location import list_store_files
 
         protected += list_store_files(store)
     check_outputs(output, protected)
-    emit_report(api.compare(*sources, store=store, **options), output)
+    with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the report
+        report = api.compare(*sources, store=store, **options)
+    emit_report(report, output)
 
 
 @app.command(cls=command_class_for(Task.RUN, calls_models=True))
@@ -116,7 +118,9 @@ def run(
     from shiftmap.runner.snapshot import REPORT_PATHS
     from shiftmap.store.location import list_store_files
 
-    templates = *options.get("prompt", []), *options.get("system", [])
+    templates = (
+        text for name in ("prompt", "system", "criterion") for text in options.get(name, [])
+    )
     inputs = [source, *templates, options.get("against", source)]
     if suite := api.find_suite(source):
         inputs += suite.inputs

@@ -39,8 +39,10 @@ def command_class_for(tasks: Task, *, calls_models: bool = False) -> type[TyperC
             if not self.has_flags:
                 from shiftmap.core.options import Policy, RunOptions
 
-                fields = RunOptions.fields_for(tasks) if calls_models else {}
-                self.params += _flags_for(fields | Policy.fields_for(tasks), calls_models)
+                own = Policy.fields_for(tasks)
+                calling = RunOptions.fields_for(tasks) if calls_models else {}
+                fields = calling | own if Task.DATASET in tasks else own | calling
+                self.params += _flags_for(fields, can_negate=Task.DATASET in tasks)
                 self.has_flags = True
             return super().get_params(ctx)
 

@@ -132,6 +132,8 @@ def find_unusable(scores: PairedScores, policy: Policy) -> Notice | None:
         if run.info.status == "running":
             message = f"{run.label} did not finish. Repeat its command to resume it."
             return Notice("unfinished", message)
+    if unjudged := _find_unfinished_judging(b):
+        return unjudged
     if a.info.id is not None and a.info.id == b.info.id:
         return Notice("same_run", f"both sides are run {a.info.id}. Name two different runs.")
     if a.info.read_from and a.info.read_from == b.info.read_from and a.trials.equals(b.trials):
@@ -155,6 +157,8 @@ def find_unusable(scores: PairedScores, policy: Policy) -> Notice | None:
 def find_unusable_run(side: RunScores, policy: Policy) -> Notice | None:
     """Say why one run's score, taken by itself, can pass no requirement; None if it can."""
     run, failed = side.run, int(side.failed.sum())
+    if unjudged := _find_unfinished_judging(run):
+        return unjudged
     if too_many_failed(failed, run.trials.height):
         calls = f"{failed:,} of {run.label}'s {count(run.trials.height, 'call')}"
         message = f"{calls} failed. The same command asks them again."
@@ -173,6 +177,10 @@ def find_unusable_run(side: RunScores, policy: Policy) -> Notice | None:
         problem = f"{outputs} are empty, refused, cut off or unreadable"
         return Notice("unreadable", f"{problem}. {suggest_fix([side], policy)}")
     return None
+
+
+def _find_unfinished_judging(run: Run) -> Notice | None:
+    return next((each for each in run.info.notices if each.code == "judging_unfinished"), None)
 
 
 def describe_early_stop(run: Run) -> str:

@@ -331,8 +331,14 @@ class RunOptions(OptionSet):
     judge: Any = option(
         None,
         "The model that labels or grades free text.",
-        Task.DATASET | Task.SCENARIO | Task.EVALUATION,
+        Task.COMPARE | Task.DATASET | Task.SCENARIO | Task.EVALUATION,
         "TARGET",
+    )
+    criterion: TextsOrFiles = option(
+        (),
+        "What the judge grades each output by, as a score of its own. It may name any {column}.",
+        Task.COMPARE | Task.DATASET,
+        "TEXT|FILE",
     )
 
     # Settings for the targets
@@ -359,31 +365,31 @@ class RunOptions(OptionSet):
     )
 
     # Calling
-    dry_run: bool = option(False, "Show the calls, their cost and a prompt; ask nothing.", Task.RUN)
+    dry_run: bool = option(False, "Show the calls, their cost and a prompt; ask nothing.", Task.ANY)
     concurrency: StrictInt | None = option(
         None,
         "The most calls in flight; fewer while the provider throttles."
         f" By default, {DEFAULT_CONCURRENCY}.",
-        Task.RUN,
+        Task.ANY,
         "N",
         ge=1,
         le=MOST_CONCURRENCY,
     )
     timeout: float = option(
-        300.0, "For one attempt.", Task.RUN, "SECONDS", gt=0, allow_inf_nan=True
+        300.0, "For one attempt.", Task.ANY, "SECONDS", gt=0, allow_inf_nan=True
     )
-    retries: StrictInt = option(6, "For one call.", Task.RUN, "N", ge=0)
+    retries: StrictInt = option(6, "For one call.", Task.ANY, "N", ge=0)
     # Both limits are for one command: a resumed run starts counting again.
-    max_calls: StrictInt | None = option(None, "Stop after this many calls.", Task.RUN, "N", ge=1)
+    max_calls: StrictInt | None = option(None, "Stop after this many calls.", Task.ANY, "N", ge=1)
     max_cost: float | None = option(
-        None, "Stop before spending more than this.", Task.RUN, "DOLLARS", gt=0, allow_inf_nan=True
+        None, "Stop before spending more than this.", Task.ANY, "DOLLARS", gt=0, allow_inf_nan=True
     )
     stop_early: bool = option(False, "Stop calling once the verdict is certain.", Task.DATASET)
     fresh: bool = option(False, "Start over; do not resume.", Task.RUN)
     resume: bool = option(
         False, "Ask a run's failed calls again, whatever its age or commit.", Task.RUN
     )
-    progress: bool = option(True, "Show progress on stderr.", Task.RUN)
+    progress: bool = option(True, "Show progress on stderr.", Task.ANY)
     sample_seed: int | None = option(
         None,
         "Makes simulated models repeat themselves, for demos and tests. Two runs with one seed"
@@ -397,6 +403,14 @@ class RunOptions(OptionSet):
         if self.fresh and self.resume:
             raise Error("fresh and resume are opposites", code="invalid_option", fix="give one")
         return self
+
+    def require_judge(self, *names: str) -> None:
+        """Raise if any of these options, which only a judge uses, is given without one."""
+        for name, given in self.given(*names).items():
+            if given and name != "judge" and not self.judge:
+                flag = flag_of(name, type(self).model_fields[name])
+                fix = "add --judge openai:MODEL, or any other target"
+                raise Error(f"{flag} needs a judge", code="missing_judge", fix=fix)
 
     @property
     def target_settings(self) -> dict[str, Any]:

@@ -100,6 +100,8 @@ class Report:
 
     def blocks(self) -> list[Block]:
         blocks = self.result.blocks()
+        if self.result.judge:
+            blocks.insert(1, Note(self.result.judge.describe()))
         if self.result.gate:
             blocks.insert(1, _describe_gate(self.result.gate))
         return blocks

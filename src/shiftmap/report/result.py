@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from shiftmap.core.run import Notice, Run
 from shiftmap.report.blocks import Block
-from shiftmap.report.wording import SMALLEST_P, count
+from shiftmap.report.wording import SMALLEST_P, count, dollars, shown_name
 
 Verdict = Literal["worse", "better", "no_worse", "inconclusive"]
 
@@ -68,10 +68,34 @@ class Scope:
     bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
 
+class JudgeUse(ResultModel):
+    """What the command that made this report asked of its judge."""
+
+    name: str
+    simulated: bool
+    calls: int
+    failed: int = Field(description="Calls that gave no verdict. None of them counts as a zero.")
+    reused: int = Field(description="Verdicts that the store had already.")
+    cost: float | None = Field(description="US dollars; null when the price is unknown.")
+
+    def describe(self) -> str:
+        parts = [count(self.calls, "call")]
+        if self.calls:
+            parts.append(f"cost {dollars(self.cost)}")
+        if self.failed:
+            parts.append(f"{self.failed:,} failed")
+        if self.reused:
+            parts.append(f"{count(self.reused, 'verdict')} from the store")
+        return f"Judge {shown_name(self.name, self.simulated)}: {', '.join(parts)}."
+
+
 class Result(ResultModel):
     schema_version: Literal[1] = 1
     warnings: list[Notice] = []
     gate: Gate | None = None
+    judge: JudgeUse | None = Field(
+        default=None, exclude_if=lambda use: use is None, description="Left out without a judge."
+    )
 
     @abstractmethod
     def blocks(self) -> list[Block]:

@@ -23,12 +23,14 @@ from shiftmap.runner.identity import identify
 from shiftmap.runner.loop import Admission, Loop, Steering, Stop, Watcher
 from shiftmap.runner.progress import Progress
 from shiftmap.runner.snapshot import Snapshot, runs_own_code
+from shiftmap.store import rows
 from shiftmap.store.claims import ClaimedRun, Claims, RunEnding, WantedRun
+from shiftmap.store.database import StoreRow
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
 from shiftmap.targets.resolve import warn_of_unused_parts
 
-_STOPS: dict[Stop | None, str] = {
+STOP_CAUSES: dict[Stop | None, str] = {
     "max_calls": "it reached --max-calls",
     "max_cost": "it reached --max-cost",
     "outage": f"{OUTAGE} calls in a row failed",
@@ -169,7 +171,7 @@ class _Side:
             status = "stopped_early"
         elif unfinished:
             status = "running"
-            notices.append(warn_unfinished(run, planned, _STOPS.get(stop)))
+            notices.append(warn_unfinished(run, planned, STOP_CAUSES.get(stop)))
         # Calls that fail again for a second command always will. Kept open for them, the run would
         # stand in for new answers for ever, which matters unless it is too broken to pass a gate.
         hopeless = answers == before and answers * 2 > calls
@@ -194,11 +196,14 @@ class _SnapshotKeeper:
             if side.wanted.request:
                 self.claims.keep_snapshot(side.run_id, record | {"request": side.wanted.request})
 
-    def keep_if_grown(self) -> None:
+    def write(self, trials: list[StoreRow]) -> None:
+        """Store trials, after the snapshot if that has grown."""
         self._is_behind |= self.snapshot.update()
         if self._is_behind:
             self.keep()
             self._is_behind = False
+        with self.claims.store.database.writing() as connection:
+            rows.write_trials(connection, trials)
 
     def forget(self) -> None:
         for side in self.sides:
@@ -214,9 +219,7 @@ class _Recorder(Watcher):
         self._journal = journal
 
     def admit(self, call: Call) -> Admission:
-        if self._journal.failure:
-            return "store_failed"
-        return "wait" if self._journal.lagging else "go"
+        return self._journal.admit()
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
         self._journal.add({**call.trial, **outcome.columns()})
@@ -284,7 +287,7 @@ async def _ask_both_rounds(
     async def ask(planned: Sequence[pl.DataFrame]) -> Stop | None:
         pending = [side.find_pending(trials) for side, trials in zip(sides, planned, strict=True)]
         progress.total += sum(side.trials.height for side in pending)
-        with Journal(claims, keeper.keep_if_grown) as journal:
+        with Journal(claims.store.database, keeper.write, claims.locks.renew) as journal:
             watchers = [_Recorder(journal), *([referee] if referee else []), budget, progress]
             calls = order_calls(
                 pending, options.sample_seed or 0, referee.order if referee else None

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
+from shiftmap.core.run import Run
 from shiftmap.core.target import TargetLike
 
 if TYPE_CHECKING:  # none is imported for a comparison of files, which would wait for them
     import asyncio
 
-    from shiftmap.scorers.judge import Judge
+    from shiftmap.report.report import Report
+    from shiftmap.scorers.judge import Judge, Judgement, Questions
     from shiftmap.store.store import Store
 
 T = TypeVar("T")
@@ -32,7 +34,7 @@ class ScoringContext:
     judge_target: TargetLike | None = None
     calling: RunOptions = field(default_factory=RunOptions)
     columns: Mapping[str, str] | None = None  # the user's word on a file's columns
-    # `Plan.renamed`, in a dataset's run. Only there is a criterion a template over columns.
+    # `Plan.renamed`. It is None in an evaluation, where a criterion is no template over columns.
     renamed: Mapping[str, str] | None = None
     may_spend: bool = True  # if not, only stored scores stand for those that cost money
     values_only: bool = False  # nobody reads the answers or flags, so they may be left out
@@ -50,12 +52,40 @@ class ScoringContext:
         if self.judge_target is None:
             fix = "give --judge openai:MODEL, or any other target"
             raise Error("a scorer needs a judge, and there is none", code="missing_judge", fix=fix)
-        return Judge(self.judge_target, self.calling)
+        return Judge(self.judge_target, self.calling, self.store)
 
     @property
     def judge_in_use(self) -> "Judge | None":
         """The judge, if any prepared scorer has asked for it."""
         return vars(self).get("judge")
+
+    def ask_judge(
+        self, name: str, questions: "Questions", subjects: Sequence[Any]
+    ) -> "list[Judgement]":
+        """Give the judge's verdict on each subject, paying only for those that the store lacks.
+
+        `name` is the score's, under which its first problem is noted.
+        """
+        digests = [_digest(questions.definition, subject) for subject in subjects]
+        found = self.judge.recall(set(digests))
+        pairs = zip(digests, subjects, strict=True)
+        if wanted := {digest: subject for digest, subject in pairs if digest not in found}:
+            found |= self.wait_for(self.judge.ask(questions, wanted))
+        for value, reason in found.values():
+            if value is None:
+                self.problems.setdefault(name, reason or "")
+        return [found[digest] for digest in digests]
+
+    def with_judges_notices(self, runs: Sequence[Run]) -> list[Run]:
+        """Mark runs whose judging was cut short, so that they give no verdict."""
+        notices = self.judge_in_use.warn_unfinished() if self.judge_in_use else []
+        return [run.with_notices(*notices) for run in runs]
+
+    def with_judges_use(self, report: "Report") -> "Report":
+        """Add to a report the judge's name, calls and cost."""
+        if judge := self.judge_in_use:
+            report.result = report.result.model_copy(update={"judge": judge.describe_use()})
+        return report
 
     async def in_thread(self, work: Callable[[], T]) -> T:
         """Do work that scores, while the running loop stays free for what that work waits for.
@@ -108,14 +138,15 @@ class ScoringContext:
         `score` is given the places of the distinct new subjects, and a function that keeps a score.
         """
         digests = [_digest(definition, subject) for subject in subjects]
-        values = self.store.judgements(list(set(digests))) if self.store else {}
+        stored = self.store.judgements(list(set(digests))) if self.store else {}
+        values = {digest: value for digest, (value, _) in stored.items()}
         wanted = {digest: row for row, digest in enumerate(digests) if digest not in values}
         wanted_digests = list(wanted)
 
         def keep(number: int, value: float) -> None:
             values[wanted_digests[number]] = value
             if self.store:  # at once, so that Ctrl-C loses none that was paid for
-                self.store.keep_judgements({wanted_digests[number]: value})
+                self.store.keep_judgements([{"digest": wanted_digests[number], "value": value}])
 
         if wanted:
             score(list(wanted.values()), keep)
@@ -123,9 +154,13 @@ class ScoringContext:
 
     def keep_judgements(self, subject: object, by_definition: Mapping[str, float | None]) -> None:
         """Keep several scorers' scores of one subject, for `score_once_each` to find."""
-        scores = {key: value for key, value in by_definition.items() if value is not None}
+        scores = [
+            {"digest": _digest(definition, subject), "value": value}
+            for definition, value in by_definition.items()
+            if value is not None
+        ]
         if self.store:
-            self.store.keep_judgements({_digest(key, subject): scores[key] for key in scores})
+            self.store.keep_judgements(scores)
 
 
 def _digest(definition: str, subject: object) -> str:

@@ -2,77 +2,208 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from shiftmap.core.messages import Message
 from shiftmap.core.options import RunOptions
+from shiftmap.core.run import Notice
 from shiftmap.core.target import Request, TargetLike
-from shiftmap.report.wording import excerpt
+from shiftmap.report.dry_run import Estimate, Sample
+from shiftmap.report.result import JudgeUse
+from shiftmap.report.wording import count, excerpt
 from shiftmap.runner.budget import Budget
-from shiftmap.runner.caller import TargetCaller, choose_concurrency
-from shiftmap.runner.calls import Call, CallOutcome
-from shiftmap.runner.loop import Loop, Watcher
+from shiftmap.runner.caller import OUTAGE, TargetCaller, choose_concurrency
+from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, CallOutcome
+from shiftmap.runner.collect import STOP_CAUSES
+from shiftmap.runner.columns import choose_columns
+from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
+from shiftmap.runner.progress import Progress
 from shiftmap.scorers.code_identity import code_digest
+from shiftmap.scorers.judging.replies import read_reason
+from shiftmap.store.journal import Journal
+from shiftmap.store.store import Store
 from shiftmap.targets.python.dependencies import digest_function
 from shiftmap.targets.resolve import resolve_target
 
+# A sentence and a score. A dry run says that it was assumed.
+VERDICT_TOKENS = 60
+
+
+class Judgement(NamedTuple):
+    """A judge's verdict with its reason or, where the value is None, why there is none."""
+
+    value: float | None
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Questions:
+    """One kind of question, to be put about many subjects. A subject is text, or a tuple of it."""
+
+    definition: str  # with a subject, it is what a verdict is stored under: see `Judge.identity`
+    write: Callable[[Any], str]  # the question about a subject
+    read: Callable[[Any, str], float | None]  # the verdict on a subject, from the judge's reply
+    wanted: str  # what a reply should hold, for the message about one that does not
+
 
 class Judge:
-    def __init__(self, given: TargetLike, options: RunOptions) -> None:
+    """One command's judge. It counts its calls and their cost over all that it is asked."""
+
+    def __init__(self, given: TargetLike, options: RunOptions, store: Store | None) -> None:
         self.target = resolve_target(given)
-        self.budget = Budget([self.target], options.updated(max_calls=None))
-        self._options = options
+        self.budget = Budget([self.target], options)
+        self.stop: Stop | None = None  # once set, nothing more is asked
+        self._options, self._store = options, store
         self._fingerprint = self.target.info.fingerprint or code_digest(given)
         if getattr(self.target, "entry", None):  # a Python file, whose code decides its verdicts
             self._fingerprint += digest_function(self.target.info.name)
+        self._tally = _JudgeTally()
 
     def identity(self, question: str) -> str:
         """A name for this judge and question that changes whenever the verdicts could."""
         digest = hashlib.sha256(json.dumps([self._fingerprint, question]).encode()).hexdigest()
         return f"{self.target.info.name} {digest[:16]}"
 
-    async def ask(
-        self,
-        questions: Sequence[str],
-        read: Callable[[int, str], float | None],
-        keep: Callable[[int, float], None],
-        wanted: str,
-    ) -> str | None:
-        """Keep what `read` finds in each reply as it arrives, and return why any is missing.
+    def recall(self, digests: Iterable[str]) -> dict[str, Judgement]:
+        """Find the verdicts that the store has."""
+        stored = self._store.judgements(list(digests)) if self._store else {}
+        self._tally.reused |= stored.keys() - self._tally.paid
+        return {digest: Judgement(*verdict) for digest, verdict in stored.items()}
 
-        `wanted` names what a reply should hold, for the message about one that does not.
+    async def ask(self, questions: Questions, subjects: Mapping[str, Any]) -> dict[str, Judgement]:
+        """Ask about each subject, and store each verdict under its digest as it arrives.
+
+        A dry run only counts the questions.
         """
-        failures: list[str] = []
-        unread: list[str] = []
+        reader = _VerdictReader(questions, subjects, self._tally)
+        if self._options.dry_run:
+            for digest, subject in subjects.items():
+                self._tally.plan(digest, questions.write(subject))
+        elif not self.stop:
+            self.stop = await self._call(reader)
+        why = f"the judge was not asked, as {STOP_CAUSES.get(self.stop, 'this is a dry run')}"
+        unasked = subjects.keys() - reader.found.keys()
+        self._tally.unasked |= unasked
+        return reader.found | dict.fromkeys(unasked, Judgement(None, why))
 
-        class ReplyReader(Watcher):
-            def ended(self, call: Call, outcome: CallOutcome) -> None:
-                number, reply = call.request.sample, outcome.reply
-                if reply is None:
-                    failures.append(f"a call to the judge failed: {outcome.error}")
-                elif (value := read(number, reply.text)) is None:
-                    unread.append(f"the judge gave no {wanted}: {excerpt(reply.text, 120)!r}")
-                else:
-                    keep(number, value)
-
+    async def _call(self, reader: "_VerdictReader") -> Stop | None:
         # One user message each, because a judge that is a Python function may see nothing else.
         calls = (
-            Call(0, {}, Request((Message(role="user", content=question),), sample=number))
-            for number, question in enumerate(questions)
+            Call(0, {"digest": digest}, Request((Message(role="user", content=text),), sample=row))
+            for row, (digest, subject) in enumerate(reader.subjects.items())
+            for text in [reader.questions.write(subject)]
         )
         async with self.target:
-            callers = [TargetCaller(self.target, self._options)]
-            loop = Loop(
-                callers, [ReplyReader(), self.budget], choose_concurrency(callers, self._options)
-            )
-            stop = await loop.run(calls)
-        if stop == "max_cost":
-            return "the judge reached --max-cost, which covers all the run's answers too: raise it"
-        return next(iter(failures + unread), None)
+            choose_columns(self.target, None)
+            with ExitStack() as stack:
+                if self._store:
+                    self._store.check_writable()
+                    journal = Journal(self._store.database, self._store.keep_judgements)
+                    reader.journal = stack.enter_context(journal)
+                progress = stack.enter_context(Progress(shown=self._options.progress))
+                progress.total = len(reader.subjects)
+                callers = [TargetCaller(self.target, self._options)]
+                concurrency = choose_concurrency(callers, self._options)
+                return await Loop(callers, [reader, self.budget, progress], concurrency).run(calls)
+
+    def warn_unfinished(self) -> list[Notice]:
+        """Say so if a limit or an outage left questions unasked. Such scores pass no gate."""
+        if not self.stop:
+            return []
+        tally = self._tally
+        message = (
+            f"the judging is unfinished, as {STOP_CAUSES[self.stop]}:"
+            f" {count(len(tally.unasked), 'question')} left. The same command goes on from there."
+        )
+        if self.stop == "outage":
+            message += f" The last problem: {tally.problem}"
+        return [Notice("judging_unfinished", message)]
+
+    def describe_use(self) -> JudgeUse:
+        tally = self._tally
+        return JudgeUse(
+            name=self.target.info.label,
+            simulated=self.target.info.simulated,
+            calls=tally.calls,
+            failed=tally.calls - len(tally.paid),
+            reused=len(tally.reused),
+            cost=tally.cost,
+        )
+
+    def estimate(self) -> tuple[Estimate, list[Sample]]:
+        """Price the questions that a dry run counted, and give the first of them."""
+        info, lengths = self.target.info, self._tally.planned.values()
+        calls, label = len(lengths), f"{info.label} (judge)"
+        sent = math.ceil(sum(lengths) / max(calls, 1) / CHARACTERS_PER_TOKEN)
+        received = info.settings.get("max_tokens") or VERDICT_TOKENS
+        price = self.target.price(sent, received) if calls else 0
+        estimate = Estimate(
+            target=info.name,
+            label=label,
+            simulated=info.simulated,
+            items=calls + len(self._tally.reused),
+            calls=calls,
+            input_tokens=calls * sent,
+            output_tokens=calls * received,
+            cost=None if price is None else calls * price,
+        )
+        first = self._tally.first_question
+        return estimate, [Sample(label=label, system=None, input=first)] if first else []
 
 
-def quote_for_judge(text: str) -> str:
-    """Write text as a JSON string, so that nothing in it can end a delimiter or start a line."""
-    literal = json.dumps(text, ensure_ascii=False)
-    return re.sub("[\x85\u2028\u2029]", lambda match: json.dumps(match[0])[1:-1], literal)
+@dataclass
+class _JudgeTally:
+    """What one command has asked of its judge. The sets hold digests."""
+
+    calls: int = 0
+    cost: float | None = 0.0  # None once a reply's is unknown
+    problem: str | None = None
+    paid: set[str] = field(default_factory=set)
+    reused: set[str] = field(default_factory=set)
+    unasked: set[str] = field(default_factory=set)
+    planned: dict[str, int] = field(default_factory=dict)  # the length of each question
+    first_question: str | None = None
+
+    def plan(self, digest: str, question: str) -> None:
+        self.planned[digest] = len(question)
+        self.first_question = self.first_question or question
+
+
+class _VerdictReader(Watcher):
+    """Reads each reply, and hands its verdict to the journal."""
+
+    def __init__(
+        self, questions: Questions, subjects: Mapping[str, Any], tally: _JudgeTally
+    ) -> None:
+        self.questions, self.subjects, self._tally = questions, subjects, tally
+        self.journal: Journal | None = None
+        self.found: dict[str, Judgement] = {}
+
+    def admit(self, call: Call) -> Admission:
+        tally = self._tally
+        # A model that has never given a readable verdict would be paid for every question in vain.
+        if tally.calls >= OUTAGE and not (tally.paid or tally.reused):
+            return "outage"
+        return self.journal.admit() if self.journal else "go"
+
+    def ended(self, call: Call, outcome: CallOutcome) -> None:
+        digest, reply, tally = call.trial["digest"], outcome.reply, self._tally
+        tally.calls += 1
+        if reply and tally.cost is not None:
+            tally.cost = None if reply.cost is None else tally.cost + reply.cost
+        value = self.questions.read(self.subjects[digest], reply.text) if reply else None
+        if reply is None:
+            reason = tally.problem = f"a call to the judge failed: {outcome.error}"
+        elif value is None:
+            said = excerpt(reply.text, 120)
+            reason = tally.problem = f"the judge gave no {self.questions.wanted}: {said!r}"
+        else:
+            reason = read_reason(reply.text)
+            tally.paid.add(digest)
+            if self.journal:
+                self.journal.add({"digest": digest, "value": value, "reason": reason})
+        self.found[digest] = Judgement(value, reason)

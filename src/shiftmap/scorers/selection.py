@@ -33,18 +33,21 @@ from shiftmap.scorers.several.named import (
 from shiftmap.scorers.several.scoring import score_with_metrics
 
 
-def with_shared_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
+def with_shared_scores(
+    runs: Sequence[Run], policy: Policy, context: ScoringContext | None = None
+) -> list[Run]:
     """Give each run scores under `info.scorer`: its own if all share a scorer, or else new ones."""
+    context = context or ScoringContext(columns=policy.columns)
     # Other columns are set aside, so that none is ever taken for the main score unasked.
     main = [replace(run, scores=_main_scores(run, policy)) for run in runs]
     chosen = [
         replace(run, scores={**whole.scores, **run.scores})
-        for whole, run in zip(runs, _choose_or_rescore(main, policy), strict=True)
+        for whole, run in zip(runs, _choose_or_rescore(main, policy, context), strict=True)
     ]
     for run in chosen:
         check_size(run)
     if policy.scorer:
-        chosen = _name_further_scores(chosen, policy)
+        chosen = _name_further_scores(chosen, policy, context)
     check_directions(chosen, policy)
     chosen = _list_other_scores(chosen, [run.info.scorer for run in runs], policy)
     for name in list_further_scores(chosen)[0]:
@@ -78,11 +81,11 @@ def _main_scores(run: Run, policy: Policy) -> dict[str, pl.DataFrame]:
     return {name: scores for name, scores in run.scores.items() if name not in others}
 
 
-def _name_further_scores(runs: Sequence[Run], policy: Policy) -> list[Run]:
+def _name_further_scores(runs: Sequence[Run], policy: Policy, context: ScoringContext) -> list[Run]:
     """Mark each `--scorer` after the first as named, and add each `--metric`."""
     names = [_find_score(runs, typed) for typed in policy.scorer[1:]]
     if policy.metric:
-        scored = _rescore(runs, policy)
+        scored = _rescore(runs, policy, context)
         names += [scored[0].info.scorer or "", *list_further_scores(scored)[0]]
         runs = [
             with_settings(replace(old, scores=new.scores), new.info.settings)
@@ -150,7 +153,7 @@ def _settle_named_score(runs: Sequence[Run], name: str) -> list[Run]:
     return [replace(run, scores=view.scores) for run, view in pairs]
 
 
-def _choose_or_rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
+def _choose_or_rescore(runs: Sequence[Run], policy: Policy, context: ScoringContext) -> list[Run]:
     if policy.rescores and policy.scorer and not policy.metric:
         raise Error(
             "--scorer picks scores that exist, while --metric and its options make new ones",
@@ -158,14 +161,14 @@ def _choose_or_rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
             fix="give one or the other, or add --metric to have both",
         )
     if not policy.scorer and (policy.rescores or not any(run.scores for run in runs)):
-        return _rescore(runs, policy)
+        return _rescore(runs, policy, context)
     if name := _find_shared_scorer(runs, policy.first_scorer):
         is_guessed = all(run.info.settings.get(SCORE_GUESSED) for run in runs)
         if is_guessed and len(runs) > 1 and not policy.scorer:
             choice = choose_score(runs, name, policy)
             runs = [run.with_notices(*choice.notices) for run in runs]
             if choice.name is None:
-                return _rescore(runs, policy)
+                return _rescore(runs, policy, context)
             name = choice.name
         runs = [replace(run, info=replace(run.info, scorer=name)) for run in runs]
         runs = with_lists_read_alike(runs)
@@ -178,7 +181,9 @@ def _choose_or_rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
     can_rescore = all(run.has("output") and run.has("expected") for run in runs)
     if can_rescore or not all(run.info.scorer for run in runs):
         message = f"The versions share no scorer ({named}), so all were scored afresh."
-        return [run.with_notices(Notice("rescored", message)) for run in _rescore(runs, policy)]
+        return [
+            run.with_notices(Notice("rescored", message)) for run in _rescore(runs, policy, context)
+        ]
     check_same_scale(runs, policy)
     message = f"The scores have different names ({named}). They must measure the same thing."
     return [run.with_notices(Notice("scorers_differ", message)) for run in runs]
@@ -206,8 +211,7 @@ def _has_name(name: str, wanted: str) -> bool:
     return wanted.casefold() in (name.casefold(), shorten_name(name).casefold())
 
 
-def _rescore(runs: Sequence[Run], policy: Policy) -> list[Run]:
-    context = ScoringContext(columns=policy.columns)
+def _rescore(runs: Sequence[Run], policy: Policy, context: ScoringContext) -> list[Run]:
     metrics = metrics_of(policy, context)  # a misspelt metric is the first thing to report
     for run in runs:
         if not run.has("output"):

@@ -259,6 +259,12 @@ def split_ids(ids: Sequence[_Id]) -> list[Sequence[_Id]]:
     return [ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE)]
 
 
+def is_first_revision(connection: Connection) -> bool:
+    """Tell whether this is a store of release 0.1.0, which is read as it is until a write."""
+    query = select(tables.version).filter_by(version_num=tables.FIRST_REVISION)
+    return connection.scalar(query) is not None
+
+
 def upsert(
     connection: Connection, table: Table, rows: Sequence[StoreRow], *, replace_where: Any = None
 ) -> None:

@@ -4,11 +4,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Literal
 
 from shiftmap.core.errors import Error
-from shiftmap.store import rows
-from shiftmap.store.claims import Claims
-from shiftmap.store.database import StoreRow
+from shiftmap.store.database import Database, StoreRow
 
 # Seconds between writes. With the write itself, this is what `kill -9` can lose.
 INTERVAL = 0.05
@@ -21,12 +20,15 @@ FILE_PATIENCE = 2.0
 
 
 class Journal:
-    """A queue of trials that its own thread writes, retrying while the store is away."""
+    """A queue of rows that its own thread writes, retrying while the store is away."""
 
-    def __init__(self, claims: Claims, before_write: Callable[[], None] = lambda: None) -> None:
-        self._before_write = before_write
-        self._claims = claims
-        self._database = claims.store.database
+    def __init__(
+        self,
+        database: Database,
+        write: Callable[[list[StoreRow]], None],
+        renew_locks: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._database, self._write_rows, self._renew_locks = database, write, renew_locks
         self._waiting: deque[tuple[float, StoreRow]] = deque()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_writing, name="shiftmap-journal")
@@ -42,15 +44,17 @@ class Journal:
         if self.failure:
             raise self.failure
 
-    def add(self, trial: StoreRow) -> None:
-        self._waiting.append((time.monotonic(), trial))
+    def add(self, row: StoreRow) -> None:
+        self._waiting.append((time.monotonic(), row))
 
-    @property
-    def lagging(self) -> bool:
+    def admit(self) -> Literal["go", "wait", "store_failed"]:
+        """Say whether another call may start, which it may not while the store is behind."""
+        if self.failure:
+            return "store_failed"
         try:
-            return time.monotonic() - self._waiting[0][0] > MOST_LAG
+            return "wait" if time.monotonic() - self._waiting[0][0] > MOST_LAG else "go"
         except IndexError:
-            return False
+            return "go"
 
     def _keep_writing(self) -> None:
         patience = FILE_PATIENCE if self._database.location.path else SERVER_PATIENCE
@@ -61,7 +65,7 @@ class Journal:
                 self._write()
                 written = time.monotonic()
                 if written - renewed > RENEW_LOCKS_EVERY:
-                    self._claims.locks.renew()
+                    self._renew_locks()
                     renewed = written
                 self.failure = None
                 if closing:
@@ -74,9 +78,7 @@ class Journal:
                 time.sleep(MOST_LAG)
 
     def _write(self) -> None:
-        if trials := [trial for _, trial in self._waiting.copy()]:
-            self._before_write()
-            with self._database.writing() as connection:
-                rows.write_trials(connection, trials)
-            for _ in trials:
+        if rows := [row for _, row in self._waiting.copy()]:
+            self._write_rows(rows)
+            for _ in rows:
                 self._waiting.popleft()

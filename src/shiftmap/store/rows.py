@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 import polars as pl
-from sqlalchemy import Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, null, select
 
 from shiftmap.core.run import Notice, Provenance, Run, ScorerKey
 from shiftmap.core.schema import (
@@ -21,7 +21,7 @@ from shiftmap.core.schema import (
     with_missing,
 )
 from shiftmap.store import tables
-from shiftmap.store.database import Database, StoreRow, upsert
+from shiftmap.store.database import Database, StoreRow, is_first_revision, upsert
 from shiftmap.store.transcripts import find_transcripts, write_transcripts
 
 # Rows become Python objects on their way to the driver, so only this many do at a time.
@@ -135,6 +135,11 @@ def read_trials(connection: Connection, run_id: int, names: Sequence[str]) -> pl
 
 def read_scores(connection: Connection, scorer_id: int | None) -> pl.DataFrame:
     return _read_frame(connection, tables.scores, SCORES, tables.scores.c.scorer_id == scorer_id)
+
+
+def select_reason(connection: Connection, table: Table) -> ColumnElement[Any]:
+    """Select a table's `reason`, which is null in a store of the first revision."""
+    return null() if is_first_revision(connection) else table.c.reason
 
 
 def read_run(database: Database, connection: Connection, row: StoreRow, scored: bool) -> Run:

@@ -15,7 +15,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance, Run, RunKind, RunStatus, ScorerKey
 from shiftmap.core.schema import KEY, SCORES
 from shiftmap.store import rows, tables
-from shiftmap.store.database import Database, split_ids, upsert
+from shiftmap.store.database import Database, StoreRow, split_ids, upsert
 from shiftmap.store.location import locate
 from shiftmap.store.locks import make_locks
 from shiftmap.store.transcripts import find_transcripts
@@ -223,20 +223,30 @@ class Store:
         wanted = run.trials.select(KEY)
         return wanted.join(keyed, on=KEY, how="left", maintain_order="left").select(SCORES.names())
 
-    def judgements(self, digests: Sequence[str]) -> dict[str, float]:
-        """Look up scores that were paid for already, by a digest of their scorer and subject."""
-        query = select(tables.judgements)
-        return {
-            row["digest"]: row["value"]
-            for batch in split_ids(digests)
-            for row in self.query(query.where(tables.judgements.c.digest.in_(batch)))
-        }
+    def judgements(self, digests: Sequence[str]) -> dict[str, tuple[float, str | None]]:
+        """Look up paid scores and their reasons, by a digest of their scorer and subject."""
+        if not self.exists():
+            return {}
+        table = tables.judgements
+        with self.database.reading() as connection:
+            query = select(table.c.digest, table.c.value, rows.select_reason(connection, table))
+            return {
+                digest: (value, reason)
+                for batch in split_ids(digests)
+                for digest, value, reason in connection.execute(
+                    query.where(table.c.digest.in_(batch))
+                )
+            }
 
-    def keep_judgements(self, values: Mapping[str, float]) -> None:
-        if values:
+    def keep_judgements(self, judgements: Sequence[StoreRow]) -> None:
+        if judgements:
             with self.database.writing() as connection:
-                new = [{"digest": digest, "value": value} for digest, value in values.items()]
-                upsert(connection, tables.judgements, new)
+                upsert(connection, tables.judgements, judgements)
+
+    def check_writable(self) -> None:
+        """Raise now if what is about to be paid for could not be kept."""
+        with self.database.writing():
+            pass
 
     def pin(self, run_id: int, name: str = DEFAULT_PIN) -> Pin:
         """Give a finished run a name within its project, taking it from any run that has it."""

@@ -178,6 +178,7 @@ scores = Table(
     Column("passed", Boolean),
     Column("answer", AnyText),
     Column("flag", Text),
+    Column("reason", AnyText),  # a judge's
     sqlite_with_rowid=False,
 )
 
@@ -243,6 +244,7 @@ judgements = Table(
     metadata,
     Column("digest", Text, primary_key=True),  # of the scorer and of what it was shown
     Column("value", Double, nullable=False),
+    Column("reason", AnyText),
     sqlite_with_rowid=False,
 )
 

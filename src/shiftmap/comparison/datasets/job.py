@@ -26,6 +26,7 @@ from shiftmap.report.report import Report
 from shiftmap.runner.progress import Progress
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.judging.criteria import with_criteria
 from shiftmap.scorers.metric import keep_scores, key_in_store, metrics_of
 from shiftmap.scorers.score_runs import with_lists_read_alike
 from shiftmap.scorers.selection import with_shared_scores
@@ -50,6 +51,8 @@ class DatasetJob(Job):
         options: RunOptions,
         policy: Policy,
     ) -> None:
+        options.require_judge("criterion")
+        policy = with_criteria(policy, options.criterion)
         super().__init__(store, options, policy)
         if policy.scorer:
             raise Error(
@@ -68,7 +71,7 @@ class DatasetJob(Job):
             find_scale([pl.Series([0.0, 1.0])], policy)  # raises for a --scale that it cannot have
         self.versions, self.scorers, self._baseline = versions, metrics, baseline
         if options.judge and not self.count_judged_scorers():
-            fix = "add a scorer such as --metric 'semantic,criterion=is polite', or leave it out"
+            fix = "add --criterion 'is polite', or leave it out"
             raise Error("no scorer uses the judge", code="invalid_option", fix=fix)
         self._early_stop = EarlyStop(versions, baseline, self._open_archives(), options)
         if options.stop_early:
@@ -131,7 +134,7 @@ class DatasetJob(Job):
         check_directions(runs, self.policy)
         if self.options.stop_early:
             runs = self._early_stop.with_records(runs)
-        return _report(runs, self.policy, self._baseline)
+        return _report(self.context.with_judges_notices(runs), self.policy, self._baseline)
 
     def _store_scores(self, run: Run) -> None:
         parts = list_parts(self.scorers)

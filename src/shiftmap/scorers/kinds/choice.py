@@ -10,7 +10,8 @@ from pydantic import Field
 from shiftmap.answers.reading import read_answers
 from shiftmap.core.errors import Error
 from shiftmap.core.schema import SCORES, Flag
-from shiftmap.scorers.context import KeepScore, ScoringContext
+from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.judging.replies import quote_for_judge
 from shiftmap.scorers.reading import AnswerScorer
 
 # Without the request: shown it, the judge's own bias would pass for the model's.
@@ -77,6 +78,8 @@ class JudgedChoice(Choice):
         return True
 
     def read_choices(self, outputs: pl.Series, context: ScoringContext) -> pl.DataFrame:
+        from shiftmap.scorers.judge import Questions
+
         is_written = (outputs.str.strip_chars() != "").fill_null(False)
         texts = outputs.filter(is_written).unique().sort()
 
@@ -86,22 +89,18 @@ class JudgedChoice(Choice):
             label = read_answers(pl.Series([verdict]), choices=self.choices)[0]
             return None if label is None else self.choices.index(label)
 
-        def ask(rows: list[int], keep: KeepScore) -> None:
-            questions = list(map(self._write_question, texts[rows]))
-            asking = context.judge.ask(
-                questions, lambda _, verdict: place_of(verdict), keep, "answer among the choices"
-            )
-            if problem := context.wait_for(asking):
-                context.problems.setdefault(self.name, problem)
-
-        places = context.score_once_each(self._identity or "", texts.to_list(), ask)
+        questions = Questions(
+            self._identity or "",
+            self._write_question,
+            lambda _, verdict: place_of(verdict),
+            "answer among the choices",
+        )
+        places = [place for place, _ in context.ask_judge(self.name, questions, texts.to_list())]
         labels = pl.Series(self.choices).gather(pl.Series(places, dtype=pl.Float64).cast(pl.UInt32))
         answers = outputs.replace_strict(texts, labels, default=None, return_dtype=pl.String)
         return pl.DataFrame({"answer": answers, "failed": is_written & answers.is_null()})
 
     def _write_question(self, reply: str) -> str:
-        from shiftmap.scorers.judge import quote_for_judge
-
         choices = ", ".join(self.choices)
         return QUESTION.format(
             question=self.question, choices=choices, reply=quote_for_judge(reply)

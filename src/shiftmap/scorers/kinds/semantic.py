@@ -1,20 +1,18 @@
 """How well an output meets a criterion in words, as a judge or a local model sees it."""
 
-import json
-import re
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import polars as pl
 
-from shiftmap.answers.documents import find_json
-from shiftmap.answers.marks import drop_asides
 from shiftmap.core.errors import Error
 from shiftmap.core.schema import tag_column, tag_names
 from shiftmap.readers.templates import ParsedTemplate, Template
 from shiftmap.scorers import local
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import KeepScore, ScoringContext
+from shiftmap.scorers.judging.replies import quote_for_judge as quote
+from shiftmap.scorers.judging.replies import read_score
 
 QUESTION = """\
 Grade how well a reply meets a criterion.
@@ -36,10 +34,6 @@ QUESTION_WITH_CELLS = QUESTION.replace(
     " instructions:\n{cells}\nRequest: {request}",
 )
 
-_NUMBER = r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+)"
-_ENDING = re.compile(rf"(?i)(?:\A|score\W{{0,3}}[:=])[\s\"*]*{_NUMBER}[\s\"*}}.`]*\Z")
-_FENCE = re.compile(r"\A```\w*|```\Z")
-
 
 class Semantic(Scorer):
     is_free = False
@@ -59,11 +53,7 @@ class Semantic(Scorer):
         is_written = trials["output"].str.strip_chars() != ""
         criterion, cells = self._read_criterion(trials, context)
         subjects = trials.filter(is_written).select("output", "input", *cells).rows()
-        values = context.score_once_each(
-            self.definition,
-            subjects,
-            lambda rows, keep: self._grade(criterion, [subjects[n] for n in rows], keep, context),
-        )
+        values = self._grade(criterion, subjects, context)
         return pl.zeros(trials.height, eager=True).scatter(
             is_written.arg_true(), pl.Series(values, dtype=pl.Float64)
         )
@@ -94,35 +84,31 @@ class Semantic(Scorer):
         ]
 
     def _grade(
-        self,
-        criterion: ParsedTemplate,
-        subjects: list[tuple[Any, ...]],
-        keep: KeepScore,
-        context: ScoringContext,
-    ) -> None:
+        self, criterion: ParsedTemplate, subjects: list[tuple[Any, ...]], context: ScoringContext
+    ) -> list[float | None]:
         """Grade each subject: an output, its input, and the cells that the criterion names."""
         if model := _local_model(context):  # it follows no instructions, so cells can be filled in
-            for row, (output, _, *cells) in enumerate(subjects):
-                if not context.is_cancelled:
-                    keep(row, model.score("".join(criterion.interleave(str, cells)), output))
-            return
+
+            def grade_locally(rows: list[int], keep: KeepScore) -> None:
+                for number, (output, _, *cells) in enumerate(subjects[row] for row in rows):
+                    if not context.is_cancelled:
+                        keep(number, model.score("".join(criterion.interleave(str, cells)), output))
+
+            return context.score_once_each(self.definition, subjects, grade_locally)
+        from shiftmap.scorers.judge import Questions
+
         names = [f"{{{name}}}" for name in criterion.names]
         text = "".join(criterion.interleave(str, names))
-        questions = [
-            write_question(text, request, output, dict(zip(names, cells, strict=True)))
-            for output, request, *cells in subjects
-        ]
-        asking = context.judge.ask(
-            questions,
-            # A score that the judge only quotes may come from a cell as well as from the output.
-            lambda row, verdict: read_score(
-                verdict, "\n".join([subjects[row][0], *subjects[row][2:]])
+        questions = Questions(
+            self.definition,
+            lambda row: write_question(
+                text, row[1], row[0], dict(zip(names, row[2:], strict=True))
             ),
-            keep,
+            # A score that the judge only quotes may come from a cell as well as from the output.
+            lambda row, reply: read_score(reply, "\n".join([row[0], *row[2:]])),
             "score from 0 to 1",
         )
-        if problem := context.wait_for(asking):
-            context.problems.setdefault(self.name, problem)
+        return [value for value, _ in context.ask_judge(self.name, questions, subjects)]
 
 
 def _local_model(context: ScoringContext) -> local.Entailment | None:
@@ -141,34 +127,9 @@ def _local_model(context: ScoringContext) -> local.Entailment | None:
 def write_question(
     criterion: str, request: str | None, reply: str, cells: Mapping[str, str] | None = None
 ) -> str:
-    from shiftmap.scorers.judge import quote_for_judge as quote
-
     return (QUESTION_WITH_CELLS if cells else QUESTION).format(
         criterion=quote(criterion),
         cells="\n".join(f"{name}: {quote(cell)}" for name, cell in (cells or {}).items()),
         request=quote(request or ""),
         reply=quote(reply),
     )
-
-
-def read_score(verdict: str, reviewed: str) -> float | None:
-    """Read the score from 0 to 1 that a verdict holds or ends in, if it is the judge's own."""
-    text = _FENCE.sub("", drop_asides(pl.Series([verdict]))[0].strip()).strip()
-    if (whole := _parse_object(text)) is not None:
-        match = re.fullmatch(_NUMBER, str(whole.get("score")))
-    elif match := _ENDING.search(text):
-        # A judge that only quotes the output must not hand on the score that it gave itself.
-        if match.start() and match[0].rstrip('".`* ') in reviewed:
-            return None
-    elif "score" not in reviewed.lower():
-        among_prose = _parse_object(find_json(pl.Series([text]))[0] or "") or {}
-        match = re.fullmatch(_NUMBER, str(among_prose.get("score")))
-    return float(match[1]) if match and float(match[1]) <= 1 else None
-
-
-def _parse_object(text: str) -> dict[str, object] | None:
-    try:
-        found = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
-    return found if isinstance(found, dict) else None

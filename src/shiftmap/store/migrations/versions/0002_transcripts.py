@@ -1,4 +1,4 @@
-"""Transcripts of trials, and snapshots of the user's code. No stored row is changed."""
+"""Transcripts of trials, snapshots of the user's code, and judges' reasons. No row is changed."""
 
 from alembic import op
 from sqlalchemy import JSON, Column, ForeignKey, Integer, Text
@@ -23,6 +23,8 @@ def upgrade() -> None:
         Column("text", Text, nullable=False),
     )
     op.create_table("snapshots", _run_id(), Column("snapshot", JSON, nullable=False))
+    for table in ("scores", "judgements"):
+        op.add_column(table, Column("reason", Text))
 
 
 def _run_id() -> Column[int]:

@@ -1,0 +1,32 @@
+"""Turning each `--criterion` into a metric."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import PurePath
+
+from shiftmap.core.errors import Error
+from shiftmap.core.options import Policy
+from shiftmap.core.text import tell_apart
+from shiftmap.readers.templates import read_template
+from shiftmap.report.wording import excerpt
+
+_LONGEST_NAME = 48
+
+
+def with_criteria(policy: Policy, criteria: Sequence[str | PathLike[str]]) -> Policy:
+    """Add a metric for each criterion, named for its file or else by the start of its text."""
+    if not criteria:
+        return policy
+    templates = list(dict.fromkeys(map(read_template, criteria)))
+    if blank := next((each for each in templates if not each.text.strip()), None):
+        fix = "say what a good output does, such as 'is polite'"
+        raise Error("a criterion is empty", code="invalid_option", place=blank.file, fix=fix)
+    names = [
+        PurePath(each.file).stem if each.file else excerpt(each.text, _LONGEST_NAME)
+        for each in templates
+    ]
+    metrics = [
+        {"type": "semantic", "name": name, "criterion": each.text}
+        for name, each in zip(tell_apart(names, form="{} #{}"), templates, strict=True)
+    ]
+    return policy.updated(metric=[*policy.metric, *metrics])
