@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
 from msgspec import Struct, convert, structs, to_builtins
+from msgspec.json import Encoder
+
+_encode = Encoder(enc_hook=str).encode
 
 
 class TextPart(Struct, frozen=True, tag="text"):
@@ -25,23 +28,29 @@ class ToolCallPart(Struct, frozen=True, tag="tool_call"):
     def __post_init__(self) -> None:
         # Most SDKs give an object, whose strings would escape redaction.
         if not isinstance(self.arguments, str):
-            written = json.dumps(self.arguments, ensure_ascii=False, default=str)
-            structs.force_setattr(self, "arguments", written)
+            structs.force_setattr(self, "arguments", write_json(self.arguments))
 
 
 class ToolResultPart(Struct, frozen=True, tag="tool_result"):
     text: str
     call_id: str | None = None
     is_error: bool = False
+    name: str | None = None  # the tool's, where the source gives it
 
 
-MessagePart = TextPart | ReasoningPart | ToolCallPart | ToolResultPart
+class UserPart(Struct, frozen=True, tag="user"):
+    """A later turn of the user's, in a reply that is a whole conversation."""
+
+    text: str
+
+
+MessagePart = TextPart | ReasoningPart | ToolCallPart | ToolResultPart | UserPart
 
 
 class Message(TypedDict):
     """One turn of a conversation. Without `parts` it is the dict that chat APIs take."""
 
-    role: str  # "user" or "assistant"; in a transcript, also "system"
+    role: str  # "user", "assistant", or "tool" for results; in a transcript, also "system"
     content: str  # the flat text
     parts: NotRequired[tuple[MessagePart, ...]]  # the whole turn, where it is more than its text
 
@@ -54,15 +63,30 @@ def list_messages(trial: Mapping[str, Any]) -> list[Message]:
         if trial.get(column) is not None:
             messages.append(Message(role=role, content=trial[column]))
     if trial.get("parts"):
-        messages[-1]["parts"] = convert(json.loads(trial["parts"]), tuple[MessagePart, ...])
+        if trial.get("output") is None:  # the call failed part of the way through
+            messages.append(Message(role="assistant", content=""))
+        messages[-1]["parts"] = decode_parts(trial["parts"])
     return messages
+
+
+def write_json(value: Any) -> str:
+    """Write a value as JSON for people to read, with anything that JSON lacks as text."""
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def decode_parts(encoded: str | None) -> tuple[MessagePart, ...]:
+    """Read a trial's `parts` column."""
+    return convert(json.loads(encoded or "[]"), tuple[MessagePart, ...])
 
 
 def encode_parts(parts: Sequence[MessagePart]) -> str | None:
     """Write a reply's parts as JSON, or give None if they hold no more than its text."""
     if all(isinstance(part, TextPart) for part in parts):
         return None
-    return json.dumps(to_builtins(parts, enc_hook=str), ensure_ascii=False)
+    try:
+        return _encode(parts).decode()
+    except UnicodeEncodeError:  # half of a surrogate pair, from text cut in mid-character
+        return write_json(to_builtins(parts, enc_hook=str)).encode(errors="replace").decode()
 
 
 def rewrite_parts(

@@ -112,6 +112,9 @@ class TranscriptSource(Protocol):
     def read(self, keys: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
         """Give the named columns of the trials with these `KEY`s, in the same order."""
 
+    def has_calls(self) -> bool:
+        """Tell whether any reply calls a tool."""
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -126,7 +129,7 @@ class Run:
     text: TextOnDisk | None = None
     # What scoring noted of text on disk, so that analysis need not read the file again.
     noted: pl.DataFrame | None = None
-    transcripts: TranscriptSource | None = None  # None when every trial is plain text
+    transcripts: TranscriptSource | None = None  # None when `trials` holds all there is
 
     @property
     def label(self) -> str:
@@ -167,8 +170,9 @@ class Run:
     def transcript_at(self, rows: pl.Series, *names: str) -> pl.DataFrame:
         """Read the `TRANSCRIPT` columns (all, or the named ones) of these row numbers."""
         names = names or tuple(TRANSCRIPT)
-        if self.transcripts is None:
-            return with_missing(self.trials[rows], TRANSCRIPT).select(names)
+        if self.transcripts is None or all(map(self.has, names)):
+            held = self.trials.select("item", *filter(self.has, names))
+            return with_missing(held[rows], TRANSCRIPT).select(names)
         return self.transcripts.read(self.trials.select(KEY)[rows], names)
 
     def conversations(self, rows: Sequence[int] | pl.Series) -> "list[list[Message]]":

@@ -33,8 +33,11 @@ TEXT = ("input", "expected", "output")
 
 # What was sent before `input`: the system prompt, and the earlier turns as a JSON list of messages.
 CONTEXT = ("system", "history")
-# The rest of a trial's conversation, which is read only on demand. `parts` is the reply's, as JSON.
-TRANSCRIPT = pl.Schema(dict.fromkeys((*CONTEXT, "parts"), pl.String()))
+# The rest of a trial's conversation: also, as JSON, the `tools` offered and the reply's `parts`.
+# A file's run has these among its trials' columns. A stored run reads them only on demand.
+TRANSCRIPT = pl.Schema(dict.fromkeys((*CONTEXT, "tools", "parts"), pl.String()))
+# In the `parts` of every reply that calls a tool.
+CALL_MARK = '"tool_call"'
 
 
 class Flag(StrEnum):

@@ -141,9 +141,10 @@ transcripts = Table(
     metadata,
     _run_id(primary_key=True),
     Column("position", Integer, primary_key=True),
-    Column("system", Text),  # this and `history` are digests in `texts`
+    Column("system", Text),  # this, `history` and `tools` are digests in `texts`
     Column("history", Text),
     Column("parts", AnyText),
+    Column("tools", Text),
 )
 
 texts = Table(

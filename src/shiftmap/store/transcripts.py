@@ -11,11 +11,13 @@ from sqlalchemy import Connection, select
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import TranscriptSource
-from shiftmap.core.schema import CONTEXT, KEY, TRANSCRIPT, TRIALS
+from shiftmap.core.schema import CALL_MARK, CONTEXT, KEY, TRANSCRIPT, TRIALS
 from shiftmap.store import tables
 from shiftmap.store.database import Database, StoreRow, split_ids, upsert
 
 _transcripts, _texts = tables.transcripts.c, tables.texts.c
+# Many trials have these in common, so each distinct one is kept once.
+_SHARED = (*CONTEXT, "tools")
 
 
 def write_transcripts(connection: Connection, trials: Sequence[StoreRow]) -> None:
@@ -31,7 +33,7 @@ def write_transcripts(connection: Connection, trials: Sequence[StoreRow]) -> Non
     for trial in trials:
         if any(map(trial.get, TRANSCRIPT)):
             row = {name: trial.get(name) or None for name in TRANSCRIPT}
-            row |= {name: keep_text(trial["run_id"], row[name]) for name in CONTEXT if row[name]}
+            row |= {name: keep_text(trial["run_id"], row[name]) for name in _SHARED if row[name]}
             transcripts.append(row | {"run_id": trial["run_id"], "position": trial["position"]})
     upsert(connection, tables.texts, texts)
     # A failed call has no parts, and gains them when a resumed run answers it.
@@ -68,10 +70,16 @@ class _StoredTranscripts:
             stored = pl.DataFrame(
                 rows, {"position": pl.Int64} | dict.fromkeys(names, pl.String), orient="row"
             )
-            for name in set(names) & set(CONTEXT):
+            for name in set(names) & set(_SHARED):
                 if texts := dict(self._select(connection, _texts["digest", "text"], stored[name])):
                     stored = stored.with_columns(pl.col(name).replace_strict(texts))
         return wanted.join(stored, on="position", how="left", maintain_order="left").select(names)
+
+    def has_calls(self) -> bool:
+        calling = _transcripts.parts.contains(CALL_MARK, autoescape=True)
+        query = select(_transcripts.position).filter_by(run_id=self.run_id).where(calling)
+        with self.database.reading() as connection:
+            return connection.scalar(query.limit(1)) is not None
 
     def _read_positions(self, connection: Connection) -> pl.DataFrame:
         schema = {"position": pl.Int64()} | {name: TRIALS[name] for name in KEY}

@@ -15,6 +15,7 @@ def upgrade() -> None:
         Column("system", Text),
         Column("history", Text),
         Column("parts", Text),
+        Column("tools", Text),
     )
     op.create_table(
         "texts",
