@@ -37,6 +37,16 @@ def p_values(tally: ValueTally) -> Floats:
     return np.minimum(1.0, 2 * smaller)
 
 
+def bound_from_below(tally: ValueTally, alpha: float) -> tuple[Floats, Floats]:
+    """Find each sample's lower bound, and its one-sided p-value for a mean of zero or less.
+
+    The samples hold their own pseudo-items. Their lowest value is -1, and they have no upper limit.
+    """
+    heights = ValueTally(1 + tally.values, tally.counts, tally.sizes)
+    bounds, _ = _search(heights, lambda _, p: p - alpha / 2)
+    return bounds, _search(heights, lambda mean, _: mean)[1]
+
+
 def mean_interval(
     sample: ArrayLike, low: float = 0.0, high: float = 1.0, alpha: float = ALPHA
 ) -> tuple[float, float]:
