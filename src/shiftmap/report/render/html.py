@@ -36,14 +36,14 @@ def title_of(blocks: Sequence[Block]) -> str:
     return excerpt(next(headlines, "Report"), 100)
 
 
-def file_of(title: str, body: Markup) -> str:
-    """Wrap a body in a whole page, with its style, script and content security policy."""
+def file_of(title: str, body: Markup, css: str = "", js: str = "") -> str:
+    """Wrap a body in a whole page, by default with the report's style and script."""
     return _render(
         "file.html",
         title=title,
-        policy=file_policy(),
-        stylesheet=Markup(stylesheet()),
-        script=Markup(script()),
+        policy=file_policy(css, js),
+        stylesheet=Markup(css or stylesheet()),
+        script=Markup(js or script()),
         body=body,
     )
 
@@ -65,13 +65,13 @@ def report_body(
 
 
 @cache
-def stylesheet() -> str:
-    return "\n".join(static_text(f"{name}.css") for name in _STYLES)
+def stylesheet(names: tuple[str, ...] = _STYLES) -> str:
+    return "\n".join(static_text(f"{name}.css") for name in names)
 
 
 @cache
-def script() -> str:
-    source = "\n".join(static_text(f"{name}.js") for name in _SCRIPTS)
+def script(names: tuple[str, ...] = _SCRIPTS) -> str:
+    source = "\n".join(static_text(f"{name}.js") for name in names)
     return f'(() => {{\n"use strict";\n{source}}})();\n'
 
 
@@ -79,15 +79,15 @@ def static_text(name: str) -> str:
     return (files("shiftmap.report.render") / "static" / name).read_text(encoding="utf-8")
 
 
-def file_policy() -> str:
+def file_policy(css: str = "", js: str = "") -> str:
     """The content security policy of `to_html`: its own style and script, and nothing else."""
 
     def digest(text: str) -> str:
         return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
     return (
-        f"default-src 'none'; style-src {digest(stylesheet())}; script-src {digest(script())};"
-        " img-src data:; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; style-src {digest(css or stylesheet())};"
+        f" script-src {digest(js or script())}; img-src data:; base-uri 'none'; form-action 'none'"
     )
 
 

@@ -55,8 +55,8 @@ def write_items(evidence: Evidence, file: BinaryIO, suffix: str) -> None:
     else:
         separator = "\t" if suffix == ".tsv" else ","
         for number, batch in enumerate(batches):
-            safe = pl.DataFrame(list(in_threads(_make_inert, batch)))
-            safe.columns = _make_inert(pl.Series(batch.columns)).to_list()
+            safe = pl.DataFrame(list(in_threads(make_inert, batch)))
+            safe.columns = make_inert(pl.Series(batch.columns)).to_list()
             safe.write_csv(file, separator=separator, include_header=number == 0)
 
 
@@ -68,7 +68,7 @@ def _join_repeats(repeats: pl.Series) -> pl.Series:
     return distinct.list.join("\n---\n").set(distinct.list.len() == 0, None)
 
 
-def _make_inert(column: pl.Series) -> pl.Series:
+def make_inert(column: pl.Series) -> pl.Series:
     """Escape formulas and control characters, which a spreadsheet or a terminal would run."""
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column

@@ -35,9 +35,13 @@ async function downloadCsv(items, rows) {
   const body = rows.map(
     (row) => lines.get(row) ?? line(row, { note: "text left out of the report" }),
   );
+  saveCsv("items.csv", [csvLine([...columns, ...texts]), ...body]);
+}
+
+function saveCsv(name, lines) {
   // Without the byte order mark, Excel reads UTF-8 as a legacy encoding.
-  const file = new Blob(["\ufeff", csvLine([...columns, ...texts]), ...body], { type: "text/csv" });
+  const file = new Blob(["\ufeff", ...lines], { type: "text/csv" });
   const href = URL.createObjectURL(file);
-  el("a", { href, download: "items.csv" }).click();
+  el("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
