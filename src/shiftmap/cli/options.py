@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -28,7 +28,9 @@ StoreOption = Annotated[
 ]
 
 
-def command_class_for(tasks: Task, *, calls_models: bool = False) -> type[TyperCommand]:
+def command_class_for(
+    tasks: Task, *, calls_models: bool = False, without: Collection[str] = ()
+) -> type[TyperCommand]:
     """Make a command class with a flag for each option that any of these tasks reads."""
 
     class CommandWithOptions(TyperCommand):
@@ -42,6 +44,7 @@ def command_class_for(tasks: Task, *, calls_models: bool = False) -> type[TyperC
                 own = Policy.fields_for(tasks)
                 calling = RunOptions.fields_for(tasks) if calls_models else {}
                 fields = calling | own if Task.DATASET in tasks else own | calling
+                fields = {name: field for name, field in fields.items() if name not in without}
                 self.params += _flags_for(fields, can_negate=Task.DATASET in tasks)
                 self.has_flags = True
             return super().get_params(ctx)
@@ -81,16 +84,17 @@ def group_options(command: Callable[..., None]) -> Callable[..., None]:
     Typer sees a flag for each field of `OutputOptions`. The rest come from `command_class_for`.
     """
     declared = dict(inspect.signature(command).parameters)
-    del declared["output"]
     declared.pop("options", None)
-    for_output = inspect.signature(OutputOptions).parameters
+    writes_report = declared.pop("output", None)
+    for_output = dict(inspect.signature(OutputOptions).parameters) if writes_report else {}
 
     @functools.wraps(command)
     def regrouped(**values: Any) -> None:
-        output = OutputOptions(**{name: values.pop(name) for name in for_output})
         arguments = {name: values.pop(name) for name in declared}
+        if writes_report:
+            arguments["output"] = OutputOptions(**{name: values.pop(name) for name in for_output})
         flags = {name: value for name, value in values.items() if value not in (None, (), [])}
-        command(output=output, **arguments, **flags)
+        command(**arguments, **flags)
 
     return _set_signature(regrouped, [*declared.values(), *for_output.values()])
 

@@ -132,13 +132,13 @@ class Report:
     def save(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
         """Write the report, by default in the format of the path's suffix."""
         text = self.render(format or format_of(Path(path)))
-        with _open_to_write(Path(path)) as file:
+        with open_to_write(Path(path)) as file:
             file.write(text.encode())
 
     def save_items(self, path: str | os.PathLike[str]) -> None:
         check_items_path(Path(path))
         evidence = self._require_evidence()
-        with _open_to_write(Path(path)) as file:
+        with open_to_write(Path(path)) as file:
             write_items(evidence, file, Path(path).suffix.lower())
 
     def _require_evidence(self) -> Evidence:
@@ -167,7 +167,7 @@ def format_of(path: Path) -> Format:
 
 
 @contextmanager
-def _open_to_write(path: Path) -> Iterator[BinaryIO]:
+def open_to_write(path: Path) -> Iterator[BinaryIO]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file:
