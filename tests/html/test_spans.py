@@ -24,6 +24,8 @@ CASES = {
         ("東京", "首都は«東京»です"),
         ("Sao Paulo", "It is «São  Paulo», I think."),
         ("7", "I cannot say."),
+        ("Zürich", "**The «zürich»**"),
+        ("1200", "Of 200 boxes, 6 each: $«1,200.00»"),
     ],
     "numeric": [("12", "The answer is 12, as 112 less 100 is «12».")],
     "normalized": [("two-run homer", "«Two-run homer»!")],
@@ -44,3 +46,13 @@ def test_the_place_that_was_read_is_found(metric):
         for text, span in zip(outputs, spans, strict=True)
     ]
     assert marked == list(wanted)
+
+
+def test_an_option_that_is_given_by_its_letter_is_not_marked_where_its_wording_stands():
+    output = "Lyon is large, and Paris is larger. The answer is (B)."
+    question = "Which is larger?\n(A) Lyon\n(B) Paris"
+    rows = pl.DataFrame({"input": [question], "expected": ["Paris"], "output": [output]})
+    scorer = Match(type="auto")
+    reader = OutputReader(quote=lambda some: scorer.quote_answers(some, None))
+    ((start, end),) = locate_answers(rows.with_columns(scorer.match(rows)["answer"]), reader)
+    assert output[start:end] == "(B)"

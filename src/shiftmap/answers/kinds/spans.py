@@ -15,7 +15,9 @@ import polars as pl
 
 from shiftmap.answers.marks import drop_asides, find_statement, mark_answers
 from shiftmap.answers.numbers.canonical import read_last_number
+from shiftmap.answers.prose import drop_accents
 from shiftmap.answers.reading import read_answers
+from shiftmap.answers.rows import set_null
 
 # From rows of `input`, `expected` and `output`, to a text for each.
 RowsStep = Callable[[pl.DataFrame], pl.Series]
@@ -38,9 +40,14 @@ class _ShortAnswer:
     written: str  # a pattern for the places that may give one
     fits: pl.Expr  # whether the `word` at a place could have been read as the `answer`
     rival: pl.Expr  # another answer to write there
+    skipped: pl.Expr | int = 0  # how many characters of the `output` come before any such place
 
 
 _WORD, _ANSWER = pl.col("word"), pl.col("answer")
+# However a number is written, its last digits stand together. Searching for those is cheap.
+_LAST_DIGITS = _ANSWER.str.tail(3).str.split(".").list.last().str.strip_prefix("-")
+_BEFORE_DIGITS = pl.col("output").str.splitn(_LAST_DIGITS, 2).struct[0]
+_BEFORE_NUMBER = _BEFORE_DIGITS.str.strip_chars_end("0123456789,.{}-−$€£\u00a0\u202f")
 _OPPOSITES = {"yes": "No", "no": "Yes", "true": "False", "false": "True"}
 _SHORT_ANSWERS = (
     _ShortAnswer(
@@ -63,15 +70,16 @@ _SHORT_ANSWERS = (
         _WORD.map_batches(read_last_number, pl.String).cast(pl.Float64, strict=False).abs()
         == _ANSWER.cast(pl.Float64, strict=False).abs(),
         _WORD.str.replace("[0-9]", "${0}7") + "7",
+        _BEFORE_NUMBER.str.len_chars().clip(1) - 1,  # one is kept, to tell a minus from a hyphen
     ),
 )
 # An answer stands near an output's start or its end. This bounds the cost of one that loops.
 _PLACES_AT_EACH_END = 8
 # A longer answer is most of a sentence that gave none, and marking it would say nothing.
 _LONGEST_PHRASE = 80
+_MOST_DRESSING = len("**The .**")
 # A word but for an article, or a character of a script that is written without spaces.
-_TOKEN = re.compile(r"[\u3040-\u9fff]|(?<![^\W\u3040-\u9fff])(?!(?i:an?|the)\s)[^\W\u3040-\u9fff]+")
-_SYMBOL, _ACCENT = re.compile(r"\S"), re.compile("[\u0300-\u036f]")
+_TOKEN = r"[\u3040-\u9fff]|(?<![^\W\u3040-\u9fff])(?!(?i:an?|the)\s)[^\W\u3040-\u9fff]+"
 _PLACE = ("row", "start", "end")
 
 
@@ -89,10 +97,19 @@ def locate_answers(rows: pl.DataFrame, reader: OutputReader) -> pl.Series:
 
 
 def _find_whole(rows: pl.DataFrame, _: OutputReader) -> pl.DataFrame:
-    output = pl.col("output")
-    written = output.str.strip_chars()
-    bare = rows.filter(written.str.to_lowercase() == _ANSWER.str.to_lowercase())
-    return bare.with_columns(**_span_of_last(output, written))
+    """Find the answers that are the whole output, but for an article, quotes or bold."""
+    rows = rows.with_columns(bare=pl.col("output").str.strip_chars())
+    rows = rows.filter(pl.col("bare").str.len_chars() <= _ANSWER.str.len_chars() + _MOST_DRESSING)
+    answers, bare = drop_accents(rows["answer"].str.to_lowercase()), rows["bare"]
+
+    def keep_if_answer(texts: pl.Series) -> pl.Series:
+        return set_null(texts, drop_accents(texts.str.to_lowercase()) != answers)
+
+    undressed = bare.str.strip_chars('"*').str.strip_suffix(".").str.strip_prefix("The ")
+    undressed = set_null(undressed, rows["answer"].str.len_chars() > _LONGEST_PHRASE)
+    whole = rows.with_columns(written=keep_if_answer(bare).fill_null(keep_if_answer(undressed)))
+    span = _span_of_last(pl.col("output"), pl.col("written"))
+    return whole.drop_nulls("written").with_columns(**span)
 
 
 def _find_by_probing(rows: pl.DataFrame, reader: OutputReader) -> pl.DataFrame:
@@ -124,12 +141,14 @@ def _find_by_probing(rows: pl.DataFrame, reader: OutputReader) -> pl.DataFrame:
 def _list_places(rows: pl.DataFrame, sort: _ShortAnswer) -> pl.DataFrame:
     """List the `start`, `end` and `rival` of each place that could have given its row's answer."""
     # Between the marks that this adds, every second piece is a match.
-    pieces = pl.col("output").str.replace_all("\0", " ").str.replace_all(sort.written, "\0${0}\0")
-    words = rows.filter(_ANSWER.str.contains(sort.answer))
-    words = words.select("row", "answer", word=pieces.str.split("\0"))
+    searched = pl.col("output").str.slice("skipped").str.replace_all("\0", " ")
+    pieces = searched.str.replace_all(sort.written, "\0${0}\0").str.split("\0")
+    words = rows.filter(_ANSWER.str.contains(sort.answer)).with_columns(skipped=sort.skipped)
+    words = words.select("row", "answer", pl.col("skipped").cast(pl.UInt32), word=pieces)
     words = words.explode("word", empty_as_null=True)
     length, place = _WORD.str.len_chars(), pl.int_range(pl.len()).over("row")
-    words = words.with_columns(end=length.cum_sum().over("row")).filter(place % 2 == 1)
+    words = words.with_columns(end=length.cum_sum().over("row") + pl.col("skipped"))
+    words = words.filter(place % 2 == 1)
     is_inner = place.is_between(
         _PLACES_AT_EACH_END, pl.len().over("row").cast(pl.Int64) - _PLACES_AT_EACH_END - 1
     )
@@ -156,7 +175,7 @@ def _find_only_mention(rows: pl.DataFrame, _: OutputReader) -> pl.DataFrame:
 
 def _find_phrase(text: str, phrase: str) -> tuple[int | None, int | None]:
     """Find a phrase's words if they stand together just once, whatever their case and accents."""
-    token = _TOKEN if _TOKEN.search(phrase) else _SYMBOL
+    token = re.compile(_TOKEN if re.search(_TOKEN, phrase) else r"\S")
     words = token.findall(text)
     line, sought = (_fold(f" {' '.join(some)} ") for some in (words, token.findall(phrase)))
     if line.count(sought) != 1 or line.count(" ") != len(words) + 1:
@@ -167,7 +186,9 @@ def _find_phrase(text: str, phrase: str) -> tuple[int | None, int | None]:
 
 
 def _fold(text: str) -> str:
-    return text.lower() if text.isascii() else _ACCENT.sub("", normalize("NFKD", text).casefold())
+    if text.isascii():
+        return text.lower()
+    return re.sub("[\u0300-\u036f]", "", normalize("NFKD", text).casefold())
 
 
 def _span_of_last(text: pl.Expr, piece: pl.Expr) -> dict[str, pl.Expr]:

@@ -168,7 +168,8 @@ def _pack_text(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple
 
 def _with_spans(details: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     """Add for each side where every repeat's answer was read, in characters."""
-    for side in evidence.sides:
+
+    def locate(side: str) -> pl.Series:
         asked = pl.coalesce("input_b", "input") if side == "b" else pl.col("input")
         repeats = details.select(
             "expected",
@@ -184,8 +185,9 @@ def _with_spans(details: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         )
         spans = repeats.select("item", locate_answers(texts, evidence.reader))
         by_item = spans.group_by("item", maintain_order=True).agg("span")["span"]
-        details = details.with_columns(by_item.alias(f"spans_{side}"))
-    return details
+        return by_item.alias(f"spans_{side}")
+
+    return details.with_columns(*in_threads(locate, evidence.sides))
 
 
 def _encode_rows(details: pl.DataFrame) -> pl.Series:
