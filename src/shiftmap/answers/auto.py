@@ -54,17 +54,16 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     is_text = null_as_false(kinds == "text")
     undressed = apply_where(is_text, rows["output"], lambda subset: subset.str.strip_chars(' "*.'))
     # Nor does JSON that is the expected text itself need parsing.
-    copied = (
-        null_as_false((is_text | (kinds == "json")) & (undressed == rows["expected"])) & present
+    is_copy = (is_text | (kinds == "json")) & (undressed == rows["expected"])
+    copied = present & null_as_false(is_copy)
+    rest = present & is_text & ~copied
+    answers = patch_rows(
+        set_null(keys, ~copied),
+        rest,
+        lambda: _read_plain(*(texts.filter(rest) for texts in (rows["output"], undressed, keys))),
     )
-    plain = apply_where(is_text & ~copied, rows["output"], normalize_if_plain, make_nulls(keys))
-    same = null_as_false(plain == keys) | copied
-    # Nor does a lone word that the expected text lacks.
-    lone = search_where(present & ~same & plain.is_not_null(), undressed, _LONE_WORD)
-    words = apply_where(lone, plain, drop_accents, make_nulls(keys))
-    other = test_where(lone, words, lambda subset: is_another_word(subset, keys.filter(lone)))
-    answers = keys.zip_with(same, set_null(words, ~other))
-    matched = _complete(match_equal(answers, keys), rows["output"], settings)
+    matched = match_equal(answers, keys).with_columns(quote=set_null(undressed, answers.is_null()))
+    matched = _complete(matched, rows["output"], settings)
 
     def match_with(match: Matcher, mask: pl.Series, is_verbatim: bool) -> pl.DataFrame:
         of_kind = rows.filter(mask)
@@ -80,7 +79,7 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     # Nor does an output that is a number and nothing else.
     bare = search_where(kinds == "number", rows["output"], _BARE_NUMBER)
     matched = patch_rows(matched, bare, match_bare)
-    left = present & ~same & ~other & ~bare
+    left = present & answers.is_null() & ~bare
     for kind in kinds.filter(left).unique():
         mask = (kinds == kind) & left
         match = partial(match_with, KINDS[kind].match, mask, KINDS[kind].is_verbatim)
@@ -91,6 +90,18 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
         right = matched.with_columns(passed=True, answer=keys, near=False, unsure=False)
         matched = patch_rows(matched, stated, lambda: right.filter(stated))
     return _match_option_letters(rows, matched, settings) if rows["input"].count() else matched
+
+
+def _read_plain(outputs: pl.Series, undressed: pl.Series, keys: pl.Series) -> pl.Series:
+    """Read each output that is plainly its key, or a lone word that the key lacks; else null."""
+    plain = normalize_if_plain(outputs)
+    lone = search_where(null_as_false(plain != keys), undressed, _LONE_WORD)
+
+    def read_other_word(subset: pl.Series) -> pl.Series:
+        words = drop_accents(subset)
+        return set_null(words, ~null_as_false(is_another_word(words, keys.filter(lone))))
+
+    return apply_where(lone, plain, read_other_word, set_null(plain, plain.ne_missing(keys)))
 
 
 def _complete(matched: pl.DataFrame, outputs: pl.Series, settings: MatchSettings) -> pl.DataFrame:
@@ -126,8 +137,15 @@ def _match_option_letters(
         lambda subset: find_wordings(subset, rows["input"].filter(bare)),
         make_nulls(letters),
     )
-    spelt = rows.with_columns(output=said, input=make_nulls(said)).filter(said.is_not_null())
-    return patch_rows(matched, said.is_not_null(), lambda: match_auto(spelt, settings))
+    is_named = said.is_not_null()
+
+    def match_wording() -> pl.DataFrame:
+        spelt = rows.with_columns(output=said, input=make_nulls(said)).filter(is_named)
+        # The output gave the letter, so any wording in it is only a look-alike.
+        unquoted = match_auto(spelt, settings).drop("quote", strict=False)
+        return _complete(unquoted, rows["output"].filter(is_named), settings)
+
+    return patch_rows(matched, is_named, match_wording)
 
 
 def _match_choice(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:

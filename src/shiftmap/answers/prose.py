@@ -7,7 +7,7 @@ import polars as pl
 from shiftmap.answers.formal import LATEX_TEXT
 from shiftmap.answers.marks import find_statement
 from shiftmap.answers.normalize import normalize
-from shiftmap.answers.rows import EDGE, apply_where, rewrite
+from shiftmap.answers.rows import EDGE, apply_distinct, apply_where, rewrite
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = f"(?i:{_MONTHS.replace(' ', '|')})"
@@ -32,7 +32,7 @@ _UNACCENTED = {
 
 def fold_text(texts: pl.Series) -> pl.Series:
     """Normalise texts, drop their accents and "and", and write their dates in one way."""
-    return drop_accents(respell(texts))
+    return apply_distinct(texts, lambda distinct: drop_accents(respell(distinct)))
 
 
 def respell(texts: pl.Series) -> pl.Series:

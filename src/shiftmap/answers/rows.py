@@ -20,6 +20,8 @@ NO_EDGE = r"(?-u:\B)"
 
 MOST_ANSWER_BYTES = 120
 _SAMPLE_ROWS = 1000
+# A sample misses texts that recur only a few times, as a question does for each version.
+_MOST_ROWS_COUNTED = 50_000
 
 
 def repeat_value(value: object, length: int, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
@@ -51,7 +53,7 @@ def patch_rows(base: _Rows, mask: pl.Series, make: Callable[[], _Rows]) -> _Rows
         return make()
     source = pl.int_range(size, dtype=pl.UInt32, eager=True)
     source.scatter(mask.arg_true(), pl.int_range(size, size + count, dtype=pl.UInt32, eager=True))
-    return pl.concat([base, make()])[source]
+    return pl.concat([base, make()], rechunk=True)[source]
 
 
 def apply_where(
@@ -83,10 +85,11 @@ def find_first(texts: pl.Series, steps: Iterable[TextStep]) -> pl.Series:
 
 
 def apply_distinct(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Rows:
-    """Apply `step` once to each distinct text, where a sample shows that texts repeat."""
+    """Apply `step` once to each distinct text, if there are many texts and they repeat."""
     if len(texts) < _SAMPLE_ROWS:
         return step(texts)
-    sample = texts.gather_every(len(texts) // _SAMPLE_ROWS)
+    is_sampled = len(texts) > _MOST_ROWS_COUNTED
+    sample = texts.gather_every(len(texts) // _SAMPLE_ROWS) if is_sampled else texts
     if sample.n_unique() > 0.8 * len(sample):
         return step(texts)
     distinct = texts.unique()

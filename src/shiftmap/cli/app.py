@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import traceback
 from typing import Annotated
@@ -37,11 +38,14 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _take_global_options(
+    context: typer.Context,
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    if context.invoked_subcommand == "compare":
+        # Pydantic would read every installed package's metadata in search of plugins.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 
 def main() -> None:

@@ -51,7 +51,7 @@ def with_reasons(
     failed = outputs.is_null()
     wrong = ~passed & ~failed
     unread = wrong & ~null_as_false(answers != "")
-    empty = wrong & is_blank(outputs)
+    empty = test_where(wrong, outputs, is_blank)
     missed = wrong & ~near
     refused = test_where(missed, outputs, lambda some: is_refusal(some, finish.filter(missed)))
     cut_off = (wrong & finish.eq_missing("length")) | test_where(unread, outputs, is_unfinished)

@@ -34,7 +34,7 @@ _SPELLINGS = (
 _TOKEN = r"[0-9]+(?:[.:/][0-9]+)*(?:s\b)?|\p{L}[\p{L}\p{M}0-9]*[+#]*|[,;:()]"
 _ENDING = r"^(\p{L}{3,}?)(?:ies|es|s|e|y|ing|ed)$"
 # In a sentence a long word counts by its opening. A lone one, such as hydrochloride, does not.
-_LONG_WORD = r"^(\p{Latin}{9})\p{Latin}+$"
+_OPENING_LETTERS = 9
 # Text that was copied from a page loses spaces, and keeps the digits of its footnotes.
 _GLUED = (
     (r"(\p{Ll}{2})(\p{Lu}|[0-9]{4})", "$1 $2"),
@@ -82,7 +82,9 @@ def _fold_beyond_ascii(texts: pl.Series) -> pl.Series:
 
 def respell_words(texts: pl.Series) -> pl.Series:
     """Part glued words, drop footnote digits, and write dates and numbers in one way."""
-    return spell_in_digits(spell_dates(_fold_beyond_ascii(rewrite(texts, _GLUED))))
+    return apply_distinct(
+        texts, lambda some: spell_in_digits(spell_dates(_fold_beyond_ascii(rewrite(some, _GLUED))))
+    )
 
 
 def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series) -> pl.DataFrame:
@@ -127,8 +129,9 @@ def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series
 
 def _split_words(texts: pl.Series) -> pl.DataFrame:
     """Give a row for each word: its text's `row`, its `sort`, and an `id` for that row and stem."""
-    tokens = rewrite(texts, _SPELLINGS).str.extract_all(_TOKEN).to_frame("token")
-    tokens = tokens.with_row_index("row").explode("token", empty_as_null=True).drop_nulls()
+    lists = apply_distinct(texts, lambda some: rewrite(some, _SPELLINGS).str.extract_all(_TOKEN))
+    tokens = lists.to_frame("token").with_row_index("row")
+    tokens = tokens.explode("token", empty_as_null=True).drop_nulls()
     words = tokens.hstack(apply_distinct(tokens["token"], _describe_tokens))
     return words.select("row", "word", "sort", id=pl.struct("row", "stem").hash())
 
@@ -145,8 +148,11 @@ def _describe_tokens(tokens: pl.Series) -> pl.DataFrame:
         .then(pl.lit("name"))
         .otherwise(pl.lit("plain"))
     )
-    described = pl.DataFrame({"token": tokens, "word": words})
-    return described.select(word, stem=_stem(word).str.replace(_LONG_WORD, "$1"), sort=sort)
+    stem = pl.col("stem")
+    is_latin = stem.str.contains(r"^\p{Latin}+$")
+    opening = pl.when(is_latin).then(stem.str.head(_OPENING_LETTERS)).otherwise(stem)
+    described = pl.DataFrame({"token": tokens, "word": words}).with_columns(stem=_stem(word))
+    return described.select(word, stem=opening, sort=sort)
 
 
 def _add_neighbours(words: pl.DataFrame, flag: str) -> pl.DataFrame:

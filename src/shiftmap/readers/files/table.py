@@ -84,14 +84,14 @@ def count_known_names(cells: Iterable[str | None], named: Iterable[str]) -> int:
 def find_header(rows: Sequence[Sequence[str | None]], named: Iterable[str]) -> int:
     """Find the first row that holds known names, passing over a title such as `Model: x`."""
     named = list(named)
-    fits = [count_known_names(row, named) for row in rows]
     widths = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
     usual = Counter(width for width in widths if width).most_common(1)
     wide = [index for index, width in enumerate(widths) if usual and 2 * width > usual[0][0]]
     first = wide[0] if wide else 0
-    sure = next((index for index, fit in enumerate(fits) if fit >= 2), None)
+    fits = (count_known_names(row, named) for row in rows)
+    sure, fit = next(((index, fit) for index, fit in enumerate(fits) if fit >= 2), (None, 0))
     # A row of data can hold a known name or two, as "input" or "error"; a header has more.
-    if sure is not None and (sure <= first or fits[sure] > 2 * fits[first]):
+    if sure is not None and (sure <= first or fit > 2 * count_known_names(rows[first], named)):
         return sure
     return first
 

@@ -27,6 +27,8 @@ from shiftmap.scorers.reading import AnswerScorer, with_reasons
 
 # Up to here the fixed cost of each step outweighs reading shared expected values twice.
 FEW_ROWS = 20_000
+# If more of the outputs changed, setting the others aside costs more than it saves.
+_MOST_CHANGED = 0.75
 _CATEGORY = tag_column("category")
 _SURVEYED = ("item", "expected", _CATEGORY)
 
@@ -135,13 +137,28 @@ class Match(AnswerScorer):
         return " ".join(filter(None, (self.field, self.type, self.expected)))
 
     def _score_texts(self, frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-        """Score each version's texts. Expected values that versions share are read once."""
-        scores = []
-        for side, rows in enumerate(frames):
-            if side == 0 or not rows["expected"].equals(frames[side - 1]["expected"]):
+        """Score each version's texts. What a version shares with the one before is read once."""
+        scores: list[pl.DataFrame] = []
+        for rows, before in zip(frames, [None, *frames], strict=False):
+            if before is None or not rows["expected"].equals(before["expected"]):
                 keys = self._read_expected(requote_as_json(rows["expected"]))
-            scores.append(self._score_against(rows.drop("expected"), keys))
+                scores.append(self._score_against(rows, keys))
+            else:
+                scores.append(self._score_changed(rows, keys, before, scores[-1]))
         return require_whole_lists([rows["expected"] for rows in frames], scores)
+
+    def _score_changed(
+        self, rows: pl.DataFrame, keys: pl.DataFrame, before: pl.DataFrame, known: pl.DataFrame
+    ) -> pl.DataFrame:
+        """Score the rows that differ from another version's, and take its scores for the rest."""
+        changed = rows["output"].ne_missing(before["output"])
+        if changed.sum() > _MOST_CHANGED * rows.height:
+            return self._score_against(rows, keys)
+        for name in ("input", "finish"):
+            changed |= rows[name].ne_missing(before[name])
+        return patch_rows(
+            known, changed, lambda: self._score_against(rows.filter(changed), keys.filter(changed))
+        )
 
     def _read_expected(self, expected: pl.Series) -> pl.DataFrame:
         absent = expected.is_null() | is_blank(expected)
@@ -156,15 +173,14 @@ class Match(AnswerScorer):
 
     def _score_against(self, rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
         outputs, found, timed_out = self._find_answers(rows["output"], keys["expected"])
-        chosen = rows.with_columns(output=found)
-        with_expected = chosen.hstack([keys["expected"]])
+        with_expected = rows.with_columns(output=found, expected=keys["expected"])
 
         def match_each(some: pl.DataFrame) -> pl.DataFrame:
             return self._match(some.drop("expected").hstack(self._read_expected(some["expected"])))
 
         several = keys["several"] & found.is_not_null()
         passed, answers, near, unsure, unscorable = patch_rows(
-            self._match(chosen.hstack(keys)),
+            self._match(rows.with_columns(*keys, output=set_null(found, several))),
             several,
             lambda: match_any(
                 with_expected.filter(several), match_each, as_lists=self.type != "regex"
