@@ -244,7 +244,8 @@ def test_without_the_extra_it_works_and_says_what_to_install(access, monkeypatch
         _ = access.prompts
 
 
-def test_the_form_follows_the_methods_and_is_told_of_a_refusal(access):
+def test_the_form_follows_the_methods_and_is_told_of_a_refusal(access, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     widget = access.widget
     access.add_value("marker", "SENSITIVE")
     assert widget.view["problem"]["key"] == "answer.correct.marker"

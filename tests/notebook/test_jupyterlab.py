@@ -150,6 +150,23 @@ def test_an_opened_spec_keeps_its_text_its_file_and_its_look(lab, page):
     assert look()[0] != light[0]
 
 
+def test_a_draft_outlives_its_kernel(lab, page):
+    lab.open(page, "restart.ipynb", f"{IMPORTS}Builder.open('screening')", "1")
+    form = Form(page, run_cell(page, 0))
+    form.enter("New value of job", "pilot")
+    page.get_by_title("Restart the kernel").first.click()
+    page.locator(".jp-Dialog .jp-mod-accept").click()
+    form.root.get_by_text("The kernel has stopped").wait_for()
+    page.get_by_text("(ipykernel) | Idle").wait_for()
+
+    run_cell(page, 0)
+    form.press("Restore it")
+    form.control("Prompt").focus()
+    page.keyboard.press("Control+s")
+    form.root.get_by_text("Saved", exact=True).wait_for()
+    assert "pilot" in (lab.folder / "screening.yaml").read_text()
+
+
 def test_an_inline_report_follows_the_notebook_and_not_the_system(lab, chromium):  # noqa: F811
     # An emulated theme would be forced on every frame, whatever its page asks for.
     with opened(chromium, theme="null") as own:

@@ -17,7 +17,10 @@ from shiftmap.builder.editing.answers import answer_of
 from shiftmap.builder.editing.editor import Editor
 from shiftmap.builder.editing.values import default_label, labels_of, read_valid_slots
 from shiftmap.builder.editing.variables import list_undefined
+from shiftmap.builder.recovery import DraftRecovery
+from shiftmap.builder.wording import reword_for_form
 from shiftmap.core.errors import Error
+from shiftmap.core.messages import list_messages
 from shiftmap.core.schema import tag_column
 from shiftmap.report.render.html import static_text
 from shiftmap.scenarios.spec.parts import Perturbation, Range
@@ -30,9 +33,10 @@ MOST_ROWS_IN_ALL = 600
 MOST_VARIANTS = 60
 MOST_YAML_CHARACTERS = 200_000
 _MOST_PROMPT_CHARACTERS = 1_500
+_MOST_TURNS = 40
 _WITH_A_CONTROL = {"name", "system", "prompt", "slots", "vary", "perturb", "answer", "cases"}
 _WITH_A_CONTROL |= {f"answer.{key}" for key in ("type", "choices", "field", "correct")}
-_SCRIPTS = ("morph", "fields", "variables", "answers", "preview", "builder")
+_SCRIPTS = ("morph", "fields", "variables", "answers", "preview", "edits", "builder")
 _EDITS = (
     *("set", "set_yaml", "undo", "redo", "save"),
     *("add_variable", "rename_variable", "remove_variable", "vary"),
@@ -58,6 +62,7 @@ class BuilderWidget(anywidget.AnyWidget):  # type: ignore[misc]
     def __init__(self, editor: Editor) -> None:
         self._editor, self._case, self._with_yaml, self._answering = editor, 0, False, False
         self._reply: dict[str, Any] | None = None
+        self._recovery, self._is_edited = DraftRecovery(editor), False
         super().__init__()
         self._refresh()
         editor.listeners.append(self._refresh)
@@ -83,7 +88,13 @@ class BuilderWidget(anywidget.AnyWidget):  # type: ignore[misc]
         if method == "show":
             self._case = keywords.get("case", self._case)
             self._with_yaml = keywords.get("yaml", self._with_yaml)
+        elif method == "restore_draft":
+            self._is_edited = True
+            self._recovery.restore()
+        elif method == "discard_draft":
+            self._recovery.discard()
         elif method in _EDITS:
+            self._is_edited = True
             getattr(self._editor, method)(*args, **keywords)
         else:
             raise Error(f"there is no edit {method!r}")
@@ -91,7 +102,9 @@ class BuilderWidget(anywidget.AnyWidget):  # type: ignore[misc]
     def _refresh(self) -> None:
         if not self._answering:
             view = _make_view(self._editor, self._case, with_yaml=self._with_yaml)
-            self.view = view | {"reply": self._reply}
+            if self._is_edited:  # what code alone has built, the same code builds again
+                self._recovery.keep()
+            self.view = view | {"reply": self._reply, "leftDraft": self._recovery.describe_offer()}
 
 
 def _make_view(editor: Editor, case: int, *, with_yaml: bool) -> dict[str, Any]:
@@ -127,8 +140,11 @@ def _describe_error(error: Error) -> dict[str, Any]:
     place = error.place or ""
     source, _, key = place.partition(", ")
     in_draft = source == "Scenario"
-    message = error.message if in_draft or not place else f"{place}: {error.message}"
-    described = {"message": message, "found": error.found, "fix": error.fix, "code": error.code}
+    if in_draft or not place:
+        message, fix = reword_for_form(error.message), reword_for_form(error.fix)
+    else:
+        message, fix = f"{place}: {error.message}", error.fix
+    described = {"message": message, "found": error.found, "fix": fix, "code": error.code}
     return described | {"key": key if in_draft else ""}
 
 
@@ -184,7 +200,7 @@ def _describe_preview(editor: Editor, case: int) -> dict[str, Any]:
         "prompts": result.prompts,
         "fewestCalls": result.fewest_calls,
         "mostCalls": result.most_calls,
-        "warnings": [warning.message for warning in result.warnings],
+        "warnings": [reword_for_form(warning.message) for warning in result.warnings],
         "axes": [{"name": axis.name, "role": axis.role} for axis in result.axes],
         "case": case,
         "variantCount": variants.height,
@@ -201,6 +217,10 @@ def _describe_variant(scenario: Scenario, row: Mapping[str, Any]) -> dict[str, A
         "levels": [[axis, _clip(row[tag_column(axis)])] for axis in scenario.vary],
         "perturbed": perturbed,
         "system": _clip(row["system"]) if row["system"] != scenario.system else None,
+        "turns": [
+            {"role": turn["role"], "text": _clip(turn["content"])}
+            for turn in list_messages({"history": row["history"]})[:_MOST_TURNS]
+        ],
         "prompt": _clip(row["input"]),
         "correct": _clip(row["expected"]),
     }

@@ -72,3 +72,11 @@ def _unreadable(message: str, fix: str) -> Error:
 def list_store_files(location: str | os.PathLike[str] | None) -> list[Path]:
     """List a store's files, which a report must never be written over."""
     return locate(location).files
+
+
+def make_folder(folder: Path) -> None:
+    """Make a folder if it is missing. Git is told to pass over a `.shiftmap` that we make."""
+    is_ours = folder.name == DEFAULT_PATH.parent.name and not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    if is_ours:
+        (folder / ".gitignore").write_text("*\n")

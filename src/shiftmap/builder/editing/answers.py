@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shiftmap.builder.editing import rules
+from shiftmap.builder.editing.formulas import is_same_choice, reword_choice_in_expression
 from shiftmap.builder.editing.values import labels_of, read_valid_slots
 from shiftmap.core.errors import Error, suggest_name
 from shiftmap.scenarios.spec.scenario import Scenario
@@ -39,8 +40,15 @@ def edit_choice(draft: Scenario, choice: str | None, text: str) -> Scenario:
     if not keys["choices"]:
         keys["type"] = "choice"
     if choice and text:
-        correct = answer_of(draft).get("correct")
-        keys["correct"] = rules.map_rule(correct, lambda rule: text if rule == choice else rule)
+
+        def reword(rule: Any) -> Any:
+            if isinstance(rule, str):
+                return text if is_same_choice(rule, choice) else rule
+            return rules.change_expression(
+                rule, lambda old: reword_choice_in_expression(old, choice, text, choices)
+            )
+
+        keys["correct"] = rules.map_rule(answer_of(draft).get("correct"), reword)
     return set_answer(draft, keys)
 
 

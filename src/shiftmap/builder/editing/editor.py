@@ -14,6 +14,7 @@ import polars as pl
 from shiftmap.builder.editing import answers, files, variables
 from shiftmap.builder.editing import values as value_edits
 from shiftmap.builder.editing.comments import rewrite_spec
+from shiftmap.builder.editing.merging import merge_changes
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.pipeline import preview
@@ -141,9 +142,19 @@ class Editor:
         spec = self.draft.scenario.to_dict() | keys
         return self._edit(Scenario(**{key: spec[key] for key in spec if spec[key] is not None}))
 
-    def set_yaml(self, text: str) -> Self:
-        """Replace the whole spec, comments included."""
-        return self if text == self.yaml else self._become(Draft.from_text(text, "YAML"))
+    def set_yaml(self, text: str, *, edited_from: str | None = None) -> Self:
+        """Replace the whole spec, comments included.
+
+        If `text` is an edit of the earlier YAML `edited_from`, the changes made since are kept.
+        """
+        if text == self.yaml:
+            return self
+        draft = Draft.from_text(text, "YAML")
+        if edited_from not in (None, self.yaml):
+            start = Scenario.from_yaml(edited_from or "", "YAML")
+            typed, edited = draft.scenario.to_dict(), self.draft.scenario.to_dict()
+            draft = Draft(Scenario(**merge_changes(start.to_dict(), typed, edited)), draft.opened)
+        return self._become(draft)
 
     def add_variable(
         self,
@@ -201,7 +212,13 @@ class Editor:
 
     def edit_choice(self, choice: str | None, text: str) -> Self:
         """Reword a choice, in the correct answers too. None adds one; a blank text removes it."""
-        return self._edit(answers.edit_choice(self.draft.scenario, choice, text))
+        edited = answers.edit_choice(self.draft.scenario, choice, text)
+        # An answer that comes from a variable's own values cannot be reworded with the choice.
+        must_run = choice and text.strip() and not self.problem
+        if must_run and isinstance(problem := Draft(edited).checked, Error):
+            message = f"with {text!r} for {choice!r}, {problem.message}"
+            raise Error(message, fix="change the correct answer first")
+        return self._edit(edited)
 
     def decide_by(self, *names: str) -> Self:
         """Have one correct answer for each combination of these variables' values."""

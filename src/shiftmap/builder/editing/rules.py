@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from shiftmap.builder.editing.formulas import relabel_in_expression
 from shiftmap.core.errors import Error, suggest_name
 from shiftmap.scenarios.spec.variables import OTHERWISE
 
@@ -32,6 +33,12 @@ def map_rule(rule: Any, change: Callable[[Any], Any]) -> Any:
             for name, table in rule.items()
         }
     return change(rule)
+
+
+def change_expression(rule: Any, change: Callable[[str], str]) -> Any:
+    """Apply `change` to the expression of a computed rule. Any other rule stays as it is."""
+    is_computed = isinstance(rule, dict) and isinstance(rule.get("expression"), str)
+    return {"expression": change(rule["expression"])} if is_computed else rule
 
 
 def list_rows(rule: Any, labels: Labels, where: Where = ()) -> Iterator[tuple[Where, Any]]:
@@ -102,11 +109,11 @@ def _list_possible(rule: Any, fixed: Mapping[str, str], labels: Labels) -> Itera
 
 
 def relabel(rule: Any, name: str, labels: Mapping[str, str | None]) -> Any:
-    """Rename the entries of each table on `name`, and drop those whose new label is None."""
+    """Follow the labels of `name` to their new ones. A table drops those that become None."""
 
     def change(inner: Any) -> Any:
         if not (keyed := table_of(inner)) or keyed[0] != name:
-            return inner
+            return change_expression(inner, lambda text: relabel_in_expression(text, name, labels))
         entries = ((labels.get(label, label), entry) for label, entry in keyed[1].items())
         return {name: {label: entry for label, entry in entries if label is not None}}
 

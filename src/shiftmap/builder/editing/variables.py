@@ -9,6 +9,7 @@ from typing import Any
 import regex
 
 from shiftmap.builder.editing import rules
+from shiftmap.builder.editing.formulas import rename_in_expression
 from shiftmap.builder.editing.values import labels_of, read_slot, read_valid_slots
 from shiftmap.core.errors import Error
 from shiftmap.scenarios.spec.scenario import Scenario
@@ -109,14 +110,7 @@ def rename_variable(draft: Scenario, name: str, to: str) -> Scenario:
     def in_rule(rule: Any) -> Any:
         if table := rules.table_of(rule):
             return {rename(table[0]): table[1]}
-        if isinstance(rule, dict) and isinstance(rule.get("expression"), str):
-            # Quoted words, attributes and functions are matched only to be passed over.
-            token = r"""'[^']*'|"[^"]*"|\.\w+|\w+\(|\w+"""
-            text = re.sub(
-                token, lambda word: to if word[0] == name else word[0], rule["expression"]
-            )
-            return {"expression": text}
-        return rule
+        return rules.change_expression(rule, lambda text: rename_in_expression(text, name, to))
 
     spec = draft.to_dict()
     _change_templates(

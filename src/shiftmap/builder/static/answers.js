@@ -3,16 +3,16 @@
 const FORMS = [["choice", "A choice"], ["number", "A number"], ["text", "Short text"]];
 const RULES = [
   ["none", "Not known", call("set_answer", [], { correct: null })],
-  ["given", "Given below", call("decide_by")],
+  ["given", "Given below", call("set_answer", [], { correct: "" })],
   ["computed", "Computed", call("set_answer", [], { correct: { expression: "" } })],
 ];
 
-function answerCard(view, state) {
+function answerCard(view) {
   const { type, field, choices, rule, rows, moreRows } = view.answer;
   const faulty = view.problem?.key.startsWith("answer");
   const path = input("JSON field", field, call("set_answer", [], { field: VALUE_OR_NONE }), { placeholder: "none" });
   return part(
-    state, "answer", { class: `card ${faulty ? "faulty" : ""}`, "aria-label": "Answers" },
+    "answer", { class: `card ${faulty ? "faulty" : ""}`, "aria-label": "Answers" },
     el(
       "div", { class: "line" },
       labelled("Answer", select("Answer", type, FORMS, call("set_answer", [], { type: VALUE }))),
@@ -33,9 +33,9 @@ function answerCard(view, state) {
 function choiceList(choices) {
   const fields = choices.map((choice, at) =>
     el(
-      "span", { class: "choice" },
+      "span", { class: "choice", "data-row": "" },
       input(`Choice ${at + 1}`, choice, call("edit_choice", [choice, VALUE]), { size: Math.max(choice.length, 3) }),
-      iconButton("✕", `Remove choice ${at + 1}`, call("edit_choice", [choice, ""])),
+      iconButton("✕", `Remove choice ${at + 1}`, call("edit_choice", [choice, ""]), { "data-shifts": "out" }),
     ));
   const edit = call("edit_choice", [null, VALUE]);
   return [
@@ -47,15 +47,15 @@ function choiceList(choices) {
 
 function dependencies(view) {
   const { deciding } = view.answer;
-  const known = view.variables.flatMap(({ name, attributes }) => [name, ...attributes.map((it) => `${name}.${it}`)]);
+  const known = view.variables.flatMap(({ name, attributes }) => [name, ...attributes.map((key) => `${name}.${key}`)]);
   const ticks = [...new Set([...known, ...deciding])].map((name) =>
-    tick(chip(view, name), deciding.includes(name), call("decide_by", toggled(deciding, name))));
+    tick(name, chip(view, name), deciding.includes(name), call("decide_by", TICKED)));
   return [el("span", { class: "caption lead" }, "Depends on"), ticks];
 }
 
 function correctRow(view, { where, answer }) {
   const { choices } = view.answer;
-  const label = `Correct answer ${where.length ? `for ${where.map((it) => it.join("=")).join(", ")}` : "of every variant"}`;
+  const label = `Correct answer ${where.length ? `for ${where.map((pair) => pair.join("=")).join(", ")}` : "of every variant"}`;
   const edit = (given) => call("set_correct", [given], Object.fromEntries(where));
   const levels = where.map(([name, level]) => chip(view, name, level));
   let control;
@@ -63,7 +63,7 @@ function correctRow(view, { where, answer }) {
     const hint = "such as: 'refund' if days <= 30 else 'decline'";
     control = input(label, answer.expression, edit({ expression: VALUE }), { class: "code", placeholder: hint });
   } else if (choices.length) {
-    const options = [...new Set(["", ...choices, answer ?? ""])].map((it) => [it, it || "Choose…"]);
+    const options = [...new Set(["", ...choices, answer ?? ""])].map((choice) => [choice, choice || "Choose…"]);
     control = select(label, answer ?? "", options, edit(VALUE));
   } else {
     control = input(label, answer ?? "", edit(VALUE));

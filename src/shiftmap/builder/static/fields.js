@@ -2,6 +2,9 @@
 
 const VALUE = "\0value";
 const VALUE_OR_NONE = "\0value or none";
+// What a group of controls shows, which is ahead of the kernel's copy while that is busy.
+const TICKED = "\0ticked";
+const FIELDS = "\0fields";
 const COLOURS = 5;
 
 function call(method, args = [], keywords = {}) {
@@ -10,8 +13,15 @@ function call(method, args = [], keywords = {}) {
 
 function callOf(control) {
   const value = control.value?.toWellFormed();
-  const filled = { [VALUE]: value, [VALUE_OR_NONE]: value?.trim() || null };
-  return JSON.parse(control.dataset.call, (_, it) => (typeof it === "string" && Object.hasOwn(filled, it) ? filled[it] : it));
+  const group = [...(control.closest("[role=group]")?.querySelectorAll("[name]") ?? [])];
+  const filled = {
+    [VALUE]: value,
+    [VALUE_OR_NONE]: value?.trim() || null,
+    [TICKED]: group.filter((box) => box.checked).map((box) => box.name),
+    [FIELDS]: Object.fromEntries(group.map((field) => [field.name, field.value])),
+  };
+  const fill = (_, part) => (typeof part === "string" && Object.hasOwn(filled, part) ? filled[part] : part);
+  return JSON.parse(control.dataset.call, fill);
 }
 
 function flag(on) {
@@ -25,11 +35,11 @@ function input(label, value, edit, more = {}) {
 /** A text area over a copy of its text, which gives it its height and marks its variables. */
 function textField(label, value, edit, more = {}) {
   const area = el("textarea", { "aria-label": label, value, "data-call": edit, rows: 1, spellcheck: "false", dir: "auto", ...more });
-  return el("div", { class: "field" }, el("div", { class: "mirror", "aria-hidden": "true", dir: "auto" }), area);
+  return el("div", { class: "field" }, el("div", { class: "mirror", "data-own-content": "", "aria-hidden": "true", dir: "auto" }), area);
 }
 
 function select(label, value, options, edit, more = {}) {
-  const choices = options.map(([it, text, own]) => el("option", { value: it, "data-call": own }, text));
+  const choices = options.map(([choice, text, own]) => el("option", { value: choice, "data-call": own }, text));
   return el("select", { "aria-label": label, value, "data-call": edit, ...more }, choices);
 }
 
@@ -41,21 +51,17 @@ function iconButton(symbol, label, edit, more = {}) {
   return button(symbol, edit, { class: "quiet icon", "aria-label": label, title: label, ...more });
 }
 
-function tick(text, checked, edit, more = {}) {
-  const box = el("input", { type: "checkbox", checked: flag(checked), "data-call": edit });
-  return el("label", { class: "tick", ...more }, box, text);
+function tick(name, text, checked, edit) {
+  const box = el("input", { type: "checkbox", name, checked: flag(checked), "data-call": edit });
+  return el("label", { class: "tick" }, box, text);
 }
 
 function labelled(text, control) {
   return el("label", { class: "labelled" }, el("span", {}, text), control);
 }
 
-function toggled(list, item) {
-  return list.includes(item) ? list.filter((it) => it !== item) : [...list, item];
-}
-
 function colourOf(view, variable) {
-  const at = view.variables.findIndex((it) => it.name === variable.split(".")[0]);
+  const at = view.variables.findIndex((known) => known.name === variable.split(".")[0]);
   return at < 0 ? "colour-none" : `colour-${at % COLOURS}`;
 }
 
@@ -64,22 +70,26 @@ function chip(view, variable, text = variable) {
 }
 
 function note(tone, title, ...details) {
-  const lines = details.filter(Boolean).map((it) => el("span", { class: "detail" }, it));
+  const lines = details.filter(Boolean).map((detail) => el("span", { class: "detail" }, detail));
   const sign = el("span", { class: `sign ${tone}`, "aria-hidden": "true" });
   return el("p", { class: `note note-${tone}` }, sign, el("span", {}, title, lines));
 }
 
 /** A part of the form. An edit that is refused is explained in the part where it was made. */
-function part(state, name, attributes, ...children) {
-  const refusal = state.refusals.get(name);
-  const explained = refusal && note("bad", refusal.message, refusal.found, refusal.fix);
-  return el("section", { "data-part": name, ...attributes }, children, el("div", { role: "alert" }, explained));
+function part(name, attributes, ...children) {
+  const hasPlace = children.some((child) => child?.role === "alert");
+  return el("section", { "data-part": name, ...attributes }, children, !hasPlace && refusalPlace());
+}
+
+/** Where a part's refusals are written, once it is drawn. */
+function refusalPlace() {
+  return el("div", { role: "alert", "data-own-content": "" });
 }
 
 const mirrored = new WeakMap();
 
 function mirror(area, view) {
-  const names = [...view.variables.map((it) => it.name), ...view.computed];
+  const names = [...view.variables.map((variable) => variable.name), ...view.computed];
   const shown = `${names}\n${area.value}`;
   if (mirrored.get(area) === shown) return;
   mirrored.set(area, shown);

@@ -1,25 +1,40 @@
 // What the spec would ask, or why it cannot yet; and saving it.
 
+const STOPPED = "The kernel has stopped, so this form cannot change. Run its cell again, and restore your draft there.";
+const WAITING = "Waiting for the kernel, which will make your edits when it is free. If it has restarted, run this cell again.";
+
 function toolbar(view, state) {
-  const conflict = state.refusals.get("toolbar")?.code === "exists";
-  const save = (overwrite) => call("save", [VALUE], { overwrite, unfinished: true });
+  const step = (text, method, isPossible) =>
+    button(text, call(method), { class: "quiet", "aria-disabled": isPossible ? null : "true", "data-repeats": "" });
+  const isSaved = view.saved && state.isSettled;
   const line = el(
     "div", { class: "line" },
     el("span", { class: "brand", role: "img", "aria-label": "shiftmap" }),
     input("Name of the scenario", view.name, call("set", [], { name: VALUE_OR_NONE }), { class: "title" }),
-    button("Undo", call("undo"), { class: "quiet", "aria-disabled": view.canUndo ? null : "true" }),
-    button("Redo", call("redo"), { class: "quiet", "aria-disabled": view.canRedo ? null : "true" }),
-    el("span", { class: "waiting hint" }, "Waiting for the kernel…"),
-    el("span", { class: `saved ${view.saved ? "good" : "hint"}`, role: "status" }, view.saved ? "Saved" : "Not saved"),
-    input("File", view.path, save(false), { class: "code file", "data-submit": "deliberate" }),
+    step("Undo", "undo", view.canUndo),
+    step("Redo", "redo", view.canRedo),
+    el("span", { class: `saved ${isSaved ? "good" : "hint"}`, role: "status" }, isSaved ? "Saved" : "Not saved"),
+    input("File", view.path, call("save", [VALUE], { unfinished: true }), { class: "code file", "data-submit": "deliberate" }),
     button(view.problem ? "Save draft" : "Save", null, { class: "primary", "data-submits": "" }),
   );
-  if (!conflict) return part(state, "toolbar", { class: "toolbar" }, line);
-  // The path is the one that was refused, whatever has been typed since.
-  const { message, call: refused } = state.refusals.get("toolbar");
-  const replace = button("Replace it", call("save", refused.args, { overwrite: true, unfinished: true }), { "data-then": "File" });
-  const asking = el("div", { role: "alert", class: "line" }, note("unknown", message, "Choose another name, or replace that file."), replace);
-  return el("section", { "data-part": "toolbar", class: "toolbar" }, line, asking);
+  const question = (...content) => el("div", { class: "line" }, content);
+  const { isStopped, obstacle, conflict } = state;
+  const questions = isStopped ? [question(note("bad", STOPPED))] : [
+    obstacle && question(
+      note("bad", `Not saved: ${obstacle.refusal.message}`, `Mend “${obstacle.control.ariaLabel}”, or discard what you typed there.`),
+      button("Discard it", null, { "data-discards": "" }),
+    ),
+    conflict && question(
+      note("unknown", conflict.refusal.message, "Choose another name, or replace that file."),
+      button("Replace it", null, { "data-submits": "overwrite" }),
+    ),
+    view.leftDraft && question(
+      note("unknown", `A draft that was last edited on ${view.leftDraft} was never saved.`),
+      button("Restore it", call("restore_draft")),
+      button("Delete it", call("discard_draft")),
+    ),
+  ];
+  return part("toolbar", { class: "toolbar" }, line, el("div", { class: "stack", "aria-live": "polite" }, questions), el("p", { class: "waiting hint" }, WAITING));
 }
 
 function statusOf(view) {
@@ -29,7 +44,7 @@ function statusOf(view) {
   if (problem) return note("unknown", el("strong", {}, problem.message), problem.found, problem.fix);
   const { cases, prompts, fewestCalls, mostCalls } = preview;
   const figure = (amount, noun) => el("div", {}, el("dd", {}, amount), el("dt", {}, noun));
-  const calls = [...new Set([fewestCalls, mostCalls])].map((it) => NUMBERS.format(it)).join("–");
+  const calls = [...new Set([fewestCalls, mostCalls])].map((count) => NUMBERS.format(count)).join("–");
   return el(
     "div", { class: "stack" },
     el(
@@ -40,17 +55,18 @@ function statusOf(view) {
     ),
     el("ul", { class: "axes" }, preview.axes.map(({ name, role }) =>
       el("li", {}, chip(view, name), ` is ${role}: the answer should ${role === "causal" ? "follow it" : "not change with it"}.`))),
-    preview.warnings.map((it) => note("unknown", it)),
+    preview.warnings.map((warning) => note("unknown", warning)),
   );
 }
 
-function previewCard(view, state) {
+function previewCard(view) {
   const tab = (text, yaml) =>
     button(text, call("show", [], { yaml }), { class: "tab", "aria-pressed": String(view.showsYaml === yaml) });
   return part(
-    state, "preview", { class: "card preview", "aria-label": "Preview" },
+    "preview", { class: "card preview", "aria-label": "Preview" },
     el("div", { role: "status" }, statusOf(view)),
     el("div", { class: "line tabs" }, tab("Variants", false), tab("YAML", true), !view.showsYaml && view.preview && pager(view.preview)),
+    refusalPlace(),
     yamlField(view),
     !view.showsYaml && variantList(view),
   );
@@ -58,7 +74,7 @@ function previewCard(view, state) {
 
 function pager({ case: at, cases }) {
   const step = (symbol, label, to) =>
-    iconButton(symbol, label, call("show", [], { case: to }), { "aria-disabled": to < 0 || to >= cases ? "true" : null });
+    iconButton(symbol, label, call("show", [], { case: to }), { "aria-disabled": to < 0 || to >= cases ? "true" : null, "data-repeats": "" });
   const position = `Case ${NUMBERS.format(at + 1)} of ${NUMBERS.format(cases)}`;
   return el("span", { class: "pager hint" }, step("‹", "Previous case", at - 1), position, step("›", "Next case", at + 1));
 }
@@ -76,7 +92,7 @@ function yamlField({ yaml, showsYaml }) {
 function variantList(view) {
   if (!view.preview) return el("p", { class: "hint" }, "Every prompt will be listed here.");
   const { variants, variantCount } = view.preview;
-  const items = variants.map(({ levels, perturbed, system, prompt, correct }) =>
+  const items = variants.map(({ levels, perturbed, system, turns, prompt, correct }) =>
     el(
       "li", {},
       el(
@@ -86,6 +102,7 @@ function variantList(view) {
         correct && el("bdi", { class: "expected", title: "The correct answer" }, `→ ${correct}`),
       ),
       system && el("p", { class: "said hint" }, system),
+      turns.map(({ role, text }) => el("p", { class: "said hint" }, el("b", {}, `${role}: `), text)),
       el("p", { class: "said" }, prompt),
     ));
   const rest = variantCount - variants.length;

@@ -2,15 +2,15 @@
 
 const KINDS = [["", "Not varied"], ["nominal", "Varied"], ["ordinal", "Varied in order"]];
 
-function promptCard(view, state) {
+function promptCard(view, selection) {
   const template = (key, label, placeholder) => [
     el("span", { class: "caption" }, label),
     el("div", { class: "template" }, textField(label, view[key], call("set", [], { [key]: VALUE }), { "data-template": key, placeholder })),
-    selectionBar(state.selection?.within === key ? state.selection : null, key),
+    selectionBar(selection?.within === key ? selection : null, key),
   ];
   const defining = view.undefined.map((name) => button(`Give {${name}} values`, call("add_variable", [name])));
   return part(
-    state, "prompt", { class: "card", "aria-label": "Prompts" },
+    "prompt", { class: "card", "aria-label": "Prompts" },
     template("system", "System prompt", "Optional. State the rule, and the form of the answer."),
     template("prompt", "Prompt", "Type or paste one example"),
     el("div", { class: "line" }, defining),
@@ -36,25 +36,25 @@ function firstSteps() {
     "Give each variable more values.",
     "Say which answers are correct, and save.",
   ];
-  return el("ol", { class: "steps" }, steps.map((it) => el("li", {}, it)));
+  return el("ol", { class: "steps" }, steps.map((step) => el("li", {}, step)));
 }
 
-function variableCard(view, state, variable) {
+function variableCard(view, variable) {
   const { name, attributes, range, values, count } = variable;
   const kind = (axis) => select(`Use of ${axis}`, view.vary[axis] ?? "", KINDS, call("vary", [axis, VALUE_OR_NONE]));
   const faulty = [`slots.${name}`, `vary.${name}`].some((key) => `${view.problem?.key}.`.startsWith(`${key}.`));
   const unlisted = !range && (count === 0 || count > values.length);
   return part(
-    state, `variable ${name}`,
-    { class: `card variable ${colourOf(view, name)} ${faulty ? "faulty" : ""}`, "aria-label": `Variable ${name}` },
+    `variable ${name}`,
+    { class: `card variable ${colourOf(view, name)} ${faulty ? "faulty" : ""}`, "aria-label": `Variable ${name}`, "data-row": "" },
     el(
       "div", { class: "line" },
       input(`Name of ${name}`, name, call("rename_variable", [name, VALUE]), { class: "title" }),
       roleBadge(view, name),
       kind(name),
-      iconButton("✕", `Remove ${name}`, call("remove_variable", [name]), { "data-shifts": "" }),
+      iconButton("✕", `Remove ${name}`, call("remove_variable", [name]), { "data-shifts": "out" }),
     ),
-    el("div", { class: "line" }, attributes.map((it) => [labelled(it, kind(`${name}.${it}`)), roleBadge(view, `${name}.${it}`)])),
+    el("div", { class: "line" }, attributes.map((key) => [labelled(key, kind(`${name}.${key}`)), roleBadge(view, `${name}.${key}`)])),
     range ? rangeFields(variable) : count > 0 && valueList(view, variable),
     faulty && el("p", { class: "hint unknown" }, view.problem.message),
     unlisted && el("p", { class: "hint" }, count
@@ -64,29 +64,30 @@ function variableCard(view, state, variable) {
 }
 
 function roleBadge(view, axis) {
-  const role = view.preview?.axes.find((it) => it.name === axis)?.role;
+  const role = view.preview?.axes.find((known) => known.name === axis)?.role;
   const title = role === "causal" ? "The correct answer changes with it" : "The answer should not change with it";
   return el("span", { class: `role ${role}`, title, hidden: flag(!role) }, role);
 }
 
 function rangeFields({ name, range, count }) {
   const field = (key) =>
-    labelled(key, input(`${name} ${key}`, range[key], call("set_values", [name, { ...range, [key]: VALUE }]), { class: "short" }));
-  return el("div", { class: "line" }, ["from", "to", "step"].map(field), el("span", { class: "hint" }, counted(count, "value")));
+    labelled(key, input(`${name} ${key}`, range[key], call("set_values", [name, FIELDS]), { name: key, class: "short" }));
+  const size = el("span", { class: "hint" }, counted(count, "value"));
+  return el("div", { class: "line", role: "group", "aria-label": `Range of ${name}` }, ["from", "to", "step"].map(field), size);
 }
 
 function valueList(view, { name, attributes, values, count }) {
   const rows = values.map(({ record, defaultLabel }, at) => {
     const which = `${name} value ${at + 1}`;
-    const edit = (key) => call("edit_value", [name, at], { [key]: VALUE });
+    // By label, as an edit that is still on its way may change what a position means.
+    const edit = (key) => call("edit_value", [name, record.label], { [key]: VALUE });
     const move = (symbol, way, to) =>
-      iconButton(symbol, `Move ${which} ${way}`, call("move_value", [name, at, to]), {
+      iconButton(symbol, `Move ${which} ${way}`, call("move_value", [name, record.label, to]), {
         "aria-disabled": to < 0 || to >= count ? "true" : null,
-        "data-shifts": "",
-        "data-then": `Move ${name} value ${to + 1} ${way}`,
+        "data-shifts": way,
       });
     return el(
-      "div", { class: "value" },
+      "div", { class: "value", "data-row": "" },
       textField(`Text of ${which}`, record.text, edit("text"), { placeholder: "(nothing)" }),
       input(`Label of ${which}`, record.label === defaultLabel ? "" : record.label, edit("label"), { placeholder: defaultLabel }),
       attributes.map((key) => input(`${key} of ${which}`, record[key], edit(key))),
@@ -94,15 +95,15 @@ function valueList(view, { name, attributes, values, count }) {
         "span", { class: "tools" },
         move("↑", "up", at - 1),
         move("↓", "down", at + 1),
-        iconButton("✕", `Remove ${which}`, call("remove_value", [name, at]), {
+        iconButton("✕", `Remove ${which}`, call("remove_value", [name, record.label]), {
           "aria-disabled": count === 1 ? "true" : null,
-          "data-shifts": "",
+          "data-shifts": "out",
         }),
       ),
     );
   });
   const first = { nominal: "Text (baseline first)", ordinal: "Text (in rising order)" }[view.vary[name]];
-  const headings = [first ?? "Text", "Label", ...attributes].map((it) => el("span", {}, it));
+  const headings = [first ?? "Text", "Label", ...attributes].map((heading) => el("span", {}, heading));
   return [
     el("div", { class: "values" }, el("div", { class: "value caption", "aria-hidden": "true" }, headings, el("span", { class: "tools" })), rows),
     el(
@@ -113,12 +114,12 @@ function valueList(view, { name, attributes, values, count }) {
   ];
 }
 
-function designCard(view, state) {
+function designCard(view) {
   const reworded = view.perturbations.map((kind) =>
-    tick(kind.replace("_", " "), view.perturb.includes(kind), call("set", [], { perturb: toggled(view.perturb, kind) })));
+    tick(kind, kind.replace("_", " "), view.perturb.includes(kind), call("set", [], { perturb: TICKED })));
   const cases = input("Cases", view.cases, call("set", [], { cases: VALUE_OR_NONE }), { class: "short", placeholder: "auto", inputmode: "numeric" });
   return part(
-    state, "design", { class: "card", "aria-label": "Cases and rewording" },
+    "design", { class: "card", "aria-label": "Cases and rewording" },
     el("div", { class: "line" }, labelled("Cases", cases), el("span", { class: "hint" }, "Drawn from what is not varied.")),
     el("div", { class: "line", role: "group", "aria-label": "Also vary" }, el("span", { class: "caption lead" }, "Also vary"), reworded),
     view.otherKeys.length > 0 && el("p", { class: "hint" }, `Kept as they are, and edited in the YAML: ${view.otherKeys.join(", ")}.`),

@@ -127,14 +127,7 @@ class Expression:
 
     def find_compared_words(self) -> Iterator[tuple[str, str]]:
         """Find each (variable, 'word') of an `==`, `!=` or `in [...]`, to check its spelling."""
-        for node in ast.walk(self._tree):
-            if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name | ast.Attribute):
-                if isinstance(node.ops[0], _ORDERINGS):
-                    continue
-                right = node.comparators[0]
-                for word in getattr(right, "elts", [right]):
-                    if isinstance(word, ast.Constant) and isinstance(word.value, str):
-                        yield _name_of(node.left), word.value
+        return ((name, str(word.value)) for name, word in list_compared_words(self._tree))
 
     def evaluate(self, values: Sequence[Operand]) -> str | bool:
         """Compute the result, given a value for each of `names`."""
@@ -148,6 +141,17 @@ class Expression:
             raise ExpressionError("its result is undefined or too large") from None
         except (TypeError, AttributeError, ValueError, InvalidExpression):
             raise ExpressionError("it needs a number where it has something else") from None
+
+
+def list_compared_words(tree: ast.expr) -> Iterator[tuple[str, ast.Constant]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Compare) and isinstance(node.left, ast.Name | ast.Attribute):
+            if isinstance(node.ops[0], _ORDERINGS):
+                continue
+            right = node.comparators[0]
+            for word in getattr(right, "elts", [right]):
+                if isinstance(word, ast.Constant) and isinstance(word.value, str):
+                    yield _name_of(node.left), word
 
 
 def _read_constant(value: Any) -> Operand:
