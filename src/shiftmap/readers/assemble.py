@@ -9,7 +9,7 @@ from shiftmap.core.direction import DIRECTIONS, Way
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run, TextOnDisk
-from shiftmap.core.schema import FLAG, TRIALS, Flag
+from shiftmap.core.schema import FLAG, TRANSCRIPT, TRIALS, Flag
 from shiftmap.readers.cells import null_where
 from shiftmap.readers.columns import list_names
 from shiftmap.readers.tags import name_slices, name_tag_columns
@@ -41,7 +41,7 @@ class RawRun:
     """One version as a table or a log gives it. Every series has a value for each trial."""
 
     info: Provenance  # without settings, which are made of the three fields after `scores`
-    trials: pl.DataFrame  # item, repeat, and whatever else of `TRIALS` is known
+    trials: pl.DataFrame  # item, repeat, and whatever else of `TRIALS` and `TRANSCRIPT` is known
     tags: Mapping[str, pl.Series]
     scores: Mapping[str, pl.Series]
     id_origin: str | None  # FROM_INPUT or FROM_POSITION, unless the items have names of their own
@@ -129,7 +129,7 @@ def _build_run(raw: RawRun, graded: Collection[str], policy: Policy) -> Run:
     # A literal takes no memory until its column is looked at, so these two are left alone.
     error = pl.col("error") if "error" in trials.columns else pl.lit(None, pl.String)
     trials = trials.with_columns(variant=pl.lit(""), error=error)
-    trials = trials.select(name for name in TRIALS if name in trials.columns)
+    trials = trials.select(name for name in (*TRIALS, *TRANSCRIPT) if name in trials.columns)
     trials = trials.with_columns(**name_tag_columns(raw.tags, policy))
     settings = {DIRECTIONS: raw.directions, SCORE_GUESSED: raw.is_score_guessed, IDS: raw.id_origin}
     settings[OTHER_SCORES] = list(raw.other_scores)

@@ -19,7 +19,11 @@ MOST_PARTS = 20_000
 
 _TEXTS = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _TEXTS |= {"user-prompt", "system-prompt"}
-_CALLS = ("tool_use", "_call", "tool-call")
+_CALLS = ("tool_use", "tool_call", "tool-call", "function_call", "mcp_call")
+# The tools that OpenAI runs itself, whose calls have a type in place of a name.
+_HOSTED = re.compile(
+    r"(\w+_search|computer|code_interpreter|image_generation|(?:local_)?shell|apply_patch)_call"
+)
 _RESULTS = ("tool_result", "_call_output", "tool_call_response", "tool-return", "tool-result")
 _ARGUMENTS = ("arguments", "input", "args", "action")
 _IDS = ("call_id", "tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "id")
@@ -109,8 +113,9 @@ def _read_block(block: Any) -> list[MessagePart]:
         return [ReasoningPart(part.text) for part in texts if isinstance(part, TextPart)]
     if kind.endswith(_RESULTS) or kind == "retry-prompt":
         return [read_result(block)]
-    if kind.endswith("_call") and "status" in block and "id" in block and "name" not in block:
-        return read_call({**block, "name": kind.removesuffix("_call")})  # one of OpenAI's own
+    if hosted := _HOSTED.fullmatch(kind):
+        given = {key: block[key] for key in ("queries", "code", "operation") if key in block}
+        return read_call({"action": given, **block, "name": hosted[1], "result": None})
     if kind.endswith(_CALLS) or kind in ("function", "custom"):
         return read_call(block) if _has_arguments(block) else []
     return []

@@ -20,9 +20,6 @@ from shiftmap.core.messages import (
     UserPart,
 )
 
-# The JSON text of every message has one of these in it, so other text need not be parsed.
-MESSAGE_MARKS = ("role", "part_kind", "tool_call", "tool_use", "toolUse", "function", "_call")
-
 _ROLES = {"assistant": "assistant", "model": "assistant", "user": "user", "system": "system"}
 _ROLES |= {"developer": "system", "tool": "tool", "function": "tool"}
 _CONTENTS = ("content", "parts", "tool_calls", "function_call", "refusal")
@@ -30,11 +27,13 @@ _CONTENTS = ("content", "parts", "tool_calls", "function_call", "refusal")
 _MESSAGE_KEYS = {*_CONTENTS, "role", "id", "type", "status", "phase", "model", "usage", "source"}
 _MESSAGE_KEYS |= {"annotations", "audio", "reasoning", "reasoning_content", "thinking"}
 _MESSAGE_KEYS |= {"finish_reason", "provider_specific_fields", "reasoning_details"}
+_SYSTEM_KEYS = ("system", "systemInstruction", "system_instruction")
+_REQUEST_KEYS = {*_SYSTEM_KEYS, "messages", "contents", "tools", "model"}
 
 _Turn = tuple[str, list[MessagePart]]
 
 
-class Exchange(NamedTuple):
+class DividedChat(NamedTuple):
     """A conversation, divided into what was asked and the reply."""
 
     asked: list[Message]  # up to and including the user message that the reply answers
@@ -50,7 +49,7 @@ def read_messages(value: Any) -> list[Message]:
     return [_build_message(role, parts) for role, parts in _read_turns(value)]
 
 
-def read_exchange(value: Any, question: str | None = None) -> Exchange | None:
+def read_exchange(value: Any, question: str | None = None) -> DividedChat | None:
     """Read what `read_messages` does, divided after the user message that is `question`.
 
     If none is, the reply starts with the assistant's first turn after the user has spoken.
@@ -66,7 +65,7 @@ def read_exchange(value: Any, question: str | None = None) -> Exchange | None:
         else:
             reply += parts
             output = _join_text(parts) or output
-    return Exchange([_build_message(*turn) for turn in turns[:start]], output, reply)
+    return DividedChat([_build_message(*turn) for turn in turns[:start]], output, reply)
 
 
 def write_context(asked: Sequence[Message]) -> dict[str, str | None]:
@@ -118,7 +117,7 @@ def _find_turns(value: Any) -> list[_Turn]:
         return _read_list(value)
     if not isinstance(value, dict):
         return []
-    if "role" in value:
+    if value.get("role"):
         turns = _read_message(value)
         if not turns or turns[0][0] != "assistant":
             return []
@@ -139,7 +138,9 @@ def _find_turns(value: Any) -> list[_Turn]:
             return _read_list(items, is_sure=True) or [("assistant", [])]
         case {"messages": list(items)} | {"contents": list(items)}:
             turns = _read_list(items)
-            system = pick(value, "system", "systemInstruction", "system_instruction")
+            if not (value.keys() <= _REQUEST_KEYS or _has_calls(turns)):
+                return []
+            system = pick(value, *_SYSTEM_KEYS)
             if turns and system:
                 blocks = system.get("parts") if isinstance(system, dict) else system
                 return [("system", read_blocks(blocks)), *turns]
@@ -156,7 +157,7 @@ def _read_list(items: Sequence[Any], *, is_sure: bool = False) -> list[_Turn]:
         return []
     turns: list[_Turn] = []
     for item in items:
-        if "role" in item or item.get("kind") in ("request", "response"):
+        if item.get("role") or item.get("kind") in ("request", "response"):
             if not (read := _read_message(item)):
                 return []
             turns += read
@@ -172,7 +173,7 @@ def _read_list(items: Sequence[Any], *, is_sure: bool = False) -> list[_Turn]:
 
 
 def _read_message(message: Mapping[str, Any]) -> list[_Turn]:
-    if "role" not in message:
+    if not message.get("role"):
         return _read_pydantic_ai_message(message)
     role = _ROLES.get(message["role"]) if isinstance(message["role"], str) else None
     content = message.get("content")
@@ -206,7 +207,7 @@ def _read_pydantic_ai_message(message: Mapping[str, Any]) -> list[_Turn]:
         isinstance(block, dict) and "part_kind" in block for block in blocks
     ):
         return []
-    if message["kind"] == "response":
+    if message.get("kind") == "response":
         return [("assistant", read_blocks(blocks))]
     turns = (
         [("system", read_blocks(message["instructions"]))] if message.get("instructions") else []

@@ -13,7 +13,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.readers.cells import as_text, text_series
-from shiftmap.readers.columns import list_names
+from shiftmap.readers.columns import find_field, list_names
 from shiftmap.readers.files.source import PART_BYTES, ByteSource, Limits
 from shiftmap.readers.files.table import (
     ROW,
@@ -29,6 +29,7 @@ _GROUPS = ("metadata", "meta", "usage")
 
 _BOM = b"\xef\xbb\xbf"
 _NOT_A_NUMBER = re.compile(rb"NaN|Infinity")
+_TOOLS = re.compile(rb'"tool_calls":|"tools": ?\[\{')
 _ESCAPE = re.compile(rb"\\(?:\\|u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F]..))")
 
 
@@ -163,13 +164,41 @@ def _read_varied(
     piece: ByteSource, source: ByteSource, start: int, row: int
 ) -> Iterator[pl.DataFrame]:
     for block in piece.blocks(size=PART_BYTES // 4):
-        try:
-            records = _parse_block(block, source.place)
-        except Error:  # Lines are counted only when a message needs one.
-            _parse_block(block, source.place, line=source.line_at(start))
-            raise
-        yield _tabulate(records, source.place, source.limits, row)
-        row, start = row + len(records), start + len(block)
+        if (cells := _read_tool_rows(block, source.place)) is None:
+            try:
+                records = _parse_block(block, source.place)
+            except Error:  # Lines are counted only when a message needs one.
+                _parse_block(block, source.place, line=source.line_at(start))
+                raise
+            cells = _tabulate(records, source.place, source.limits, row)
+        yield cells
+        row, start = row + cells.height, start + len(block)
+
+
+def _read_tool_rows(block: bytes, place: str) -> pl.DataFrame | None:
+    """Read lines that have tools or messages, leaving their lists and objects as they are written.
+
+    Parsing those and writing them out again would take most of a comparison's time.
+    """
+    if not _TOOLS.search(block, 0, block.find(b"\n")):
+        return None
+    with suppress(ValueError, RecursionError):
+        records = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode_lines(block)
+        keys = list(dict.fromkeys(chain.from_iterable(records)))
+        if read_header(keys, place) != keys or len(keys) > 100 or set(keys) & set(_GROUPS):
+            return None
+        columns = []
+        for key in keys:
+            # Ids are made of inputs, so those must be written as in any other file.
+            kept = () if find_field("input", (key,)) else ("{", "[")
+            written = (str(record[key], "utf-8") if key in record else None for record in records)
+            texts = (
+                text if text is None or text[0] in kept else as_text(msgspec.json.decode(text))
+                for text in written
+            )
+            columns.append(text_series(key, texts))
+        return pl.DataFrame(columns)
+    return None
 
 
 def _find_records(document: Any, place: str) -> list[Any]:

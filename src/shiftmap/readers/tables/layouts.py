@@ -47,15 +47,23 @@ from shiftmap.readers.tables.sides import (
     missing_output,
 )
 from shiftmap.readers.tags import read_table_tags
+from shiftmap.readers.traces.signs import may_hold_conversations
 
 
 def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True) -> list[Run]:
     """Read every version in a table. Unless ids are strict, one with two inputs is a notice."""
     side_names = SideNames(table, policy)
     table = side_names.table
-    frame, on_disk = load_without_text(table, policy) if table.is_large else (table.load(), None)
+    lightened = load_without_text(table, policy) if table.is_large else None
+    frame, on_disk = lightened or (table.load(), None)
+    table = replace(table, is_large=on_disk is not None)
     roles = assign_roles(frame.columns[1:], policy.columns, table.place)
     roles.check(table.place)
+    transcripts: dict[str, dict[str, pl.Series]] = {}
+    if not on_disk and may_hold_conversations(frame, roles):
+        from shiftmap.readers.traces.table import read_conversations
+
+        frame, roles, transcripts = read_conversations(frame, roles, table, policy)
     if strict_ids and not table.is_large:  # whose inputs are not at hand
         roles = release_shared_id(frame, roles)
     frame, notices = drop_totals(frame, roles, table)
@@ -100,6 +108,8 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
         # Of text that is on disk, only the outputs' stand-ins are of use, and only beside scores.
         held = [role for role in TEXT if not on_disk or (role == "output" and scores.scorer)]
         columns, side_notices = _read_side_columns(frame, roles, version.side, table, held)
+        for name, cells in transcripts.get(version.side, {}).items():
+            columns[name] = cells.head(frame.height)  # without the rows of totals
         trials = version.take(pl.DataFrame({ROW: frame[ROW], "item": ids, **columns}))
         values = {name: version.take(cells[version.side]) for name, cells in scores.values.items()}
         if scores.scorer is not None:

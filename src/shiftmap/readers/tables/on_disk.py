@@ -15,6 +15,7 @@ from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name
 from shiftmap.readers.files.table import ROW, TablePart, TextTable
 from shiftmap.readers.items import hash_ids
 from shiftmap.readers.tables.exports import Unwrappers, unwrap
+from shiftmap.readers.traces.signs import may_hold_conversations
 
 Reread = Callable[[Sequence[str]], pl.DataFrame]
 
@@ -104,16 +105,25 @@ class VersionText:
         return unwrap(clear_failed_outputs(pl.DataFrame(text), failed), self.unwrappers)
 
 
-def load_without_text(table: TextTable, policy: Policy) -> tuple[pl.DataFrame, TableOnDisk]:
-    """Load a large table with stand-ins for its text, and a way to read the text itself."""
+def load_without_text(table: TextTable, policy: Policy) -> tuple[pl.DataFrame, TableOnDisk] | None:
+    """Load a large table with stand-ins for its text, and a way to read the text itself.
 
-    def lighten(part: TablePart) -> tuple[TablePart, pl.DataFrame]:
+    A table of conversations gives None, since their tool calls must all be at hand.
+    """
+
+    def lighten(part: TablePart) -> tuple[TablePart, pl.DataFrame] | None:
         roles = assign_roles(part.rows.columns[1:], policy.columns, table.place)
+        if may_hold_conversations(part.rows, roles):
+            return None
         inputs = [name for name, role in _find_text_columns(roles).items() if role == "input"]
         hashes = part.rows.select(ROW, *(part.rows[name].hash() for name in inputs))
         return TablePart(_replace_text(part.rows, roles, policy), part.reread), hashes
 
-    lightened = list(in_threads(lighten, (part for part in table.parts() if part.rows.height)))
+    lightened = []
+    for light in in_threads(lighten, (part for part in table.parts() if part.rows.height)):
+        if light is None:
+            return None
+        lightened.append(light)
     parts = [part for part, _ in lightened]
     frame = table.joined([part.rows for part in parts])
     names = list(_find_text_columns(assign_roles(frame.columns[1:], policy.columns, table.place)))

@@ -1,0 +1,1 @@
+"""Conversations and tool calls in tables, logs and OpenTelemetry spans."""

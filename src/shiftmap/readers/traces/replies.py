@@ -1,0 +1,124 @@
+"""A column of messages or conversations, as the text and transcript columns of trials."""
+
+import ast
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import repeat
+from typing import Any, Literal
+
+import msgspec
+import polars as pl
+
+from shiftmap.core.chat.blocks import MOST_PARTS
+from shiftmap.core.chat.conversations import DividedChat, read_exchange, write_context
+from shiftmap.core.errors import Error
+from shiftmap.core.messages import (
+    MessagePart,
+    TextPart,
+    ToolCallPart,
+    ToolResultPart,
+    UserPart,
+    encode_parts,
+)
+from shiftmap.readers.cells import text_series
+from shiftmap.readers.files.records import JsonStruct
+from shiftmap.readers.traces.signs import looks_like_json
+
+# `output` is null for a cell that holds no message. `ending` is the role of its last turn.
+_COLUMNS = ("output", "parts", "system", "history", "input", "ending")
+_Row = tuple[str | None, ...]
+_NOTHING = (None,) * len(_COLUMNS)
+# Python's objects take many times the memory of their text, so few are kept at once.
+_BATCH_ROWS = 5_000
+# Python's parser takes hundreds of bytes for each one that it reads.
+_LONGEST_PRINTED = 1_000_000
+
+
+class _Function(JsonStruct):
+    name: str
+    arguments: str
+
+
+class _Call(JsonStruct, forbid_unknown_fields=True):
+    function: _Function
+    id: str | None = None
+    type: Literal["function"] = "function"
+
+
+class _ChatMessage(JsonStruct, forbid_unknown_fields=True):
+    """OpenAI's usual message. Most large files hold these, and a type reads them much faster."""
+
+    role: Literal["assistant"]
+    content: str | None
+    tool_calls: list[_Call] | None = None
+    refusal: None = None
+    function_call: None = None
+    audio: None = None
+    annotations: Any = None
+
+
+_decode_chat_message = msgspec.json.Decoder(_ChatMessage).decode
+
+
+def read_replies(
+    cells: pl.Series, questions: pl.Series | None, locate: Callable[[int], str]
+) -> pl.DataFrame:
+    """Read each cell as a reply to its question. `locate` names a row's place, for an error."""
+    cells = cells.set(~looks_like_json(cells), None)
+    batches = []
+    for start in range(0, len(cells), _BATCH_ROWS):
+        asked = repeat(None) if questions is None else questions.slice(start, _BATCH_ROWS).to_list()
+        rows: list[_Row] = []
+        try:
+            rows += map(_read_reply, cells.slice(start, _BATCH_ROWS).to_list(), asked)
+        except Error as error:
+            error.place = locate(start + len(rows))
+            raise
+        batches.append(pl.DataFrame(map(_as_column, _COLUMNS, zip(*rows, strict=True))))
+    return pl.concat(batches)
+
+
+def parse_printed(cell: str) -> Any:
+    """Parse a list or a dict as Python prints it, which is how pandas saves one to CSV."""
+    if cell.startswith(("{'", "[{'")) and len(cell) <= _LONGEST_PRINTED:
+        faults = suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+        with faults, warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(cell)
+    return cell
+
+
+def _as_column(name: str, texts: tuple[str | None, ...]) -> pl.Series:
+    if texts.count(None) == len(texts):
+        return pl.repeat(None, len(texts), dtype=pl.String, eager=True).alias(name)
+    return text_series(name, texts)
+
+
+def _read_reply(cell: str | None, question: str | None) -> _Row:
+    if cell is None:
+        return _NOTHING
+    try:
+        message = _decode_chat_message(cell)
+    except (ValueError, RecursionError):
+        return _tabulate(read_exchange(parse_printed(cell), question))
+    if not message.tool_calls:
+        return message.content or "", None, None, None, None, "assistant"
+    if len(message.tool_calls) > MOST_PARTS:
+        return _tabulate(read_exchange(cell))
+    parts: list[MessagePart] = [TextPart(message.content)] if message.content else []
+    for call in message.tool_calls:
+        parts.append(ToolCallPart(call.function.name, call.function.arguments or "{}", call.id))
+    return message.content or "", encode_parts(parts), None, None, None, "assistant"
+
+
+def _tabulate(exchange: DividedChat | None) -> _Row:
+    if exchange is None:
+        return _NOTHING
+    asked, output, parts = exchange
+    context = write_context(asked).values() if asked else (None, None, None)
+    ending = "assistant"
+    if (asked and not parts and not output) or (parts and isinstance(parts[-1], UserPart)):
+        ending = "user"
+    elif parts and isinstance(parts[-1], ToolResultPart):
+        ending = "tool"
+    return output, encode_parts(parts), *context, ending

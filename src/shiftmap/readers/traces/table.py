@@ -1,0 +1,227 @@
+"""A table's conversations and tools: flat text for its cells, and transcripts for its sides."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from shiftmap.core.chat.calls import list_calls
+from shiftmap.core.chat.conversations import as_plain_data
+from shiftmap.core.chat.tools import read_tools
+from shiftmap.core.messages import TextPart, UserPart, decode_parts, encode_parts, write_json
+from shiftmap.core.options import Policy
+from shiftmap.core.schema import CALL_MARK, TRANSCRIPT
+from shiftmap.core.text import is_blank
+from shiftmap.readers.cells import as_text, text_series
+from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name, split_side
+from shiftmap.readers.files.table import ROW, TextTable
+from shiftmap.readers.traces.replies import parse_printed, read_replies
+from shiftmap.readers.traces.signs import (
+    CONVERSATION_NAMES,
+    TOOL_NAMES,
+    find_column,
+    looks_like_json,
+    may_hold_messages,
+)
+
+_ROLE = r"""["']role["']:"""
+_USER_MARK = '{"type":"user"'
+
+
+def read_conversations(
+    frame: pl.DataFrame, roles: Roles, table: TextTable, policy: Policy
+) -> tuple[pl.DataFrame, Roles, dict[str, dict[str, pl.Series]]]:
+    """Give the table with plain text for its messages, its roles, and each side's transcript."""
+    cells = _TableCells(frame, roles, table)
+    is_paired = any(
+        roles.get("output", side) or find_column(roles, CONVERSATION_NAMES, side) for side in SIDES
+    )
+    transcripts = {}
+    for side in SIDES if is_paired else ("",):
+        transcripts[side] = cells.read_side(side) | cells.read_offered_tools(side, policy)
+    frame = frame.drop(cells.used - cells.written.keys()).with_columns(**cells.written)
+    return frame, assign_roles(frame.columns[1:], policy.columns, table.place), transcripts
+
+
+class _TableCells:
+    """Reads a table's sides, and notes the columns that this rewrites and uses up."""
+
+    def __init__(self, frame: pl.DataFrame, roles: Roles, table: TextTable) -> None:
+        self.frame, self.roles, self.table = frame, roles, table
+        self.written: dict[str, pl.Series] = {}
+        self.used: set[str] = set()
+        self._tools: dict[str, pl.Series | None] = {}
+
+    def read_side(self, side: str) -> dict[str, pl.Series]:
+        """Read a side's replies from its output column or, failing that, its conversations."""
+        output, question = self.roles.get("output", side), self.roles.get("input", side)
+        source, replies = output, self._read_column(output, question)
+        if replies is not None and not self._are_replies(replies, output or "", side):
+            return {}
+        if replies is None or not _any_has(replies["parts"], CALL_MARK):
+            whole = find_column(self.roles, CONVERSATION_NAMES, side)
+            found = self._read_column(whole, None if question == whole else question)
+            if whole and found is not None and self._are_answered(found, whole, output):
+                source, question = whole, None if question == whole else question
+                if output:
+                    text = self.frame[output]
+                    found = _end_with(found, text if replies is None else _flatten(replies, text))
+                replies = found
+        if replies is None or source is None:
+            return {}
+        if source not in self.roles.chosen.values():
+            self.used.add(source)
+        self.written[output or "output" + side] = _flatten(replies, self.frame[source])
+        if question is None and replies["input"].count():
+            # A user who answers back, as in tau-bench, words even the first turn anew each time.
+            if self.roles.get("id") and _any_has(replies["parts"], _USER_MARK):
+                replies = _start_with_input(replies)
+            else:
+                name = self.roles.chosen.get("input" + side) or "input" + side
+                self.written[name] = replies["input"]
+        self._read_expected(side)
+        return {name: replies[name] for name in TRANSCRIPT if _is_filled(replies, name)}
+
+    def read_offered_tools(self, side: str, policy: Policy) -> dict[str, pl.Series]:
+        """Read a side's tools. A column with anything else in it stays an ordinary column."""
+        name = find_column(self.roles, TOOL_NAMES, side) or find_column(self.roles, TOOL_NAMES, "")
+        if name is None:
+            return {}
+        if name not in self._tools:
+            self._tools[name] = _rewrite_tools(self._take(name))
+        if (tools := self._tools[name]) is None:
+            return {}
+        if not find_name(name, (*policy.by, policy.cluster or "", *self.roles.chosen.values())):
+            self.used.add(name)
+        return {"tools": tools}
+
+    def _take(self, name: str) -> pl.Series:
+        cells = self.frame[name]
+        if self.table.format in ("parquet", "frame"):
+            return _rewrite_distinct(cells, _drop_padding)
+        return cells
+
+    def _read_column(self, name: str | None, question: str | None) -> pl.DataFrame | None:
+        if name is None or not may_hold_messages(self.frame[name]):
+            return None
+        questions = self.frame[question] if question else None
+        rows = self.frame[ROW]
+        replies = read_replies(self._take(name), questions, lambda row: self.table.at(rows[row]))
+        return replies if replies["output"].count() else None
+
+    def _are_replies(self, replies: pl.DataFrame, output: str, side: str) -> bool:
+        """Tell messages from JSON answers that look like them, as when a model writes dialogues."""
+        if _any_has(replies["parts"], CALL_MARK):
+            return True
+        answered = replies["output"].filter(replies["ending"] != "user")
+        if 2 * len(answered) < looks_like_json(self.frame[output]).sum():
+            return False
+        name = self.roles.get("expected", side)
+        if name is None or not (has_role := self.frame[name].str.contains(_ROLE)).any():
+            return True
+        expected = self._read_column(name, None)
+        if expected is None or expected["input"].count():
+            return False
+        return not expected["output"].filter(has_role).has_nulls()
+
+    def _are_answered(self, replies: pl.DataFrame, name: str, output: str | None) -> bool:
+        """Tell conversations that hold the reply from those that are only the prompt."""
+        if output is None and split_side(name)[0] != "messages":
+            return True
+        endings = replies["ending"].drop_nulls()
+        if output is None:
+            return (endings != "user").any() or replies["parts"].count() > 0
+        is_prompt = name in self.roles.of("input", "input_a", "input_b")
+        if is_prompt and 2 * (endings == "assistant").sum() <= len(endings):
+            return False
+        return _any_has(replies["parts"], CALL_MARK)
+
+    def _read_expected(self, side: str) -> None:
+        """Write an expected message as its text or, if it has any, as the list of its calls."""
+        name = self.roles.get("expected", side)
+        if name is None or name in self.written:
+            return
+        cells = self._take(name)
+        if cells.str.starts_with("[{'").any():
+            cells = _rewrite_distinct(cells, lambda cell: as_text(parse_printed(cell)))
+        self.written[name] = cells
+        if not cells.str.contains(_ROLE).any():
+            return
+        if (expected := self._read_column(name, None)) is not None:
+            calls = map(_write_expected_calls, list_calls(expected["parts"])["calls"].to_list())
+            self.written[name] = text_series(name, calls).fill_null(_flatten(expected, cells))
+
+
+def _any_has(cells: pl.Series, mark: str) -> bool:
+    return cells.head(100).str.contains(mark, literal=True).any() or (
+        cells.str.contains(mark, literal=True).any()
+    )
+
+
+def _is_filled(replies: pl.DataFrame, name: str) -> bool:
+    return name in replies.columns and replies[name].count() > 0
+
+
+def _flatten(replies: pl.DataFrame, cells: pl.Series) -> pl.Series:
+    """Give each reply's text. A cell that is no message stays, unless it is an empty list."""
+    return replies["output"].fill_null(cells.replace("[]", ""))
+
+
+def _end_with(replies: pl.DataFrame, outputs: pl.Series) -> pl.DataFrame:
+    """Take the text from a column of its own, and add it to a reply that has only calls."""
+    parts = (
+        encode_parts([*decode_parts(encoded), TextPart(output)]) if output and not text else encoded
+        for encoded, text, output in zip(replies["parts"], replies["output"], outputs, strict=True)
+    )
+    return replies.with_columns(text_series("parts", parts), output=outputs)
+
+
+def _start_with_input(replies: pl.DataFrame) -> pl.DataFrame:
+    """Move each first user message into the reply."""
+    parts = (
+        encode_parts([UserPart(question), *(decode_parts(encoded) or [TextPart(output)])])
+        if question
+        else encoded
+        for question, encoded, output in replies.select("input", "parts", "output").iter_rows()
+    )
+    return replies.with_columns(text_series("parts", parts))
+
+
+def _write_expected_calls(calls: list[Mapping[str, Any]]) -> str | None:
+    listed = [{"name": c["name"], "arguments": as_plain_data(c["arguments"])} for c in calls]
+    return write_json(listed) if calls else None
+
+
+def _rewrite_distinct(cells: pl.Series, rewrite: Callable[[str], str | None]) -> pl.Series:
+    """Rewrite each distinct cell once. Equal cells then share their memory."""
+    distinct = cells.drop_nulls().unique()
+    rewritten = text_series(cells.name, map(rewrite, distinct))
+    return cells.replace_strict(distinct, rewritten, default=None, return_dtype=pl.String)
+
+
+def _rewrite_tools(cells: pl.Series) -> pl.Series | None:
+    def rewrite(cell: str) -> str | None:
+        with suppress(ValueError, TypeError, RecursionError):
+            if (tools := read_tools(parse_printed(cell))) is not None:
+                return msgspec.json.encode(tools).decode()
+        return None
+
+    tools = _rewrite_distinct(cells, rewrite)
+    unread = cells.filter(tools.is_null())
+    return tools if is_blank(unread).all() and (tools != "[]").any() else None
+
+
+def _drop_padding(cell: str) -> str:
+    """Drop the nulls with which a typed column gives every object the keys of all the others."""
+
+    def drop(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: drop(v) for k, v in value.items() if v is not None or k == "content"}
+        return list(map(drop, value)) if isinstance(value, list) else value
+
+    with suppress(RecursionError):
+        if "null" in cell and isinstance(value := as_plain_data(cell), dict | list):
+            return write_json(drop(value))
+    return cell
