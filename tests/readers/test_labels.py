@@ -74,6 +74,11 @@ def test_words_say_which_way_is_good(runs, a, b, kind):
     assert read_labels(files, runs).kind == kind
 
 
+def test_versions_may_be_named_as_their_columns_are():
+    runs = shiftmap.read([{"id": "q3", "old_output": "x", "new_output": "y"}])
+    assert changes("id,version,label\nq3,new,0\nq3,old,1\n", runs) == {"q3": -1}
+
+
 def test_labels_of_repeats_are_averaged(runs):
     text = "id,version,repeat,label\nq3,old,1,1\nq3,old,2,0\nq3,new,1,1\n"
     assert changes(text, runs) == {"q3": 0.5}

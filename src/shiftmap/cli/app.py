@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import shiftmap
-from shiftmap.cli import commands, serve, store_commands
+from shiftmap.cli import commands, label, serve, store_commands
 from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
 
@@ -26,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (commands, store_commands, serve):
+for module in (commands, label, store_commands, serve):
     app.add_typer(module.app)
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from shiftmap.core.canonical import canonical, without_trailing_zeros
 from shiftmap.core.run import Run
 from shiftmap.readers.items import hash_ids
+from shiftmap.readers.labels.shown import show_outputs
 
 # A spreadsheet would take some bare digests, such as 12e45, for numbers.
 _PREFIX = "k"
@@ -16,20 +17,21 @@ _OUTPUT_DIGITS = 10
 
 
 def choose_outputs(run: Run, items: pl.Series) -> pl.DataFrame:
-    """Give the `digest` of each item's outputs, and the `row` and `repeat` of the one to show.
+    """Give the `digest` of each item's outputs, and the `row`, `repeat` and `output` to show.
 
     The digest chooses among repeats, so the choice is as good as random and can be made again.
-    All three are null for an item that the run did not answer.
+    They are null for an item that the run did not answer.
     """
     trials = run.trials.select("item", "repeat", "error").with_row_index("row")
     trials = trials.filter(pl.col("item").is_in(items.implode()) & pl.col("error").is_null())
-    outputs = without_trailing_zeros(canonical(run.text_at(trials["row"])["output"]))
-    trials = trials.with_columns(text=hash_ids(outputs)).sort("text", "repeat")
-    grouped = trials.group_by("item").agg(pl.col("text").str.join(), "row", "repeat")
+    outputs = show_outputs(run, trials["row"])
+    texts = hash_ids(without_trailing_zeros(canonical(outputs)))
+    trials = trials.with_columns(output=outputs, text=texts).sort("text", "repeat")
+    grouped = trials.group_by("item").agg(pl.col("text").str.join(), "row", "repeat", "output")
     lot = pl.col("digest").str.to_integer(base=16) % pl.col("row").list.len()
     digests = hash_ids(grouped["item"] + grouped["text"]).str.head(_OUTPUT_DIGITS)
     chosen = grouped.with_columns(digest=digests).select(
-        "item", "digest", pl.col("row").list.get(lot), pl.col("repeat").list.get(lot)
+        "item", "digest", pl.col("row", "repeat", "output").list.get(lot)
     )
     return items.to_frame("item").join(chosen, on="item", how="left", maintain_order="left")
 
@@ -53,6 +55,10 @@ def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
         for place in range(max(count_sides(keys), 1))
     )
     return shown.with_columns(side=side).select("item", "repeat", "side")
+
+
+def holds_keys(cells: pl.Series) -> bool:
+    return cells.str.contains(rf"^{_PREFIX}[0-9a-f]{{16}}-[0-9a-f]{{{_OUTPUT_DIGITS}}}").any()
 
 
 def count_sides(keys: pl.Series) -> int:

@@ -1,5 +1,6 @@
 """One table of labels, as rows that name items and versions in the way that the runs do."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -11,10 +12,10 @@ from shiftmap.core.direction import is_called
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice, Run
 from shiftmap.readers.cells import read_numbers, trim
-from shiftmap.readers.columns import assign_roles, find_name, list_names, normalize_name
+from shiftmap.readers.columns import assign_roles, find_name, list_names, normalize_name, split_side
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.labels.frame import LABELS
-from shiftmap.readers.labels.keys import count_sides, unblind
+from shiftmap.readers.labels.keys import count_sides, holds_keys, unblind
 
 # `trial` is a team's own name for a repeat. The last two are for messages.
 _ROWS = pl.Schema({**LABELS, **dict.fromkeys(("trial", "typed", "place"), pl.String())})
@@ -45,7 +46,9 @@ class LabelTable:
 
     def read(self) -> pl.DataFrame:
         """Give a row for each label that has been filled in."""
-        parts = self._read_sheet() if self._find("output_1", "label_1") else [self._read_own()]
+        is_sheet = self._find("label_1") or (self._find("key") and holds_keys(self._words("key")))
+        is_sheet = is_sheet or (self._find("output_1") and self._find("instructions"))
+        parts = self._read_sheet() if is_sheet else [self._read_own()]
         places = self.table.at(0).removesuffix("0") + self.cells[ROW].cast(pl.String)
         parts = [_ROWS.to_frame(), *(part.with_columns(place=places) for part in parts)]
         return pl.concat(parts, how="diagonal_relaxed").cast(_ROWS).drop_nulls(["version", "label"])
@@ -141,12 +144,16 @@ class LabelTable:
         places = {}
         names = [name for name in typed.drop_nulls().unique() if name not in other_words]
         for name in names:
-            for spell in (str.lower, normalize_name):
+            for spell, meant in (
+                (str.lower, name),
+                (normalize_name, name),
+                (str.lower, _as_side(name)),
+            ):
                 fitting = [
                     place
                     for place, run in enumerate(self.runs)
                     for known in filter(None, (run.label, run.info.version, run.info.target))
-                    if spell(known) == spell(name)
+                    if spell(known) == spell(meant)
                 ]
                 if len(set(fitting)) == 1:
                     places[name] = fitting[0]
@@ -233,6 +240,12 @@ class LabelTable:
             found=list_names(name for name in self.cells.columns if name != ROW),
             fix=fix,
         )
+
+
+def _as_side(name: str) -> str:
+    """Spell `old`, `baseline` and `output_a` as `a`, since a column of that name is version A."""
+    base, side = split_side(name)
+    return side[1] if side and base in ("", "output") and not re.search(r"\d", name) else name
 
 
 def _as_resaved(ids: pl.Series) -> pl.Series:

@@ -1,0 +1,115 @@
+"""Draw the items that are most worth labelling, and write them as a blind sheet."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from shiftmap.api.compare import VersionSource, read
+from shiftmap.comparison.findings import Scale
+from shiftmap.comparison.groups import has_variants
+from shiftmap.comparison.labels.blind_sheet import make_sheet
+from shiftmap.comparison.labels.drawing import draw_items
+from shiftmap.comparison.paired_scores import PairedScores, scores_of
+from shiftmap.comparison.scale import find_directed_scale
+from shiftmap.core.errors import Error
+from shiftmap.core.options import METRICS, Policy
+from shiftmap.core.run import Run
+from shiftmap.readers.assemble import exclude_declined
+from shiftmap.readers.cells import trim
+from shiftmap.readers.columns import is_main_score
+from shiftmap.readers.labels.merge import load_labels, read_labels
+from shiftmap.report.render.sheet import BlindSheet
+from shiftmap.report.report import open_to_write
+from shiftmap.scorers.selection import with_shared_scores
+
+if TYPE_CHECKING:
+    from shiftmap.store.store import StoreLike
+
+# Weeks of one person's work, and about as much as a browser keeps the progress of.
+MOST_ITEMS = 10_000
+
+
+def draw_sheet(
+    sources: Sequence[VersionSource],
+    count: int,
+    labels: Sequence[str],
+    store: "StoreLike" = None,
+    **options: Any,
+) -> BlindSheet:
+    """Read and score the sources as `compare` does, and draw `count` items that lack labels."""
+    if not 1 <= count <= MOST_ITEMS:
+        message = f"a sheet holds from 1 to {MOST_ITEMS:,} items"
+        raise Error(message, code="invalid_option", fix="change --count")
+    policy = Policy(**options)
+    runs = read(*sources, policy=policy, store=store)
+    _check_runs(runs)
+    runs = exclude_declined(with_shared_scores(runs, policy))
+    scale = find_directed_scale(runs, policy)
+    is_scored = any(scores_of(run)["value"].count() for run in runs)
+    if not is_scored:
+        runs = [_score_alike(run, scale) for run in runs]
+    pairs = [PairedScores.of([runs[0], run], scale) for run in runs[1:]]
+    asks_winner = not (is_scored or policy.scale or len(runs) > 2)
+
+    done = pl.Series(dtype=pl.String)
+    if labels and (earlier := read_labels(labels, runs)).frame.height:
+        asks_winner = earlier.kind == "winner"
+        is_whole = pl.col("against").is_not_null() | (pl.len().over("item") == len(runs))
+        done = earlier.frame.filter(is_whole)["item"]
+    items = draw_items(pairs, done, count, policy.seed)
+    if items.is_empty():
+        raise Error(
+            "there is nothing left to label" if done.len() else "there is nothing to label",
+            found="no unlabelled item that the versions both answered, and answered differently",
+        )
+    return make_sheet(runs, items, None if asks_winner else scale, _find_criterion(runs[0]))
+
+
+def save_sheet(sheet: BlindSheet, path: Path) -> Path:
+    """Write the sheet, and give the file that will hold its labels."""
+    is_page = path.suffix.lower() != ".csv"
+    labels = path.with_name(f"{path.stem}-labels.csv") if is_page else path
+    content = sheet.to_html(labels.name) if is_page else sheet.to_csv()
+    if path.is_file() and path.read_bytes() != content and (is_page or not _is_blank_sheet(path)):
+        reason = "a browser may hold labels for it" if is_page else "it is not a blank sheet"
+        raise Error(f"this file exists, and {reason}", place=str(path), fix="use another name")
+    with open_to_write(path) as file:
+        file.write(content)
+    return labels
+
+
+def _check_runs(runs: Sequence[Run]) -> None:
+    if len(runs) < 2:
+        raise Error("a sheet needs two versions", fix="give the sources that compare would take")
+    for run in runs:
+        if not run.has("output"):
+            fix = "name their column with --column output=NAME"
+            raise Error(f"{run.label} has no outputs to label", place=run.info.source, fix=fix)
+        if has_variants(run) or run.info.kind == "evaluation":
+            raise Error(f"{run.label} is a map or an evaluation, and those take no labels")
+
+
+def _score_alike(run: Run, scale: Scale) -> Run:
+    """Give every output one score, so that where nothing scores them they make one stratum."""
+    scores = pl.DataFrame({"value": pl.repeat(float(scale.high), run.trials.height, eager=True)})
+    return replace(run, scores={run.info.scorer or "": scores})
+
+
+def _find_criterion(run: Run) -> str | None:
+    """Say what the scorer looks for, unless that is just a right answer."""
+    name = run.info.scorer or ""
+    is_plain = name.partition(",")[0] in METRICS or is_main_score(name, paired=True)
+    return None if is_plain else name.rpartition(":")[2]
+
+
+def _is_blank_sheet(path: Path) -> bool:
+    with suppress(Error):
+        cells = load_labels(path)[1]
+        labels = cells.select(pl.col(r"^(label_\d+|winner)$"))
+        is_sheet = labels.width > 0 and cells.columns[-2:] == ["instructions", "key"]
+        return is_sheet and not any(trim(column).count() for column in labels)
+    return False

@@ -1,0 +1,48 @@
+"""Replies and earlier turns as the plain text that a labeller reads."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from shiftmap.core import messages
+from shiftmap.core.chat.calls import canonical_arguments
+from shiftmap.core.run import Run
+from shiftmap.core.schema import CALL_MARK
+from shiftmap.readers.cells import text_series
+
+
+def show_outputs(run: Run, rows: pl.Series) -> pl.Series:
+    """Give the outputs of these row numbers, with any tool calls and their results."""
+    outputs, parts = run.text_at(rows)["output"], run.transcript_at(rows, "parts")["parts"]
+    calling = parts.str.contains(CALL_MARK, literal=True).arg_true()
+    texts = (_show_parts(messages.decode_parts(encoded)) for encoded in parts[calling])
+    return outputs.fill_null("").scatter(calling, text_series("output", texts))
+
+
+def show_history(histories: pl.Series) -> pl.Series:
+    """Give each trial's earlier turns, a paragraph for each."""
+
+    def show_turns(history: str | None) -> str | None:
+        turns = [
+            f"{turn['role']}: {_show_parts(turn.get('parts', ())) or turn['content']}"
+            for turn in messages.list_messages({"history": history})
+        ]
+        return "\n\n".join(turns) or None
+
+    return text_series("history", map(show_turns, histories))
+
+
+def _show_parts(parts: Iterable[messages.MessagePart]) -> str:
+    """Leave out reasoning, which is not judged, and the calls' ids, which name their provider."""
+    lines = []
+    for part in parts:
+        match part:
+            case messages.ToolCallPart(name=name, arguments=arguments):
+                lines.append(f"→ {name}({canonical_arguments(arguments) or arguments})")
+            case messages.ToolResultPart(text=text):
+                lines.append(f"← {text}")
+            case messages.UserPart(text=text):
+                lines.append(f"user: {text}")
+            case messages.TextPart(text=text):
+                lines.append(text)
+    return "\n".join(lines)
