@@ -13,7 +13,7 @@ from shiftmap.scenarios.spec.variables import OTHERWISE
 
 MAX_ROWS = 10_000
 
-Labels = Mapping[str, Sequence[str]]  # the values of each variable
+VariableValues = Mapping[str, Sequence[str]]  # the values of each variable
 Where = Sequence[tuple[str, str]]  # variables and their labels, from the outermost table in
 
 
@@ -41,7 +41,7 @@ def change_expression(rule: Any, change: Callable[[str], str]) -> Any:
     return {"expression": change(rule["expression"])} if is_computed else rule
 
 
-def list_rows(rule: Any, labels: Labels, where: Where = ()) -> Iterator[tuple[Where, Any]]:
+def list_rows(rule: Any, labels: VariableValues, where: Where = ()) -> Iterator[tuple[Where, Any]]:
     """List each place that takes an answer, and what it holds: None where that is not yet said."""
     if not (keyed := table_of(rule)):
         yield where, rule
@@ -79,7 +79,7 @@ def put_answer(rule: Any, where: Mapping[str, str], answer: Any) -> Any:
     }
 
 
-def make_table(rule: Any, names: Sequence[str], labels: Labels) -> Any:
+def make_table(rule: Any, names: Sequence[str], labels: VariableValues) -> Any:
     """Make a table over these variables, with each answer that `rule` already settles."""
     for name in names:
         check_known(name, labels)
@@ -98,7 +98,7 @@ def make_table(rule: Any, names: Sequence[str], labels: Labels) -> Any:
     return build({})
 
 
-def _list_possible(rule: Any, fixed: Mapping[str, str], labels: Labels) -> Iterator[Any]:
+def _list_possible(rule: Any, fixed: Mapping[str, str], labels: VariableValues) -> Iterator[Any]:
     """List the answers that a rule can give once these variables are fixed."""
     if not (keyed := table_of(rule)):
         yield rule or None

@@ -150,7 +150,7 @@ def _put_slot(
     draft: Scenario,
     name: str,
     values: Any,
-    before: rules.Labels,
+    before: rules.VariableValues,
     changed: Mapping[str, tuple[str, str]],
 ) -> Scenario:
     """Replace a slot's values. A value's answers follow it to its new label, and go with it."""
