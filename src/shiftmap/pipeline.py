@@ -69,12 +69,9 @@ class Job:
     def close(self) -> None:
         """Keep whatever was paid for and is not stored yet, however the job ends."""
 
-    def count_judged_scorers(self) -> int:
-        return sum(scorer.type == "semantic" for scorer in self.scorers)
-
     def warn_of_judge_calls(self, answers: int) -> list[Notice]:
         """Say in a dry run how many calls it may take to judge this many answers."""
-        calls = answers * self.count_judged_scorers()
+        calls = answers * sum(scorer.uses_judge for scorer in self.scorers)
         message = f"A judge would add up to {calls:,} calls, which are not priced here."
         return [Notice("judge_calls", message)] if calls and self.options.judge else []
 
@@ -97,12 +94,16 @@ async def execute(job: Job) -> Report:
     async with AsyncExitStack() as stack:
         stack.callback(job.close)
         await job.do_scoring(job.prepare)
+        options = job.options
         if judge := job.context.judge_in_use:
             await stack.enter_async_context(judge.target)  # a missing key is raised here
             choose_columns(judge.target, None)
+            if options.max_cost is not None:  # judging the baseline has taken its share
+                left = options.max_cost - (judge.describe_use().cost or 0)
+                options = options.updated(max_cost=max(left, math.ulp(0)))
         runs = await stack.enter_async_context(
             collecting(
-                plans, targets, job.store, job.options, job.make_referee, spared=job.baseline_ids
+                plans, targets, job.store, options, job.make_referee, spared=job.baseline_ids
             )
         )
         if judge:  # `max_cost` is for the answers and their judging together

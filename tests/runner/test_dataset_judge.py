@@ -61,7 +61,7 @@ def test_a_missing_column_or_an_idle_judge_is_refused_before_any_call():
     with pytest.raises(shiftmap.Error, match="no column 'contxt'"):
         run(never, "is supported by {contxt}")
     with pytest.raises(shiftmap.Error, match="no scorer uses the judge"):
-        shiftmap.run(ROWS, never, judge=never)
+        shiftmap.run(ROWS, never, judge=never, metric="exact")
 
 
 def test_a_baseline_that_lacks_the_column_is_blamed():
@@ -74,7 +74,7 @@ def test_a_baseline_that_lacks_the_column_is_blamed():
 def test_a_dry_run_counts_the_judges_calls():
     judge = Judge()
     report = run(judge, options={"dry_run": True, "repeats": 2})
-    assert "A judge would add up to 8 calls" in str(report)
+    assert [estimate.calls for estimate in report.runs] == [8, 8]
     assert judge.questions == []
 
 

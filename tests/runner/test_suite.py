@@ -118,7 +118,7 @@ def test_every_option_of_a_dataset_is_a_key():
         (HEAD + "prompt: gone.txt", 3, "no file evals/gone.txt"),
         (HEAD + "against: baseline.json", 3, "baseline export first -o evals/baseline.json"),
         (HEAD + "quick: true", 3, "not for a plain dataset"),
-        (HEAD + "judge: sim:good", 3, "no scorer uses the judge"),
+        (HEAD + "judge: sim:good\nmetric: exact", 3, "no scorer uses the judge"),
         (HEAD + "prompt: Say {word}", 3, "no column 'word'"),
         (HEAD + "against: v9", 3, "tag or pin 'v9'"),
         (HEAD + "scorers:\n- exakt", 4, "did you mean 'exact'"),

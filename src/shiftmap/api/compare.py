@@ -48,7 +48,12 @@ def compare(
         calling.require_judge()
     check_requirements(policy.require)
     start = time.monotonic()
-    runs = read(*sources, policy=policy, store=store)
+    reading = policy
+    if calling and calling.judge:
+        from shiftmap.scorers.judging.criteria import with_criteria
+
+        reading = with_criteria(policy, calling.criterion)  # so that outputs are read, not scores
+    runs = read(*sources, policy=reading, store=store)
     return report_comparison(runs, policy, store, calling).timed_from(start)
 
 

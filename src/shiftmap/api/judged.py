@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from shiftmap.comparison.analysis import compare_all
-from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Run
 from shiftmap.readers.assemble import exclude_declined
@@ -12,7 +11,9 @@ from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.judging.criteria import with_criteria
+from shiftmap.scorers.metric import metrics_of
 from shiftmap.scorers.selection import with_shared_scores
+from shiftmap.scorers.several.scoring import score_with_metrics
 from shiftmap.store.store import StoreLike, open_store
 
 
@@ -22,13 +23,16 @@ def compare_with_judge(
     """Have the judge score the runs and compare them, or say in a dry run what that would take."""
     policy = with_criteria(policy, options.criterion)
     context = ScoringContext(open_store(store), options.judge, options, policy.columns, renamed={})
+    judged = [metric.fitted(runs) for metric in metrics_of(policy, context) if metric.uses_judge]
+
+    def score() -> list[Run]:
+        if options.dry_run:  # a user's own metric may cost money too
+            return score_with_metrics(runs, judged, context) if context.judge_in_use else []
+        return with_shared_scores(runs, policy, context)
+
     # In a thread, so that the loop is free for the judge's calls and for a signal to stop.
-    scored = block_on(context.in_thread(lambda: with_shared_scores(runs, policy, context)))
-    judge = context.judge_in_use
-    if judge is None and not str(options.judge).startswith("local"):
-        raise Error("no scorer uses the judge", code="invalid_option", fix="add --criterion TEXT")
+    scored = block_on(context.in_thread(score))
     if options.dry_run:
-        estimate, samples = context.judge.estimate()
-        return Report(DryRun(runs=[estimate], samples=samples), None, policy)
+        return Report(context.with_judges_estimate(DryRun(runs=[], samples=[])), None, policy)
     scored = context.with_judges_notices(exclude_declined(scored))
     return context.with_judges_use(Report(*compare_all(scored, policy), policy))

@@ -12,8 +12,6 @@ from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
 from shiftmap.scorers.kinds.match import Match
 
-NAME_EXPECTED = "Name their column with --column expected=NAME, or score with your own --metric."
-
 _TRIALS_RESCORED = 100
 _MOST_COLUMNS = 20
 # Below this an alternative is no evidence of being the right one.
@@ -29,6 +27,13 @@ _FEWEST_TRIALS = 3
 _LEAST_SHARE = 0.05
 
 
+def advise_on_expected(policy: Policy) -> str:
+    """Say how to score outputs that have no expected values."""
+    advice = "Name their column with --column expected=NAME, or score with your own --metric."
+    judge = " For open-ended text, give --judge openai:MODEL --criterion 'is helpful'."
+    return advice if policy.is_request else advice + judge
+
+
 def suggest_fix(sides: Sequence[RunScores], policy: Policy) -> str:
     """Name the column, metric or scorer under which the most answers would pass."""
     runs = [side.run for side in sides]
@@ -37,7 +42,7 @@ def suggest_fix(sides: Sequence[RunScores], policy: Policy) -> str:
     if passing >= _PROMISING:
         return f"Try {option}."
     if not all(run.has("expected") for run in runs) and runs[0].has("output"):
-        return NAME_EXPECTED
+        return advise_on_expected(policy)
     if not runs[0].has("output"):
         return "Check the score column, --scale and --lower-is-better."
     return "Check the expected column, or say where the answer is with --extract or --field."

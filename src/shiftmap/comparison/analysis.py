@@ -19,6 +19,7 @@ from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
 from shiftmap.comparison.scores.family import check_other_scores, combine_scores
 from shiftmap.comparison.scores.pass_k import estimate_pass_k
+from shiftmap.comparison.scores.reasons import count_judged
 from shiftmap.comparison.sections.prompts import find_prompt_changes
 from shiftmap.comparison.structure.base import AnswerParts
 from shiftmap.comparison.structure.parts import find_parts
@@ -168,6 +169,7 @@ def _describe_version(test: PairedTest, place: int) -> ComparedVersion:
         errors=int(side.call_failed.sum()),
         scorer_errors=int(side.flagged(Flag.SCORER_FAILED).sum()),
         unsure=int(side.flagged(Flag.UNSURE).sum()),
+        judged=count_judged(side),
         simulated=side.run.info.simulated,
         run_id=side.run.info.id,
     )

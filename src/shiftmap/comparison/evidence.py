@@ -11,6 +11,7 @@ import polars as pl
 from shiftmap.comparison.changes import UnitChanges
 from shiftmap.comparison.findings import Item
 from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores, RunScores, UnitScores
+from shiftmap.comparison.scores.reasons import list_judged_scores, write_reasons
 from shiftmap.comparison.sections.words import EXPECTED_DIFFERS, FLAG_REASONS, describe_unpaired
 from shiftmap.comparison.structure.findings import FieldDifference
 from shiftmap.core.options import METRICS, Policy
@@ -23,7 +24,7 @@ _CHANGE_ORDER = ("regression", "error", "improvement", "unscored", "unpaired", "
 _ID_ORDER = (pl.col("id").str.len_bytes(), pl.col("id"))  # so that q2 comes before q10
 # The lists that hold a unit's repeats, and the column of the trials that each is made from.
 _REPEATS = {"outputs": "output", "answers": "answer", "values": "value", "errors": "error"}
-_SHOWN = {f"{name}_{side}": pl.String for name in ("output", "answer") for side in SIDES}
+_SHOWN = {f"{name}_{side}": pl.String for name in ("output", "answer", "reason") for side in SIDES}
 _LONGEST_LISTED_TEXT = 2_000
 
 
@@ -199,7 +200,9 @@ def _fetch_details(
 ) -> pl.DataFrame:
     """Fetch the text of these units, as `Evidence.details` gives it."""
     with_context &= any(side.run.transcripts for side in scores.sides)
-    trials = [_fetch_repeats(side, units, with_context) for side in scores.sides]
+    is_judged = any(map(list_judged_scores, scores.sides))
+    lists = _REPEATS | ({"reasons": "reason"} if is_judged else {})
+    trials = [_fetch_repeats(side, units, lists, with_context) for side in scores.sides]
     labels = [side.run.label for side in scores.sides]
     a, b = trials[0], trials[-1]
     columns = [a["input"].fill_null(b["input"]), a["expected"].fill_null(b["expected"])]
@@ -217,7 +220,7 @@ def _fetch_details(
             *notes,
         ]
     for name, side in zip(SIDES, trials, strict=False):
-        for repeats in map(side.get_column, _REPEATS):
+        for repeats in map(side.get_column, lists):
             filled = repeats.fill_null([]) if repeats.has_nulls() else repeats
             columns.append(filled.alias(f"{repeats.name}_{name}"))
     note = pl.coalesce(notes)
@@ -234,7 +237,9 @@ def _add_context(note: pl.Expr, a: pl.Series, b: pl.Series, labels: Sequence[str
     return pl.concat_str(note, of_a, of_b, separator="\n", ignore_nulls=True).replace("", None)
 
 
-def _fetch_repeats(side: RunScores, units: Integers, with_context: bool) -> pl.DataFrame:
+def _fetch_repeats(
+    side: RunScores, units: Integers, lists: Mapping[str, str], with_context: bool
+) -> pl.DataFrame:
     """Fetch one row for each of these units, with its repeats as lists; nulls if it has none."""
     codes, rows = side.groups.codes, units
     if codes is not None:
@@ -242,19 +247,21 @@ def _fetch_repeats(side: RunScores, units: Integers, with_context: bool) -> pl.D
         rows = rows[np.lexsort((side.run.trials["repeat"][rows].to_numpy(), codes[rows]))]
     chosen = pl.Series(rows, dtype=pl.UInt32)
     errors, scores = side.run.trials["error"][chosen], side.scores[chosen]
+    if "reasons" in lists:
+        scores = scores.with_columns(write_reasons(side, chosen))
     trials = side.run.text_at(chosen).hstack([errors, *scores, _write_notes(errors, scores)])
     once = ["input", "expected"]  # these are the same for every repeat
     if with_context:
         trials = trials.hstack([describe_context(side.run, chosen)])
         once.append("context")
     if codes is None:
-        lists = (
+        columns = (
             trials[column].reshape((-1, 1)).arr.to_list().alias(name)
-            for name, column in _REPEATS.items()
+            for name, column in lists.items()
         )
-        return pl.DataFrame([*trials.select(*once, "note"), *lists])
+        return pl.DataFrame([*trials.select(*once, "note"), *columns])
     grouped = trials.group_by(pl.Series("unit", codes[rows]), maintain_order=True).agg(
-        pl.col(once).first(), pl.col("note").min(), **_REPEATS
+        pl.col(once).first(), pl.col("note").min(), **lists
     )
     places = pl.Series(np.searchsorted(grouped["unit"].to_numpy(), units), dtype=pl.UInt32)
     return grouped[places.scatter(np.flatnonzero(side.groups.sizes[units] == 0), None)]
@@ -273,12 +280,16 @@ def _pick_repeats(row: dict[str, Any]) -> dict[str, str | None]:
     direction = 1 if (row["delta"] or 0) > 0 else -1
     shown: dict[str, str | None] = {}
     for side, sign in zip(SIDES, (direction, -direction), strict=True):
-        _, output, answer = min(
-            zip(*(row[f"{name}_{side}"] for name in ("values", "outputs", "answers")), strict=True),
-            key=lambda repeat: (repeat[0] is None, sign * (repeat[0] or 0), repeat[1] or ""),
-            default=(None, None, None),
+        values, outputs, answers = (
+            row[f"{name}_{side}"] for name in ("values", "outputs", "answers")
         )
-        shown |= {f"output_{side}": output, f"answer_{side}": answer}
+        reasons = row.get(f"reasons_{side}") or [None] * len(values)
+        _, output, answer, reason = min(
+            zip(values, outputs, answers, reasons, strict=True),
+            key=lambda repeat: (repeat[0] is None, sign * (repeat[0] or 0), repeat[1] or ""),
+            default=(None, None, None, None),
+        )
+        shown |= {f"output_{side}": output, f"answer_{side}": answer, f"reason_{side}": reason}
     return shown
 
 

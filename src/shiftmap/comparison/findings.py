@@ -78,6 +78,9 @@ class ComparedVersion(ResultModel):
     errors: int = Field(description="Failed calls.")
     scorer_errors: int = Field(default=0, description="Answers on which the scorer failed.")
     unsure: int = Field(default=0, description="Outputs that may be right, and count as wrong.")
+    judged: int = Field(
+        default=0, exclude_if=lambda judged: not judged, description="Outputs that a judge decided."
+    )
     simulated: bool
     run_id: int | None
 
@@ -248,6 +251,8 @@ class Item(ResultModel):
     output_b: str | None
     answer_a: str | None
     answer_b: str | None
+    reason_a: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
+    reason_b: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
     note: str | None
     differences: list[FieldDifference] = Field(default=[], description="Of two JSON documents.")
 

@@ -249,6 +249,12 @@ class Policy(OptionSet):
         True, "Also test what moved besides the score, such as length.", _SCORED | Task.SCENARIO
     )
     seed: int = option(0, "Seeds any sampling or permutation test.", Task.ANY, "N", ge=0)
+    is_request: bool = option(
+        False,
+        "It came over HTTP or MCP, so advice must not offer what only a command can do.",
+        Task.ANY,
+        python_only=True,
+    )
 
     @field_validator("direction", mode="before")
     @classmethod
@@ -330,7 +336,8 @@ class RunOptions(OptionSet):
     )
     judge: Any = option(
         None,
-        "The model that labels or grades free text.",
+        "The model that grades by each --criterion. With none, it decides what auto cannot"
+        " confirm. In a scenario, it labels free text.",
         Task.COMPARE | Task.DATASET | Task.SCENARIO | Task.EVALUATION,
         "TARGET",
     )

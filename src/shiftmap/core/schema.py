@@ -75,6 +75,12 @@ SCORES = pl.Schema(
         "flag": FLAG,
     }
 )
+# A judge's scores come with its reason for each. Other frames have no such column.
+JUDGED_SCORES = pl.Schema({**SCORES, "reason": pl.String()})
+
+
+def drop_empty_reasons(scores: pl.DataFrame) -> pl.DataFrame:
+    return scores.drop("reason") if "reason" in scores and not scores["reason"].count() else scores
 
 
 def call_failed() -> pl.Expr:

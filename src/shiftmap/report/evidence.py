@@ -67,7 +67,8 @@ class Evidence:
 
     `details` fetches the text of chosen row numbers, in their order: `input`, `expected`, `note`,
     and for each side the repeats as lists of equal length: `outputs_a`, `answers_a`, `values_a`
-    and `errors_a`. With two sides it also has `input_b`, null unless B was asked differently.
+    `errors_a` and, with a judge, `reasons_a`.
+    With two sides it also has `input_b`, null unless B was asked differently.
     """
 
     labels: Sequence[str]  # of the one or two sides
@@ -96,7 +97,7 @@ def stack_evidence(parts: Sequence[Evidence]) -> Evidence:
             for number, part in enumerate(parts)
             for chosen in [wanted.filter(part=number)]
         ]
-        return pl.concat(frames).sort("position").drop("position")
+        return pl.concat(frames, how="diagonal").sort("position").drop("position")
 
     facets = dict.fromkeys(["version", *(facet for part in parts for facet in part.facets)])
     labels = [parts[0].labels[0], "candidate"]

@@ -17,7 +17,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from shiftmap.answers.traits import outputs_of
-from shiftmap.core.schema import FLAG, SCORES, TEXT, TRIALS, Flag, with_missing
+from shiftmap.core.schema import FLAG, JUDGED_SCORES, SCORES, TEXT, TRIALS, Flag, with_missing
 
 if TYPE_CHECKING:
     from shiftmap.core.run import AnswerColumn, Run
@@ -94,6 +94,10 @@ class Scorer(BaseModel):
         """Give this scorer with whatever it decides from whole runs, before they are batched."""
         return self
 
+    def with_needs(self, run: "Run") -> "Run":
+        """Add to a run's trials whatever else this scorer reads, before they are batched."""
+        return run
+
     @property
     def answer_column(self) -> "AnswerColumn | None":
         """What a fitted scorer took the expected values to be, if it decides that."""
@@ -119,6 +123,10 @@ class Scorer(BaseModel):
 
     @property
     def needs_event_loop(self) -> bool:
+        return False
+
+    @property
+    def uses_judge(self) -> bool:
         return False
 
     @property
@@ -188,6 +196,15 @@ def as_scores(values: pl.Series) -> pl.DataFrame:
     passed = pl.col("value") if values.dtype == pl.Boolean else None
     return (
         values.to_frame("value").with_columns(passed=passed, answer=None, flag=failed).cast(SCORES)
+    )
+
+
+def as_judged(judgements: Sequence[tuple[float | None, str | None]]) -> pl.DataFrame:
+    """Turn a judge's values and reasons into `JUDGED_SCORES`. A failure's reason is its error."""
+    schema = {name: JUDGED_SCORES[name] for name in ("value", "reason")}
+    values, reasons = pl.DataFrame(list(map(tuple, judgements)), schema, orient="row")
+    return as_scores(values).with_columns(
+        answer=reasons.set(values.is_not_null(), None), reason=reasons.set(values.is_null(), None)
     )
 
 

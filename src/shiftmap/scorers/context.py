@@ -15,6 +15,7 @@ from shiftmap.core.target import TargetLike
 if TYPE_CHECKING:  # none is imported for a comparison of files, which would wait for them
     import asyncio
 
+    from shiftmap.report.dry_run import DryRun
     from shiftmap.report.report import Report
     from shiftmap.scorers.judge import Judge, Judgement, Questions
     from shiftmap.store.store import Store
@@ -80,6 +81,14 @@ class ScoringContext:
         """Mark runs whose judging was cut short, so that they give no verdict."""
         notices = self.judge_in_use.warn_unfinished() if self.judge_in_use else []
         return [run.with_notices(*notices) for run in runs]
+
+    def with_judges_estimate(self, dry_run: "DryRun") -> "DryRun":
+        """Add to a dry run the calls that the judge would get, and its first question."""
+        if not (judge := self.judge_in_use):
+            return dry_run
+        estimate, samples = judge.estimate()
+        additions = {"runs": [*dry_run.runs, estimate], "samples": [*dry_run.samples, *samples]}
+        return dry_run.model_copy(update=additions)
 
     def with_judges_use(self, report: "Report") -> "Report":
         """Add to a report the judge's name, calls and cost."""

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from shiftmap.core.target import Request, TargetLike
 from shiftmap.report.dry_run import Estimate, Sample
 from shiftmap.report.result import JudgeUse
 from shiftmap.report.wording import count, excerpt
-from shiftmap.runner.budget import Budget
+from shiftmap.runner.budget import USUAL_OUTPUT_TOKENS, Budget
 from shiftmap.runner.caller import OUTAGE, TargetCaller, choose_concurrency
 from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, CallOutcome
 from shiftmap.runner.collect import STOP_CAUSES
@@ -134,11 +134,23 @@ class Judge:
             cost=tally.cost,
         )
 
+    @contextmanager
+    def expecting(self, questions: int) -> Iterator[None]:
+        """Take what a dry run counts here as samples of this many questions on answers to come."""
+        tally = self._tally
+        known, tally.planned = tally.planned, {}
+        yield
+        lengths, tally.planned = tally.planned.values(), known
+        tally.expected += questions
+        answer = USUAL_OUTPUT_TOKENS * CHARACTERS_PER_TOKEN
+        tally.expected_length += questions * (sum(lengths) / max(len(lengths), 1) + answer)
+
     def estimate(self) -> tuple[Estimate, list[Sample]]:
         """Price the questions that a dry run counted, and give the first of them."""
-        info, lengths = self.target.info, self._tally.planned.values()
-        calls, label = len(lengths), f"{info.label} (judge)"
-        sent = math.ceil(sum(lengths) / max(calls, 1) / CHARACTERS_PER_TOKEN)
+        info, tally = self.target.info, self._tally
+        calls, label = len(tally.planned) + tally.expected, f"{info.label} (judge)"
+        length = sum(tally.planned.values()) + tally.expected_length
+        sent = math.ceil(length / max(calls, 1) / CHARACTERS_PER_TOKEN)
         received = info.settings.get("max_tokens") or VERDICT_TOKENS
         price = self.target.price(sent, received) if calls else 0
         estimate = Estimate(
@@ -166,6 +178,8 @@ class _JudgeTally:
     reused: set[str] = field(default_factory=set)
     unasked: set[str] = field(default_factory=set)
     planned: dict[str, int] = field(default_factory=dict)  # the length of each question
+    expected: int = 0  # questions on answers that a dry run does not have
+    expected_length: float = 0
     first_question: str | None = None
 
     def plan(self, digest: str, question: str) -> None:

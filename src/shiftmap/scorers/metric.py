@@ -29,6 +29,10 @@ _READING_OPTIONS = ("tolerance", "extract", "field", "answer_kind")
 def metrics_of(policy: Policy, context: ScoringContext) -> list[Scorer]:
     """The policy's metrics as prepared scorers, under the names that reports show."""
     metrics = [_prepare(metric, policy, context) for metric in policy.metric or ["auto"]]
+    if context.judge_target and not any(metric.uses_judge for metric in metrics):
+        from shiftmap.scorers.judging.review import with_review
+
+        metrics = with_review(metrics, context)
     names = [shorten_name(metric.name) for metric in metrics]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         fix = "give each a `name`, as in length,max=80,name=brief"

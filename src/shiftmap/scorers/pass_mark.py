@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 import polars as pl
 
+from shiftmap.core.run import Run
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
 
@@ -25,6 +27,12 @@ class PassMark(Scorer):
             for scores in self.graded.score_sides(sides, context)
         ]
 
+    def fitted(self, runs: Sequence[Run]) -> Self:
+        return self.model_copy(update={"graded": self.graded.fitted(runs)})
+
+    def with_needs(self, run: Run) -> Run:
+        return self.graded.with_needs(run)
+
     def parts(self) -> list[Scorer]:
         return list(map(with_pass_mark, self.graded.parts()))
 
@@ -34,6 +42,10 @@ class PassMark(Scorer):
     @property
     def needs_event_loop(self) -> bool:
         return self.graded.needs_event_loop
+
+    @property
+    def uses_judge(self) -> bool:
+        return self.graded.uses_judge
 
     @property
     def definition(self) -> str:

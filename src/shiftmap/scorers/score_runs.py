@@ -15,7 +15,18 @@ from shiftmap.core.canonical import digest, without_trailing_zeros
 from shiftmap.core.options import METRICS
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Run, ScorerKey
-from shiftmap.core.schema import SCORES, TEXT, TRIALS, Flag, tag_column, tag_names
+from shiftmap.core.schema import (
+    JUDGED_SCORES,
+    SCORES,
+    TEXT,
+    TRANSCRIPT,
+    TRIALS,
+    Flag,
+    drop_empty_reasons,
+    tag_column,
+    tag_names,
+    with_missing,
+)
 from shiftmap.scorers.base import Scorer, as_scores
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.match import Match
@@ -74,10 +85,11 @@ def _score_what_is_missing(
     runs: Sequence[Run], scorer: Scorer, context: ScoringContext
 ) -> list[pl.DataFrame]:
     """Each run's scores: those that it has already, and new ones for its other answers."""
-    known = [_known_scores(run, scorer, context) for run in runs]
-    parts = [[_NO_SCORES] for _ in runs]
+    schema = JUDGED_SCORES if scorer.uses_judge else SCORES
+    known = [_conform(_known_scores(run, scorer, context), schema) for run in runs]
+    parts = [[schema.to_frame()] for _ in runs]
     starts = [0] * len(runs)
-    for sides in _batches_together(runs):
+    for sides in _batches_together(list(map(scorer.with_needs, runs))):
         # As one frame, so that an output which several versions give is scored once.
         trials = pl.concat(sides, how="diagonal_relaxed")
         sizes = list(map(len, sides))
@@ -86,7 +98,11 @@ def _score_what_is_missing(
         starts = list(map(operator.add, starts, sizes))
         for own, start, size in zip(parts, accumulate(sizes, initial=0), sizes, strict=False):
             own.append(scores.slice(start, size))
-    return list(map(pl.concat, parts))
+    return [drop_empty_reasons(pl.concat(own)) for own in parts]
+
+
+def _conform(scores: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    return with_missing(scores, schema).select(schema.names())
 
 
 def _completed(
@@ -99,10 +115,11 @@ def _completed(
     missing = scores.select(is_missing).to_series()
     if scores["value"].count() and missing.any():
         subject = ["item", *TEXT, *map(tag_column, tag_names(trials))]
+        subject += [name for name in TRANSCRIPT if name in trials.columns]
         equals = trials.select(subject).hstack(scores).filter(is_settled).unique(subject)
         wanted = trials.filter(missing).select(subject)
         found = wanted.join(equals, subject, "left", nulls_equal=True, maintain_order="left")
-        scores = patch_rows(scores, missing, lambda: found.select(SCORES.names()))
+        scores = patch_rows(scores, missing, lambda: found.select(scores.columns))
         missing = scores.select(is_missing).to_series()
 
     def score_missing() -> pl.DataFrame:
@@ -111,7 +128,7 @@ def _completed(
             return scorer.score_sides([wanted], context)[0]
         return as_scores(pl.repeat(None, wanted.height, dtype=pl.Float64, eager=True))
 
-    return patch_rows(scores, missing, score_missing)
+    return patch_rows(scores, missing, lambda: _conform(score_missing(), scores.schema))
 
 
 def _known_scores(run: Run, scorer: Scorer, context: ScoringContext) -> pl.DataFrame:

@@ -59,7 +59,9 @@ class OptionArguments(Arguments):
     """The base of the request models that take options."""
 
     def to_policy(self) -> Policy:
-        return Policy(**{name: value for name, value in self if name in Policy.model_fields})
+        return Policy(
+            is_request=True, **{name: value for name, value in self if name in Policy.model_fields}
+        )
 
 
 def _build_model(fields: Mapping[str, FieldInfo]) -> type[OptionArguments]:

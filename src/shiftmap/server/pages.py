@@ -142,7 +142,10 @@ async def list_runs(request: Request, project: Name = "", limit: int = _RUNS_A_P
 @router.get("/runs/compare")
 async def compare_runs(request: Request, baseline: Ref, candidate: Ref) -> Response:
     return await _report_from_store(
-        request, lambda store: compare_stored(baseline, candidate, store=store, policy=Policy())
+        request,
+        lambda store: compare_stored(
+            baseline, candidate, store=store, policy=Policy(is_request=True)
+        ),
     )
 
 

@@ -18,7 +18,14 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance, Run
-from shiftmap.core.schema import KEY, SCORES, TRIALS, tag_column, with_missing
+from shiftmap.core.schema import (
+    JUDGED_SCORES,
+    KEY,
+    TRIALS,
+    drop_empty_reasons,
+    tag_column,
+    with_missing,
+)
 from shiftmap.core.text import decode
 from shiftmap.store.evaluation_record import EvaluationRecord, StoredAssertion
 
@@ -154,7 +161,9 @@ def _parse_baseline(entry: Mapping[str, Any]) -> ExportedBaseline:
     ):
         raise ValueError("a trial is missing, or listed twice")
     scores = {
-        name: _build_frame([line["scores"].get(name, {}) for line in lines], SCORES)
+        name: drop_empty_reasons(
+            _build_frame([line["scores"].get(name, {}) for line in lines], JUDGED_SCORES)
+        )
         for name in entry["scorers"]
     }
     info = msgspec.convert({name: entry[name] for name in _INFO if name in entry}, Provenance)

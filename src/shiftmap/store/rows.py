@@ -7,16 +7,18 @@ from typing import Any
 
 import msgspec
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, Table, null, select
+from sqlalchemy import Connection, Table, select
 
 from shiftmap.core.run import Notice, Provenance, Run, ScorerKey
 from shiftmap.core.schema import (
+    JUDGED_SCORES,
     KEY,
     REQUIRED,
     SCORES,
     TAG_PREFIX,
     TRIALS,
     Flag,
+    drop_empty_reasons,
     tag_column,
     with_missing,
 )
@@ -116,7 +118,8 @@ def write_scores(
     answered = trials.select(*KEY, "error").hstack(scores).filter(pl.col("error").is_null())
     placed = answered.join(read_trials(connection, run_id, KEY), on=KEY)
     failed = tables.scores.c.flag == Flag.SCORER_FAILED.value
-    for chunk in placed.select("position", *SCORES, scorer_id=scorer_id).iter_slices(CHUNK_ROWS):
+    names = [name for name in JUDGED_SCORES if name in scores.columns]
+    for chunk in placed.select("position", *names, scorer_id=scorer_id).iter_slices(CHUNK_ROWS):
         upsert(connection, tables.scores, chunk.to_dicts(), replace_where=failed)
 
 
@@ -134,12 +137,9 @@ def read_trials(connection: Connection, run_id: int, names: Sequence[str]) -> pl
 
 
 def read_scores(connection: Connection, scorer_id: int | None) -> pl.DataFrame:
-    return _read_frame(connection, tables.scores, SCORES, tables.scores.c.scorer_id == scorer_id)
-
-
-def select_reason(connection: Connection, table: Table) -> ColumnElement[Any]:
-    """Select a table's `reason`, which is null in a store of the first revision."""
-    return null() if is_first_revision(connection) else table.c.reason
+    schema = SCORES if is_first_revision(connection) else JUDGED_SCORES
+    is_its_own = tables.scores.c.scorer_id == scorer_id
+    return drop_empty_reasons(_read_frame(connection, tables.scores, schema, is_its_own))
 
 
 def read_run(database: Database, connection: Connection, row: StoreRow, scored: bool) -> Run:

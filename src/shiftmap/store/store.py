@@ -9,13 +9,13 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Self
 
 import polars as pl
-from sqlalchemy import Connection, Executable, Select, Table, func, select, true
+from sqlalchemy import Connection, Executable, Select, Table, func, null, select, true
 
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Provenance, Run, RunKind, RunStatus, ScorerKey
-from shiftmap.core.schema import KEY, SCORES
+from shiftmap.core.schema import KEY
 from shiftmap.store import rows, tables
-from shiftmap.store.database import Database, StoreRow, split_ids, upsert
+from shiftmap.store.database import Database, StoreRow, is_first_revision, split_ids, upsert
 from shiftmap.store.location import locate
 from shiftmap.store.locks import make_locks
 from shiftmap.store.transcripts import find_transcripts
@@ -221,7 +221,7 @@ class Store:
             stored = rows.read_scores(connection, rows.find_scorer(connection, run_id, scorer))
             keyed = rows.read_trials(connection, run_id, KEY).join(stored, on="position")
         wanted = run.trials.select(KEY)
-        return wanted.join(keyed, on=KEY, how="left", maintain_order="left").select(SCORES.names())
+        return wanted.join(keyed, on=KEY, how="left", maintain_order="left").drop(*KEY, "position")
 
     def judgements(self, digests: Sequence[str]) -> dict[str, tuple[float, str | None]]:
         """Look up paid scores and their reasons, by a digest of their scorer and subject."""
@@ -229,7 +229,8 @@ class Store:
             return {}
         table = tables.judgements
         with self.database.reading() as connection:
-            query = select(table.c.digest, table.c.value, rows.select_reason(connection, table))
+            kept_reason = null() if is_first_revision(connection) else table.c.reason
+            query = select(table.c.digest, table.c.value, kept_reason)
             return {
                 digest: (value, reason)
                 for batch in split_ids(digests)

@@ -13,7 +13,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.run import TranscriptSource
 from shiftmap.core.schema import CALL_MARK, CONTEXT, KEY, TRANSCRIPT, TRIALS
 from shiftmap.store import tables
-from shiftmap.store.database import Database, StoreRow, split_ids, upsert
+from shiftmap.store.database import Database, StoreRow, is_first_revision, split_ids, upsert
 
 _transcripts, _texts = tables.transcripts.c, tables.texts.c
 # Many trials have these in common, so each distinct one is kept once.
@@ -44,7 +44,7 @@ def find_transcripts(
     database: Database, connection: Connection, run_id: int
 ) -> TranscriptSource | None:
     """Give the source of a stored run's transcripts, or None if all its trials are plain."""
-    is_old = connection.scalar(select(tables.version).filter_by(version_num=tables.FIRST_REVISION))
+    is_old = is_first_revision(connection)
     first = select(_transcripts.position).filter_by(run_id=run_id).limit(1)
     if is_old or connection.scalar(first) is None:
         return None

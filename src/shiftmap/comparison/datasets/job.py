@@ -16,6 +16,7 @@ from shiftmap.core.direction import DIRECTIONS, given_way, with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Plan, Run
+from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.pipeline import Job, unanswered_run
 from shiftmap.readers.pairing import align_runs
@@ -39,6 +40,9 @@ from shiftmap.scorers.several.named import (
 from shiftmap.scorers.several.scoring import list_parts, score_with_metrics
 from shiftmap.store.store import Store
 
+# A dry run prices the judge's questions by the length of this many.
+_PRICED_TRIALS = 200
+
 
 class DatasetJob(Job):
     """Ask each version a dataset's questions, and compare it with the first or with a baseline."""
@@ -52,7 +56,7 @@ class DatasetJob(Job):
         policy: Policy,
     ) -> None:
         options.require_judge("criterion")
-        policy = with_criteria(policy, options.criterion)
+        policy = with_criteria(policy, options.criterion) if options.criterion else policy
         super().__init__(store, options, policy)
         if policy.scorer:
             raise Error(
@@ -70,9 +74,6 @@ class DatasetJob(Job):
         if metrics[0].is_free:
             find_scale([pl.Series([0.0, 1.0])], policy)  # raises for a --scale that it cannot have
         self.versions, self.scorers, self._baseline = versions, metrics, baseline
-        if options.judge and not self.count_judged_scorers():
-            fix = "add --criterion 'is polite', or leave it out"
-            raise Error("no scorer uses the judge", code="invalid_option", fix=fix)
         self._early_stop = EarlyStop(versions, baseline, self._open_archives(), options)
         if options.stop_early:
             self._early_stop.check()
@@ -98,10 +99,20 @@ class DatasetJob(Job):
         _report([runs[0], *runs] if self._baseline else runs, self.policy, None)
 
     def preview(self, dry_run: DryRun) -> DryRun:
-        answers = dry_run.calls + (self._baseline.trials.height if self._baseline else 0)
-        warnings = [*dry_run.warnings, *self.warn_of_judge_calls(answers)]
-        additions = {"outlook": self._early_stop.outlook(), "warnings": warnings}
-        return DatasetDryRun(**dict(dry_run) | additions)
+        answers = dry_run.calls
+        dry_run = DatasetDryRun(**dict(dry_run) | {"outlook": self._early_stop.outlook()})
+        if not (judge := self.context.judge_in_use):
+            return dry_run
+        judged = [scorer for scorer in self.scorers if scorer.uses_judge]
+        if self._baseline:
+            score_with_metrics([self._baseline], judged, self.context)
+        trials = self.versions[0][0].trials
+        sample = trials.sample(min(trials.height, _PRICED_TRIALS), seed=0)
+        sample = with_missing(sample.with_columns(output=pl.lit("(the answer)")), TRIALS)
+        for scorer in judged:
+            with judge.expecting(answers):
+                scorer.score_sides([sample], self.context)
+        return self.context.with_judges_estimate(dry_run)
 
     def prepare(self) -> None:
         policy = self.policy

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from shiftmap.comparison.behaviour import PERCENTILES
 from shiftmap.comparison.findings import Clusters, Scale
-from shiftmap.comparison.readings.lenient import HOW_TO_SETTLE
+from shiftmap.comparison.readings.lenient import ASK_A_JUDGE, HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scores.pass_k import describe_pass_k
 from shiftmap.comparison.sections.words import (
@@ -88,6 +88,9 @@ class RunSummary(ScoreSummary):
     planned_calls: int | None
     errors: int = Field(description="Failed calls.")
     scorer_errors: int = Field(default=0, description="Answers on which the scorer failed.")
+    judged: int = Field(
+        default=0, exclude_if=lambda judged: not judged, description="Outputs that a judge decided."
+    )
     failures: dict[str, int] = Field(description="The commonest errors, and their counts.")
     flags: dict[str, int] = Field(description="Answers that were more than right or wrong.")
     flaky: int | None = Field(description="Items whose repeats disagree; null without repeats.")
@@ -234,11 +237,13 @@ def _show_scores(result: DatasetRuns) -> Iterator[Block]:
         yield from _tabulate_scores(run)
         if run.answer_kinds:
             yield Note(f"Answers were read as {name_kinds(run.answer_kinds)}.")
+        if 0 < run.judged < (answers := run.calls - run.errors - run.scorer_errors):
+            yield Note(f"The judge decided {run.judged:,} of the {count(answers, 'output')}.")
         if run.clusters and run.score is not None:
             yield Note(describe_clusters(run.clusters, run.scored))
         for flag, answers in run.flags.items():
             text = f"{count(answers, 'answer')}: {FLAG_REASONS[flag]}."
-            text += f" {HOW_TO_SETTLE}" if flag == Flag.UNSURE else ""
+            text += f" {HOW_TO_SETTLE} {ASK_A_JUDGE}" if flag == Flag.UNSURE else ""
             yield Note(text, link={"flag_a": [flag]})
         for score in run.scores:
             name = excerpt(score.name, 60) if run.scores[1:] else ""

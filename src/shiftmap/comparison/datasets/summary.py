@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shiftmap.comparison.advice import NAME_EXPECTED, suggest_fix
+from shiftmap.comparison.advice import advise_on_expected, suggest_fix
 from shiftmap.comparison.analysis import compare_all
 from shiftmap.comparison.behaviour import find_percentiles
 from shiftmap.comparison.data_quality import NEAR_ZERO, check_left_out, find_unusable_run
@@ -20,6 +20,7 @@ from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
 from shiftmap.comparison.scores.pass_k import estimate_pass_k
+from shiftmap.comparison.scores.reasons import count_judged
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
@@ -125,6 +126,7 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
         calls=trials.height,
         errors=int(side.call_failed.sum()),
         scorer_errors=int((side.failed & ~side.call_failed).sum()),
+        judged=count_judged(side),
         failures=dict(list(_count_values(trials["error"]).items())[:_MOST_FAILURES]),
         flags=_count_values(side.scores["flag"].cast(pl.String)),
         flaky=int(side.unit_flaky.sum()) if trials.height > units.height else None,
@@ -199,6 +201,6 @@ def _list_doubts(summary: RunSummary, side: RunScores, policy: Policy) -> Iterat
     if summary.unusable:
         yield summary.unusable
     elif summary.score is None:
-        yield Notice("no_expected", f"There are no expected values. {NAME_EXPECTED}")
+        yield Notice("no_expected", f"There are no expected values. {advise_on_expected(policy)}")
     elif not (summary.scale.graded or summary.scale.lower_is_better) and summary.score < NEAR_ZERO:
         yield Notice("near_zero", f"Nearly every item fails. {suggest_fix([side], policy)}")

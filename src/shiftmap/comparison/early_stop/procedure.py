@@ -19,7 +19,7 @@ from shiftmap.comparison.readings.lenient import count_flagged, forgive
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
 from shiftmap.core.run import Plan, Run
-from shiftmap.core.schema import SCORES, Flag
+from shiftmap.core.schema import JUDGED_SCORES, Flag
 from shiftmap.core.target import Target
 from shiftmap.readers.clusters import NO_CLUSTERS
 from shiftmap.readers.pairing import align_runs
@@ -138,9 +138,10 @@ class EarlyStop:
             enumerate(run_ids), enumerate(self.archives)
         ):
             if (rows := self._referee.scores(side, number)).height:
-                run = Run(store.find(run_id=run_id)[0], rows.drop(SCORES.names()))
+                scores = rows.select(name for name in JUDGED_SCORES if name in rows.columns)
+                run = Run(store.find(run_id=run_id)[0], rows.drop(scores.columns))
                 with suppress(Error):  # the store may be what failed
-                    store.add_scores(run, key_in_store(archive.metric), rows.select(SCORES.names()))
+                    store.add_scores(run, key_in_store(archive.metric), scores)
 
     def with_records(self, runs: Sequence[Run]) -> list[Run]:
         """Give each scored candidate the record of its test, and store that too."""

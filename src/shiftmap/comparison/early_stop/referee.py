@@ -10,7 +10,16 @@ import numpy as np
 import polars as pl
 
 from shiftmap.comparison.early_stop.prior_runs import Archive, bounded_scale
-from shiftmap.core.schema import KEY, SCORES, TAG_PREFIX, TEXT, TRIALS, Flag, call_failed
+from shiftmap.core.schema import (
+    KEY,
+    SCORES,
+    TAG_PREFIX,
+    TEXT,
+    TRANSCRIPT,
+    TRIALS,
+    Flag,
+    call_failed,
+)
 from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Admission, Stop, Watcher
 from shiftmap.stats.sequential import Bounds, Goal, SpendingRule, Wager
@@ -22,6 +31,7 @@ PATIENCE = 0.1
 
 _ANSWER = pl.Schema(
     {"side": pl.UInt32(), **{name: TRIALS[name] for name in (*KEY, *TEXT, "error", "finish")}}
+    | {name: TRANSCRIPT[name] for name in ("history", "parts")}
 )
 
 # What is asked ahead of the test is paid for in vain when it stops.

@@ -13,6 +13,8 @@ HOW_TO_SETTLE = (
     "Read them in --items items.csv. Then set --answer-kind, say where the answer is with"
     " --extract or --field, or score with your own function: --metric python:FILE.py:FUNCTION."
 )
+ASK_A_JUDGE = "Or let a model decide them, with --judge openai:MODEL."
+ASK_PEOPLE = "To let people, make a sheet with `shiftmap label`."
 
 
 def count_flagged(runs: Sequence[Run], flag: Flag) -> int:

@@ -1,10 +1,11 @@
 """Holding a comparison's verdicts against those that it gives with flagged outputs as right."""
 
 from collections.abc import Callable
+from functools import partial
 
 from shiftmap.comparison.findings import Slice
 from shiftmap.comparison.inference import PairedTest
-from shiftmap.comparison.readings.lenient import HOW_TO_SETTLE
+from shiftmap.comparison.readings.lenient import ASK_A_JUDGE, ASK_PEOPLE, HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.sections.words import describe_standing, format_score, name_of
 from shiftmap.comparison.structure.findings import PartChange
@@ -27,7 +28,10 @@ def check_readings(
     readings = {"unsure_reading": unsure and unsure.summarise(), "near_miss_reading": reading}
     result = result.model_copy(update=readings)
     if unsure and not result.unusable:
-        result = _reconcile(result, compare(unsure), _keep_what_holds)
+        advice = HOW_TO_SETTLE
+        if not test.policy.is_request:
+            advice += f" {ASK_A_JUDGE} {ASK_PEOPLE}"
+        result = _reconcile(result, compare(unsure), partial(_keep_what_holds, advice))
     # A broken format is a regression to whoever chose a strict metric, so a failure stands.
     if near and not (result.unusable or _find_failures(result)):
         result = _reconcile(result, compare(near), _refuse_hidden_drop)
@@ -46,13 +50,13 @@ def _reconcile(strict: Comparison, lenient: Comparison, reconcile: _Reconcile) -
     return result.model_copy(update={"under_gate": gated})
 
 
-def _keep_what_holds(strict: Comparison, lenient: Comparison) -> Comparison:
+def _keep_what_holds(advice: str, strict: Comparison, lenient: Comparison) -> Comparison:
     a, b = strict.a, strict.b
     doubt = Notice(
         "unsure_outputs_decide",
         f"{strict.metric} cannot tell whether {a.unsure:,} of {name_of(a)}'s outputs and"
         f" {b.unsure:,} of {name_of(b)}'s are right. {_contrast(strict, lenient)}"
-        f" {HOW_TO_SETTLE}",
+        f" {advice}",
     )
 
     def find_shared_verdict(

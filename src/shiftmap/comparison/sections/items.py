@@ -31,6 +31,7 @@ _KIND_TITLES = {
 }
 _TERMINAL_ROWS = 3
 _DOCUMENT_ROWS = 10
+_LONGEST_REASON = 120
 
 
 def show_outcome_counts(result: ComparisonFindings) -> Iterator[Block]:
@@ -93,6 +94,7 @@ def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
         ),
         TableColumn("A", lambda item: _describe_answer(scale, item, "a")),
         TableColumn("B", lambda item: _describe_answer(scale, item, "b")),
+        TableColumn("Judge", _quote_reason, optional=True),
         TableColumn("Kind", lambda item: (item.kind or "").replace("_", " "), optional=True),
     ]
     for name, total, items, kinds in (
@@ -142,6 +144,16 @@ def show_unsure(result: ComparisonFindings) -> Iterator[Block]:
         yield Note(text, link={"unsure": ["yes"]})
 
 
+def show_judged(result: ComparisonFindings) -> Iterator[Block]:
+    """Say how many outputs a judge decided, where that is not all of them."""
+    a, b = sides = result.a, result.b
+    if any(0 < side.judged < side.calls - side.errors - side.scorer_errors for side in sides):
+        yield Note(
+            f"The judge decided {a.judged:,} of {name_of(a)}'s {count(a.calls, 'output')}"
+            f" and {b.judged:,} of {name_of(b)}'s {b.calls:,}."
+        )
+
+
 def show_key(result: ComparisonFindings) -> Iterator[Block]:
     yield key_of(result)
 
@@ -178,6 +190,13 @@ def _describe_answer(scale: Scale, item: Item, side: str) -> str:
     if runs > 1:
         return _shorten(f"{percent(score, 0)} {text}")
     return _shorten(text or ("pass" if score else "fail"))
+
+
+def _quote_reason(item: Item) -> str:
+    """Give the judge's reason for the worse output, which is what explains a change."""
+    is_a_worse = (item.score_a or 0) < (item.score_b or 0)
+    reasons = [("A", item.reason_a), ("B", item.reason_b)][:: 1 if is_a_worse else -1]
+    return next((excerpt(f"{side}: {why}", _LONGEST_REASON) for side, why in reasons if why), "")
 
 
 def _name_difference(item: Item) -> str:

@@ -32,6 +32,7 @@ SECTIONS = (
     verdict.show_figures,
     verdict.show_scale,
     items.show_outcome_counts,
+    items.show_judged,
     scores.show_pass_k,
     verdict.show_warnings,
     prompts.show_prompt_changes,

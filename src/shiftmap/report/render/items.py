@@ -35,8 +35,9 @@ def item_batches(evidence: Evidence) -> Iterator[pl.DataFrame]:
         details = evidence.details(pl.int_range(start, start + index.height, eager=True))
         texts = [
             _join_repeats(details[f"{name}s_{side}"]).alias(f"{name}_{side}")
-            for name in ("output", "answer", "error")
+            for name in ("output", "answer", "error", "reason")
             for side in evidence.sides
+            if f"{name}s_{side}" in details.columns
         ]
         asked = [name for name in ("input", "input_b", "expected") if name in details.columns]
         flat = details.select(*asked, *texts, "note")

@@ -1,4 +1,4 @@
-"""Turning each `--criterion` into a metric."""
+"""Turning `--judge` and each `--criterion` into metrics."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -14,9 +14,12 @@ _LONGEST_NAME = 48
 
 
 def with_criteria(policy: Policy, criteria: Sequence[str | PathLike[str]]) -> Policy:
-    """Add a metric for each criterion, named for its file or else by the start of its text."""
+    """Add a metric for each criterion, named for its file or else by the start of its text.
+
+    With none, there must still be a metric, since the judge has no part in ready-made scores.
+    """
     if not criteria:
-        return policy
+        return policy.updated(metric=policy.metric or "auto")
     templates = list(dict.fromkeys(map(read_template, criteria)))
     if blank := next((each for each in templates if not each.text.strip()), None):
         fix = "say what a good output does, such as 'is polite'"

@@ -77,6 +77,10 @@ class JudgedChoice(Choice):
     def needs_event_loop(self) -> bool:
         return True
 
+    @property
+    def uses_judge(self) -> bool:
+        return True
+
     def read_choices(self, outputs: pl.Series, context: ScoringContext) -> pl.DataFrame:
         from shiftmap.scorers.judge import Questions
 

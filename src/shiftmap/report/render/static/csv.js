@@ -16,7 +16,8 @@ function csvLine(cells) {
 
 async function downloadCsv(items, rows) {
   const asked = items.sides.length > 1 ? ["input", "input_b", "expected"] : ["input", "expected"];
-  const repeated = ["output", "answer", "error"].flatMap((name) =>
+  const isJudged = "reasons_a" in ((await items.text(0)) ?? {});
+  const repeated = ["output", "answer", "error", ...(isJudged ? ["reason"] : [])].flatMap((name) =>
     items.sides.map((side) => [name, side]),
   );
   const texts = [...asked, ...repeated.map((it) => it.join("_")), "note"];

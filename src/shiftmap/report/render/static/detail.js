@@ -16,6 +16,7 @@ function repeatsOf(text, side) {
     span: text[`spans_${side}`]?.[at],
     value: values[at] ?? null,
     error: errors[at],
+    reason: text[`reasons_${side}`]?.[at],
   }));
 }
 
@@ -250,6 +251,7 @@ class Detail {
       { class: "read" },
       repeats.length > 1 && el("div", group, repeats.map(choice)),
       single?.answer != null && el("p", { class: "clipped" }, "Read as ", clipped(single.answer)),
+      repeat?.reason && el("div", { class: "remark reason" }, repeat.reason),
     );
     let body = el("div", { class: "text absent" }, repeat ? "no output was recorded" : "not asked");
     if (repeat?.error)
