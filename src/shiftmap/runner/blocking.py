@@ -40,8 +40,10 @@ def _run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
     closes sends SIGHUP.
     """
     received: list[int] = []
+    # Putting its own handler back, `asyncio.run` takes the task's repr, which would draw a report.
+    results: list[T] = []
 
-    async def guarded() -> T:
+    async def guarded() -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task is not None
 
@@ -62,10 +64,11 @@ def _run_until_signalled(work: Coroutine[Any, Any, T]) -> T:
                 handlers.enter_context(_handling(signal.SIGTERM, terminate))
             if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
                 handlers.enter_context(_handling(signal.SIGHUP, hang_up))
-            return await work
+            results.append(await work)
 
     try:
-        return asyncio.run(guarded())
+        asyncio.run(guarded())
+        return results[0]
     except asyncio.CancelledError:
         if received:
             raise SystemExit(128 + received[0]) from None

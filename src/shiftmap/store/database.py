@@ -6,14 +6,15 @@ import time
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
 from polars.exceptions import PolarsError
-from sqlalchemy import Connection, Engine, Table, create_engine, func, inspect, select
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, func, inspect, select
 from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.util import LRUCache
 
 from shiftmap.core.errors import Error, import_extra
 from shiftmap.store import tables
@@ -31,6 +32,7 @@ StoreRow = Mapping[str, Any]
 
 # Ids in one statement: both databases limit its parameters.
 _IDS_AT_ONCE = 500
+_MOST_COMPILED = 500
 _Id = TypeVar("_Id")
 # Alembic keeps the migration under way in a global.
 _MIGRATING = threading.Lock()
@@ -45,19 +47,19 @@ class Database:
 
     @cached_property
     def engine(self) -> Engine:
-        options: dict[str, Any] = {"max_overflow": -1, "hide_parameters": True}
+        url = self.location.url
         if self.location.path:
-            # Without this the driver begins transactions itself, too late to take the write lock.
-            options["connect_args"] = {"timeout": BUSY_TIMEOUT, "isolation_level": None}
+            shared = _configure_sqlite(url)
+            engine = Engine(shared.pool.recreate(), shared.dialect, url, hide_parameters=True)
+            engine.update_execution_options(**shared.get_execution_options())
         else:
             import_extra("psycopg", extra="postgres", needed_for="a PostgreSQL store")
             # By default a server that has vanished is waited on for hours.
             limits = {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
-            options["connect_args"] = {
-                key: limit for key, limit in limits.items() if key not in self.location.url.query
-            }
-            options["pool_pre_ping"] = True
-        engine = create_engine(self.location.url, **options)
+            unset = {key: limit for key, limit in limits.items() if key not in url.query}
+            engine = create_engine(
+                url, max_overflow=-1, hide_parameters=True, connect_args=unset, pool_pre_ping=True
+            )
         weakref.finalize(self, engine.dispose)
         return engine
 
@@ -241,6 +243,21 @@ class Database:
             place=self.location.name,
             fix="give --store a new file, or an empty PostgreSQL database or schema",
         )
+
+
+@lru_cache(maxsize=4)
+def _configure_sqlite(url: URL) -> Engine:
+    """Make an engine that never connects, whose compiled SQL all the stores of a file share.
+
+    Each evaluation opens its store anew, and would otherwise compile every statement again.
+    """
+    return create_engine(
+        url,
+        max_overflow=-1,
+        # Without this the driver begins transactions itself, too late to take the write lock.
+        connect_args={"timeout": BUSY_TIMEOUT, "isolation_level": None},
+        execution_options={"compiled_cache": LRUCache(_MOST_COMPILED)},
+    )
 
 
 def migrate(connection: Connection) -> None:

@@ -15,6 +15,7 @@ from shiftmap.answers.rows import (
     patch_rows,
     replace_matches,
     rewrite,
+    search_where,
     test_where,
 )
 
@@ -57,7 +58,9 @@ _LANGUAGES = ("de", "es", "fr", "it", "pt", "nl", "pl", "ru", "tr", "id", "sv")
 
 def is_date(expected: pl.Series) -> pl.Series:
     """Whether each expected value is one whole date, or one time of day in digits."""
-    whole = expected.str.contains(rf"\A(?:{DATE}|{TIME})\.?\z") & expected.str.contains("[0-9]")
+    # The whole pattern is slow to compile, and no date has more spaces than this.
+    brief = expected.str.contains("[0-9]") & (expected.str.count_matches(" ", literal=True) <= 5)
+    whole = search_where(brief, expected, rf"\A(?:{DATE}|{TIME})\.?\z")
     return test_where(whole, expected, lambda subset: parse_moments(subset)["answer"].is_not_null())
 
 

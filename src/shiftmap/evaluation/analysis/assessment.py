@@ -144,7 +144,9 @@ def _discount_repeat(run: Run, earlier: EarlierRuns, assertions: Sequence[Scorer
     """Judge a repeat of the last run's scores as that run was: they are no new evidence."""
     if earlier.recent_before_last is not None:
         last = earlier.find_run(earlier.references.recent[-1])
-        if have_same_scores(*build_samples([run, last], assertions)):
+        # Most runs differ at the first assertion already.
+        tried = assertions[:1], assertions
+        if all(have_same_scores(*build_samples([run, last], some)) for some in tried):
             references = replace(earlier.references, recent=earlier.recent_before_last)
             return replace(earlier, references=references, last_regressed=False)
     return earlier

@@ -102,7 +102,10 @@ def align_prompts(earlier: Run, current: pl.DataFrame) -> Run:
     An expected value is part of the scorer, so a corrected one must count on both sides.
     """
     trials = with_missing(earlier.trials, TRIALS)
-    now = with_missing(current, TRIALS).unique("item", keep="first", maintain_order=True)
+    now = with_missing(current, TRIALS)
+    if all(trials[name].equals(now[name]) for name in ("item", "expected")):
+        return replace(earlier, trials=trials)
+    now = now.unique("item", keep="first", maintain_order=True)
     then = trials.unique("item", keep="first", maintain_order=True)
     trials = trials.with_columns(pl.col("item").replace(_match_prompts(then, now)))
     expected = dict(now.select("item", "expected").rows())
