@@ -6,6 +6,7 @@ import sys
 SUITES = {
     "baseline": [],
     "structure": [],
+    "tool_calls": [],
     "features": [],
     "scale": [],
     "report": [],

@@ -37,6 +37,8 @@ def measure_traits(trials: pl.DataFrame) -> pl.DataFrame:
         "refused": is_refusal(outputs, trials.get_column("finish", default=None)),
         "valid_json": is_json(outputs),
     }
+    if "calls" in trials.columns:
+        masks["empty"] &= trials["calls"].list.len() == 0
     if outputs.has_nulls():
         masks = {name: mask.set(outputs.is_null(), None) for name, mask in masks.items()}
     return pl.DataFrame({"length": outputs.str.len_chars(), **masks})

@@ -22,13 +22,14 @@ from shiftmap.comparison.scores.pass_k import estimate_pass_k
 from shiftmap.comparison.scores.reasons import count_judged
 from shiftmap.comparison.sections.prompts import find_prompt_changes
 from shiftmap.comparison.structure.base import AnswerParts
-from shiftmap.comparison.structure.parts import find_parts
+from shiftmap.comparison.structure.parts import find_parts, prepare_tools
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.parallel import in_background
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
 from shiftmap.report.evidence import Evidence, stack_evidence
+from shiftmap.scorers.score_runs import with_any_calls
 from shiftmap.scorers.several.named import list_further_scores
 
 
@@ -40,7 +41,7 @@ def compare_all(
     The comparisons share the 5% (Bonferroni). The evidence comes as a function that makes it, as
     most reports never need it.
     """
-    baseline, *candidates = runs
+    baseline, *candidates = runs = with_any_calls(runs)
     policy = early_stop.with_stored_settings(policy, runs, scorer)
     scale, alpha = find_directed_scale(runs, policy, scorer), ALPHA / len(candidates)
     named, others = ([], []) if scorer else list_further_scores(runs)
@@ -98,7 +99,8 @@ def compare_scores(
 
     Only the first score is given `other_scores`, and only it has side checks.
     """
-    compare = partial(_compare_as_scored, other_scores=other_scores)
+    find_tools = prepare_tools(test.scores) if other_scores else AnswerParts
+    compare = partial(_compare_as_scored, other_scores=other_scores, find_tools=find_tools)
     result, evidence = compare(test)
 
     def compare_again(lenient: PairedTest) -> Comparison:
@@ -108,7 +110,9 @@ def compare_scores(
 
 
 def _compare_as_scored(
-    test: PairedTest, other_scores: SideChecks | None
+    test: PairedTest,
+    other_scores: SideChecks | None,
+    find_tools: Callable[[PairedTest], AnswerParts],
 ) -> tuple[Comparison, Callable[[], Evidence]]:
     scores, policy, scale = test.scores, test.policy, test.scores.scale
     behaviour: Callable[[], Behaviour] = partial(Behaviour, answers_differ=None, measures=[])
@@ -120,6 +124,7 @@ def _compare_as_scored(
     slice_tags = scores.choose_slice_tags(policy.by) if other_scores else []
     slices, slice_warnings = test.compare_slices(slice_tags)
     changes, parts = UnitChanges(scores), find_parts(test) if other_scores else AnswerParts(test)
+    tools = find_tools(test)
     counts, table = changes.count(), None if scale.graded else changes.tabulate()
     result = Comparison(
         verdict=test.verdict,
@@ -142,12 +147,19 @@ def _compare_as_scored(
         contingency=table,
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
-        **test.settle_side_checks(slices, parts.check(), *filter(None, [other_scores])),
+        **test.settle_side_checks(
+            slices, parts.check(), tools.check(), *filter(None, [other_scores])
+        ),
         reach=test.find_reach(change) if change and test.verdict == "inconclusive" else None,
         **list_items(changes, slice_tags, policy.max_listed, parts.list_differences),
         prompt_changes=find_prompt_changes(scores.a.run.info, scores.b.run.info),
         behaviour=behaviour(),
-        warnings=[*list_warnings(scores, counts), *slice_warnings, *parts.list_warnings()],
+        warnings=[
+            *list_warnings(scores, counts),
+            *slice_warnings,
+            *parts.list_warnings(),
+            *tools.list_warnings(),
+        ],
     )
     result = _apply_data_quality(result, test)
     if stopping := test.stopping:
@@ -155,7 +167,9 @@ def _compare_as_scored(
         warnings = [notice, *result.warnings]
         result = result.model_copy(update={"stopping": stopping, "warnings": warnings})
     answers = [shift.answer for shift in result.behaviour.measures if shift.answer is not None]
-    return result, lambda: parts.annotate(comparison_evidence(changes, slice_tags, answers), result)
+    return result, lambda: tools.annotate(
+        parts.annotate(comparison_evidence(changes, slice_tags, answers), result), result
+    )
 
 
 def _describe_version(test: PairedTest, place: int) -> ComparedVersion:

@@ -29,7 +29,13 @@ def compare_behaviour(scores: PairedScores, alpha: float) -> Behaviour:
     said_a, said_b = scores.a.answers, scores.b.answers
     pairs = list(_list_quantities(scores))
     differ = None
-    if said_a is not None and said_b is not None:
+    if scores.b.run.has("calls"):
+        from shiftmap.comparison.tools.behaviour import measure_calls
+
+        a, b = map(measure_calls, scores.sides)
+        differ = _compare_answers(scores, a.drop_in_place("answer"), b.drop_in_place("answer"))
+        pairs[:0] = [(name, None, a[name], b[name]) for name in a.columns]
+    elif said_a is not None and said_b is not None:
         differ = _compare_answers(scores, said_a, said_b)
         pairs += [
             ("answer", common, said_a.eq_missing(common), said_b.eq_missing(common))

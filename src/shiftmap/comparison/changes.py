@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import methodcaller
 
 import numpy as np
 
 from shiftmap.comparison.findings import Contingency, Counts
 from shiftmap.comparison.paired_scores import PairedScores, RunScores
-from shiftmap.core.schema import UNSCORABLE, Flag
+from shiftmap.core.schema import CALL_MISTAKES, UNSCORABLE, Flag
 from shiftmap.stats.tally import Booleans
 
 
@@ -48,8 +49,14 @@ class UnitChanges:
         misformatted = mostly(lambda side: side.flagged(Flag.NEAR_MISS))
         unanswered = mostly(lambda side: side.unanswered)
         unsure = mostly(lambda side: side.flagged(Flag.UNSURE))
+        other = (self.up | self.down) & ~(scores.flaky | misformatted | unanswered | unsure)
+        calls = {}
+        for flag in CALL_MISTAKES if scores.b.run.has("calls") else ():
+            calls[flag.value] = other & mostly(methodcaller("flagged", flag))
+            other &= ~calls[flag.value]
         return {
-            "answer": (self.up | self.down) & ~(scores.flaky | misformatted | unanswered | unsure),
+            **calls,
+            "answer": other,
             "format": misformatted,
             "no_answer": unanswered,
             "unsure": unsure,

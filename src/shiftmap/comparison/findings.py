@@ -15,10 +15,26 @@ from shiftmap.comparison.structure.findings import (
     FieldDifference,
     PartChange,
 )
+from shiftmap.comparison.tools.findings import DIRECTED, ToolChange
 from shiftmap.core.run import Notice
 from shiftmap.report.result import PValue, Result, ResultModel, Verdict
 
-ChangeKind = Literal["answer", "format", "no_answer", "unsure", "flaky", "error"]
+ChangeKind = Literal[
+    "answer",
+    "format",
+    "no_answer",
+    "unsure",
+    "flaky",
+    "error",
+    "no_call",
+    "needless_call",
+    "wrong_tool",
+    "missing_call",
+    "extra_call",
+    "wrong_argument",
+    "invalid_arguments",
+    "wrong_order",
+]
 
 
 class Scale(ResultModel):
@@ -304,6 +320,7 @@ class ComparisonFindings(Result):
     slices: list[Slice]
     fields: list[FieldChange] = Field(default=[], description="Of JSON answers, the worst first.")
     classes: ClassFindings | None = Field(default=None, description="Of a closed set of labels.")
+    tools: list[ToolChange] = Field(default=[], description="Those that shifted come first.")
     near_miss_reading: LenientResult | None = None
     unsure_reading: LenientResult | None = None
     reach: ComparisonReach | None
@@ -337,16 +354,17 @@ class ComparisonFindings(Result):
         return self.model_copy(update=update)
 
     def name_parts(self) -> dict[str, PartChange]:
-        """Gather the fields, the classes and macro-F1, under the names that a gate gives them."""
+        """Gather the fields, classes, macro-F1 and tools that can fail a gate, by their titles."""
         of_classes = [*self.classes.labels, self.classes.macro_f1] if self.classes else []
-        return {part.title: part for part in (*self.fields, *of_classes)}
+        tools = (part for part in self.tools if part.measure in DIRECTED)
+        return {part.title: part for part in (*self.fields, *of_classes, *tools)}
 
     def name_side_checks(self) -> list[tuple[str, Slice | PartChange]]:
         """List all that can fail a gate beside the whole, each with its name."""
         return [*((part.name, part) for part in self.slices), *self.name_parts().items()]
 
     def revise_parts(self, judge: Callable[[PartChange], Verdict]) -> dict[str, Any]:
-        """Give `fields` and `classes` with the verdicts of `judge` in place of their own."""
+        """Give `fields`, `classes` and `tools` with the verdicts of `judge` for their own."""
 
         def revise(part: PartChange) -> PartChange:
             return part.model_copy(update={"verdict": judge(part)})
@@ -354,7 +372,8 @@ class ComparisonFindings(Result):
         if classes := self.classes:
             labels, macro_f1 = list(map(revise, classes.labels)), revise(classes.macro_f1)
             classes = classes.model_copy(update={"labels": labels, "macro_f1": macro_f1})
-        return {"fields": list(map(revise, self.fields)), "classes": classes}
+        tools = [revise(part) if part.measure in DIRECTED else part for part in self.tools]
+        return {"fields": list(map(revise, self.fields)), "classes": classes, "tools": tools}
 
     @property
     def independent(self) -> tuple[int, str]:

@@ -19,6 +19,7 @@ from shiftmap.report.result import Check, Result, Scope, Status, Verdict, widen_
 FEWEST_UNHARMED_ITEMS = 30
 
 _BUDGETS = ("latency", "cost", "input_tokens", "output_tokens", "length")
+_CALL_BUDGETS = ("steps", "tool_calls", "tool_errors", "repeated_calls")
 _WORST_FIRST: tuple[Verdict, ...] = ("worse", "inconclusive", "no_worse", "better")
 
 
@@ -150,6 +151,7 @@ def _scopes_of(result: Comparison) -> list[Scope]:
         "error_rate": result.error_rate.b,
         "macro_f1": measure_macro_f1(result),
         **{name: means.get(name) for name in (*_BUDGETS, *RATES)},
+        **{name: means[name] for name in _CALL_BUDGETS if name in means},
         **{name: result.behaviour.percentiles.get(name) for name in PERCENTILES},
     }
     if failed:

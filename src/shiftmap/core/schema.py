@@ -50,10 +50,19 @@ class Flag(StrEnum):
     REFUSED = "refused"
     CUT_OFF = "cut_off"
     UNREADABLE = "unreadable"
+    NO_CALL = "no_call"
+    NEEDLESS_CALL = "needless_call"
+    WRONG_TOOL = "wrong_tool"
+    MISSING_CALL = "missing_call"
+    EXTRA_CALL = "extra_call"
+    WRONG_ARGUMENT = "wrong_argument"
+    INVALID_ARGUMENTS = "invalid_arguments"
+    WRONG_ORDER = "wrong_order"
     # Not scored, through the item's fault.
     NO_EXPECTED = "no_expected"
     NO_NUMBER = "no_number"
     BAD_PATTERN = "bad_pattern"
+    BAD_CALLS = "bad_calls"
     TIMED_OUT = "timed_out"
     # Not scored, and could have been anything: a judge or a user's function raised.
     SCORER_FAILED = "scorer_failed"
@@ -62,7 +71,17 @@ class Flag(StrEnum):
 
 
 NO_ANSWER = (Flag.EMPTY, Flag.REFUSED, Flag.CUT_OFF, Flag.UNREADABLE)
-BAD_EXPECTED = (Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.TIMED_OUT)
+BAD_EXPECTED = (Flag.NO_NUMBER, Flag.BAD_PATTERN, Flag.BAD_CALLS, Flag.TIMED_OUT)
+CALL_MISTAKES = (
+    Flag.NO_CALL,
+    Flag.NEEDLESS_CALL,
+    Flag.WRONG_TOOL,
+    Flag.MISSING_CALL,
+    Flag.EXTRA_CALL,
+    Flag.WRONG_ARGUMENT,
+    Flag.INVALID_ARGUMENTS,
+    Flag.WRONG_ORDER,
+)
 UNSCORABLE = (Flag.NO_EXPECTED, Flag.EXCLUDED, *BAD_EXPECTED)
 FLAG = pl.Enum([flag.value for flag in Flag])
 

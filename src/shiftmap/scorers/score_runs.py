@@ -41,6 +41,7 @@ def score_runs(
 ) -> list[Run]:
     """Give each run these prepared scorers' scores, the first as its default, and no others."""
     frames: dict[str, Sequence[pl.DataFrame]] = {}
+    runs = with_any_calls(runs)
     noted = [run.noted for run in runs]
     scorers = [scorer.fitted(runs) for scorer in scorers]
     answers = next(filter(None, (scorer.answer_column for scorer in scorers)), None)
@@ -59,6 +60,20 @@ def score_runs(
         for side, run in enumerate(runs)
     ]
     return with_lists_read_alike(scored)
+
+
+def with_any_calls(runs: Sequence[Run]) -> Sequence[Run]:
+    """Give all the runs the columns of their tool calls, if any run makes one."""
+    if all(run.has("calls") for run in runs):
+        return runs
+    is_stored = any(run.transcripts for run in runs)
+    if not (is_stored or any(run.has("parts") for run in runs)):
+        return runs
+    from shiftmap.core.chat.calls import has_calls, with_calls
+
+    if not any(map(has_calls, runs)):
+        return runs
+    return list(map(with_calls, runs) if is_stored else in_threads(with_calls, runs))
 
 
 def _batches_together(runs: Sequence[Run]) -> "zip_longest[tuple[pl.DataFrame, ...]]":
@@ -160,6 +175,7 @@ def with_lists_read_alike(runs: Sequence[Run]) -> list[Run]:
     if not (is_built_in and all("expected" in run.trials.columns for run in runs)):
         return list(runs)
     if set(names) == {"auto"} and not all(run.info.answers for run in runs):
+        runs = with_any_calls(runs)
         answers = Match(type="auto").fitted(runs).answer_column  # the store does not keep it
         runs = [replace(run, info=replace(run.info, answers=answers)) for run in runs]
     scores = require_whole_lists(

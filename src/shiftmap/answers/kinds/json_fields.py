@@ -89,7 +89,8 @@ def is_match(expected: Any, found: Any, fold: Callable[[Any], Any] | None = None
             return False
         for key, part in expected.items():
             given = found.get(key, ABSENT)
-            is_same = part == given and type(part) is type(given) and type(part) not in _NESTED
+            kind = type(part)
+            is_same = kind is type(given) and kind not in _NESTED and part == given
             if not (is_same or is_match(part, given, fold)):
                 return False
         return True
@@ -157,4 +158,4 @@ def _has_parts(expected: Any) -> bool:
 
 
 def _is_matcher(expected: dict[str, Any]) -> bool:
-    return type(expected.get("$any")) is list and expected.keys() <= {"$any", "$optional"}
+    return type(expected.get("$any")) is list and len(expected) == 1 + ("$optional" in expected)

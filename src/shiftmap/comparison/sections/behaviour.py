@@ -59,11 +59,12 @@ def _title_of(measure: BehaviourMeasure) -> str:
     if measure.answer is not None:
         return f'says "{excerpt(measure.answer, 30)}"'
     titles = {"length": "length, characters", "valid_json": "valid JSON", "cost": "cost a call"}
+    titles["several_calls"] = "more than one call"
     return titles.get(measure.name, measure.name.replace("_", " "))
 
 
 def _format_value(measure: BehaviourMeasure, value: float) -> str:
-    if measure.name in ("answer", *RATES):
+    if measure.name in ("answer", "several_calls", *RATES):
         return percent(value)
     if measure.name == "cost":
         return dollars(value)

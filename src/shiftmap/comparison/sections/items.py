@@ -69,7 +69,7 @@ def show_contingency(result: ComparisonFindings) -> Iterator[Block]:
 def show_change_kinds(result: ComparisonFindings) -> Iterator[Block]:
     rows = [
         [
-            Cell(_KIND_TITLES[kind]),
+            Cell(_KIND_TITLES.get(kind) or kind.replace("_", " ").capitalize()),
             Cell(f"{down:,}", link={"change": ["regression"], "kind": [kind]}),
             Cell(f"{up:,}", link={"change": ["improvement"], "kind": [kind]}),
         ]

@@ -7,6 +7,7 @@ from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.sections import behaviour, items, prompts, scores, slices, verdict, words
 from shiftmap.comparison.sections.words import format_score, name_of, write_headline
 from shiftmap.comparison.structure.sections import show_classes, show_fields
+from shiftmap.comparison.tools.sections import show_tools
 from shiftmap.core.run import Notice
 from shiftmap.report.blocks import (
     DETAIL,
@@ -38,6 +39,7 @@ SECTIONS = (
     prompts.show_prompt_changes,
     show_fields,
     show_classes,
+    show_tools,
     slices.show_slices,
     items.show_contingency,
     items.show_change_kinds,

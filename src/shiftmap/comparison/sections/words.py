@@ -13,7 +13,7 @@ from shiftmap.comparison.findings import (
     Slice,
 )
 from shiftmap.comparison.structure.findings import PartChange
-from shiftmap.core.schema import Flag
+from shiftmap.core.schema import CALL_MISTAKES, Flag
 from shiftmap.report.blocks import Headline, Link, Tone
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import (
@@ -41,9 +41,11 @@ FLAG_REASONS = {
     Flag.REFUSED.value: "refused",
     Flag.CUT_OFF.value: "cut off",
     Flag.UNREADABLE.value: "no answer could be read",
+    **{flag.value: flag.value.replace("_", " ") for flag in CALL_MISTAKES},
     Flag.NO_EXPECTED.value: "no expected value",
     Flag.NO_NUMBER.value: "the expected value holds no number",
     Flag.BAD_PATTERN.value: "the expected value is not a valid pattern",
+    Flag.BAD_CALLS.value: "the expected calls cannot be read",
     Flag.TIMED_OUT.value: "the pattern ran out of time",
     Flag.SCORER_FAILED.value: "the scorer failed",
     Flag.EXCLUDED.value: "excluded from scoring in its log",
@@ -68,9 +70,10 @@ def name_columns(result: ComparisonFindings) -> tuple[str, str]:
 
 def name_kinds(shares: Mapping[str, float]) -> str:
     """Name the kinds of answer that `auto` read and, if there are several, the share of each."""
+    titles = {name: kind.title for name, kind in KINDS.items()} | {"calls": "tool calls"}
     if len(shares) == 1:
-        return KINDS[next(iter(shares))].title
-    return listing([f"{KINDS[kind].title} ({percent(share, 0)})" for kind, share in shares.items()])
+        return titles[next(iter(shares))]
+    return listing([f"{titles[kind]} ({percent(share, 0)})" for kind, share in shares.items()])
 
 
 def describe_unpaired(label: str) -> str:

@@ -1,13 +1,16 @@
-"""What `--require` reads of fields and classes."""
+"""What `--require` reads of fields, classes and tools."""
 
 from collections.abc import Iterator
 
 from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.structure.findings import PartChange
+from shiftmap.comparison.tools.findings import DIRECTED
 from shiftmap.report.gate import slice_groups
 from shiftmap.report.result import Quantities, Scope
 
-_SHARES = frozenset({"accuracy", "score", "delta", "p_value", "precision", "recall", "f1"})
+_SHARES = frozenset(
+    {"accuracy", "score", "delta", "p_value", "precision", "recall", "f1", "called", "given"}
+)
 
 
 def measure_macro_f1(result: ComparisonFindings) -> float | None:
@@ -15,7 +18,7 @@ def measure_macro_f1(result: ComparisonFindings) -> float | None:
 
 
 def list_part_scopes(result: ComparisonFindings) -> Iterator[Scope]:
-    """Give a scope for each field and class, as in `date:accuracy` and `class=legal:recall`."""
+    """Give a scope for each field, class and tool, as in `class=legal:recall`."""
 
     def make_scope(noun: str, part: PartChange, own: Quantities) -> Scope:
         quantities: Quantities = {
@@ -37,3 +40,6 @@ def list_part_scopes(result: ComparisonFindings) -> Iterator[Scope]:
     for label in result.classes.labels if result.classes else ():
         own = {"precision": label.precision_b, "recall": label.b, "f1": label.f1_b}
         yield make_scope("class", label, own)
+    for part in result.tools:
+        names = ("accuracy", "score") if part.measure in DIRECTED else (part.measure,)
+        yield make_scope("tool", part, dict.fromkeys(names, part.b))

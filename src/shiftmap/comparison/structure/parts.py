@@ -1,9 +1,23 @@
 """Choosing the parts that a comparison's answers have."""
 
+from collections.abc import Callable
+from functools import partial
+
 from shiftmap.comparison.inference import PairedTest
+from shiftmap.comparison.paired_scores import PairedScores
 from shiftmap.comparison.structure.base import AnswerParts
 from shiftmap.comparison.structure.classes import ClassComparison
 from shiftmap.comparison.structure.fields import FieldComparison
+
+
+def prepare_tools(scores: PairedScores) -> Callable[[PairedTest], AnswerParts]:
+    """Mark the tools that the versions call, once for every reading of their scores."""
+    if not scores.b.run.has("calls"):
+        return AnswerParts
+    from shiftmap.comparison.tools.marks import mark_tools
+    from shiftmap.comparison.tools.table import ToolComparison
+
+    return partial(ToolComparison, marks=mark_tools(scores))
 
 
 def find_parts(test: PairedTest) -> AnswerParts:

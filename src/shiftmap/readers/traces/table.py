@@ -151,7 +151,8 @@ class _TableCells:
             return
         if (expected := self._read_column(name, None)) is not None:
             calls = map(_write_expected_calls, list_calls(expected["parts"])["calls"].to_list())
-            self.written[name] = text_series(name, calls).fill_null(_flatten(expected, cells))
+            texts = expected["output"].fill_null(cells)  # `[]` stays, as it means no call
+            self.written[name] = text_series(name, calls).fill_null(texts)
 
 
 def _any_has(cells: pl.Series, mark: str) -> bool:

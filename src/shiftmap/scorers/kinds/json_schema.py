@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any, Literal, Self
 
 import polars as pl
@@ -36,6 +37,17 @@ def check_outputs(outputs: pl.Series, schema: Mapping[str, Any]) -> pl.Series:
 
     Once one output has run out of time, it and the rest are null.
     """
+    validate, texts = build_validator(schema), drop_asides(outputs)
+    found = list(
+        takewhile(
+            lambda own: own is not None, map(validate, texts.str.extract(_FENCE).fill_null(texts))
+        )
+    )
+    return pl.Series(found + [None] * (texts.len() - len(found)), dtype=pl.Boolean)
+
+
+def build_validator(schema: Mapping[str, Any]) -> Callable[[str], bool | None]:
+    """Make a test of whether a text is JSON that the schema allows. Out of time, it gives None."""
     from jsonschema import Draft202012Validator, SchemaError, validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -57,22 +69,22 @@ def check_outputs(outputs: pl.Series, schema: Mapping[str, Any]) -> pl.Series:
     limited = validators.extend(kind, {"pattern": _check_pattern, "$ref": reference})  # type: ignore[no-untyped-call]
     # With an empty registry, a `$ref` is never fetched from the network.
     validator = limited(schema, registry=Registry())
-    texts = drop_asides(outputs)
-    found: list[bool | None] = []
-    for text in texts.str.extract(_FENCE).fill_null(texts):
+
+    def validate(text: str) -> bool | None:
+        nonlocal deadline
         deadline = time.monotonic() + _MOST_SECONDS
         try:
             document = json.loads(text, parse_constant=_refuse_constant)
         except (ValueError, RecursionError):
-            found.append(False)
-            continue
+            return False
         try:
-            found.append(validator.is_valid(document))
+            return bool(validator.is_valid(document))
         except Unresolvable as cause:
             raise _schema_error(f"it refers to {cause.ref!r}, which is not inside it") from None
         except (TimeoutError, RecursionError):
-            break
-    return pl.Series(found + [None] * (texts.len() - len(found)), dtype=pl.Boolean)
+            return None
+
+    return validate
 
 
 def _check_pattern(validator: Any, pattern: str, value: Any, _: Any) -> Iterator[Exception]:

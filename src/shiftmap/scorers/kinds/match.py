@@ -1,6 +1,7 @@
 """The six metrics that match an output with its expected value: `auto`, `exact` and the rest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, chain, islice
 from typing import Literal, Self
 
@@ -46,6 +47,8 @@ class Match(AnswerScorer):
 
     # The other metrics need it too, since what `auto` passes is their near miss.
     _column: AnswerColumn | None = None
+    # The share of items that `auto` holds to expected tool calls. None until the trials can tell.
+    _call_share: float | None = None
 
     @model_validator(mode="after")
     def _refuse_kind_without_auto(self) -> Self:
@@ -59,7 +62,29 @@ class Match(AnswerScorer):
         if self.answer_kind and kinds and self.answer_kind not in kinds:
             message = f"no expected value can be read as the kind {self.answer_kind!r}"
             raise Error(message, code="invalid_option", fix="leave out --answer-kind")
-        return scorer
+        return scorer._fitted_to_calls([run.trials for run in runs], runs)
+
+    def _fitted_to_calls(self, sides: Sequence[pl.DataFrame], runs: Sequence[Run] = ()) -> Self:
+        if (
+            self._call_share
+            or self.type != "auto"
+            or self.field
+            or self.extract
+            or self.answer_kind
+        ):
+            return self
+        copy, kinds = self.model_copy(), self._column.kinds if self._column else {}
+        copy._call_share = 0
+        if "json" in kinds or any("calls" in side.columns for side in sides):
+            from shiftmap.answers.calls.expected import find_call_share
+
+            if any(run.text for run in runs):
+                sides = [batch for run in runs for batch in islice(run.batches(), 1)]
+            copy._call_share = find_call_share([self._with_texts(side) for side in sides])
+        return copy
+
+    def _with_texts(self, trials: pl.DataFrame) -> pl.DataFrame:
+        return trials.with_columns(self.texts_of(trials))
 
     def _fitted_to_runs(self, runs: Sequence[Run]) -> Self:
         if self.type == "regex" or self._column is not None:
@@ -75,6 +100,10 @@ class Match(AnswerScorer):
 
     @property
     def answer_column(self) -> AnswerColumn | None:
+        if self._column and (share := self._call_share):
+            kinds = self._column.kinds.items() if share < 1 else ()
+            others = {kind: own for kind, own in kinds if kind != "json"}
+            return replace(self._column, kinds={"calls": share, **others}, labels={})
         return self._column if self.type == "auto" else None
 
     def _fitted_to(self, sides: Sequence[pl.DataFrame]) -> Self:
@@ -108,12 +137,21 @@ class Match(AnswerScorer):
         self, sides: Sequence[pl.DataFrame], context: ScoringContext
     ) -> list[pl.DataFrame]:
         scorer = self._fitted_to(sides)
+        if scorer._call_share is None:
+            scorer = scorer._fitted_to_calls(sides)
+        if not scorer._call_share:
+            return scorer._score_outputs(sides)
+        from shiftmap.answers.calls.scoring import score_calls_or_text
+
+        return score_calls_or_text(list(map(self._with_texts, sides)), scorer._score_outputs)
+
+    def _score_outputs(self, sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
         frames = [self.texts_of(trials) for trials in sides]
         heights = [rows.height for rows in frames]
         if len(frames) > 1 and sum(heights) <= FEW_ROWS:
-            (together,) = scorer._score_texts([pl.concat(frames)])
+            (together,) = self._score_texts([pl.concat(frames)])
             return list(map(together.slice, accumulate(heights, initial=0), heights))
-        return scorer._score_texts(frames)
+        return self._score_texts(frames)
 
     def match(self, trials: pl.DataFrame) -> pl.DataFrame:
         """Give `SCORES` for the trials of one version."""

@@ -1,0 +1,1 @@
+"""What changed in an agent's use of its tools."""
