@@ -46,7 +46,7 @@ def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
 
     The side is null where the row does not show what this run answered.
     """
-    parts = keys.fill_null("").str.strip_prefix(_PREFIX).str.split("-")
+    parts = keys.str.strip_prefix(_PREFIX).str.split("-")
     known = run.trials["item"].unique()
     items = parts.list.first().replace_strict(hash_ids(known), known, default="")
     shown = choose_outputs(run, items)
@@ -63,4 +63,4 @@ def holds_keys(cells: pl.Series) -> bool:
 
 def count_sides(keys: pl.Series) -> int:
     """Count the most outputs that any of these rows shows."""
-    return max(keys.fill_null("").str.count_matches("-"), default=0)
+    return max(keys.str.count_matches("-"), default=0)

@@ -46,7 +46,12 @@ def load_labels(source: Readable) -> tuple[TextTable, pl.DataFrame]:
         return opened, opened.load()
 
     name = None if isinstance(source, str | PurePath) else "labels"
-    return open_and_read(source, name, DEFAULT_LIMITS, load)
+    try:
+        return open_and_read(source, name, DEFAULT_LIMITS, load)
+    except Error as error:
+        if error.code == "empty_file":
+            error.fix = "give a filled-in sheet, or a table of id, version, label"
+        raise
 
 
 def _find_kind(rows: pl.DataFrame) -> LabelKind:

@@ -55,6 +55,7 @@ class LabelTable:
 
     def _read_sheet(self) -> list[pl.DataFrame]:
         keys = self._words("key")
+        self._refuse("key", keys.is_null())
         found = {run.label: unblind(keys, run) for run in self.runs}
         shown = {name: rows for name, rows in found.items() if not rows["side"].has_nulls()}
         if len(shown) < max(2, min(count_sides(keys), len(found))):
@@ -226,7 +227,7 @@ class LabelTable:
             f"cannot read {typed[:60]!r} as the {name}" if allowed else f"the {name} is blank",
             code="unreadable_label",
             place=self._place_of(is_wrong),
-            fix=f"write {allowed}, or leave it blank" if allowed else "fill it in",
+            fix=f"write {allowed}, or leave it blank" if allowed else "fill it in or drop the row",
         )
 
     def _place_of(self, marked: pl.Series) -> str:
