@@ -177,6 +177,20 @@ def test_graded_scores_are_asked_for_on_their_scale():
     assert "from 1 (worst) to 5 (best)" in draw(10)[0]["instructions"]
 
 
+def test_a_judge_is_paid_once_and_its_criterion_is_asked():
+    rows = [{"id": n, "policy": f"p{n}", "output_a": f"a{n}", "output_b": "b"} for n in range(9)]
+    pl.DataFrame(rows).write_csv("results.csv")
+    Path("judge.py").write_text("""def judge(text):\n    return '{"score": 1}'\n""")
+    judging = {"judge": "python:judge.py:judge", "criterion": "follows {policy}"}
+    words = [word for name, given in judging.items() for word in (f"--{name}", given)]
+    with pytest.raises(shiftmap.Error, match="no sheet was drawn"):
+        draw(5, *words, "--max-calls", "2")
+    row = draw(5, *words)[0]
+    assert "The criterion: follows the policy." in row["instructions"]
+    assert row["policy"] == f"p{row['id']}"
+    assert shiftmap.compare("results.csv", **judging).judge.calls == 0
+
+
 def test_one_repeat_is_shown_at_random_and_named_on_reading():
     rows = [
         {"id": n, "model": name, "repeat": run, "output": f"{n} {name} {run}", "score": run % 2}

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shiftmap.comparison.analysis import compare_all
@@ -39,6 +39,18 @@ def compare(
     a stored run's id, version tag or pin. The options are the fields of `Policy`, and those of
     `RunOptions` that name a judge and say how to call it.
     """
+    start = time.monotonic()
+    runs, policy, calling = read_with_options(sources, policy, store, options)
+    return report_comparison(runs, policy, store, calling).timed_from(start)
+
+
+def read_with_options(
+    sources: Sequence[VersionSource],
+    policy: Policy | None,
+    store: "StoreLike",
+    options: Mapping[str, Any],
+) -> tuple[list[Run], Policy, RunOptions | None]:
+    """Check a comparison's options, and read its runs. The last result is for calling a judge."""
     calling = None
     if options.keys() <= Policy.model_fields.keys():
         policy = (policy or Policy()).updated(**options)
@@ -47,14 +59,12 @@ def compare(
         calling.refuse_unused(Task.COMPARE_FILES)
         calling.require_judge()
     check_requirements(policy.require)
-    start = time.monotonic()
     reading = policy
     if calling and calling.judge:
         from shiftmap.scorers.judging.criteria import with_criteria
 
         reading = with_criteria(policy, calling.criterion)  # so that outputs are read, not scores
-    runs = read(*sources, policy=reading, store=store)
-    return report_comparison(runs, policy, store, calling).timed_from(start)
+    return read(*sources, policy=reading, store=store), policy, calling
 
 
 def read(

@@ -21,6 +21,17 @@ def compare_with_judge(
     runs: Sequence[Run], policy: Policy, options: RunOptions, store: StoreLike
 ) -> Report:
     """Have the judge score the runs and compare them, or say in a dry run what that would take."""
+    scored, policy, context = score_with_judge(runs, policy, options, store)
+    if options.dry_run:
+        return Report(context.with_judges_estimate(DryRun(runs=[], samples=[])), None, policy)
+    scored = context.with_judges_notices(exclude_declined(scored))
+    return context.with_judges_use(Report(*compare_all(scored, policy), policy))
+
+
+def score_with_judge(
+    runs: Sequence[Run], policy: Policy, options: RunOptions, store: StoreLike
+) -> tuple[list[Run], Policy, ScoringContext]:
+    """Give the scored runs, the policy with the criteria as metrics, and the judge's context."""
     policy = with_criteria(policy, options.criterion)
     context = ScoringContext(open_store(store), options.judge, options, policy.columns, renamed={})
     judged = [metric.fitted(runs) for metric in metrics_of(policy, context) if metric.uses_judge]
@@ -31,8 +42,4 @@ def compare_with_judge(
         return with_shared_scores(runs, policy, context)
 
     # In a thread, so that the loop is free for the judge's calls and for a signal to stop.
-    scored = block_on(context.in_thread(score))
-    if options.dry_run:
-        return Report(context.with_judges_estimate(DryRun(runs=[], samples=[])), None, policy)
-    scored = context.with_judges_notices(exclude_declined(scored))
-    return context.with_judges_use(Report(*compare_all(scored, policy), policy))
+    return block_on(context.in_thread(score)), policy, context

@@ -1,6 +1,6 @@
 """Draw the items that are most worth labelling, and write them as a blind sheet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from shiftmap.api.compare import VersionSource, read
+from shiftmap.api.compare import VersionSource, read_with_options
 from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.groups import has_variants
 from shiftmap.comparison.labels.blind_sheet import make_sheet
@@ -16,7 +16,7 @@ from shiftmap.comparison.labels.drawing import draw_items
 from shiftmap.comparison.paired_scores import PairedScores, scores_of
 from shiftmap.comparison.scale import find_directed_scale
 from shiftmap.core.errors import Error
-from shiftmap.core.options import METRICS, Policy
+from shiftmap.core.options import METRICS, Policy, RunOptions
 from shiftmap.core.run import Run
 from shiftmap.readers.assemble import exclude_declined
 from shiftmap.readers.cells import trim
@@ -44,10 +44,9 @@ def draw_sheet(
     if not 1 <= count <= MOST_ITEMS:
         message = f"a sheet holds from 1 to {MOST_ITEMS:,} items"
         raise Error(message, code="invalid_option", fix="change --count")
-    policy = Policy(**options)
-    runs = read(*sources, policy=policy, store=store)
+    runs, policy, calling = read_with_options(sources, None, store, options)
     _check_runs(runs)
-    runs = exclude_declined(with_shared_scores(runs, policy))
+    runs, policy = _score_runs(runs, policy, calling, store)
     scale = find_directed_scale(runs, policy)
     is_scored = any(scores_of(run)["value"].count() for run in runs)
     if not is_scored:
@@ -66,7 +65,7 @@ def draw_sheet(
             "there is nothing left to label" if done.len() else "there is nothing to label",
             found="no unlabelled item that the versions both answered, and answered differently",
         )
-    return make_sheet(runs, items, None if asks_winner else scale, _find_criterion(runs[0]))
+    return make_sheet(runs, items, None if asks_winner else scale, _find_criterion(runs[0], policy))
 
 
 def save_sheet(sheet: BlindSheet, path: Path) -> Path:
@@ -93,15 +92,33 @@ def _check_runs(runs: Sequence[Run]) -> None:
             raise Error(f"{run.label} is a map or an evaluation, and those take no labels")
 
 
+def _score_runs(
+    runs: Sequence[Run], policy: Policy, calling: RunOptions | None, store: "StoreLike"
+) -> tuple[list[Run], Policy]:
+    """Score as `compare` will, which then finds a judge's verdicts in the store."""
+    if not (calling and calling.judge):
+        return exclude_declined(with_shared_scores(runs, policy)), policy
+    from shiftmap.api.judged import score_with_judge
+
+    scored, policy, context = score_with_judge(runs, policy, calling, store)
+    # Items that are judged later would have had no chance of being drawn.
+    if context.judge_in_use and (unfinished := context.judge_in_use.warn_unfinished()):
+        raise Error("no sheet was drawn", code="judging_unfinished", found=unfinished[0].message)
+    return exclude_declined(scored), policy
+
+
 def _score_alike(run: Run, scale: Scale) -> Run:
     """Give every output one score, so that where nothing scores them they make one stratum."""
     scores = pl.DataFrame({"value": pl.repeat(float(scale.high), run.trials.height, eager=True)})
     return replace(run, scores={run.info.scorer or "": scores})
 
 
-def _find_criterion(run: Run) -> str | None:
+def _find_criterion(run: Run, policy: Policy) -> str | None:
     """Say what the scorer looks for, unless that is just a right answer."""
     name = run.info.scorer or ""
+    for metric in policy.metric:
+        if isinstance(metric, Mapping) and metric.get("name") == name and "criterion" in metric:
+            return str(metric["criterion"])
     is_plain = name.partition(",")[0] in METRICS or is_main_score(name, paired=True)
     return None if is_plain else name.rpartition(":")[2]
 

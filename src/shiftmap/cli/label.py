@@ -22,7 +22,9 @@ _NOT_FOR_SHEETS = ["by", "cluster", "margin", "gate", "require", "max_listed", "
 _NOT_FOR_SHEETS += ["discover", "dry_run", "stop_early"]
 
 
-@app.command(cls=command_class_for(Task.COMPARE, without=[*_NOT_FOR_SHEETS, "labels"]))
+@app.command(
+    cls=command_class_for(Task.COMPARE, calls_models=True, without=[*_NOT_FOR_SHEETS, "labels"])
+)
 @group_options
 def label(
     sources: Annotated[

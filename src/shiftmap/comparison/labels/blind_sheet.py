@@ -97,7 +97,8 @@ def _word_question(
     scale: Scale | None, criterion: str | None
 ) -> tuple[str, str, Sequence[LabelChoice]]:
     """Word the question and what to write for it, and list the page's answers to it."""
-    subject = f" The criterion: {criterion.strip().rstrip('.')}." if criterion else ""
+    wording = re.sub(r"\{([\w ]+)\}", r"the \1", criterion or "").strip().removesuffix(".")
+    subject = f" The criterion: {wording.replace('the the ', 'the ')}." if wording else ""
     if scale is None:
         return f"Which output is better?{subject}", "1, 2 or tie", _WINNERS
     if not scale.graded:
