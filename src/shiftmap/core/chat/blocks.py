@@ -90,7 +90,7 @@ def read_result(result: Mapping[str, Any]) -> ToolResultPart:
         error
         or result.get("is_error")
         or result.get("status") == "error"
-        or result.get("outcome") in ("failed", "denied")
+        or result.get("outcome") not in (None, "success")
         or result.get("part_kind") == "retry-prompt"
         or _SAYS_ERROR.match(text)
     )

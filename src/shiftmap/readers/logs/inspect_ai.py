@@ -10,7 +10,9 @@ from pathlib import PurePath
 from statistics import median, mode
 from typing import Any
 
+from shiftmap.core.chat.conversations import read_exchange
 from shiftmap.core.errors import Error
+from shiftmap.core.messages import encode_parts
 from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
@@ -33,6 +35,7 @@ from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _ATTACHMENT = "attachment://"
+_REFERENCE = re.compile(rb'(?<!\\)"attachment://(\w+)"')
 # The reasons that Inspect gives for a score when the measurement failed, and not the model.
 _SCORER_FAULTS = ("grader_failed", "scoring_failed")
 # Stands for the scorers that a sample lacks because one of them raised.
@@ -117,6 +120,7 @@ def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
         input_tokens=None if usage.input_tokens is None else usage.input_tokens + cached,
         output_tokens=usage.output_tokens,
         cost=usage.total_cost,
+        parts=_read_tool_use(sample),
         metadata=sample.metadata or {},
     )
     is_settled = False  # by a person, who excluded the sample or scored it as an empty attempt
@@ -134,6 +138,19 @@ def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
         elif policy.rescores or not is_settled:
             entry.error = message
     return entry
+
+
+def _read_tool_use(sample: InspectSample) -> str | None:
+    """Give the `parts` of a sample that called a tool: all that followed its input."""
+    written = b",".join(sample.messages or ())
+    if b'"tool_calls"' not in written and b'"tool_use"' not in written:
+        return None
+    attached = sample.attachments or {}
+    written = _REFERENCE.sub(lambda key: bytes(attached.get(key[1].decode(), key[0])), written)
+    messages = parse_json(b"[%s]" % written, f"sample {sample.id}")
+    given = (at for at, message in enumerate(messages) if message.get("source") == "input")
+    exchange = read_exchange(messages[max(given, default=0) :])
+    return encode_parts(exchange.parts) if exchange else None
 
 
 def _failed_in_scoring(sample: InspectSample) -> bool:

@@ -18,7 +18,9 @@ from shiftmap.readers.logs.log import Log
 
 # A sample is one member, or a folder in which `sample.json` has all but its long parts.
 _SAMPLE = re.compile(r"(samples/.*_epoch_\d+)(\.json|/sample\.json)", re.DOTALL)
-_CHUNK = re.compile(r"(samples/.*_epoch_\d+/(?:events|attachments))/(\d+)\.json", re.DOTALL)
+_CHUNK = re.compile(
+    r"(samples/.*_epoch_\d+/(?:events|attachments|messages))/(\d+)\.json", re.DOTALL
+)
 
 
 class _Message(JsonStruct):
@@ -72,6 +74,8 @@ class InspectSample(JsonStruct):
     working_time: float | None = None
     total_time: float | None = None
     error: _Failure | None = None
+    messages: list[Raw] | None = None  # wanted only where there is a tool call
+    message_refs: tuple[tuple[int, int], ...] = ()  # ranges of the messages in a sample's folder
     attachments: dict[str, Raw] | None = None
     events: list[Raw] | None = None  # long, and wanted only where there is an error
 
@@ -201,6 +205,8 @@ def _load_samples(names: Sequence[str], load: Callable[[str, Any], Any]) -> Iter
                 sample.metadata = load(metadata, dict[str, Any])
             attachments = load_chunks(f"{member[1]}/attachments")
             sample.attachments = {str(index): text for index, text in enumerate(attachments)}
+            pool = load_chunks(f"{member[1]}/messages")
+            sample.messages = [raw for start, end in sample.message_refs for raw in pool[start:end]]
             sample.events = load_chunks(f"{member[1]}/events") if sample.error else None
         yield sample
 

@@ -14,7 +14,7 @@ from shiftmap.core.direction import Way
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Provenance, Run
-from shiftmap.core.schema import TRIALS
+from shiftmap.core.schema import TRANSCRIPT, TRIALS
 from shiftmap.core.text import tell_apart
 from shiftmap.readers.assemble import DECLINED, FROM_POSITION, RawRun, build_runs, unknown_scorer
 from shiftmap.readers.cells import as_text, text_series
@@ -41,6 +41,10 @@ class Entry(JsonStruct):
     input_tokens: float | None = None
     output_tokens: float | None = None
     cost: float | None = None
+    system: str | None = None
+    history: str | None = None
+    tools: str | None = None
+    parts: str | None = None
     scores: dict[str, float | None] = field(default_factory=dict)
     metadata: Mapping[str, Any] = field(default_factory=dict)
     scorer_errors: dict[str, str] | None = None  # by the score's name
@@ -224,8 +228,9 @@ def _explain_gap(entry: Entry, key: str) -> str | None:
 
 def _tabulate_entries(entries: Sequence[Entry]) -> pl.DataFrame:
     columns = []
-    for name in (name for name in TRIALS if name in Entry.__struct_fields__):
-        cells, kind = list(map(attrgetter(name), entries)), TRIALS[name]
+    kinds = {**TRIALS, **TRANSCRIPT}
+    for name in (name for name in kinds if name in Entry.__struct_fields__):
+        cells, kind = list(map(attrgetter(name), entries)), kinds[name]
         if cells.count(None) < len(cells):
             is_text = kind == pl.String
             column = text_series(name, cells) if is_text else pl.Series(name, cells, pl.Float64)

@@ -21,6 +21,7 @@ _TITLE_LINES = 10
 _KEYS = {
     "inspect_ai": [{"eval", "status"}, {"eval", "samples"}],
     "lm_eval": [{"doc_id", "resps", "filtered_resps"}, {"results", "configs", "n-shot"}],
+    "opentelemetry": [{"resourceSpans"}],
     "promptfoo": [{"promptIdx", "testIdx", "success"}, {"prompt", "vars", "success"}],
     "pydantic_evals": [{"name", "cases", "failures"}, {"name", "cases", "trace_id"}],
 }
@@ -54,7 +55,7 @@ def _read_file(source: ByteSource, tool: str | None, policy: Policy) -> "list[Lo
         logs: list[Log] = reader.read(source, policy)
     except UnicodeDecodeError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as cause:
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as cause:
         # No tool promises its format, and much of a log is free-form JSON.
         raise Error(
             f"this looks like a log of {tool}, but not of a version that we can read",

@@ -9,8 +9,10 @@ from typing import Any
 
 from msgspec import Raw, field, structs
 
+from shiftmap.core.chat.conversations import as_plain_data, read_exchange
 from shiftmap.core.direction import Way
 from shiftmap.core.errors import Error
+from shiftmap.core.messages import ToolCallPart, encode_parts
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT
@@ -27,6 +29,7 @@ _PASS = "success"
 _ERROR = 2  # of the provider, or of grading if there is an output
 # Assertions whose value is an answer, rather than a rubric, a limit or code.
 _ANSWER_ASSERTION = re.compile(r"equals|i?contains(-any)?|starts-with|similar|factuality|regex")
+_ANTHROPIC_CALL = re.compile(r'^\{"[^\n]{0,200}?(?<=")type":"tool_use"', re.MULTILINE)
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 # What promptfoo calls a test from a CSV file that gives it no description.
 _NUMBERED = re.compile(r"Row #\d+")
@@ -183,6 +186,7 @@ def _read_json_cell(row: _Row) -> _Cell:
         scores={name: as_number(v) for name, v in (scores | (row.named_scores or {})).items()},
         metadata=variables | (test.metadata or {}),
     )
+    _take_out_calls(entry)
     if errored and not failed:
         entry.fail_scorers(as_text(row.error) or "grading raised an error")
     elif row.grading_result and not failed:
@@ -224,6 +228,21 @@ def _find_expected(test: _Test, variables: Mapping[str, Any]) -> str | None:
             if not any("{{" in text or text.startswith("file://") for text in texts):
                 return as_expected(texts)
     return _find_expected_variable(variables)
+
+
+def _take_out_calls(entry: Entry) -> None:
+    """Move an output's tool calls to its `parts`, and leave its text."""
+    output = entry.output or ""
+    message: Any = output if output.startswith(("{", "[")) else None
+    if _ANTHROPIC_CALL.search(output):  # promptfoo writes each block as a paragraph
+        blocks = [
+            as_plain_data(text) if _ANTHROPIC_CALL.match(text) else text
+            for text in output.split("\n\n")
+        ]
+        message = {"role": "assistant", "content": blocks}
+    reply = message and read_exchange(message)
+    if reply and any(isinstance(part, ToolCallPart) for part in reply.parts):
+        entry.output, entry.parts = reply.output, encode_parts(reply.parts)
 
 
 def _find_expected_variable(variables: Mapping[str, Any]) -> str | None:
@@ -358,6 +377,7 @@ def _read_csv_entry(output: str, detail: Mapping[str, str], variables: Mapping[s
         scores=scores | {name: _read_csv_number(cell) for name, cell in named.items() if cell},
         metadata=variables,
     )
+    _take_out_calls(entry)
     if status == "FAIL" and _GRADER_FAULT.match(reason):
         entry.fail_scorers(reason)
     return entry
