@@ -106,7 +106,8 @@ def show(
     from shiftmap.core.options import Policy
     from shiftmap.store.location import list_store_files
 
-    check_outputs(output, [*filter(None, [against]), *list_store_files(store)])
+    inputs = [*filter(None, [against]), *options.get("labels", [])]
+    check_outputs(output, [*inputs, *list_store_files(store)])
     policy = Policy(**options)
     report = api.show(*refs or [], store=store, policy=policy, project=project, against=against)
     emit_report(report, output)

@@ -7,7 +7,7 @@ from typing import Any
 
 from shiftmap.comparison.behaviour import compare_behaviour
 from shiftmap.comparison.changes import UnitChanges
-from shiftmap.comparison.data_quality import FailedCalls, find_unusable, list_warnings
+from shiftmap.comparison.data_quality import FailedCalls, list_warnings
 from shiftmap.comparison.early_stop import sequential_comparison as early_stop
 from shiftmap.comparison.evidence import comparison_evidence, list_items, with_reader
 from shiftmap.comparison.findings import Behaviour, ComparedVersion, Scale
@@ -52,8 +52,10 @@ def compare_all(
     # Behaviour and the lists of items are reported once, with the first score.
     brief = policy.updated(behaviour=False, max_listed=0)
 
+    correct = _prepare_correction(runs, policy)
+
     def compare_pair(run: Run) -> tuple[Comparison, Callable[[], Evidence]]:
-        first = _choose_test(baseline, run, scorer, policy, scale, alpha)
+        first = correct(_choose_test(baseline, run, scorer, policy, scale, alpha))
         further = [_choose_test(baseline, run, name, brief, scales[name], alpha) for name in scales]
         return _compare_every_score([first, *further[: len(named)]], further[len(named) :])
 
@@ -68,6 +70,16 @@ def compare_runs(a: Run, b: Run, policy: Policy) -> tuple[Comparison, Callable[[
     result, evidence = compare_all([a, b], policy)
     assert isinstance(result, Comparison)
     return result, evidence
+
+
+def _prepare_correction(runs: Sequence[Run], policy: Policy) -> Callable[[PairedTest], PairedTest]:
+    """Read any labels, and give the function that corrects a test by them."""
+    if not policy.labels:
+        return lambda test: test
+    from shiftmap.comparison.labels.corrected import CorrectedTest
+    from shiftmap.comparison.labels.matching import read_known_labels
+
+    return partial(CorrectedTest.of, labels=read_known_labels(runs, policy))
 
 
 def _choose_test(
@@ -99,7 +111,8 @@ def compare_scores(
 
     Only the first score is given `other_scores`, and only it has side checks.
     """
-    find_tools = prepare_tools(test.scores) if other_scores else AnswerParts
+    has_tools = other_scores and not test.policy.labels  # labels cannot correct a tool's score
+    find_tools = prepare_tools(test.scores) if has_tools else AnswerParts
     compare = partial(_compare_as_scored, other_scores=other_scores, find_tools=find_tools)
     result, evidence = compare(test)
 
@@ -192,12 +205,12 @@ def _describe_version(test: PairedTest, place: int) -> ComparedVersion:
 def _apply_data_quality(result: Comparison, test: PairedTest) -> Comparison:
     """Let the state of the data overrule the scores' verdict."""
     scores = test.scores
-    unusable, left_out = find_unusable(scores, test.policy), test.check_left_out()
+    unusable, left_out = test.find_unusable(), test.check_left_out()
 
     def overrule(failures: FailedCalls) -> Comparison:
         doubt = unusable or test.check_failures(failures) or left_out
         rate = test.compare_error_rates(failures)
-        may_be_worse = doubt or result.counts.regressions or test.may_hide_a_drop(failures)
+        may_be_worse = doubt or test.may_have_dropped(failures)
         update: dict[str, Any] = {"error_rate": rate, "nothing_worse": not may_be_worse}
         if rate.rose:
             update["verdict"] = "worse"

@@ -105,7 +105,7 @@ def list_items(
     if units.size == 0:
         return {name: [] for name in masks}
     tags = {tag: scores.tag_values(tag).gather(units).fill_null(BLANK_TAG) for tag in slice_tags}
-    rows = _describe_changes(changes, units).hstack(_fetch_details(scores, units))
+    rows = _describe_changes(changes, units).hstack(fetch_details(scores, units))
     shown = pl.DataFrame(list(map(_pick_repeats, rows.iter_rows(named=True))), _SHOWN)
     rows = rows.hstack(shown)
     rows_and_differences = zip(rows.iter_rows(named=True), list_differences(rows), strict=True)
@@ -191,11 +191,11 @@ def _sort_evidence(
         labels=[side.run.label for side in scores.sides],
         index=index,
         facets=[name for name in index.columns if name not in plain],
-        details=lambda rows: _fetch_details(scores, units[rows.to_numpy()], with_context=True),
+        details=lambda rows: fetch_details(scores, units[rows.to_numpy()], with_context=True),
     )
 
 
-def _fetch_details(
+def fetch_details(
     scores: UnitScores, units: Integers, *, with_context: bool = False
 ) -> pl.DataFrame:
     """Fetch the text of these units, as `Evidence.details` gives it."""
@@ -298,7 +298,7 @@ def _make_item(
 ) -> Item:
     return Item(
         **{name: row.get(name) for name in ("id", "variant", "kind", "score_a", "score_b")},
-        **{name: _shorten(row[name]) for name in ("input", "expected", "note", *_SHOWN)},
+        **{name: shorten_text(row[name]) for name in ("input", "expected", "note", *_SHOWN)},
         differences=differences,
         runs_a=len(row["values_a"]),
         runs_b=len(row["values_b"]),
@@ -306,7 +306,7 @@ def _make_item(
     )
 
 
-def _shorten(text: str | None) -> str | None:
+def shorten_text(text: str | None) -> str | None:
     """Cut out the middle of a long text: the question starts an output, and the answer ends it."""
     if text is None or len(text) <= _LONGEST_LISTED_TEXT:
         return text

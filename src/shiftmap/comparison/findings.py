@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from shiftmap.comparison.early_stop.result import Stopping
+from shiftmap.comparison.labels.findings import LabelFindings
 from shiftmap.comparison.structure.findings import (
     ClassFindings,
     FieldChange,
@@ -321,6 +322,7 @@ class ComparisonFindings(Result):
     fields: list[FieldChange] = Field(default=[], description="Of JSON answers, the worst first.")
     classes: ClassFindings | None = Field(default=None, description="Of a closed set of labels.")
     tools: list[ToolChange] = Field(default=[], description="Those that shifted come first.")
+    labels: LabelFindings | None = Field(default=None, description="Null without --labels.")
     near_miss_reading: LenientResult | None = None
     unsure_reading: LenientResult | None = None
     reach: ComparisonReach | None
@@ -349,6 +351,7 @@ class ComparisonFindings(Result):
     def of_score(self, score: ScoreChange) -> Self:
         """Put one score in place of the first, so that it is worded and gated in the same way."""
         update = {name: value for name, value in score if name in type(self).model_fields}
+        update["labels"] = self.labels if score is self.scores[0] else None
         update["a"] = self.a.model_copy(update={"score": score.a})
         update["b"] = self.b.model_copy(update={"score": score.b})
         return self.model_copy(update=update)

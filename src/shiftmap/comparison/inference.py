@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from shiftmap.comparison.data_quality import FailedCalls, check_left_out
+from shiftmap.comparison.data_quality import FailedCalls, check_left_out, find_unusable
 from shiftmap.comparison.early_stop.result import Stopping
 from shiftmap.comparison.findings import (
     ComparisonReach,
@@ -144,6 +144,14 @@ class PairedTest(ABC):
         """Say so if most items were not compared."""
         return check_left_out(self.scores)
 
+    def find_unusable(self) -> Notice | None:
+        """Say why the scores measured nothing, if so."""
+        return find_unusable(self.scores, self.policy)
+
+    def may_have_dropped(self, failures: FailedCalls) -> bool:
+        """Tell whether any item got worse, or could have done so unseen."""
+        return bool((self.scores.changes < 0).any()) or self.may_hide_a_drop(failures)
+
     def may_hide_a_drop(self, failures: FailedCalls) -> bool:
         """Tell whether an item could have got worse unseen."""
         return failures.any and bool((failures.fill_changes(0.0) < 0).any())
@@ -268,7 +276,14 @@ class FixedTest(PairedTest):
         return None if self._is_grouped else mcnemar(table.only_a, table.only_b)
 
     def find_reach(self, change: ChangeEstimate) -> ComparisonReach:
-        tally = self.scores.tally(self.scores.changes)
+        return self._find_reach_of(self.scores.changes, change)
+
+    def estimate_with_failures(self, failures: FailedCalls, score: float) -> ChangeEstimate | None:
+        """Estimate the change if B's failed trials had this score, and A's the opposite."""
+        return self.estimate(failures.fill_changes(score))
+
+    def _find_reach_of(self, changes: Floats, change: ChangeEstimate) -> ComparisonReach:
+        tally = self.scores.tally(changes)
         needed = items_to_settle(tally, self.rule.margin, self.alpha)
         more_items = None if needed is None else needed - int(tally.members[0])
         return ComparisonReach.of(
@@ -280,7 +295,7 @@ class FixedTest(PairedTest):
             return None
         if too_many_failed(failures.larger_share):
             return failures.warn(", which is most of them")
-        worst, best = (self.estimate(failures.fill_changes(score)) for score in (0.0, 1.0))
+        worst, best = (self.estimate_with_failures(failures, score) for score in (0.0, 1.0))
         extremes = {self.rule.verdict(worst), self.rule.verdict(best)}
         if extremes != {self.verdict}:
             low, high = (VERDICTS[self.rule.verdict(change)][0] for change in (worst, best))

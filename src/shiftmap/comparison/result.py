@@ -130,6 +130,7 @@ def _explain_status(result: Comparison) -> str:
         points = result.reach.margin_points
         certified = f"--margin {points:g}" if points < 100 else "no --margin under 100"
         _, noun = result.independent
+        noun = "label" if result.labels and result.labels.unlabelled else noun
         reason = f"too few {noun}s to tell; they can certify {certified}"
         if result.nothing_worse and not result.margin_given:
             reason += f". That no item got worse is enough from {FEWEST_UNHARMED_ITEMS} {noun}s"
@@ -215,4 +216,9 @@ def _score_quantities(
         "regressions": regressions,
         "improvements": improvements,
     }
+    if labels := result.labels:  # the scorer's own counts meet no requirement
+        for name in ("regressions", "improvements"):
+            quantities[name] = getattr(labels, name) if part is result else None
+        if labels.kind == "winner" and labels.reading:  # winners say nothing of how many pass
+            quantities |= dict.fromkeys(("accuracy", "score"))
     return dict.fromkeys(quantities) if result.unusable else quantities

@@ -96,6 +96,13 @@ def _as_choices(given: Any) -> Any:
     return [part for part in given if part != ""] if isinstance(given, list | tuple) else given
 
 
+def _as_tables(given: Any) -> Any:
+    """A list holds several tables, unless it holds the rows of one."""
+    is_several = isinstance(given, list | tuple) and not (given and isinstance(given[0], Mapping))
+    tables = given if is_several else [given]
+    return [table for table in tables if not (isinstance(table, str) and table == "")]
+
+
 def _as_text(given: Any) -> Any:
     """An unset variable in a CI script gives "", and a version is often written as a number."""
     return None if given in (None, "") else str(given)
@@ -220,6 +227,9 @@ class Policy(OptionSet):
     )
 
     # The verdict
+    labels: Annotated[tuple[Any, ...], BeforeValidator(_as_tables)] = option(
+        (), "People's labels, which correct the first score.", Task.COMPARE | Task.DATASET, "FILE"
+    )
     by: Texts = option((), "More columns to slice by.", _SCORED | Task.SCENARIO, "COLUMN")
     cluster: Label = option(
         None,

@@ -46,11 +46,12 @@ def show_evaluation(
 def compare_evaluations(runs: Sequence[Run], policy: Policy, store: StoreLike) -> Report | None:
     """Judge each run against the first, as its evaluation would.
 
-    Gives None where an ordinary comparison is called for: the policy asks for other scores, a
-    run has none, or one run is given twice.
+    Gives None where an ordinary comparison is called for: the policy has labels or asks for other
+    scores, a run has none, or one run is given twice.
     """
     distinct = {(run.info.id, run.info.created_at) for run in runs}
-    if policy.rescores or len(distinct) < len(runs) or not all(run.scores for run in runs):
+    is_plain = policy.rescores or policy.labels or len(distinct) < len(runs)
+    if is_plain or not all(run.scores for run in runs):
         return None
     baseline, *candidates = runs
     wanted = set(map(str.casefold, policy.scorer))

@@ -22,7 +22,7 @@ _OWN_COLUMNS = {
     *("input", "input_b", "expected", "note", "unsure"),
     *(
         f"{name}_{side}"
-        for name in ("score", "flag", "output", "answer", "error")
+        for name in ("score", "people", "flag", "output", "answer", "error")
         for side in SIDES
     ),
 }

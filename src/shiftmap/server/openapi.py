@@ -50,6 +50,7 @@ def describe_upload_body(model: type[BaseModel], examples: Mapping[str, Any]) ->
         ),
         "fileB": describe_files("The candidate's, if they come apart."),
         **model.model_json_schema()["properties"],
+        "labels": describe_files("People's labels, which correct the scorer."),
         **{key: _describe_as_text(name) for key, name in COMPOUND_OPTIONS.items()},
     }
     for field in fields.values():

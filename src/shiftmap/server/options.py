@@ -59,9 +59,10 @@ class OptionArguments(Arguments):
     """The base of the request models that take options."""
 
     def to_policy(self) -> Policy:
-        return Policy(
-            is_request=True, **{name: value for name, value in self if name in Policy.model_fields}
-        )
+        options = {name: value for name, value in self if name in Policy.model_fields}
+        text = options.pop("labels", None) or ""
+        labels = text.encode(errors="replace") if text.strip() else None  # bytes are never a path
+        return Policy(is_request=True, labels=labels, **options)
 
 
 def _build_model(fields: Mapping[str, FieldInfo]) -> type[OptionArguments]:
@@ -96,6 +97,12 @@ else:
     )
 
 
+_Labels = Annotated[
+    str | None,
+    Field(description="People's labels as text: a table of id, version, label, or of id, winner."),
+]
+
+
 class CompareRequest(_ForFiles):
     """Results as text, and how to compare them."""
 
@@ -103,6 +110,7 @@ class CompareRequest(_ForFiles):
         default=None, description="Results as text: CSV, TSV, JSONL, JSON, or a tool's log."
     )
     data_b: str | None = Field(default=None, description="The candidate's, if they come apart.")
+    labels: _Labels = None
     label_a: str | None = Field(
         default=None, max_length=LONGEST_LABEL, description="The baseline's name in the result."
     )
@@ -116,6 +124,7 @@ class CompareStoredRequest(_ForStored):
 
     baseline: Ref = Field(description="A stored run's id, version tag or pin.")
     candidate: Ref = Field(description="The same, for the run to hold against it.")
+    labels: _Labels = None
 
 
 class RunsRequest(BaseModel, extra="forbid"):
@@ -128,5 +137,6 @@ class RunsRequest(BaseModel, extra="forbid"):
 COMPOUND_OPTIONS = {
     CompareRequest.model_fields[name].alias or name: name
     for name, field in Policy.fields_for(Task.COMPARE_FILES).items()
-    if {tuple, Mapping} & set(map(get_origin, (field.annotation, *get_args(field.annotation))))
+    if _is_open(name, field)
+    and {tuple, Mapping} & set(map(get_origin, (field.annotation, *get_args(field.annotation))))
 }

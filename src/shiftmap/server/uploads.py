@@ -32,7 +32,8 @@ from shiftmap.server.site import Site, site_of
 
 _T = TypeVar("_T")
 
-FILE_FIELDS = ("file", "fileB")
+# A form's fields for files, and the field that takes the same content as text.
+FILE_FIELDS = {"file": "data", "fileB": "dataB", "labels": "labels"}
 MOST_FILES = 2_000
 _MOST_SOURCES = 20
 # Names that Inspect and lm-eval give. One run of theirs is a file for each task.
@@ -79,20 +80,21 @@ async def compare_request(request: Request, finish: Callable[[Report], _T]) -> _
 
 
 def compare_pasted(
-    options: CompareRequest, site: Site, files: Sequence[Sequence[Upload]] = ((), ())
+    options: CompareRequest, site: Site, files: Sequence[Sequence[Upload]] = ((), (), ())
 ) -> Report:
-    """Compare a request's pasted text, and each side's files."""
+    """Compare a request's pasted text, each side's files, and the files of labels."""
     texts = options.data, options.data_b
     names = ("A", "B") if options.data_b or files[1] else ("data", "B")
     sides = [
         [*side, *([Upload(name, text.encode(errors="replace"))] if text and text.strip() else [])]
-        for side, name, text in zip(files, names, texts, strict=True)
+        for side, name, text in zip(files[:2], names, texts, strict=True)
     ]
     return compare_uploads(
         sides,
         options.to_policy(),
         max_bytes=site.settings.max_upload_bytes,
         labels=(options.label_a, options.label_b),
+        label_files=files[2],
     )
 
 
@@ -102,6 +104,7 @@ def compare_uploads(
     *,
     max_bytes: int,
     labels: tuple[str | None, str | None] = (None, None),
+    label_files: Sequence[Upload] = (),
 ) -> Report:
     """Compare sides that are files, folders or zip files, of at most `max_bytes` unpacked.
 
@@ -110,7 +113,9 @@ def compare_uploads(
     start = time.monotonic()
     check_requirements(policy.require)
     limits = Limits(max_bytes=max_bytes, max_cells=max_bytes // 2, in_memory_bytes=max_bytes)
-    sides = _unpack([side for side in sides if side], limits)
+    *sides, label_files = _unpack([*(side for side in sides if side), label_files], limits)
+    if label_files:
+        policy = policy.updated(labels=[*policy.labels, *(file.content for file in label_files)])
     groups = [
         version
         for side in sides
@@ -173,14 +178,12 @@ def _parse_form(form: FormData) -> dict[str, Any]:
     """Put a form's text fields in the shape of the JSON body. Blank ones take their defaults."""
     texts: dict[str, list[str]] = {}
     for key, value in form.multi_items():
-        if key in FILE_FIELDS and isinstance(value, str):
-            # Text under a file's name, as curl -F 'file=<results.csv' sends it.
-            key = "data" if key == FILE_FIELDS[0] else "dataB"
-        if value == "" or key in FILE_FIELDS:
+        if value == "" or (key in FILE_FIELDS and not isinstance(value, str)):
             continue
         if not isinstance(value, str):
             raise Error(f"{key[:60]!r} takes no file", fix="send files as `file` and `fileB`")
-        texts.setdefault(key, []).append(value)
+        # Text may come under a file's name, as curl -F 'file=<results.csv' sends it.
+        texts.setdefault(FILE_FIELDS.get(key, key), []).append(value)
     return {
         key: _parse_compound(key, values) if key in COMPOUND_OPTIONS else values[-1]
         for key, values in texts.items()

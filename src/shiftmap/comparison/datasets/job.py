@@ -10,6 +10,7 @@ from shiftmap.comparison.datasets.summary import summarise
 from shiftmap.comparison.early_stop.prior_runs import Archive
 from shiftmap.comparison.early_stop.procedure import EarlyStop
 from shiftmap.comparison.early_stop.result import Outlook
+from shiftmap.comparison.labels.matching import check_labels
 from shiftmap.comparison.run_refs import tell_runs_apart
 from shiftmap.comparison.scale import find_scale
 from shiftmap.core.direction import DIRECTIONS, given_way, with_direction
@@ -62,6 +63,7 @@ class DatasetJob(Job):
             raise Error(
                 "new answers have no scores for --scorer to choose from", fix="use --metric"
             )
+        check_labels(policy, len(versions) + bool(baseline), stops_early=options.stop_early)
         self._planned = planned = unanswered_run(versions[0][0])
         self.context.renamed = versions[0][0].renamed
         # Fitted to the whole dataset, so that a run which stops early reads its answers alike.
@@ -96,7 +98,9 @@ class DatasetJob(Job):
             with_settings(run, describe_metrics(run.info.settings, self.scorers))
             for run in stand_ins
         ]
-        _report([runs[0], *runs] if self._baseline else runs, self.policy, None)
+        _report(
+            [runs[0], *runs] if self._baseline else runs, self.policy.updated(labels=None), None
+        )
 
     def preview(self, dry_run: DryRun) -> DryRun:
         answers = dry_run.calls
@@ -172,6 +176,7 @@ class DatasetDryRun(DryRun):
 def report_on(runs: Sequence[Run], store: Store, policy: Policy, baseline: Run | None) -> Report:
     """Report on stored runs, under the scores that they share unless the policy asks for others."""
     versions = [baseline, *runs] if baseline else list(runs)
+    check_labels(policy, len(versions), stops_early=False)
     if (policy.rescores and not policy.scorer) or any(run.trials.is_empty() for run in versions):
         context = ScoringContext(store, columns=policy.columns)
         versions = _rescore(versions, metrics_of(policy, context), context, store)

@@ -35,20 +35,27 @@ class Strata:
         """Count each stratum's units, or only some of them."""
         return np.bincount(self.codes[(self.codes >= 0) & among], minlength=len(self.kinds))
 
-    def merge_missed(self, labelled: Booleans, *, ties_are_rare: bool = False) -> "Strata":
-        """Join each stratum that labels missed by chance to another of the same direction.
+    def merge_missed(self, labelled: Booleans, slices: Integers, *, graded: bool) -> Integers:
+        """Give `codes` after joining each stratum that labels missed by chance to a similar one.
 
-        A team may have sampled by direction alone. Where ties are rare, they count as rises.
+        A team may have sampled by direction alone. Among graded scores ties can be rare, so there
+        they go with the rises. Each unit's slice, numbered from 0, is taken by itself.
         """
-        sizes, labels = self.count(), self.count(labelled)
-        directions = np.array([kind.direction or int(ties_are_rare) for kind in self.kinds])
-        hosts = np.arange(len(self.kinds))
-        for missed in np.flatnonzero(labels == 0):
-            alike = directions == directions[missed]
-            chance = (1 - sizes[missed] / sizes[alike].sum()) ** labels[alike].sum()
-            if labels[alike].any() and chance >= _BY_CHANCE:
-                hosts[missed] = np.argmax(labels * alike)
-        return _keep_used(self.kinds, np.append(hosts, -1)[self.codes])
+        needed = self.codes >= 0
+        if not needed.any():
+            return self.codes
+        cells = slices[needed], self.codes[needed]
+        sizes, labels = np.zeros((2, int(slices.max()) + 1, len(self.kinds)))
+        np.add.at(sizes, cells, 1)
+        np.add.at(labels, cells, labelled[needed])
+        directions = np.array([kind.direction or int(graded) for kind in self.kinds])
+        alike = directions == directions[:, None]
+        chance = (1 - sizes / np.maximum(sizes @ alike, 1)) ** (labels @ alike)
+        missed = (labels == 0) & (labels @ alike > 0) & (chance >= _BY_CHANCE)
+        hosts = np.argmax(labels[:, None] * alike, axis=2)
+        codes = self.codes.copy()
+        codes[needed] = np.where(missed[cells], hosts[cells], cells[1])
+        return codes
 
 
 def assign_strata(scores: PairedScores) -> Strata:
@@ -70,11 +77,7 @@ def assign_strata(scores: PairedScores) -> Strata:
     }
     codes = np.select(list(masks.values()), range(len(masks)), -1)
     codes[~scores.scored | _find_identical(scores)] = -1
-    return _keep_used(list(masks), codes)
-
-
-def _keep_used(kinds: list[Stratum], codes: Integers) -> Strata:
-    used = np.flatnonzero(np.bincount(codes[codes >= 0]))
+    kinds, used = list(masks), np.flatnonzero(np.bincount(codes[codes >= 0]))
     return Strata([kinds[code] for code in used], np.where(codes < 0, -1, used.searchsorted(codes)))
 
 

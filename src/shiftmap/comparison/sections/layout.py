@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from shiftmap.comparison.findings import ComparisonFindings
+from shiftmap.comparison.labels.section import note_corrections, show_agreement, show_correction
 from shiftmap.comparison.sections import behaviour, items, prompts, scores, slices, verdict, words
 from shiftmap.comparison.sections.words import format_score, name_of, write_headline
 from shiftmap.comparison.structure.sections import show_classes, show_fields
@@ -27,6 +28,7 @@ from shiftmap.report.wording import listing
 SECTIONS = (
     verdict.show_headline,
     scores.show_scores,
+    show_correction,
     verdict.show_reach,
     verdict.show_clusters,
     verdict.show_interval,
@@ -36,6 +38,7 @@ SECTIONS = (
     items.show_judged,
     scores.show_pass_k,
     verdict.show_warnings,
+    show_agreement,
     prompts.show_prompt_changes,
     show_fields,
     show_classes,
@@ -79,6 +82,7 @@ def lay_out_several(
     yield Table("", columns, rows, frozenset({1, 2, 3, 5}), footer)
     yield from scores.tabulate_across(pairs)
     yield verdict.explain_baseline(pairs[0])
+    yield from note_corrections(pairs)
     yield from (replace(note, media=TERMINAL) for note in verdict.show_clusters(pairs[0]))
     yield from (Note(notice.message, "unknown", media=TERMINAL) for notice in warnings)
     yield Note("For one pair in full, choose it with --a and --b.", media=TERMINAL)

@@ -228,6 +228,8 @@ def describe_reach(result: ComparisonFindings) -> str | None:
     """Say what an inconclusive set of items could show, and how many more would settle it."""
     if not (reach := result.reach) or result.verdict != "inconclusive":
         return None
+    if result.labels and result.labels.unlabelled:
+        return None
     _, noun = result.independent
     if reach.smallest_change is None:
         text = f"These {noun}s are too few to show any change."
@@ -237,9 +239,14 @@ def describe_reach(result: ComparisonFindings) -> str | None:
         )
         text = f"The smallest change that these {noun}s would reliably show is about {size}."
     if reach.more_items:
-        rough = round(reach.more_items, min(0, 1 - int(math.log10(reach.more_items))))
+        rough = round_roughly(reach.more_items)
         text += f" About {count(rough, f'more {noun}')} like them would settle it."
     return ("No item got worse. " if result.nothing_worse else "") + text
+
+
+def round_roughly(amount: int) -> int:
+    """Round a forecast to two digits."""
+    return round(amount, min(0, 1 - int(math.log10(amount))))
 
 
 def describe_clusters(clusters: Clusters, items: int) -> str:

@@ -23,6 +23,12 @@ def prepare_tools(scores: PairedScores) -> Callable[[PairedTest], AnswerParts]:
 def find_parts(test: PairedTest) -> AnswerParts:
     """Find the fields or classes of the answers, going by what `auto` took them to be."""
     scores, policy = test.scores, test.policy
+    if policy.labels:
+        from shiftmap.comparison.labels.agreement import LabelParts
+        from shiftmap.comparison.labels.corrected import CorrectedTest
+
+        assert isinstance(test, CorrectedTest)
+        return LabelParts(test)
     column = scores.b.run.info.answers
     is_right_or_wrong = not (scores.scale.graded or scores.scale.lower_is_better)
     if column is None or not is_right_or_wrong or not scores.scored.any():
