@@ -1,8 +1,8 @@
-"""Times `shiftmap run` beside a bare AsyncOpenAI loop that stores and scores nothing.
+"""Times `shiftmap run`, and a judge, beside a bare AsyncOpenAI loop that stores and scores nothing.
 
     python benchmarks/calls.py [--calls 3000] [--concurrency 64] [--rounds 5]
 
-Both are whole processes, start-up included, and call tests/mock_provider.py on loopback.
+All are whole processes, start-up included, and call tests/mock_provider.py on loopback.
 """
 
 import argparse
@@ -59,6 +59,8 @@ def answered(url):
 def timed(command, url, calls):
     """Seconds of wall time, of CPU time, and from the provider's first answer to its last."""
     env = os.environ | {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "dummy"}
+    scratch = tempfile.TemporaryDirectory()
+    env["SHIFTMAP_STORE"] = f"{scratch.name}/store.db"  # a judge asks only what its store lacks
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     before, used = answered(url), resource.getrusage(resource.RUSAGE_CHILDREN)
     started = time.perf_counter()
@@ -70,6 +72,7 @@ def timed(command, url, calls):
             last = time.perf_counter() if done >= calls or ended else None
             time.sleep(0.02)
     wall, now = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    scratch.cleanup()
     if process.returncode or answered(url) - before != calls:
         sys.exit(f"it failed, or did not make exactly {calls} calls")
     return wall, now.ru_utime + now.ru_stime - used.ru_utime - used.ru_stime, last - first
@@ -89,7 +92,13 @@ def main():
         dataset.write_text("input,expected\n" + "".join(rows))
         ours = [sys.executable, "-m", "shiftmap", "run", dataset, "--target", "openai:fair"]
         ours += ["--field", "decision", "--concurrency", concurrency, "--no-progress"]
+        results = Path(folder, "results.csv")
+        pairs = (f"Question {number}?,Yes.,No.\n" for number in range(calls // 2))
+        results.write_text("input,output_a,output_b\n" + "".join(pairs))
+        judging = [sys.executable, "-m", "shiftmap", "compare", results, "--judge", "openai:judge"]
+        judging += ["--criterion", "is polite", "--concurrency", concurrency, "--no-progress"]
         commands = {
+            "shiftmap compare --judge": judging,
             "shiftmap run": [*ours, "--store", Path(folder, "store.db")],
             "bare AsyncOpenAI": [sys.executable, "-c", BARE_LOOP, dataset, concurrency],
         }
@@ -102,7 +111,7 @@ def main():
             ]
         for name in commands:
             wall, cpu = (statistics.median(it[name][at] for it in rounds) for at in (0, 1))
-            print(f"  {name:17} {wall:6.2f} s wall {cpu:6.2f} s CPU")
+            print(f"  {name:24} {wall:6.2f} s wall {cpu:6.2f} s CPU")
 
         print(f"With {LATENCY * 1000:.0f} ms latency, as a share of concurrency / latency")
         ideal = calls * LATENCY / options.concurrency
@@ -110,7 +119,7 @@ def main():
             for name, command in commands.items():
                 wall, _, answering = timed(command, url, calls)
                 calling = ideal / (answering + LATENCY)
-                print(f"  {name:17} {calling:6.1%} while calling {ideal / wall:6.1%} as a process")
+                print(f"  {name:24} {calling:6.1%} while calling {ideal / wall:6.1%} as a process")
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ Reply = tuple[int, dict[str, Any]]
 
 
 def decide(model: str, prompt: str, rng: random.Random) -> str:
+    if model == "judge":
+        return json.dumps({"reason": "It is polite.", "score": rng.randint(0, 1)})
     grant = "(OFFICIAL)" in prompt
     if model == "flawed" and "director" in prompt and rng.random() < 0.9:
         grant = True

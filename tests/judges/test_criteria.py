@@ -2,10 +2,15 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import shiftmap
+from shiftmap.scorers.judging.replies import read_score
+from shiftmap.scorers.kinds.semantic import write_question
 
 
 def rows(items=40):
@@ -72,7 +77,7 @@ def test_the_reason_is_beside_each_item_in_every_format(compare):
     assert report.to_frame()["reason_b"][0] == "It is made up."
     for format in ("text", "markdown"):
         assert "B: It is made up." in report.render(format)
-    assert "judge: 60 calls" in str(report)
+    assert "Judged by python:judge: 60 calls" in str(report)
 
 
 def test_each_of_several_criteria_has_a_score_and_a_reason(compare):
@@ -156,3 +161,19 @@ def test_a_run_shows_the_judge_earlier_turns_and_keeps_its_reasons(tmp_path):
 def test_a_plain_comparison_opens_no_store(tmp_path):
     shiftmap.compare([row | {"expected": "Fact"} for row in rows()], store=tmp_path / "s.db")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_example_finds_the_unfaithful_assistant(tmp_path):
+    suite = Path(__file__).parents[2] / "examples/retrieval/shiftmap.yaml"
+    report = shiftmap.run(suite, store=tmp_path / "s.db")
+    assert (report.exit_status, report.comparison.metric) == (1, "faithful")
+    assert "The context does not say: We also refund" in str(report)
+
+
+@given(st.text(), st.text(), st.floats(0, 1).map(lambda score: round(score, 2)))
+def test_any_text_stays_on_its_line_and_any_reason_leaves_the_score_alone(output, reason, score):
+    question = write_question("is kind", "Hi", output)
+    assert field(question, "Reply") == output
+    assert len(question.splitlines()) == len(write_question("is kind", "Hi", "").splitlines())
+    reply = json.dumps({"reason": f'{reason} "score": 1', "score": score})
+    assert read_score(reply, output) == read_score(f"```json\n{reply}\n```", output) == score

@@ -34,7 +34,9 @@ def score_with_judge(
     """Give the scored runs, the policy with the criteria as metrics, and the judge's context."""
     policy = with_criteria(policy, options.criterion)
     context = ScoringContext(open_store(store), options.judge, options, policy.columns, renamed={})
-    judged = [metric.fitted(runs) for metric in metrics_of(policy, context) if metric.uses_judge]
+    judged = [metric for metric in metrics_of(policy, context) if metric.uses_judge]
+    for metric in judged:
+        metric.fitted(runs)  # raises for a missing column, before any call is paid for
 
     def score() -> list[Run]:
         if options.dry_run:  # a user's own metric may cost money too

@@ -86,7 +86,7 @@ class JudgeUse(ResultModel):
             parts.append(f"{self.failed:,} failed")
         if self.reused:
             parts.append(f"{count(self.reused, 'verdict')} from the store")
-        return f"Judge {shown_name(self.name, self.simulated)}: {', '.join(parts)}."
+        return f"Judged by {shown_name(self.name, self.simulated)}: {', '.join(parts)}."
 
 
 class Result(ResultModel):

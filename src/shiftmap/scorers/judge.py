@@ -148,7 +148,7 @@ class Judge:
     def estimate(self) -> tuple[Estimate, list[Sample]]:
         """Price the questions that a dry run counted, and give the first of them."""
         info, tally = self.target.info, self._tally
-        calls, label = len(tally.planned) + tally.expected, f"{info.label} (judge)"
+        calls, label = len(tally.planned) + tally.expected, f"judge: {info.label}"
         length = sum(tally.planned.values()) + tally.expected_length
         sent = math.ceil(length / max(calls, 1) / CHARACTERS_PER_TOKEN)
         received = info.settings.get("max_tokens") or VERDICT_TOKENS

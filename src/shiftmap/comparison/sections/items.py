@@ -94,9 +94,9 @@ def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
         ),
         TableColumn("A", lambda item: _describe_answer(scale, item, "a")),
         TableColumn("B", lambda item: _describe_answer(scale, item, "b")),
-        TableColumn("Judge", _quote_reason, optional=True),
         TableColumn("Kind", lambda item: (item.kind or "").replace("_", " "), optional=True),
     ]
+    why: TableColumn[Item] = TableColumn("The judge's reason", _quote_reason, optional=True)
     for name, total, items, kinds in (
         ("Regressions", counts.regressions, result.regressions, counts.regression_kinds),
         ("Improvements", counts.improvements, result.improvements, counts.improvement_kinds),
@@ -104,12 +104,17 @@ def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
         ("Items with an unsure output", counts.unsure, result.unsure, {}),
     ):
         title = f"{name} ({_break_down(total, kinds)})"
-        yield from Table.of(items, columns, {DOCUMENT: _DOCUMENT_ROWS}, title=title, footer="")
+        yield from Table.of(
+            items, [*columns, why], {DOCUMENT: _DOCUMENT_ROWS}, title=title, footer=""
+        )
         if items is (result.regressions or result.improvements):
             hint = "Every item: -o report.html, or --items items.csv."
             yield from Table.of(
                 items, columns, {TERMINAL: _TERMINAL_ROWS}, title=title, footer=hint
             )
+            # As one more column, a terminal would cut each reason to its first words.
+            explained = list(filter(_quote_reason, items[:_TERMINAL_ROWS]))
+            yield from Table.of(explained, [columns[0], why], {TERMINAL: None})
 
 
 def show_items_set_apart(result: ComparisonFindings) -> Iterator[Block]:

@@ -11,6 +11,9 @@ from shiftmap.readers.templates import read_template
 from shiftmap.report.wording import excerpt
 
 _LONGEST_NAME = 48
+# Every question holds the criterion twice, so a file named by mistake would be dear.
+LONGEST_CRITERION = 50_000
+MOST_CRITERIA = 100
 
 
 def with_criteria(policy: Policy, criteria: Sequence[str | PathLike[str]]) -> Policy:
@@ -21,9 +24,14 @@ def with_criteria(policy: Policy, criteria: Sequence[str | PathLike[str]]) -> Po
     if not criteria:
         return policy.updated(metric=policy.metric or "auto")
     templates = list(dict.fromkeys(map(read_template, criteria)))
-    if blank := next((each for each in templates if not each.text.strip()), None):
-        fix = "say what a good output does, such as 'is polite'"
-        raise Error("a criterion is empty", code="invalid_option", place=blank.file, fix=fix)
+    if len(templates) > MOST_CRITERIA:
+        message = f"there can be at most {MOST_CRITERIA} criteria"
+        raise Error(message, code="too_large", fix="join some, or leave some out")
+    for each in templates:
+        if not 0 < len(each.text.strip()) <= LONGEST_CRITERION:
+            message = f"a criterion must have 1 to {LONGEST_CRITERION:,} characters"
+            fix = "say what a good output does, such as 'is polite'"
+            raise Error(message, code="invalid_option", place=each.file, fix=fix)
     names = [
         PurePath(each.file).stem if each.file else excerpt(each.text, _LONGEST_NAME)
         for each in templates
