@@ -151,6 +151,29 @@ def test_three_versions_share_a_row():
     assert sum_labels(read_back(a="v3", b="v1")) == {"v1": 12, "v3": 0}
 
 
+def test_a_third_version_may_have_failed_or_lack_an_item():
+    write_results(names=("v1", "v2", "v3"))
+    rows = pl.read_csv("results.csv", infer_schema=False)
+    ending = pl.when(model="v3").then(pl.col("id").str.tail(1)).otherwise(pl.lit(""))
+    rows = rows.filter(ending != "1").with_columns(error=pl.when(ending == "2").then(500))
+    rows.write_csv("results.csv")
+    save(pass_the_first_version(draw(178)))
+    assert Counter(read_back().frame["version"]) == {"v1": 178, "v2": 178, "v3": 142}
+    with pytest.raises(shiftmap.Error, match="nothing left to label"):
+        draw(5, "--labels", "sheet.csv", path="more.csv")
+
+
+def test_outputs_that_differ_only_in_spacing_are_a_tie():
+    Path("results.csv").write_text('id,output_a,output_b\n1,x,"x "\n2,y,z\n')
+    save([row | {"winner": "2"} for row in draw(2)])
+    assert read_back().frame.select("item", "label").rows() == [("1", 0.5), ("2", 1)]
+
+
+def test_further_labels_are_of_the_kind_that_is_there():
+    Path("own.csv").write_text("id,version,label\n001,llama,2\n001,mistral,5\n")
+    assert "from 1 (worst) to 5" in draw(9, "--labels", "own.csv")[0]["instructions"]
+
+
 def test_with_nothing_to_score_by_it_asks_for_a_winner_and_keeps_formulas_inert():
     rows = [{"id": n, "input": "=1+1", "old": f"@{n} by 0", "new": "x" * 40_000} for n in range(9)]
     pl.DataFrame(rows).write_csv("results.csv")

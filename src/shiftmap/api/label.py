@@ -14,13 +14,14 @@ from shiftmap.comparison.groups import has_variants
 from shiftmap.comparison.labels.blind_sheet import make_sheet
 from shiftmap.comparison.labels.drawing import draw_items
 from shiftmap.comparison.paired_scores import PairedScores, scores_of
-from shiftmap.comparison.scale import find_directed_scale
+from shiftmap.comparison.scale import find_directed_scale, find_scale
 from shiftmap.core.errors import Error
 from shiftmap.core.options import METRICS, Policy, RunOptions
 from shiftmap.core.run import Run
 from shiftmap.readers.assemble import exclude_declined
 from shiftmap.readers.cells import trim
 from shiftmap.readers.columns import is_main_score
+from shiftmap.readers.labels.frame import LABELS, Labels
 from shiftmap.readers.labels.merge import load_labels, read_labels
 from shiftmap.report.render.sheet import BlindSheet
 from shiftmap.report.report import open_to_write
@@ -52,20 +53,26 @@ def draw_sheet(
     if not is_scored:
         runs = [_score_alike(run, scale) for run in runs]
     pairs = [PairedScores.of([runs[0], run], scale) for run in runs[1:]]
-    asks_winner = not (is_scored or policy.scale or len(runs) > 2)
-
-    done = pl.Series(dtype=pl.String)
-    if labels and (earlier := read_labels(labels, runs)).frame.height:
-        asks_winner = earlier.kind == "winner"
-        is_whole = pl.col("against").is_not_null() | (pl.len().over("item") == len(runs))
-        done = earlier.frame.filter(is_whole)["item"]
+    earlier = read_labels(labels, runs) if labels else Labels(LABELS.to_frame(), "number")
+    done = earlier.frame
+    asked: Scale | None = scale
+    # Labels of two kinds cannot be combined, so further ones are of the kind that is there.
+    if earlier.kind == "winner":
+        asked = None
+    elif done.height:
+        own = find_scale([done["label"]], Policy())
+        asked = scale if own.graded == scale.graded else own
+    elif getattr(scale, "is_preference", False) or not (is_scored or policy.scale):
+        asked = None if len(runs) == 2 else find_scale([done["label"]], Policy())
+    if asked is None and len(runs) > 2:
+        raise Error("a winner is of two versions", fix="choose the two with --a and --b")
     items = draw_items(pairs, done, count, policy.seed)
     if items.is_empty():
         raise Error(
-            "there is nothing left to label" if done.len() else "there is nothing to label",
+            "there is nothing left to label" if done.height else "there is nothing to label",
             found="no unlabelled item that the versions both answered, and answered differently",
         )
-    return make_sheet(runs, items, None if asks_winner else scale, _find_criterion(runs[0], policy))
+    return make_sheet(runs, items, asked, _find_criterion(runs[0], policy))
 
 
 def save_sheet(sheet: BlindSheet, path: Path) -> Path:

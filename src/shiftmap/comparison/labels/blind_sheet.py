@@ -34,7 +34,9 @@ def make_sheet(
     sides = [_read_side(run, items, named) for run in runs]
     trials = pl.concat(sides, how="diagonal").drop_nulls("digest")
     # The digests are as good as random, and the same whichever version comes first.
-    shown = trials.unique(["item", "digest"], keep="first").sort("digest")
+    shown = trials.sort("digest", "output")
+    if scale:  # an output that several versions gave is labelled once
+        shown = shown.unique(["item", "digest"], keep="first", maintain_order=True)
     shown = shown.with_columns(side=pl.int_range(1, pl.len() + 1).over("item"))
 
     def line_up(frame: pl.DataFrame, name: str) -> pl.Series:

@@ -12,8 +12,10 @@ from shiftmap.core.errors import Error
 _FEWEST_IN_A_STRATUM = 2
 
 
-def draw_items(pairs: Sequence[PairedScores], done: pl.Series, count: int, seed: int) -> pl.Series:
-    """Draw up to `count` items beyond those `done`, at random within each pair's strata.
+def draw_items(
+    pairs: Sequence[PairedScores], done: pl.DataFrame, count: int, seed: int
+) -> pl.Series:
+    """Draw up to `count` items at random within each pair's strata, but for those `done`.
 
     Every stratum is served first. Each further item then comes from the stratum that is furthest
     behind its share, so that a second draw evens out the first. Several pairs share their items,
@@ -24,7 +26,7 @@ def draw_items(pairs: Sequence[PairedScores], done: pl.Series, count: int, seed:
     share = pl.len().over("stratum") * pl.col("density")
     queues = pl.concat(
         _list_items(scores)
-        .with_columns(is_done=pl.col("item").is_in(done.implode()))
+        .with_columns(is_done=pl.col("item").is_in(_list_labelled(scores, done).implode()))
         .sort(~pl.col("is_done"), lot)
         .with_columns(turn=turn, lag=(turn - 0.5) / share if len(pairs) == 1 else 0)
         .filter(~pl.col("is_done"))
@@ -41,6 +43,12 @@ def draw_items(pairs: Sequence[PairedScores], done: pl.Series, count: int, seed:
     drawn = ordered["item"].unique(maintain_order=True).head(count)
     # In an order that says nothing of the strata, so that any part of a sheet is a fair sample.
     return drawn.gather(drawn.hash(seed + 1).arg_sort())
+
+
+def _list_labelled(scores: PairedScores, labels: pl.DataFrame) -> pl.Series:
+    """List the items that a frame of `LABELS` has settled for both of these versions."""
+    of_pair = labels.filter(pl.col("version").is_in([side.run.label for side in scores.sides]))
+    return of_pair.filter(pl.col("against").is_not_null() | pl.col("item").is_duplicated())["item"]
 
 
 def _list_items(scores: PairedScores) -> pl.DataFrame:

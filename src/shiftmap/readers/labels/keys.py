@@ -44,7 +44,8 @@ def make_keys(items: pl.Series, digests: pl.Series) -> pl.Series:
 def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
     """Find each key's `item`, and the `side` (from 0) and the `repeat` of this run's output.
 
-    The side is null where the row does not show what this run answered.
+    The item is '' if the run lacks it, and the `digest` null if the run has no answer to it. The
+    side is null then, and also where the row does not show what this run answered.
     """
     parts = keys.str.strip_prefix(_PREFIX).str.split("-")
     known = run.trials["item"].unique()
@@ -54,7 +55,7 @@ def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
         pl.when(parts.list.get(place + 1, null_on_oob=True) == shown["digest"]).then(place)
         for place in range(max(count_sides(keys), 1))
     )
-    return shown.with_columns(side=side).select("item", "repeat", "side")
+    return shown.with_columns(side=side).select("item", "repeat", "side", "digest")
 
 
 def holds_keys(cells: pl.Series) -> bool:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import combinations
+from operator import and_
 
 import polars as pl
 
@@ -56,29 +58,18 @@ class LabelTable:
     def _read_sheet(self) -> list[pl.DataFrame]:
         keys = self._words("key")
         self._refuse("key", keys.is_null())
-        found = {run.label: unblind(keys, run) for run in self.runs}
-        shown = {name: rows for name, rows in found.items() if not rows["side"].has_nulls()}
-        if len(shown) < max(2, min(count_sides(keys), len(found))):
-            lost = (rows["side"].is_null() for name, rows in found.items() if name not in shown)
-            is_lost = min(lost, key=pl.Series.sum)
-            raise Error(
-                f"this sheet was drawn from other outputs: {is_lost.sum():,} of its {len(keys):,}"
-                " rows do not match these versions",
-                code="other_outputs",
-                place=self._place_of(is_lost),
-                fix="give the sources that it was drawn from, and leave its key column as it was;"
-                " or draw a new sheet with shiftmap label",
-            )
+        shown = self._find_shown_versions(keys)
         if self._find("winner") and not self._find("label_1"):
-            sides = self._read_winners("winner", _SHEET_WINNERS, "1, 2 or tie")
-            return [
-                self._name_winners(
-                    sides.zip_with(sides == _TIE, (sides == shown[b]["side"]).cast(sides.dtype)),
-                    [a, b],
-                ).with_columns(shown[a]["item"], typed=self._words("winner"))
-                for a, b in combinations(shown, 2)
-                if (shown[a]["side"] != shown[b]["side"]).all()
-            ]
+            chosen = self._read_winners("winner", _SHEET_WINNERS, "1, 2 or tie")
+            parts = []
+            for a, b in combinations(shown, 2):
+                of_a, of_b = shown[a]["side"], shown[b]["side"]
+                winner = pl.when(of_a.is_null() | of_b.is_null() | chosen.is_null()).then(None)
+                winner = winner.when((chosen == _TIE) | (of_a == of_b)).then(_TIE)
+                winners = pl.select(winner.otherwise((chosen == of_b).cast(pl.Int8))).to_series()
+                rows = _name_winners(winners, [a, b])
+                parts.append(rows.with_columns(shown[a]["item"], typed=self._words("winner")))
+            return parts
         names = [f"label_{side + 1}" for side in range(count_sides(keys))]
         columns = {
             "label": pl.concat_list([self._read_grades(name) for name in names]),
@@ -90,15 +81,25 @@ class LabelTable:
             for name, rows in shown.items()
         ]
 
-    @staticmethod
-    def _name_winners(winners: pl.Series, names: Sequence[str]) -> pl.DataFrame:
-        """Make rows of winners, which are places among two names or else `_TIE`."""
-        a, b = map(pl.lit, names)
-        second_won = pl.when(pl.first() == 1)
-        return winners.to_frame().select(
-            version=second_won.then(b).otherwise(a),
-            against=second_won.then(a).otherwise(b),
-            label=1 - (pl.first() == _TIE) / 2,
+    def _find_shown_versions(self, keys: pl.Series) -> dict[str, pl.DataFrame]:
+        """Unblind a sheet for the runs that it shows. It may show more, or fewer, than all."""
+        found = {run.label: unblind(keys, run) for run in self.runs}
+        is_unknown = reduce(and_, (rows["item"] == "" for rows in found.values()))
+        is_other = pl.col("side").is_null() & (
+            pl.col("digest").is_not_null() | (pl.col("side").count() == 0) | is_unknown
+        )
+        lost = {name: rows.select(is_other).to_series() for name, rows in found.items()}
+        shown = {name: rows for name, rows in found.items() if not lost[name].any()}
+        if len(shown) >= max(2, min(count_sides(keys), len(found))):
+            return shown
+        is_lost = min(filter(pl.Series.any, lost.values()), key=pl.Series.sum)
+        raise Error(
+            f"this sheet was drawn from other outputs: {is_lost.sum():,} of its {len(keys):,}"
+            " rows do not match these versions",
+            code="other_outputs",
+            place=self._place_of(is_lost),
+            fix="give the sources that it was drawn from, and leave its key column as it was;"
+            " or draw a new sheet with shiftmap label",
         )
 
     def _read_own(self) -> pl.DataFrame:
@@ -138,7 +139,7 @@ class LabelTable:
         places = self._match_versions(self._words(column), other_words=_TIES)
         names = [run.label for run in self.runs]
         winners = self._read_winners(column, places, f"{', '.join(names)} or tie")
-        return self._name_winners(winners, names)
+        return _name_winners(winners, names)
 
     def _match_versions(self, typed: pl.Series, other_words: Sequence[str]) -> dict[str, int]:
         """Find the place among the runs of each version that the table names."""
@@ -241,6 +242,17 @@ class LabelTable:
             found=list_names(name for name in self.cells.columns if name != ROW),
             fix=fix,
         )
+
+
+def _name_winners(winners: pl.Series, names: Sequence[str]) -> pl.DataFrame:
+    """Make rows of winners, which are places among two names or else `_TIE`."""
+    a, b = map(pl.lit, names)
+    second_won = pl.when(pl.first() == 1)
+    return winners.to_frame().select(
+        version=second_won.then(b).otherwise(a),
+        against=second_won.then(a).otherwise(b),
+        label=1 - (pl.first() == _TIE) / 2,
+    )
 
 
 def _as_side(name: str) -> str:
