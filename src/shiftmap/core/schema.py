@@ -117,7 +117,7 @@ def tag_names(frame: pl.DataFrame) -> list[str]:
 
 def with_missing(frame: pl.DataFrame, schema: pl.Schema, *names: str) -> pl.DataFrame:
     """Add as nulls those of the schema's columns (all, or the named ones) that the frame lacks."""
-    absent = [name for name in names or schema if name not in frame.columns]
-    return frame.with_columns(
-        pl.repeat(None, frame.height, dtype=schema[name], eager=True).alias(name) for name in absent
-    )
+    present = frame.columns
+    absent = [name for name in names or schema if name not in present]
+    nulls = (pl.Series(name, dtype=schema[name]).clear(frame.height) for name in absent)
+    return frame.with_columns(nulls) if absent else frame

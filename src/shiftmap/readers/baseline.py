@@ -63,7 +63,7 @@ _TIME = (
     r"(?: ?(?P<half>[ap]m)|z|(?P<zone>[+-]\d\d)[:-]?\d\d)?)?"
 )
 _DATE_FORMS = [
-    re.compile(rf"(?<!\d){form}(?!\d)")
+    rf"(?<!\d){form}(?!\d)"
     for form in (
         rf"{_YEAR}[-_./](?P<month>\d\d?)[-_./](?P<day>\d\d?){_TIME}",
         rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d){_TIME}",
@@ -243,7 +243,7 @@ def _compare_dates(this: _Name, other: _Name) -> Iterator[_Clue]:
 def _split_date(name: str) -> tuple[str, _DateReadings]:
     """Part a lower-case name into the rest of its text and the readings of its date."""
     for form in _DATE_FORMS:
-        if match := form.search(name):
+        if match := re.search(form, name):
             parts = {key: text for key, text in match.groupdict().items() if text}
             day, day_or_month = parts.get("one", parts.get("day", "1")), parts.get("other")
             if day_or_month:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import polars as pl
@@ -79,12 +80,10 @@ class Scorer(BaseModel):
 
         A kind that reads answers, or flags them, implements this in place of `score`.
         """
-        frames = []
-        for side in sides:
-            trials = with_missing(side, TRIALS, *TEXT, "latency")
-            rows = outputs_of(trials).is_not_null().arg_true()
-            frames.append(spread(as_scores(self.score(trials[rows], context)), rows, side.height))
-        return frames
+        trials = with_missing(pl.concat(sides, how="diagonal_relaxed"), TRIALS, *TEXT, "latency")
+        rows = outputs_of(trials).is_not_null().arg_true()
+        scores = spread(as_scores(self.score(trials[rows], context)), rows, trials.height)
+        return split_like(scores, sides)
 
     def prepared(self, context: "ScoringContext") -> Self:
         """Give this scorer ready for use, and raise if a function or model of its is missing."""
@@ -206,6 +205,12 @@ def as_judged(judgements: Sequence[tuple[float | None, str | None]]) -> pl.DataF
     return as_scores(values).with_columns(
         answer=reasons.set(values.is_not_null(), None), reason=reasons.set(values.is_null(), None)
     )
+
+
+def split_like(scores: pl.DataFrame, sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Split scores that were made for these frames as one."""
+    heights = [side.height for side in sides]
+    return list(map(scores.slice, accumulate(heights, initial=0), heights))
 
 
 def spread(scores: pl.DataFrame, rows: pl.Series, height: int) -> pl.DataFrame:

@@ -29,10 +29,11 @@ def kinds_by_type() -> dict[str, type[Scorer]]:
     }
 
 
-def keys_of(kind: type[Scorer]) -> list[str]:
+@cache
+def keys_of(kind: type[Scorer]) -> tuple[str, ...]:
     """The keys that a user may write for this kind, beside those that all kinds have."""
     names = (to_snake(field.alias or name) for name, field in kind.model_fields.items())
-    return [name for name in names if name not in ("type", *VERDICT_KEYS)]
+    return tuple(name for name in names if name not in ("type", *VERDICT_KEYS))
 
 
 def all_keys() -> set[str]:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.run import Run
-from shiftmap.core.target import TargetLike
 
 if TYPE_CHECKING:  # none is imported for a comparison of files, which would wait for them
     import asyncio
 
+    from shiftmap.core.target import TargetLike
     from shiftmap.report.dry_run import DryRun
     from shiftmap.report.report import Report
     from shiftmap.scorers.judge import Judge, Judgement, Questions
@@ -32,7 +32,7 @@ class ScoringContext:
     """
 
     store: "Store | None" = None
-    judge_target: TargetLike | None = None
+    judge_target: "TargetLike | None" = None
     calling: RunOptions = field(default_factory=RunOptions)
     columns: Mapping[str, str] | None = None  # the user's word on a file's columns
     # `Plan.renamed`. It is None in an evaluation, where a criterion is no template over columns.

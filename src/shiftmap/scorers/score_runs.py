@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 
 import polars as pl
 
@@ -27,7 +27,7 @@ from shiftmap.core.schema import (
     tag_names,
     with_missing,
 )
-from shiftmap.scorers.base import Scorer, as_scores
+from shiftmap.scorers.base import Scorer, as_scores, split_like
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.match import Match
 
@@ -102,7 +102,8 @@ def _score_what_is_missing(
     """Each run's scores: those that it has already, and new ones for its other answers."""
     schema = JUDGED_SCORES if scorer.uses_judge else SCORES
     known = [_conform(_known_scores(run, scorer, context), schema) for run in runs]
-    parts = [[schema.to_frame()] for _ in runs]
+    empty = schema.to_frame()
+    parts = [[empty] for _ in runs]
     starts = [0] * len(runs)
     for sides in _batches_together(list(map(scorer.with_needs, runs))):
         # As one frame, so that an output which several versions give is scored once.
@@ -111,13 +112,14 @@ def _score_what_is_missing(
         scores = pl.concat(map(pl.DataFrame.slice, known, starts, sizes))
         scores = _completed(trials, scores, scorer, context)
         starts = list(map(operator.add, starts, sizes))
-        for own, start, size in zip(parts, accumulate(sizes, initial=0), sizes, strict=False):
-            own.append(scores.slice(start, size))
+        for own, part in zip(parts, split_like(scores, sides), strict=True):
+            own.append(part)
     return [drop_empty_reasons(pl.concat(own)) for own in parts]
 
 
 def _conform(scores: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    return with_missing(scores, schema).select(schema.names())
+    names = schema.names()
+    return scores if scores.columns == names else with_missing(scores, schema).select(names)
 
 
 def _completed(

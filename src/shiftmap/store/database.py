@@ -289,14 +289,16 @@ def upsert(
 
     So a write may be repeated when a dropped connection leaves its fate unknown.
     """
-    if not rows:
-        return
-    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
+    if rows:
+        connection.execute(_build_upsert(connection.dialect.name, table, replace_where), rows)
+
+
+@lru_cache(maxsize=32)  # building one takes longer than running it for a few rows
+def _build_upsert(dialect: str, table: Table, replace_where: Any) -> Any:
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     if replace_where is None:
-        statement = insert.on_conflict_do_nothing()
-    else:
-        values = {column.name: column for column in insert.excluded if not column.primary_key}
-        statement = insert.on_conflict_do_update(
-            index_elements=list(table.primary_key), set_=values, where=replace_where
-        )
-    connection.execute(statement, rows)
+        return insert.on_conflict_do_nothing()
+    values = {column.name: column for column in insert.excluded if not column.primary_key}
+    return insert.on_conflict_do_update(
+        index_elements=list(table.primary_key), set_=values, where=replace_where
+    )

@@ -29,6 +29,7 @@ from shiftmap.store.transcripts import find_transcripts, write_transcripts
 # Rows become Python objects on their way to the driver, so only this many do at a time.
 CHUNK_ROWS = 10_000
 
+_SCORER_FAILED = tables.scores.c.flag == Flag.SCORER_FAILED.value
 _POSITION = {"position": pl.Int64()}
 _SAME_NAME = [field.name for field in fields(Provenance) if field.name in tables.runs.c]
 
@@ -117,10 +118,9 @@ def write_scores(
     # A failed call has no score, so none is left standing when a resumed run answers it.
     answered = trials.select(*KEY, "error").hstack(scores).filter(pl.col("error").is_null())
     placed = answered.join(read_trials(connection, run_id, KEY), on=KEY)
-    failed = tables.scores.c.flag == Flag.SCORER_FAILED.value
     names = [name for name in JUDGED_SCORES if name in scores.columns]
     for chunk in placed.select("position", *names, scorer_id=scorer_id).iter_slices(CHUNK_ROWS):
-        upsert(connection, tables.scores, chunk.to_dicts(), replace_where=failed)
+        upsert(connection, tables.scores, chunk.to_dicts(), replace_where=_SCORER_FAILED)
 
 
 def find_scorer(connection: Connection, run_id: int, scorer: ScorerKey) -> int | None:

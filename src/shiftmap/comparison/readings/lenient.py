@@ -19,8 +19,8 @@ ASK_PEOPLE = "To let people, make a sheet with `shiftmap label`."
 
 def count_flagged(runs: Sequence[Run], flag: Flag) -> int:
     """Count the scores that have this flag, under any scorer."""
-    frames = (scores for run in runs for scores in run.scores.values() if "flag" in scores)
-    return sum(int((scores["flag"] == flag.value).sum()) for scores in frames)
+    columns = (scores["flag"] for run in runs for scores in run.scores.values() if "flag" in scores)
+    return sum(int((flags == flag.value).sum()) for flags in columns if flags.count())
 
 
 def describe_unsure(runs: Sequence[Run], question: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 from typing import Literal, Self
 
 import polars as pl
@@ -22,7 +22,7 @@ from shiftmap.core.options import AnswerKindName
 from shiftmap.core.run import AnswerColumn, Run
 from shiftmap.core.schema import FLAG, TRIALS, Flag, tag_column
 from shiftmap.core.text import is_blank
-from shiftmap.scorers.base import NonNegative
+from shiftmap.scorers.base import NonNegative, split_like
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.reading import AnswerScorer, with_reasons
 
@@ -147,10 +147,8 @@ class Match(AnswerScorer):
 
     def _score_outputs(self, sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
         frames = [self.texts_of(trials) for trials in sides]
-        heights = [rows.height for rows in frames]
-        if len(frames) > 1 and sum(heights) <= FEW_ROWS:
-            (together,) = self._score_texts([pl.concat(frames)])
-            return list(map(together.slice, accumulate(heights, initial=0), heights))
+        if len(frames) > 1 and sum(map(len, frames)) <= FEW_ROWS:
+            return split_like(self._score_texts([pl.concat(frames)])[0], frames)
         return self._score_texts(frames)
 
     def match(self, trials: pl.DataFrame) -> pl.DataFrame:
