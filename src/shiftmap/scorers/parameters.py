@@ -11,6 +11,8 @@ from shiftmap.core.schema import tag_column, tag_names
 from shiftmap.readers.columns import SIDES, assign_roles, find_name, normalize_name, split_side
 
 ARGUMENTS = ("output", "expected", "input")
+# These are given as lists, and only to a parameter of the same name.
+TRACE_ARGUMENTS = ("calls", "conversation")
 # Names for the first parameter that mean the output, though a column so named would not be it.
 _LOOSE_NAMES = ("answer", "text", "label", "solution", "item")
 
@@ -45,13 +47,13 @@ def bind_parameters(
                 by_position.append(named[parameter.name])
         elif is_required:
             if not spare or parameter.kind is parameter.KEYWORD_ONLY:
-                known = ", ".join([*ARGUMENTS, *tag_names(rows)])
+                known = ", ".join([*ARGUMENTS, *TRACE_ARGUMENTS, *tag_names(rows)])
                 problem = f"there is nothing to pass for the metric's parameter {parameter.name!r}"
                 raise Error(
                     problem, code="invalid_option", fix=f"give it a default, or take only: {known}"
                 )
             by_position.append(spare.pop(0))
-    if "output" not in (*by_position, *by_name.values()):
+    if {"output", *TRACE_ARGUMENTS}.isdisjoint([*by_position, *by_name.values()]):
         raise Error(
             "no parameter of the metric takes the output, so every version would score the same",
             code="invalid_option",
@@ -78,6 +80,8 @@ def _columns_named(
             named[name] = name
         elif tag := find_name(name, tags):
             named[name] = tag_column(tag)
+        elif name in TRACE_ARGUMENTS and not chosen:
+            named[name] = name
         elif sided := [tag for tag in tags if split_side(tag) in _both_sides(name)]:
             raise Error(
                 f"cannot tell which column the metric's parameter {name!r} is to take",

@@ -31,7 +31,7 @@ PATIENCE = 0.1
 
 _ANSWER = pl.Schema(
     {"side": pl.UInt32(), **{name: TRIALS[name] for name in (*KEY, *TEXT, "error", "finish")}}
-    | {name: TRANSCRIPT[name] for name in ("history", "parts")}
+    | dict(TRANSCRIPT)
 )
 
 # What is asked ahead of the test is paid for in vain when it stops.

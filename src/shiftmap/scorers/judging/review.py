@@ -11,7 +11,7 @@ from shiftmap.answers.reading import select_part
 from shiftmap.answers.rows import patch_rows
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Run
-from shiftmap.core.schema import JUDGED_SCORES, Flag, with_missing
+from shiftmap.core.schema import CALL_MISTAKES, JUDGED_SCORES, Flag, with_missing
 from shiftmap.core.version import VERSION
 from shiftmap.scorers.base import Scorer, as_judged
 from shiftmap.scorers.context import ScoringContext
@@ -88,6 +88,8 @@ class ReviewedMatch(Scorer):
         replies, _ = select_part(drop_thinking(rows["output"]), **where)
         # No judge can make an answer of nothing, or of one that is not where it was asked for.
         is_open = (~scores["passed"] & (replies.str.strip_chars() != "")).fill_null(False)
+        # Nor can any text make up for wrong tool calls.
+        is_open &= ~scores["flag"].is_in([flag.value for flag in CALL_MISTAKES]).fill_null(False)
 
         def ask() -> pl.DataFrame:
             subjects = rows.select("input", "expected", replies).filter(is_open)

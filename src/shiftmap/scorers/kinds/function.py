@@ -4,7 +4,7 @@ import inspect
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 import polars as pl
@@ -14,11 +14,12 @@ from shiftmap.answers.reading import read_answers, select_part
 from shiftmap.answers.rows import repeat_value
 from shiftmap.core.errors import Error
 from shiftmap.core.options import DEFAULT_CONCURRENCY
+from shiftmap.core.run import Run
 from shiftmap.core.schema import SCORES, TAG_PREFIX, Flag
 from shiftmap.scorers.base import CustomScorer, Scorer, as_scores
 from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.context import KeepScore, ScoringContext
-from shiftmap.scorers.parameters import ARGUMENTS, bind_parameters
+from shiftmap.scorers.parameters import ARGUMENTS, TRACE_ARGUMENTS, bind_parameters
 from shiftmap.scorers.reading import AnswerScorer, with_reasons
 from shiftmap.targets.python.loading import load_function
 from shiftmap.targets.redact import redact
@@ -84,6 +85,16 @@ class Function(CustomScorer, AnswerScorer):
     def needs_event_loop(self) -> bool:
         return any(map(inspect.iscoroutinefunction, (self.function, self.function.__call__)))
 
+    def with_needs(self, run: Run) -> Run:
+        try:
+            wants_all = "conversation" in inspect.signature(self.function).parameters
+        except (TypeError, ValueError):  # it is not loaded, or is a built-in with no signature
+            wants_all = False
+        if not (wants_all and run.transcripts):
+            return run
+        rows = pl.int_range(run.trials.height, dtype=pl.UInt32, eager=True)
+        return replace(run, trials=run.trials.with_columns(run.transcript_at(rows)))
+
     def score_sides(
         self, sides: Sequence[pl.DataFrame], context: ScoringContext
     ) -> list[pl.DataFrame]:
@@ -96,7 +107,7 @@ class Function(CustomScorer, AnswerScorer):
         outputs = found.fill_null("").set(rows["output"].is_null() | timed_out.is_not_null(), None)
         others = [name for name in trials.columns if name == "item" or name.startswith(TAG_PREFIX)]
         arguments = rows.with_columns(output=outputs).hstack(trials.select(others).get_columns())
-        value, passed, failure, flags = self._call_for_distinct(arguments, context)
+        value, passed, failure, flags = self._call_for_distinct(arguments, trials, context)
         if failure.count():
             context.problems.setdefault(self.name, failure.drop_nulls()[0])
         if context.values_only:
@@ -108,13 +119,19 @@ class Function(CustomScorer, AnswerScorer):
         )
         return scores.with_columns(value=value, passed=passed)
 
-    def _call_for_distinct(self, rows: pl.DataFrame, context: ScoringContext) -> pl.DataFrame:
+    def _call_for_distinct(
+        self, rows: pl.DataFrame, trials: pl.DataFrame, context: ScoringContext
+    ) -> pl.DataFrame:
         """Give `SCORES` for each row, calling once for each distinct output of an item.
 
         The `answer` only says why a call failed.
         """
         by_position, by_name = bind_parameters(self.function, rows, context.columns or {})
         passed_columns = [*by_position, *by_name.values()]
+        if traced := [name for name in TRACE_ARGUMENTS if name in passed_columns]:
+            from shiftmap.answers.calls.arguments import decode_argument, encode_arguments
+
+            rows = rows.with_columns(encode_arguments(trials, name) for name in traced)
         names = dict.fromkeys(["output", "input", "expected", *passed_columns])
         subject = [*names, *({"item"} & set(rows.columns) - names.keys())]
         distinct = rows.select(subject).drop_nulls("output").unique(maintain_order=True)
@@ -125,6 +142,8 @@ class Function(CustomScorer, AnswerScorer):
             row = arguments[number]
             if self.key and (known := tuple(row.values())) in self._returned.by_arguments:
                 return self._returned.by_arguments[known]
+            if traced:
+                row = row | {name: decode_argument(row[name], name) for name in traced}
             named = {parameter: row[column] for parameter, column in by_name.items()}
             return self.function(*(row[column] for column in by_position), **named)
 
