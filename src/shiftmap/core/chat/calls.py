@@ -77,7 +77,9 @@ def _list_calls(parts: pl.Series) -> pl.DataFrame:
     is_first = pl.col("row").ne_missing(pl.col("row").shift())
     is_own = ~pl.col("type").is_in(["tool_result", "user"])
     starts_step = is_own & (is_first | ~is_own.shift(fill_value=False))
-    flat = flat.with_columns(turns=starts_step.cum_sum().over("row"))
+    # A running total less that of the earlier rows, which is far quicker than a total for each row.
+    earlier = pl.when(is_first).then(starts_step.cum_sum() - starts_step).forward_fill()
+    flat = flat.with_columns(turns=starts_step.cum_sum() - earlier)
     calls = _join_results(flat.filter(type="tool_call"), flat.filter(type="tool_result"))
     written = calls["arguments"].unique()
     rewritten = pl.Series(
