@@ -120,6 +120,24 @@ def test_arguments_are_held_to_their_tools_schemas(tmp_path):
         score_b(cases, tmp_path, {"tools": TOOLS}, metric="never_call,tool=refnud")
 
 
+def test_expected_names_of_tools_are_told_which_metric_reads_them():
+    rows = paired([("get_order", reply(LOOK), reply(REFUND))] * 8)
+    assert "Try --metric tool_calls." in shiftmap.compare(rows).to_dict()["summary"]
+    assert shiftmap.compare(rows, metric="tool_calls").to_dict()["verdict"] == "worse"
+
+
+def test_the_work_of_an_assignment_grows_with_the_calls():
+    def count_folds(size):
+        folded = []
+        expected = [ToolCall("f", {"x": {"$any": [f"a{n}", f"b{n}"]}}) for n in range(size)]
+        made = [ToolCall("f", {"x": f"B{n + size // 2}"}) for n in reversed(range(size))]
+        owners = assign_calls(expected, made, lambda text: folded.append(0) or fold_case(text))
+        assert len(owners) == size // 2
+        return len(folded)
+
+    assert count_folds(1000) <= 12 * count_folds(100)
+
+
 def test_the_assignment_is_as_large_as_any():
     rng = random.Random(0)
     for _ in range(150):

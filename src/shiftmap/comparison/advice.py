@@ -10,6 +10,7 @@ from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
+from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.match import Match
 
 _TRIALS_RESCORED = 100
@@ -92,6 +93,11 @@ def _try_alternatives(side: RunScores, policy: Policy) -> Iterator[tuple[float, 
         for metric in ("auto", "contains", "numeric", "regex"):
             scores = Match(type=metric, tolerance=policy.tolerance).match(sample)
             yield _mean_of(scores), f"--metric {metric}{overridden}"
+        if run.has("calls"):
+            from shiftmap.scorers.kinds.tool_calls import ExpectedCalls
+
+            (scores,) = ExpectedCalls(type="tool_calls").score_sides([sample], ScoringContext())
+            yield _mean_of(scores), "--metric tool_calls"
     for tag in run.tags[:_MOST_COLUMNS]:
         trials = sample.with_columns(expected=pl.col(tag_column(tag)).cast(pl.String))
         scores = Match(type="auto", tolerance=policy.tolerance).match(trials)

@@ -1,7 +1,8 @@
 """Pairing expected calls with those that were made, so that as many as possible match."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -49,37 +50,29 @@ def assign_calls(
                 break
         else:
             unpaired.append(seeker)
-    if unpaired and 0 < len(owners) < len(made):
-        fitting: dict[int, list[int]] = {}
-
-        def list_fitting(seeker: int) -> list[int]:
-            if seeker not in fitting:
-                call, places = expected[seeker], candidates[seeker]
-                fitting[seeker] = [own for own in places if is_same_call(call, made[own], fold)]
-            return fitting[seeker]
-
-        for seeker in unpaired:
-            _hand_on(seeker, owners, list_fitting)
-    return owners
-
-
-def _hand_on(start: int, owners: dict[int, int], list_fitting: Callable[[int], list[int]]) -> None:
-    """Pair one more expected call, if others can make room by taking calls that are still free."""
-    # For each call that is reached: who would take it, and which call that one would give up.
+    if not (unpaired and 0 < len(owners) < len(made)):
+        return owners
+    spare = {call.name for place, call in enumerate(made) if place not in owners}
+    # For each call that a search has reached: who would take it, and what that one would give up.
+    # What a failed search has reached leads nowhere, so the next one passes over it.
     takers: dict[int, tuple[int, int | None]] = {}
-    waiting: deque[tuple[int, int | None]] = deque([(start, None)])
-    while waiting:
-        taker = waiting.popleft()
-        for place in list_fitting(taker[0]):
-            if place not in owners:
-                takers[place] = taker
-                free: int | None = place
-                while free is not None:
-                    owners[free], free = takers[free]
-                return
-            if place not in takers:
-                takers[place] = taker
-                waiting.append((owners[place], place))
+    for start in (seeker for seeker in unpaired if expected[seeker].name in spare):
+        waiting: deque[tuple[int, int | None]] = deque([(start, None)])
+        free = None
+        while waiting and free is None:
+            taker = waiting.popleft()
+            for place in candidates[taker[0]]:
+                if place not in takers and is_same_call(expected[taker[0]], made[place], fold):
+                    takers[place] = taker
+                    if place not in owners:
+                        free = place
+                        break
+                    waiting.append((owners[place], place))
+        if free is not None:
+            while free is not None:
+                owners[free], free = takers[free]
+            takers = {}
+    return owners
 
 
 def _list_candidates(
@@ -88,14 +81,21 @@ def _list_candidates(
     """List for each expected call the calls that may fit: those with its rarest plain argument."""
     if len(made) <= _FEW_CALLS:
         return [range(len(made))] * len(expected)
+    places = defaultdict[tuple[Any, ...], list[int]](list)
 
-    def list_keys(call: ToolCall) -> list[tuple[Any, ...]]:
-        arguments = call.arguments.items() if type(call.arguments) is dict else ()
-        plain = ((key, value) for key, value in arguments if not isinstance(value, dict | list))
-        return [(call.name,), *((call.name, key, fold(own) if fold else own) for key, own in plain)]
+    def list_keys(call: ToolCall) -> Iterator[list[tuple[Any, ...]]]:
+        """Give the keys of the tool, and of each required argument's plain alternatives."""
+        yield [(call.name,)]
+        for name, value in call.arguments.items() if type(call.arguments) is dict else ():
+            options = value.get("$any") if type(value) is dict and len(value) == 1 else [value]
+            if type(options) is list and {dict, list}.isdisjoint(map(type, options)):
+                yield [(call.name, name, fold(own) if fold else own) for own in options]
 
-    places = defaultdict(list)
+    def find_rarest(call: ToolCall) -> list[int]:
+        keys = min(list_keys(call), key=lambda own: sum(len(places[key]) for key in own))
+        return places[keys[0]] if len(keys) == 1 else [own for key in keys for own in places[key]]
+
     for place, call in enumerate(made):
-        for key in list_keys(call):
+        for key in chain.from_iterable(list_keys(call)):
             places[key].append(place)
-    return [min((places[key] for key in list_keys(call)), key=len) for call in expected]
+    return list(map(find_rarest, expected))
