@@ -34,17 +34,23 @@ def show_tools(result: ComparisonFindings) -> Iterator[Block]:
     columns: list[TableColumn[ToolChange]] = [
         TableColumn("Tool or argument", lambda part: excerpt(part.name, words.LONGEST_TEXT)),
         TableColumn(" to ".join(words.name_columns(result)), describe),
-        TableColumn("Items", lambda part: f"{part.items:,}", numeric=True),
         TableColumn("Verdict", _judge),
+        TableColumn("Items", lambda part: f"{part.items:,}", numeric=True),
         TableColumn("Corrected", explain, optional=True),
     ]
-    shifted = [part for part in result.tools if part.has_shifted]
+    # A tool's use stays beside its choice, which it explains.
+    places: dict[tuple[str, str | None], int] = {}
+    shifted = sorted(
+        (part for part in result.tools if part.has_shifted),
+        key=lambda part: places.setdefault((part.tool, part.argument), len(places)),
+    )
     title = f"Tools ({len(shifted):,} of {len(result.tools):,} tools and arguments shifted)"
-    yield from Table.of(shifted, columns[:-1], {TERMINAL: 5}, title=title)
+    yield from Table.of(shifted, columns[:-1], {TERMINAL: 6}, title=title)
     if not shifted:
         yield Note("Tools: no tool or argument shifted beyond noise.", media=TERMINAL)
+    steady = [part for part in result.tools if not part.has_shifted]
     limits = {DOCUMENT: max(10, min(len(shifted), 30)), PAGE: max(20, len(shifted))}
-    yield from Table.of(result.tools, columns, limits, title=title)
+    yield from Table.of([*shifted, *steady], columns, limits, title=title)
     yield from _show_single_calls(result)
 
 
