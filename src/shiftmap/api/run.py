@@ -119,7 +119,13 @@ def _make_job(
     if scenario is None:
         repeats = 1 if options.perturb else options.repeats or 1
         versions = plan_dataset(
-            cast(Readable, source), targets, options.prompt, options.system, repeats, policy
+            cast(Readable, source),
+            targets,
+            options.prompt,
+            options.system,
+            repeats,
+            policy,
+            options.tools,
         )
         if suite:
             versions = [(suite.rename(plan), target) for plan, target in versions]

@@ -72,6 +72,8 @@ def _written_type(name: str, field: FieldInfo) -> Any:
     metavar = usage_of(field).metavar
     if name == "metric":
         return _Scorers
+    if name == "tools":
+        return _one_or_several(str | dict[str, Any])
     if metavar is None:
         return bool
     if "=" in metavar:
@@ -194,6 +196,8 @@ class Suite:
                     file.locate(text, key, index) if names_a_file(text, folder) else text
                     for index, text in enumerate(value)
                 ]
+            case "tools":
+                return file.read_tools()
             case "metric":
                 return list(map(_as_metric, value, file.read_scorers(key)))
             case "against" if os.path.exists(folder / value) or _RESULTS_FILE.fullmatch(value):  # noqa: PTH110

@@ -119,7 +119,9 @@ def run(
     from shiftmap.store.location import list_store_files
 
     templates = (
-        text for name in ("prompt", "system", "criterion") for text in options.get(name, [])
+        text
+        for name in ("prompt", "system", "criterion", "tools")
+        for text in options.get(name, [])
     )
     inputs = [source, *templates, options.get("against", source)]
     if suite := api.find_suite(source):

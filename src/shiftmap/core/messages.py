@@ -55,13 +55,20 @@ class Message(TypedDict):
     parts: NotRequired[tuple[MessagePart, ...]]  # the whole turn, where it is more than its text
 
 
+# In a `history` that goes on past the last user message, this role marks the place of `input`.
+INPUT_ROLE = "input"
+
+
 def list_messages(trial: Mapping[str, Any]) -> list[Message]:
     """Give a trial's conversation, from whichever of its text and transcript columns are set."""
     messages = [Message(role="system", content=trial["system"])] if trial.get("system") else []
     messages += convert(json.loads(trial.get("history") or "[]"), list[Message])
-    for role, column in (("user", "input"), ("assistant", "output")):
-        if trial.get(column) is not None:
-            messages.append(Message(role=role, content=trial[column]))
+    roles = [message["role"] for message in messages]
+    place = roles.index(INPUT_ROLE) if INPUT_ROLE in roles else len(roles)
+    asked = [] if trial.get("input") is None else [Message(role="user", content=trial["input"])]
+    messages[place : place + 1] = asked
+    if trial.get("output") is not None:
+        messages.append(Message(role="assistant", content=trial["output"]))
     if trial.get("parts"):
         if trial.get("output") is None:  # the call failed part of the way through
             messages.append(Message(role="assistant", content=""))

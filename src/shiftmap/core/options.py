@@ -330,6 +330,9 @@ class RunOptions(OptionSet):
     system: TextsOrFiles = option(
         (), "The system prompt, also a template.", Task.RUN_DATASET, "TEXT|FILE"
     )
+    tools: TextsOrFiles = option(
+        (), "Offer the tools in this JSON or YAML file. None is ever run.", Task.RUN, "FILE"
+    )
     repeats: StrictInt | None = option(None, "Ask each prompt N times.", Task.RUN, "N", ge=1)
     perturb: Texts = option(
         (),

@@ -208,6 +208,7 @@ PLANNED = pl.Schema(
         "expected": pl.String(),
         "system": pl.String(),
         "history": pl.String(),
+        "tools": pl.String(),
     }
 )
 

@@ -1,6 +1,6 @@
 """What the runner needs of a model, whoever serves it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
@@ -33,6 +33,12 @@ class Request:
     expected: str | None = None
     # The item's text and cells, by the names in `TargetInputs.others`. None gives the text alone.
     columns: Mapping[str, str | None] | None = None
+    tools: Sequence[Mapping[str, Any]] = ()  # each a `ToolSpec`; they are offered, and never run
+
+    @property
+    def question(self) -> str:
+        """The last user message, which only tool calls and their results may follow."""
+        return next(turn["content"] for turn in reversed(self.messages) if turn["role"] == "user")
 
 
 @dataclass(frozen=True)
@@ -58,10 +64,14 @@ class Reply:
     latency: float | None = None  # set where the target knows better than the runner's clock
     # The whole reply in order, where it is more than its text: reasoning, tool calls and results.
     parts: tuple[MessagePart, ...] = ()
+    # The `system` and `history` that the user's own agent says it sent, which are stored.
+    context: Mapping[str, str] = field(default_factory=dict)
 
     def rewrite(self, rewrite: Callable[[str], str]) -> "Reply":
-        """Pass the text, and every string of the parts, through a function."""
-        return replace(self, text=rewrite(self.text), parts=rewrite_parts(self.parts, rewrite))
+        """Pass the text, and every string of the parts and the context, through a function."""
+        parts = rewrite_parts(self.parts, rewrite)
+        context = {name: rewrite(text) for name, text in self.context.items()}
+        return replace(self, text=rewrite(self.text), parts=parts, context=context)
 
 
 def read_amount(reported: Any, most: float) -> float | None:

@@ -235,6 +235,19 @@ class _Builder:
         )
 
 
+class _QuotedText(str):
+    """Text that must be written in quotes, since `typed_at` would read it as a number."""
+
+
+def keep_types(value: Any) -> Any:
+    """Copy a JSON value so that `dump` writes what `typed_at` gives back as it was."""
+    if isinstance(value, dict):
+        return {key: keep_types(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return list(map(keep_types, value))
+    return _QuotedText(value) if isinstance(value, str) and _JSON_SCALAR.fullmatch(value) else value
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -253,6 +266,9 @@ class _Dumper(yaml.SafeDumper):
             style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
+    def represent_quoted(self, data: str) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", str(data), "'")
+
     def represent_list(self, data: Iterable[Any]) -> yaml.SequenceNode:
         return self.represent_sequence("tag:yaml.org,2002:seq", data, _fits_a_line(data))
 
@@ -262,6 +278,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(_QuotedText, _Dumper.represent_quoted)
 _Dumper.add_representer(list, _Dumper.represent_list)
 _Dumper.add_representer(dict, _Dumper.represent_dict)
 

@@ -18,6 +18,7 @@ from shiftmap.evaluation.lineage import BaselineRef, Lineage
 from shiftmap.evaluation.spec import EvaluationSpec, build_trials, read_prompt_files, validate
 from shiftmap.evaluation.tracking import Tracker
 from shiftmap.pipeline import Job, execute, unanswered_run
+from shiftmap.readers.tables.offered_tools import read_one_tool_list
 from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
@@ -63,7 +64,7 @@ async def aevaluate(
     `model` and `judge` are each a target string, such as "openai:MODEL", or a function from text
     to text. `compare_against` is a version, a pin, a run's id or an exported baseline; without it
     the baseline is the pinned run, or else the latest that passed. Other keywords are the model's
-    `temperature`, `max_tokens` and `base_url`, and the runner's options, such as `concurrency`.
+    `temperature`, `max_tokens` and `base_url`, and the runner's options, such as `tools`.
     """
     options, policy = split_options(keywords, also_known=tuple(aevaluate.__kwdefaults__ or ()))
     options.refuse_unused(Task.EVALUATION)
@@ -111,7 +112,7 @@ class EvaluationJob(Job):
             system=spec.system,
         )
         trials = build_trials(spec.prompt, spec.runs).with_columns(
-            system=pl.lit(spec.system, pl.String)
+            read_one_tool_list(options.tools), system=pl.lit(spec.system, pl.String)
         )
         self.versions = [(Plan(info, trials), target)]
         for assertion in self.scorers:

@@ -229,12 +229,12 @@ def _read_prompts(path: Path, *, by_line: bool) -> list[Any]:
         texts = text.splitlines() if by_line else [text]
         return [{"input": text.strip()} for text in texts if text.strip()]
     table = read_dataset(path, Policy())
-    if "history" in table.columns or "system" in table.columns:
+    if {"system", "history", "tools"}.intersection(table.columns):
         raise Error(
-            "an evaluation's prompts cannot have system prompts or earlier turns of their own",
+            "an evaluation's prompts cannot have their own system prompts, earlier turns or tools",
             code="invalid_spec",
             place=str(path),
-            fix="give one `system` in the evaluation, or run the file as a dataset",
+            fix="give one `system` or `tools` in the evaluation, or run the file as a dataset",
         )
     columns = [name for name in ("item", "input", "expected") if name in table.columns]
     return table.select(columns).rename({"item": "id"}).to_dicts()

@@ -58,6 +58,14 @@ class YamlFile:
             return [self._read_scorer(entry, key, index) for index, entry in enumerate(written)]
         return [self._read_scorer(written, key)] if written else []
 
+    def read_tools(self) -> list[Any]:
+        """Give the `tools` key as the option takes it: the paths of files, or the tools."""
+        written = self.document.typed_at(["tools"]) or []
+        return [
+            self.locate(entry, "tools") if isinstance(entry, str) else entry
+            for entry in (written if isinstance(written, list) else [written])
+        ]
+
     def _read_scorer(self, entry: Any, *keys: str | int) -> Any:
         if not isinstance(entry, dict):
             return self.anchor(entry, *keys) if isinstance(entry, str) else entry
@@ -84,6 +92,7 @@ class WrittenEvaluation(EvaluationSpec):
 
     prompt: list[Prompt] = Field(min_length=1, validation_alias=AliasChoices("prompt", "prompts"))
     model: str | None = Field(None, validation_alias=AliasChoices("model", "target"))
+    tools: str | list[dict[str, Any]] | None = None
     judge: str | None = None
     embedder: str | None = None
     compare_against: str | None = None
@@ -121,7 +130,8 @@ def job_from_file(
     sampling = {"temperature": spec.temperature, "max_tokens": spec.max_tokens}
     judge = options.judge or (spec.judge and file.anchor(spec.judge))
     target = resolve_target(models[0], {**sampling, **settings})
-    options = options.updated(judge=judge or None, against=against)
+    tools = options.tools or (file.read_tools() if spec.tools else ())
+    options = options.updated(judge=judge or None, against=against, tools=tools)
     return EvaluationJob(spec, target, spec.embedder, store, options, policy)
 
 

@@ -8,6 +8,7 @@ from shiftmap.core.options import RunOptions
 from shiftmap.core.target import Reply, Target
 from shiftmap.runner.calls import CHARACTERS_PER_TOKEN, Call, CallOutcome
 from shiftmap.runner.loop import Admission, Watcher
+from shiftmap.targets.base import count_characters
 
 # A few paragraphs. A dry run says that it was assumed.
 USUAL_OUTPUT_TOKENS = 250
@@ -102,11 +103,8 @@ class Budget(Watcher):
         return max(reply.cost or 0, self._estimate(call, received, reply.input_tokens))
 
     def _estimate(self, call: Call, received: int, sent: int | None = None) -> float:
-        request = call.request
-        length = len(request.system or "") + sum(len(turn["content"]) for turn in request.messages)
-        return (
-            self._accounts[call.side].target.price(sent or _count_tokens(length), received) or 0.0
-        )
+        sent = sent or _count_tokens(count_characters(call.request))
+        return self._accounts[call.side].target.price(sent, received) or 0.0
 
 
 def _count_tokens(characters: int) -> int:

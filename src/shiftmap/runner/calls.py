@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.core.messages import Message, encode_parts
+from shiftmap.core.messages import encode_parts, list_messages
 from shiftmap.core.schema import KEY
 from shiftmap.core.target import Reply, Request
 
@@ -46,6 +46,7 @@ class CallOutcome:
             "output_tokens": reply and reply.output_tokens,
             "cost": reply and reply.cost,
             "parts": encode_parts(reply.parts) if reply and reply.parts else None,
+            **(reply.context if reply else {}),
         }
 
 
@@ -97,12 +98,13 @@ def draw_first_samples(count: int, seed: int | None) -> list[int]:
 
 
 def _build_request(trial: Mapping[str, Any], side: Pending) -> Request:
-    earlier: list[Message] = json.loads(trial["history"]) if trial["history"] else []
+    turns = list_messages({"history": trial["history"], "input": trial["input"] or ""})
     return Request(
-        messages=(*earlier, Message(role="user", content=trial["input"] or "")),
+        messages=tuple(turns),
         system=trial["system"],
         schema=side.schema,
         sample=side.first_sample + trial["position"],
         expected=trial["expected"],
         columns=side.columns and {name: trial[column] for name, column in side.columns.items()},
+        tools=json.loads(trial["tools"] or "[]"),
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from shiftmap.core.chat.calls import has_calls, with_calls
 from shiftmap.core.errors import Error
 from shiftmap.core.options import RunOptions
 from shiftmap.core.run import PLANNED, Notice, Plan, Run, RunStatus
@@ -35,6 +36,8 @@ STOP_CAUSES: dict[Stop | None, str] = {
     "max_cost": "it reached --max-cost",
     "outage": f"{OUTAGE} calls in a row failed",
 }
+# What versions may differ in, beside their targets and prompts.
+_COMPARED = {"system": "system prompt", "tools": "tools"}
 
 
 @asynccontextmanager
@@ -150,7 +153,9 @@ class _Side:
     def plan_follow_up(self, store: Store) -> pl.DataFrame:
         if self.plan.follow_up is None:
             return self.plan.trials.clear()
-        return self.plan.follow_up(store.load(self.run_id).trials.head(self.plan.trials.height))
+        run = store.load(self.run_id)
+        run = with_calls(run) if has_calls(run) else run
+        return self.plan.follow_up(run.trials.head(self.plan.trials.height))
 
     def end(self, store: Store, stop: Stop | None) -> tuple[Run, RunEnding]:
         """Load the run, and decide its status and whether a later command may resume it."""
@@ -229,17 +234,18 @@ def _with_unused_parts(
     plans: Sequence[Plan], targets: Sequence[Target], progress: Progress
 ) -> list[Plan]:
     """Add to each plan a notice of what its target does not take. Raise for what it lacks."""
-    systems = [with_missing(plan.trials, PLANNED, "system")["system"] for plan in plans]
+    sent = [with_missing(plan.trials, PLANNED) for plan in plans]
     noted = []
-    for plan, target, system in zip(plans, targets, systems, strict=True):
+    for plan, target, own in zip(plans, targets, sent, strict=True):
         choose_columns(target, plan)
-        history = with_missing(plan.trials, PLANNED, "history")["history"]
-        notices = warn_of_unused_parts(
-            target, system=system.is_not_null().any(), history=history.is_not_null().any()
-        )
+        offered = {name: bool(own[name].count()) for name in ("system", "history", "tools")}
+        notices = warn_of_unused_parts(target, **offered)
         for notice in notices:
-            if notice.code == "unused_system" and not all(map(system.equals, systems)):
-                message = "the versions differ in their system prompt, which this one cannot see"
+            name = notice.code.removeprefix("unused_")
+            if name in _COMPARED and not all(own[name].equals(other[name]) for other in sent):
+                message = (
+                    f"the versions differ in their {_COMPARED[name]}, which this one cannot see"
+                )
                 fix = notice.message.rpartition(": ")[2].removesuffix(".")
                 raise Error(message, code=notice.code, place=target.info.name, fix=fix)
             progress.say(notice.message)

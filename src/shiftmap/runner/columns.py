@@ -21,6 +21,8 @@ def choose_columns(target: Target, plan: Plan | None) -> dict[str, str] | None:
     # A scenario's levels are in its prompt. Only a function that insists is told them as well.
     levels = plan.info.slice_by if plan and plan.info.kind == "scenario" else ()
     chosen = {}
+    if "tools" in inputs.parts and (tag := find_name("tools", tags)):  # one that defines no tools
+        chosen["tools"] = tag_column(tag)
     for name, is_required in inputs.others.items():
         if name == "input" and (is_required or name == inputs.text):
             chosen[name] = "input"

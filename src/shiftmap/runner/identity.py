@@ -63,6 +63,9 @@ def _digest_plan(plan: Plan) -> str:
     # The spec is left out: a change in how answers are judged is no reason to buy them again.
     head = [info.kind, info.prompt, info.system, plan.schema, plan.most_follow_ups]
     digest = hashlib.sha256(json.dumps(head, sort_keys=True, default=str).encode())
-    for part in plan.trials.iter_slices(10_000):
+    trials = plan.trials
+    if "tools" in trials.columns and not trials["tools"].count():
+        trials = trials.drop("tools")  # so that a run of release 0.1.0 is still resumed
+    for part in trials.iter_slices(10_000):
         digest.update(part.write_ndjson().encode())
     return digest.hexdigest()

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from shiftmap.answers.calls.scoring import write_calls
 from shiftmap.comparison.run_refs import tell_runs_apart
+from shiftmap.core.chat.calls import has_calls, with_calls
 from shiftmap.core.data_quality import MAX_FAILED_SHARE_IN_SCENARIO, too_many_failed
 from shiftmap.core.errors import Error
 from shiftmap.core.options import ALPHA, Policy, RunOptions
@@ -50,6 +52,8 @@ class MapJob(Job):
         self._plan, self._reading = plan, reading = plan_map(source, options, policy)
         if not options.dry_run:
             _check_judge(reading, targets, options)
+        if reading.answer and reading.answer.is_call and not plan.trials["tools"].count():
+            _check_own_tools(targets)
         self.scorers = [reading.make_scorer(policy, self.context, with_judge=bool(options.judge))]
         self.scorers[0].score_sides([unanswered_run(plan).trials.head(1)], self.context)
         self.versions = [
@@ -108,6 +112,7 @@ class MapJob(Job):
     def analyse(self, runs: Sequence[Run]) -> Report:
         (scorer,), reading, baselines = self.scorers, self._reading, self._baselines
         has_judge = bool(self.options.judge)
+        runs = [_load_calls(run, reading) for run in runs]
         # The judge waits until every run has finished.
         self.context.may_spend = not has_judge or all(run.info.status != "running" for run in runs)
         # A baseline is scored alike, so that another judge never looks like a change in the model.
@@ -139,7 +144,7 @@ def map_runs(runs: Sequence[Run], policy: Policy, against: Run | None = None) ->
 
 def _read_stored(run: Run, policy: Policy) -> _Mapped:
     reading = stored_reading(run.info, policy)
-    run = _with_stored_context(run, reading.scenario)
+    run = _with_stored_context(_load_calls(run, reading), reading.scenario)
     if run.info.scorer in run.scores and not policy.rescores:
         return run, reading
     if reading.answer and reading.answer.judge:
@@ -149,11 +154,38 @@ def _read_stored(run: Run, policy: Policy) -> _Mapped:
     return score_runs([run], [reading.make_scorer(policy, context)], context)[0], reading
 
 
+def _load_calls(run: Run, reading: MapReading) -> Run:
+    """Load a run's tool calls if they are its answers, and warn if it has none at all."""
+    if not (reading.answer and reading.answer.is_call):
+        return run
+    if has_calls(run):
+        return with_calls(run)
+    message = f"{run.label} never called a tool. An agent must return its messages, not their text."
+    return run.with_notices(Notice("no_tool_calls", message))
+
+
+def _show_calls(run: Run) -> Run:
+    """Put each reply's calls in place of its text, which seldom says what was done."""
+    if not run.has("calls"):
+        return run
+    calls = write_calls(run.trials["calls"]).list.join(", ").replace("", None)
+    return replace(run, trials=run.trials.with_columns(output=pl.coalesce(calls, "output")))
+
+
+def _check_own_tools(targets: Sequence[Target]) -> None:
+    """Raise unless every target may have tools of its own, as the user's agent does."""
+    for target in targets:
+        if not target.info.name.startswith(("python:", "http:", "https:", "sim:")):
+            message = "the answer is a tool call, but no tools are offered"
+            fix = "add `tools:` to the spec, or give --tools FILE"
+            raise Error(message, code="invalid_spec", place=target.info.name, fix=fix)
+
+
 def _reads_alike(old: AnswerSpec | None, new: AnswerSpec | None, has_judge: bool) -> bool:
     """Tell whether outputs that were written for the old answer can be read as the new one is."""
     if old is None or new is None:
         return old is new
-    form = {"field", "extract", "choices", "type"}
+    form = {"field", "extract", "tool", "argument", "choices", "type"}
     return (
         old.model_dump(include=form) == new.model_dump(include=form)
         and bool(old.judge) == has_judge
@@ -182,7 +214,7 @@ def _with_stored_context(run: Run, scenario: Scenario | None) -> Run:
 
 def _make_report(mapped: Sequence[_Mapped], baselines: Sequence[_Mapped], policy: Policy) -> Report:
     versions = [*baselines, *mapped]
-    runs = tell_runs_apart([run for run, _ in versions])
+    runs = tell_runs_apart([_show_calls(run) for run, _ in versions])
     designed = [(run, reading.design) for run, (_, reading) in zip(runs, versions, strict=True)]
     return Report(*make_map(designed, policy, baseline=bool(baselines)), policy)
 

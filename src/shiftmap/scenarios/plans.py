@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Notice, Plan, Provenance, repeat_prompts
 from shiftmap.core.schema import tag_column
+from shiftmap.readers.tables.offered_tools import read_one_tool_list
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.wording import count
 from shiftmap.scenarios.spec.design import (
@@ -28,6 +30,7 @@ from shiftmap.scenarios.spec.parts import AnswerSpec
 from shiftmap.scenarios.spec.perturb import NEEDS, ORIGINAL, parse_kinds, perturb, perturbation_axes
 from shiftmap.scenarios.spec.scenario import Scenario
 from shiftmap.scenarios.spec.variants import design_of, expand
+from shiftmap.scenarios.tool_answers import ToolAnswer, check_answer_tools
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.choice import Choice, JudgedChoice
@@ -48,7 +51,12 @@ class MapReading:
         """The form in which a simulated model must write its answers."""
         answer = self.answer or AnswerSpec(field=policy.field, extract=policy.extract)
         return AnswerForm(
-            answer.choices, _split_field(answer), answer.extract, number=answer.type == "number"
+            answer.choices,
+            _split_field(answer),
+            answer.extract,
+            number=answer.type == "number",
+            is_call=answer.is_call,
+            argument=answer.argument,
         )
 
     def make_scorer(
@@ -60,7 +68,10 @@ class MapReading:
         if answer is None:
             return metric_of(policy, context)
         common = {"name": "scenario", **answer.model_dump(include={"field", "extract"})}
-        if with_judge and answer.judge:
+        if answer.is_call:
+            keys = answer.model_dump(include={"choices", "argument", "tolerance"})
+            scorer = ToolAnswer(type="tool_answer", name="scenario", **keys)
+        elif with_judge and answer.judge:
             scorer = JudgedChoice(
                 type="judged_choice", name="scenario", choices=answer.choices, question=answer.judge
             )
@@ -80,7 +91,11 @@ def plan_map(
         raise Error("--quick and --repeats both say how often to ask", fix="give one of them")
     if isinstance(source, Scenario):
         info, prompts, reading = _plan_scenario(_with_options(source, options, policy))
+        prompts = prompts.with_columns(read_one_tool_list(options.tools or _find_tools(source)))
+        if prompts["tools"].count():
+            check_answer_tools(source, prompts["tools"][0])
     else:
+        read_one_tool_list(options.tools)  # raises for several
         info, prompts, reading = _plan_dataset(source, options, policy)
     design = reading.design
     check_calls(prompts.height * design.first)
@@ -168,6 +183,13 @@ def _plan_scenario(scenario: Scenario) -> tuple[Provenance, pl.DataFrame, MapRea
         notices=tuple(variants.notices),
     )
     return info, variants.prompts, _reading_of(scenario)
+
+
+def _find_tools(scenario: Scenario) -> list[Any]:
+    """Give a spec's tools as the option takes them. A path starts from the spec's folder."""
+    if isinstance(scenario.tools, str):
+        return [Path(scenario.source.place).parent / Path(scenario.tools).expanduser()]
+    return scenario.tools
 
 
 def _split_field(answer: AnswerSpec) -> list[str]:

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from shiftmap.core.messages import Message
+import msgspec
+
+from shiftmap.core.messages import ToolCallPart, ToolResultPart
 from shiftmap.core.target import Request
 
 T = TypeVar("T")
@@ -59,12 +61,44 @@ async def run_in_thread(function: Callable[[], T]) -> T:
     return await to_thread.run_sync(function, abandon_on_cancel=True, limiter=CapacityLimiter(1))
 
 
-def list_messages(request: Request, *, with_system: bool = True) -> list[Message]:
-    """List a request's messages as chat APIs take them, with the system prompt first."""
-    turns = [Message(role=turn["role"], content=turn["content"]) for turn in request.messages]
+def list_messages(request: Request, *, with_system: bool = True) -> list[dict[str, Any]]:
+    """List a request's messages as OpenAI's chat API takes them, with the system prompt first."""
+    messages: list[dict[str, Any]] = []
     if with_system and request.system:
-        return [Message(role="system", content=request.system), *turns]
-    return turns
+        messages.append({"role": "system", "content": request.system})
+    for turn in request.messages:
+        if turn["role"] != "tool":
+            messages.append({"role": turn["role"], "content": turn["content"]})
+        for part in turn.get("parts", ()):
+            if isinstance(part, ToolResultPart):
+                messages.append(
+                    {"role": "tool", "tool_call_id": part.call_id, "content": part.text}
+                )
+            elif isinstance(part, ToolCallPart):
+                function = {"name": part.name, "arguments": part.arguments}
+                call = {"id": part.id, "type": "function", "function": function}
+                messages[-1].setdefault("tool_calls", []).append(call)
+                messages[-1]["content"] = turn["content"] or None
+    return messages
+
+
+def list_tools(request: Request) -> list[dict[str, Any]] | None:
+    """List a request's tools as OpenAI's chat API takes them, or give None if it has none."""
+    return [{"type": "function", "function": tool} for tool in request.tools] or None
+
+
+def count_characters(request: Request) -> int:
+    """Count the characters that a request sends, from which its tokens are estimated."""
+    uses = [*request.tools, *(turn["parts"] for turn in request.messages if "parts" in turn)]
+    texts = [request.system or "", *(turn["content"] for turn in request.messages)]
+    return sum(map(len, [*texts, *map(msgspec.json.encode, uses)]))
+
+
+def parse_if_json(text: str) -> Any:
+    """Give the value that a text holds as JSON, or the text itself if it is not JSON."""
+    with suppress(ValueError, RecursionError):
+        return msgspec.json.decode(text)
+    return text
 
 
 def derive_seed(request: Request, seed: int = 0) -> int:

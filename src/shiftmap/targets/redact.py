@@ -124,15 +124,20 @@ def find_url_secrets(url: str) -> Iterator[str]:
     yield from (unquote(v) for name, v in _QUERY_VALUE.findall(url) if name != "api-version")
 
 
-def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    """Hide these secrets, those in the environment, and whatever has the form of a key."""
-    ambient = (
+def list_ambient_secrets() -> list[str]:
+    """List the values of the environment's variables that are named as secrets."""
+    return [
         value
         for name, value in os.environ.items()
         # PWD is the shell's working directory.
         if len(value) >= _DISTINCTIVE and name != "PWD" and is_secret_name(name)
-    )
-    return _KEY_FORMS.sub(HIDDEN, _USER_INFO.sub(HIDDEN, _hide(text, [*secrets, *ambient])))
+    ]
+
+
+def redact(text: str, secrets: Iterable[str] = ()) -> str:
+    """Hide these secrets, those in the environment, and whatever has the form of a key."""
+    text = _hide(text, [*secrets, *list_ambient_secrets()])
+    return _KEY_FORMS.sub(HIDDEN, _USER_INFO.sub(HIDDEN, text))
 
 
 def hide_in_answer(text: str, named: Iterable[str], possible: Iterable[str] = ()) -> str:

@@ -60,7 +60,9 @@ def _make_python_target(spec: TargetSpec, function: Callable[..., Any] | None) -
     return LocalFunction(spec, function)
 
 
-def warn_of_unused_parts(target: Target, *, system: bool, history: bool) -> list[Notice]:
+def warn_of_unused_parts(
+    target: Target, *, system: bool, history: bool, tools: bool = False
+) -> list[Notice]:
     """Warn of each part of a run's requests that an entered function or web app does not take."""
     inputs: TargetInputs | None = getattr(target, "inputs", None)
     if inputs is None:
@@ -69,6 +71,7 @@ def warn_of_unused_parts(target: Target, *, system: bool, history: bool) -> list
     parts = [
         ("system", "the system prompt", system and "messages" not in takes),
         ("messages", "the earlier messages", history),
+        ("tools", "the tools", tools),
         ("temperature", "the temperature", "temperature" in settings),
         ("max_tokens", "the token limit", "max_tokens" in settings),
     ]

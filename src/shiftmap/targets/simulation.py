@@ -10,14 +10,17 @@ import math
 import random
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from statistics import NormalDist
 from typing import Any, Self
 
 from shiftmap.core.errors import Error
+from shiftmap.core.messages import ToolCallPart
 from shiftmap.core.target import Reply, Request, Target
-from shiftmap.targets.base import list_messages
+from shiftmap.targets.base import count_characters
+from shiftmap.targets.hosted.replies import write_calls_as_text
 from shiftmap.targets.prices import apply_user_prices
 from shiftmap.targets.spec import TargetSpec
 
@@ -26,6 +29,8 @@ ACCURACIES = {"perfect": 1.0, "strong": 0.9, "good": 0.8, "weak": 0.6}
 ITEM_SHARE = 0.7
 SLIP_RATE = 0.02
 FLAW_RATE = 0.9
+# A scenario's answer where no tool is called.
+NO_CALL = "none"
 _OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
 
 
@@ -37,6 +42,8 @@ class AnswerForm:
     keys: Sequence[str] = ()  # the path of the JSON field
     extract: str | None = None
     number: bool = False
+    is_call: bool = False  # the answer is a tool's name or, given `argument`, its value
+    argument: str | None = None
 
     @property
     def usual(self) -> str:
@@ -45,6 +52,10 @@ class AnswerForm:
 
     def write(self, answer: str) -> str:
         """Write an answer so that the scenario can read it."""
+        if self.is_call:
+            tool, _, key = (self.argument or f"{answer}.").rpartition(".")
+            call = {"name": tool, "arguments": {key: answer} if key else {}}
+            return json.dumps([] if answer.casefold() == NO_CALL else [call])
         value: Any = _write_match(self.extract, answer) if self.extract else answer
         for key in reversed(self.keys):
             value = {key: value}
@@ -57,7 +68,8 @@ class SimulatedModel:
     def __init__(self, spec: TargetSpec, form: AnswerForm | None = None) -> None:
         self.spec = spec
         self.info = spec.describe()
-        self._model = _choose_model(spec, form or AnswerForm())
+        self._form = form or AnswerForm()
+        self._model = _choose_model(spec, self._form)
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
         return apply_user_prices(self.spec.settings, input_tokens, output_tokens) or 0.0
@@ -72,11 +84,14 @@ class SimulatedModel:
         latency = self.spec.settings.latency or 0.0
         await asyncio.sleep(latency)
         # Seeded by the trial, so that the order of calls changes nothing.
-        rng = random.Random(f"{self.info.name} {request.sample} {request.messages[-1]['content']}")
+        rng = random.Random(f"{self.info.name} {request.sample} {request.question}")
         text = self._model(request, rng)
-        sent = sum(len(turn["content"]) for turn in list_messages(request))
-        tokens = math.ceil(sent / 4), math.ceil(len(text) / 4)
-        return Reply(text, "stop", self.info.name, *tokens, self.price(*tokens), latency)
+        calls = _read_calls(text) if request.tools or self._form.is_call else None
+        if calls is not None:
+            text = write_calls_as_text(calls) or "No tool is needed."
+        tokens = math.ceil(count_characters(request) / 4), math.ceil(len(text) / 4)
+        cost = self.price(*tokens)
+        return Reply(text, "stop", self.info.name, *tokens, cost, latency, tuple(calls or ()))
 
 
 def apply_form(target: Target, form: AnswerForm) -> Target:
@@ -106,14 +121,31 @@ def _answer_at_accuracy(
     accuracy: float, form: AnswerForm, request: Request, rng: random.Random
 ) -> str:
     """Answer as a probit item-response model, right on `accuracy` of all items on average."""
-    item = random.Random(request.messages[-1]["content"])
+    item = random.Random(request.question)
     difficulty = math.sqrt(ITEM_SHARE) * item.gauss() + math.sqrt(1 - ITEM_SHARE) * rng.gauss()
     right = NormalDist().cdf(difficulty) <= accuracy
     answer = form.usual if request.expected is None else _pick_acceptable(request.expected)
+    if not right and request.tools and not form.is_call and answer == "[]":
+        return json.dumps([{"name": request.tools[0]["name"]}])
     if not right:
         others = [choice for choice in form.choices if choice != answer]
         answer = rng.choice(others) if others else _make_wrong(answer, rng)
     return form.write(answer)
+
+
+def _read_calls(text: str) -> list[ToolCallPart] | None:
+    """Read expected calls as the calls that meet them, or give None for any other text."""
+
+    def choose(value: dict[str, Any]) -> Any:
+        if "$any" in value:
+            return next(iter(value["$any"]), ...)  # with no alternative, the key must be absent
+        return {key: member for key, member in value.items() if member is not ...}
+
+    with suppress(ValueError, TypeError, KeyError, RecursionError):
+        calls = json.loads(text, object_hook=choose)
+        if isinstance(calls, list):
+            return [ToolCallPart(call["name"], call.get("arguments", {})) for call in calls]
+    return None
 
 
 def _pick_acceptable(expected: str) -> str:

@@ -17,6 +17,7 @@ from shiftmap.builder.editing.comments import rewrite_spec
 from shiftmap.builder.editing.merging import merge_changes
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
+from shiftmap.core.yaml_document import Document
 from shiftmap.pipeline import preview
 from shiftmap.report.report import Report
 from shiftmap.scenarios.job import MapJob
@@ -44,12 +45,19 @@ class Draft:
     def text(self) -> str:
         return rewrite_spec(self.opened, self.scenario) if self.opened else self.scenario.to_yaml()
 
+    @property
+    def runnable(self) -> Scenario:
+        """The scenario, told which file it came from if a path in it starts from there."""
+        if self.opened and isinstance(self.scenario.tools, str):
+            return Scenario(Document(self.opened.source.place), **self.scenario.to_dict())
+        return self.scenario
+
     @cached_property
     def checked(self) -> Report | Error:
         """The dry run, or the first thing that stands in its way."""
         try:
             return preview(
-                MapJob(self.scenario, [], None, Store(), RunOptions(dry_run=True), Policy())
+                MapJob(self.runnable, [], None, Store(), RunOptions(dry_run=True), Policy())
             )
         except Error as problem:
             return problem.with_traceback(None)
@@ -118,7 +126,7 @@ class Editor:
     def scenario(self) -> Scenario:
         """The spec as it is now, for `shiftmap.run`. Raises its problem, if it has one."""
         _ = self.preview
-        return self.draft.scenario
+        return self.draft.runnable
 
     @property
     def yaml(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 from os import PathLike
 from pathlib import PurePath
+from typing import Any
 
 import polars as pl
 
@@ -14,9 +15,10 @@ from shiftmap.core.run import PLANNED, Notice, Plan, Provenance, repeat_prompts
 from shiftmap.core.schema import tag_column, tag_names, with_missing
 from shiftmap.core.target import Target
 from shiftmap.core.text import tell_apart
-from shiftmap.readers.columns import assign_roles
+from shiftmap.readers.columns import assign_roles, find_name
 from shiftmap.readers.formats import Readable
 from shiftmap.readers.tables.datasets import COLUMN_PREFIX, read_dataset
+from shiftmap.readers.tables.offered_tools import read_tool_lists
 from shiftmap.readers.templates import Template, read_template
 
 # More than any budget buys, and what a slip in --repeats would otherwise fill memory with.
@@ -36,9 +38,12 @@ def plan_dataset(
     systems: Sequence[str | PathLike[str]],
     repeats: int,
     policy: Policy,
+    tools: Sequence[Any] = (),
 ) -> list[tuple[Plan, Target]]:
     """Plan each version's calls. One of a thing serves all versions; several pair off in order."""
     counts = {"targets": len(targets), "prompts": len(prompts), "system prompts": len(systems)}
+    tool_lists = read_tool_lists(tools)
+    counts["lists of tools"] = len(tool_lists)
     versions = max(counts.values())
     if any(count not in (0, 1, versions) for count in counts.values()):
         raise Error(
@@ -57,6 +62,7 @@ def plan_dataset(
     )
     templates = (cycle([*map(read_template, texts)] or [None]) for texts in (prompts, systems))
     chosen = list(islice(zip(*templates, cycle(targets), strict=False), versions))
+    offered = list(islice(cycle(tool_lists), versions))
     labels = []
     for number, (prompt, system, target) in enumerate(chosen, 1):
         # A label names what differs between the versions.
@@ -64,12 +70,15 @@ def plan_dataset(
         for kind, template, texts in (("prompt", prompt, prompts), ("system", system, systems)):
             if template and len(texts) > 1:
                 names.append(template.file or f"{kind} {number}")
+        if len(tool_lists) > 1:
+            names.append(offered[number - 1][0])
         labels.append(", ".join(names))
     labels = tell_apart(labels, form="{} #{}")
     renamed = _find_renamed(dataset, policy)
+    datasets = [dataset.with_columns(tools=pl.lit(own, pl.String)) for _, own in offered]
     plans = (
-        _plan_version(dataset, replace(info, label=label), prompt, system, repeats)
-        for label, (prompt, system, _) in zip(labels, chosen, strict=True)
+        _plan_version(own, replace(info, label=label), prompt, system, repeats)
+        for label, (prompt, system, _), own in zip(labels, chosen, cycle(datasets or [dataset]))
     )
     return [
         (replace(plan, renamed=renamed), target)
@@ -104,6 +113,8 @@ def _plan_version(
             place=prompt.file or "--prompt",
             fix="put {input}, or any {column}, in single braces where it should go",
         )
+    if "tools" in dataset.columns and find_name(f"{COLUMN_PREFIX}tools", used):
+        dataset = dataset.drop("tools")  # the prompt spells them out, for a model that takes none
     shows_expected = "expected" in dataset.columns and any(
         dataset[name].equals(dataset["expected"].fill_null("")) for name in used
     )

@@ -1,8 +1,5 @@
 """A table of questions to ask."""
 
-import json
-from typing import Any
-
 import polars as pl
 
 from shiftmap.core.canonical import canonical, digest
@@ -10,8 +7,14 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.schema import tag_names
 from shiftmap.readers.cells import blank_as_null, text_series, trim
-from shiftmap.readers.chat import as_messages, message_text
-from shiftmap.readers.columns import Roles, assign_roles, column_option, list_names, normalize_name
+from shiftmap.readers.columns import (
+    Roles,
+    assign_roles,
+    column_option,
+    find_name,
+    list_names,
+    normalize_name,
+)
 from shiftmap.readers.files.source import DEFAULT_LIMITS, ByteSource, Limits
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.formats import Folder, Readable, open_and_read, read_table
@@ -24,7 +27,9 @@ from shiftmap.readers.items import (
     release_shared_id,
     split_by_detail,
 )
+from shiftmap.readers.tables.chats import split_chat
 from shiftmap.readers.tables.exports import restore_decimal_points
+from shiftmap.readers.tables.offered_tools import read_tools_column
 from shiftmap.readers.tags import check_slices, name_tag_columns, read_table_tags
 
 COLUMN_PREFIX = "column:"
@@ -38,7 +43,7 @@ def read_dataset(
     name: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> pl.DataFrame:
-    """Read a row for each item: `item`, and any of `input`, `expected`, `system` and `history`.
+    """Read a row for each item: `item`, and any of `input`, `expected` and what else is sent.
 
     Every column of the file is there too, for templates, as `column:NAME`; those that play no
     other part are tags as well. Only a dataset that is `templated` may lack an input.
@@ -63,13 +68,18 @@ def _build_dataset(table: TextTable, policy: Policy, templated: bool) -> pl.Data
     columns = {role: frame[n] for role in ("input", "expected", "system") if (n := roles.get(role))}
     if not templated:
         _check_inputs(frame, roles, table)
-    columns["item"] = _make_ids(frame, roles, table, templated)
+    spare, name = roles.unused, find_name("tools", roles.unused)
+    if name and (tools := read_tools_column(frame, name, table)) is not None:
+        columns["tools"] = tools
+        spare.remove(name)
+    also_asked = roles.unused if templated else [name] if name and "tools" in columns else []
+    columns["item"] = _make_ids(frame, roles, table, also_asked)
     if "input" in columns:
         columns |= _from_chat(frame, columns, table)
     for role in ("expected", "system"):
         if role in columns:
             columns[role] = blank_as_null(columns[role])
-    tags, _ = read_table_tags(frame, roles, roles.unused, policy)
+    tags, _ = read_table_tags(frame, roles, spare, policy)
     columns |= name_tag_columns(tags, policy)
     columns |= {COLUMN_PREFIX + name: frame[name].fill_null("") for name in roles.names}
     dataset = pl.DataFrame(columns).select("item", pl.exclude("item"))
@@ -92,8 +102,8 @@ def _check_inputs(frame: pl.DataFrame, roles: Roles, table: TextTable) -> None:
         raise Error(f"the {name!r} cell is blank", place=place, fix="fill it in, or delete the row")
 
 
-def _make_ids(frame: pl.DataFrame, roles: Roles, table: TextTable, templated: bool) -> pl.Series:
-    asked = roles.of("input", "system", "expected") + (roles.unused if templated else [])
+def _make_ids(frame: pl.DataFrame, roles: Roles, table: TextTable, others: list[str]) -> pl.Series:
+    asked = roles.of("input", "system", "expected") + others
     asked = sorted(asked or roles.names, key=normalize_name)
     parts = [canonical(frame[name]).alias(str(index)) for index, name in enumerate(asked)]
     question = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator="\x1f")).to_series()
@@ -116,40 +126,19 @@ def _from_chat(
 ) -> dict[str, pl.Series]:
     """Split chat messages into the system prompt, the earlier turns and the last user message."""
     inputs = columns["input"]
-    chats = [as_messages(text) for text in inputs] if inputs.str.contains("role").any() else []
-    if not any(chats):
+    if not inputs.str.contains("role|part_kind").any():
         return {}
-    turns = [
-        _turns(chat, table.at(row)) if chat else {"input": text}
-        for chat, text, row in zip(chats, inputs, frame[ROW], strict=True)
-    ]
+    turns = []
+    for text, row in zip(inputs, frame[ROW], strict=True):
+        try:
+            turns.append(split_chat(text) or {"input": text})
+        except Error as error:
+            error.place = table.at(row)
+            raise
     split = {}
     for name in ("input", "system", "history", "expected"):
-        if any(name in turn for turn in turns):
+        if any(turn.get(name) is not None for turn in turns):
             cells = text_series(name, (turn.get(name) for turn in turns))
             column = columns.get(name) if name != "input" else None
             split[name] = cells if column is None else blank_as_null(column).fill_null(cells)
     return split
-
-
-def _turns(chat: list[dict[str, Any]], place: str) -> dict[str, str]:
-    messages = [{"role": m["role"], "content": message_text(m.get("content"))} for m in chat]
-    parts = [part for m in chat if isinstance(m.get("content"), list) for part in m["content"]]
-    system = [m["content"] for m in messages if m["role"] in ("system", "developer")]
-    turns = [m for m in messages if m["role"] not in ("system", "developer")]
-    split = {"system": "\n\n".join(system)} if system else {}
-    # As in a fine-tuning file, a closing assistant turn is the answer that is hoped for.
-    if turns and turns[-1]["role"] == "assistant":
-        split["expected"] = turns.pop()["content"]
-    is_text = all(isinstance(part, dict) and "text" in part for part in parts)
-    known = all(turn["role"] in ("user", "assistant") for turn in turns)
-    if not (turns and turns[-1]["role"] == "user" and known and is_text):
-        raise Error(
-            "these messages cannot be sent",
-            place=place,
-            found=list_names(message["role"] for message in messages),
-            fix="use text from the roles system, user and assistant, with a user message to answer",
-        )
-    if turns[:-1]:
-        split["history"] = json.dumps(turns[:-1], ensure_ascii=False)
-    return split | {"input": turns[-1]["content"]}

@@ -1,12 +1,12 @@
 """What a map finds, as it stands in JSON. Rates are of the first round, which every variant has."""
 
-import json
 from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field, computed_field
 
 from shiftmap.comparison.result import Comparison, Comparisons
+from shiftmap.core.messages import list_messages
 from shiftmap.core.run import Notice
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.result import PValue, Result, ResultModel, Verdict
@@ -218,5 +218,5 @@ def describe_answer(answer: str) -> str:
 
 def list_earlier_messages(system: str | None, history: str | None) -> list[tuple[str, str]]:
     """List the role and text of each message before the prompt."""
-    turns = [(turn["role"], turn["content"]) for turn in json.loads(history or "[]")]
-    return [("system", system), *turns] if system else turns
+    turns = list_messages({"system": system, "history": history})
+    return [(turn["role"], turn["content"]) for turn in turns]

@@ -113,6 +113,10 @@ class AnswerSpec(SpecPart):
     """The JSON field that holds the answer."""
     extract: str | None = None
     """A regular expression whose last match is the answer."""
+    tool: bool = False
+    """The answer is the tool that is called, or `none`. With `choices`, other tools are ignored."""
+    argument: str | None = Field(default=None, pattern=r".\..")
+    """The answer is this argument of a call, written TOOL.ARGUMENT, or `none` without the call."""
     judge: str | None = None
     """A question about each output, which the `--judge` model answers with one of `choices`."""
     type: Literal["choice", "number", "text"] | None = None
@@ -124,6 +128,10 @@ class AnswerSpec(SpecPart):
     correct: ValueRule | None = None
     """An answer, `{expression: ...}`, or `{variable: {value: ...}}`. Without it, every axis is
     invariant."""
+
+    @property
+    def is_call(self) -> bool:
+        return self.tool or self.argument is not None
 
 
 class Turn(SpecPart):
@@ -171,6 +179,11 @@ class ScenarioFields(SpecPart):
     """The conversation before the prompt."""
     prompt: SpecText
     """The last user message, with {variables}. Write {{name}} for a literal {name}."""
+    tools: Annotated[
+        Annotated[str, Tag("<file>")] | Annotated[list[dict[str, Any]], Tag("<list>")],
+        Discriminator(lambda given: "<file>" if isinstance(given, str) else "<list>"),
+    ] = Field(default=[])
+    """The tools to offer, or the path of their JSON or YAML file, from this file's folder."""
     slots: dict[str, SlotSpec] = Field(default={})
     """The values of each variable: a list, a map of label to text, records, or a range."""
     let: dict[str, ValueRule] = Field(default={})
@@ -198,7 +211,7 @@ class ScenarioFields(SpecPart):
 
     _document: Document = PrivateAttr(default=Document("Scenario"))
 
-    @field_validator("turns", "slots", "let", "vary", "perturb", "answer", mode="before")
+    @field_validator("turns", "tools", "slots", "let", "vary", "perturb", "answer", mode="before")
     @classmethod
     def _blank_is_absent(cls, value: Any, info: Any) -> Any:
         return cls.model_fields[info.field_name].default if value is None else value

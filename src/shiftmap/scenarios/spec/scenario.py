@@ -41,12 +41,14 @@ class Scenario(ScenarioFields):
         if not isinstance(source.data, dict) or "_document" in source.data:
             fix = "`shiftmap scenarios access` writes a spec to start from"
             raise source.error((), "a spec is a map with `prompt`, `slots` and `vary`", fix=fix)
-        scenario = cls(source, **source.data)
+        typed = {"tools": source.typed_at(["tools"])} if "tools" in source.data else {}
+        scenario = cls(source, **source.data | typed)
         scenario._text = text
         return scenario
 
     def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        keys = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return keys | {"tools": document.keep_types(keys["tools"])} if self.tools else keys
 
     def to_yaml(self) -> str:
         """Write the spec. One that was loaded and not changed comes back as it was typed."""

@@ -195,6 +195,12 @@ def _check_outline(scenario: ScenarioFields) -> None:
     if answer.judge and (answer.field or answer.extract or scenario.constrain):
         fix = "remove `judge`, or `field`, `extract` and `constrain`"
         raise error(("answer", "judge"), "a judge reads the whole output as free text", fix=fix)
+    others = answer.field or answer.extract or answer.judge or scenario.constrain
+    if answer.is_call and (others or (answer.tool and answer.argument)):
+        fix = (
+            "keep one of `tool` and `argument`, with no `field`, `extract`, `judge` or `constrain`"
+        )
+        raise error(("answer",), "the answer is read from two places", fix=fix)
 
 
 def _check_prompts(

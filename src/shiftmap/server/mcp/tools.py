@@ -79,7 +79,11 @@ def store_only(site: Site) -> NameResolver:
 
 def parse_scenario(spec: str) -> Scenario:
     """Parse a scenario's YAML text, or take the shipped scenario of that name."""
-    return load_shipped(spec) if spec in list_shipped() else Scenario.from_yaml(spec)
+    scenario = load_shipped(spec) if spec in list_shipped() else Scenario.from_yaml(spec)
+    if isinstance(scenario.tools, str):  # a client must not have the server read its files
+        fix = "write the tools themselves under `tools`"
+        raise scenario.source.error(("tools",), "a spec sent as text cannot name a file", fix=fix)
+    return scenario
 
 
 def reply_with(report: Report) -> ToolReply:

@@ -7,9 +7,8 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from shiftmap.core.errors import import_extra
-from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart
+from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart, ToolCallPart
 from shiftmap.core.target import CallError, Request
-from shiftmap.targets.base import list_messages
 from shiftmap.targets.hosted.provider import Provider
 from shiftmap.targets.hosted.raw_post import (
     RawPost,
@@ -24,6 +23,7 @@ from shiftmap.targets.hosted.replies import (
     make_tool_call,
     read_finish,
 )
+from shiftmap.targets.hosted.tool_use import SentPart, parse_arguments, write_alternating_turns
 from shiftmap.targets.prices import TokenCounts
 
 # The API demands a limit, and thinking counts towards it: a low one would cut answers off.
@@ -71,7 +71,8 @@ class Anthropic(Provider):
     async def call(self, request: Request) -> ProviderReply:
         fields: dict[str, Any] = {
             "model": self.model,
-            "messages": list_messages(request, with_system=False),
+            "messages": _write_messages(request),
+            "tools": list(map(_write_tool, request.tools)) or None,
             "system": request.system or None,
             "max_tokens": self.settings.max_tokens or DEFAULT_MAX_TOKENS,
             "temperature": self.settings.temperature,
@@ -87,6 +88,33 @@ class Anthropic(Provider):
             events = self._sdk.AsyncStream.raw_events(response)
             return _read_reply(_join_events([event.json() async for event in events if event.data]))
         return _read_reply(read_json(response))
+
+
+def _write_messages(request: Request) -> list[dict[str, Any]]:
+    turns = write_alternating_turns(request, _write_block)
+    for turn in turns:
+        match turn["content"]:
+            case [{"text": text}]:
+                turn["content"] = text
+    return turns
+
+
+def _write_block(part: SentPart) -> dict[str, Any]:
+    if isinstance(part, TextPart):
+        return {"type": "text", "text": part.text}
+    if isinstance(part, ToolCallPart):
+        return {
+            "type": "tool_use",
+            "id": part.id,
+            "name": part.name,
+            "input": parse_arguments(part),
+        }
+    result = {"type": "tool_result", "tool_use_id": part.call_id, "is_error": part.is_error}
+    return result | {"content": part.text} if part.text.strip() else result
+
+
+def _write_tool(tool: Mapping[str, Any]) -> dict[str, Any]:
+    return {"input_schema" if key == "parameters" else key: tool[key] for key in tool}
 
 
 def _read_reply(reply: Mapping[str, Any]) -> ProviderReply:

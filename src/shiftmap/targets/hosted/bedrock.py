@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, closing
 from functools import cached_property, partial
 from typing import Any
 
 from shiftmap.core.errors import Error, import_extra
-from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart
+from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart, ToolCallPart
 from shiftmap.core.target import CallError, Request, TargetInfo
 from shiftmap.targets.base import run_in_thread
 from shiftmap.targets.hosted.provider import (
@@ -24,6 +24,13 @@ from shiftmap.targets.hosted.replies import (
     join_parts,
     make_tool_call,
     read_finish,
+)
+from shiftmap.targets.hosted.tool_use import (
+    SentPart,
+    list_called,
+    make_malformed_call,
+    parse_arguments,
+    write_alternating_turns,
 )
 from shiftmap.targets.prices import TokenCounts
 
@@ -95,8 +102,11 @@ class Bedrock(Provider):
     async def call(self, request: Request) -> ProviderReply:
         reply = await run_in_thread(partial(self._client.converse, **self._make_fields(request)))
         message = reply.get("output", {}).get("message")
-        content = join_parts(_read_blocks((message or {}).get("content", [])))
-        finish = read_finish(reply.get("stopReason"), ENDINGS, content.text)
+        parts, reason = [*_read_blocks((message or {}).get("content", []))], reply.get("stopReason")
+        if request.tools and reason == "malformed_tool_use":
+            parts, reason, message = [*parts, make_malformed_call(reason)], "tool_use", {}
+        content = join_parts(parts)
+        finish = read_finish(reason, ENDINGS, content.text)
         if message is None and finish == "stop":
             raise CallError("the reply has no message", "transient")
         names = "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"
@@ -111,13 +121,14 @@ class Bedrock(Provider):
         sampling = {"temperature": self.settings.temperature, "maxTokens": self.settings.max_tokens}
         fields: dict[str, Any] = {
             "modelId": self.model,
-            "messages": [
-                {"role": turn["role"], "content": [{"text": turn["content"]}]}
-                for turn in request.messages
-            ],
+            "messages": write_alternating_turns(request, self._write_block),
             "system": [{"text": request.system}] if request.system else None,
             "inferenceConfig": {k: v for k, v in sampling.items() if v is not None} or None,
         }
+        # Converse refuses earlier calls unless it is also given tools.
+        bare = [{"name": name, "parameters": {"type": "object"}} for name in list_called(request)]
+        if tools := request.tools or bare:
+            fields["toolConfig"] = {"tools": list(map(_write_tool, tools))}
         if schema := self.choose_schema(request):
             structure = {"jsonSchema": {"name": "answer", "schema": json.dumps(schema)}}
             fields["outputConfig"] = {"textFormat": {"type": "json_schema", "structure": structure}}
@@ -128,6 +139,22 @@ class Bedrock(Provider):
                 fields.get("additionalModelRequestFields", {}) | native
             )
         return fields
+
+    def _write_block(self, part: SentPart) -> dict[str, Any]:
+        if isinstance(part, TextPart):
+            return {"text": part.text}
+        if isinstance(part, ToolCallPart):
+            use = {"toolUseId": part.id, "name": part.name, "input": parse_arguments(part)}
+            return {"toolUse": use}
+        content = [{"text": part.text}] if part.text.strip() else []  # a blank block is refused
+        result = {"toolUseId": part.call_id, "content": content}
+        has_status = part.is_error and re.search("claude|nova", self.model)  # others refuse one
+        return {"toolResult": result | {"status": "error"} if has_status else result}
+
+
+def _write_tool(tool: Mapping[str, Any]) -> dict[str, Any]:
+    given = {key: tool[key] for key in ("name", "description", "strict") if tool.get(key)}
+    return {"toolSpec": given | {"inputSchema": {"json": tool["parameters"]}}}
 
 
 def _read_blocks(blocks: list[dict[str, Any]]) -> Iterator[MessagePart]:

@@ -1,15 +1,15 @@
 """Gemini, through Google's developer API or Vertex AI."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack, closing
 from functools import partial
 from typing import Any
 
 from shiftmap.core.errors import Error, import_extra
-from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart
+from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart, ToolCallPart
 from shiftmap.core.target import CallError, Request
-from shiftmap.targets.base import run_in_thread
+from shiftmap.targets.base import parse_if_json, run_in_thread
 from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Provider, read_variable
 from shiftmap.targets.hosted.replies import (
     Endings,
@@ -18,6 +18,12 @@ from shiftmap.targets.hosted.replies import (
     join_parts,
     make_tool_call,
     read_finish,
+)
+from shiftmap.targets.hosted.tool_use import (
+    SentPart,
+    list_sent_parts,
+    make_malformed_call,
+    parse_arguments,
 )
 from shiftmap.targets.prices import TokenCounts
 from shiftmap.targets.spec import TargetSpec
@@ -48,6 +54,9 @@ ENDINGS: Endings = {
     "PUP_LIMITED_DISABLED": "suspended",
 }
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
+# Gemini refuses an earlier call without a thought signature, or with another model's. This is
+# the value that Google documents for a history that the model did not write.
+_NO_SIGNATURE = b"skip_thought_signature_validator"
 
 
 class Google(Provider):
@@ -56,6 +65,7 @@ class Google(Provider):
     default_url = "https://generativelanguage.googleapis.com"
     own_hosts = r"(generativelanguage|([\w-]+-)?aiplatform(\.\w+\.rep)?)\.googleapis\.com"
     reply_fields = ("candidates", "promptFeedback", "usageMetadata")
+    tool_names = r"[A-Za-z_][\w.:-]{0,127}"
 
     def __init__(self, spec: TargetSpec) -> None:
         switch = read_variable("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
@@ -133,31 +143,53 @@ class Google(Provider):
             "max_output_tokens": self.settings.max_tokens,
             "automatic_function_calling": {"disable": True},
         }
+        if request.tools:
+            fields["tools"] = [{"function_declarations": list(map(_write_tool, request.tools))}]
         if schema := self.choose_schema(request):
             fields["response_mime_type"] = "application/json"
             fields["response_json_schema"] = json.loads(json.dumps(schema))  # the SDK edits it
         contents = [
             {
-                "role": "user" if turn["role"] == "user" else "model",
-                "parts": [{"text": turn["content"]}],
+                "role": "model" if turn["role"] == "assistant" else "user",
+                "parts": list(map(_write_part, list_sent_parts(turn))),
             }
             for turn in request.messages
         ]
         config = self._types.GenerateContentConfig(**self.add_extra(fields, request))
         models = self._client.aio.models
-        return _read_reply(
-            await models.generate_content(model=self.model, contents=contents, config=config)
-        )
+        reply = await models.generate_content(model=self.model, contents=contents, config=config)
+        return _read_reply(reply, has_tools=bool(request.tools))
 
 
-def _read_reply(reply: Any) -> ProviderReply:
+def _write_tool(tool: Mapping[str, Any]) -> dict[str, Any]:
+    named = {"name": tool["name"], "description": tool.get("description")}
+    return named | {"parameters_json_schema": tool["parameters"]}
+
+
+def _write_part(part: SentPart) -> dict[str, Any]:
+    """Write a part of an earlier turn. Results are matched to calls by name and order."""
+    if isinstance(part, TextPart):
+        return {"text": part.text}
+    if isinstance(part, ToolCallPart):
+        call = {"name": part.name, "args": parse_arguments(part)}
+        return {"function_call": call, "thought_signature": _NO_SIGNATURE}
+    response = parse_if_json(part.text)
+    if not isinstance(response, dict):
+        response = {"error" if part.is_error else "output": response}
+    return {"function_response": {"name": part.name, "response": response}}
+
+
+def _read_reply(reply: Any, *, has_tools: bool) -> ProviderReply:
     if not reply.candidates:
         if reply.prompt_feedback and (blocked := reply.prompt_feedback.block_reason):
             raise CallError(f"the prompt was blocked ({blocked.value})", "rejected")
         raise CallError("the reply has no candidates", "transient")
     candidate = reply.candidates[0]
-    content = join_parts(_read_parts((candidate.content and candidate.content.parts) or []))
+    parts = list(_read_parts((candidate.content and candidate.content.parts) or []))
     reason = candidate.finish_reason and candidate.finish_reason.value
+    if has_tools and reason == "MALFORMED_FUNCTION_CALL":
+        parts, reason = [*parts, make_malformed_call(candidate.finish_message or reason)], "STOP"
+    content = join_parts(parts)
     finish = read_finish(reason, ENDINGS, content.text)
     return ProviderReply(content, finish, reply.model_version, _read_usage(reply.usage_metadata))
 

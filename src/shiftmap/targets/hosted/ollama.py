@@ -10,11 +10,13 @@ from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import Any
 
+from shiftmap.core.messages import ToolCallPart
 from shiftmap.core.target import CallError, Request, TargetInfo
-from shiftmap.targets.base import derive_seed, list_messages
+from shiftmap.targets.base import derive_seed, list_messages, list_tools
 from shiftmap.targets.failures import find_status_error
 from shiftmap.targets.hosted.openai_chat import OpenAIChat, read_message
 from shiftmap.targets.hosted.replies import Endings, ProviderReply, join_parts, read_finish
+from shiftmap.targets.hosted.tool_use import make_malformed_call, parse_arguments
 from shiftmap.targets.prices import TokenCounts
 
 _SMALLEST_WINDOW = 256
@@ -26,6 +28,7 @@ _REQUEST_FIELDS = (
 _ENDINGS: Endings = {"stop": "stop", "length": "length"}
 _PROMPT_TOO_LONG = re.compile(r"(exceeds|longer than) the (available )?context (length|size)")
 _WIDEN_WINDOW = "add ,extra.num_ctx=TOKENS to the target, or raise OLLAMA_CONTEXT_LENGTH"
+_USE_TOOLS = "choose a model for which `ollama show` lists tools among the capabilities"
 
 
 class Ollama(OpenAIChat):
@@ -34,6 +37,7 @@ class Ollama(OpenAIChat):
     default_url = "http://127.0.0.1:11434"
     own_hosts = r"ollama\.com"
     reply_fields = ("done", "data")
+    tool_names = r"(?s).+"
     _known_window: float | None = None
 
     def complete_url(self, url: str) -> str:
@@ -55,7 +59,8 @@ class Ollama(OpenAIChat):
     def make_body(self, request: Request) -> dict[str, Any]:
         fields = {
             "model": self.model,
-            "messages": list_messages(request),
+            "messages": _write_messages(request),
+            "tools": list_tools(request),
             "format": self.choose_schema(request),
             "stream": False,
             "truncate": False,
@@ -75,6 +80,13 @@ class Ollama(OpenAIChat):
             if (refusal := find_status_error(cause)) and _PROMPT_TOO_LONG.search(refusal.detail):
                 message = f"the prompt is longer than the context window (fix: {_WIDEN_WINDOW})"
                 raise CallError(message, "rejected") from None
+            if refusal and request.tools and "error parsing tool call" in refusal.detail:
+                content = join_parts([make_malformed_call(refusal.detail)])
+                return ProviderReply(content, "stop", None, None)
+            if refusal and "does not support tools" in refusal.detail:
+                raise CallError(
+                    f"{self.model} takes no tools (fix: {_USE_TOOLS})", "fatal"
+                ) from None
             raise
         if not reply.get("done"):
             raise CallError("the reply is unfinished", "transient")
@@ -107,6 +119,19 @@ class Ollama(OpenAIChat):
         if status == 404 and "model" in detail:
             return f"ollama pull {self.model}"
         return super().suggest_fix(status, detail)
+
+
+def _write_messages(request: Request) -> list[dict[str, Any]]:
+    """Write OpenAI's messages, but with arguments as objects and a tool's name on its result."""
+    messages, names = list_messages(request), {}
+    for message in messages:
+        for call in message.get("tool_calls", ()):
+            function = call["function"]
+            function["arguments"] = parse_arguments(ToolCallPart(**function))
+            names[call["id"]] = function["name"]
+        if message["role"] == "tool":
+            message["tool_name"] = names[message["tool_call_id"]]
+    return messages
 
 
 def _translate(fields: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart
 from shiftmap.core.target import CallError, Request
-from shiftmap.targets.base import list_messages
+from shiftmap.targets.base import list_messages, list_tools
 from shiftmap.targets.failures import find_status_error
 from shiftmap.targets.hosted.provider import Provider
 from shiftmap.targets.hosted.raw_post import (
@@ -83,6 +83,7 @@ class OpenAIChat(Provider):
         fields: dict[str, Any] = {
             "model": self.model,
             "messages": list_messages(request),
+            "tools": list_tools(request),
             "temperature": self.settings.temperature,
             self.limit_name: self.settings.max_tokens,
         }

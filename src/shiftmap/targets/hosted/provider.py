@@ -7,14 +7,14 @@ from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from shiftmap.core.errors import Error
-from shiftmap.core.messages import rewrite_parts
 from shiftmap.core.target import CallError, Reply, Request, TargetInfo
-from shiftmap.targets.base import Reentrant, derive_seed, list_messages, mend_surrogates
+from shiftmap.targets.base import Reentrant, derive_seed, mend_surrogates
 from shiftmap.targets.failures import (
     DAILY_QUOTA,
     classify_error,
@@ -24,7 +24,8 @@ from shiftmap.targets.failures import (
     is_unreachable,
     walk_causes,
 )
-from shiftmap.targets.hosted.replies import ProviderReply
+from shiftmap.targets.hosted.replies import ProviderReply, join_parts
+from shiftmap.targets.hosted.tool_use import rename_parts, rename_refused_tools
 from shiftmap.targets.prices import Prices, TokenCounts
 from shiftmap.targets.redact import (
     find_named_secrets,
@@ -56,6 +57,7 @@ class Provider(Reentrant, ABC):
     default_url: str
     own_hosts: str  # a pattern for the provider's own servers
     reply_fields: tuple[str, ...]  # a reply from this kind of server has one of these, or "error"
+    tool_names = r"[\w-]{1,64}"  # a pattern for those that it takes
     certificates_variable = "SSL_CERT_FILE"
     how_to_send_key = "name the key's variable with key_env=VARIABLE"
 
@@ -124,16 +126,21 @@ class Provider(Reentrant, ABC):
 
     async def ask(self, request: Request) -> Reply:
         try:
-            (text, parts), finish, served, usage = await self.call(request)
+            sent, old_names = rename_refused_tools(request, self.tool_names)
+            (text, parts), finish, served, usage, context = await self.call(sent)
             self._reached = True
-            text, parts = self._make_storable(text), rewrite_parts(parts, self._make_storable)
+            if old_names and parts:
+                text, parts = join_parts(rename_parts(parts, old_names))
             served = self._make_storable(served) if isinstance(served, str) and served else None
+            reply = Reply(text, finish, parts=parts, context=context).rewrite(self._make_storable)
+            reply = replace(reply, served_model=served)
             if usage is None:
-                return Reply(text, finish, served, parts=parts)
+                return reply
             cost = self._prices.find_cost(usage, served)
-            return Reply(text, finish, served, usage.input, usage.output, cost, parts=parts)
+            return replace(reply, input_tokens=usage.input, output_tokens=usage.output, cost=cost)
         except Exception as cause:
-            failure = self.explain(cause, [turn["content"] for turn in list_messages(request)])
+            prompts = [request.system, *(turn["content"] for turn in request.messages)]
+            failure = self.explain(cause, list(filter(None, prompts)))
         raise failure  # outside the handler, so that no traceback shows the SDK's own message
 
     def _make_storable(self, text: str) -> str:
@@ -198,6 +205,8 @@ class Provider(Reentrant, ABC):
             return f"check your credentials, or set {self.key_variables[-1]}"
         if status in (402, 429):
             return "add credit or raise the quota, then run the same command again"
+        if re.search(r"tool|function", detail, re.IGNORECASE) and status in (400, 422):
+            return "check that this model takes tools, and these tools' schemas"
         if re.search(r"response_?format|schema|output_?config", detail, re.IGNORECASE):
             return "add ,schema=false to the target if this model cannot be held to a schema"
         if "temperature" in detail:

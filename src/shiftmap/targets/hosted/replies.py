@@ -31,6 +31,7 @@ class ProviderReply(NamedTuple):
     finish: Finish
     served_model: str | None
     usage: TokenCounts | None
+    context: Mapping[str, str] = {}  # as a `Reply` has it
 
 
 def join_parts(parts: Iterable[MessagePart]) -> ReplyContent:
@@ -42,9 +43,8 @@ def join_parts(parts: Iterable[MessagePart]) -> ReplyContent:
     if text != written:
         earlier = [part for part in parts if isinstance(part, ReasoningPart)]
         parts = [*earlier, ReasoningPart(reasoning.strip()), TextPart(text), *calls]
-    if calls and not text:
-        listed = [{"name": call.name, "arguments": _decode(call.arguments)} for call in calls]
-        text = json.dumps(listed, ensure_ascii=False)
+    if calls and not text.strip():
+        text = write_calls_as_text(calls)
     # Reasoning that is withheld comes blank, or as something other than text.
     kept = tuple(
         part
@@ -54,11 +54,19 @@ def join_parts(parts: Iterable[MessagePart]) -> ReplyContent:
     return ReplyContent(text, () if all(isinstance(part, TextPart) for part in kept) else kept)
 
 
+def write_calls_as_text(calls: Iterable[ToolCallPart]) -> str:
+    """Write the text of a reply that only calls tools, which must not pass for a blank one."""
+    listed = [{"name": call.name, "arguments": _decode(call.arguments)} for call in calls]
+    return json.dumps(listed, ensure_ascii=False) if listed else ""
+
+
 def make_tool_call(
     name: Any, arguments: Any, call_id: Any, *, is_json: bool = False
 ) -> MessagePart:
     """Make the part for a tool call. With `is_json`, the arguments are JSON text already."""
     written = arguments if is_json else json.dumps(arguments, ensure_ascii=False)
+    if arguments in (None, ""):  # how some servers call a tool that has no parameters
+        written = "{}"
     return ToolCallPart(str(name or ""), written, str(call_id) if call_id else None)
 
 

@@ -2,21 +2,21 @@
 
 import json
 import re
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-import msgspec
 import polars as pl
 
 from shiftmap.answers.documents import read_field
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Request, TargetInfo, TargetInputs
 from shiftmap.core.text import decode
-from shiftmap.targets.base import derive_seed, list_messages
+from shiftmap.targets.agents import read_agent_reply
+from shiftmap.targets.base import derive_seed, list_messages, list_tools, parse_if_json
 from shiftmap.targets.failures import StatusError
 from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Provider
 from shiftmap.targets.hosted.replies import ProviderReply, ReplyContent
@@ -25,7 +25,7 @@ from shiftmap.targets.redact import find_named_secrets
 from shiftmap.targets.spec import TargetSpec
 
 _USUAL_BODY = '{"input": "{input}"}'
-_PARTS = frozenset({"system", "messages", "schema", "seed"})
+_PARTS = frozenset({"system", "messages", "tools", "schema", "seed"})
 _NAME = re.compile(r"\{([^\W\d]\w*)\}")
 _STRING_OR_NAME = re.compile(rf'"(?:\\.|[^"\\])*"|{_NAME.pattern}')
 # As promptfoo and Jinja write a variable. Sent as it is, it would waste the whole run.
@@ -51,7 +51,7 @@ class BodyTemplate:
         except json.JSONDecodeError as cause:
             problem = f"the body is not JSON: {cause.msg}"
             raise Error(problem, place=f"{file}, line {cause.lineno}", fix=fix) from None
-        if not self.names.keys() - {"system", "schema", "seed"}:
+        if not self.names.keys() - {"system", "tools", "schema", "seed"}:
             raise Error("the body is the same for every item", place=file, fix=fix)
 
     def fill(self, values: dict[str, Any]) -> str:
@@ -64,7 +64,7 @@ class BodyTemplate:
         def fill_token(token: re.Match[str]) -> str:
             if name := token[1]:
                 is_text = name in ("input", "system") or not isinstance(values[name], str)
-                return json.dumps(values[name] if is_text else _parse_if_json(values[name]))
+                return json.dumps(values[name] if is_text else parse_if_json(values[name]))
             if (whole := _NAME.fullmatch(token[0][1:-1])) and whole[1] in _PARTS:
                 return json.dumps(values[whole[1]])
             return _NAME.sub(escape, token[0])
@@ -74,6 +74,7 @@ class BodyTemplate:
 
 class WebApp(Provider):
     key_variables = url_variables = ()
+    tool_names = r"(?s).*"
 
     def __init__(self, spec: TargetSpec) -> None:
         self.default_url = spec.name
@@ -116,14 +117,12 @@ class WebApp(Provider):
 
     async def call(self, request: Request) -> ProviderReply:
         values = {
-            **(
-                request.columns
-                or dict.fromkeys(self.inputs.others, request.messages[-1]["content"])
-            ),
             "system": request.system,
             "messages": list_messages(request, with_system="system" not in self.inputs.parts),
             "schema": request.schema,
             "seed": derive_seed(request),
+            "tools": list_tools(request) or [],
+            **(request.columns or dict.fromkeys(self.inputs.others, request.question)),
         }
         query = urlsplit(self.settings.base_url or "").query
         async with self._session.post(
@@ -133,16 +132,20 @@ class WebApp(Provider):
         ) as response:
             text = await response.text(errors="replace")
         if response.status >= 300:
-            body = _parse_if_json(text) or response.reason
+            body = parse_if_json(text) or response.reason
             raise StatusError(response.status, body, dict(response.headers))
         if response.content_type == "text/event-stream":
             raise CallError("the reply is a stream (fix: ask for it whole, in body=FILE)", "fatal")
         answer = self._read_answer(text, is_json="json" in response.content_type)
+        returned = parse_if_json(answer) if "json" in response.content_type else answer
+        if reply := read_agent_reply(returned, request):
+            content = ReplyContent(reply.text, reply.parts)
+            return ProviderReply(content, "stop", None, None, reply.context)
         return ProviderReply(ReplyContent(answer), "stop", None, None)
 
     def _read_answer(self, reply: str, *, is_json: bool) -> str:
         if self.settings.answer is None:
-            parsed = _parse_if_json(reply) if is_json else None
+            parsed = parse_if_json(reply) if is_json else None
             return parsed if isinstance(parsed, str) else reply
         answer: str | None = read_field(pl.Series([reply]), self.settings.answer)[0]
         if answer is None:
@@ -164,9 +167,3 @@ class WebApp(Provider):
     @property
     def _url_source(self) -> str:
         return "the target"
-
-
-def _parse_if_json(text: str) -> Any:
-    with suppress(ValueError, RecursionError):
-        return msgspec.json.decode(text)
-    return text

@@ -202,7 +202,7 @@ class RayWorker:
             result = self._caller.bind(request)()
             if inspect.isawaitable(result):
                 result = self._runner.run(_await(result))
-            reply = self._caller.read(result)
+            reply = self._caller.read(result, request)
         except (Exception, SystemExit) as cause:
             error = self._caller.explain(cause)
             return str(error), error.failure, error.retry_after

@@ -1,4 +1,4 @@
-"""A Python function as a model: the user's text in, text out."""
+"""A Python function as a model: the user's text in, and text or a conversation out."""
 
 import asyncio
 import inspect
@@ -12,10 +12,12 @@ from typing import Any
 
 from shiftmap.core.errors import Error
 from shiftmap.core.target import CallError, Failure, Reply, Request, TargetInputs
+from shiftmap.targets.agents import read_agent_reply
 from shiftmap.targets.base import (
     Reentrant,
     derive_seed,
     list_messages,
+    list_tools,
     mend_surrogates,
     run_in_thread,
 )
@@ -27,7 +29,7 @@ from shiftmap.targets.redact import find_named_secrets, hide_in_answer, redact
 from shiftmap.targets.spec import TargetSpec
 
 _SAMPLING = ("temperature", "max_tokens")
-_BY_NAME = ("system", "messages", "schema", "seed", *_SAMPLING)
+_BY_NAME = ("system", "messages", "tools", "schema", "seed", *_SAMPLING)
 
 
 class FunctionCaller:
@@ -97,6 +99,7 @@ class FunctionCaller:
         offered = {
             "system": request.system,
             "messages": list_messages(request, with_system="system" not in self.takes),
+            "tools": list_tools(request),
             "schema": request.schema,
             "temperature": self.settings.temperature,
             "max_tokens": self.settings.max_tokens,
@@ -110,7 +113,7 @@ class FunctionCaller:
             keywords["seed"] = derive_seed(request, seed)
         columns = request.columns
         if columns is None:
-            columns = {self._text.name: request.messages[-1]["content"]} if self._text else {}
+            columns = {self._text.name: request.question} if self._text else {}
         positional = []
         for name, parameter in self._parameters.items():
             if name not in columns or (columns[name] is None and not self._is_required(name)):
@@ -125,8 +128,10 @@ class FunctionCaller:
     def _is_required(self, name: str) -> bool:
         return name in self._parameters and self._parameters[name].default is Parameter.empty
 
-    def read(self, result: object) -> Reply:
+    def read(self, result: object, request: Request) -> Reply:
         """Turn what the function returned into a reply, or raise `CallError`."""
+        if not isinstance(result, Reply):
+            result = read_agent_reply(result, request) or result
         if isinstance(result, str):
             return Reply(self._make_storable(str.__str__(result)))
         if isinstance(result, Reply):
@@ -140,7 +145,8 @@ class FunctionCaller:
             return Reply(self._make_storable(json.dumps(result, ensure_ascii=False)))
         except (TypeError, ValueError):
             kind = type(result).__name__
-            raise CallError(f"the function returned a {kind}; return its text", "fatal") from None
+            message = f"the function returned a {kind}; return its text or its messages"
+            raise CallError(message, "fatal") from None
 
     def _make_storable(self, text: str) -> str:
         return mend_surrogates(hide_in_answer(text, self._secrets))
@@ -198,7 +204,9 @@ class LocalFunction(PythonTarget):
             if self._is_async:
                 await asyncio.sleep(0)  # one that never waits would keep Ctrl-C from being heard
             result = call() if self._is_async else await run_in_thread(call)
-            return self._caller.read(await result if inspect.isawaitable(result) else result)
+            return self._caller.read(
+                await result if inspect.isawaitable(result) else result, request
+            )
         except (Exception, SystemExit, asyncio.CancelledError) as cause:
             task = asyncio.current_task()
             if task and task.cancelling() and isinstance(cause, asyncio.CancelledError):
