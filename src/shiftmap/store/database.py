@@ -18,7 +18,7 @@ from sqlalchemy.util import LRUCache
 
 from shiftmap.core.errors import Error, import_extra
 from shiftmap.store import tables
-from shiftmap.store.location import DEFAULT_PATH, StoreLocation
+from shiftmap.store.location import StoreLocation, make_folder
 
 # Seconds to wait for another process's write, which may be the import of a large run.
 BUSY_TIMEOUT = 120
@@ -209,11 +209,7 @@ class Database:
         self._is_readable = self._is_writable = True
 
     def _create_file(self, path: Path) -> None:
-        folder = path.parent
-        is_ours = folder.name == DEFAULT_PATH.parent.name and not folder.exists()
-        folder.mkdir(parents=True, exist_ok=True)
-        if is_ours:
-            (folder / ".gitignore").write_text("*\n")
+        make_folder(path.parent)
         # SQLite does not wait for its lock when it changes the journal mode.
         deadline = time.monotonic() + BUSY_TIMEOUT
         while True:
