@@ -75,7 +75,8 @@ def test_stored_runs_are_listed_compared_and_paged(remote, stored):
     report = shiftmap.compare("v1", "v2", max_listed=3)
     assert [it["id"] for it in listed.structured_content["runs"]] == [2, 1]
     assert shown.structured_content["runs"][0]["id"] == 1
-    assert compared.structured_content == report.to_dict()
+    assert compared.structured_content["summary"].startswith(report.summary)
+    assert compared.structured_content | {"summary": ""} == report.to_dict() | {"summary": ""}
     pages = [it.structured_content for it in (first, second)]
     assert [it["nextOffset"] for it in pages] == [25, None]
     ids = report.to_frame().filter(change="regression")["id"].to_list()
@@ -213,7 +214,8 @@ def test_python_the_cli_http_and_mcp_give_one_result(server):
     expected = shiftmap.compare(RESULTS).to_dict()
     assert json.loads(subprocess.check_output(command)) == expected
     assert httpx2.post(f"{server.url}/api/v1/compare", json=data).json() == expected
-    assert native.structured_content == expected
+    assert native.structured_content["summary"].startswith(expected["summary"])
+    assert native.structured_content | {"summary": expected["summary"]} == expected
     envelope = explorer.structured_content
     assert envelope["summary"].startswith(expected["summary"])
     assert envelope["result"]["contingency"] == expected["contingency"]
@@ -254,3 +256,41 @@ def test_fields_classes_clusters_and_several_scores_reach_a_client(remote):
     result = scores.structured_content
     assert (result["verdict"], result["clusters"]["count"]) == ("worse", 40)
     assert [score["name"] for score in result["scores"]] == ["fluency", "faithful"]
+
+
+def test_structured_content_is_small_and_leads_with_the_summary(remote):
+    rows = [
+        {"id": n, "category": f"c{n % 40}", "input": f"{n} " + "word " * 300, "expected": "yes"}
+        | {"output_a": "well " * 300 + "yes", "output_b": "no" if n % 40 == 7 else "yes"}
+        for n in range(800)
+    ]
+    asked = {"data": json.dumps(rows), "metric": "contains"}
+    short, longer = called(
+        remote, ("compare_runs", asked), ("compare_runs", asked | {"maxListed": 10})
+    )
+    content = short.structured_content
+    assert len(json.dumps(content)) < 8_500
+    assert next(iter(content.values())).startswith("Worse")
+    assert (content["slices"][0]["value"], len(content["interval"])) == ("c7", 2)
+    assert len(content["slices"]) + content["omitted"]["slices"] == 40
+    assert len(longer.structured_content["regressions"]) == 10
+
+
+def test_a_long_run_sends_progress(local, tmp_path, monkeypatch):
+    monkeypatch.setattr("shiftmap.server.mcp.server._PROGRESS_SECONDS", 0.02)
+    model = tmp_path / "model.py"
+    model.write_text("import time\ndef ask(text):\n    time.sleep(0.03)\n    return 'deny'\n")
+    asked = {"spec": "access", "targets": [f"python:{model}:ask"], "cases": 2, "concurrency": 4}
+    seen = []
+
+    async def note(*progress):
+        seen.append(progress)
+
+    async def session():
+        async with Client(local(1000)) as client:
+            return await client.call_tool("run_scenario", asked, progress_callback=note)
+
+    assert not asyncio.run(session()).is_error
+    counts = [done for done, _, _ in seen]
+    assert counts == sorted(set(counts))
+    assert any(total and 1 < done < total and "calls" in said for done, total, said in seen)

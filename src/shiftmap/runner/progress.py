@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 LOG_EVERY = 10.0  # seconds
+# A front end that shows progress in its own way sets a list, to which each `Progress` adds itself.
+WATCHED_PROGRESS: "ContextVar[list[Progress] | None]" = ContextVar("progress", default=None)
 
 
 class Progress(Watcher):
@@ -26,10 +29,12 @@ class Progress(Watcher):
         self._live: Live | None = None
         self._started = self._logged = time.monotonic()
         self.total = 0
-        self._done = self._errors = self._priced = 0
+        self.done = self._errors = self._priced = 0
         self._cost = 0.0
 
     def __enter__(self) -> Self:
+        if (watched := WATCHED_PROGRESS.get()) is not None:
+            watched.append(self)
         if self._shown and sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live
@@ -55,7 +60,7 @@ class Progress(Watcher):
                 print(printable(message), file=sys.stderr, flush=True)
 
     def ended(self, call: Call, outcome: CallOutcome) -> None:
-        self._done += 1
+        self.done += 1
         if outcome.reply is None:
             self._errors += 1
         elif outcome.reply.cost is not None:
@@ -63,17 +68,17 @@ class Progress(Watcher):
             self._cost += outcome.reply.cost
         if not self._live and time.monotonic() - self._logged >= LOG_EVERY:
             self._logged = time.monotonic()
-            self.say(self._describe())
+            self.say(self.describe())
 
     def interrupted(self, in_flight: int) -> None:
         self.say(f"Stopping once {count(in_flight, 'call')} in flight can be saved.")
 
-    def _describe(self) -> str:
-        rate = self._done / max(time.monotonic() - self._started, 1e-3)
-        known = self._priced == self._done - self._errors
-        left = timedelta(seconds=round((self.total - self._done) / rate)) if rate else "?"
+    def describe(self) -> str:
+        rate = self.done / max(time.monotonic() - self._started, 1e-3)
+        known = self._priced == self.done - self._errors
+        left = timedelta(seconds=round((self.total - self.done) / rate)) if rate else "?"
         return (
-            f"{self._done:,}/{self.total:,} calls, {rate:,.1f}/s, {count(self._errors, 'error')}, "
+            f"{self.done:,}/{self.total:,} calls, {rate:,.1f}/s, {count(self._errors, 'error')}, "
             f"cost {dollars(self._cost if known else None)}, {left} left"
         )
 
@@ -82,4 +87,4 @@ class Progress(Watcher):
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
-        return Columns([ProgressBar(self.total or 1, self._done, width=16), Text(self._describe())])
+        return Columns([ProgressBar(self.total or 1, self.done, width=16), Text(self.describe())])

@@ -1,10 +1,12 @@
 """The MCP server, on the SDK's low-level one so that a model can be a tool's arguments."""
 
+import asyncio
 import logging
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, redirect_stdout
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Generic, TypeVar
 
 import mcp_types as types
@@ -16,11 +18,13 @@ from pydantic import BaseModel, ValidationError
 import shiftmap
 from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
+from shiftmap.runner.progress import WATCHED_PROGRESS, Progress
 from shiftmap.server.calculate.envelope import Links
 from shiftmap.server.problems import refusal_of
 from shiftmap.server.site import DEFAULT_URL, Site
 
 _LONGEST_TEXT = 16_000
+_PROGRESS_SECONDS = 0.5
 _INSTRUCTIONS = (
     "shiftmap tells whether a change of model or prompt moved behaviour beyond noise. Report its"
     " verdict as it is: 'inconclusive' does not mean 'the same'."
@@ -61,7 +65,8 @@ def build_mcp_server(site: Site, tools: Sequence[McpTool[Any]]) -> Server[Any]:
                 raise Error(message, fix=f"use one of: {', '.join(by_name)}")
             tool = by_name[params.name]
             asked = tool.arguments.model_validate(params.arguments or {})
-            text, structured = await site.run(lambda: tool.call(asked, links), tool.size(asked))
+            async with _reporting_progress(context):
+                text, structured = await site.run(lambda: tool.call(asked, links), tool.size(asked))
         except Exception as error:
             if not isinstance(error, Error | ValidationError):
                 logging.getLogger(__name__).exception("The tool %s failed", params.name)
@@ -78,6 +83,28 @@ def build_mcp_server(site: Site, tools: Sequence[McpTool[Any]]) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+@asynccontextmanager
+async def _reporting_progress(context: ServerRequestContext[Any]) -> AsyncIterator[None]:
+    """Tell a client that asked how a long job is getting on, so that it does not give up."""
+    watched: list[Progress] = []
+
+    async def report() -> None:
+        for tick in count(1):
+            await asyncio.sleep(_PROGRESS_SECONDS)
+            calls = watched[-1] if watched else None
+            # The protocol needs a rise each time, also while one slow call is all there is.
+            done = (calls.done if calls else 0) + tick / (tick + 1)
+            total, message = (calls.total + 1, calls.describe()) if calls else (None, "Working")
+            await context.session.report_progress(done, total, message)
+
+    token, reporter = WATCHED_PROGRESS.set(watched), asyncio.create_task(report())
+    try:
+        yield
+    finally:
+        reporter.cancel()
+        WATCHED_PROGRESS.reset(token)
 
 
 async def serve_stdio(server: Server[Any]) -> None:
@@ -104,5 +131,5 @@ def _describe(tool: McpTool[Any]) -> types.Tool:
 
 def _to_content(text: str) -> list[types.ContentBlock]:
     if len(text) > _LONGEST_TEXT:
-        text = f"{text[:_LONGEST_TEXT]}\n[Cut here. The structured content has the rest.]"
+        text = f"{text[:_LONGEST_TEXT]}\n[Cut here.]"
     return [types.TextContent(type="text", text=printable(text))]

@@ -14,11 +14,12 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.report.render.items import item_batches
 from shiftmap.report.report import Report
-from shiftmap.report.wording import excerpt, listing
+from shiftmap.report.wording import listing
 from shiftmap.scenarios.spec.scenario import Scenario, list_shipped, load_shipped
 from shiftmap.server.calculate.calculate import calculate
 from shiftmap.server.calculate.envelope import WHOLE, Arguments, Envelope, Inputs, Links
 from shiftmap.server.calculate.words import DESCRIPTION, write_digest
+from shiftmap.server.mcp.digest import digest_report, shorten_text
 from shiftmap.server.mcp.server import McpTool, ToolReply
 from shiftmap.server.options import CompareRequest, Name, Ref, RunsRequest
 from shiftmap.server.site import Site, compare_stored
@@ -44,7 +45,7 @@ class VersionsRequest(CompareRequest):
     baseline: Ref | None = Field(default=None, description="A stored run's id, version tag or pin.")
     candidate: Ref | None = Field(default=None, description="The run to hold against it.")
     max_listed: Annotated[int, Field(ge=0, le=500), WHOLE] = Field(
-        default=3, description="The most items in each list."
+        default=3, description="The most items in each list. If given, nothing else is cut short."
     )
 
 
@@ -86,8 +87,8 @@ def parse_scenario(spec: str) -> Scenario:
     return scenario
 
 
-def reply_with(report: Report) -> ToolReply:
-    return report.render("text"), report.to_dict()
+def reply_with(report: Report, *, in_full: bool = False) -> ToolReply:
+    return report.render("text"), digest_report(report, in_full=in_full)
 
 
 def build_tools(site: Site, resolver: NameResolver) -> list[McpTool[Any]]:
@@ -102,6 +103,9 @@ def build_tools(site: Site, resolver: NameResolver) -> list[McpTool[Any]]:
         if bool(refs) == bool(asked.data):
             raise Error("give either `baseline` and `candidate`, or the results as `data`")
         return resolver.compare(refs, asked.to_policy()) if refs else compare_pasted(asked, site)
+
+    def compare_runs(asked: VersionsRequest, _: Links) -> ToolReply:
+        return reply_with(compare_versions(asked), in_full="max_listed" in asked.model_fields_set)
 
     def page_items(asked: ItemsRequest, _: Links) -> ToolReply:
         report = show(asked.run, store=site.store) if asked.run else compare_versions(asked)
@@ -144,7 +148,7 @@ def build_tools(site: Site, resolver: NameResolver) -> list[McpTool[Any]]:
             " better, no_worse or inconclusive), its interval, and the slices that moved."
             f"{resolver.note}",
             VersionsRequest,
-            lambda asked, _: reply_with(compare_versions(asked)),
+            compare_runs,
         ),
         McpTool(
             "changed_items",
@@ -201,7 +205,4 @@ def _format_page(items: list[dict[str, Any]], total: int, offset: int) -> ToolRe
 
 
 def _shorten(cell: object, width: int) -> object:
-    """Cut the middle out of a long text: the question starts an output, and the answer ends it."""
-    if not isinstance(cell, str) or len(cell) <= width:
-        return cell
-    return f"{excerpt(cell, width // 2)} {cell[-(width // 2) :]}"
+    return shorten_text(cell, width) if isinstance(cell, str) else cell
