@@ -66,6 +66,10 @@ class Job:
         """Do what must wait until the store has the runs as ended."""
         return report
 
+    def has_judging_left(self) -> bool:
+        """Tell whether the same command should judge these answers again, and not buy new ones."""
+        return False
+
     def close(self) -> None:
         """Keep whatever was paid for and is not stored yet, however the job ends."""
 
@@ -103,7 +107,13 @@ async def execute(job: Job) -> Report:
                 options = options.updated(max_cost=max(left, math.ulp(0)))
         runs = await stack.enter_async_context(
             collecting(
-                plans, targets, job.store, options, job.make_referee, spared=job.baseline_ids
+                plans,
+                targets,
+                job.store,
+                options,
+                job.make_referee,
+                spared=job.baseline_ids,
+                keeps_open=job.has_judging_left,
             )
         )
         if judge:  # `max_cost` is for the answers and their judging together

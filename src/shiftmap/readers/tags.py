@@ -67,8 +67,8 @@ def read_log_tags(
         cells = text_series(
             key, (None if isinstance(v, dict) else as_text(v) or None for v in values)
         )
-        is_named = find_name(key, (*policy.by, policy.cluster or ""))
-        is_named = is_named or any(f"{{{key}}}" in str(metric) for metric in policy.metric)
+        in_criterion = any(f"{{{key}}}" in str(metric) for metric in policy.metric)
+        is_named = in_criterion or find_name(key, (*policy.by, policy.cluster or ""))
         is_shared = names_shared_source(key) and cells.drop_nulls().is_duplicated().any()
         if cells.count() and (is_named or is_shared or _is_short(cells)):
             tags[key] = cells

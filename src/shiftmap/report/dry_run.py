@@ -61,7 +61,7 @@ class DryRun(Preview):
         cost = "at an unknown price" if self.cost is None else f"for about {dollars(self.cost)}"
         found: list[Block] = [
             Headline(f"Dry run: this would make {count(self.calls, 'call')}, {cost}."),
-            estimate_table(self.runs),
+            *([estimate_table(self.runs)] if self.runs else []),  # a local judge makes no call
             *self.notes(),
         ]
         for sample in self.samples:

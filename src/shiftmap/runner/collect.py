@@ -49,6 +49,7 @@ async def collecting(
     referee_of: Callable[[Sequence[int]], Awaitable[Steering]] | None = None,
     *,
     spared: Sequence[int] = (),
+    keeps_open: Callable[[], bool] = lambda: False,
 ) -> AsyncIterator[list[Run]]:
     """Ask each target for its trials, and yield a stored run for each.
 
@@ -59,6 +60,7 @@ async def collecting(
     Given a plan for each target, runs take their labels from the plans.
     `referee_of` is given the runs' ids. Its referee chooses the items and may stop them early.
     `spared` are the ids of runs that serve as baselines, which are never resumed or given up.
+    `keeps_open` says, after the block, whether the same command should find these answers again.
     """
     if isinstance(plan, Plan):
         plans, labels = [plan] * len(targets), [target.info.label for target in targets]
@@ -94,8 +96,9 @@ async def collecting(
             # A Ctrl-C during the block is heard only at an await, which must come before the end.
             await asyncio.sleep(0)
             await entered.aclose()
-            claims.end([ending for _, ending in ended])
-            if not any(ending.resumable for _, ending in ended):
+            endings = [replace(end, resumable=end.resumable or keeps_open()) for _, end in ended]
+            claims.end(endings)
+            if not any(ending.resumable for ending in endings):
                 keeper.forget()
         except BaseException:
             with suppress(Error):  # the store may be what failed

@@ -114,8 +114,10 @@ def _keys_of(metric: Any) -> dict[str, Any]:
 def key_in_store(metric: Scorer) -> ScorerKey:
     """Name a metric for all that decides it, so that `compare` takes no two for the same."""
     keys = json.loads(metric.definition)
-    marks = [f"{key}={value}" for key, value in keys.items() if key not in ("type", "scorer")]
+    unmarked = ("type", "scorer", "criterion")  # a criterion may run to pages
+    marks = [f"{key}={value}" for key, value in keys.items() if key not in unmarked]
     if identity := keys.get("scorer"):
+        identity += keys.get("criterion", "")
         marks.append(f"code {hashlib.sha256(identity.encode()).hexdigest()[:8]}")
     name = metric.name + (f" ({', '.join(marks)})" if marks else "")
     release = {"shiftmap": VERSION} if metric.is_free else {}

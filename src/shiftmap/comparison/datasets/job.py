@@ -162,6 +162,14 @@ class DatasetJob(Job):
                 settings[DIRECTIONS] = settings.get(DIRECTIONS, {}) | {key_in_store(part).name: way}
         self.store.set_settings(run.info.id or 0, settings)
 
+    def has_judging_left(self) -> bool:
+        if not (judge := self.context.judge_in_use):
+            return False
+        use, answers = judge.describe_use(), sum(plan.most_calls for plan, _ in self.versions)
+        # A few verdicts that fail again always will, and must not keep old answers in use for ever.
+        is_hopeless = use.failed == use.calls and use.failed * 2 < answers
+        return bool(judge.stop or (use.failed and not is_hopeless))
+
     def close(self) -> None:
         self._early_stop.keep_scores()
 
