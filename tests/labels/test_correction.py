@@ -137,6 +137,18 @@ def test_labels_settle_a_scorer_that_could_read_nothing():
     assert shiftmap.compare(rows, metric="exact", labels=labels).verdict == "worse"
 
 
+def test_labels_settle_unsure_outputs():
+    rows = [
+        {"id": f"q{n}", "expected": "Wilhelm Conrad Röntgen", "output_a": "Wilhelm Conrad Röntgen"}
+        | {"output_b": "Röntgen" if n < 40 else "It was Wilhelm Conrad Röntgen."}
+        for n in range(200)
+    ]
+    assert shiftmap.compare(rows).unusable.code == "unsure_outputs_decide"
+    right, chosen = np.ones(200), range(20, 120)
+    assert status_of(rows, labels=labels_of(right, right, chosen), gate=True, margin=5) == 0
+    assert status_of(rows, labels=labels_of(right, np.arange(200) >= 40, chosen), gate=True) == 1
+
+
 def test_failed_calls_that_could_change_the_corrected_verdict_leave_none():
     scored_b = np.where(np.arange(1000) < 900, SCORED_B, np.nan)
     scored_a = np.where(np.arange(1000) < 900, A, np.nan)

@@ -33,8 +33,8 @@ def estimate_stratified(
     parts: tuple[Integers, Integers] = (np.arange(changes.size), samples)
     if clusters is not None:
         parts = split_clusters(clusters, samples)
-    means = np.bincount(samples, np.nan_to_num(fill_by_stratum(changes, cells)))
-    means = (means / np.bincount(samples)).round(12) + 0.0
+    totals = np.bincount(samples, np.nan_to_num(fill_by_stratum(changes, cells)))
+    means = (totals / np.bincount(samples)).round(12) + 0.0
     low, p_not_above = _bound_from_below(changes, cells, *parts, alpha)
     negated_high, p_not_below = _bound_from_below(-changes, cells, *parts, alpha)
     p = np.minimum(1, 2 * np.minimum(p_not_above, p_not_below))
@@ -85,7 +85,7 @@ def _bound_from_below(
     # The pseudo-item is a part with as many labels as any has, counted in the heaviest labels.
     of_cell = np.zeros(sizes.size, np.intp)
     of_cell[cells] = part_samples[parts]
-    part_weights = np.bincount(parts, labelled * weights[cells])
+    part_weights = np.bincount(parts, labelled * weights[cells]).astype(float)
     most_labels = _find_highest(part_weights, part_samples) / _find_highest(weights, of_cell)
     worst = means - (sizes + 1) / (labels + 1) * (1 + means)
     reach = np.maximum(most_labels, 1) / usual_size

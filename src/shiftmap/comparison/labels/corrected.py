@@ -16,7 +16,7 @@ from shiftmap.comparison.labels.strata import Strata, assign_strata
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import Flag
 from shiftmap.readers.labels.frame import Labels
-from shiftmap.report.wording import count, excerpt, listing
+from shiftmap.report.wording import count, excerpt
 from shiftmap.stats.paired import ChangeEstimate
 from shiftmap.stats.stratified import estimate_stratified, fill_by_stratum, weigh_labels
 from shiftmap.stats.tally import Booleans, Floats, Integers
@@ -114,14 +114,18 @@ class CorrectedTest(FixedTest):
     @cached_property
     def unit_means(self) -> Sequence[Floats]:
         """People's label of each unit, or else the mean of those in its stratum."""
+        if self.empty_strata.size:  # half of a correction would mislead
+            return super().unit_means
         means = []
         for labels, side in zip(self.people, self.scores.sides, strict=True):
             filled = np.where(self.unlabelled, fill_by_stratum(labels, self.codes), labels)
             filled = np.where(self.identical & ~self.labelled, self._guess_identical, filled)
-            means.append(np.where(np.isnan(filled), side.unit_means, filled))
+            means.append(np.where(self.scores.scored, filled, side.unit_means))
         return means
 
     def average_slices(self, slicing: Slicing, unit_means: Floats) -> Floats:
+        if self.empty_strata.size:
+            return super().average_slices(slicing, unit_means)
         slices = self._number_slices(slicing)
         cells = slices * (len(self.strata.kinds) + 1) + self._merge_strata(slices)
         own = fill_by_stratum(np.where(self.unlabelled, np.nan, unit_means), cells)
@@ -223,9 +227,11 @@ class CorrectedTest(FixedTest):
             example = excerpt(ids[ids.hash().arg_min() or 0], 40)
             description = self.strata.kinds[code - 1].description
             wanted.append(f"the {count(ids.len(), 'item')} that {description} (such as {example})")
+        problem = "no item has labels for both versions"
+        if self.labelled.any():
+            problem = "the labels leave a stratum empty"
         message = (
-            f"going by {self.scores.b.scorer}, no labels cover {listing(wanted, len(wanted))}."
-            " Label both versions' outputs for a few of those, chosen at random, or draw a sheet"
-            " with `shiftmap label`."
+            f"{problem}. Label both outputs of a few items, chosen at random from each of these:"
+            f" {'; '.join(wanted)}. `shiftmap label` draws such a sheet."
         )
         return Notice("empty_stratum", message)

@@ -32,8 +32,10 @@ def show_correction(result: ComparisonFindings) -> Iterator[Block]:
         f" {name_of(result.b)} scores {b} against {a}; the counts and lists of items below are its"
         " own."
     )
-    if any(score.named or score.verdict == "worse" for score in result.further_scores):
+    if further := result.further_scores:
         text += " The other scores are not corrected."
+        if any(score.verdict == "worse" and not score.named for score in further):
+            text += " To leave one out, add --direction SCORE=none."
     yield Note(f"{text} {labels.reading or ''}".strip(), link=_LABELLED if labels.items else None)
     yield from _advise(result, labels)
 
