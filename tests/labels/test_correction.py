@@ -139,8 +139,8 @@ def test_labels_settle_a_scorer_that_could_read_nothing():
 
 def test_labels_settle_unsure_outputs():
     rows = [
-        {"id": f"q{n}", "expected": "Wilhelm Conrad Röntgen", "output_a": "Wilhelm Conrad Röntgen"}
-        | {"output_b": "Röntgen" if n < 40 else "It was Wilhelm Conrad Röntgen."}
+        {"id": f"q{n}", "expected": "Stanford Cardinal", "output_a": "Stanford Cardinal"}
+        | {"output_b": "Stanford" if n < 40 else "It was the Stanford Cardinal."}
         for n in range(200)
     ]
     assert shiftmap.compare(rows).unusable.code == "unsure_outputs_decide"

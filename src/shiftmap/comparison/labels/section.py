@@ -6,7 +6,7 @@ from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.labels.findings import Disagreement, LabelFindings, VersionAgreement
 from shiftmap.comparison.sections import words
 from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_of
-from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Link, Note, Table, TableColumn
+from shiftmap.report.blocks import DETAIL, PAGE, TERMINAL, Block, Link, Note, Table, TableColumn
 from shiftmap.report.wording import count, excerpt, percent
 
 # The evidence's columns: people's label of each side, and whether the scorer agrees with them.
@@ -28,9 +28,9 @@ def show_correction(result: ComparisonFindings) -> Iterator[Block]:
         return
     a, b = (format_score(result.scale, score) for score in (labels.scorer_a, labels.scorer_b))
     text = (
-        f"Corrected by people's labels on {count(labels.items, 'item')}. By {result.metric} alone,"
-        f" {name_of(result.b)} scores {b} against {a}; the counts and lists of items below are its"
-        " own."
+        f"Corrected by people's labels on {count(labels.items, 'item')}. By the scorer alone,"
+        f" {name_of(result.b)} scores {b} against {a}. The counts and lists of items are the"
+        " scorer's."
     )
     if further := result.further_scores:
         text += " The other scores are not corrected."
@@ -85,6 +85,9 @@ def show_agreement(result: ComparisonFindings) -> Iterator[Block]:
     rows = [(name_of(result.a), labels.a), (name_of(result.b), labels.b)]
     yield from Table.of(rows, columns, title="The scorer against people", footer=footer)
     yield from _list_disagreements(result, labels)
+    if labels.disagreeing:
+        text = f"The scorer and people disagree on {count(labels.disagreeing, 'item')}."
+        yield Note(text, link={AGREEMENT_FACET: ["disagrees"]}, media=PAGE)
 
 
 def _list_disagreements(result: ComparisonFindings, labels: LabelFindings) -> list[Table]:
@@ -100,9 +103,8 @@ def _list_disagreements(result: ComparisonFindings, labels: LabelFindings) -> li
 
         return TableColumn(f"{words.name_columns(result)[side == 'b']} (scorer / people)", write)
 
-    link = {AGREEMENT_FACET: ["disagrees"]}
     columns: list[TableColumn[Disagreement]] = [
-        TableColumn("Item", lambda item: Cell(excerpt(item.id, LONGEST_TEXT), link=link)),
+        TableColumn("Item", lambda item: excerpt(item.id, LONGEST_TEXT)),
         describe("a"),
         describe("b"),
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from shiftmap.comparison.findings import ChangeKind, ComparisonFindings, Item, Scale
+from shiftmap.comparison.labels.section import FACET_TITLES
 from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_of
 from shiftmap.report.blocks import (
     DETAIL,
@@ -168,6 +169,8 @@ def key_of(result: ComparisonFindings) -> Key:
     changes: dict[str, Tone] = {"regression": "bad", "improvement": "good", "error": "unknown"}
     scores = {} if result.scale.graded else RIGHT_OR_WRONG
     titles = {"delta": "Change in score"}
+    if result.labels:
+        titles |= FACET_TITLES
     if result.classes:
         titles |= {"class_a": "Class of A", "class_b": "Class of B"}
     for score in result.further_scores:
