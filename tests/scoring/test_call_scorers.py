@@ -1,5 +1,7 @@
 """Scorers of tool calls wherever a scorer can be used. The agents are simulated."""
 
+import pytest
+
 import shiftmap
 from tests.compare.agents import call, paired, reply
 
@@ -34,13 +36,13 @@ def test_a_function_receives_the_calls_and_the_conversation():
     broken = {"name": "refund", "arguments": "{"}
     shiftmap.compare(paired([(None, careful(""), reply(broken, text="Sure."))]), metric=note)
     (conversation, calls), (short, lone) = sorted(seen, key=lambda own: -len(own[1]))
-    steps = [own | {"content": own["content"] or ""} for own in careful("")]
-    assert conversation == [{"role": "user", "content": "task 0"}, *steps]
+    assert conversation == [{"role": "user", "content": "task 0"}, *careful("")]
     assert calls == [own | {"step": n, "is_error": False} for n, own in enumerate([LOOK, REFUND])]
     assert short[1:] == [reply(broken, text="Sure.")]
     assert lone == [broken | {"step": 0, "is_error": None}]
 
 
+@pytest.mark.heavy
 def test_runs_and_stored_runs_are_scored_on_their_calls(tmp_path):
     def is_told(conversation):
         return conversation[0]["content"] == "Be brief." and len(conversation) == 7
@@ -57,6 +59,7 @@ def test_runs_and_stored_runs_are_scored_on_their_calls(tmp_path):
         assert result["counts"]["regressionKinds"]["missing_call"] == 40
 
 
+@pytest.mark.heavy
 def test_a_run_that_may_stop_early_is_scored_on_its_calls(tmp_path):
     metrics = ["auto", "valid_arguments"]
     options = {"store": tmp_path / "store.db", "metric": metrics, "stop_early": True}
@@ -65,6 +68,7 @@ def test_a_run_that_may_stop_early_is_scored_on_its_calls(tmp_path):
     assert [(own["a"], own["b"]) for own in result["scores"]] == [(1, 0), (1, 0)]
 
 
+@pytest.mark.heavy
 def test_an_evaluation_asserts_on_calls(tmp_path):
     assertions = [
         {"type": "auto"},

@@ -76,6 +76,25 @@ def list_messages(trial: Mapping[str, Any]) -> list[Message]:
     return messages
 
 
+def write_chat(turns: Iterable[Message]) -> list[dict[str, Any]]:
+    """Write turns as OpenAI's chat API takes them."""
+    messages: list[dict[str, Any]] = []
+    for turn in turns:
+        if turn["role"] != "tool":
+            messages.append({"role": turn["role"], "content": turn["content"]})
+        for part in turn.get("parts", ()):
+            if isinstance(part, ToolResultPart):
+                messages.append(
+                    {"role": "tool", "tool_call_id": part.call_id, "content": part.text}
+                )
+            elif isinstance(part, ToolCallPart):
+                function = {"name": part.name, "arguments": part.arguments}
+                call = {"id": part.id, "type": "function", "function": function}
+                messages[-1].setdefault("tool_calls", []).append(call)
+                messages[-1]["content"] = turn["content"] or None
+    return messages
+
+
 def write_json(value: Any) -> str:
     """Write a value as JSON for people to read, with anything that JSON lacks as text."""
     return json.dumps(value, ensure_ascii=False, default=str)

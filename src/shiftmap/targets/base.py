@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import msgspec
 
-from shiftmap.core.messages import ToolCallPart, ToolResultPart
+from shiftmap.core.messages import write_chat
 from shiftmap.core.target import Request
 
 T = TypeVar("T")
@@ -63,23 +63,10 @@ async def run_in_thread(function: Callable[[], T]) -> T:
 
 def list_messages(request: Request, *, with_system: bool = True) -> list[dict[str, Any]]:
     """List a request's messages as OpenAI's chat API takes them, with the system prompt first."""
-    messages: list[dict[str, Any]] = []
-    if with_system and request.system:
-        messages.append({"role": "system", "content": request.system})
-    for turn in request.messages:
-        if turn["role"] != "tool":
-            messages.append({"role": turn["role"], "content": turn["content"]})
-        for part in turn.get("parts", ()):
-            if isinstance(part, ToolResultPart):
-                messages.append(
-                    {"role": "tool", "tool_call_id": part.call_id, "content": part.text}
-                )
-            elif isinstance(part, ToolCallPart):
-                function = {"name": part.name, "arguments": part.arguments}
-                call = {"id": part.id, "type": "function", "function": function}
-                messages[-1].setdefault("tool_calls", []).append(call)
-                messages[-1]["content"] = turn["content"] or None
-    return messages
+    system = (
+        [{"role": "system", "content": request.system}] if with_system and request.system else []
+    )
+    return [*system, *write_chat(request.messages)]
 
 
 def list_tools(request: Request) -> list[dict[str, Any]] | None:
