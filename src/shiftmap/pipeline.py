@@ -98,26 +98,21 @@ async def execute(job: Job) -> Report:
     async with AsyncExitStack() as stack:
         stack.callback(job.close)
         await job.do_scoring(job.prepare)
-        options = job.options
         if judge := job.context.judge_in_use:
             await stack.enter_async_context(judge.target)  # a missing key is raised here
             choose_columns(judge.target, None)
-            if options.max_cost is not None:  # judging the baseline has taken its share
-                left = options.max_cost - (judge.describe_use().cost or 0)
-                options = options.updated(max_cost=max(left, math.ulp(0)))
         runs = await stack.enter_async_context(
             collecting(
                 plans,
                 targets,
                 job.store,
-                options,
+                job.options,
                 job.make_referee,
                 spared=job.baseline_ids,
                 keeps_open=job.has_judging_left,
+                judges_budget=judge.budget if judge else None,
             )
         )
-        if judge:  # `max_cost` is for the answers and their judging together
-            judge.budget.spend(sum(float(run.trials["cost"].sum()) for run in runs))
         report = await job.do_scoring(lambda: job.analyse(runs))
     return job.context.with_judges_use(job.finish(report)).timed_from(start)
 

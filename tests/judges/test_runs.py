@@ -5,6 +5,7 @@ import json
 import pytest
 
 import shiftmap
+from shiftmap.core.target import Reply, TargetInfo
 from shiftmap.server.mcp.tools import VersionsRequest
 from shiftmap.server.options import CompareRequest, CompareStoredRequest
 
@@ -75,3 +76,33 @@ def test_a_request_cannot_name_a_judge_and_is_not_told_to(request_type):
     rows = [{"id": 1, "output_a": "Yes", "output_b": "No"}]
     assert "--judge" in str(shiftmap.compare(rows))
     assert "--judge" not in str(shiftmap.compare(rows, policy=CompareRequest().to_policy()))
+
+
+class Dollar:
+    """A target that charges a dollar for each call."""
+
+    def __init__(self, name, reply):
+        self.info, self.reply, self.calls = TargetInfo(name, name, fingerprint=name), reply, 0
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *exception):
+        pass
+
+    def price(self, sent, received):
+        return 1.0
+
+    async def ask(self, request):
+        self.calls += 1
+        return Reply(self.reply, cost=1.0)
+
+
+@pytest.mark.parametrize("stop_early", [False, True])
+def test_max_cost_covers_answers_and_verdicts_and_the_same_command_goes_on(stop_early):
+    a, b, judge = Dollar("a", "Yes."), Dollar("b", "Sure."), Dollar("judge", "1")
+    options = {"judge": judge, "criterion": "is kind", "max_cost": 30, "stop_early": stop_early}
+    assert shiftmap.run(DATASET, [a, b], gate=True, **options).exit_status == 3
+    assert a.calls + b.calls + judge.calls <= 30
+    assert shiftmap.run(DATASET, [a, b], **options).comparison.unusable is None
+    assert (a.calls, b.calls, judge.calls) == (12, 12, 24)

@@ -42,6 +42,7 @@ class Budget(Watcher):
         self._options = options
         self._calls = 0
         self._spent = 0.0
+        self._sharers = [self]
         for target in targets:
             if options.max_cost is not None and target.price(1, 1) is None:
                 raise Error(
@@ -65,9 +66,9 @@ class Budget(Watcher):
             return "go"
         return "wait" if any(other.in_flight for other in self._accounts) else "max_cost"
 
-    def spend(self, cost: float) -> None:
-        """Count what the same command has spent elsewhere."""
-        self._spent += cost
+    def share_with(self, other: "Budget") -> None:
+        """Hold this and another, such as a judge's, to one limit on cost."""
+        self._sharers = other._sharers = [self, other]
 
     def started(self, call: Call) -> None:
         self._calls += 1
@@ -92,7 +93,10 @@ class Budget(Watcher):
             account.dearest = max(account.dearest or 0, cost)
 
     def _can_afford(self, cost: float) -> bool:
-        committed = self._spent + sum(account.reserved for account in self._accounts)
+        committed = sum(
+            budget._spent + sum(account.reserved for account in budget._accounts)
+            for budget in self._sharers
+        )
         return committed + cost <= (self._options.max_cost or 0) * (1 + 1e-9)
 
     def _reckon(self, call: Call, reply: Reply) -> float:

@@ -50,6 +50,7 @@ async def collecting(
     *,
     spared: Sequence[int] = (),
     keeps_open: Callable[[], bool] = lambda: False,
+    judges_budget: Budget | None = None,
 ) -> AsyncIterator[list[Run]]:
     """Ask each target for its trials, and yield a stored run for each.
 
@@ -67,6 +68,8 @@ async def collecting(
     else:
         plans, labels = list(plan), [version.info.label for version in plan]
     budget, progress = Budget(targets, options), Progress(shown=options.progress)
+    if judges_budget:
+        budget.share_with(judges_budget)
     async with AsyncExitStack() as stack:
         entered = await stack.enter_async_context(AsyncExitStack())
         snapshot = Snapshot(targets)
