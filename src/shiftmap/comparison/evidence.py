@@ -16,7 +16,8 @@ from shiftmap.comparison.sections.words import EXPECTED_DIFFERS, FLAG_REASONS, d
 from shiftmap.comparison.structure.findings import FieldDifference
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import UNSCORABLE, Flag
-from shiftmap.report.evidence import SIDES, Evidence, describe_context, tag_facet
+from shiftmap.report.conversations import describe_replies, shows_calls
+from shiftmap.report.evidence import SIDES, Evidence, describe_context, has_context, tag_facet
 from shiftmap.scorers.kinds.match import Match
 from shiftmap.stats.tally import Booleans, Integers
 
@@ -24,7 +25,11 @@ _CHANGE_ORDER = ("regression", "error", "improvement", "unscored", "unpaired", "
 _ID_ORDER = (pl.col("id").str.len_bytes(), pl.col("id"))  # so that q2 comes before q10
 # The lists that hold a unit's repeats, and the column of the trials that each is made from.
 _REPEATS = {"outputs": "output", "answers": "answer", "values": "value", "errors": "error"}
-_SHOWN = {f"{name}_{side}": pl.String for name in ("output", "answer", "reason") for side in SIDES}
+_SHOWN = {
+    f"{name}_{side}": pl.String
+    for name in ("output", "answer", "reason", "calls")
+    for side in SIDES
+}
 _LONGEST_LISTED_TEXT = 2_000
 
 
@@ -107,7 +112,7 @@ def list_items(
     tags = {tag: scores.tag_values(tag).gather(units).fill_null(BLANK_TAG) for tag in slice_tags}
     rows = _describe_changes(changes, units).hstack(fetch_details(scores, units))
     shown = pl.DataFrame(list(map(_pick_repeats, rows.iter_rows(named=True))), _SHOWN)
-    rows = rows.hstack(shown)
+    rows = rows.with_columns(shown)
     rows_and_differences = zip(rows.iter_rows(named=True), list_differences(rows), strict=True)
     items = (
         _make_item(row, {tag: values[place] for tag, values in tags.items()}, differences)
@@ -199,9 +204,12 @@ def fetch_details(
     scores: UnitScores, units: Integers, *, with_context: bool = False
 ) -> pl.DataFrame:
     """Fetch the text of these units, as `Evidence.details` gives it."""
-    with_context &= any(side.run.transcripts for side in scores.sides)
+    runs = [side.run for side in scores.sides]
     is_judged = any(map(list_judged_scores, scores.sides))
     lists = _REPEATS | ({"reasons": "reason"} if is_judged else {})
+    if any(map(shows_calls, runs)):
+        lists |= {"calls": "calls"} | ({"lines": "lines"} if with_context else {})
+    with_context &= any(map(has_context, runs))
     trials = [_fetch_repeats(side, units, lists, with_context) for side in scores.sides]
     labels = [side.run.label for side in scores.sides]
     a, b = trials[0], trials[-1]
@@ -250,21 +258,26 @@ def _fetch_repeats(
     if "reasons" in lists:
         scores = scores.with_columns(write_reasons(side, chosen))
     trials = side.run.text_at(chosen).hstack([errors, *scores, _write_notes(errors, scores)])
+    if "calls" in lists:
+        trials = trials.hstack(describe_replies(side.run, chosen))
     once = ["input", "expected"]  # these are the same for every repeat
     if with_context:
         trials = trials.hstack([describe_context(side.run, chosen)])
         once.append("context")
     if codes is None:
-        columns = (
-            trials[column].reshape((-1, 1)).arr.to_list().alias(name)
-            for name, column in lists.items()
-        )
+        columns = (_wrap_in_lists(trials[column]).alias(name) for name, column in lists.items())
         return pl.DataFrame([*trials.select(*once, "note"), *columns])
     grouped = trials.group_by(pl.Series("unit", codes[rows]), maintain_order=True).agg(
         pl.col(once).first(), pl.col("note").min(), **lists
     )
     places = pl.Series(np.searchsorted(grouped["unit"].to_numpy(), units), dtype=pl.UInt32)
     return grouped[places.scatter(np.flatnonzero(side.groups.sizes[units] == 0), None)]
+
+
+def _wrap_in_lists(values: pl.Series) -> pl.Series:
+    if values.dtype.is_nested():
+        return values.to_frame().select(pl.first().repeat_by(1)).to_series()
+    return values.reshape((-1, 1)).arr.to_list()
 
 
 def _write_notes(errors: pl.Series, scores: pl.DataFrame) -> pl.Series:
@@ -283,13 +296,16 @@ def _pick_repeats(row: dict[str, Any]) -> dict[str, str | None]:
         values, outputs, answers = (
             row[f"{name}_{side}"] for name in ("values", "outputs", "answers")
         )
-        reasons = row.get(f"reasons_{side}") or [None] * len(values)
-        _, output, answer, reason = min(
-            zip(values, outputs, answers, reasons, strict=True),
+        reasons, calls = (
+            row.get(f"{name}_{side}") or [None] * len(values) for name in ("reasons", "calls")
+        )
+        _, output, answer, reason, called = min(
+            zip(values, outputs, answers, reasons, calls, strict=True),
             key=lambda repeat: (repeat[0] is None, sign * (repeat[0] or 0), repeat[1] or ""),
-            default=(None, None, None, None),
+            default=(None,) * 5,
         )
         shown |= {f"output_{side}": output, f"answer_{side}": answer, f"reason_{side}": reason}
+        shown[f"calls_{side}"] = called
     return shown
 
 

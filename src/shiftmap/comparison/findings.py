@@ -270,6 +270,8 @@ class Item(ResultModel):
     answer_b: str | None
     reason_a: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
     reason_b: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
+    calls_a: str | None = Field(default=None, exclude_if=lambda calls: calls is None)
+    calls_b: str | None = Field(default=None, exclude_if=lambda calls: calls is None)
     note: str | None
     differences: list[FieldDifference] = Field(default=[], description="Of two JSON documents.")
 

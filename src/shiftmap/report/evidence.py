@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.answers.kinds.spans import OutputReader
 from shiftmap.core.errors import Error
-from shiftmap.core.messages import list_messages
+from shiftmap.core.messages import Message, ToolCallPart, list_messages
 from shiftmap.core.run import Run
 from shiftmap.core.schema import CONTEXT, tag_column
 
@@ -22,7 +22,7 @@ _OWN_COLUMNS = {
     *("input", "input_b", "expected", "note", "unsure"),
     *(
         f"{name}_{side}"
-        for name in ("score", "people", "flag", "output", "answer", "error")
+        for name in ("score", "people", "flag", "output", "answer", "error", "calls")
         for side in SIDES
     ),
 }
@@ -38,12 +38,17 @@ def score_facet(name: str) -> str:
     return f"{name}_change"
 
 
+def has_context(run: Run) -> bool:
+    """Tell whether a run's trials may have sent anything before their input."""
+    return run.transcripts is not None or any(map(run.has, CONTEXT))
+
+
 def describe_context(run: Run, rows: pl.Series) -> pl.Series:
     """Write out what these trials sent before their input, a message to a line.
 
     A system prompt that was given for the whole run, with `--system`, is left out.
     """
-    if run.transcripts:
+    if has_context(run):
         with suppress(Error):  # a report outlives its store, and its figures need none of this
             context = run.transcript_at(rows, *CONTEXT)
             system = context["system"].replace(run.info.system or "", None)
@@ -51,11 +56,19 @@ def describe_context(run: Run, rows: pl.Series) -> pl.Series:
             if shared and len(shared) > _LONGEST_SHARED_SYSTEM:
                 system = system.str.head(_LONGEST_SHARED_SYSTEM) + " […]"
             notes = (
-                "\n".join(f"{turn['role']}: {turn['content']}" for turn in list_messages(trial))
+                "\n".join(map(_describe_turn, list_messages(trial)))
                 for trial in context.with_columns(system).iter_rows(named=True)
             )
             return pl.Series("context", [note or None for note in notes], pl.String)
     return pl.repeat(None, len(rows), dtype=pl.String, eager=True).alias("context")
+
+
+def _describe_turn(turn: Message) -> str:
+    texts = [
+        f"{part.name}({part.arguments})" if isinstance(part, ToolCallPart) else part.text
+        for part in turn.get("parts", ())
+    ]
+    return f"{turn['role']}: {' '.join(texts) or turn['content']}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +80,7 @@ class Evidence:
 
     `details` fetches the text of chosen row numbers, in their order: `input`, `expected`, `note`,
     and for each side the repeats as lists of equal length: `outputs_a`, `answers_a`, `values_a`
-    `errors_a` and, with a judge, `reasons_a`.
+    `errors_a`, with a judge `reasons_a`, and with tool calls `calls_a` and `lines_a`.
     With two sides it also has `input_b`, null unless B was asked differently.
     """
 

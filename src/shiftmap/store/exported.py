@@ -16,11 +16,15 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from shiftmap.core.chat.calls import has_calls
+from shiftmap.core.chat.tools import ToolSpec
 from shiftmap.core.errors import Error
+from shiftmap.core.messages import Message, MessagePart
 from shiftmap.core.run import Provenance, Run
 from shiftmap.core.schema import (
     JUDGED_SCORES,
     KEY,
+    TRANSCRIPT,
     TRIALS,
     drop_empty_reasons,
     tag_column,
@@ -39,7 +43,9 @@ _INFO = (
 )
 _ASSERTION = ("name", "definition", "threshold", "min_pass_rate", "pass_rate", "mean")
 # A trial's line leaves these out where they are as in the line before.
-_CARRIED = ("input", "expected")
+_CARRIED = ("input", "expected", "system", "history", "tools")
+# A run that calls tools keeps its transcripts. These columns of them are written as JSON, not text.
+_NESTED = ("history", "tools", "parts")
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,15 +139,23 @@ def _format_trials(run: Run) -> list[dict[str, Any]]:
     scores = {name: frame.to_dicts() for name, frame in run.scores.items()}
     lines: list[dict[str, Any]] = []
     carried = dict.fromkeys(_CARRIED)
+    keeps_transcripts = has_calls(run)
     for batch in run.batches():
-        for row in batch.iter_rows(named=True):
+        trials = batch.drop(*TRANSCRIPT, "calls", "steps", strict=False)
+        if keeps_transcripts:
+            rows = pl.int_range(len(lines), len(lines) + batch.height, eager=True)
+            trials = trials.hstack(run.transcript_at(rows))
+        for row in trials.iter_rows(named=True):
             scored = {name: _drop_nulls(rows[len(lines)]) for name, rows in scores.items()}
-            changed = {key: row[key] for key in _CARRIED if row[key] != carried[key]}
+            changed = {key: row[key] for key in _CARRIED if row.get(key) != carried[key]}
             carried |= changed
             row["latency"] = row.get("latency") and round(row["latency"], 4)
             rest = _drop_nulls({key: row[key] for key in row if key not in (*KEY, *_CARRIED)})
             key = {"item": row["item"], "repeat": row["repeat"], "variant": row["variant"] or None}
-            lines.append(_drop_nulls(key) | changed | rest | {"scores": scored})
+            line = _drop_nulls(key) | changed | rest | {"scores": scored}
+            lines.append(
+                line | {name: json.loads(line[name]) for name in _NESTED if line.get(name)}
+            )
     return lines
 
 
@@ -149,11 +163,15 @@ def _parse_baseline(entry: Mapping[str, Any]) -> ExportedBaseline:
     lines: Sequence[Mapping[str, Any]] = entry["trials"]
     carried: dict[str, Any] = {"variant": ""}
     rows = []
-    for line in lines:
+    for written in lines:
+        line = {**written, **_encode_nested(written)}
         carried |= {key: line[key] for key in _CARRIED if key in line}
         rows.append({**carried, **line})
     tags = {tag_column(name): pl.String() for name in entry["tags"]}
-    trials = _build_frame(rows, {**TRIALS, **tags})
+    transcript = {
+        name: kind for name, kind in TRANSCRIPT.items() if any(name in row for row in rows)
+    }
+    trials = _build_frame(rows, {**TRIALS, **tags, **transcript})
     if (
         trials.is_empty()
         or trials.select(KEY).is_duplicated().any()
@@ -178,6 +196,14 @@ def _parse_baseline(entry: Mapping[str, Any]) -> ExportedBaseline:
     return ExportedBaseline(
         Run(info, with_missing(trials, TRIALS), scores), entry["scorers"], record
     )
+
+
+def _encode_nested(line: Mapping[str, Any]) -> dict[str, str]:
+    """Give the text of a line's `_NESTED` values, and raise if one is not of its kind."""
+    kinds = (list[Message], list[ToolSpec], list[MessagePart])
+    for name, kind in zip(_NESTED, kinds, strict=True):
+        msgspec.convert(line.get(name) or [], kind)
+    return {name: _to_json(line[name]) for name in _NESTED if line.get(name) is not None}
 
 
 def _build_frame(

@@ -1,6 +1,7 @@
 """The sections that count a comparison's items by outcome, and list the telling ones."""
 
 from collections.abc import Iterator, Mapping
+from os.path import commonprefix
 
 from shiftmap.comparison.findings import ChangeKind, ComparisonFindings, Item, Scale
 from shiftmap.comparison.labels.section import FACET_TITLES
@@ -31,6 +32,7 @@ _KIND_TITLES = {
     "flaky": "Flaky: repeats disagree",
 }
 _TERMINAL_ROWS = 3
+_LONGEST_SHARED_START = 10
 _DOCUMENT_ROWS = 10
 _LONGEST_REASON = 120
 
@@ -190,14 +192,26 @@ def _describe_answer(scale: Scale, item: Item, side: str) -> str:
     answer, output, score, runs = (
         getattr(item, f"{field}_{side}") for field in ("answer", "output", "score", "runs")
     )
-    text = (
-        _quote_difference(item, side) or answer or output or ("" if output is None else "(empty)")
-    )
+    text = _quote_difference(item, side) or _quote_calls(item, side, answer) or answer or output
+    text = text or ("" if output is None else "(empty)")
     if scale.graded:
         return _shorten(f"{format_score(scale, score)} {text}")
     if runs > 1:
         return _shorten(f"{percent(score, 0)} {text}")
     return _shorten(text or ("pass" if score else "fail"))
+
+
+def _quote_calls(item: Item, side: str, answer: str | None) -> str | None:
+    """Give a side's calls, from the argument or call at which the two sides part."""
+    calls: str | None = getattr(item, f"calls_{side}")
+    if not calls or (answer and not calls.startswith(answer.partition("(")[0] + "(")):
+        return None  # the score is of the reply's text
+    shared = commonprefix([item.calls_a or "", item.calls_b or ""])
+    start = max(calls.rfind(mark, 0, len(shared) + 1) for mark in "{;")
+    start = max(start, shared.rfind(",")) + 1
+    if calls == shared or start < _LONGEST_SHARED_START:
+        return calls
+    return "…" + calls[start:]
 
 
 def _quote_reason(item: Item) -> str:

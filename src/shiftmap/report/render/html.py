@@ -20,7 +20,10 @@ from shiftmap.report.wording import excerpt
 
 _STYLES = ("tokens", "base", "report", "charts", "browser")
 # Plain scripts that share one scope: a file opened from disk may not import modules.
-_SCRIPTS = ("dom", "marking", "items", "view", "filters", "detail", "csv", "browser", "page")
+_SCRIPTS = (
+    *("dom", "marking", "items", "view", "filters", "conversation", "detail"),
+    *("csv", "browser", "page"),
+)
 
 # A table whose lines are no longer than this shares a row with its neighbour.
 _HALF_WIDTH_CHARACTERS = 80

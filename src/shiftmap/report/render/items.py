@@ -12,6 +12,10 @@ from shiftmap.report.evidence import Evidence
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 
+# Each column of a side's repeats, and the list in the evidence that it is made of.
+_REPEATED = {name: f"{name}s" for name in ("output", "answer", "error", "reason")} | {
+    "calls": "calls"
+}
 _BATCH_ITEMS = 250_000
 # A spreadsheet runs a cell that starts with one of these, unless it is a plain number.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"
@@ -34,10 +38,10 @@ def item_batches(evidence: Evidence) -> Iterator[pl.DataFrame]:
         index = evidence.index.slice(start, _BATCH_ITEMS)
         details = evidence.details(pl.int_range(start, start + index.height, eager=True))
         texts = [
-            _join_repeats(details[f"{name}s_{side}"]).alias(f"{name}_{side}")
-            for name in ("output", "answer", "error", "reason")
+            _join_repeats(details[f"{listed}_{side}"]).alias(f"{name}_{side}")
+            for name, listed in _REPEATED.items()
             for side in evidence.sides
-            if f"{name}s_{side}" in details.columns
+            if f"{listed}_{side}" in details.columns
         ]
         asked = [name for name in ("input", "input_b", "expected") if name in details.columns]
         flat = details.select(*asked, *texts, "note")

@@ -16,8 +16,10 @@ function csvLine(cells) {
 
 async function downloadCsv(items, rows) {
   const asked = items.sides.length > 1 ? ["input", "input_b", "expected"] : ["input", "expected"];
-  const isJudged = "reasons_a" in ((await items.text(0)) ?? {});
-  const repeated = ["output", "answer", "error", ...(isJudged ? ["reason"] : [])].flatMap((name) =>
+  const first = (await items.text(0)) ?? {};
+  const listOf = (name) => (name === "calls" ? name : `${name}s`);
+  const extras = ["reason", "calls"].filter((name) => `${listOf(name)}_a` in first);
+  const repeated = ["output", "answer", "error", ...extras].flatMap((name) =>
     items.sides.map((side) => [name, side]),
   );
   const texts = [...asked, ...repeated.map((it) => it.join("_")), "note"];
@@ -27,7 +29,7 @@ async function downloadCsv(items, rows) {
     csvLine([
       ...columns.map((name) => items.cell(name, row)),
       ...asked.map((name) => text[name]),
-      ...repeated.map(([name, side]) => distinct(text[`${name}s_${side}`]) || null),
+      ...repeated.map(([name, side]) => distinct(text[`${listOf(name)}_${side}`] ?? []) || null),
       text.note,
     ]);
 

@@ -14,6 +14,8 @@ function repeatsOf(text, side) {
     output,
     answer: answers[at],
     span: text[`spans_${side}`]?.[at],
+    calls: text[`calls_${side}`]?.[at],
+    lines: text[`lines_${side}`]?.[at],
     value: values[at] ?? null,
     error: errors[at],
     reason: text[`reasons_${side}`]?.[at],
@@ -50,7 +52,7 @@ function listRow(items, row, text) {
     const scores = each
       ? repeats.map((it) => scoreOf(items, it.value, it))
       : scoreOf(items, items.cell(`score_${name}`, row));
-    const said = [...new Set(repeats.map((it) => it.answer ?? it.output))]
+    const said = [...new Set(repeats.map((it) => it.answer ?? it.calls ?? it.output))]
       .filter(Boolean)
       .join(" / ");
     return {
@@ -137,6 +139,7 @@ class Detail {
       if (first && first.offsetTop + 40 > passage.clientHeight)
         passage.scrollTop = first.offsetTop - passage.clientHeight / 2;
     }
+    scrollToParting(this.root.querySelector(".conversations"));
     if (focus) this.root.querySelector(focus)?.focus({ preventScroll: true });
   }
 
@@ -195,6 +198,7 @@ class Detail {
 
   outputs() {
     const shown = this.repeats.map((repeats, side) => repeats[this.chosen[side]]);
+    if (shown.some((repeat) => repeat?.lines)) return this.conversations(shown);
     const [a, b] = shown.map((it) => it?.output);
     const paired = a != null && b != null;
     const { differing, tooMany } = paired ? this.compared(a, b) : {};
@@ -217,6 +221,13 @@ class Detail {
       paired && remark && el("span", {}, remark),
     );
     return [el("div", { class: "pair outputs" }, sections), footer];
+  }
+
+  conversations(shown) {
+    const heads = shown.map((repeat, side) => this.output(side, repeat));
+    for (const head of heads) head.querySelector(".text").remove();
+    const compare = (a, b) => this.compared(a, b);
+    return [el("div", { class: "pair heads" }, heads), drawConversations(shown, this.pattern, compare)];
   }
 
   output(side, repeat, differing) {
