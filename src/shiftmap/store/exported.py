@@ -152,7 +152,7 @@ def _format_trials(run: Run) -> list[dict[str, Any]]:
             row["latency"] = row.get("latency") and round(row["latency"], 4)
             rest = _drop_nulls({key: row[key] for key in row if key not in (*KEY, *_CARRIED)})
             key = {"item": row["item"], "repeat": row["repeat"], "variant": row["variant"] or None}
-            line = _drop_nulls(key) | changed | rest | {"scores": scored}
+            line: dict[str, Any] = _drop_nulls(key) | changed | rest | {"scores": scored}
             lines.append(
                 line | {name: json.loads(line[name]) for name in _NESTED if line.get(name)}
             )

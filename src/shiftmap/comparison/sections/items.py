@@ -206,7 +206,7 @@ def _quote_calls(item: Item, side: str, answer: str | None) -> str | None:
     calls: str | None = getattr(item, f"calls_{side}")
     if not calls or (answer and not calls.startswith(answer.partition("(")[0] + "(")):
         return None  # the score is of the reply's text
-    shared = commonprefix([item.calls_a or "", item.calls_b or ""])
+    shared = commonprefix([item.calls_a or "", item.calls_b or ""])  # noqa: RUF071
     start = max(calls.rfind(mark, 0, len(shared) + 1) for mark in "{;")
     start = max(start, shared.rfind(",")) + 1
     if calls == shared or start < _LONGEST_SHARED_START:

@@ -6,8 +6,10 @@ from typing import Any, NotRequired, TypedDict
 from shiftmap.core.chat.blocks import pick
 from shiftmap.core.chat.conversations import as_plain_data
 
-_SCHEMAS = ("parameters", "input_schema", "inputSchema")
-_SCHEMAS += ("parameters_json_schema", "parametersJsonSchema")
+_SCHEMAS = (
+    *("parameters", "input_schema", "inputSchema"),
+    *("parameters_json_schema", "parametersJsonSchema"),
+)
 
 
 class ToolSpec(TypedDict):
