@@ -1,8 +1,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import shiftmap
+from shiftmap.cli.app import app
 from tests.labels.labelled import draw, labels_of, level_versions, results
 
 RNG = np.random.default_rng(0)
@@ -234,6 +236,24 @@ def test_a_run_is_corrected_and_bad_labels_cost_no_call():
     assert not asked
     report = shiftmap.run(rows, targets=[old, new], labels=labels, metric="exact", gate=True)
     assert (report.comparison.delta, report.exit_status) == (0, 0)
+
+
+def test_the_command_never_writes_over_the_labels(tmp_path):
+    BIASED.write_csv(data := tmp_path / "results.csv")
+    LABELS.write_csv(labels := tmp_path / "labels.csv")
+    command = ["compare", str(data), "--labels", str(labels), "--items", str(labels)]
+    assert CliRunner().invoke(app, command).exit_code != 0
+    assert pl.read_csv(labels).equals(LABELS)
+
+
+def test_a_suites_labels_start_from_its_folder(tmp_path):
+    (tmp_path / "app.py").write_text("def old(text): return 'a'\ndef new(text): return 'b'\n")
+    (tmp_path / "qa.csv").write_text("id,input,expected\nq0,x,a\nq1,y,a\n")
+    labels_of(np.ones(2), np.ones(2)).write_csv(tmp_path / "people.csv")
+    (suite := tmp_path / "shiftmap.yaml").write_text(
+        "dataset: qa.csv\ntargets: [python:app.py:old, python:app.py:new]\nlabels: people.csv\n"
+    )
+    assert shiftmap.run(suite).comparison.delta == 0
 
 
 @pytest.mark.heavy

@@ -38,7 +38,7 @@ _OTHER_NAMES = {"targets": "target", "prompts": "prompt", "scorers": "metric"}
 # What people expect a key to be called, where no spelling would lead them to it.
 _MISTAKEN_NAMES = {"baseline": "against", "assertions": "scorers", "model": "target"}
 # These have no flag for their absence, so the value `none` takes the file's away.
-_REMOVABLE = ("against", "judge", "criterion", "require")
+_REMOVABLE = ("against", "judge", "criterion", "require", "labels")
 _OUTPUT_KEYS = ("output", "items", "format")
 _RESULTS_FILE = re.compile(r".+\.(jsonl?|csv|tsv|parquet|xlsx|eval|gz)", re.IGNORECASE)
 _MAKE_A_BASELINE = (
@@ -202,6 +202,8 @@ class Suite:
                 return list(map(_as_metric, value, file.read_scorers(key)))
             case "against" if os.path.exists(folder / value) or _RESULTS_FILE.fullmatch(value):  # noqa: PTH110
                 return file.locate(value, key)
+            case "labels":
+                return [file.locate(path, key, index) for index, path in enumerate(value)]
             case "require":
                 check_requirements(value)
             case "output":

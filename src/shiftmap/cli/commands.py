@@ -73,6 +73,7 @@ def compare(
     from shiftmap.api import compare as api
 
     protected: list[str | Path] = [*sources, *filter(os.path.isfile, options.get("criterion", []))]
+    protected += options.get("labels", [])
     if output.format and output.output:  # only then can a report take any name, the store's too
         from shiftmap.store.location import list_store_files
 
@@ -123,7 +124,7 @@ def run(
         for name in ("prompt", "system", "criterion", "tools")
         for text in options.get(name, [])
     )
-    inputs = [source, *templates, options.get("against", source)]
+    inputs = [source, *templates, options.get("against", source), *options.get("labels", ())]
     if suite := api.find_suite(source):
         inputs += suite.inputs
         store = store or suite.keys.get("store")
