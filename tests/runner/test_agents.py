@@ -1,6 +1,7 @@
 """Runs that offer tools, and the user's own agents as targets."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -297,3 +298,54 @@ def test_the_example_agent():
     old, new = (card["flaws"] for card in mapped["scorecards"])
     assert (old, [flaw["axis"] for flaw in new]) == ([], ["tone"])
     assert show(4).to_dict()["scorecards"][0]["flaws"] == new
+
+
+@pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])
+def test_a_dataset_is_the_same_however_it_is_saved(name):
+    import polars as pl
+
+    def make_row(key):
+        tool = {
+            "name": "add",
+            "parameters": {"type": "object", "properties": {key: {"title": key}}},
+        }
+        expected = [{"name": "add", "arguments": {key: 2}}]
+        return {"messages": [{**ASKED, "content": key}], "tools": [tool], "expected": expected}
+
+    def agent(text, tools):
+        return calling(**dict.fromkeys(tools[0]["function"]["parameters"]["properties"], 2))
+
+    rows = [make_row("m"), make_row("n")]
+    if name.endswith("csv"):  # as pandas prints its cells
+        pl.DataFrame([{key: repr(row[key]) for key in row} for row in rows]).write_csv(name)
+    else:
+        pl.read_json(json.dumps(rows).encode()).write_parquet(name)
+    result = run(name, agent)
+    assert (result["runs"][0]["score"], load(result).trials["input"].to_list()) == (1, ["m", "n"])
+
+
+def test_calls_alone_are_alike_in_a_run_and_in_a_file():
+    rows = [{"id": n, "input": f"Add {n}.", "expected": EXPECTED} for n in range(30)]
+    Path("old.jsonl").write_text("\n".join(json.dumps(r | {"output": calling(n=2)}) for r in rows))
+    report = shiftmap.run(rows, Agent(), against="old.jsonl", progress=False)
+    assert report.to_dict()["comparison"]["delta"] == 0
+    assert not re.search("length|valid JSON|empty|blank", report.render("text"))
+
+
+@pytest.mark.heavy
+def test_a_pydantic_ai_agents_result_is_read(monkeypatch):
+    monkeypatch.setenv("PYDANTIC_AI_NO_BANNER", "1")
+    pydantic_ai = pytest.importorskip("pydantic_ai")
+
+    def add(n: int) -> int:
+        return n + 1
+
+    agent = pydantic_ai.Agent("test", instructions="Add.", tools=[add])
+
+    async def ask(text):
+        return await agent.run(text)
+
+    system, _, reply = load(run(ROWS[:1], ask)).conversations([0])[0]
+    call, result, text = reply["parts"]
+    assert (system["content"], call.name, result.text) == ("Add.", "add", "1")
+    assert text.text == reply["content"]

@@ -32,6 +32,13 @@ _OPENS_REFUSAL = (
 def measure_traits(trials: pl.DataFrame) -> pl.DataFrame:
     """Measure each output's `length`, `empty`, `refused` and `valid_json`; null if it failed."""
     outputs = outputs_of(trials)
+    if "calls" in trials.columns:
+        # A run writes a reply of calls alone as JSON, where a file has no text. Both are alike.
+        has_text = trials["parts"].str.contains('"type": ?"text"').fill_null(True)
+        is_wordless = (trials["calls"].list.len() > 0) & ~has_text
+        outputs = outputs.set(
+            is_wordless & outputs.str.starts_with('[{"name"').fill_null(False), ""
+        )
     masks = {
         "empty": text.is_blank(outputs),
         "refused": is_refusal(outputs, trials.get_column("finish", default=None)),

@@ -13,19 +13,20 @@ from shiftmap.core.errors import Error
 from shiftmap.core.messages import INPUT_ROLE, Message, ToolCallPart, ToolResultPart, write_json
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.columns import list_names
+from shiftmap.readers.traces.replies import parse_printed
 
 # Blocks with one of these as their type or key hold nothing that a model needs to be sent.
 _DISPENSABLE = {"text", "thinking", "redacted_thinking", "reasoning", "reasoningContent"}
 _DISPENSABLE |= {"cachePoint", "thought_signature", "thoughtSignature"}
 
 
-def split_chat(cell: str | None) -> dict[str, str | None] | None:
+def split_chat(cell: str) -> dict[str, str | None] | None:
     """Split a list of messages into `system`, `history`, `input` and any `expected`.
 
     Gives None for a cell that is not one, and raises if no provider could be sent it.
     """
     try:
-        written = as_plain_data(cell) if (cell or "").lstrip().startswith("[") else None
+        written = as_plain_data(parse_printed(cell)) if cell.lstrip().startswith("[") else None
     except RecursionError:
         return None
     if not (written and all(isinstance(message, dict) for message in written)):

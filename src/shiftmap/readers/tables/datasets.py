@@ -31,6 +31,7 @@ from shiftmap.readers.tables.chats import split_chat
 from shiftmap.readers.tables.exports import restore_decimal_points
 from shiftmap.readers.tables.offered_tools import read_tools_column
 from shiftmap.readers.tags import check_slices, name_tag_columns, read_table_tags
+from shiftmap.readers.traces.table import drop_padding
 
 COLUMN_PREFIX = "column:"
 
@@ -74,6 +75,8 @@ def _build_dataset(table: TextTable, policy: Policy, templated: bool) -> pl.Data
         spare.remove(name)
     also_asked = roles.unused if templated else [name] if name and "tools" in columns else []
     columns["item"] = _make_ids(frame, roles, table, also_asked)
+    if "expected" in columns and columns["expected"].str.contains('"arguments"').any():
+        columns["expected"] = drop_padding(columns["expected"], table)
     if "input" in columns:
         columns |= _from_chat(frame, columns, table)
     for role in ("expected", "system"):
@@ -129,9 +132,9 @@ def _from_chat(
     if not inputs.str.contains("role|part_kind").any():
         return {}
     turns = []
-    for text, row in zip(inputs, frame[ROW], strict=True):
+    for text, chat, row in zip(inputs, drop_padding(inputs, table), frame[ROW], strict=True):
         try:
-            turns.append(split_chat(text) or {"input": text})
+            turns.append(split_chat(chat or "") or {"input": text})
         except Error as error:
             error.place = table.at(row)
             raise

@@ -15,13 +15,15 @@ from shiftmap.core.messages import write_json
 from shiftmap.core.text import decode
 from shiftmap.readers.cells import trim
 from shiftmap.readers.files.table import ROW, TextTable
+from shiftmap.readers.traces.replies import parse_printed
+from shiftmap.readers.traces.table import drop_padding
 
 # Twice what the most generous provider takes in one request.
 MOST_TOOLS = 1_024
 MOST_TOOL_BYTES = 20_000_000
 
 # A column of this name may as well list a plumber's tools, or the names of those that were called.
-_DEFINES_A_TOOL = r'(?i)"(parameters\w*|input_?schema|function|function_?declarations)"\s*:'
+_DEFINES_A_TOOL = r"""(?i)\b(parameters\w*|input_?schema|function|function_?declarations)["']\s*:"""
 
 
 def read_tool_lists(given: Sequence[Any]) -> list[tuple[str, str | None]]:
@@ -42,11 +44,13 @@ def read_one_tool_list(given: Sequence[Any]) -> pl.Expr:
 
 def read_tools_column(frame: pl.DataFrame, name: str, table: TextTable) -> pl.Series | None:
     """Write each cell's tools in our own form, or give None if the column defines none."""
-    cells = trim(frame[name])
+    cells = drop_padding(trim(frame[name]), table)
     if not cells.str.contains(_DEFINES_A_TOOL).any():
         return None
     distinct = frame.select(ROW, cell=cells).drop_nulls().unique("cell", maintain_order=True)
-    written = {cell: write_tools(cell, table.at(row)) for row, cell in distinct.iter_rows()}
+    written = {
+        cell: write_tools(parse_printed(cell), table.at(row)) for row, cell in distinct.iter_rows()
+    }
     return cells.replace_strict(written, return_dtype=pl.String)
 
 

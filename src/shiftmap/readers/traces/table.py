@@ -98,10 +98,7 @@ class _TableCells:
         return {"tools": tools}
 
     def _take(self, name: str) -> pl.Series:
-        cells = self.frame[name]
-        if self.table.format in ("parquet", "frame"):
-            return _rewrite_distinct(cells, _drop_padding)
-        return cells
+        return drop_padding(self.frame[name], self.table)
 
     def _read_column(self, name: str | None, question: str | None) -> pl.DataFrame | None:
         if name is None or not may_hold_messages(self.frame[name]):
@@ -153,6 +150,12 @@ class _TableCells:
             calls = map(_write_expected_calls, list_calls(expected["parts"])["calls"].to_list())
             texts = expected["output"].fill_null(cells)  # `[]` stays, as it means no call
             self.written[name] = text_series(name, calls).fill_null(texts)
+
+
+def drop_padding(cells: pl.Series, table: TextTable) -> pl.Series:
+    """Give a column's JSON as it was before a typed table gave every object the same keys."""
+    is_typed = table.format in ("parquet", "frame")
+    return _rewrite_distinct(cells, _drop_padding) if is_typed else cells
 
 
 def _any_has(cells: pl.Series, mark: str) -> bool:
