@@ -157,7 +157,7 @@ def _rehearse(job: Job) -> None:
 
 
 def _estimate(plan: Plan, target: Target) -> Estimate:
-    lengths = pl.col("input", "system", "history").cast(pl.String).str.len_chars()
+    lengths = pl.col("input", "system", "history", "tools").cast(pl.String).str.len_chars()
     mean = with_missing(plan.trials, PLANNED).select(pl.sum_horizontal(lengths).mean()).item()
     sent = math.ceil((mean or 0) / CHARACTERS_PER_TOKEN)
     received = target.info.settings.get("max_tokens") or USUAL_OUTPUT_TOKENS

@@ -154,11 +154,13 @@ def test_a_closing_call_is_expected_and_results_are_put_in_order():
     assert result["runs"][0]["score"] == 1
 
 
-def test_tools_count_in_the_fingerprint():
+def test_tools_count_in_the_fingerprint_and_the_dry_run():
     other = [ADD | {"description": "Adds. " * 100}]
     options = {"max_calls": 1, "metric": "exact"}
     ids = [run(ROWS, "sim:good", tools=tools, **options) for tools in ([ADD], other, (), [ADD])]
     assert [result["runs"][0]["id"] for result in ids] == [1, 2, 3, 1]
+    short, long = (run(ROWS, "sim:good", tools=own, dry_run=True) for own in ([ADD], other))
+    assert long["runs"][0]["inputTokens"] - short["runs"][0]["inputTokens"] in (592, 596)
 
 
 def test_two_files_of_tools_are_two_versions():
@@ -213,6 +215,24 @@ def test_a_conversation_is_stored_whole_without_its_secrets(monkeypatch):
 def test_other_json_stays_an_answer(answer):
     stored = load(run(ROWS[:1], lambda text: answer))
     assert json.loads(stored.trials["output"][0]) == answer
+
+
+@pytest.mark.parametrize("turn", [calling(n=2), {"role": "assistant", "content": "Two."}])
+def test_fields_beside_the_messages_are_kept(turn):
+    rows = [{"input": "Add.", "expected": "2"}]
+    result = run(rows, lambda text: {"sum": 2, "messages": [ASKED, turn]}, field="sum")
+    assert result["runs"][0]["score"] == 1
+    assert ("parts" in load(result).conversations([0])[0][-1]) == ("tool_calls" in turn)
+
+
+def test_an_evaluation_names_changed_tools_as_a_cause():
+    def agent(text, tools):
+        return calling(tools[0]["function"]["name"])
+
+    for tool in (ADD, ADD | {"name": "sum"}):
+        rule = {"type": "tool_calls", "expected": "add"}
+        report = shiftmap.evaluate("Add.", agent, [rule], runs=8, tools=[tool], progress=False)
+    assert "Probable cause: tools changed" in report.render("text")
 
 
 def test_calls_outlast_resuming_rescoring_and_a_baseline():
@@ -281,6 +301,7 @@ def test_the_builder_keeps_tools_and_the_answer(tools):
     Path("spec/spec.yaml").write_text(SPECS["scenario"] + tools)
     editor = Editor.open("spec/spec.yaml").set(name="renamed")
     assert editor.problem is None
+    assert editor.set_yaml(editor.yaml + "seed: 2\n").problem is None
     editor.save()
     saved = Path("spec/spec.yaml").read_text()
     assert tools in saved

@@ -15,7 +15,13 @@ from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE, assess
 from shiftmap.evaluation.analysis.diagnosis import NAME_SETTING
 from shiftmap.evaluation.embedders import EmbedderLike, resolve_embedder
 from shiftmap.evaluation.lineage import BaselineRef, Lineage
-from shiftmap.evaluation.spec import EvaluationSpec, build_trials, read_prompt_files, validate
+from shiftmap.evaluation.spec import (
+    EvaluationSpec,
+    build_trials,
+    digest_of,
+    read_prompt_files,
+    validate,
+)
 from shiftmap.evaluation.tracking import Tracker
 from shiftmap.pipeline import Job, execute, unanswered_run
 from shiftmap.readers.tables.offered_tools import read_one_tool_list
@@ -100,6 +106,9 @@ class EvaluationJob(Job):
         self._spec, self._embedder, self._method = spec, embedder, spec.choose_method(policy)
         self.scorers = spec.name_assertions(spec.assertions)
         self._identity = spec.identify(self.scorers, build_trials(spec.prompt), target.info.name)
+        tools = read_one_tool_list(options.tools)
+        # So that a shift's diagnosis can say that the tools changed.
+        offered = {"tools": digest_of([tools])[:8]} if tools else {}
         info = Provenance(
             target.info.label,
             "evaluation",
@@ -107,12 +116,12 @@ class EvaluationJob(Job):
             project=spec.project,
             version=spec.version,
             # Part of the fingerprint, so that one evaluation never resumes another's run.
-            settings={NAME_SETTING: self._identity.name},
+            settings={NAME_SETTING: self._identity.name, **offered},
             prompt=spec.prompt[0].input if len(spec.prompt) == 1 else None,
             system=spec.system,
         )
         trials = build_trials(spec.prompt, spec.runs).with_columns(
-            read_one_tool_list(options.tools), system=pl.lit(spec.system, pl.String)
+            tools=pl.lit(tools, pl.String), system=pl.lit(spec.system, pl.String)
         )
         self.versions = [(Plan(info, trials), target)]
         for assertion in self.scorers:

@@ -91,9 +91,9 @@ def plan_map(
         raise Error("--quick and --repeats both say how often to ask", fix="give one of them")
     if isinstance(source, Scenario):
         info, prompts, reading = _plan_scenario(_with_options(source, options, policy))
-        prompts = prompts.with_columns(read_one_tool_list(options.tools or _find_tools(source)))
-        if prompts["tools"].count():
-            check_answer_tools(source, prompts["tools"][0])
+        if tools := read_one_tool_list(options.tools or _find_tools(source)):
+            check_answer_tools(source, tools)
+        prompts = prompts.with_columns(tools=pl.lit(tools, pl.String))
     else:
         read_one_tool_list(options.tools)  # raises for several
         info, prompts, reading = _plan_dataset(source, options, policy)

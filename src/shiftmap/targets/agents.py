@@ -7,7 +7,12 @@ from typing import Any
 
 from msgspec import structs
 
-from shiftmap.core.chat.conversations import DividedChat, read_exchange, write_context
+from shiftmap.core.chat.conversations import (
+    DividedChat,
+    as_plain_data,
+    read_exchange,
+    write_context,
+)
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import MessagePart, TextPart, ToolCallPart, ToolResultPart, write_json
 from shiftmap.core.target import CallError, Reply, Request
@@ -24,16 +29,23 @@ def read_agent_reply(returned: Any, request: Request) -> Reply | None:
     try:
         exchange = read_exchange(returned, request.question) or _read_bare_calls(returned, request)
     except Error as error:
+        if is_text:
+            return None
         raise CallError(error.message, "rejected") from None
     if exchange is None:
         return None
     parts = _drop_echo(exchange, request)
     calls = [part for part in parts if isinstance(part, ToolCallPart)]
-    if is_text and not calls:
+    # As in {"answer": ..., "messages": [...]}, whose other fields --field may be reading.
+    is_record = isinstance(returned, dict) and returned.keys() - {"system"} > {"messages"}
+    if (is_text or is_record) and not calls:
         return None  # a model may have been asked to write a dialogue as JSON
     if not parts and exchange.asked:
         raise CallError("the conversation that was returned has no reply in it", "rejected")
     text = exchange.output if any(isinstance(part, TextPart) for part in parts) else ""
+    if is_record:
+        fields = {key: value for key, value in returned.items() if key != "messages"}
+        text = write_json(as_plain_data(fields))
     reply = Reply(
         text or write_calls_as_text(calls),
         parts=parts,

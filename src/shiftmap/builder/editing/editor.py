@@ -158,6 +158,8 @@ class Editor:
         if text == self.yaml:
             return self
         draft = Draft.from_text(text, "YAML")
+        if self.file and isinstance(draft.scenario.tools, str):  # a path, from the file's folder
+            draft = Draft.from_text(text, str(self.file.path))
         if edited_from not in (None, self.yaml):
             start = Scenario.from_yaml(edited_from or "", "YAML")
             typed, edited = draft.scenario.to_dict(), self.draft.scenario.to_dict()

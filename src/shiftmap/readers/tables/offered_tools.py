@@ -34,12 +34,12 @@ def read_tool_lists(given: Sequence[Any]) -> list[tuple[str, str | None]]:
     return [(str(path), write_tools(_parse_file(path), str(path))) for path in given]
 
 
-def read_one_tool_list(given: Sequence[Any]) -> pl.Expr:
-    """Give the `tools` column of a scenario or an evaluation, whose versions share one list."""
+def read_one_tool_list(given: Sequence[Any]) -> str | None:
+    """Read the tools of a scenario or an evaluation, whose versions share one list."""
     if len(lists := read_tool_lists(given)) > 1:
         message = "only a dataset's run compares several --tools"
         raise Error(message, code="invalid_option", fix="run each by itself, with --against")
-    return pl.lit(lists[0][1] if lists else None, pl.String).alias("tools")
+    return lists[0][1] if lists else None
 
 
 def read_tools_column(frame: pl.DataFrame, name: str, table: TextTable) -> pl.Series | None:
