@@ -69,6 +69,7 @@ def _in_a_folder(tmp_path, monkeypatch):
         [{"functionDeclarations": [ADD]}],
     ],
 )
+@pytest.mark.heavy
 def test_tools_are_read_in_any_form(written):
     agent = Agent()
     Path("tools.json").write_text(json.dumps(written), "utf-8-sig")
@@ -92,6 +93,7 @@ INLINE = """tools:
 
 @pytest.mark.parametrize("tools", [INLINE, "tools: tools.json"])
 @pytest.mark.parametrize("kind", SPECS)
+@pytest.mark.heavy
 def test_every_kind_of_spec_offers_its_tools(kind, tools):
     agent = Agent()
     Path("spec/rows.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
@@ -154,6 +156,7 @@ def test_a_closing_call_is_expected_and_results_are_put_in_order():
     assert result["runs"][0]["score"] == 1
 
 
+@pytest.mark.heavy
 def test_tools_count_in_the_fingerprint_and_the_dry_run():
     other = [ADD | {"description": "Adds. " * 100}]
     options = {"max_calls": 1, "metric": "exact"}
@@ -163,6 +166,7 @@ def test_tools_count_in_the_fingerprint_and_the_dry_run():
     assert long["runs"][0]["inputTokens"] - short["runs"][0]["inputTokens"] in (592, 596)
 
 
+@pytest.mark.heavy
 def test_two_files_of_tools_are_two_versions():
     Path("new.yaml").write_text(yaml.safe_dump([ADD | {"name": "sum"}]))
     files = ["spec/tools.json", "new.yaml"]
@@ -212,6 +216,7 @@ def test_a_conversation_is_stored_whole_without_its_secrets(monkeypatch):
 
 
 @pytest.mark.parametrize("answer", [{"role": "admin"}, [], {"name": "Ann", "arguments": 2}])
+@pytest.mark.heavy
 def test_other_json_stays_an_answer(answer):
     stored = load(run(ROWS[:1], lambda text: answer))
     assert json.loads(stored.trials["output"][0]) == answer
@@ -225,6 +230,7 @@ def test_fields_beside_the_messages_are_kept(turn):
     assert ("parts" in load(result).conversations([0])[0][-1]) == ("tool_calls" in turn)
 
 
+@pytest.mark.heavy
 def test_an_evaluation_names_changed_tools_as_a_cause():
     def agent(text, tools):
         return calling(tools[0]["function"]["name"])
@@ -275,6 +281,7 @@ def scenario(answer):
         ),
     ],
 )
+@pytest.mark.heavy
 def test_a_scenarios_answer_is_the_tool_or_its_argument(answer, reply, read, passed):
     run(scenario(answer), lambda text, tools: reply)
     (stored,) = resolve_ref(1, None)
@@ -294,6 +301,19 @@ def test_an_answer_that_could_never_come_is_refused(answer, message):
         run(scenario(answer), dry_run=True)
 
 
+def test_a_model_with_no_tools_is_not_asked_which_it_calls():
+    target = "openai:m,base_url=http://127.0.0.1:9/v1"
+    with pytest.raises(shiftmap.Error, match="no tools are offered"):
+        run(scenario({"tool": True}).updated(tools=[]), target, dry_run=True)
+
+
+def test_a_spec_that_a_client_sends_cannot_name_a_file():
+    from shiftmap.server.mcp.tools import parse_scenario
+
+    with pytest.raises(shiftmap.Error, match="cannot name a file"):
+        parse_scenario(SPECS["scenario"] + "tools: spec/tools.json")
+
+
 @pytest.mark.parametrize("tools", [INLINE, "tools: tools.json\n"])
 def test_the_builder_keeps_tools_and_the_answer(tools):
     from shiftmap.builder.editing.editor import Editor
@@ -310,6 +330,7 @@ def test_the_builder_keeps_tools_and_the_answer(tools):
     assert shiftmap.Scenario.from_yaml(opened.updated(seed=1).to_yaml()).tools == opened.tools
 
 
+@pytest.mark.heavy
 def test_the_example_agent():
     agents = [f"python:{EXAMPLE / 'simulated.py'}:{version}" for version in ("old", "new")]
     result = run(EXAMPLE / "requests.jsonl", agents)
@@ -322,6 +343,7 @@ def test_the_example_agent():
 
 
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])
+@pytest.mark.heavy
 def test_a_dataset_is_the_same_however_it_is_saved(name):
     import polars as pl
 
@@ -345,6 +367,7 @@ def test_a_dataset_is_the_same_however_it_is_saved(name):
     assert (result["runs"][0]["score"], load(result).trials["input"].to_list()) == (1, ["m", "n"])
 
 
+@pytest.mark.heavy
 def test_calls_alone_are_alike_in_a_run_and_in_a_file():
     rows = [{"id": n, "input": f"Add {n}.", "expected": EXPECTED} for n in range(30)]
     Path("old.jsonl").write_text("\n".join(json.dumps(r | {"output": calling(n=2)}) for r in rows))

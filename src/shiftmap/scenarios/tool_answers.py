@@ -46,6 +46,8 @@ class ToolAnswer(Scorer):
         if failed:
             return dict.fromkeys(SCORES)
         found = self._read_values(calls) if self.argument else self._read_names(calls)
+        answer: str | None
+        flag: str | None
         if found is None or (not found and finish == "length"):  # cut off before it could call
             answer, flag = None, Flag.UNREADABLE.value
         else:

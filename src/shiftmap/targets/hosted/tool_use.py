@@ -32,7 +32,7 @@ def rename_refused_tools(request: Request, allowed: str) -> tuple[Request, dict[
     if not old_names:
         return request, old_names
     new_names = {old: new for new, old in old_names.items()}
-    tools = [tool | {"name": new_names.get(tool["name"], tool["name"])} for tool in request.tools]
+    tools = [{**tool, "name": new_names.get(tool["name"], tool["name"])} for tool in request.tools]
     messages = tuple(
         Message(**{**turn, "parts": rename_parts(turn["parts"], new_names)})
         if "parts" in turn
