@@ -114,14 +114,6 @@ def find_last_match(texts: pl.Series, pattern: str, group: int = 1) -> pl.Series
     return apply_distinct(last, lambda subset: subset.str.extract(pattern, group))
 
 
-def find_rare_match(texts: pl.Series, pattern: str) -> pl.Series:
-    """Extract the first match of a rare pattern, testing for it first since that is far cheaper."""
-    matches = texts.str.contains(pattern)
-    return apply_where(
-        matches, texts, lambda subset: subset.str.extract(pattern, 0), make_nulls(texts)
-    )
-
-
 def contains_each(texts: pl.Series, parts: pl.Series) -> pl.Series:
     """Whether each text holds its row's part."""
     # Given a single row, str.contains compiles the part as a pattern: seconds for a long one.

@@ -34,7 +34,6 @@ from shiftmap.answers.rows import (
     contains_each,
     find_first,
     find_last_match,
-    find_rare_match,
     make_nulls,
     map_texts,
     null_as_false,
@@ -189,14 +188,18 @@ def _find_at_mark(texts: pl.Series) -> pl.Series:
 
 
 def _find_conclusion(texts: pl.Series) -> pl.Series:
-    steps = (
-        lambda subset: find_rare_match(subset, _ANSWER_FIRST).str.replace_all(
-            "\n", " ", literal=True
-        ),
-        _find_last_line,
-        _spell_last_line,
+    return find_first(texts, (_find_opening_answer, _find_last_line, _spell_last_line))
+
+
+def _find_opening_answer(texts: pl.Series) -> pl.Series:
+    # It is rare, and each of these tests is far cheaper than the next.
+    may = texts.str.contains("*", literal=True) | texts.str.contains(r"\A[\s$]*-?[0-9]")
+    return apply_where(
+        search_where(may, texts, _ANSWER_FIRST),
+        texts,
+        lambda some: some.str.extract(_ANSWER_FIRST, 0).str.replace_all("\n", " ", literal=True),
+        make_nulls(texts),
     )
-    return find_first(texts, steps)
 
 
 def _spell_last_line(texts: pl.Series) -> pl.Series:

@@ -19,6 +19,7 @@ from shiftmap.answers.reading import read_answers, select_part
 from shiftmap.answers.rows import apply_where, null_as_false, patch_rows, repeat_value, set_null
 from shiftmap.core.errors import Error
 from shiftmap.core.options import AnswerKindName
+from shiftmap.core.parallel import in_background
 from shiftmap.core.run import AnswerColumn, Run
 from shiftmap.core.schema import FLAG, TRIALS, Flag, tag_column
 from shiftmap.core.text import is_blank
@@ -215,13 +216,13 @@ class Match(AnswerScorer):
             return self._match(some.drop("expected").hstack(self._read_expected(some["expected"])))
 
         several = keys["several"] & found.is_not_null()
-        passed, answers, near, unsure, unscorable = patch_rows(
-            self._match(rows.with_columns(*keys, output=set_null(found, several))),
-            several,
-            lambda: match_any(
-                with_expected.filter(several), match_each, as_lists=self.type != "regex"
-            ),
+        as_lists = self.type != "regex"
+        match_lists = in_background(
+            lambda: match_any(with_expected.filter(several), match_each, as_lists=as_lists),
+            int(several.sum()),
         )
+        matched = self._match(rows.with_columns(*keys, output=set_null(found, several)))
+        passed, answers, near, unsure, unscorable = patch_rows(matched, several, match_lists)
         absent = keys["absent"]
         if self.type == "auto":
             answers = apply_where(absent, found, read_answers, answers)
