@@ -63,7 +63,7 @@ def read_with_options(
     if calling and calling.judge:
         from shiftmap.scorers.judging.criteria import with_criteria
 
-        reading = with_criteria(policy, calling.criterion)  # so that outputs are read, not scores
+        reading = with_criteria(policy, calling)  # so that outputs are read, not scores
     return read(*sources, policy=reading, store=store), policy, calling
 
 

@@ -32,15 +32,21 @@ def score_with_judge(
     runs: Sequence[Run], policy: Policy, options: RunOptions, store: StoreLike
 ) -> tuple[list[Run], Policy, ScoringContext]:
     """Give the scored runs, the policy with the criteria as metrics, and the judge's context."""
-    policy = with_criteria(policy, options.criterion)
+    policy = with_criteria(policy, options)
     context = ScoringContext(open_store(store), options.judge, options, policy.columns, renamed={})
-    judged = [metric for metric in metrics_of(policy, context) if metric.uses_judge]
+    metrics = metrics_of(policy, context)
+    judged = [metric for metric in metrics if metric.uses_judge]
     for metric in judged:
         metric.fitted(runs)  # raises for a missing column, before any call is paid for
 
     def score() -> list[Run]:
         if options.dry_run:  # a user's own metric may cost money too
             return score_with_metrics(runs, judged, context) if context.judge_in_use else []
+        # A run that stopped early has its own test, of the items that it has.
+        if options.stop_early and all(run.info.status == "finished" for run in runs):
+            from shiftmap.comparison.early_stop.judging import judge_until_certain
+
+            return judge_until_certain(runs, metrics, policy, context)
         return with_shared_scores(runs, policy, context)
 
     # In a thread, so that the loop is free for the judge's calls and for a signal to stop.

@@ -25,6 +25,7 @@ from shiftmap.readers.labels.frame import LABELS, Labels
 from shiftmap.readers.labels.merge import load_labels, read_labels
 from shiftmap.report.render.sheet import BlindSheet
 from shiftmap.report.report import open_to_write
+from shiftmap.scorers.judging.pairs import face_baseline
 from shiftmap.scorers.selection import with_shared_scores
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def draw_sheet(
     is_scored = any(scores_of(run)["value"].count() for run in runs)
     if not is_scored:
         runs = [_score_alike(run, scale) for run in runs]
-    pairs = [PairedScores.of([runs[0], run], scale) for run in runs[1:]]
+    pairs = [PairedScores.of([face_baseline(runs[0], run), run], scale) for run in runs[1:]]
     earlier = read_labels(labels, runs) if labels else Labels(LABELS.to_frame(), "number")
     done = earlier.frame
     asked: Scale | None = scale
@@ -62,7 +63,7 @@ def draw_sheet(
     elif done.height:
         own = find_scale([done["label"]], Policy())
         asked = scale if own.graded == scale.graded else own
-    elif getattr(scale, "is_preference", False) or not (is_scored or policy.scale):
+    elif scale.is_preference or not (is_scored or policy.scale):
         asked = None if len(runs) == 2 else find_scale([done["label"]], Policy())
     if asked is None and len(runs) > 2:
         raise Error("a winner is of two versions", fix="choose the two with --a and --b")

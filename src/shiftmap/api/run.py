@@ -132,7 +132,12 @@ def _make_job(
         mapped = versions[0][0]
         baseline = baseline_for(mapped.info)
         if not options.perturb:
-            return DatasetJob(versions, baseline, store, options, policy)
+            job = DatasetJob(versions, baseline, store, options, policy)
+            if not (options.pairwise or (options.stop_early and job.has_baseline_to_judge)):
+                return job
+            from shiftmap.comparison.datasets.joint_job import JointJob
+
+            return JointJob(versions, baseline, store, options, policy)
     else:
         mapped = scenario
         baseline = baseline_for(Provenance(targets[0].info.label if targets else ""))

@@ -13,6 +13,7 @@ from shiftmap.comparison.evidence import comparison_evidence, list_items, with_r
 from shiftmap.comparison.findings import Behaviour, ComparedVersion, Scale
 from shiftmap.comparison.inference import FixedTest, PairedTest, SideChecks
 from shiftmap.comparison.paired_scores import PairedScores
+from shiftmap.comparison.pairwise.findings import PairwiseTally
 from shiftmap.comparison.readings.verdicts import check_readings
 from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.comparison.scale import find_directed_scale, find_further_scale
@@ -29,6 +30,7 @@ from shiftmap.core.parallel import in_background
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import Flag
 from shiftmap.report.evidence import Evidence, stack_evidence
+from shiftmap.scorers.judging.pairs import face_baseline
 from shiftmap.scorers.score_runs import with_any_calls
 from shiftmap.scorers.several.named import list_further_scores
 
@@ -55,8 +57,9 @@ def compare_all(
     correct = _prepare_correction(runs, policy)
 
     def compare_pair(run: Run) -> tuple[Comparison, Callable[[], Evidence]]:
-        first = correct(_choose_test(baseline, run, scorer, policy, scale, alpha))
-        further = [_choose_test(baseline, run, name, brief, scales[name], alpha) for name in scales]
+        a = face_baseline(baseline, run)
+        first = correct(_choose_test(a, run, scorer, policy, scale, alpha))
+        further = [_choose_test(a, run, name, brief, scales[name], alpha) for name in scales]
         return _compare_every_score([first, *further[: len(named)]], further[len(named) :])
 
     results, evidence = zip(*map(compare_pair, candidates), strict=True)
@@ -160,6 +163,7 @@ def _compare_as_scored(
         contingency=table,
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
+        pairwise=PairwiseTally.of(scores.b_compared, b.score) if scale.is_preference else None,
         **test.settle_side_checks(
             slices, parts.check(), tools.check(), *filter(None, [other_scores])
         ),

@@ -10,6 +10,7 @@ from shiftmap.comparison.advice import find_unlisted_aliases, suggest_fix
 from shiftmap.comparison.early_stop.result import FINISH
 from shiftmap.comparison.findings import Counts
 from shiftmap.comparison.paired_scores import PairedScores, RunScores, UnitScores
+from shiftmap.comparison.pairwise.findings import PairwiseTally
 from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
@@ -59,6 +60,9 @@ class FailedCalls:
 
         a, b = self.scores.sides
         failed_b = self._with_missing(b.unit_failed)
+        if self.scores.scale.is_preference:  # either side's failure leaves its pair open
+            filled = fill(b, np.maximum(a.unit_failed, failed_b), score)
+            return self.scores.subtract(1 - filled, filled)
         return self.scores.subtract(fill(a, a.unit_failed, 1 - score), fill(b, failed_b, score))
 
     def warn(self, consequence: str) -> Notice:
@@ -151,7 +155,7 @@ def find_unusable(scores: PairedScores, policy: Policy) -> Notice | None:
         return aliases
     if problem := _find_reading_problem(scores):
         return Notice(problem.code, f"{problem.message}. {suggest_fix(scores.sides, policy)}")
-    return None
+    return PairwiseTally.of(scores.b_compared).find_doubt() if scores.scale.is_preference else None
 
 
 def find_unusable_run(side: RunScores, policy: Policy) -> Notice | None:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from shiftmap.comparison.early_stop.result import Stopping
 from shiftmap.comparison.labels.findings import LabelFindings
+from shiftmap.comparison.pairwise.findings import PairwiseTally
 from shiftmap.comparison.structure.findings import (
     ClassFindings,
     FieldChange,
@@ -52,6 +53,12 @@ class Scale(ResultModel):
     typical: float | None = Field(
         default=None, description="A's typical score, for scores with no natural bounds; else null."
     )
+    is_preference: bool = Field(default=False, exclude=True)  # 1 for a win, 0.5 a tie, 0 a loss
+
+    @property
+    def in_points(self) -> bool:
+        """Whether scores are shown as percentages, and their changes as points."""
+        return not self.graded or self.is_preference
 
     @property
     def margin_base(self) -> float:
@@ -222,6 +229,7 @@ class ScoreChange(ResultModel):
     unusable: Notice | None = None
     nothing_worse: bool = False
     reach: ComparisonReach | None = None
+    pairwise: PairwiseTally | None = None
 
 
 class BehaviourMeasure(ResultModel):
@@ -317,6 +325,7 @@ class ComparisonFindings(Result):
         description="Of the contingency table, so without flaky items."
     )
     counts: Counts
+    pairwise: PairwiseTally | None = Field(default=None, description="Null without --pairwise.")
     scores: list[ScoreChange] = Field(
         default=[], description="Every score. The keys beside this one describe the first."
     )

@@ -297,6 +297,11 @@ class PairedScores(UnitScores):
         """The units that are compared: scored on both sides, against the same expected value."""
         return ~np.isnan(self.changes)
 
+    @property
+    def b_compared(self) -> pl.DataFrame:
+        """B's scores in the units that are compared."""
+        return self.b.scores.filter(self.scored[self.b.groups.of_members()])
+
     @cached_property
     def unequal_by_design(self) -> bool:
         """One side was given more repeats than the other."""

@@ -20,6 +20,7 @@ FEWEST_UNHARMED_ITEMS = 30
 
 _BUDGETS = ("latency", "cost", "input_tokens", "output_tokens", "length")
 _CALL_BUDGETS = ("steps", "tool_calls", "tool_errors", "repeated_calls")
+_SCORED = ("accuracy", "win_rate", "score", "delta")
 _WORST_FIRST: tuple[Verdict, ...] = ("worse", "inconclusive", "no_worse", "better")
 
 
@@ -164,7 +165,7 @@ def _scopes_of(result: Comparison) -> list[Scope]:
     partial = result.stopping is not None and result.stopping.stopped
     if partial:
         whole = dict.fromkeys(whole) | {"verdict": whole["verdict"]}
-    scored = () if result.scale.graded else ("accuracy", "score", "delta")
+    scored = _SCORED if result.scale.in_points else ()
     shares = frozenset({"error_rate", "p_value", "macro_f1", *RATES, *scored})
     return [
         Scope(result.b.label, (WHOLE,), whole, shares),
@@ -195,7 +196,7 @@ def _scope_of_score(result: Comparison, score: findings.ScoreChange, *, partial:
     quantities["items"] = score.compared
     if partial:
         quantities = dict.fromkeys(quantities) | {"verdict": quantities["verdict"]}
-    shares = frozenset({"p_value", *(() if score.scale.graded else ("accuracy", "score", "delta"))})
+    shares = frozenset({"p_value", *(_SCORED if score.scale.in_points else ())})
     return Scope(f"{result.b.label}, {score.name}", score_groups(score.name), quantities, shares)
 
 
@@ -221,4 +222,6 @@ def _score_quantities(
             quantities[name] = getattr(labels, name) if part is result else None
         if labels.kind == "winner" and labels.reading:  # winners say nothing of how many pass
             quantities |= dict.fromkeys(("accuracy", "score"))
+    if result.scale.is_preference:
+        quantities |= {"accuracy": None, "win_rate": score}
     return dict.fromkeys(quantities) if result.unusable else quantities

@@ -13,6 +13,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
 from shiftmap.readers.columns import is_score
+from shiftmap.scorers.judging.pairs import is_preference
 from shiftmap.scorers.several.named import SCALES
 
 # In the order tried. One is taken only if the scores reach its upper half: a range that is too
@@ -27,10 +28,15 @@ _LEAST_TYPICAL, _LEAST_IN_UPPER_HALF = 0.25, 0.1
 # Larger scores count as this quantile does, so that outliers cannot widen the margin.
 _CAPPED_AT = 0.95
 _ENOUGH_TO_SEE_STEPS = 1_000
+_PREFERENCE = Scale(
+    low=0, high=1, graded=True, inferred=False, lower_is_better=False, is_preference=True
+)
 
 
 def find_directed_scale(runs: Sequence[Run], policy: Policy, scorer: str | None = None) -> Scale:
     """Find the range of the runs' scores, and which way is good. The baseline comes first."""
+    if is_preference(scores_of(runs[-1], scorer)):
+        return _PREFERENCE
     versions = [replace(run.info, scorer=scorer or run.info.scorer) for run in runs]
     values = [scores_of(run, scorer)["value"] for run in runs]
     if declared := versions[-1].settings.get(SCALES, {}).get(versions[-1].scorer):

@@ -360,6 +360,11 @@ class RunOptions(OptionSet):
         Task.COMPARE | Task.DATASET,
         "TEXT|FILE",
     )
+    pairwise: bool = option(
+        False,
+        "Have the judge say which version's output is better, by each criterion if any.",
+        Task.COMPARE | Task.DATASET,
+    )
 
     # Settings for the targets
     temperature: float | None = option(
@@ -404,7 +409,9 @@ class RunOptions(OptionSet):
     max_cost: float | None = option(
         None, "Stop before spending more than this.", Task.ANY, "DOLLARS", gt=0, allow_inf_nan=True
     )
-    stop_early: bool = option(False, "Stop calling once the verdict is certain.", Task.DATASET)
+    stop_early: bool = option(
+        False, "Stop calling once the verdict is certain.", Task.COMPARE | Task.DATASET
+    )
     fresh: bool = option(False, "Start over; do not resume.", Task.RUN)
     resume: bool = option(
         False, "Ask a run's failed calls again, whatever its age or commit.", Task.RUN

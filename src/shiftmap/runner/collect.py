@@ -299,13 +299,17 @@ async def _ask_both_rounds(
     async def ask(planned: Sequence[pl.DataFrame]) -> Stop | None:
         pending = [side.find_pending(trials) for side, trials in zip(sides, planned, strict=True)]
         progress.total += sum(side.trials.height for side in pending)
-        with Journal(claims.store.database, keeper.write, claims.locks.renew) as journal:
-            watchers = [_Recorder(journal), *([referee] if referee else []), budget, progress]
-            calls = order_calls(
-                pending, options.sample_seed or 0, referee.order if referee else None
-            )
-            stop = await Loop(callers, watchers, choose_concurrency(callers, options)).run(calls)
-        return await referee.conclude(stop) if referee else stop
+        while True:
+            with Journal(claims.store.database, keeper.write, claims.locks.renew) as journal:
+                watchers = [_Recorder(journal), *([referee] if referee else []), budget, progress]
+                calls = order_calls(
+                    pending, options.sample_seed or 0, referee.order if referee else None
+                )
+                stop = await Loop(callers, watchers, choose_concurrency(callers, options)).run(
+                    calls
+                )
+            if not referee or (stop := await referee.conclude(stop)):
+                return stop
 
     stop = await ask([side.plan.trials for side in sides])
     if stop is None and any(side.plan.follow_up for side in sides):

@@ -47,7 +47,7 @@ class Steering(Watcher, Protocol):
     order: pl.Series  # the items to ask
 
     async def conclude(self, stop: Stop | None) -> Stop | None:
-        """Say why the run ends, once the last answers have been heard."""
+        """Say why the run ends, once the last answers are stored; None to ask a new `order`."""
 
 
 class Loop:

@@ -59,6 +59,8 @@ class Scorer(BaseModel):
     # Free scores follow from the trials alone. They are worked out afresh, on every core. Any
     # others may cost money, so they are made one batch at a time and reused from the store.
     is_free: ClassVar[bool] = True
+    # Relative scores hold only against one baseline. They are made of whole runs, and not stored.
+    is_relative: ClassVar[bool] = False
 
     type: str
     name: str = Field(default="", description="By default made from the other keys.")

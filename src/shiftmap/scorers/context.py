@@ -38,6 +38,7 @@ class ScoringContext:
     # `Plan.renamed`. It is None in an evaluation, where a criterion is no template over columns.
     renamed: Mapping[str, str] | None = None
     may_spend: bool = True  # if not, only stored scores stand for those that cost money
+    is_fitted: bool = False  # the scorers know the whole runs, of which they are given parts
     values_only: bool = False  # nobody reads the answers or flags, so they may be left out
     # Why a scorer first failed, by its name.
     problems: dict[str, str] = field(default_factory=dict)

@@ -16,6 +16,7 @@ from shiftmap.core.run import Run, ScorerKey
 from shiftmap.core.version import VERSION
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.judging.pairs import PREFERENCE
 from shiftmap.scorers.kinds.match import Match
 from shiftmap.scorers.pass_mark import with_pass_mark
 from shiftmap.scorers.score_runs import score_runs
@@ -56,6 +57,10 @@ def _prepare(metric: MetricLike, policy: Policy, context: ScoringContext) -> Sco
     from shiftmap.scorers.catalog import kinds_by_type, parse_scorer
 
     keys = _keys_of(metric)
+    if keys["type"] == PREFERENCE and context.calling.pairwise:
+        from shiftmap.scorers.judging.preference import Preference
+
+        return Preference(**keys).prepared(context)
     if len(policy.metric) > 1 and (kind := kinds_by_type().get(keys["type"])):
         # Among several, --extract and the like are for those that read an answer and do not say.
         open_keys = kind.model_fields.keys() - keys.keys()

@@ -43,11 +43,16 @@ def score_runs(
     frames: dict[str, Sequence[pl.DataFrame]] = {}
     runs = with_any_calls(runs)
     noted = [run.noted for run in runs]
-    scorers = [scorer.fitted(runs) for scorer in scorers]
+    scorers = [scorer if context.is_fitted else scorer.fitted(runs) for scorer in scorers]
     answers = next(filter(None, (scorer.answer_column for scorer in scorers)), None)
     for scorer in scorers:
         if scorer.is_free:
             frames[scorer.name], noted = _score_on_every_core(runs, scorer, context)
+        elif scorer.is_relative:
+            sides = [
+                pl.concat(list(scorer.with_needs(run).batches()) or [_NO_TRIALS]) for run in runs
+            ]
+            frames[scorer.name] = scorer.score_sides(sides, context)
         else:
             frames[scorer.name] = _score_what_is_missing(runs, scorer, context)
     scored = [

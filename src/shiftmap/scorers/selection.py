@@ -19,6 +19,7 @@ from shiftmap.readers.assemble import (
 )
 from shiftmap.readers.columns import is_main_score, list_names
 from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.judging.pairs import is_preference
 from shiftmap.scorers.metric import metrics_of
 from shiftmap.scorers.scale_check import LARGEST_SCORE, check_same_scale, check_size
 from shiftmap.scorers.score_choice import choose_score
@@ -40,9 +41,16 @@ def with_shared_scores(
     context = context or ScoringContext(columns=policy.columns)
     # Other columns are set aside, so that none is ever taken for the main score unasked.
     main = [replace(run, scores=_main_scores(run, policy)) for run in runs]
+    return settle_scores(runs, _choose_or_rescore(main, policy, context), policy, context)
+
+
+def settle_scores(
+    runs: Sequence[Run], scored: Sequence[Run], policy: Policy, context: ScoringContext
+) -> list[Run]:
+    """Check the scores that these runs were given, and list the others that they had."""
     chosen = [
         replace(run, scores={**whole.scores, **run.scores})
-        for whole, run in zip(runs, _choose_or_rescore(main, policy, context), strict=True)
+        for whole, run in zip(runs, scored, strict=True)
     ]
     for run in chosen:
         check_size(run)
@@ -139,6 +147,8 @@ def _list_other_scores(
 
 def _settle_named_score(runs: Sequence[Run], name: str) -> list[Run]:
     """Hold a further named score to the first one's rules. A blank is its scorer's failure."""
+    if is_preference(runs[0].scores[name]):  # there, a blank is an output that faced none
+        return list(runs)
     views = []
     for run in runs:
         check_size(judged_by(run, name))

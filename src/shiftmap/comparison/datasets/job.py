@@ -56,8 +56,8 @@ class DatasetJob(Job):
         options: RunOptions,
         policy: Policy,
     ) -> None:
-        options.require_judge("criterion")
-        policy = with_criteria(policy, options.criterion) if options.criterion else policy
+        options.require_judge("criterion", "pairwise")
+        policy = with_criteria(policy, options) if options.criterion or options.pairwise else policy
         super().__init__(store, options, policy)
         if policy.scorer:
             raise Error(
@@ -81,6 +81,14 @@ class DatasetJob(Job):
             self._early_stop.check()
             self.make_referee = lambda ids: self.do_scoring(lambda: self._early_stop.begin(ids))
 
+    @property
+    def has_baseline_to_judge(self) -> bool:
+        """Whether the judge has yet to score the baseline."""
+        return self._baseline is not None and any(
+            archive.metric.uses_judge and not archive.is_free_to_score(self._baseline.info)
+            for archive in self._early_stop.archives
+        )
+
     def _open_archives(self) -> list[Archive]:
         """Decide each score's direction and scale: before any call, and for stopping early."""
         parts, planned = list_parts(self.scorers), self._planned
@@ -98,7 +106,7 @@ class DatasetJob(Job):
             with_settings(run, describe_metrics(run.info.settings, self.scorers))
             for run in stand_ins
         ]
-        _report(
+        report_scored(
             [runs[0], *runs] if self._baseline else runs, self.policy.updated(labels=None), None
         )
 
@@ -114,8 +122,12 @@ class DatasetJob(Job):
         sample = trials.sample(min(trials.height, _PRICED_TRIALS), seed=0)
         sample = with_missing(sample.with_columns(output=pl.lit("(the answer)")), TRIALS)
         for scorer in judged:
-            with judge.expecting(answers):
-                scorer.score_sides([sample], self.context)
+            sides, questions = [sample], answers
+            if scorer.is_relative:  # each candidate's answer, in both orders
+                sides.append(sample.with_columns(output=pl.lit("(the other answer)")))
+                questions = 2 * (answers - (0 if self._baseline else trials.height))
+            with judge.expecting(questions):
+                scorer.score_sides(sides, self.context)
         return self.context.with_judges_estimate(dry_run)
 
     def prepare(self) -> None:
@@ -149,10 +161,10 @@ class DatasetJob(Job):
         check_directions(runs, self.policy)
         if self.options.stop_early:
             runs = self._early_stop.with_records(runs)
-        return _report(self.context.with_judges_notices(runs), self.policy, self._baseline)
+        return report_scored(self.context.with_judges_notices(runs), self.policy, self._baseline)
 
     def _store_scores(self, run: Run) -> None:
-        parts = list_parts(self.scorers)
+        parts = [part for part in list_parts(self.scorers) if not part.is_relative]
         for place, metric in enumerate(parts):
             scores = run.scores[metric.name]
             self.store.add_scores(run, key_in_store(metric), scores, as_default=place == 0)
@@ -191,7 +203,7 @@ def report_on(runs: Sequence[Run], store: Store, policy: Policy, baseline: Run |
         check_directions(versions, policy)
     else:
         versions = with_shared_scores(versions, policy)
-    return _report(versions[-len(runs) :], policy, versions[0] if baseline else None)
+    return report_scored(versions[-len(runs) :], policy, versions[0] if baseline else None)
 
 
 def _rescore(
@@ -205,7 +217,7 @@ def _rescore(
     return scored
 
 
-def _report(runs: Sequence[Run], policy: Policy, baseline: Run | None) -> Report:
+def report_scored(runs: Sequence[Run], policy: Policy, baseline: Run | None) -> Report:
     first = [with_reason(baseline, "--against names it")] if baseline else []
     versions = tell_runs_apart(align_runs(with_lists_read_alike([*first, *runs])))
     summary = summarise(versions[len(first) :], policy, versions[0] if baseline else None)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations
 from operator import add
@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from shiftmap.comparison.early_stop.result import Outlook
+from shiftmap.comparison.findings import Scale
 from shiftmap.comparison.groups import UnitClusters
 from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.stats.paired import POWER_CONSTANT
@@ -64,6 +65,14 @@ class AnswerSums:
         """Each item's mean with its failed calls taken as the worst and as the best."""
         calls = self.scored + self.failed
         return Bounds(_ratio(self.total, calls), _ratio(self.total + self.failed, calls))
+
+    def bound_changes(self, baseline: Self, scale: Scale) -> Bounds:
+        """Bound each item's change from a baseline, whatever its failed calls would have given."""
+        if not scale.is_preference:
+            return self.bounds - baseline.bounds
+        # Either side's failure leaves its pair open.
+        own = replace(self, failed=np.maximum(self.failed, baseline.failed)).bounds
+        return Bounds(2 * own.low - 1, 2 * own.high - 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,13 +60,7 @@ class EarlyStop:
         if self.baseline and self.baseline.info.status != "finished":
             message = f"the baseline, {self.baseline.label}, is unfinished"
             raise Error(message, code="unfinished_run", fix="run its command again to finish it")
-        for requirement in map(parse_requirement, self.archive.policy.require):
-            if (requirement.group, requirement.quantity) != (WHOLE, "verdict"):
-                raise Error(
-                    f"--stop-early settles only the overall verdict, not {requirement.text!r}",
-                    code="invalid_requirement",
-                    fix="leave out --stop-early, or require only the verdict",
-                )
+        require_only_verdict(self.archive.policy)
 
     def outlook(self) -> Outlook | None:
         """Estimate, for a dry run, how many items a verdict would take."""
@@ -97,7 +91,7 @@ class EarlyStop:
         margin = _unit_margin(self.baseline, policy)
         self._rule = choose_rule(self._past, margin, ALPHA / self.candidates, repeats)
         self._items = items = archive.planned.trials.filter(repeat=0)["item"]
-        self._order, weights = draw_items(items.to_list(), self._past, self._rule, self._seed())
+        self._order, weights = draw_items(items.to_list(), self._past, self._rule, self.seed)
         lineup = Lineup(
             weights,
             self._rule,
@@ -211,13 +205,25 @@ class EarlyStop:
             by_score.append(run.trials.hstack(scores).with_columns(side=side))
         self._referee.know(by_score)
 
-    def _seed(self) -> str:
-        """Seed the items' order by version: one that was mended on the items shown faces others."""
+    @property
+    def seed(self) -> str:
+        """The order's seed, by version: one that was mended on the items shown faces others."""
         asked = [
             (target.info.fingerprint or target.info.name, plan.info.prompt, plan.info.system)
             for plan, target in self.versions
         ]
         return json.dumps([self.archive.policy.seed, asked])
+
+
+def require_only_verdict(policy: Policy) -> None:
+    """Raise for a requirement that the items before a stop cannot settle."""
+    for requirement in map(parse_requirement, policy.require):
+        if (requirement.group, requirement.quantity) != (WHOLE, "verdict"):
+            raise Error(
+                f"--stop-early settles only the overall verdict, not {requirement.text!r}",
+                code="invalid_requirement",
+                fix="leave out --stop-early, or require only the verdict",
+            )
 
 
 def goal_of(policy: Policy, margin: float) -> Goal:

@@ -39,11 +39,14 @@ class EarlyStopRecord(ResultModel):
     cluster: str = NO_CLUSTERS  # as `Policy` would name it
     clusters: list[int] | None = None  # of each trial taken
     largest_cluster: int = 1  # of all that could have been taken
+    # Where every answer was at hand, and only the judging stopped: its calls, and the cost of one.
+    judge_calls: int | None = None
+    judge_cost: float | None = None
 
     @classmethod
     def of(cls, info: Provenance) -> Self | None:
-        """Read a run's record, if it is a finished dataset run that has one."""
-        is_kept = info.kind == "dataset" and info.status != "running"
+        """Read a run's record, if it is a finished run that has one."""
+        is_kept = info.kind in ("dataset", "imported") and info.status != "running"
         return cls.model_validate_json(info.spec) if is_kept and info.spec else None
 
 
@@ -56,6 +59,9 @@ class Stopping(ResultModel):
     tested_items: int
     skipped_stable: bool = Field(description="Half of the stable items stood for all of them.")
     baseline_runs: int = Field(description="The baseline's score is the mean of these.")
+    judging_only: bool = Field(
+        default=False, description="The calls are the judge's, and those saved are an estimate."
+    )
     calls: int = Field(description="Of the candidate, and of a baseline that was asked with it.")
     planned_calls: int
     calls_saved: int
@@ -74,10 +80,11 @@ class Stopping(ResultModel):
         if self.baseline_runs > 1:
             parts.append(f" against the mean of {self.baseline_runs} baseline runs")
         money = f", about {dollars(self.cost_saved)}" if self.cost_saved else ""
-        saved = f"{self.calls_saved:,} of {count(self.planned_calls, 'call')} saved{money}"
+        about, noun = ("about ", "judge call") if self.judging_only else ("", "call")
+        saved = f"{about}{self.calls_saved:,} of {count(self.planned_calls, noun)} saved{money}"
         parts.append(f"; {saved}. The interval allows for stopping; the scores may overstate the")
         parts.append(" change. Slices and behaviour were not fully checked.")
-        if self.calls_saved:
+        if self.calls_saved and not self.judging_only:
             parts.append(f" The run cannot be a baseline yet. {FINISH}")
         return "".join(parts)
 

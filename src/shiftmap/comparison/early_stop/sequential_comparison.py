@@ -234,7 +234,7 @@ class SequentialTest(PairedTest):
 
     @cached_property
     def _changes(self) -> Bounds:
-        return self.candidate.bounds - self.baseline.bounds
+        return self.candidate.bound_changes(self.baseline, self.scores.scale)
 
     def _estimate_bounded(self, changes: Bounds) -> ChangeEstimate | None:
         if not (kept := changes.known & self.scores.comparable).any():
@@ -253,7 +253,9 @@ class SequentialTest(PairedTest):
 
 def _was_tested_against(record: EarlyStopRecord, a: Run, b: Run, scorer: str | None) -> bool:
     same_id = a.info.id is not None and a.info.id == record.baseline_id
-    return same_id or record.digest in (digest_of(a, b, scorer), digest_of(a, b))
+    if same_id or record.judge_calls is not None:  # such a record lasts for one comparison
+        return True
+    return record.digest in (digest_of(a, b, scorer), digest_of(a, b))
 
 
 def _describe_stop(
@@ -263,6 +265,9 @@ def _describe_stop(
     unasked = [max((run.info.planned_calls or 0) - run.trials.height, 0) for run in runs]
     costs: list[Any] = [run.trials["cost"].mean() if run.has("cost") else None for run in runs]
     calls = sum(run.trials.height for run in runs)
+    if record.judge_calls is not None:
+        calls, costs = record.judge_calls, [record.judge_cost]
+        unasked = [round(calls * (b.trials.height / scores.b.run.trials.height - 1))]
     return Stopping(
         stopped=record.settled or b.info.status == "stopped_early",
         settled=record.settled,
@@ -270,6 +275,7 @@ def _describe_stop(
         tested_items=scores.count_items(scores.shared),
         skipped_stable=record.skips,
         baseline_runs=baseline_runs,
+        judging_only=record.judge_calls is not None,
         calls=calls,
         planned_calls=calls + sum(unasked),
         calls_saved=sum(unasked),

@@ -211,8 +211,7 @@ class CorrectedTest(FixedTest):
         )
 
     def _merge_strata(self, slices: Integers) -> Integers:
-        scale = self.scores.scale
-        graded = scale.graded and not getattr(scale, "is_preference", False)
+        graded = not self.scores.scale.in_points
         return 1 + self.strata.merge_missed(self.labelled, slices, graded=graded)
 
     def _number_slices(self, slicing: Slicing) -> Integers:

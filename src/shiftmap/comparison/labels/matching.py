@@ -86,10 +86,9 @@ def match_labels(labels: Labels, scores: PairedScores) -> UnitLabels:
     ]
     own = _find_label_scale(labels, scale)
     values = [own.to_unit(side["label"].to_numpy()) for side in rows]
-    is_preference = getattr(scale, "is_preference", False)
-    reading = None if is_preference else _explain_reading(kind, own, scale)
+    reading = None if scale.is_preference else _explain_reading(kind, own, scale)
     texts = [_write_labels(side["label"], kind, own) for side in rows]
-    if is_preference:
+    if scale.is_preference:
         won = (1 + np.sign(values[1] - values[0])) / 2
         kind, values = "winner", [1 - won, won]
     shown = list(map(_find_shown_scores, scores.sides, (side["repeat"] for side in rows)))

@@ -88,6 +88,7 @@ def _describe_named(
         verdict=verdict,
         unusable=result.unusable,
         reach=reach,
+        pairwise=result.pairwise,
         regressions=result.counts.regressions,
         improvements=result.counts.improvements,
     )

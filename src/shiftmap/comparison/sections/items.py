@@ -5,6 +5,7 @@ from os.path import commonprefix
 
 from shiftmap.comparison.findings import ChangeKind, ComparisonFindings, Item, Scale
 from shiftmap.comparison.labels.section import FACET_TITLES
+from shiftmap.comparison.pairwise.section import OUTCOMES
 from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_of
 from shiftmap.report.blocks import (
     DETAIL,
@@ -79,7 +80,7 @@ def show_change_kinds(result: ComparisonFindings) -> Iterator[Block]:
         for kind, down in result.counts.regression_kinds.items()
         if down + (up := result.counts.improvement_kinds[kind])
     ]
-    if rows and result.compared:
+    if rows and result.compared and not result.pairwise:
         columns = ["Kind", "Regressions", "Improvements"]
         yield Table("Kinds of change", columns, rows, frozenset({1, 2}), media=DETAIL)
 
@@ -100,9 +101,10 @@ def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
         TableColumn("Kind", lambda item: (item.kind or "").replace("_", " "), optional=True),
     ]
     why: TableColumn[Item] = TableColumn("The judge's reason", _quote_reason, optional=True)
+    down, up = ("Losses", "Wins") if result.pairwise else ("Regressions", "Improvements")
     for name, total, items, kinds in (
-        ("Regressions", counts.regressions, result.regressions, counts.regression_kinds),
-        ("Improvements", counts.improvements, result.improvements, counts.improvement_kinds),
+        (down, counts.regressions, result.regressions, counts.regression_kinds),
+        (up, counts.improvements, result.improvements, counts.improvement_kinds),
         ("Flaky items", counts.flaky, result.flaky, {}),
         ("Items with an unsure output", counts.unsure, result.unsure, {}),
     ):
@@ -155,7 +157,9 @@ def show_unsure(result: ComparisonFindings) -> Iterator[Block]:
 def show_judged(result: ComparisonFindings) -> Iterator[Block]:
     """Say how many outputs a judge decided, where that is not all of them."""
     a, b = sides = result.a, result.b
-    if any(0 < side.judged < side.calls - side.errors - side.scorer_errors for side in sides):
+    if not result.pairwise and any(
+        0 < side.judged < side.calls - side.errors - side.scorer_errors for side in sides
+    ):
         yield Note(
             f"The judge decided {a.judged:,} of {name_of(a)}'s {count(a.calls, 'output')}"
             f" and {b.judged:,} of {name_of(b)}'s {b.calls:,}."
@@ -170,6 +174,7 @@ def key_of(result: ComparisonFindings) -> Key:
     """Tell a page's item browser how to word a comparison's evidence."""
     changes: dict[str, Tone] = {"regression": "bad", "improvement": "good", "error": "unknown"}
     scores = {} if result.scale.graded else RIGHT_OR_WRONG
+    scores = OUTCOMES if result.pairwise else scores
     titles = {"delta": "Change in score"}
     if result.labels:
         titles |= FACET_TITLES
@@ -194,7 +199,7 @@ def _describe_answer(scale: Scale, item: Item, side: str) -> str:
     )
     text = _quote_difference(item, side) or _quote_calls(item, side, answer) or answer or output
     text = text or ("" if output is None else "(empty)")
-    if scale.graded:
+    if not scale.in_points:
         return _shorten(f"{format_score(scale, score)} {text}")
     if runs > 1:
         return _shorten(f"{percent(score, 0)} {text}")

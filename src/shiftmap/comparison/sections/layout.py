@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.labels.section import note_corrections, show_agreement, show_correction
+from shiftmap.comparison.pairwise.section import show_leanings
 from shiftmap.comparison.sections import behaviour, items, prompts, scores, slices, verdict, words
 from shiftmap.comparison.sections.words import format_score, name_of, write_headline
 from shiftmap.comparison.structure.sections import show_classes, show_fields
@@ -34,6 +35,7 @@ SECTIONS = (
     verdict.show_interval,
     verdict.show_figures,
     verdict.show_scale,
+    show_leanings,
     items.show_outcome_counts,
     items.show_judged,
     scores.show_pass_k,

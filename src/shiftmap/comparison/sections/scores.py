@@ -102,6 +102,8 @@ def _verdict_of(score: ScoreChange) -> Cell:
 
 def _describe_scale(score: ScoreChange) -> str:
     scale = score.scale
+    if scale.is_preference:
+        return "win rate"
     text = f"{scale.low:.4g} to {scale.high:.4g}" if scale.graded else "points"
     if scale.direction_reason is None and not score.named:
         return f"{text}, no direction"

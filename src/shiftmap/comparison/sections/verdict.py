@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from shiftmap.comparison.findings import ComparedVersion, ComparisonFindings, Slice
+from shiftmap.comparison.pairwise.section import list_figures
 from shiftmap.comparison.sections import words
 from shiftmap.comparison.sections.words import MOVED, VERDICTS, format_score, name_of
 from shiftmap.core.options import METRICS
@@ -66,11 +67,14 @@ def show_figures(result: ComparisonFindings) -> Iterator[Block]:
         figures.append(Figure(label, score, _describe_version(result, version)))
     tone = VERDICTS[result.verdict][1] if result.verdict in ("worse", "better") else "plain"
     change = Figure(
-        "Change",
+        "Wins less losses" if result.pairwise else "Change",
         Cell(words.format_change(scale, result.delta) + words.unit_of(scale), tone, MOVED),
         f"{words.name_interval(result)} {words.format_interval(scale, result.interval)};"
         f" {p_value(result.p_value)}, {result.test} test",
     )
+    if result.pairwise:
+        yield Figures([*list_figures(result.pairwise), change])
+        return
     items = Figure(
         "Items",
         Cell(f"{result.compared:,}", link=compared),
@@ -86,7 +90,10 @@ def show_scale(result: ComparisonFindings) -> Iterator[Block]:
     scale = result.scale
     direction = f"{'lower' if scale.lower_is_better else 'higher'} is better"
     direction += f", as {scale.direction_reason}" if scale.direction_reason else ""
-    if scale.graded:
+    if scale.is_preference:
+        text = "A version's score is its win rate, in which a tie counts as half."
+        yield Note(f"{text} {explain_baseline(result).text}")
+    elif scale.graded:
         source = "inferred; set it with --scale" if scale.inferred else "as given"
         text = f"Scale {scale.low:g} to {scale.high:g} ({source}); {direction}."
         if scale.margin_base == scale.typical:
@@ -131,7 +138,7 @@ def plot_changes(
     return interval_chart(
         title,
         Series("", marks),
-        axis_title="Change in score" if result.scale.graded else "Change, points",
+        axis_title="Change, points" if result.scale.in_points else "Change in score",
         margin=_to_axis(result, result.margin),
         lower_is_better=result.scale.lower_is_better,
         caption=caption,
@@ -139,7 +146,7 @@ def plot_changes(
 
 
 def _to_axis(result: ComparisonFindings, change: float) -> float:
-    return change if result.scale.graded else change * 100
+    return change * 100 if result.scale.in_points else change
 
 
 def _describe_version(result: ComparisonFindings, version: ComparedVersion) -> str:

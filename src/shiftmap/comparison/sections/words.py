@@ -88,18 +88,18 @@ def link_compared(result: ComparisonFindings) -> Link:
 
 
 def format_score(scale: Scale, value: float | None) -> str:
-    if value is None or not scale.graded:
+    if value is None or scale.in_points:
         return percent(value)
     return f"{value:,.{_decimals_of(scale)}f}"
 
 
 def format_change(scale: Scale, delta: float) -> str:
     """Write a change in points for pass/fail scores, and in their own units for graded ones."""
-    return signed(delta, _decimals_of(scale)) if scale.graded else points(delta)
+    return points(delta) if scale.in_points else signed(delta, _decimals_of(scale))
 
 
 def unit_of(scale: Scale) -> str:
-    return "" if scale.graded else " points"
+    return " points" if scale.in_points else ""
 
 
 def format_interval(scale: Scale, interval: tuple[float, float]) -> str:
@@ -215,11 +215,15 @@ def _describe_scores(result: ComparisonFindings) -> str:
     assert result.interval is not None
     scores = _contrast(scale, result.b.score, result.a.score)
     scores = f"{name_of(result.b)} scores {scores} for {name_of(result.a)}"
+    if tally := result.pairwise:
+        scores = f"{name_of(result.b)} has {tally.describe()} against {name_of(result.a)}"
     if result.verdict == "inconclusive":
         return f"{scores}, and {count(*result.independent)} cannot rule out a real drop."
     if result.verdict == "no_worse":
-        margin = f"{result.margin:.3g}" if scale.graded else f"{100 * result.margin:g}"
+        margin = f"{100 * result.margin:g}" if scale.in_points else f"{result.margin:.3g}"
         return f"{scores}, and any drop is under {margin}{unit_of(scale)}."
+    if tally:
+        return f"{scores}, a win rate of {percent(tally.win_rate)}."
     size = format_change(scale, result.delta).lstrip("+-") + unit_of(scale)
     return f"{scores}, a {'fall' if result.delta < 0 else 'rise'} of {size}."
 

@@ -48,7 +48,7 @@ def describe_metrics(
     # A built-in check passes when all is well, though it be called `latency`. A judged criterion
     # called `toxicity` may be "is toxic" or "is not toxic".
     ways = {
-        name_of(metric): "higher" if metric.is_free else "unclear"
+        name_of(metric): "higher" if metric.is_free or metric.is_relative else "unclear"
         for metric in metrics
         if not isinstance(metric, CustomScorer)
         and (way := direction_of(metric.name))

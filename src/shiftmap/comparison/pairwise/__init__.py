@@ -1,0 +1,1 @@
+"""`--pairwise`: a judge's preference between two outputs, as a paired score."""
