@@ -124,7 +124,7 @@ class Scorer(BaseModel):
 
     @property
     def needs_event_loop(self) -> bool:
-        return False
+        return self.uses_judge
 
     @property
     def uses_judge(self) -> bool:

@@ -68,10 +68,6 @@ class ReviewedMatch(Scorer):
         return [self._review(*side, context) for side in zip(sides, matched, strict=True)]
 
     @property
-    def needs_event_loop(self) -> bool:
-        return True
-
-    @property
     def uses_judge(self) -> bool:
         return True
 

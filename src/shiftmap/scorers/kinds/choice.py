@@ -74,10 +74,6 @@ class JudgedChoice(Choice):
         return self.identified_as(context.judge.identity(self._write_question("")))
 
     @property
-    def needs_event_loop(self) -> bool:
-        return True
-
-    @property
     def uses_judge(self) -> bool:
         return True
 

@@ -92,10 +92,6 @@ class Semantic(Scorer):
         return self.criterion
 
     @property
-    def needs_event_loop(self) -> bool:
-        return True
-
-    @property
     def uses_judge(self) -> bool:
         return True
 
