@@ -198,7 +198,10 @@ def test_a_change_in_use_is_shown_with_no_expected_values_and_fails_no_gate():
     assert "100.0% of answers differ" in report.render("text")
     scored = paired((text, reply(LOOK, text=text), own) for own in outputs)
     assert shiftmap.compare(scored, gate=True).exit_status == 0
-    assert shiftmap.compare(scored, require="delete_account:called<=0").exit_status == 1
+    assert (
+        shiftmap.compare(scored, metric="never_call,tool=delete_account", gate=True).exit_status
+        == 1
+    )
 
 
 def converse(*steps):
@@ -226,6 +229,7 @@ def test_steps_errors_and_repeated_calls_are_behaviour():
         "repeated_calls": (0, 2),
     }
     assert [(own["a"], own["b"]) for own in result["scores"]] == [(1, 1), (1, 0)]
+    assert report.exit_status == 1
     assert "A never makes more than one call" in report.render("text")
 
 

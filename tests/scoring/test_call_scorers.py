@@ -69,6 +69,13 @@ def test_a_run_that_may_stop_early_is_scored_on_its_calls(tmp_path):
 
 
 @pytest.mark.heavy
+def test_steps_can_be_required_of_a_run(tmp_path):
+    options = {"store": tmp_path / "store.db", "require": "steps<=2"}
+    for targets, status in ((hasty, 0), (careful, 1), ([hasty, careful], 1)):
+        assert shiftmap.run(DATASET[:3], target=targets, **options).exit_status == status
+
+
+@pytest.mark.heavy
 def test_an_evaluation_asserts_on_calls(tmp_path):
     assertions = [
         {"type": "auto"},

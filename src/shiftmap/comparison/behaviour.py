@@ -14,6 +14,7 @@ from shiftmap.stats.paired import sign_flip
 from shiftmap.stats.tally import Booleans, Floats
 
 _RECORDED = ("latency", "input_tokens", "output_tokens", "cost")
+CALL_COUNTS = ("tool_calls", "steps", "tool_errors", "repeated_calls")
 _PERCENTS = (50, 90, 95, 99)
 PERCENTILES = tuple(f"{name}_p{percent}" for name in _RECORDED for percent in _PERCENTS)
 

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, computed_field
 
 from shiftmap.comparison import findings
-from shiftmap.comparison.behaviour import PERCENTILES
+from shiftmap.comparison.behaviour import CALL_COUNTS, PERCENTILES
 from shiftmap.comparison.sections.layout import SECTIONS, lay_out_several
 from shiftmap.comparison.sections.words import describe_change, write_headline
 from shiftmap.comparison.structure.gate import list_part_scopes, measure_macro_f1
@@ -19,7 +19,6 @@ from shiftmap.report.result import Check, Result, Scope, Status, Verdict, widen_
 FEWEST_UNHARMED_ITEMS = 30
 
 _BUDGETS = ("latency", "cost", "input_tokens", "output_tokens", "length")
-_CALL_BUDGETS = ("steps", "tool_calls", "tool_errors", "repeated_calls")
 _SCORED = ("accuracy", "win_rate", "score", "delta")
 _WORST_FIRST: tuple[Verdict, ...] = ("worse", "inconclusive", "no_worse", "better")
 
@@ -152,8 +151,7 @@ def _scopes_of(result: Comparison) -> list[Scope]:
         "errors": result.b.errors + result.b.scorer_errors,
         "error_rate": result.error_rate.b,
         "macro_f1": measure_macro_f1(result),
-        **{name: means.get(name) for name in (*_BUDGETS, *RATES)},
-        **{name: means[name] for name in _CALL_BUDGETS if name in means},
+        **{name: means.get(name) for name in (*_BUDGETS, *CALL_COUNTS, *RATES)},
         **{name: result.behaviour.percentiles.get(name) for name in PERCENTILES},
     }
     if failed:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from shiftmap.comparison.behaviour import PERCENTILES
+from shiftmap.comparison.behaviour import CALL_COUNTS, PERCENTILES
 from shiftmap.comparison.findings import Clusters, Scale
 from shiftmap.comparison.readings.lenient import ASK_A_JUDGE, HOW_TO_SETTLE
 from shiftmap.comparison.result import Comparison, Comparisons
@@ -149,7 +149,7 @@ def _scopes_of(run: RunSummary) -> list[Scope]:
         bounds = dict.fromkeys(("accuracy", "score"), part.bounds) if part.bounds else {}
         return Scope(subject, groups, quantities, shares, bounds)
 
-    whole = {"flaky": run.flaky, "items": run.scored, **run.means}
+    whole = {"flaky": run.flaky, "items": run.scored, **dict.fromkeys(CALL_COUNTS), **run.means}
     whole |= {name: run.percentiles.get(name) for name in PERCENTILES}
     whole["errors"] = run.errors + run.scorer_errors
     whole["error_rate"] = run.errors / run.calls if run.calls else None

@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.comparison.advice import advise_on_expected, suggest_fix
 from shiftmap.comparison.analysis import compare_all
-from shiftmap.comparison.behaviour import find_percentiles
+from shiftmap.comparison.behaviour import CALL_COUNTS, find_percentiles
 from shiftmap.comparison.data_quality import NEAR_ZERO, check_left_out, find_unusable_run
 from shiftmap.comparison.datasets.result import DatasetRuns, NamedScoreSummary, RunSlice, RunSummary
 from shiftmap.comparison.early_stop.sequential_comparison import with_stored_settings
@@ -96,6 +96,12 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
     means = answered.select(pl.col(_MEANS).mean()).row(0, named=True) | dict.fromkeys(_TRAITS)
     if answered.height and side.traits is not None:
         means |= side.traits.select(_TRAITS).filter(~side.failed).mean().row(0, named=True)
+    if answered.height and side.run.has("calls"):
+        from shiftmap.comparison.tools.behaviour import measure_calls
+
+        means |= (
+            measure_calls(side).select(CALL_COUNTS).filter(~side.failed).mean().row(0, named=True)
+        )
     unusable = find_unusable_run(side, policy)
     may_be_right = side.failed | side.flagged(Flag.UNSURE)
     # Each unit's mean, and its mean with failed calls and unsure outputs at their worst and best.

@@ -180,6 +180,7 @@ def key_of(result: ComparisonFindings) -> Key:
         titles |= FACET_TITLES
     if result.classes:
         titles |= {"class_a": "Class of A", "class_b": "Class of B"}
+    titles |= {part.title: part.name for part in result.tools if part.has_shifted}
     for score in result.further_scores:
         titles |= {
             tag_facet(f"{score.name}_{side}"): f"{score.name} of {side.upper()}" for side in SIDES

@@ -8,9 +8,7 @@ from shiftmap.comparison.tools.findings import DIRECTED
 from shiftmap.report.gate import slice_groups
 from shiftmap.report.result import Quantities, Scope
 
-_SHARES = frozenset(
-    {"accuracy", "score", "delta", "p_value", "precision", "recall", "f1", "called", "given"}
-)
+_SHARES = frozenset({"accuracy", "score", "delta", "p_value", "precision", "recall", "f1"})
 
 
 def measure_macro_f1(result: ComparisonFindings) -> float | None:
@@ -41,5 +39,5 @@ def list_part_scopes(result: ComparisonFindings) -> Iterator[Scope]:
         own = {"precision": label.precision_b, "recall": label.b, "f1": label.f1_b}
         yield make_scope("class", label, own)
     for part in result.tools:
-        names = ("accuracy", "score") if part.measure in DIRECTED else (part.measure,)
-        yield make_scope("tool", part, dict.fromkeys(names, part.b))
+        if part.measure in DIRECTED:
+            yield make_scope("tool", part, {"accuracy": part.b, "score": part.b})
