@@ -1,6 +1,7 @@
 """Tool calls in OpenTelemetry spans, other tools' logs and published trajectories."""
 
 import json
+import lzma
 import os
 import subprocess
 import sys
@@ -47,6 +48,20 @@ def test_what_pydantic_ai_and_opentelemetry_really_write(tmp_path):
         assert ("spans" in path.name) == ("get_order" in (trials["tools"][0] or ""))
     assert shiftmap.compare(files[0], files[1]).items == 3
     assert shiftmap.compare(files[0], files[2]).items == 3
+
+
+@pytest.mark.heavy
+def test_tau_bench_as_its_authors_saved_it(shared):
+    source = shared / "data/tau-bench/gpt-4o-airline.json.xz"
+    rows = json.loads(lzma.decompress(source.read_bytes()))
+    trials = read(source)
+    for row, calls in zip(rows, trials["calls"], strict=True):
+        made = [call for message in row["traj"] for call in message.get("tool_calls") or ()]
+        assert [call["name"] for call in calls] == [call["function"]["name"] for call in made]
+    halves = ([row for row in rows if row["trial"] // 2 == half] for half in (0, 1))
+    report = shiftmap.compare(*halves)
+    assert (report.items, report.verdict) == (50, "inconclusive")
+    assert (report.a.score + report.b.score) / 2 == pytest.approx(0.42)
 
 
 def any_value(value):

@@ -155,6 +155,12 @@ def test_calls_may_have_a_column_beside_the_text():
     assert calls_of(run) == [[("find", '{"id":7}')], []]
 
 
+def test_text_that_a_citation_cut_is_whole():
+    blocks = [{"type": "text", "text": text} for text in ("It is Par", "is.")]
+    [run] = read([{"output": says(blocks)}])
+    assert run.trials["output"].to_list() == ["It is Paris."]
+
+
 def test_an_expected_message_is_its_calls_or_its_text():
     rows = [{"expected": one, "output": one} for one in (says("Ok.", find={"id": 7}), says("No."))]
     [run] = read(rows)

@@ -45,6 +45,8 @@ def open_and_read(
             if not isinstance(opened, ByteSource):
                 raise
             return read(opened.as_utf8())
+    except RecursionError:  # JSON that could just be parsed may be too deep to write out again
+        raise Error("this is nested too deeply", code="too_large", place=name) from None
     except OSError as cause:
         raise Error(
             f"cannot read this file: {(cause.strerror or str(cause)).lower()}",

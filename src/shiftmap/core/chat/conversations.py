@@ -188,6 +188,7 @@ def _read_message(message: Mapping[str, Any]) -> list[_Turn]:
         return [(role, [read_result({**message, "id": None})])]
     if role != "assistant":
         return _group_by_role(role, parts) or [(role, [])]
+    parts = _join_neighbours(parts) if len(parts) > 1 else parts
     if isinstance(thought := pick(message, "reasoning_content", "reasoning", "thinking"), str):
         parts.insert(0, ReasoningPart(thought))
     if isinstance(refusal := message.get("refusal"), str) and refusal:
@@ -208,7 +209,7 @@ def _read_pydantic_ai_message(message: Mapping[str, Any]) -> list[_Turn]:
     ):
         return []
     if message.get("kind") == "response":
-        return [("assistant", read_blocks(blocks))]
+        return [("assistant", _join_neighbours(read_blocks(blocks)))]
     turns = (
         [("system", read_blocks(message["instructions"]))] if message.get("instructions") else []
     )
@@ -222,6 +223,14 @@ def _group_by_role(role: str, parts: Iterable[MessagePart]) -> list[_Turn]:
     """Give tools' results turns of their own, which most providers put in the user's."""
     groups = groupby(parts, lambda part: isinstance(part, ToolResultPart))
     return [("tool" if is_result else role, list(group)) for is_result, group in groups]
+
+
+def _join_neighbours(parts: Iterable[MessagePart]) -> list[MessagePart]:
+    """Join adjacent texts of a model's, which a citation or streaming cuts in mid-sentence."""
+    joined: list[MessagePart] = []
+    for is_text, group in groupby(parts, lambda part: isinstance(part, TextPart)):
+        joined += [TextPart(_join_text(group, ""))] if is_text else group
+    return joined
 
 
 def _merge_steps(turns: Iterable[_Turn]) -> list[_Turn]:
@@ -251,8 +260,8 @@ def _has_calls(turns: Iterable[_Turn]) -> bool:
     return any(isinstance(part, ToolCallPart) for _, parts in turns for part in parts)
 
 
-def _join_text(parts: Iterable[MessagePart]) -> str:
-    return "\n".join([part.text for part in parts if isinstance(part, TextPart)])
+def _join_text(parts: Iterable[MessagePart], separator: str = "\n") -> str:
+    return separator.join([part.text for part in parts if isinstance(part, TextPart)])
 
 
 def _build_message(role: str, parts: Sequence[MessagePart]) -> Message:

@@ -236,13 +236,13 @@ def _take_out_calls(entry: Entry) -> None:
     message: Any = output if output.startswith(("{", "[")) else None
     if _ANTHROPIC_CALL.search(output):  # promptfoo writes each block as a paragraph
         blocks = [
-            as_plain_data(text) if _ANTHROPIC_CALL.match(text) else text
+            as_plain_data(text) if _ANTHROPIC_CALL.match(text) else f"{text}\n\n"
             for text in output.split("\n\n")
         ]
         message = {"role": "assistant", "content": blocks}
     reply = message and read_exchange(message)
     if reply and any(isinstance(part, ToolCallPart) for part in reply.parts):
-        entry.output, entry.parts = reply.output, encode_parts(reply.parts)
+        entry.output, entry.parts = reply.output.strip(), encode_parts(reply.parts)
 
 
 def _find_expected_variable(variables: Mapping[str, Any]) -> str | None:
