@@ -110,7 +110,7 @@ def test_a_trace_holds_the_agents_own_steps_once():
         span(5, {}, trace="a health check"),
         span(6, chat("Why?"), trace="again", status={"code": 2, "message": "overloaded"}),
     ]
-    trials = read(export(*spans))
+    trials = read([export(*spans[:2]), export(*spans[2:])])
     assert calls_in(trials) == [("ask", '{"depth":2}', True)]
     assert trials.select("input", "repeat", "error", "input_tokens").rows() == [
         ("Why?", 0, None, 10),

@@ -229,7 +229,8 @@ def _join_neighbours(parts: Iterable[MessagePart]) -> list[MessagePart]:
     """Join adjacent texts of a model's, which a citation or streaming cuts in mid-sentence."""
     joined: list[MessagePart] = []
     for is_text, group in groupby(parts, lambda part: isinstance(part, TextPart)):
-        joined += [TextPart(_join_text(group, ""))] if is_text else group
+        neighbours = list(group)
+        joined += [TextPart(_join_text(neighbours, ""))] if is_text else neighbours
     return joined
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 _PROMPTFOO_HEADER = re.compile(rb'(?:^|[,;\t|] ?|\xbf)"?(?:\[[^\]\n]+\] |\{""raw"")')
+_SPANS_IN_A_LIST = re.compile(rb'\W*"resourceSpans"')
 _TITLE_LINES = 10
 # For each tool, sets of keys that its document, or each of its lines, has and a table has not.
 _KEYS = {
@@ -105,7 +106,7 @@ def _detect_tool(source: ByteSource) -> str | None:
         is_log = b"_journal/start.json" in ends or b"header.json" in ends
         return "inspect_ai" if is_log else None
     if kind == "parquet" or source.head(1 << 10).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
-        return None
+        return "opentelemetry" if _SPANS_IN_A_LIST.match(source.head(1 << 10)) else None
     from shiftmap.readers.files.records import split_fields
 
     top = split_fields(source.first_line() if kind == "jsonl" else source.read(), source.place)

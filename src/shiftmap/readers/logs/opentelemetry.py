@@ -87,13 +87,12 @@ class _Operation:
 
 
 def read(source: ByteSource, policy: Policy) -> list[Log]:
-    """Read one export, or one on each line as the Collector's file exporter writes them."""
-    is_one = detect_container(source) == "json"
-    exports = (
-        [parse_json(source.read(), source.place, _Export)]
-        if is_one
-        else parse_lines(source, _Export)
-    )
+    """Read one export, a list of them, or one on each line as the Collector writes them."""
+    if detect_container(source) == "json":
+        parsed = parse_json(source.read(), source.place, _Export | list[_Export])
+        exports = iter(parsed if isinstance(parsed, list) else [parsed])
+    else:
+        exports = parse_lines(source, _Export)
     traces: dict[str, dict[str, _Operation]] = defaultdict(dict)
     for export in exports:
         for scope in (scope for part in export.resource_spans for scope in part.scope_spans):
