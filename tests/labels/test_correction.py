@@ -170,6 +170,29 @@ def test_winners_count_as_a_win_and_a_loss_and_measure_no_accuracy():
     assert report.exit_status == 3
 
 
+@pytest.mark.parametrize("kind", ["label", "winner"])
+def test_with_nothing_to_score_by_the_labels_alone_give_the_verdict(kind):
+    rows = [{"id": f"q{n}", "output_a": "a", "output_b": "ab"[n < 200]} for n in range(400)]
+    labels = labels_of(np.ones(400), np.arange(400) % 2, range(40))
+    if kind == "winner":
+        labels = [{"id": f"q{n}", "winner": ["A", "tie"][n % 2]} for n in range(40)]
+    report = shiftmap.compare(rows, labels=labels, gate=True)
+    assert (report.verdict, report.delta, report.exit_status) == ("worse", -0.25, 1)
+    assert (report.labels.agreement, report.labels.favours) == (None, None)
+
+
+def test_winners_overrule_a_judge_that_always_takes_the_first():
+    def judge(question):
+        return '{"reason": "It came first.", "winner": "first"}'
+
+    rows = [{"id": n, "input": f"Q{n}", "output_a": "a", "output_b": "b"} for n in range(30)]
+    options = {"judge": judge, "pairwise": True, "gate": True, "require": "win_rate>=0.9"}
+    assert status_of(rows, **options) == 3
+    report = shiftmap.compare(rows, labels=[{"id": n, "winner": "B"} for n in range(20)], **options)
+    assert (report.verdict, report.b.score, report.exit_status) == ("better", 1, 0)
+    assert "0 wins" not in report.summary
+
+
 def test_labels_on_another_scale_are_not_shrunk_into_the_margin():
     scores = np.linspace(0, 100, 200)
     labels = labels_of(np.full(200, 5), np.full(200, 4), range(0, 200, 2))
@@ -199,7 +222,7 @@ def test_each_of_three_versions_is_corrected_and_repeats_add_no_items():
     report = shiftmap.compare(frame, labels=labels, margin=9)
     verdicts = {pair.b.label: pair.verdict for pair in report.comparisons}
     assert verdicts == {"same": "no_worse", "bad": "worse"}
-    assert "bad is corrected by people's labels on 200 items" in report.render("text")
+    assert "bad has people's labels on 200 items" in report.render("text")
 
 
 def test_the_labels_said_to_settle_a_verdict_do_so():

@@ -8,9 +8,11 @@ import polars as pl
 import pytest
 
 import shiftmap
+from shiftmap.comparison.labels.drawing import draw_items
 from shiftmap.comparison.labels.strata import assign_strata
 from shiftmap.comparison.paired_scores import PairedScores
 from shiftmap.comparison.scale import find_directed_scale
+from shiftmap.readers.labels.frame import LABELS
 from shiftmap.scorers.selection import with_shared_scores
 from shiftmap.stats import gaffke
 from shiftmap.stats.stratified import estimate_stratified
@@ -127,7 +129,6 @@ def test_open_answers_corrected_by_their_annotators(shared, metric, count):
         )
         used = np.count_nonzero(~np.isnan(draws[0][0][strata.codes >= 0]))
         gains.append(np.interp(np.mean(low - high), lows - highs, sizes) / used)
-        print(f"{changes.mean():+.3f}: {np.mean(signs == -np.sign(changes.mean())):.0%} opposite")
     print(f"coverage {np.mean(covered):.1%}, lowest {min(covered):.0%}", np.sort(gains).round(2))
     assert np.mean(covered) >= 0.95
     assert np.median(gains) >= (1.7 if (metric, count) == ("auto", 300) else 1)
@@ -144,3 +145,17 @@ def test_a_judges_grades_corrected_by_raters(shared, score):
         covered.append(np.mean((low <= changes.mean()) & (changes.mean() <= high)))
     print(f"coverage {np.mean(covered):.1%}, lowest {min(covered):.0%}")
     assert np.mean(covered) >= 0.95
+
+
+def test_a_drawn_sheet_corrects_a_metric_that_reverses_the_verdict(shared):
+    folder = shared / "data/evouna"
+    people, rng = read_table(folder / "nq.labels.csv.xz"), np.random.default_rng(5)
+    policy = shiftmap.Policy(metric="contains", a="fid", b="newbing", behaviour=False)
+    runs = with_shared_scores(shiftmap.read(folder / "nq.csv.xz", policy=policy), policy)
+    pair = PairedScores.of(runs, find_directed_scale(runs, policy))
+    assert pair.changes.mean() < 0
+    for seed in rng.integers(1000, size=10).tolist():
+        ids = draw_items([pair], LABELS.to_frame(), 300, seed)
+        labels = people.filter(pl.col("id").is_in(ids.implode()))
+        report = shiftmap.compare(runs, labels=labels, behaviour=False)
+        assert (report.verdict, report.labels.favours) == ("better", "a")

@@ -79,10 +79,10 @@ def _prepare_correction(runs: Sequence[Run], policy: Policy) -> Callable[[Paired
     """Read any labels, and give the function that corrects a test by them."""
     if not policy.labels:
         return lambda test: test
-    from shiftmap.comparison.labels.corrected import CorrectedTest
     from shiftmap.comparison.labels.matching import read_known_labels
+    from shiftmap.comparison.labels.unscored import correct_by_labels
 
-    return partial(CorrectedTest.of, labels=read_known_labels(runs, policy))
+    return partial(correct_by_labels, labels=read_known_labels(runs, policy))
 
 
 def _choose_test(

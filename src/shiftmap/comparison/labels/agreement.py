@@ -55,7 +55,8 @@ class LabelParts(AnswerParts):
 
     def list_facets(self, result: ComparisonFindings) -> Iterable[pl.Series]:
         yield from map(pl.Series.alias, self.test.labels.texts, LABEL_FACETS)
-        words = pl.Series(AGREEMENT_FACET, [None, "agrees", "disagrees"])
+        agrees = "agrees" if self.test.has_scorer else "labelled"
+        words = pl.Series(AGREEMENT_FACET, [None, agrees, "disagrees"])
         yield words.gather(self.test.labelled.astype(int) + self._disagrees)
 
     @cached_property
@@ -73,13 +74,15 @@ class LabelParts(AnswerParts):
 
     @cached_property
     def _disagrees(self) -> Booleans:
-        return self._gaps >= _DISAGREEING_GAP
+        return (self._gaps >= _DISAGREEING_GAP) & self.test.has_scorer
 
     def _describe(self) -> LabelFindings:
         test, scale = self.test, self.test.scores.scale
         change = None if test.empty_strata.size else test.overall
         a, b = map(test.average, test.unit_means)
-        scorer_a, scorer_b = (test.average(side.unit_means) for side in test.scores.sides)
+        scorer_a, scorer_b = (
+            test.average(side.unit_means) if test.has_scorer else None for side in test.scores.sides
+        )
         is_complete = not test.unlabelled.any()
         sizes = zip(test.strata.count(), test.strata.count(test.labelled), strict=True)
         agreement, kappa, sides = self._measure_agreement()
@@ -113,7 +116,7 @@ class LabelParts(AnswerParts):
     ) -> tuple[float | None, float | None, Sequence[VersionAgreement | None]]:
         """Find the agreement and kappa of both versions together, then the rates of each."""
         test, labelled = self.test, self.test.labelled
-        if not labelled.any():
+        if not (labelled.any() and test.has_scorer):
             return None, None, [None, None]
         scorer, people = (np.array(sides)[:, labelled] for sides in (self._scorer, test.people))
         weights = test.weights[labelled]
@@ -131,7 +134,7 @@ class LabelParts(AnswerParts):
     def _find_favourite(self) -> Literal["a", "b"] | None:
         """Name the version that the scorer, beyond noise, puts further ahead than people do."""
         test, scores = self.test, self.test.scores
-        if not (test.labelled.any() and test.overall):
+        if not (test.labelled.any() and test.has_scorer and test.overall):
             return None
         seen = np.sign(scores.changes) if test.labels.kind == "winner" else scores.changes
         # Halved, since a difference of two changes has twice their range.

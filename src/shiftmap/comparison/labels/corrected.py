@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from shiftmap.stats.stratified import estimate_stratified, fill_by_stratum, weig
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 # These doubt how the scorer read the outputs, which people have read for themselves.
-_SETTLED_BY_LABELS = ("unlisted_aliases", "unreadable", "near_zero")
+_SETTLED_BY_LABELS = ("unlisted_aliases", "unreadable", "near_zero", "inconsistent_judge")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,7 @@ class CorrectedTest(FixedTest):
     """Estimates what people would find on every item. The scorer only sorts items into strata."""
 
     labels: UnitLabels = field(kw_only=True)
+    has_scorer: ClassVar[bool] = True
 
     @classmethod
     def of(cls, test: PairedTest, labels: Labels) -> Self:

@@ -17,14 +17,14 @@ FACET_TITLES = {
     AGREEMENT_FACET: "Scorer and people",
 }
 
-_LABELLED: Link = {AGREEMENT_FACET: ["agrees", "disagrees"]}
+_LABELLED: Link = {AGREEMENT_FACET: ["agrees", "disagrees", "labelled"]}
 _MOST_LISTED = {TERMINAL: 3, DETAIL: 10}
 
 
 def show_correction(result: ComparisonFindings) -> Iterator[Block]:
     """Say that the figures are corrected, what the scorer made of them, and what more to label."""
     labels = result.labels
-    if not labels or labels.delta is None:
+    if not labels or labels.delta is None or not result.compared:
         return
     a, b = (format_score(result.scale, score) for score in (labels.scorer_a, labels.scorer_b))
     text = (
@@ -32,6 +32,11 @@ def show_correction(result: ComparisonFindings) -> Iterator[Block]:
         f" {name_of(result.b)} scores {b} against {a}. The counts and lists of items are the"
         " scorer's."
     )
+    if labels.scorer_a is None:
+        text = (
+            f"There is no scorer, so the figures are estimated from people's labels on"
+            f" {count(labels.items, 'item')}. Counts and lists take the other items as level."
+        )
     if further := result.further_scores:
         text += " The other scores are not corrected."
         if any(score.verdict == "worse" and not score.named for score in further):
@@ -44,10 +49,9 @@ def note_corrections(pairs: Sequence[ComparisonFindings]) -> Iterator[Block]:
     """Say the same in short of each of several versions, for a terminal."""
     for pair in pairs:
         if (labels := pair.labels) and labels.delta is not None:
-            text = (
-                f"{name_of(pair.b)} is corrected by people's labels on"
-                f" {count(labels.items, 'item')}; the scorer agrees on {percent(labels.agreement)}."
-            )
+            text = f"{name_of(pair.b)} has people's labels on {count(labels.items, 'item')}."
+            if labels.agreement is not None:
+                text += f" They correct the scorer, which agrees on {percent(labels.agreement)}."
             advice = (note.text for note in _advise(pair, labels))
             yield Note(" ".join([text, *advice]), media=TERMINAL)
 
@@ -97,7 +101,9 @@ def _list_disagreements(result: ComparisonFindings, labels: LabelFindings) -> li
                 getattr(item, f"{name}_{side}") for name in ("score", "label", "output")
             )
             said = format_score(result.scale, score)
-            if not (result.scale.graded or result.scale.lower_is_better):
+            if result.scale.is_preference:
+                said = {1: "won", 0.5: "tied", 0: "lost"}.get(score, said)
+            elif not (result.scale.graded or result.scale.lower_is_better):
                 said = {1: "pass", 0: "fail"}.get(score, said)
             return f"{said} / {label}" + (f": {excerpt(output, LONGEST_TEXT)}" if output else "")
 

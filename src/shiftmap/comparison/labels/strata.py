@@ -93,7 +93,8 @@ def _find_identical(scores: PairedScores) -> Booleans:
 
 def _hash_outputs(side: RunScores, with_parts: bool) -> Floats:
     """Give each output a whole number, short enough for sums to be exact; NaN if there is none."""
-    digest = pl.when(pl.col("output").is_not_null()).then(pl.col("output").hash())
+    output = pl.col("output").str.strip_chars()
+    digest = pl.when(output.is_not_null()).then(output.hash())
     hashes = pl.concat(batch.select(digest).to_series() for batch in side.run.batches())
     if with_parts:  # the same words may come with different tool calls
         rows = pl.int_range(hashes.len(), dtype=pl.UInt32, eager=True)

@@ -72,7 +72,7 @@ def show_figures(result: ComparisonFindings) -> Iterator[Block]:
         f"{words.name_interval(result)} {words.format_interval(scale, result.interval)};"
         f" {p_value(result.p_value)}, {result.test} test",
     )
-    if result.pairwise:
+    if result.pairwise and not result.labels:
         yield Figures([*list_figures(result.pairwise), change])
         return
     items = Figure(

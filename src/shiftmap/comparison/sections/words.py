@@ -215,7 +215,7 @@ def _describe_scores(result: ComparisonFindings) -> str:
     assert result.interval is not None
     scores = _contrast(scale, result.b.score, result.a.score)
     scores = f"{name_of(result.b)} scores {scores} for {name_of(result.a)}"
-    if tally := result.pairwise:
+    if tally := None if result.labels else result.pairwise:
         scores = f"{name_of(result.b)} has {tally.describe()} against {name_of(result.a)}"
     if result.verdict == "inconclusive":
         return f"{scores}, and {count(*result.independent)} cannot rule out a real drop."
