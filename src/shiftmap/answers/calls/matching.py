@@ -36,7 +36,12 @@ def fold_loosely(value: Any) -> Any:
         return str(value).lower().removesuffix(".0")
     if type(value) is not str:
         return value
-    return _PUNCTUATION.sub("", unicodedata.normalize("NFKD", fold_case(value)))
+    return _strip_marks(_fold_text(value))
+
+
+@lru_cache(maxsize=4096)
+def _strip_marks(text: str) -> str:
+    return _PUNCTUATION.sub("", unicodedata.normalize("NFKD", text))
 
 
 class WrongArguments(NamedTuple):
@@ -73,7 +78,9 @@ class CallRules:
         surplus = len(made) - len(expected)
         if surplus and not (self.allow_extra if surplus > 0 else self.allow_missing):
             return False
-        if not surplus and (self.ordered or len(made) == 1):
+        if not surplus and len(made) == 1:
+            return is_same_call(expected[0], made[0], fold)
+        if not surplus and (self.ordered or not made):
             return all(map(is_same_call, expected, made, repeat(fold)))
         if not self.ordered:
             return len(assign_calls(expected, made, fold)) == min(len(expected), len(made))
@@ -117,18 +124,19 @@ class CallRules:
             flag = Flag.WRONG_ORDER
         elif any(type(pair.made.arguments) is not dict for pair in wrong):
             flag = Flag.INVALID_ARGUMENTS
-        elif self.accept(expected, made, fold_loosely):
+        elif is_same_call(*wrong[0][:2], fold_loosely) and self.accept(
+            expected, made, fold_loosely
+        ):
             flag = Flag.NEAR_MISS
         else:
             flag = Flag.WRONG_ARGUMENT
         return flag, mistakes
 
     def _list_wrong_arguments(self, expected: ToolCall, made: ToolCall) -> list[str]:
-        wanted, given = (
-            call.arguments if type(call.arguments) is dict else {} for call in (expected, made)
-        )
-        return [
-            name
-            for name in wanted | given
-            if not is_match(wanted.get(name, ABSENT), given.get(name, ABSENT), self.fold)
+        wanted = expected.arguments if type(expected.arguments) is dict else {}
+        given = made.arguments if type(made.arguments) is dict else {}
+        fold = self.fold
+        wrong = [
+            key for key, own in wanted.items() if not is_match(own, given.get(key, ABSENT), fold)
         ]
+        return wrong + [key for key in given if key not in wanted]

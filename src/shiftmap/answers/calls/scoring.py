@@ -20,6 +20,7 @@ from shiftmap.core.text import is_blank
 # Parsed calls take many times the memory of their text, and slow Python's garbage collector.
 _PARSED_AT_ONCE = 2_000
 _LONGEST_VALUE = 40
+_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def with_call_columns(trials: pl.DataFrame) -> pl.DataFrame:
@@ -124,5 +125,5 @@ def _describe_argument(mistakes: CallMistakes) -> str:
 
 
 def _write_value(value: Any) -> str:
-    text = "" if value is ABSENT else json.dumps(value, ensure_ascii=False, default=str)
+    text = "" if value is ABSENT else _encode(value)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"

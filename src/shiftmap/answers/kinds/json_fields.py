@@ -6,7 +6,7 @@ alternatives, and `"$optional": true` beside it lets the key be absent.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -84,7 +84,9 @@ def is_match(expected: Any, found: Any, fold: Callable[[Any], Any] | None = None
         if "$any" in expected and _is_matcher(expected):
             if found is ABSENT:
                 return expected.get("$optional") is True
-            return any(is_match(option, found, fold) for option in expected["$any"])
+            if type(found) is str and found in expected["$any"]:
+                return True
+            return any(map(is_match, expected["$any"], repeat(found), repeat(fold)))
         if type(found) is not dict or not found.keys() <= expected.keys():
             return False
         for key, part in expected.items():
@@ -95,10 +97,9 @@ def is_match(expected: Any, found: Any, fold: Callable[[Any], Any] | None = None
                 return False
         return True
     if kind is list:
-        return type(found) is list and all(
-            is_match(part, given, fold)
-            for part, given in zip_longest(expected, found, fillvalue=ABSENT)
-        )
+        if type(found) is not list or len(found) > len(expected):
+            return False
+        return all(map(is_match, expected, chain(found, repeat(ABSENT)), repeat(fold)))
     if expected == found:
         return (kind is bool) == (type(found) is bool)  # to Python, True equals 1
     return fold is not None and bool(fold(expected) == fold(found))
