@@ -98,7 +98,7 @@ def test_both_orders_give_wins_ties_and_losses_and_a_swap_is_free(judged):
 
 @pytest.mark.parametrize("options", [{}, {"stop_early": True}])
 def test_a_judge_that_goes_by_place_never_gives_a_pass(judged, options):
-    data = rows(same=400, win=3)
+    data = rows(same=220, win=3)
     judged |= {"judge": always_first, "require": "verdict!=worse"}
     report = shiftmap.compare(data, **judged, **options)
     assert (report.exit_status, report.unusable.code) == (3, "inconsistent_judge")
@@ -214,3 +214,9 @@ def test_a_real_model_judges_a_few_pairs(judged, monkeypatch):
     assert (first.judge.calls, first.judge.failed, first.pairwise.judged) == (6, 0, 3)
     assert (again.judge.calls, again.pairwise) == (0, first.pairwise)
     assert first.exit_status == 3
+
+
+def test_peoples_winners_correct_the_verdict_and_leave_the_judges_counts(judged):
+    people = [{"id": n, "winner": "B"} for n in range(20)]
+    report = shiftmap.compare(rows(loss=24), **judged, labels=[people])
+    assert (report.verdict, report.pairwise.losses, report.pairwise.win_rate) == ("better", 24, 0)

@@ -52,6 +52,7 @@ def test_items_that_run_out_get_the_usual_test_at_what_is_left_of_alpha(stopping
     assert (report.compared, report.alpha, report.stopping.stopped) == (40, 0.03, False)
 
 
+@pytest.mark.heavy
 def test_a_gate_counts_what_the_candidate_lacks_and_a_limit_gives_no_verdict(stopping):
     a, b = (table(200, 0, 200).select("id", "input", output=f"output_{v}") for v in "ab")
     stopping |= {"pairwise": True, "gate": True}
@@ -76,9 +77,30 @@ def test_a_run_stops_its_calls_and_the_judging_of_its_baseline(stopping, way, tm
     assert len(ASKED) == 2 * run.calls <= 64
 
 
+@pytest.mark.heavy
 def test_each_of_three_versions_stops_by_itself(stopping):
     targets = [lambda text: "good", lambda text: "bad", lambda text: "good too"]
     dataset = table(80, 0).select("id", "input")
     report = shiftmap.run(dataset, targets, **stopping, pairwise=True)
     assert [run.calls for run in report.runs] == [80, 32, 80]
     assert [pair.verdict for pair in report.comparison.comparisons] == ["worse", "inconclusive"]
+
+
+@pytest.mark.heavy
+def test_a_run_that_was_cut_short_resumes_and_stops(stopping):
+    dataset, targets = table(200, 0).select("id", "input"), [lambda _: "good", lambda _: "bad"]
+    stopping |= {"pairwise": True, "gate": True, "resume": True}
+    assert shiftmap.run(dataset, targets, **stopping, max_calls=21).exit_status == 3
+    report = shiftmap.run(dataset, targets, **stopping)
+    assert [(run.id, run.calls) for run in report.runs] == [(1, 32), (2, 32)]
+    assert (report.exit_status, len(ASKED)) == (1, 64)
+
+
+@pytest.mark.heavy
+def test_stopping_seldom_finds_a_drop_that_is_not_there(stopping):
+    verdicts = []
+    for seed in range(60):
+        losses, wins, _ = np.random.default_rng(seed).multinomial(100, [0.4, 0.4, 0.2])
+        data = table(100, losses, wins).drop("input", "expected")
+        verdicts.append(shiftmap.compare(data, **stopping, pairwise=True, seed=seed).verdict)
+    assert verdicts.count("worse") <= 3

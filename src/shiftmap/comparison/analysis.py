@@ -163,7 +163,7 @@ def _compare_as_scored(
         contingency=table,
         mcnemar_p=test.test_table(table) if table else None,
         counts=counts,
-        pairwise=PairwiseTally.of(scores.b_compared, b.score) if scale.is_preference else None,
+        pairwise=PairwiseTally.of(scores.b_compared) if scale.is_preference else None,
         **test.settle_side_checks(
             slices, parts.check(), tools.check(), *filter(None, [other_scores])
         ),

@@ -154,7 +154,8 @@ def find_unusable(scores: PairedScores, policy: Policy) -> Notice | None:
     if aliases := find_unlisted_aliases(scores.sides):
         return aliases
     if problem := _find_reading_problem(scores):
-        return Notice(problem.code, f"{problem.message}. {suggest_fix(scores.sides, policy)}")
+        fix = "" if scores.scale.is_preference else f" {suggest_fix(scores.sides, policy)}"
+        return Notice(problem.code, f"{problem.message}.{fix}")
     return PairwiseTally.of(scores.b_compared).find_doubt() if scores.scale.is_preference else None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from shiftmap.comparison.early_stop.procedure import require_only_verdict
@@ -40,17 +41,19 @@ def judge_until_certain(
     rounds = JudgingRounds(
         runs, lambda parts: score_with_metrics(parts, metrics, context), policy, seed
     )
-    judge = context.judge_in_use
+    judge, cost = context.judge_in_use, None
+    calls, counted = np.zeros(len(runs)), 0  # candidates share the calls of the rounds they are in
     while rounds.next_items.len() and not (judge and judge.stop):
+        sides = rounds.open_sides[1:]
         rounds.take(runs)
+        if judge:
+            use = judge.describe_use()
+            calls[sides] += (use.calls + use.reused - counted) / len(sides)
+            counted, cost = use.calls + use.reused, use.cost / use.calls if use.cost else None
     scored = rounds.with_scores(runs)
-    use = judge.describe_use() if judge else None
-    spent = {
-        "judge_calls": round((use.calls + use.reused) / len(runs[1:])) if use else 0,
-        "judge_cost": use.cost / use.calls if use and use.cost else None,
-    }
     for side, run in enumerate(scored):
         if side and not (judge and judge.stop):
+            spent = {"judge_calls": round(calls[side]), "judge_cost": cost}
             spec = rounds.record(side, scored).model_copy(update=spent).model_dump_json()
             scored[side] = replace(run, info=replace(run.info, spec=spec))
     return settle_scores(runs, scored, policy, context)

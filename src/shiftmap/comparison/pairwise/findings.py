@@ -16,7 +16,7 @@ class PairwiseTally(ResultModel):
     wins: int
     ties: int = Field(description="With the identical and the inconsistent pairs.")
     losses: int
-    win_rate: float | None = Field(description="B's score: a tie counts as half a win.")
+    win_rate: float | None = Field(description="A tie counts as half a win.")
     identical: int = Field(description="Ties that the judge was not asked about.")
     judged: int = Field(description="Pairs with the judge's verdict in both orders.")
     inconsistent: int = Field(description="Those whose verdict changed with the order.")
@@ -30,7 +30,7 @@ class PairwiseTally(ResultModel):
     )
 
     @classmethod
-    def of(cls, scores: pl.DataFrame, win_rate: float | None = None) -> Self:
+    def of(cls, scores: pl.DataFrame) -> Self:
         """Count B's scores, as the `Preference` scorer gives them."""
         value, first, second = pl.col("value"), pl.col("as_first"), pl.col("as_second")
         firsts_scores = pl.concat([first, 1 - second])
@@ -39,6 +39,7 @@ class PairwiseTally(ResultModel):
             wins=(value == 1).sum(),
             ties=(value == 0.5).sum(),
             losses=(value == 0).sum(),
+            win_rate=value.mean(),
             identical=(first.is_null() & (value == 0.5)).sum(),
             judged=first.count(),
             inconsistent=(first != second).sum(),
@@ -47,7 +48,7 @@ class PairwiseTally(ResultModel):
             first_win_rate=firsts_scores.filter(firsts_scores != 0.5).mean(),
             longer_win_rate=(pl.col("is_longer") == (value == 1)).filter(is_decided).mean(),
         )
-        return cls(**counts.row(0, named=True), win_rate=win_rate)
+        return cls(**counts.row(0, named=True))
 
     def describe(self) -> str:
         losses = f"{self.losses:,} {'loss' if self.losses == 1 else 'losses'}"

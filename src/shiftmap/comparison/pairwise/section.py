@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.pairwise.findings import PairwiseTally
+from shiftmap.comparison.sections.words import name_of
 from shiftmap.report.blocks import Block, Cell, Figure, Note
 from shiftmap.report.wording import count, excerpt, percent
 
@@ -24,7 +25,7 @@ def list_figures(tally: PairwiseTally) -> list[Figure]:
     ]
 
 
-def show_leanings(result: ComparisonFindings) -> Iterator[Block]:
+def show_leanings(result: ComparisonFindings, *, with_counts: bool = False) -> Iterator[Block]:
     """Say, for each preference, how far place and length went with the judge's choice."""
     for score in result.scores:
         if not (tally := score.pairwise) or not tally.judged:
@@ -40,6 +41,8 @@ def show_leanings(result: ComparisonFindings) -> Iterator[Block]:
             )
         if tally.longer_win_rate is not None:
             text += f" The longer answer won {percent(tally.longer_win_rate, 0)} of the time."
-        if result.scores[1:]:
-            text = f"In {excerpt(score.name, 60)}, {result.b.label} has {tally.describe()}. {text}"
+        if with_counts or result.scores[1:] or result.labels:
+            text = (
+                f"In {excerpt(score.name, 60)}, {name_of(result.b)} has {tally.describe()}. {text}"
+            )
         yield Note(text)

@@ -83,6 +83,8 @@ def lay_out_several(
     footer = f"{words.name_interval(pairs[0])}s, corrected for {len(pairs)} comparisons."
     yield Table("", columns, rows, frozenset({1, 2, 3, 5}), footer)
     yield from scores.tabulate_across(pairs)
+    for pair in pairs:
+        yield from (replace(note, media=TERMINAL) for note in show_leanings(pair, with_counts=True))
     yield verdict.explain_baseline(pairs[0])
     yield from note_corrections(pairs)
     yield from (replace(note, media=TERMINAL) for note in verdict.show_clusters(pairs[0]))

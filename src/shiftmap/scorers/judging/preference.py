@@ -64,10 +64,7 @@ class Preference(Scorer):
         return scorer
 
     def fitted(self, runs: Sequence[Run]) -> Self:
-        tags = [tag for run in runs for tag in run.tags]
-        criterion, columns = read_criterion(self.criterion, self.name, tags, self._context)
-        for run in runs:
-            require_cells(run, criterion, columns)
+        require_cells(self.criterion, self.name, runs, self._context)
         return self
 
     def with_needs(self, run: Run) -> Run:

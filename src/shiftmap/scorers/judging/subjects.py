@@ -1,8 +1,9 @@
 """What a judge is shown beside an output: the cells that a criterion names, and the other turns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import polars as pl
 
@@ -49,9 +50,11 @@ def read_criterion(
     return criterion, [columns[typed] for typed in criterion.names]
 
 
-def require_cells(run: Run, criterion: ParsedTemplate, columns: list[str]) -> None:
+def require_cells(text: str, scorer: str, runs: Sequence[Run], context: ScoringContext) -> None:
     """Raise if a run lacks what a criterion names: against nothing, any output would fail."""
-    for name, column in zip(criterion.names, columns, strict=True):
+    tags = [tag for run in runs for tag in run.tags]
+    criterion, columns = read_criterion(text, scorer, tags, context)
+    for run, (name, column) in product(runs, zip(criterion.names, columns, strict=True)):
         is_blank = column in run.trials.columns and not run.trials[column].count()
         if column != "output" and run.trials.height and (is_blank or not run.has(column)):
             raise Error(

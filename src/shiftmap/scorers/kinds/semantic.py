@@ -74,10 +74,7 @@ class Semantic(Scorer):
 
     def fitted(self, runs: Sequence[Run]) -> Self:
         if self._context:
-            tags = [tag for run in runs for tag in run.tags]
-            criterion, columns = read_criterion(self.criterion, self.name, tags, self._context)
-            for run in runs:
-                require_cells(run, criterion, columns)
+            require_cells(self.criterion, self.name, runs, self._context)
         return self
 
     def with_needs(self, run: Run) -> Run:
