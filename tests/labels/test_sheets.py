@@ -163,8 +163,8 @@ def test_a_third_version_may_have_failed_or_lack_an_item():
         draw(5, "--labels", "sheet.csv", path="more.csv")
 
 
-def test_outputs_that_differ_only_in_spacing_are_a_tie():
-    Path("results.csv").write_text('id,output_a,output_b\n1,x,"x "\n2,y,z\n')
+def test_outputs_that_a_spreadsheet_makes_equal_are_a_tie():
+    Path("results.csv").write_text("id,output_a,output_b\n1,2.50,2.5\n2,y,z\n")
     save([row | {"winner": "2"} for row in draw(2)])
     assert read_back().frame.select("item", "label").rows() == [("1", 0.5), ("2", 1)]
 
@@ -191,6 +191,27 @@ def test_with_nothing_to_score_by_it_asks_for_a_winner_and_keeps_formulas_inert(
         assert labels.frame.filter(label=0.5).height == 1
 
 
+def test_a_filled_sheet_corrects_the_verdict():
+    assert shiftmap.compare("results.csv").b.score > 0.6
+    save(pass_the_first_version(draw(40)))
+    report = shiftmap.compare("results.csv", labels="sheet.csv")
+    assert (report.verdict, report.labels.items) == ("worse", 40)
+    assert report.b.score < 0.01
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": "1:5"}])
+def test_with_nothing_to_score_by_the_labels_alone_give_the_verdict(options):
+    rows = [{"id": n, "output_a": f"{n} by 0", "output_b": "x"} for n in range(100)]
+    pl.DataFrame(rows).write_csv("results.csv")
+    sheet = draw(30, *(f"--{name}={given}" for name, given in options.items()))
+    if not options:
+        sheet = [row | {"winner": 1 + (row["output_1"] == "x")} for row in sheet]
+    save(pass_the_first_version(sheet, words=(2, 4)))
+    report = shiftmap.compare("results.csv", labels="sheet.csv", **options)
+    assert (report.verdict, report.labels.items) == ("worse", 30)
+    assert (report.a.score, report.b.score) == ((4, 2) if options else (1, 0))
+
+
 def test_graded_scores_are_asked_for_on_their_scale():
     rows = [
         {"id": n, "output_a": "a", "output_b": "b", "score_a": 1 + n % 5, "score_b": 3}
@@ -212,6 +233,18 @@ def test_a_judge_is_paid_once_and_its_criterion_is_asked():
     assert "The criterion: follows the policy." in row["instructions"]
     assert row["policy"] == f"p{row['id']}"
     assert shiftmap.compare("results.csv", **judging).judge.calls == 0
+
+
+def test_a_judge_of_pairs_is_checked_by_winners():
+    rows = [{"id": n, "input": "q", "output_a": f"{n} by 0", "output_b": "x"} for n in range(30)]
+    pl.DataFrame(rows).write_csv("results.csv")
+    Path("pairs.py").write_text("""def judge(text):\n    return '{"winner": "tie"}'\n""")
+    judging = {"judge": "python:pairs.py:judge", "pairwise": True, "cluster": "none"}
+    sheet = draw(20, "--judge", judging["judge"], "--pairwise")
+    assert sheet[0]["instructions"] == "Which output is better? Write 1, 2 or tie."
+    save([row | {"winner": 1 + (row["output_2"] == "x")} for row in sheet])
+    report = shiftmap.compare("results.csv", labels="sheet.csv", **judging)
+    assert (report.verdict, report.judge.calls) == ("better", 0)
 
 
 def test_one_repeat_is_shown_at_random_and_named_on_reading():
@@ -238,3 +271,18 @@ def test_each_output_comes_with_its_own_context_and_not_its_prompt():
         "OLD": "dlo",
         "NEW": "wen",
     }
+
+
+def test_tool_calls_and_earlier_turns_are_shown_without_the_calls_ids():
+    def refund(call_id, amount):
+        function = {"name": "refund", "arguments": json.dumps({"amount": amount})}
+        calls = [{"id": call_id, "type": "function", "function": function}]
+        return {"role": "assistant", "content": None, "tool_calls": calls}
+
+    roles = {"Hello": "user", "How can I help?": "assistant", "A refund": "user"}
+    turns = [{"role": role, "content": text} for text, role in roles.items()]
+    row = {"input": turns, "output_a": refund("call_1", 4), "output_b": refund("toolu", 5)}
+    Path("calls.jsonl").write_text("\n".join(json.dumps(row | {"id": n}) for n in (1, 2)))
+    (row,) = draw(1, source="calls.jsonl")
+    assert row["input"] == "user: Hello\n\nassistant: How can I help?\n\nuser: A refund"
+    assert {row["output_1"], row["output_2"]} == {f'→ refund({{"amount":{n}}})' for n in (4, 5)}

@@ -25,7 +25,7 @@ from shiftmap.readers.labels.frame import LABELS, Labels
 from shiftmap.readers.labels.merge import load_labels, read_labels
 from shiftmap.report.render.sheet import BlindSheet
 from shiftmap.report.report import open_to_write
-from shiftmap.scorers.judging.pairs import face_baseline
+from shiftmap.scorers.judging.pairs import PREFERENCE, face_baseline
 from shiftmap.scorers.selection import with_shared_scores
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def draw_sheet(
         own = find_scale([done["label"]], Policy())
         asked = scale if own.graded == scale.graded else own
     elif scale.is_preference or not (is_scored or policy.scale):
-        asked = None if len(runs) == 2 else find_scale([done["label"]], Policy())
+        asked = None if len(runs) == 2 else find_scale([done["label"]], Policy(scale=(1, 5)))
     if asked is None and len(runs) > 2:
         raise Error("a winner is of two versions", fix="choose the two with --a and --b")
     items = draw_items(pairs, done, count, policy.seed)
@@ -127,7 +127,7 @@ def _find_criterion(run: Run, policy: Policy) -> str | None:
     for metric in policy.metric:
         if isinstance(metric, Mapping) and metric.get("name") == name and "criterion" in metric:
             return str(metric["criterion"])
-    is_plain = name.partition(",")[0] in METRICS or is_main_score(name, paired=True)
+    is_plain = name.partition(",")[0] in (*METRICS, PREFERENCE) or is_main_score(name, paired=True)
     return None if is_plain else name.rpartition(":")[2]
 
 

@@ -10,7 +10,7 @@ from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
 from shiftmap.readers.columns import normalize_name, split_side
 from shiftmap.readers.labels.keys import choose_outputs, make_keys
-from shiftmap.readers.labels.shown import show_history
+from shiftmap.readers.labels.shown import show_history, show_inputs
 from shiftmap.report.render.sheet import BlindSheet, LabelChoice
 
 # Other columns stay out, since they may hold a version's name or someone's verdict.
@@ -79,12 +79,13 @@ def _read_side(run: Run, items: pl.Series, named: set[str]) -> pl.DataFrame:
         if is_wanted and (not side or own_side in ("", side)):
             cells = run.trials[tag_column(tag)].gather(rows).cast(pl.String)
             contexts.setdefault(name.replace("_", " "), []).append(cells)
-    transcript = run.transcript_at(rows, "system", "history")
+    text, transcript = run.text_at(rows), run.transcript_at(rows, "system", "history")
     return chosen.select(
         "item",
         "digest",
         "output",
-        *run.text_at(rows).select("input", "expected"),
+        show_inputs(text["input"]),
+        text["expected"],
         transcript["system"],
         show_history(transcript["history"]).alias("earlier turns"),
         # Where nothing says which of context_a and context_b is this version's, it shows both.

@@ -85,7 +85,7 @@ def _find_identical(scores: PairedScores) -> Booleans:
     """Mark the units for which both versions gave the same outputs, equally often."""
     if not (scores.scored.any() and all(side.run.has("output") for side in scores.sides)):
         return np.zeros(scores.scored.size, dtype=bool)
-    with_parts = any(side.run.transcripts for side in scores.sides)
+    with_parts = any(side.run.transcripts or side.run.has("parts") for side in scores.sides)
     a, b = (side.groups.mean(_hash_outputs(side, with_parts)) for side in scores.sides)
     identical: Booleans = a == b
     return identical

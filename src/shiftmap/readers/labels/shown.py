@@ -6,6 +6,7 @@ import polars as pl
 
 from shiftmap.core import messages
 from shiftmap.core.chat.calls import canonical_arguments
+from shiftmap.core.chat.conversations import read_messages
 from shiftmap.core.run import Run
 from shiftmap.core.schema import CALL_MARK
 from shiftmap.readers.cells import text_series
@@ -21,15 +22,21 @@ def show_outputs(run: Run, rows: pl.Series) -> pl.Series:
 
 def show_history(histories: pl.Series) -> pl.Series:
     """Give each trial's earlier turns, a paragraph for each."""
+    turns = (messages.list_messages({"history": history}) for history in histories)
+    return text_series("history", map(_show_turns, turns))
 
-    def show_turns(history: str | None) -> str | None:
-        turns = [
-            f"{turn['role']}: {_show_parts(turn.get('parts', ())) or turn['content']}"
-            for turn in messages.list_messages({"history": history})
-        ]
-        return "\n\n".join(turns) or None
 
-    return text_series("history", map(show_turns, histories))
+def show_inputs(inputs: pl.Series) -> pl.Series:
+    """Give the inputs, with each that is a JSON list of messages as its turns."""
+    texts = (text and (_show_turns(read_messages(text)) or text) for text in inputs)
+    return text_series("input", texts)
+
+
+def _show_turns(turns: Iterable[messages.Message]) -> str | None:
+    texts = (
+        f"{turn['role']}: {_show_parts(turn.get('parts', ())) or turn['content']}" for turn in turns
+    )
+    return "\n\n".join(texts) or None
 
 
 def _show_parts(parts: Iterable[messages.MessagePart]) -> str:

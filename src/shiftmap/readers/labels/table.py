@@ -64,8 +64,8 @@ class LabelTable:
             parts = []
             for a, b in combinations(shown, 2):
                 of_a, of_b = shown[a]["side"], shown[b]["side"]
-                winner = pl.when(of_a.is_null() | of_b.is_null() | chosen.is_null()).then(None)
-                winner = winner.when((chosen == _TIE) | (of_a == of_b)).then(_TIE)
+                blank = pl.when(of_a.is_null() | of_b.is_null() | chosen.is_null()).then(None)
+                winner = blank.when((chosen == _TIE) | (of_a == of_b)).then(_TIE)
                 winners = pl.select(winner.otherwise((chosen == of_b).cast(pl.Int8))).to_series()
                 rows = _name_winners(winners, [a, b])
                 parts.append(rows.with_columns(shown[a]["item"], typed=self._words("winner")))
