@@ -257,7 +257,7 @@ def test_what_it_cannot_do_is_refused(tmp_path):
         (tmp_path / "e.yaml", {}),
         (dataset(5), {"perturb": "all"}),
     ]:
-        with pytest.raises(Error, match="or a dataset, not for a scenario"):
+        with pytest.raises(Error, match=r"is for .* or a dataset, not for"):
             shiftmap.run(source, "sim:good", stop_early=True, **more)
     with pytest.raises(Error, match="needs a comparison"):
         run(5, model(), stop_early=True)
