@@ -6,7 +6,7 @@ import polars as pl
 
 from shiftmap.answers.documents import STRING, is_json, normalize_json, starts_with
 from shiftmap.answers.prose import fold_text
-from shiftmap.answers.rows import null_as_false, search_where
+from shiftmap.answers.rows import null_as_false, search_where, set_null
 
 _STRINGS = rf"\A\s*\[\s*{STRING}(?:\s*,\s*{STRING})*\s*\]\s*\z"
 _HOLDS_ARRAY = r"""\[\s*["']"""
@@ -75,7 +75,7 @@ def _match_whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFram
     enumerated = (parts.list.set_intersection(wanted).list.len() > 1).fill_null(False)
     # A sentence that names several acceptable answers is no list.
     enumerated &= parts.list.head(1).list.set_difference(wanted).list.len().eq_missing(0)
-    enumerated &= ~wanted.list.contains(fold_text(outputs)).fill_null(False)
+    enumerated &= ~wanted.list.contains(fold_text(set_null(outputs, ~enumerated))).fill_null(False)
     whole = normalize_json(rows["expected"])
     listed = array.is_not_null() | enumerated
     passed = null_as_false((array == whole).fill_null(parts == wanted))

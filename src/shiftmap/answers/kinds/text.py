@@ -17,6 +17,7 @@ from shiftmap.answers.rows import (
     null_as_false,
     repeat_value,
     search_where,
+    set_null,
     test_where,
 )
 
@@ -137,7 +138,8 @@ def _describe_claims(sentences: pl.DataFrame) -> pl.DataFrame:
     is_same = (_drop_spaces(said) == _drop_spaces(wanted)) & ~(said + wanted).str.contains(
         "[0-9] [0-9]"
     )
-    is_same |= (fold_text(sentence) == key) & ~sentence.str.ends_with("?")
+    unedited = apply_where(sentence != respelt, sentence, fold_text, said)
+    is_same |= (unedited == key) & ~sentence.str.ends_with("?")
     has_phrase = has_words(said, wanted) | has_words(said, _drop_spaces(wanted))
     # In the expected value, digits after a word are no footnote.
     exact_only = key.str.contains(r"[a-z]{3}[0-9]")
@@ -161,7 +163,11 @@ def _describe_claims(sentences: pl.DataFrame) -> pl.DataFrame:
         | ((said == asked) & (asked != ""))
     )
     extra_words = _count_words(said) - _count_words(wanted)
-    return measure_overlap(sentences["expected"], respelt, respell_words(question)).with_columns(
+    # The first `WORDING_RULES` settle these without counting words.
+    settled = null_as_false(has_phrase | is_same | is_other_term | sentences["is_cut_off"])
+    compared = sentences["expected"], respelt, question
+    expected, respelt, question = (set_null(texts, settled) for texts in compared)
+    return measure_overlap(expected, respelt, respell_words(question)).with_columns(
         opens=sentences["opens"],
         is_cut_off=sentences["is_cut_off"],
         has_phrase=has_phrase | is_same,
