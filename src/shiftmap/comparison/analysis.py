@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from shiftmap.comparison.behaviour import compare_behaviour
+from shiftmap.comparison.behaviour import average_per_call, compare_behaviour
 from shiftmap.comparison.changes import UnitChanges
 from shiftmap.comparison.data_quality import FailedCalls, list_warnings
 from shiftmap.comparison.early_stop import sequential_comparison as early_stop
@@ -56,16 +56,23 @@ def compare_all(
 
     correct = _prepare_correction(runs, policy)
 
-    def compare_pair(run: Run) -> tuple[Comparison, Callable[[], Evidence]]:
-        a = face_baseline(baseline, run)
+    def compare_pair(
+        a: Run, run: Run, alpha: float, policy: Policy
+    ) -> tuple[Comparison, Callable[[], Evidence]]:
+        a = face_baseline(a, run)
         first = correct(_choose_test(a, run, scorer, policy, scale, alpha))
         further = [_choose_test(a, run, name, brief, scales[name], alpha) for name in scales]
         return _compare_every_score([first, *further[: len(named)]], further[len(named) :])
 
-    results, evidence = zip(*map(compare_pair, candidates), strict=True)
+    results, evidence = zip(
+        *(compare_pair(baseline, run, alpha, policy) for run in candidates), strict=True
+    )
     if len(results) == 1:
         return results[0], evidence[0]
-    return Comparisons.of(results), lambda: stack_evidence([make() for make in evidence])
+    from shiftmap.comparison.ranking.analysis import rank_versions
+
+    ranking = rank_versions(runs, results, lambda a, b, level: compare_pair(a, b, level, brief)[0])
+    return Comparisons.of(results, ranking), lambda: stack_evidence([make() for make in evidence])
 
 
 def compare_runs(a: Run, b: Run, policy: Policy) -> tuple[Comparison, Callable[[], Evidence]]:
@@ -201,6 +208,8 @@ def _describe_version(test: PairedTest, place: int) -> ComparedVersion:
         scorer_errors=int(side.flagged(Flag.SCORER_FAILED).sum()),
         unsure=int(side.flagged(Flag.UNSURE).sum()),
         judged=count_judged(side),
+        cost=average_per_call(side.run, "cost"),
+        latency=average_per_call(side.run, "latency"),
         simulated=side.run.info.simulated,
         run_id=side.run.info.id,
     )

@@ -23,6 +23,8 @@ _COMMON_SHARE, _COMMON_COUNT = 0.05, 3
 _MOST_COMMON_ANSWERS = 10
 # Enough trials that one at the common share is all but sure to show at half of it.
 _SAMPLE_TRIALS = 4_000
+# With fewer, the calls that have a cost or a latency may be unlike the rest.
+_LEAST_KNOWN_SHARE = 0.9
 
 
 def compare_behaviour(scores: PairedScores, alpha: float) -> Behaviour:
@@ -67,6 +69,15 @@ def find_percentiles(run: Run) -> dict[str, float]:
                 zip(names, np.percentile(values, _PERCENTS).round(12).tolist(), strict=True)
             )
     return found
+
+
+def average_per_call(run: Run, name: str) -> float | None:
+    """Average the answered calls' cost or latency; None unless nearly all of them have one."""
+    if not run.has(name):
+        return None
+    values = run.trials[name].filter(run.trials["error"].is_null())
+    is_known = values.count() >= max(1, _LEAST_KNOWN_SHARE * values.len())
+    return float(f"{values.drop_nulls().to_numpy().mean():.10g}") if is_known else None
 
 
 def _list_quantities(

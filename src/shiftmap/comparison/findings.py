@@ -105,6 +105,8 @@ class ComparedVersion(ResultModel):
     judged: int = Field(
         default=0, exclude_if=lambda judged: not judged, description="Outputs that a judge decided."
     )
+    cost: float | None = Field(default=None, description="US dollars a call; null if unknown.")
+    latency: float | None = Field(default=None, description="Seconds a call; null if unknown.")
     simulated: bool
     run_id: int | None
 
@@ -388,6 +390,12 @@ class ComparisonFindings(Result):
             classes = classes.model_copy(update={"labels": labels, "macro_f1": macro_f1})
         tools = [revise(part) if part.measure in DIRECTED else part for part in self.tools]
         return {"fields": list(map(revise, self.fields)), "classes": classes, "tools": tools}
+
+    @property
+    def is_tied_to_baseline(self) -> bool:
+        """Whether B was judged, labelled or stopped in a way that holds only against A."""
+        is_preference = any(score.scale.is_preference for score in self.scores)
+        return bool(is_preference or self.labels or self.stopping)
 
     @property
     def independent(self) -> tuple[int, str]:

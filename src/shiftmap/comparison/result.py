@@ -7,6 +7,7 @@ from pydantic import Field, computed_field
 
 from shiftmap.comparison import findings
 from shiftmap.comparison.behaviour import CALL_COUNTS, PERCENTILES
+from shiftmap.comparison.ranking.findings import Ranking
 from shiftmap.comparison.sections.layout import SECTIONS, lay_out_several
 from shiftmap.comparison.sections.words import describe_change, write_headline
 from shiftmap.comparison.structure.gate import list_part_scopes, measure_macro_f1
@@ -64,19 +65,21 @@ class Comparisons(Result):
     """Several versions, each against the first."""
 
     verdict: Verdict = Field(description="The least favourable of them.")
+    ranking: Ranking | None = Field(default=None, description="Null if no best can be named.")
     comparisons: list[Comparison]
 
     @classmethod
-    def of(cls, pairs: Sequence[Comparison]) -> Self:
+    def of(cls, pairs: Sequence[Comparison], ranking: Ranking | None = None) -> Self:
         return cls(
             verdict=min((pair.verdict for pair in pairs), key=_WORST_FIRST.index),
+            ranking=ranking,
             comparisons=list(pairs),
             warnings=list(dict.fromkeys(notice for pair in pairs for notice in pair.warnings)),
         )
 
     def blocks(self) -> list[Block]:
         pairs = [pair.of_first_score for pair in self.comparisons]
-        return list(lay_out_several(pairs, self.warnings))
+        return list(lay_out_several(pairs, self.ranking, self.warnings))
 
     def checks(self) -> list[Check]:
         return [

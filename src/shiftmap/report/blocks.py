@@ -150,6 +150,8 @@ class Mark:
     tone: Tone = "plain"
     link: Link | None = None
     cells: Sequence[Cell] = ()  # under the chart's `columns`, shown in place of `text`
+    places: Sequence[float | None] = ()  # on each of a scatter's `across` axes; None if unknown
+    ringed: bool = False
 
 
 @dataclass(frozen=True)
@@ -176,14 +178,16 @@ class Chart(_Block):
     bars:      upright bars for each label, the series side by side; also a histogram.
     lines:     labels in order along the bottom, a line for each series, intervals as a band.
     heatmap:   a row for each series, a column for each label, shaded by value.
+    scatter:   a panel for each `across` axis, with a dot for each mark.
     """
 
-    kind: Literal["intervals", "bars", "lines", "heatmap"]
+    kind: Literal["intervals", "bars", "lines", "heatmap", "scatter"]
     title: str
     axis: Axis
     series: Sequence[Series]
     caption: str = ""
     columns: Sequence[str] = ()  # for intervals: the heads of each mark's `cells`
+    across: Sequence[Axis] = ()
     media: frozenset[Medium] = field(default=PAGE, kw_only=True)
 
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.labels.section import note_corrections, show_agreement, show_correction
 from shiftmap.comparison.pairwise.section import show_leanings
+from shiftmap.comparison.ranking.findings import Ranking
+from shiftmap.comparison.ranking.section import show_choice, show_versions
 from shiftmap.comparison.sections import behaviour, items, prompts, scores, slices, verdict, words
-from shiftmap.comparison.sections.words import format_score, name_of, write_headline
+from shiftmap.comparison.sections.words import name_of, write_headline
 from shiftmap.comparison.structure.sections import show_classes, show_fields
 from shiftmap.comparison.tools.sections import show_tools
 from shiftmap.core.run import Notice
@@ -15,11 +17,9 @@ from shiftmap.report.blocks import (
     DETAIL,
     TERMINAL,
     Block,
-    Cell,
     Heading,
     Headline,
     Note,
-    Table,
     lay_out,
     narrow_links,
 )
@@ -57,7 +57,7 @@ SECTIONS = (
 
 
 def lay_out_several(
-    pairs: Sequence[ComparisonFindings], warnings: Sequence[Notice]
+    pairs: Sequence[ComparisonFindings], ranking: Ranking | None, warnings: Sequence[Notice]
 ) -> Iterator[Block]:
     """Summarise several versions against one baseline, then give each pair in detail."""
     headlines = [write_headline(pair) for pair in pairs]
@@ -67,21 +67,8 @@ def lay_out_several(
     text = "; ".join(f"{listing(names)} {standing}" for standing, names in standings.items())
     tone = min((headline.tone for headline in headlines), key=["bad", "unknown", "good"].index)
     yield Headline(f"Against {name_of(pairs[0].a)}: {text}.", tone)
-    yield from verdict.show_interval(*pairs)
-    rows = [
-        [
-            Cell(name_of(pair.b), link={"version": [pair.b.label]}),
-            Cell(f"{pair.compared:,}"),
-            Cell(format_score(pair.scale, pair.a.score)),
-            Cell(format_score(pair.scale, pair.b.score)),
-            Cell(words.describe_change(pair, pair), headline.tone),
-            Cell(f"{pair.b.errors:,}"),
-        ]
-        for pair, headline in zip(pairs, headlines, strict=True)
-    ]
-    columns = ["Version", "Items", "Baseline", "Score", "Change", "Failed calls"]
-    footer = f"{words.name_interval(pairs[0])}s, corrected for {len(pairs)} comparisons."
-    yield Table("", columns, rows, frozenset({1, 2, 3, 5}), footer)
+    yield from show_choice(pairs, ranking)
+    yield from show_versions(pairs, ranking)
     yield from scores.tabulate_across(pairs)
     for pair in pairs:
         yield from (replace(note, media=TERMINAL) for note in show_leanings(pair, with_counts=True))

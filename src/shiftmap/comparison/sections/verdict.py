@@ -160,4 +160,4 @@ def _describe_version(result: ComparisonFindings, version: ComparedVersion) -> s
     alone = format_score(result.scale, version.score_with_unpaired)
     if alone != format_score(result.scale, version.score):
         parts.append(f"{alone} with the items that are left out")
-    return "; ".join(parts)
+    return "; ".join([*parts, *words.list_expenses(version)])

@@ -18,8 +18,10 @@ from shiftmap.report.blocks import Headline, Link, Tone
 from shiftmap.report.result import Verdict
 from shiftmap.report.wording import (
     count,
+    dollars,
     excerpt,
     listing,
+    number,
     p_value,
     percent,
     points,
@@ -54,6 +56,7 @@ EXPECTED_DIFFERS = "the two versions expect different answers"
 
 MOVED: Link = {"change": ["regression", "improvement"]}  # the items whose score changed
 
+CALLS_PRICED = 1_000  # one call's cost is mostly zeros
 LONGEST_TEXT = 60
 _LONGEST_COLUMN_NAME = 16
 
@@ -104,6 +107,26 @@ def unit_of(scale: Scale) -> str:
 
 def format_interval(scale: Scale, interval: tuple[float, float]) -> str:
     return f"{format_change(scale, interval[0])} to {format_change(scale, interval[1])}"
+
+
+def format_margin(result: ComparisonFindings) -> str:
+    return f"{100 * result.margin:g} points" if result.scale.in_points else f"{result.margin:.3g}"
+
+
+def format_cost(version: ComparedVersion) -> str:
+    """Write the cost of `CALLS_PRICED` calls, or nothing if it is unknown."""
+    return "" if version.cost is None else dollars(version.cost * CALLS_PRICED)
+
+
+def format_latency(version: ComparedVersion) -> str:
+    return "" if version.latency is None else f"{number(round(version.latency, 3))} s"
+
+
+def list_expenses(version: ComparedVersion) -> list[str]:
+    """Word those of a version's cost and latency that are known and are not nothing."""
+    cost = [f"{format_cost(version)} for {CALLS_PRICED:,} calls"] if version.cost else []
+    is_timed = round(version.latency or 0, 3)
+    return cost + ([f"{format_latency(version)} a call"] if is_timed else [])
 
 
 def name_interval(result: ComparisonFindings) -> str:
@@ -220,8 +243,7 @@ def _describe_scores(result: ComparisonFindings) -> str:
     if result.verdict == "inconclusive":
         return f"{scores}, and {count(*result.independent)} cannot rule out a real drop."
     if result.verdict == "no_worse":
-        margin = f"{100 * result.margin:g}" if scale.in_points else f"{result.margin:.3g}"
-        return f"{scores}, and any drop is under {margin}{unit_of(scale)}."
+        return f"{scores}, and any drop is under {format_margin(result)}."
     if tally:
         return f"{scores}, a win rate of {percent(tally.win_rate)}."
     size = format_change(scale, result.delta).lstrip("+-") + unit_of(scale)

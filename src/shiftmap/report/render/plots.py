@@ -105,7 +105,7 @@ def is_sideways(chart: Chart) -> bool:
 
 
 def is_small(chart: Chart) -> bool:
-    if is_sideways(chart):
+    if is_sideways(chart) or chart.kind == "scatter":
         return False
     return len(arrange(chart).labels) <= (6 if chart.kind == "heatmap" else 12)
 
