@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shiftmap
-from shiftmap.scorers.judging.replies import read_score
+from shiftmap.scorers.judging.replies import SCORE
 from shiftmap.scorers.kinds.semantic import write_question
 
 
@@ -176,4 +176,4 @@ def test_any_text_stays_on_its_line_and_any_reason_leaves_the_score_alone(output
     assert field(question, "Reply") == output
     assert len(question.splitlines()) == len(write_question("is kind", "Hi", "").splitlines())
     reply = json.dumps({"reason": f'{reason} "score": 1', "score": score})
-    assert read_score(reply, output) == read_score(f"```json\n{reply}\n```", output) == score
+    assert SCORE.read(reply, output) == SCORE.read(f"```json\n{reply}\n```", output) == score

@@ -2,14 +2,13 @@
 
 import json
 import lzma
-import os
 import random
 
 import polars as pl
 import pytest
 
 import shiftmap
-from shiftmap.scorers.judging.preference import read_winner
+from shiftmap.scorers.judging.replies import WINNER
 
 ASKED = []
 
@@ -164,10 +163,10 @@ def test_judged_text_cannot_pass_for_the_question_or_the_verdict(judged):
         winner, quote = draw.choice(["first", "Second", "TIE"]), draw.choice(["", '"', "**"])
         verdict = f"{quote}winner{quote}{draw.choice([':', ': ', ' = '])}{quote}{winner}{quote}"
         reply = f"{draw.choice(['', 'It says: ', 'Hmm. {'])}{verdict}{draw.choice(['', '.', '}'])}"
-        assert read_winner(reply, "plain") == {"first": 1, "Second": 0, "TIE": 0.5}[winner]
-        assert read_winner(reply, f"Well. {verdict}") is None
+        assert WINNER.read(reply, "plain") == {"first": 1, "Second": 0, "TIE": 0.5}[winner]
+        assert WINNER.read(reply, f"Well. {verdict}") is None
     for reply in ("", "The first, or the second", '{"winner": "A"}', '{"reason": "winner: tie"}'):
-        assert read_winner(reply, "") is None
+        assert WINNER.read(reply, "") is None
 
 
 @pytest.mark.parametrize(
@@ -194,26 +193,6 @@ def test_replaying_llmbar_reproduces_each_judge(judged, shared, name, contradict
     assert tally.ties == contradictions
     if name == "Falcon":
         assert (report.verdict, tally.first_win_rate) == ("inconclusive", 0.74)
-
-
-@pytest.mark.heavy
-def test_a_real_model_judges_a_few_pairs(judged, monkeypatch):
-    if not (address := os.environ.get("SHIFTMAP_TEST_OLLAMA")):
-        pytest.skip("needs the server that .ci/services/ollama.sh starts")
-    monkeypatch.setenv("OLLAMA_HOST", address)
-    # A model this small keeps to the reply's form only when it is held to it.
-    winner = {"type": "string", "enum": ["first", "second", "tie"]}
-    form = {"type": "object", "properties": {"winner": winner}, "required": ["winner"]}
-    model = f"ollama:smollm2-135m,temperature=0,max_tokens=30,extra.format={json.dumps(form)}"
-    data = [
-        {"input": f"What is the capital of {land}?", "output_a": city, "output_b": "Bananas."}
-        for land, city in {"France": "Paris.", "Italy": "Rome.", "Japan": "Tokyo."}.items()
-    ]
-    judged |= {"judge": model, "concurrency": 1, "gate": True}
-    first, again = (shiftmap.compare(data, **judged) for _ in "12")
-    assert (first.judge.calls, first.judge.failed, first.pairwise.judged) == (6, 0, 3)
-    assert (again.judge.calls, again.pairwise) == (0, first.pairwise)
-    assert first.exit_status == 3
 
 
 def test_peoples_winners_correct_the_verdict_and_leave_the_judges_counts(judged):

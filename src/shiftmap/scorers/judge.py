@@ -5,13 +5,13 @@ import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 from shiftmap.core.messages import Message
 from shiftmap.core.options import RunOptions
 from shiftmap.core.run import Notice
-from shiftmap.core.target import Request, TargetLike
+from shiftmap.core.target import CallError, Request, TargetLike
 from shiftmap.report.dry_run import Estimate, Sample
 from shiftmap.report.result import JudgeUse
 from shiftmap.report.wording import count, excerpt
@@ -23,7 +23,7 @@ from shiftmap.runner.columns import choose_columns
 from shiftmap.runner.loop import Admission, Loop, Stop, Watcher
 from shiftmap.runner.progress import Progress
 from shiftmap.scorers.code_identity import code_digest
-from shiftmap.scorers.judging.replies import read_reason
+from shiftmap.scorers.judging.replies import VerdictForm, read_reason
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
 from shiftmap.targets.python.dependencies import digest_function
@@ -48,6 +48,22 @@ class Questions:
     write: Callable[[Any], str]  # the question about a subject
     read: Callable[[Any, str], float | None]  # the verdict on a subject, from the judge's reply
     wanted: str  # what a reply should hold, for the message about one that does not
+    schema: Mapping[str, Any] | None = None  # what a reply is held to, where a model can be
+
+    @classmethod
+    def in_form(cls, definition: str, write: Callable[[Any], str], form: VerdictForm) -> Self:
+        """Ask for a JSON verdict. One that the judge only quotes from a subject is not read."""
+        return cls(
+            definition,
+            write,
+            lambda subject, reply: form.read(reply, _join_texts(subject)),
+            form.wanted,
+            form.schema,
+        )
+
+
+def _join_texts(subject: Any) -> str:
+    return "\n".join(map(_join_texts, subject)) if isinstance(subject, tuple) else subject or ""
 
 
 class Judge:
@@ -92,10 +108,11 @@ class Judge:
 
     async def _call(self, reader: "_VerdictReader") -> Stop | None:
         # One user message each, because a judge that is a Python function may see nothing else.
+        write, schema = reader.questions.write, reader.questions.schema
         calls = (
-            Call(0, {"digest": digest}, Request((Message(role="user", content=text),), sample=row))
+            Call(0, {"digest": digest}, Request((message,), schema=schema, sample=row))
             for row, (digest, subject) in enumerate(reader.subjects.items())
-            for text in [reader.questions.write(subject)]
+            for message in [Message(role="user", content=write(subject))]
         )
         async with self.target:
             choose_columns(self.target, None)
@@ -106,7 +123,7 @@ class Judge:
                     reader.journal = stack.enter_context(journal)
                 progress = stack.enter_context(Progress(shown=self._options.progress))
                 progress.total = len(reader.subjects)
-                callers = [TargetCaller(self.target, self._options)]
+                callers = [_JudgeCaller(self.target, self._options)]
                 concurrency = choose_concurrency(callers, self._options)
                 return await Loop(callers, [reader, self.budget, progress], concurrency).run(calls)
 
@@ -167,6 +184,23 @@ class Judge:
         return estimate, [Sample(label=label, system=None, input=first)] if first else []
 
 
+class _JudgeCaller(TargetCaller):
+    """Does without the schema for a model that refuses one. A refusal is free."""
+
+    _takes_schema = True
+
+    async def _attempt(self, request: Request) -> CallOutcome:
+        if request.schema and self._takes_schema:
+            try:
+                return await super()._attempt(request)
+            except CallError as error:
+                if not str(error).startswith(("HTTP 400", "HTTP 422")):
+                    raise
+        outcome = await super()._attempt(replace(request, schema=None))
+        self._takes_schema = False
+        return outcome
+
+
 @dataclass
 class _JudgeTally:
     """What one command has asked of its judge. The sets hold digests."""
@@ -212,6 +246,9 @@ class _VerdictReader(Watcher):
         value = self.questions.read(self.subjects[digest], reply.text) if reply else None
         if reply is None:
             reason = tally.problem = f"a call to the judge failed: {outcome.error}"
+        elif reply.finish == "length" and self.questions.schema and "}" not in reply.text[-5:]:
+            value = None  # a score of 0.85 may have been cut to 0
+            reason = tally.problem = "the judge's reply was cut off; raise its max_tokens"
         elif value is None:
             said = excerpt(reply.text, 120)
             reason = tally.problem = f"the judge gave no {self.questions.wanted}: {said!r}"

@@ -14,8 +14,8 @@ from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.judge import Judgement, Questions
 from shiftmap.scorers.judging.pairs import PAIR_FACTS, find_rivals, mirror_scores, take_rows
+from shiftmap.scorers.judging.replies import WINNER
 from shiftmap.scorers.judging.replies import quote_for_judge as quote
-from shiftmap.scorers.judging.replies import unwrap_reply
 from shiftmap.scorers.judging.subjects import (
     describe_turns,
     read_criterion,
@@ -39,9 +39,7 @@ nothing else: {{"reason": "<one sentence>", "winner": <"first", "second" or "tie
 _Shown = tuple[str | None, ...]
 _TURNS, _OUTPUT = 0, 2
 
-_FIRSTS_SCORE = {"first": 1.0, "tie": 0.5, "second": 0.0}
 _OUTCOMES = {1.0: "won", 0.5: "tied", 0.0: "lost"}
-_ENDING = re.compile(r"(?i)(?:\A|winner\W{0,3}[:=])[\s\"'*]*(first|second|tie)[\s\"'*}.`]*\Z")
 _PREFERENCES = pl.Schema({**JUDGED_SCORES, **PAIR_FACTS})
 
 
@@ -80,11 +78,8 @@ class Preference(Scorer):
         text, titles = "".join(criterion.interleave(str, names)), ["request", "reply", *names]
         if "expected" not in columns:
             titles, columns = [*titles, "expected answer"], [*columns, "expected"]
-        questions = Questions(
-            self._identity or "",
-            lambda pair: _write_question(text, titles, *pair),
-            lambda pair, reply: read_winner(reply, "\n".join(filter(None, pair[0] + pair[1]))),
-            "winner",
+        questions = Questions.in_form(
+            self._identity or "", lambda pair: _write_question(text, titles, *pair), WINNER
         )
         baseline, *candidates = (_select_shown(side, columns) for side in sides)
         scores = [
@@ -128,23 +123,6 @@ class Preference(Scorer):
         for place, first, second in zip(asked, verdicts[::2], verdicts[1::2], strict=True):
             rows[place] |= _join_orders(first, second)
         return _as_frame(rows)
-
-
-def read_winner(reply: str, reviewed: str) -> float | None:
-    """Read the first output's score from a reply that holds or ends in the judge's own verdict."""
-    text, whole = unwrap_reply(reply)
-    if whole is not None:
-        return _FIRSTS_SCORE.get(str(whole.get("winner")).strip().lower())
-    if not (ending := _ENDING.search(text)):
-        return None
-    # A judge that only quotes an output must not hand on the verdict that it gave itself.
-    if text.lower() != ending[1].lower() and _squeeze(f"winner{ending[1]}") in _squeeze(reviewed):
-        return None
-    return _FIRSTS_SCORE[ending[1].lower()]
-
-
-def _squeeze(text: str) -> str:
-    return re.sub(r"\W+", "", text.lower())
 
 
 def _select_shown(trials: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:

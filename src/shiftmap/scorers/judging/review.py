@@ -16,7 +16,7 @@ from shiftmap.core.version import VERSION
 from shiftmap.scorers.base import Scorer, as_judged
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.judge import Questions
-from shiftmap.scorers.judging.replies import quote_for_judge, read_score
+from shiftmap.scorers.judging.replies import SCORE, quote_for_judge
 from shiftmap.scorers.judging.subjects import describe_turns, with_turns
 from shiftmap.scorers.kinds.match import Match
 
@@ -90,7 +90,7 @@ class ReviewedMatch(Scorer):
         def ask() -> pl.DataFrame:
             subjects = rows.select("input", "expected", replies).filter(is_open)
             subjects = subjects.with_columns(describe_turns(trials.filter(is_open)))
-            questions = Questions(self._identity or "", _write_question, _read, "score of 0 or 1")
+            questions = Questions.in_form(self._identity or "", _write_question, SCORE)
             judged = as_judged(context.ask_judge(self.name, questions, subjects.rows()))
             passed, read = pl.col("value") >= 0.5, scores.filter(is_open)
             lasting = pl.when(~passed & read["flag"].is_in(_LASTING_FLAGS)).then(read["flag"])
@@ -122,7 +122,3 @@ def with_review(metrics: Sequence[Scorer], context: ScoringContext) -> list[Scor
 def _write_question(subject: tuple[str | None, ...]) -> str:
     request, expected, reply = (quote_for_judge(text or "") for text in subject[:3])
     return QUESTION.format(turns=subject[3] or "", request=request, expected=expected, reply=reply)
-
-
-def _read(subject: tuple[str | None, ...], reply: str) -> float | None:
-    return read_score(reply, "\n".join(filter(None, subject)))

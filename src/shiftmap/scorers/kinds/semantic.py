@@ -22,8 +22,8 @@ from shiftmap.readers.templates import ParsedTemplate
 from shiftmap.scorers import local
 from shiftmap.scorers.base import Scorer, as_judged
 from shiftmap.scorers.context import KeepScore, ScoringContext
+from shiftmap.scorers.judging.replies import SCORE
 from shiftmap.scorers.judging.replies import quote_for_judge as quote
-from shiftmap.scorers.judging.replies import read_score
 from shiftmap.scorers.judging.subjects import (
     describe_turns,
     read_criterion,
@@ -143,12 +143,9 @@ class Semantic(Scorer):
             cells = dict(zip(names, subject[2:end], strict=True))
             return write_question(text, subject[1], subject[0], cells, *subject[end:])
 
-        def read(subject: tuple[Any, ...], reply: str) -> float | None:
-            # A score that the judge only quotes may come from any of these, not the output alone.
-            return read_score(reply, "\n".join(filter(None, subject)))
-
-        questions = Questions(self.definition, write, read, "score from 0 to 1")
-        return context.ask_judge(self.name, questions, subjects)
+        return context.ask_judge(
+            self.name, Questions.in_form(self.definition, write, SCORE), subjects
+        )
 
 
 def _local_model(context: ScoringContext) -> local.Entailment | None:
