@@ -12,6 +12,9 @@ import random
 import sys
 from collections import Counter
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -41,27 +44,46 @@ def trial(index, side):
 
 
 def inspect(t):
-    user = {"role": "user", "content": t["question"], "source": "input"}
-    reply = {"role": "assistant", "content": t["output"], "source": "generate"}
+    uuid, time = f"{t['index']:022x}", "2025-01-02T03:04:05.678901+00:00"
+    user = {"id": uuid, "content": t["question"], "source": "input", "role": "user"}
+    reply = {"id": uuid, "content": t["output"], "source": "generate", "role": "assistant"}
     usage = {"input_tokens": 12, "output_tokens": 90, "total_tokens": 102}
     choices = [{"message": reply, "stop_reason": "stop"}]
     output = {"model": t["model"], "choices": choices, "completion": t["output"], "usage": usage}
-    score = {"value": "C" if t["right"] else "I", "explanation": t["output"]}
-    return {
-        "id": t["index"] + 1,
+    score = {"value": "C" if t["right"] else "I", "explanation": t["output"], "history": []}
+    sample = {"id": t["index"] + 1, "input": t["question"], "target": t["answer"]}
+    sample["metadata"] = {"category": t["category"]}
+    changes = {"/messages/1": reply, "/output/usage": usage, "/output/choices/0": choices[0]}
+
+    def event(kind, **fields):
+        stamp = {"uuid": uuid, "span_id": uuid, "timestamp": time, "working_start": 0.002302695}
+        return stamp | {"event": kind} | fields
+
+    def span(kind, *events):
+        begin = event("span_begin", id=uuid, type=kind, name=kind)
+        return [begin, *events, event("span_end", id=uuid)]
+
+    start = event("sample_init", sample=sample, state={"messages": [user], "tools": []})
+    call = event("model", model=t["model"], input=[user], tools=[], config={}, output=output)
+    state = event(
+        "state", changes=[{"op": "add", "path": path, "value": v} for path, v in changes.items()]
+    )
+    return sample | {
         "epoch": 1,
-        "input": t["question"],
-        "target": t["answer"],
         "messages": [user, reply],
         "output": output,
         "scores": {"match": score},
-        "metadata": {"category": t["category"]},
+        "store": {},
         "events": [
-            {"event": "model", "input": [user], "output": output},
-            {"event": "score", "score": score},
+            *span("init", start),
+            *span("solvers", *span("solver", call, state)),
+            *span("scorers", *span("scorer", event("score", score=score, target=t["answer"]))),
         ],
         "model_usage": {t["model"]: usage},
+        "total_time": 0.6,
         "working_time": 0.5,
+        "uuid": uuid,
+        "attachments": {},
     }
 
 
@@ -69,14 +91,24 @@ def promptfoo(t):
     variables = {"question": t["question"], "answer": t["answer"]}
     assertion = {"type": "contains", "value": "{{answer}}"}
     grade = {"pass": t["right"], "score": int(t["right"]), "reason": "Checked"}
-    tokens = {"prompt": 12, "completion": 90, "total": 102}
+    details = dict.fromkeys(("reasoning", "acceptedPrediction", "rejectedPrediction"), 0)
+    unused = dict.fromkeys(("prompt", "completion", "cached", "total", "numRequests"), 0)
+    tokens = unused | {"prompt": 12, "completion": 90, "total": 102, "completionDetails": details}
+    tokens["assertions"] = unused | {"completionDetails": details}
+    part = grade | {"assertion": assertion, "metadata": {"renderedAssertionValue": t["answer"]}}
+    http = {"http": {"status": 200, "headers": {"content-type": "application/json"}}}
+    response = {"output": t["output"], "tokenUsage": tokens, "finishReason": "stop"}
     return {
-        "gradingResult": grade | {"componentResults": [grade | {"assertion": assertion}]},
+        "cost": 0,
+        "gradingResult": grade | {"tokensUsed": unused, "componentResults": [part]},
+        "id": f"{t['index']:036x}",
         "latencyMs": 500,
+        "namedScores": {},
         "prompt": {"raw": t["question"], "label": "{{question}}"},
+        "promptId": "0" * 64,
         "promptIdx": 0,
         "provider": {"id": t["model"], "label": ""},
-        "response": {"output": t["output"], "tokenUsage": tokens, "finishReason": "stop"},
+        "response": response | {"cached": False, "metadata": http},
         "score": int(t["right"]),
         "success": t["right"],
         "testCase": {
@@ -85,7 +117,9 @@ def promptfoo(t):
             "metadata": {"category": t["category"]},
         },
         "testIdx": t["index"],
+        "tokenUsage": tokens,
         "vars": variables,
+        "metadata": {"category": t["category"]} | http,
         "failureReason": 0 if t["right"] else 1,
     }
 
@@ -107,6 +141,7 @@ def lm_eval(t):
 
 def pydantic_evals(t):
     source = {"name": "Correct", "arguments": None}
+    result = {"name": "Correct", "value": t["right"], "reason": None, "source": source}
     return {
         "name": f"order-{t['index']}",
         "inputs": t["question"],
@@ -114,7 +149,7 @@ def pydantic_evals(t):
         "expected_output": t["answer"],
         "output": t["output"],
         **{key: {} for key in ("metrics", "attributes", "scores", "labels")},
-        "assertions": {"Correct": {"name": "Correct", "value": t["right"], "source": source}},
+        "assertions": {"Correct": result | {"evaluator_version": None}},
         "task_duration": 0.5,
         "total_duration": 0.51,
         **dict.fromkeys(("source_case_name", "trace_id", "span_id")),
@@ -138,6 +173,8 @@ TOOLS = {
         lambda model: {"name": model, "cases": ["HERE"], "failures": []},
     ),
 }
+# How each tool lays out its document. -1 is on one line, with no spaces.
+INDENTS = {"inspect": 2, "promptfoo": 2, "pydantic-evals": -1}
 
 
 def write(tool, count, folder, side):
@@ -150,10 +187,18 @@ def write(tool, count, folder, side):
             for number, line in enumerate(lines, 1):
                 archive.writestr(f"samples/{number}_epoch_1.json", line)
     elif document:
-        path.write_text(json.dumps(document(model)).replace('"HERE"', ",\n".join(lines)))
+        text = json.dumps(document(model)).replace('"HERE"', ",".join(lines))
+        path.write_text(msgspec.json.format(text, indent=INDENTS[tool]))
     else:
         path.write_text("\n".join(lines) + "\n")
     return path
+
+
+def measure_record(tool):
+    if tool not in INDENTS:
+        return len(json.dumps(TOOLS[tool][0](trial(50_000, "a"))))
+    with TemporaryDirectory() as folder:
+        return write(tool, 1_000, Path(folder), "a").stat().st_size / 1_000
 
 
 def true_table(count):
@@ -166,8 +211,7 @@ def main():
     parser.add_argument("megabytes", type=float, help="of each log, before any compression")
     parser.add_argument("folder", type=Path)
     args = parser.parse_args()
-    record_bytes = len(json.dumps(TOOLS[args.tool][0](trial(50_000, "a"))))
-    count = round(args.megabytes * 1e6 / record_bytes)
+    count = round(args.megabytes * 1e6 / measure_record(args.tool))
     args.folder.mkdir(parents=True, exist_ok=True)
     for side in RIGHT:
         write(args.tool, count, args.folder, side)

@@ -1,5 +1,8 @@
 """How `shiftmap compare` grows with its input, up to ten million rows and gigabytes."""
 
+import sys
+from pathlib import Path
+
 from benchmarks import inputs
 from benchmarks.timing import SHIFTMAP, header, row, side_by_side
 
@@ -18,10 +21,12 @@ def main():
             f"{whole.heap_mb:,.0f} MB",
         )
 
-    header("Two logs of 250 MB", "Time", "Peak memory")
+    header("Two simulated logs of 250 MB", "`json.load`", "Without collection", "shiftmap")
+    baseline = [sys.executable, Path(__file__).with_name("json_baseline.py")]
     for tool in ("inspect", "inspect-eval", "promptfoo", "lm-eval", "pydantic-evals"):
-        [found] = side_by_side([[*SHIFTMAP, "compare", *inputs.logs(tool, 250)]], rounds=1)
-        row(tool, f"{found.seconds:.1f} s", f"{found.peak_mb:,.0f} MB")
+        commands = [baseline, [*baseline, "--no-gc"], [*SHIFTMAP, "compare"]]
+        timings = side_by_side([[*start, *inputs.logs(tool, 250)] for start in commands], rounds=1)
+        row(tool, *(f"{found.seconds:.1f} s, {found.peak_mb:,.0f} MB" for found in timings))
 
 
 if __name__ == "__main__":
