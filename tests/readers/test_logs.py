@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 from pathlib import Path
 
 import pytest
@@ -160,6 +161,30 @@ def test_pydantic_evals_with_repeats_failures_and_several_assertions():
     [run] = read(report)
     assert run.trials["item", "repeat", "error"].rows() == [("q", 1, None), ("q", 0, "boom")]
     assert (values(run), values(read(report, scorer="short")[0])) == ([0.5, None], [1, None])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_log_is_told_by_its_own_keys_wherever_they_stand(seed):
+    rng = random.Random(seed)
+
+    def write(fields):
+        padding = {f"note{n}": "é" * rng.choice([1, 2_000, 200_000]) for n in range(3)}
+        pairs = [*fields.items(), *padding.items()]
+        rng.shuffle(pairs)
+        text = json.dumps(dict(pairs), indent=rng.choice([None, 2]), ensure_ascii=False)
+        return rng.choice(["", "\n\n", "\ufeff"]) + text + rng.choice(["", "\n \n"])
+
+    cases = records(make_logs.pydantic_evals, range(9))
+    [run] = read(write({"name": "v1", "cases": cases, "failures": []}))
+    assert (run.label, run.info.scorer, run.trials.height) == ("v1", "Correct", 9)
+    rows = [{"id": n, "output": '"failures": []}', "failures": 0, "score": 1} for n in range(9)]
+    [table] = read(write({"name": "v1", "cases": rows}))
+    assert column(table, "item") == list("012345678")
+
+
+def test_a_broken_line_far_into_a_log_is_named():
+    lines = jsonl(records(make_logs.lm_eval, range(200)))
+    assert "line 201" in refusal(lines + '{"doc_id": oops}\n' + lines)
 
 
 def test_a_folder_without_logs(tmp_path):

@@ -153,6 +153,59 @@ def test_inspects_messages_give_the_calls_after_the_input(is_chunked):
     assert calls_in(trials) == [("find", '{"q":"long"}', True), ("submit", "not JSON: {q", None)]
 
 
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_inspects_events_give_the_tools_that_were_offered(is_chunked):
+    """The messages and events are shaped as Inspect 0.3.299 writes them."""
+    schema = {"type": "object", "properties": {"city": {"type": "string"}}}
+
+    def offering(*names):
+        tools = [{"name": n, "description": "attachment://0", "parameters": schema} for n in names]
+        return {"event": "model", "model": "m", "tools": tools}
+
+    call = {"id": "1", "function": "weather", "arguments": {"city": "Atlantis"}, "type": "function"}
+    failure = {"function": "weather", "error": {"type": "unknown", "message": "no such city"}}
+    messages = [
+        {"content": "Be brief.", "role": "system"},
+        {"content": "Go.", "source": "input", "role": "user"},
+        {
+            "content": "Let me look.",
+            "source": "generate",
+            "role": "assistant",
+            "tool_calls": [call],
+        },
+        {"content": "", "role": "tool", "tool_call_id": "1"} | failure,
+        {"content": "Done.", "source": "generate", "role": "assistant"},
+    ]
+    grading = [{"event": "span_begin", "type": "scorer"}, offering("grade")]
+    parts = {
+        1: (messages, [offering("weather"), offering("weather", "submit"), *grading]),
+        2: (messages[:2], [offering("weather")]),
+        3: (messages[:2], [offering(), *grading]),
+    }
+    members = {"header": {"status": "success", "eval": {"model": "m", "task": "t"}}}
+    for number, (said, events) in parts.items():
+        name = f"samples/{number}_epoch_1"
+        sample = {"id": number, "input": "Go.", "output": {"completion": "Done."}}
+        if is_chunked:
+            members[f"{name}/sample"] = sample | {"message_refs": [[0, len(said)]]}
+            members |= {f"{name}/messages/0": said, f"{name}/attachments/0": ["long"]}
+            members |= {f"{name}/events/0": events[:1], f"{name}/events/1": events[1:]}
+        else:
+            members[name] = sample | {"messages": said, "events": events}
+            members[name]["attachments"] = {"0": "long"}
+    with zipfile.ZipFile(file := BytesIO(), "w") as archive:
+        for name, value in members.items():
+            archive.writestr(f"{name}.json", json.dumps(value, indent=2))
+    trials = read(file.getvalue())
+    assert calls_in(trials) == [("weather", '{"city":"Atlantis"}', True)]
+    weather, submit = (
+        {"name": name, "description": "long", "parameters": schema}
+        for name in ("weather", "submit")
+    )
+    offered = [tools and json.loads(tools) for tools in trials["tools"]]
+    assert offered == [[weather, submit], [weather], None]
+
+
 CALL = {"id": "1", "type": "function", "function": {"name": "f", "arguments": '{"a": 1}'}}
 
 

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -99,11 +101,20 @@ def detect_container(source: ByteSource) -> str:
         return "csv"
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         return "json"
-    # A document on many lines has no whole object on its first.
+    return "jsonl" if _has_object_per_line(source) else "json"
+
+
+def _has_object_per_line(source: ByteSource) -> bool:
+    """Tell whether the first line ends an object and more follows. That line may be very long."""
+    last = b""
     with source.open() as file:
-        lines = (line for line in file if not line.isspace())
-        is_whole = next(lines)[-100:].rstrip().endswith(b"}")
-        return "jsonl" if is_whole and next(lines, None) else "json"
+        blocks = iter(partial(file.read, 1 << 18), b"")
+        for block in blocks:
+            line, newline, rest = (block if last else block.lstrip()).partition(b"\n")
+            last = line.rstrip()[-1:] or last
+            if newline:
+                return last == b"}" and any(map(bytes.strip, chain([rest], blocks)))
+    return False
 
 
 def read_table(source: ByteSource, policy: Policy, *, text_only: bool = False) -> TextTable:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -10,7 +11,7 @@ import polars as pl
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.schema import tag_column
-from shiftmap.readers.cells import as_text, text_series, trim, unify_spellings
+from shiftmap.readers.cells import as_text, blank_as_null, text_series, trim, unify_spellings
 from shiftmap.readers.columns import Roles, find_name, list_names, normalize_name
 
 # Each slice that is tested unasked takes a little power from the others.
@@ -60,13 +61,10 @@ def read_log_tags(
     metadata: Sequence[Mapping[str, Any]], policy: Policy, place: str
 ) -> dict[str, pl.Series]:
     """Make tags of the commonest keys in a log's metadata, leaving out most long text."""
-    keys = Counter(key for fields in metadata for key in fields if not key.startswith("_"))
+    counts = Counter(chain.from_iterable(metadata))
     tags = {}
-    for key, _ in keys.most_common(100):
-        values = [fields.get(key) for fields in metadata]
-        cells = text_series(
-            key, (None if isinstance(v, dict) else as_text(v) or None for v in values)
-        )
+    for key in [key for key, _ in counts.most_common() if not key.startswith("_")][:100]:
+        cells = _write_tag(key, [fields.get(key) for fields in metadata])
         in_criterion = any(f"{{{key}}}" in str(metric) for metric in policy.metric)
         is_named = in_criterion or find_name(key, (*policy.by, policy.cluster or ""))
         is_shared = names_shared_source(key) and cells.drop_nulls().is_duplicated().any()
@@ -82,7 +80,7 @@ def read_log_tags(
 def find_log_slices(tags: Mapping[str, pl.Series], items: pl.Series) -> tuple[str, ...]:
     """Find the tags that group items, each grouping once."""
     count = items.n_unique()
-    groupings: dict[tuple[int, ...], str] = {}
+    groupings: dict[bytes, str] = {}
     for name in sorted(tags, key=lambda name: (name != "category", name != "task")):
         cells = tags[name]
         is_measurement = cells.str.contains(r"^-?\d+\.\d{3}").any()
@@ -91,7 +89,7 @@ def find_log_slices(tags: Mapping[str, pl.Series], items: pl.Series) -> tuple[st
         )
         if name == "category" or (is_group and not is_measurement and _is_short(cells)):
             first_rows = cells.to_frame("tag").select(pl.row_index().first().over("tag"))
-            groupings.setdefault(tuple(first_rows.to_series()), name)
+            groupings.setdefault(first_rows.to_series().to_numpy().tobytes(), name)
     return tuple(groupings.values())
 
 
@@ -131,6 +129,12 @@ def groups_items(values: pl.Series, items: int) -> bool:
 def names_shared_source(tag: str) -> bool:
     """Whether a tag's name is that of a document, a conversation or the like, or of its id."""
     return bool(_SHARED_SOURCE.fullmatch(normalize_name(tag)))
+
+
+def _write_tag(key: str, values: Sequence[Any]) -> pl.Series:
+    if not set(map(type, values)) <= {str, type(None)}:
+        values = [None if isinstance(value, dict) else as_text(value) for value in values]
+    return blank_as_null(text_series(key, values))
 
 
 def _is_short(cells: pl.Series) -> bool:

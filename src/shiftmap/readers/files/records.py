@@ -1,7 +1,7 @@
 """JSON as programs really write it, and tables whose rows are objects: JSONL, arrays and dicts."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -27,6 +27,8 @@ from shiftmap.readers.files.table import (
 # Objects whose fields people think of as columns of the row.
 _GROUPS = ("metadata", "meta", "usage")
 
+_END_BYTES = 1 << 12
+_KEY = re.compile(rb'"\w+"\s*:')
 _BOM = b"\xef\xbb\xbf"
 _NOT_A_NUMBER = re.compile(rb"NaN|Infinity")
 _TOOLS = re.compile(rb'"tool_calls":|"tools": ?\[\{')
@@ -105,23 +107,48 @@ def split_fields(data: bytes | msgspec.Raw, place: str) -> dict[str, msgspec.Raw
     return cast(dict[str, msgspec.Raw], parse_json(data, place, dict[str, msgspec.Raw]))
 
 
+def find_outer_keys(source: ByteSource) -> set[str]:
+    """Find those of a JSON object's own keys that stand near its start or its end."""
+    head, tail = source.head(_END_BYTES), source.span(max(source.size - _END_BYTES, 0), _END_BYTES)
+    # Only at one of the object's own keys does a single brace make either end whole.
+    ends = [head[: key.end()] + b"0}" for key in _KEY.finditer(head)]
+    ends += [b"{" + tail[key.start() :] for key in _KEY.finditer(tail)]
+    keys: set[str] = set()
+    for end in ends:
+        with suppress(ValueError, RecursionError):
+            keys.update(msgspec.json.decode(end, type=dict[str, msgspec.Raw]))
+    return keys
+
+
+def parse_each(parts: Iterable[msgspec.Raw], place: str, kind: Any) -> Iterator[Any]:
+    """Parse an array's members one at a time, which takes far less memory than all at once."""
+    decode = msgspec.json.Decoder(kind).decode
+    for part in parts:
+        try:
+            yield decode(part)
+        except (msgspec.DecodeError, RecursionError):
+            yield parse_json(part, place, kind)
+
+
 def parse_lines(source: ByteSource, kind: Any = Any) -> Iterator[Any]:
     """Parse each line of JSONL as `kind`."""
-    line = 1
-    for block in source.blocks():
-        yield from _parse_block(block, source.place, kind, line=line)
-        line += block.count(b"\n")
+    start = 0
+    for block in source.blocks(size=1 << 16):  # so that its objects stay in the processor's cache
+        yield from _parse_block(block, source, start, kind)
+        start += len(block)
 
 
-def _parse_block(block: bytes, place: str, kind: Any = Any, *, line: int = 1) -> list[Any]:
-    try:
-        return msgspec.json.Decoder(kind).decode_lines(block)
-    except (msgspec.DecodeError, RecursionError):
+def _parse_block(block: bytes, source: ByteSource, start: int, kind: Any = Any) -> list[Any]:
+    def parse_apart(first: int) -> list[Any]:
         # Only "\n" ends a line: U+2028 and its kin may stand unescaped inside a string.
-        lines = enumerate(block.split(b"\n"), line)
-        return [
-            parse_json(text, place, kind, line=number) for number, text in lines if text.strip()
-        ]
+        lines = enumerate(block.split(b"\n"), first)
+        return [parse_json(text, source.place, kind, line=at) for at, text in lines if text.strip()]
+
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.Decoder(kind).decode_lines(block)
+    with suppress(Error):
+        return parse_apart(1)
+    return parse_apart(source.line_at(start))  # lines are counted only when a message needs one
 
 
 def _make_strict(data: bytes, *, keep_infinity: bool) -> bytes:
@@ -165,11 +192,7 @@ def _read_varied(
 ) -> Iterator[pl.DataFrame]:
     for block in piece.blocks(size=PART_BYTES // 4):
         if (cells := _read_tool_rows(block, source.place)) is None:
-            try:
-                records = _parse_block(block, source.place)
-            except Error:  # Lines are counted only when a message needs one.
-                _parse_block(block, source.place, line=source.line_at(start))
-                raise
+            records = _parse_block(block, source, start)
             cells = _tabulate(records, source.place, source.limits, row)
         yield cells
         row, start = row + cells.height, start + len(block)

@@ -4,15 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
+from itertools import takewhile
 from math import comb
 from pathlib import PurePath
 from statistics import median, mode
 from typing import Any
 
 from shiftmap.core.chat.conversations import read_exchange
+from shiftmap.core.chat.tools import read_tools
 from shiftmap.core.errors import Error
-from shiftmap.core.messages import encode_parts
+from shiftmap.core.messages import encode_parts, write_json
 from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
@@ -30,12 +32,12 @@ from shiftmap.readers.logs.inspect_files import (
     InspectUsage,
     open_log,
 )
-from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number
+from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number, list_scores
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _ATTACHMENT = "attachment://"
-_REFERENCE = re.compile(rb'(?<!\\)"attachment://(\w+)"')
+_REFERENCE = re.compile(rb'"attachment://(?<!\\"attachment://)(\w+)"')
 # The reasons that Inspect gives for a score when the measurement failed, and not the model.
 _SCORER_FAULTS = ("grader_failed", "scoring_failed")
 # Stands for the scorers that a sample lacks because one of them raised.
@@ -120,6 +122,7 @@ def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
         input_tokens=None if usage.input_tokens is None else usage.input_tokens + cached,
         output_tokens=usage.output_tokens,
         cost=usage.total_cost,
+        tools=_read_offered_tools(sample),
         parts=_read_tool_use(sample),
         metadata=sample.metadata or {},
     )
@@ -145,23 +148,39 @@ def _read_tool_use(sample: InspectSample) -> str | None:
     written = b",".join(sample.messages or ())
     if b'"tool_calls"' not in written and b'"tool_use"' not in written:
         return None
-    attached = sample.attachments or {}
-    written = _REFERENCE.sub(lambda key: bytes(attached.get(key[1].decode(), key[0])), written)
-    messages = parse_json(b"[%s]" % written, f"sample {sample.id}")
+    messages = parse_json(b"[%s]" % _attach(written, sample), f"sample {sample.id}")
     given = (at for at, message in enumerate(messages) if message.get("source") == "input")
     exchange = read_exchange(messages[max(given, default=0) :])
     return encode_parts(exchange.parts) if exchange else None
 
 
+def _read_offered_tools(sample: InspectSample) -> str | None:
+    """Give the `tools` that any call offered before scoring began, since a grader has its own."""
+    solving = takewhile(lambda event: not _starts_scoring(event), sample.events or ())
+    lists = dict.fromkeys(bytes(event.tools) for event in solving if event.event == "model")
+    return _join_tools(*(_attach(tools, sample) for tools in lists)) if lists else None
+
+
+@lru_cache(maxsize=16)
+def _join_tools(*lists: bytes) -> str | None:
+    tools = {tool["name"]: tool for text in lists for tool in read_tools(text.decode()) or ()}
+    return write_json(list(tools.values())) if tools else None
+
+
+def _attach(written: bytes, sample: InspectSample) -> bytes:
+    """Put long texts back in the place of their references, in a part of a sample's JSON."""
+    attached = sample.attachments or {}
+    return _REFERENCE.sub(lambda key: bytes(attached.get(key[1].decode(), key[0])), written)
+
+
 def _failed_in_scoring(sample: InspectSample) -> bool:
     """Say whether a scorer had started before the sample's first error."""
-    for raw in sample.events or ():
-        event: InspectEvent = parse_json(raw, f"sample {sample.id}", InspectEvent)
-        if event.event == "error":
-            return False
-        if event.event in ("span_begin", "step") and event.type == "scorer":
-            return True
-    return False
+    before = takewhile(lambda event: event.event != "error", sample.events or ())
+    return any(map(_starts_scoring, before))
+
+
+def _starts_scoring(event: InspectEvent) -> bool:
+    return event.event in ("span_begin", "step") and event.type == "scorer"
 
 
 def _split_score(name: str, value: Any) -> dict[str, float | None]:
@@ -173,14 +192,16 @@ def _split_score(name: str, value: Any) -> dict[str, float | None]:
 def _as_score(value: Any) -> float | None:
     if not isinstance(value, str):
         return as_number(value)
+    if value in _GRADES:
+        return _GRADES[value]
     with suppress(ValueError):
         return as_number(float(value))
-    return _GRADES.get(value, _WORDS.get(value.lower()))
+    return _WORDS.get(value.lower())
 
 
 def _align_scores(entries: Sequence[Entry], declared: Sequence[str]) -> list[str]:
     """Give every sample every scorer, and name those that measured something or failed to."""
-    names = list(dict.fromkeys(name for entry in entries for name in entry.scores))
+    names = list_scores(entries)
     # An unscored sample has no keys where the others have a dict of scores.
     roots = {name: name.rpartition(".")[0] for name in names}
     measured = {name for entry in entries for name, v in entry.scores.items() if v is not None}

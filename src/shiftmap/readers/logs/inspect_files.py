@@ -60,6 +60,7 @@ class _Failure(JsonStruct):
 class InspectEvent(JsonStruct):
     event: Any = None
     type: Any = None
+    tools: Raw = Raw(b"[]")  # that a call to a model offered
 
 
 class InspectSample(JsonStruct):
@@ -77,7 +78,15 @@ class InspectSample(JsonStruct):
     messages: list[Raw] | None = None  # wanted only where there is a tool call
     message_refs: tuple[tuple[int, int], ...] = ()  # ranges of the messages in a sample's folder
     attachments: dict[str, Raw] | None = None
-    events: list[Raw] | None = None  # long, and wanted only where there is an error
+    events: list[InspectEvent] | None = None
+
+    def __post_init__(self) -> None:
+        # Events are most of a log, and few of them say anything that we read.
+        self.events = [
+            event
+            for event in self.events or ()
+            if event.event == "error" or event.type == "scorer" or len(event.tools) > 2
+        ]
 
 
 class _Config(JsonStruct):
@@ -193,9 +202,9 @@ def _load_samples(names: Sequence[str], load: Callable[[str, Any], Any]) -> Iter
     for chunk in filter(None, map(_CHUNK.fullmatch, names)):
         chunk_starts[chunk[1]].append(int(chunk[2]))
 
-    def load_chunks(folder: str) -> list[Raw]:
+    def load_chunks(folder: str, kind: Any = list[Raw]) -> list[Any]:
         starts = sorted(chunk_starts[folder])
-        return [part for start in starts for part in load(f"{folder}/{start}.json", list[Raw])]
+        return [part for start in starts for part in load(f"{folder}/{start}.json", kind)]
 
     members = set(names)
     for member in filter(None, map(_SAMPLE.fullmatch, names)):
@@ -207,7 +216,7 @@ def _load_samples(names: Sequence[str], load: Callable[[str, Any], Any]) -> Iter
             sample.attachments = {str(index): text for index, text in enumerate(attachments)}
             pool = load_chunks(f"{member[1]}/messages")
             sample.messages = [raw for start, end in sample.message_refs for raw in pool[start:end]]
-            sample.events = load_chunks(f"{member[1]}/events") if sample.error else None
+            sample.events = load_chunks(f"{member[1]}/events", list[InspectEvent])
         yield sample
 
 

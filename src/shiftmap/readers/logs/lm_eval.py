@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path, PurePath
 from statistics import fmean
 from typing import Any
@@ -19,7 +18,7 @@ from shiftmap.readers.cells import as_text
 from shiftmap.readers.columns import find_field
 from shiftmap.readers.files.records import parse_json, parse_lines, split_fields
 from shiftmap.readers.files.source import ByteSource, Limits, open_source, stem
-from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number, find_scorer
+from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number, find_scorer, list_scores
 
 _SAMPLES = re.compile(r"samples_(.+)_(\d{4}-\d\d-\d\dT[\d-]+(?:\.\d+)?)\.jsonl")
 _RESULTS = re.compile(r".*_(\d{4}-\d\d-\d\dT[\d-]+(?:\.\d+)?)\.json")
@@ -60,28 +59,33 @@ def _read_samples(source: ByteSource, policy: Policy) -> Log:
         _read_summary(source.path.parent, name[2], source.limits) if name and source.path else {}
     )
     aggregations = _find_aggregations(summary, task)
-    metrics: dict[str, None] = {}
+    metrics: dict[str, None] = {}  # of the lines that have no score
     # A document has a line for each filter. Those are more scores of one output, not repeats.
-    documents: dict[str, tuple[Entry, Sequence[str | None]]] = {}
+    documents: dict[str, Entry] = {}
+    # Only with a metric of ours do the repeats have scores of their own.
+    repeats: dict[str, Sequence[str | None]] = {}
     for row in parse_lines(source, _Fields):
         item = f"{task}/{row['doc_id']}" if task else str(row["doc_id"])
-        if item not in documents:
-            documents[item] = _read_entry(item, row, policy)
-        documents[item][0].scores |= _read_scores(row, aggregations)
-        metrics |= dict.fromkeys(row.get("metrics") or ())
-    entries = [entry for entry, _ in documents.values()]
-    # Only with a metric of ours do the repeats have scores of their own.
-    if policy.metric:
+        scores = _read_scores(row, aggregations)
+        if item in documents:
+            documents[item].scores |= scores
+        else:
+            documents[item], outputs = _read_entry(item, row, scores, policy)
+            if policy.metric and len(outputs) > 1:
+                repeats[item] = outputs
+        if not scores:
+            metrics |= dict.fromkeys(row.get("metrics") or ())
+    entries = list(documents.values())
+    if repeats:
         entries = [
             structs.replace(entry, output=output, repeat=repeat)
-            for entry, outputs in documents.values()
-            for repeat, output in enumerate(outputs)
+            for entry in entries
+            for repeat, output in enumerate(repeats.get(entry.item, [entry.output]))
         ]
-    log = Log(summary.get("model_name") or stem(source.place), entries, None, task, FROM_POSITION)
     losses = {m: _name_loss(m, kind) for m, kind in aggregations.items() if kind in _LOSS_UNITS}
     stated = (summary.get("higher_is_better") or {}).get(task) or {}
     stated = stated | dict.fromkeys(losses.values(), False)
-    names = log.scorers
+    names = list_scores(entries)
     directions: dict[str, Way] = {
         name: "higher" if is_higher else "lower"
         for name in names
@@ -93,7 +97,10 @@ def _read_samples(source: ByteSource, policy: Policy) -> Log:
     if scorer is None and metrics and not policy.rescores:
         message = f"lm-eval has no per-sample {' or '.join(metrics)}, so it is not compared."
         notices = (Notice("corpus_metric", message),)
-    return replace(log, scorer=scorer, aliases=aliases, directions=directions, notices=notices)
+    label = summary.get("model_name") or stem(source.place)
+    return Log(
+        label, entries, scorer, task, FROM_POSITION, notices, aliases=aliases, directions=directions
+    )
 
 
 def _read_summary(folder: Path, stamp: str, limits: Limits) -> _Fields:
@@ -134,7 +141,7 @@ def _read_scores(row: _Fields, aggregations: Mapping[str, str]) -> dict[str, flo
         if isinstance(value, list) and value and all(isinstance(part, bool) for part in value):
             value = fmean(value)
         # Corpus metrics such as BLEU log their ingredients, not a score.
-        if name != "bypass" and (value is None or isinstance(value, int | float)):
+        if name != "bypass" and (value is None or isinstance(value, (int, float))):
             scores[name + suffix] = as_number(value)
     return scores
 
@@ -143,11 +150,12 @@ def _name_loss(metric: str, aggregation: str) -> str:
     return metric if aggregation == "bits_per_byte" else f"log_{metric}"
 
 
-def _read_entry(item: str, row: _Fields, policy: Policy) -> tuple[Entry, Sequence[str | None]]:
+def _read_entry(
+    item: str, row: _Fields, scores: dict[str, float | None], policy: Policy
+) -> tuple[Entry, Sequence[str | None]]:
     document, target, replies = row.get("doc") or {}, row.get("target"), row["resps"]
     arguments = row.get("arguments") or []
-    requests = arguments.values() if isinstance(arguments, dict) else arguments
-    requests = [list(parts.values()) if isinstance(parts, dict) else parts for parts in requests]
+    requests = list(arguments.values()) if isinstance(arguments, dict) else arguments
     first = replies[0][0] if replies and replies[0] else ""
     outputs: Sequence[str | None]
     if isinstance(first, list) and len(replies) > 1:
@@ -158,9 +166,14 @@ def _read_entry(item: str, row: _Fields, policy: Policy) -> tuple[Entry, Sequenc
     elif isinstance(first, list) or (requests and len(requests[0]) == 1):
         outputs = [None]  # the model only said how likely the given text is
     else:
-        outputs = [as_text(reply) for reply in replies[0]] if replies and replies[0] else [""]
+        outputs = list(map(as_text, replies[0])) if replies and replies[0] else [""]
     entry = Entry(
-        item, _read_question(document), as_expected(target), outputs[0], metadata=document
+        item,
+        _read_question(document),
+        as_expected(target),
+        outputs[0],
+        scores=scores,
+        metadata=document,
     )
     return entry, outputs
 
@@ -170,11 +183,15 @@ def _read_question(document: _Fields) -> str:
     name = find_field("input", tuple(document))
     if name is None:
         return as_text(document)
-    options = (as_text(document[key]) for key in ("choices", "options") if key in document)
-    return "\n".join([as_text(document[name]), *options])
+    question = as_text(document[name])
+    for key in ("choices", "options"):
+        if key in document:
+            question += "\n" + as_text(document[key])
+    return question
 
 
 def _read_choices(requests: Sequence[Any]) -> list[str]:
+    requests = [list(parts.values()) if isinstance(parts, dict) else parts for parts in requests]
     # For `acc_mutual_info`, each choice is asked for a second time, with no context.
     pairs = [pair for pair in requests if pair[0]] or requests
     # Some tasks vary the context and keep the continuation.

@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
 import polars as pl
-from msgspec import field
+from msgspec import field, structs
 
 from shiftmap.core.direction import Way
 from shiftmap.core.errors import Error
@@ -20,7 +22,7 @@ from shiftmap.readers.assemble import DECLINED, FROM_POSITION, RawRun, build_run
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import find_name
 from shiftmap.readers.files.records import JsonStruct
-from shiftmap.readers.items import number_repeats
+from shiftmap.readers.items import all_distinct, number_repeats
 from shiftmap.readers.tags import find_log_slices, read_log_tags
 
 _LONGEST_REASON = 200
@@ -77,9 +79,14 @@ class Log:
     # Which way a score is good, where the tool settles that and the score's name could mislead.
     directions: Mapping[str, Way] = dataclasses.field(default_factory=dict)
 
-    @property
+    @cached_property
     def scorers(self) -> list[str]:
-        return list(dict.fromkeys(name for entry in self.entries for name in entry.scores))
+        return list_scores(self.entries)
+
+
+def list_scores(entries: Iterable[Entry]) -> list[str]:
+    """Name the scores that these trials have, in the order in which they are met."""
+    return list(dict.fromkeys(chain.from_iterable(map(attrgetter("scores"), entries))))
 
 
 def build_log_runs(logs: Sequence[Log], place: str, policy: Policy) -> list[Run]:
@@ -106,7 +113,7 @@ def find_scorer(wanted: str, names: Sequence[str]) -> str | None:
 
 def as_number(value: Any) -> float | None:
     """A logged value as a finite number, or None if it is anything else."""
-    return float(value) if isinstance(value, int | float) and abs(value) < 1e300 else None
+    return float(value) if isinstance(value, (int, float)) and abs(value) < 1e300 else None
 
 
 def as_expected(value: Any) -> str | None:
@@ -123,45 +130,49 @@ def _join_tasks(label: str, logs: Sequence[Log], place: str, policy: Policy) -> 
     scorer = " / ".join(dict.fromkeys(filter(None, chosen))) or None
     if policy.first_scorer and scorer is None:
         raise unknown_scorer(policy.first_scorer, names, place)
-    rows = [
-        (log, key, entry) for log, key in zip(logs, chosen, strict=True) for entry in log.entries
-    ]
+    kept = [log.entries for log in logs]
     notices = [notice for log in logs for notice in log.notices]
     if scorer and policy.first_scorer and scorer.casefold() != policy.first_scorer.casefold():
         notices.append(Notice("scorer_resolved", f"--scorer {policy.first_scorer} is {scorer}."))
         scorer = policy.first_scorer
     if scorer and (policy.scorer or not policy.metric):
-        total = len(rows)
-        rows = [
-            (log, key, entry)
-            for log, key, entry in rows
-            if key and (key in entry.scores or entry.error)
+        total = sum(map(len, kept))
+        kept = [
+            [entry for entry in entries if key and (key in entry.scores or entry.error)]
+            for key, entries in zip(chosen, kept, strict=True)
         ]
-        if left_out := total - len(rows):
+        if left_out := total - sum(map(len, kept)):
             message = (
                 f"{label}: {left_out:,} of {total:,} trials have no {scorer} and are left out."
             )
             notices.append(Notice("scorer_not_applied", message))
     if policy.rescores:  # a task of likelihoods has no outputs to score
-        rows = [(log, key, entry) for log, key, entry in rows if entry.output is not None] or rows
-    if not rows:
+        answered = [[entry for entry in entries if entry.output is not None] for entries in kept]
+        kept = answered if any(answered) else kept
+    if not any(kept):
         fix = "run the tool again with its samples logged"
         raise Error(f"the log of {label} has no samples", code="empty_file", place=place, fix=fix)
 
-    entries = [entry for _, _, entry in rows]
+    def spread(values: Iterable[Any]) -> list[Any]:
+        """Repeat each task's value for each of its entries."""
+        return list(chain.from_iterable(map(repeat, values, map(len, kept))))
+
+    entries = list(chain.from_iterable(kept))
     # For each of the run's scores, the name that it has in each entry.
-    keys = {name: [name] * len(rows) for name in names}
+    keys = {name: [name] * len(entries) for name in names}
     if scorer:
-        keys[scorer] = [key or "" for _, key, _ in rows]
+        keys[scorer] = spread(key or "" for key in chosen)
+    columns = _transpose(entries)
     scores, scorer_errors = _collect_scores(entries, keys)
-    trials = _tabulate_entries(entries)
+    trials = _tabulate_trials(columns)
     origin = next((log.ids for log in logs if log.ids), None)
-    metadata = [entry.metadata for entry in entries]
+    metadata = columns["metadata"]
     if len(logs) > 1:
         origin = FROM_POSITION  # an id is its task's own, so its prefix depends on the company
-        ids = (f"{log.task}/{entry.item.removeprefix(f'{log.task}/')}" for log, _, entry in rows)
-        trials = trials.with_columns(text_series("item", ids))
-        metadata = [{**entry.metadata, "task": log.task} for log, _, entry in rows]
+        tasks = spread(log.task for log in logs)
+        prefixes = text_series("item", spread(f"{log.task}/" for log in logs))
+        trials = trials.with_columns(prefixes + trials["item"].str.strip_prefix(pl.lit(prefixes)))
+        metadata = [{**fields, "task": task} for fields, task in zip(metadata, tasks, strict=True)]
     tags = read_log_tags(metadata, policy, place)
     info = Provenance(
         label,
@@ -173,14 +184,20 @@ def _join_tasks(label: str, logs: Sequence[Log], place: str, policy: Policy) -> 
     )
     return RawRun(
         info,
-        trials.with_columns(number_repeats(trials["item"], trials["repeat"])),
+        trials.with_columns(_number_repeats(trials)),
         tags,
         scores,
         origin,
         _collect_directions(logs, chosen, scorer),
         scorer_errors=scorer_errors,
-        excluded=pl.Series([entry.excluded for entry in entries]),
+        excluded=pl.Series(columns["excluded"]),
     )
+
+
+def _number_repeats(trials: pl.DataFrame) -> pl.Series:
+    if all_distinct(trials["item"]):
+        return pl.zeros(trials.height, pl.UInt32, eager=True).alias("repeat")
+    return number_repeats(trials["item"], trials["repeat"])
 
 
 def _choose_scorers(logs: Sequence[Log], policy: Policy) -> list[str | None]:
@@ -226,12 +243,21 @@ def _explain_gap(entry: Entry, key: str) -> str | None:
     return (entry.scorer_errors or {}).get(key, DECLINED) if is_unscored else None
 
 
-def _tabulate_entries(entries: Sequence[Entry]) -> pl.DataFrame:
+def _transpose(entries: Sequence[Entry]) -> dict[str, list[Any]]:
+    """List each field's values, taking few enough entries at a time for the processor's cache."""
+    columns: dict[str, list[Any]] = {name: [] for name in Entry.__struct_fields__}
+    for start in range(0, len(entries), 256):
+        fields = zip(*map(structs.astuple, entries[start : start + 256]), strict=True)
+        for column, cells in zip(columns.values(), fields, strict=True):
+            column += cells
+    return columns
+
+
+def _tabulate_trials(fields: Mapping[str, list[Any]]) -> pl.DataFrame:
     columns = []
-    kinds = {**TRIALS, **TRANSCRIPT}
-    for name in (name for name in kinds if name in Entry.__struct_fields__):
-        cells, kind = list(map(attrgetter(name), entries)), kinds[name]
-        if cells.count(None) < len(cells):
+    for name, kind in {**TRIALS, **TRANSCRIPT}.items():
+        cells = fields.get(name, [])
+        if cells and (cells[0] is not None or cells.count(None) < len(cells)):
             is_text = kind == pl.String
             column = text_series(name, cells) if is_text else pl.Series(name, cells, pl.Float64)
             columns.append(column.cast(kind, strict=False))

@@ -107,8 +107,15 @@ def _detect_tool(source: ByteSource) -> str | None:
         return "inspect_ai" if is_log else None
     if kind == "parquet" or source.head(1 << 10).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
         return "opentelemetry" if _SPANS_IN_A_LIST.match(source.head(1 << 10)) else None
-    from shiftmap.readers.files.records import split_fields
+    from shiftmap.readers.files.records import find_outer_keys, split_fields
 
+    # A log's ends mostly tell its tool, which spares a pass over all that lies between them.
+    if kind == "json" and (tool := _find_tool(find_outer_keys(source))):
+        return tool
     top = split_fields(source.first_line() if kind == "jsonl" else source.read(), source.place)
-    tools = (tool for tool, sets in _KEYS.items() if any(keys <= set(top) for keys in sets))
-    return next(tools, "promptfoo" if any(keys <= set(top) for keys in _PROMPTFOO_KEYS) else None)
+    return _find_tool(set(top))
+
+
+def _find_tool(top: set[str]) -> str | None:
+    tools = (tool for tool, sets in _KEYS.items() if any(keys <= top for keys in sets))
+    return next(tools, "promptfoo" if any(keys <= top for keys in _PROMPTFOO_KEYS) else None)

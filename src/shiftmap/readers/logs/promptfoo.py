@@ -19,11 +19,11 @@ from shiftmap.readers.assemble import FROM_INPUT
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import find_field
 from shiftmap.readers.files.delimited import read_grid
-from shiftmap.readers.files.records import JsonStruct, parse_json, parse_lines
+from shiftmap.readers.files.records import JsonStruct, parse_each, parse_json, parse_lines
 from shiftmap.readers.files.source import ByteSource, stem
 from shiftmap.readers.formats import detect_container
 from shiftmap.readers.items import hash_ids
-from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number
+from shiftmap.readers.logs.log import Entry, Log, as_expected, as_number, list_scores
 
 _PASS = "success"
 _ERROR = 2  # of the provider, or of grading if there is an output
@@ -95,7 +95,6 @@ class _Grading(JsonStruct, rename="camel"):
     metadata: _GradingNotes | None = None
     component_results: "list[_Grading | None] | None" = None
 
-    @property
     def is_fault(self) -> bool:
         if self.metadata and self.metadata.grader_error:
             return True
@@ -155,8 +154,7 @@ def read(source: ByteSource, policy: Policy) -> list[Log]:
         )
     if isinstance(rows, _Results):
         rows = rows.results
-    # One row at a time, since all of them at once would take more memory than the file.
-    cells = [_read_json_cell(parse_json(row, source.place, _Row)) for row in rows]
+    cells = list(map(_read_json_cell, parse_each(rows, source.place, _Row)))
     del data, rows
     return _group_cells(cells, source.place, policy)
 
@@ -201,7 +199,7 @@ def _read_json_cell(row: _Row) -> _Cell:
 def _note_grader_faults(entry: Entry, grading: _Grading, success: bool) -> None:
     """Take back the scores that a grader never gave, which promptfoo records as zeros."""
     parts = [part for part in grading.component_results or () if part]
-    faults = [part for part in (*parts, grading) if part.is_fault]
+    faults = list(filter(_Grading.is_fault, (*parts, grading)))
     if not faults:
         return
     reason = as_text(faults[0].reason) or "the grader failed"
@@ -209,7 +207,7 @@ def _note_grader_faults(entry: Entry, grading: _Grading, success: bool) -> None:
     needs_all = not as_text(grading.reason).startswith("Aggregate score") and not any(
         part.component_results for part in parts
     )
-    is_settled = needs_all and any(part.passed is False and not part.is_fault for part in parts)
+    is_settled = needs_all and any(part.passed is False and not part.is_fault() for part in parts)
     sound = {as_text(p.assertion.metric) for p in parts if p.assertion and not p.component_results}
     sound -= {as_text(part.assertion.metric) for part in faults if part.assertion}
     if success or is_settled:
@@ -218,23 +216,30 @@ def _note_grader_faults(entry: Entry, grading: _Grading, success: bool) -> None:
 
 
 def _find_expected(test: _Test, variables: Mapping[str, Any]) -> str | None:
-    def rendered(value: Any) -> str:
-        return _VARIABLE.sub(lambda name: as_text(variables.get(name[1], name[0])), as_text(value))
-
     for check in test.assertions or ():
         if _ANSWER_ASSERTION.fullmatch(check.type):
-            values = check.value if check.type.endswith("-any") else [check.value]
-            texts = list(map(rendered, values if isinstance(values, list) else [values]))
-            if not any("{{" in text or text.startswith("file://") for text in texts):
+            is_list = check.type.endswith("-any") and isinstance(check.value, list)
+            texts = []
+            for value in check.value if is_list else [check.value]:
+                text = _fill_in(as_text(value), variables)
+                if "{{" in text or text.startswith("file://"):
+                    break
+                texts.append(text)
+            else:
                 return as_expected(texts)
     return _find_expected_variable(variables)
+
+
+def _fill_in(template: str, variables: Mapping[str, Any]) -> str:
+    return _VARIABLE.sub(lambda name: as_text(variables.get(name[1], name[0])), template)
 
 
 def _take_out_calls(entry: Entry) -> None:
     """Move an output's tool calls to its `parts`, and leave its text."""
     output = entry.output or ""
     message: Any = output if output.startswith(("{", "[")) else None
-    if _ANTHROPIC_CALL.search(output):  # promptfoo writes each block as a paragraph
+    # promptfoo writes each block as a paragraph.
+    if "tool_use" in output and _ANTHROPIC_CALL.search(output):
         blocks = [
             as_plain_data(text) if _ANTHROPIC_CALL.match(text) else f"{text}\n\n"
             for text in output.split("\n\n")
@@ -274,7 +279,7 @@ def _group_cells(cells: Sequence[_Cell], place: str, policy: Policy) -> list[Log
             entries, scorer = [structs.replace(entry, scores={}) for entry in entries], None
         ids = None if described else FROM_INPUT
         # An assertion scores 1 when it holds, even if its metric is called toxicity.
-        directions: dict[str, Way] = {name: "higher" for entry in entries for name in entry.scores}
+        directions: dict[str, Way] = dict.fromkeys(list_scores(entries), "higher")
         logs.append(Log(label, entries, scorer, ids=ids, notices=notices, directions=directions))
     return logs or [Log(stem(place), [], None)]
 
@@ -284,7 +289,7 @@ def _name_tests(cells: Sequence[_Cell]) -> bool:
 
     Says whether every test has a description.
     """
-    contents = hash_ids(text_series("", (_join_variables(cell) for cell in cells))).to_list()
+    contents = hash_ids(text_series("", map(_join_variables, cells))).to_list()
     names = ["" if _NUMBERED.fullmatch(c.description) else c.description.strip() for c in cells]
     uses = Counter(name for name, _ in set(zip(names, contents, strict=True)))
     for cell, name, content in zip(cells, names, contents, strict=True):
@@ -294,8 +299,12 @@ def _name_tests(cells: Sequence[_Cell]) -> bool:
 
 def _join_variables(cell: _Cell) -> str:
     # promptfoo adds variables of its own, which differ from run to run.
-    texts = {k: as_text(v) for k, v in cell.variables.items() if k[:1] != "_" and k != "sessionId"}
-    return "\x1f".join(f"{name}={texts[name]}" for name in sorted(texts) if texts[name])
+    pairs = [
+        f"{name}={text}"
+        for name, value in sorted(cell.variables.items())
+        if name[:1] != "_" and name != "sessionId" and (text := as_text(value))
+    ]
+    return "\x1f".join(pairs)
 
 
 def _read_csv(source: ByteSource, policy: Policy) -> list[Log]:

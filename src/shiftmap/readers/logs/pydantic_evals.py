@@ -2,17 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
-from msgspec import field
+from msgspec import Raw, field
 
 from shiftmap.core.direction import Way
 from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
-from shiftmap.readers.files.records import JsonStruct, parse_json
+from shiftmap.readers.files.records import JsonStruct, parse_each, parse_json
 from shiftmap.readers.files.source import ByteSource, stem
 from shiftmap.readers.logs.log import Entry, Log, as_number
 
@@ -47,63 +47,81 @@ class _Case(JsonStruct):
 
 class _Report(JsonStruct):
     name: str
-    cases: list[_Case]
+    cases: list[Raw]
     failures: tuple[_Case, ...] = ()
     dataset_name: str | None = None
 
 
 def read(source: ByteSource, policy: Policy) -> list[Log]:
     report: _Report = parse_json(source.read(), source.place, _Report)
-    assertions = list(dict.fromkeys(name for case in report.cases for name in case.assertions))
-    graded = [name for case in report.cases for name in case.scores]
-    entries = [_read_case(case, None) for case in report.cases]
-    failed = _find_failed_results(report.cases)
+    entries: list[Entry] = []
+    shares: list[float | None] = []  # of each case's assertions that held
+    asserted: dict[str, _Result] = {}  # here and in the next two, only the names are wanted
+    graded: dict[str, _Result] = {}
+    labelled: dict[str, _Result] = {}
+    incomplete: dict[int, _Case] = {}  # the cases on which an evaluator raised, by position
+    for case in parse_each(report.cases, source.place, _Case):
+        if case.evaluator_failures:
+            incomplete[len(entries)] = case
+        entries.append(_read_case(case, None))
+        held = 0
+        for result in case.assertions.values():
+            held += bool(result.value)
+        shares.append(held / len(case.assertions) if case.assertions else None)
+        asserted |= case.assertions
+        graded |= case.scores
+        labelled |= case.labels
+    failed = _find_failed_results(incomplete, parse_each(report.cases, source.place, _Case))
     # An evaluator that never returned may be an assertion, which must not go unmissed.
-    known = {name for case in report.cases for name in case.assertions | case.scores | case.labels}
-    assertions += dict.fromkeys(name for names in failed for name in names if name not in known)
-    for entry, reasons in zip(entries, failed, strict=True):
+    known = asserted | graded | labelled
+    unknown = (name for names in failed.values() for name in names if name not in known)
+    assertions = [*asserted, *dict.fromkeys(unknown)]
+    for position, reasons in failed.items():
         for name, reason in reasons.items():
-            entry.fail_scorer(name, reason)
-    entries += [_read_case(case, case.error_message or "failed") for case in report.failures]
+            entries[position].fail_scorer(name, reason)
     if len(assertions) > 1:
-        for entry, case, reasons in zip(entries, report.cases, failed, strict=False):
-            if lacking := [name for name in assertions if name in reasons]:
+        for position, (entry, share) in enumerate(zip(entries, shares, strict=True)):
+            reasons = failed.get(position, {})
+            if reasons and (lacking := [name for name in assertions if name in reasons]):
                 entry.fail_scorer(ALL_ASSERTIONS, reasons[lacking[0]])
-            elif held := [bool(result.value) for result in case.assertions.values()]:
-                entry.scores[ALL_ASSERTIONS] = fmean(held)
-    scorer = ALL_ASSERTIONS if len(assertions) > 1 else next(iter(assertions + graded), None)
-    ids = FROM_POSITION if any(_UNNAMED.fullmatch(entry.item) for entry in entries) else None
+            elif share is not None:
+                entry.scores[ALL_ASSERTIONS] = share
+    entries += [_read_case(case, case.error_message or "failed") for case in report.failures]
+    scorer = ALL_ASSERTIONS if len(assertions) > 1 else next(iter([*assertions, *graded]), None)
+    ids = FROM_POSITION if any(map(_UNNAMED.fullmatch, map(attrgetter("item"), entries))) else None
     label = report.name or stem(source.place)
     # An assertion that is true has passed, whatever it is called.
     directions: dict[str, Way] = dict.fromkeys(assertions, "higher")
     return [Log(label, entries, scorer, report.dataset_name, ids, directions=directions)]
 
 
-def _find_failed_results(cases: Sequence[_Case]) -> list[dict[str, str]]:
-    """For each case, the results that it lacks because their evaluator raised, with the error.
+def _find_failed_results(
+    incomplete: Mapping[int, _Case], cases: Iterable[_Case]
+) -> dict[int, dict[str, str]]:
+    """For each incomplete case, the results that it lacks, with their evaluator's error.
 
     A failure has its evaluator's name, which need not be that of the evaluator's results.
     """
     result_names: dict[str, dict[str, None]] = defaultdict(dict)
-    if any(case.evaluator_failures for case in cases):
-        for case in cases:
-            for name, result in (case.assertions | case.scores | case.labels).items():
-                result_names[as_text(result.source or name)][name] = None
-    return [
-        {
+    for case in cases if incomplete else ():
+        for name, result in (case.assertions | case.scores | case.labels).items():
+            result_names[as_text(result.source or name)][name] = None
+    return {
+        position: {
             name: failure.error_message or "it raised an error"
             for failure in case.evaluator_failures
             for name in result_names.get(as_text(failure.source)) or [failure.name or "evaluator"]
             if name not in case.assertions and name not in case.scores
         }
-        for case in cases
-    ]
+        for position, case in incomplete.items()
+    }
 
 
 def _read_case(case: _Case, error: str | None) -> Entry:
     repeat = _REPEAT.fullmatch(case.name) if case.source_case_name else None
-    results = case.assertions | case.scores
-    scores = {name: as_number(result.value) for name, result in results.items()}
+    scores = {}
+    for name, result in (case.assertions | case.scores).items():
+        scores[name] = as_number(result.value)
     return Entry(
         item=case.source_case_name or case.name,
         input=as_text(case.inputs),
