@@ -5,6 +5,7 @@ import polars as pl
 from shiftmap.answers.documents import is_json
 from shiftmap.answers.rows import EDGE, search_where
 from shiftmap.core import text
+from shiftmap.core.schema import CALL_MARK
 
 _APOLOGY = r"(?:(?:i(?:['’]m| am) (?:[a-z]+ )?)?sorry|i apologi[sz]e|unfortunately|as an ai)"
 _DECLINING = (
@@ -32,13 +33,6 @@ _OPENS_REFUSAL = (
 def measure_traits(trials: pl.DataFrame) -> pl.DataFrame:
     """Measure each output's `length`, `empty`, `refused` and `valid_json`; null if it failed."""
     outputs = outputs_of(trials)
-    if "calls" in trials.columns:
-        # A run writes a reply of calls alone as JSON, where a file has no text. Both are alike.
-        has_text = trials["parts"].str.contains('"type": ?"text"').fill_null(True)
-        is_wordless = (trials["calls"].list.len() > 0) & ~has_text
-        outputs = outputs.set(
-            is_wordless & outputs.str.starts_with('[{"name"').fill_null(False), ""
-        )
     masks = {
         "empty": text.is_blank(outputs),
         "refused": is_refusal(outputs, trials.get_column("finish", default=None)),
@@ -52,8 +46,13 @@ def measure_traits(trials: pl.DataFrame) -> pl.DataFrame:
 
 
 def outputs_of(trials: pl.DataFrame) -> pl.Series:
-    """The outputs, null where the call failed."""
+    """Give the outputs: null where the call failed, and blank for a reply of tool calls alone."""
     outputs = trials["output"].cast(pl.String)
+    # A run keeps such a reply as JSON, in whose arguments a scorer of text would find an answer.
+    if "parts" in trials.columns and (is_json_list := outputs.str.starts_with('[{"name"')).any():
+        parts = trials["parts"].cast(pl.String)
+        is_wordless = parts.str.contains(CALL_MARK) & ~parts.str.contains('"type": ?"text"')
+        outputs = outputs.set((is_json_list & is_wordless).fill_null(False), "")
     errors = trials.get_column("error", default=None)
     if errors is None or not errors.count():
         return outputs

@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.core.options import Policy
-from shiftmap.core.run import Notice
+from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.match import Match
@@ -44,6 +44,8 @@ def suggest_fix(sides: Sequence[RunScores], policy: Policy) -> str:
         return f"Try {option}."
     if not all(run.has("expected") for run in runs) and runs[0].has("output"):
         return advise_on_expected(policy)
+    if _is_read_as_calls(runs[0]):
+        return "Check that the expected calls name the tools and arguments that the model has."
     if not runs[0].has("output"):
         return "Check the score column, --scale and --lower-is-better."
     return "Check the expected column, or say where the answer is with --extract or --field."
@@ -88,20 +90,28 @@ def _try_alternatives(side: RunScores, policy: Policy) -> Iterator[tuple[float, 
     if not run.has("output") or run.trials.is_empty():
         return
     sample = next(run.batches()).head(_TRIALS_RESCORED)
+    if run.has("expected") and (run.has("calls") or (sample["expected"] == "[]").all()):
+        from shiftmap.scorers.kinds.tool_calls import ExpectedCalls
+
+        for keys, is_lenient in (("", None), (",allow_extra=true", True)):
+            scorer = ExpectedCalls(type="tool_calls", allow_extra=is_lenient)
+            (scores,) = scorer.score_sides([sample], ScoringContext())
+            yield _mean_of(scores), f"--metric tool_calls{keys}"
+    if _is_read_as_calls(run):
+        return
     if run.has("expected"):
         overridden = " without --extract or --field" if policy.extract or policy.field else ""
         for metric in ("auto", "contains", "numeric", "regex"):
             scores = Match(type=metric, tolerance=policy.tolerance).match(sample)
             yield _mean_of(scores), f"--metric {metric}{overridden}"
-        if run.has("calls"):
-            from shiftmap.scorers.kinds.tool_calls import ExpectedCalls
-
-            (scores,) = ExpectedCalls(type="tool_calls").score_sides([sample], ScoringContext())
-            yield _mean_of(scores), "--metric tool_calls"
     for tag in run.tags[:_MOST_COLUMNS]:
         trials = sample.with_columns(expected=pl.col(tag_column(tag)).cast(pl.String))
         scores = Match(type="auto", tolerance=policy.tolerance).match(trials)
         yield _mean_of(scores), f"--column {shlex.quote(f'expected={tag}')}"
+
+
+def _is_read_as_calls(run: Run) -> bool:
+    return bool(run.info.answers and "calls" in run.info.answers.kinds)
 
 
 def _mean_of(scores: pl.DataFrame) -> float:

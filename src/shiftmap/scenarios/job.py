@@ -155,7 +155,7 @@ def _read_stored(run: Run, policy: Policy) -> _Mapped:
 
 
 def _load_calls(run: Run, reading: MapReading) -> Run:
-    """Load a run's tool calls if they are its answers, and warn if it has none at all."""
+    """Load a run's tool calls if they are its answers. A run with none can support no map."""
     if not (reading.answer and reading.answer.is_call):
         return run
     if has_calls(run):

@@ -143,8 +143,9 @@ transcripts = Table(
     Column("position", Integer, primary_key=True),
     Column("system", Text),  # this, `history` and `tools` are digests in `texts`
     Column("history", Text),
-    Column("parts", AnyText),
     Column("tools", Text),
+    Column("has_calls", Boolean),  # before `parts`, which SQLite would read to get past it
+    Column("parts", AnyText),
 )
 
 texts = Table(

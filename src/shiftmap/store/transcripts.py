@@ -34,6 +34,7 @@ def write_transcripts(connection: Connection, trials: Sequence[StoreRow]) -> Non
         if any(map(trial.get, TRANSCRIPT)):
             row = {name: trial.get(name) or None for name in TRANSCRIPT}
             row |= {name: keep_text(trial["run_id"], row[name]) for name in _SHARED if row[name]}
+            row["has_calls"] = CALL_MARK in (row["parts"] or "")
             transcripts.append(row | {"run_id": trial["run_id"], "position": trial["position"]})
     upsert(connection, tables.texts, texts)
     # A failed call has no parts, and gains them when a resumed run answers it.
@@ -76,8 +77,7 @@ class _StoredTranscripts:
         return wanted.join(stored, on="position", how="left", maintain_order="left").select(names)
 
     def has_calls(self) -> bool:
-        calling = _transcripts.parts.contains(CALL_MARK, autoescape=True)
-        query = select(_transcripts.position).filter_by(run_id=self.run_id).where(calling)
+        query = select(_transcripts.position).filter_by(run_id=self.run_id, has_calls=True)
         with self.database.reading() as connection:
             return connection.scalar(query.limit(1)) is not None
 

@@ -1,5 +1,6 @@
 """The section on tools."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from shiftmap.comparison.findings import ComparisonFindings
@@ -10,7 +11,6 @@ from shiftmap.report.wording import excerpt, p_value, percent
 
 # Each is a column of the evidence, and a filter on a page.
 _MOST_LINKED = 5
-_MEASURES = {"called": "called", "chosen": "called as expected", "given": "given", "right": "right"}
 
 
 def list_linked_tools(tools: Sequence[ToolChange]) -> list[ToolChange]:
@@ -24,9 +24,8 @@ def show_tools(result: ComparisonFindings) -> Iterator[Block]:
     linked = list_linked_tools(result.tools)
 
     def describe(part: ToolChange) -> Cell:
-        shares = " to ".join(percent(share).replace(".0%", "%") for share in (part.a, part.b))
         link = {part.title: ["fell", "rose"]} if part in linked else None
-        return Cell(f"{_MEASURES[part.measure]} in {shares} of items", link=link)
+        return Cell(part.describe(), link=link)
 
     def explain(part: ToolChange) -> str:
         return p_value(part.adjusted_p_value or 1) if part.has_shifted else ""
@@ -47,11 +46,21 @@ def show_tools(result: ComparisonFindings) -> Iterator[Block]:
     title = f"Tools ({len(shifted):,} of {len(result.tools):,} tools and arguments shifted)"
     yield from Table.of(shifted, columns[:-1], {TERMINAL: 6}, title=title)
     if not shifted:
-        yield Note("Tools: no tool or argument shifted beyond noise.", media=TERMINAL)
+        yield Note(_explain_no_shift(result), media=TERMINAL)
     steady = [part for part in result.tools if not part.has_shifted]
     limits = {DOCUMENT: max(10, min(len(shifted), 30)), PAGE: max(20, len(shifted))}
     yield from Table.of([*shifted, *steady], columns, limits, title=title)
     yield from _show_single_calls(result)
+
+
+def _explain_no_shift(result: ComparisonFindings) -> str:
+    """Say that nothing shifted, unless most tools are called too seldom for that to mean much."""
+    # Even a clean sweep of fewer items does not outlast the correction.
+    fewest = math.log2(2 * len(result.tools) / result.alpha)
+    uses = [max(part.a, part.b) * part.items for part in result.tools if part.measure == "called"]
+    if 2 * sum(items < fewest for items in uses) > len(uses):
+        return "Tools: most are called in too few items to tell which of them shifted."
+    return "Tools: no tool or argument shifted beyond noise."
 
 
 def _judge(part: ToolChange) -> Cell:

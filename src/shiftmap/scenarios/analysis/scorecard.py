@@ -96,6 +96,9 @@ def _explain_unusable(cells: MapCells) -> Notice | None:
     failed = calls.height - answers.height
     if too_many_failed(failed, calls.height, MAX_FAILED_SHARE_IN_SCENARIO) or not calls.height:
         return _explain_failures(cells)
+    for notice in cells.run.info.notices:
+        if notice.code == "no_tool_calls":
+            return notice
     unreadable = cells.first.filter(answer=UNREADABLE)
     if (share := unreadable.height / max(cells.first.height, 1)) > 0.5:
         sample = excerpt(cells.run.trials["output"][unreadable["row"][0]] or "", 60)

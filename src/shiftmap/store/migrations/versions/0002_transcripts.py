@@ -1,7 +1,7 @@
 """Transcripts of trials, snapshots of the user's code, and judges' reasons. No row is changed."""
 
 from alembic import op
-from sqlalchemy import JSON, Column, ForeignKey, Integer, Text
+from sqlalchemy import JSON, Boolean, Column, ForeignKey, Integer, Text
 
 revision = "0002"
 down_revision = "0001"
@@ -14,8 +14,9 @@ def upgrade() -> None:
         Column("position", Integer, primary_key=True),
         Column("system", Text),
         Column("history", Text),
-        Column("parts", Text),
         Column("tools", Text),
+        Column("has_calls", Boolean),
+        Column("parts", Text),
     )
     op.create_table(
         "texts",

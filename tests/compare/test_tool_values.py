@@ -1,0 +1,110 @@
+"""What a comparison says of tools without expected calls, and of runs beside files."""
+
+import random
+
+import pytest
+
+import shiftmap
+from tests.compare.agents import call, paired, reply
+
+LOOK, DELETE = call("get_order", id=7), call("delete_account", id=7)
+
+
+def compare_amounts(pairs, **options):
+    cases = ((None, *(reply(call("refund", amount=own)) for own in pair)) for pair in pairs)
+    return shiftmap.compare(paired(cases), behaviour=False, **options)
+
+
+def list_shifts(report):
+    return [part for part in report.to_dict()["tools"] if part["verdict"] != "inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda amount: amount * 100, "the larger of the two in 0% to 100% of items"),
+        (lambda amount: amount / 100, "the larger of the two in 100% to 0% of items"),
+        (str, "of type string in 0% to 100% of items"),
+        (lambda amount: 0, "equal to 0 in 0% to 100% of items"),
+        (lambda amount: None if amount % 2 else amount, "of type null in 0% to 50% of items"),
+    ],
+)
+def test_a_changed_value_is_one_row_of_its_argument(change, words):
+    report = compare_amounts((amount, change(amount)) for amount in range(1, 41))
+    assert [(part["name"], part["verdict"]) for part in list_shifts(report)] == [
+        ("refund.amount", "changed")
+    ]
+    for form in ("text", "html"):
+        assert words in report.render(form)
+
+
+def test_values_that_differ_only_by_noise_show_no_shift():
+    rng = random.Random(0)
+
+    def draw(amount):
+        return rng.choice([amount, amount, amount * 100, str(amount), 0, rng.random()])
+
+    report = compare_amounts((draw(amount), draw(amount)) for amount in range(1, 400))
+    assert [part["measure"] for part in report.to_dict()["tools"]] == ["called", "given"]
+    assert not list_shifts(report)
+
+
+def test_more_repeats_of_a_skewed_number_are_no_shift():
+    rng = random.Random(1)
+    sides = (
+        [
+            {"id": item, "output": reply(call("refund", amount=rng.random() ** 8))}
+            for item in range(300)
+            for _ in range(repeats)
+        ]
+        for repeats in (1, 6)
+    )
+    assert not list_shifts(shiftmap.compare(*sides))
+
+
+def test_tools_that_are_each_seldom_called_are_not_said_to_be_steady():
+    rare = [call(f"tool_{number}") for number in range(30)]
+    text = shiftmap.compare(paired(([own], reply(text="No."), reply(own)) for own in rare)).render()
+    assert "too few items to tell which of them shifted" in text
+    text = shiftmap.compare(paired([([LOOK], reply(LOOK), reply(LOOK))] * 30)).render()
+    assert "no tool or argument shifted" in text
+
+
+@pytest.mark.parametrize(
+    ("expected", "metric", "score"),
+    [("7", "auto", 0), ("get_order", "contains", 0), ([LOOK], "auto", 1)],
+)
+def test_a_reply_of_calls_alone_is_the_same_from_a_file_and_a_run(
+    expected, metric, score, tmp_path
+):
+    rows = [{"id": f"q{n}", "input": f"task {n}", "expected": expected} for n in range(8)]
+    options = {"store": tmp_path / "store.db", "metric": metric}
+    ran = shiftmap.run(rows, lambda text: reply(LOOK), progress=False, **options).to_dict()
+    saved = [row | {"output": reply(LOOK)} for row in rows]
+    result = shiftmap.compare(saved, "1", **options).to_dict()
+    assert ran["runs"][0]["score"] == (score or None)  # a run of blanks alone has no score
+    assert result["a"]["score"] == result["b"]["score"] == score
+    assert result["behaviour"]["answersDiffer"]["share"] == 0
+
+
+@pytest.mark.parametrize(
+    ("made", "advice"),
+    [([DELETE], "Check that the expected calls"), ([LOOK, DELETE], "tool_calls,allow_extra=true")],
+)
+def test_a_run_of_wrong_calls_is_not_sent_to_a_metric_of_text(made, advice, tmp_path):
+    rows = [{"input": f"task {number}", "expected": [LOOK]} for number in range(5)]
+    report = shiftmap.run(rows, lambda text: reply(*made), store=tmp_path / "s.db", progress=False)
+    assert advice in report.to_dict()["warnings"][0]["message"]
+
+
+def test_a_scenario_in_which_no_tool_is_ever_called_passes_no_gate(tmp_path):
+    (tmp_path / "rude.yaml").write_text(
+        "name: rude\nprompt: 'Refund order {order}.{tone}'\nvary: {tone: nominal}\n"
+        "slots: {tone: [' Please.', ' Now!'], order: [1, 2, 3, 4, 5, 6, 7, 8]}\n"
+        "answer: {tool: true}\n"
+    )
+    options = {"store": tmp_path / "store.db", "progress": False, "gate": True}
+    assert shiftmap.run(tmp_path / "rude.yaml", lambda text: "Done.", **options).exit_status == 3
+    assert (
+        shiftmap.run(tmp_path / "rude.yaml", lambda text: reply(LOOK), **options).exit_status == 0
+    )
