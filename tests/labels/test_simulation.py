@@ -100,6 +100,22 @@ def test_a_drop_that_the_scorer_cannot_see_stays_in_the_interval(hidden, count):
     assert np.mean((low <= -0.8 * hidden) & (-0.8 * hidden <= high)) >= 0.95
 
 
+@pytest.mark.parametrize("falls", [0.15, 0.3, 0.5])
+@pytest.mark.parametrize("each", [1, 2, 3])
+def test_intervals_cover_with_a_few_labels_in_each_of_many_strata(each, falls):
+    rng, places = np.random.default_rng(3), np.arange(270)
+    draws = [
+        (
+            np.where(places % 30 < each, np.where(rng.random(270) < falls, -1, 1), np.nan),
+            places // 30,
+        )
+        for _ in range(500)
+    ]
+    low, high, _ = estimate_each(draws)
+    print(each, falls, np.mean(low > 1 - 2 * falls), np.mean(high < 1 - 2 * falls))
+    assert np.mean((low <= 1 - 2 * falls) & (1 - 2 * falls <= high)) >= 0.95
+
+
 @pytest.mark.parametrize("by_cluster", [False, True])
 def test_intervals_cover_when_whole_clusters_fall(by_cluster):
     rng, draws, clusters = np.random.default_rng(2), [], np.arange(600) // 15

@@ -91,6 +91,8 @@ def _bound_from_below(
     reach = np.maximum(most_labels, 1) / usual_size
     pseudo = np.minimum(mean[of_cell] + reach[of_cell] * (worst - mean[of_cell]), -1)
     shares = weights / np.bincount(of_cell, weights)[of_cell]
+    # One or two labels show little of a stratum's spread, so it cannot do with a small share.
+    shares = np.maximum(shares, (1 - 1 / weights) / np.maximum(labels, 1) ** 2)
 
     seen = ValueTally.rounded(centred.round(12), part_samples)
     samples = np.concatenate([np.arange(items.size).repeat(seen.sizes), of_cell])
