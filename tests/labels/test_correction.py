@@ -91,6 +91,17 @@ def test_an_empty_stratum_gives_no_verdict_and_says_what_to_label():
     assert f"{(SEEN > 0).sum()} items that got better" in codes_of(report)["empty_stratum"]
 
 
+def test_labels_of_one_version_say_nothing_of_the_other():
+    rows = [
+        {"id": n, "expected": "yes", "output_a": "yes", "output_b": "yes" if n % 2 else "no"}
+        for n in range(40)
+    ]
+    labels = [{"id": n, "version": "A", "label": "pass"} for n in range(40)]
+    report = shiftmap.compare(rows, labels=labels, require="verdict!=worse")
+    assert (report.exit_status, report.labels.b, report.labels.agreement) == (3, None, None)
+    assert report.unusable.message.startswith("no output of B has a label")
+
+
 def test_labels_that_avoid_part_of_a_direction_are_not_spread_over_it():
     chosen = [*draw(RNG, SEEN, (20, 0, 20)), *np.flatnonzero((SEEN == 0) & ~A)[:20]]
     report = shiftmap.compare(BIASED, labels=labels_of(A, B, chosen))

@@ -116,7 +116,8 @@ class LabelParts(AnswerParts):
     ) -> tuple[float | None, float | None, Sequence[VersionAgreement | None]]:
         """Find the agreement and kappa of both versions together, then the rates of each."""
         test, labelled = self.test, self.test.labelled
-        if not (labelled.any() and test.has_scorer):
+        # With a stratum missing, no weights make the labels stand for a version's outputs.
+        if test.empty_strata.size or not (labelled.any() and test.has_scorer):
             return None, None, [None, None]
         scorer, people = (np.array(sides)[:, labelled] for sides in (self._scorer, test.people))
         weights = test.weights[labelled]

@@ -228,7 +228,14 @@ class CorrectedTest(FixedTest):
             description = self.strata.kinds[code - 1].description
             wanted.append(f"the {count(ids.len(), 'item')} that {description} (such as {example})")
         problem = "no item has labels for both versions"
-        if self.labelled.any():
+        names = [excerpt(side.run.label, 60) for side in self.scores.sides]
+        is_missing = [np.isnan(values).all() for values in self.labels.values]
+        if sum(is_missing) == 1:
+            problem = (
+                f"no output of {names[is_missing.index(True)]} has a label, and a scorer's errors"
+                " on one version do not show those on another"
+            )
+        elif (self.labelled & ~self.identical).any():
             problem = "the labels leave a stratum empty"
         message = (
             f"{problem}. Label both outputs of a few items, chosen at random from each of these:"
