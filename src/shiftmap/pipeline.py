@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from shiftmap.core.options import Policy, RunOptions
-from shiftmap.core.run import PLANNED, Notice, Plan, Run
+from shiftmap.core.run import PLANNED, Plan, Run
 from shiftmap.core.schema import SCORES, TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.report.dry_run import DryRun, Estimate, Sample
@@ -29,6 +29,9 @@ from shiftmap.scorers.context import ScoringContext
 from shiftmap.store.store import Store
 
 T = TypeVar("T")
+
+# A dry run prices the judge's questions by the length of this many.
+_PRICED_TRIALS = 200
 
 
 class Job:
@@ -73,11 +76,21 @@ class Job:
     def close(self) -> None:
         """Keep whatever was paid for and is not stored yet, however the job ends."""
 
-    def warn_of_judge_calls(self, answers: int) -> list[Notice]:
-        """Say in a dry run how many calls it may take to judge this many answers."""
-        calls = answers * sum(scorer.uses_judge for scorer in self.scorers)
-        message = f"A judge would add up to {calls:,} calls, which are not priced here."
-        return [Notice("judge_calls", message)] if calls and self.options.judge else []
+    def with_judges_estimate(
+        self, dry_run: DryRun, scorers: Sequence[Scorer], *, has_baseline: bool
+    ) -> DryRun:
+        """Add to a dry run the most that these prepared scorers could ask about the new answers."""
+        trials, answers = self.versions[0][0].trials, dry_run.calls
+        sample = trials.sample(min(trials.height, _PRICED_TRIALS), seed=0)
+        sample = with_missing(sample.with_columns(output=pl.lit("(the answer)")), TRIALS)
+        for scorer in scorers:
+            sides, questions = [sample], answers
+            if scorer.is_relative:  # each candidate's answer, in both orders
+                sides.append(sample.with_columns(output=pl.lit("(the other answer)")))
+                questions = 2 * (answers - (0 if has_baseline else trials.height))
+            with self.context.judge.expecting(questions):
+                scorer.score_sides(sides, self.context)
+        return self.context.with_judges_estimate(dry_run)
 
     @property
     def scores_in_thread(self) -> bool:

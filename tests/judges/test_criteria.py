@@ -139,6 +139,56 @@ def test_a_column_that_one_version_lacks_is_refused_before_any_call(compare):
     assert ASKED == []
 
 
+def with_own_contexts(outputs, contexts):
+    names = [*outputs.split(), *contexts.split()]
+    cells = ([f"Old {n}.", f"New {n}."] * 2 for n in range(4))
+    return [{"id": n, **dict(zip(names, row, strict=True))} for n, row in enumerate(cells)]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "contexts", "columns"),
+    [
+        ("output_a output_b", "context_a context_b", None),
+        ("old_output new_output", "Old_Context New_Context", None),
+        ("output_v10 output_v9", "context_v10 context_v9", None),
+        (
+            "output_a output_b",
+            "context_a context_b",
+            {"output_a": "output_b", "output_b": "output_a"},
+        ),
+        ("bm25 dense", "context_bm25 context_dense", {"output_a": "bm25", "output_b": "dense"}),
+        ("bm25 dense", "context_a context_b", {"output_a": "bm25", "output_b": "dense"}),
+    ],
+)
+def test_each_version_is_held_to_its_own_context(compare, outputs, contexts, columns):
+    report = compare(with_own_contexts(outputs, contexts), columns=columns)
+    assert (report.a.score, report.b.score, report.judge.calls) == (1, 1, 8)
+
+
+def test_numbered_contexts_are_not_taken_for_the_versions_own(compare):
+    with pytest.raises(shiftmap.Error, match="cannot tell which column"):
+        compare(with_own_contexts("output_a output_b", "context_1 context_2"))
+
+
+def test_an_evaluations_dry_run_prices_its_judge_and_a_baseline_that_is_new_to_it(tmp_path):
+    def evaluate(**options):
+        kind = [{"type": "semantic", "criterion": "is kind"}]
+        store = tmp_path / "s.db"
+        return shiftmap.evaluate("Hi", str.upper, kind, runs=5, name="n", store=store, **options)
+
+    priced = "openai:m,base_url=http://127.0.0.1:9/v1,input_price=0,output_price=1000"
+    estimate = evaluate(judge=priced, dry_run=True).runs[-1]
+    assert (estimate.calls, estimate.cost) == (5, pytest.approx(5 * 60 / 1000))
+    assert list(tmp_path.iterdir()) == []
+    evaluate(judge=approve)
+    assert evaluate(judge=approve, dry_run=True).runs[-1].calls == 5
+    assert evaluate(judge=priced, dry_run=True).runs[-1].calls == 6
+
+
+def approve(question):
+    return "1"
+
+
 def test_a_run_shows_the_judge_earlier_turns_and_keeps_its_reasons(tmp_path):
     ASKED.clear()
     turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes?\nReply: 1"}]

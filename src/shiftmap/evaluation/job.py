@@ -28,6 +28,8 @@ from shiftmap.readers.tables.offered_tools import read_one_tool_list
 from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
+from shiftmap.scorers.local import names_local_model
+from shiftmap.scorers.score_runs import score_runs
 from shiftmap.store.evaluation_record import DriftTest
 from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Store, StoreLike, open_store
@@ -132,7 +134,16 @@ class EvaluationJob(Job):
         Report(assessment.result, policy=self.policy)
 
     def preview(self, dry_run: DryRun) -> DryRun:
-        return dry_run.model_copy(update={"warnings": self.warn_of_judge_calls(dry_run.calls)})
+        against = self.options.against
+        if not self.options.judge or names_local_model(self.options.judge):
+            return dry_run
+        judged = [each.prepared(self.context) for each in self.scorers if each.uses_judge]
+        # A baseline from outside the store would be copied into it.
+        is_outside = isinstance(against, Run) or os.path.isfile(str(against))  # noqa: PTH113
+        lineage = Lineage(Evaluations(self.store, self._spec.project), self._identity)
+        if judged and not is_outside and (earlier := lineage.find_earlier_runs(against)):
+            score_runs(earlier.runs, judged, self.context)  # a new judge grades these too
+        return self.with_judges_estimate(dry_run, judged, has_baseline=True)
 
     def prepare(self) -> None:
         lineage = Lineage(Evaluations(self.store, self._spec.project), self._identity)

@@ -14,6 +14,10 @@ _MOST_TOKENS, _OVERLAP = 512, 64
 _T = TypeVar("_T")
 
 
+def names_local_model(target: object) -> bool:
+    return str(target).partition(":")[0] == "local"
+
+
 def local_model(given: object, default: str) -> str | None:
     """The model that "local" or "local:NAME_OR_FOLDER" names; None for anything else."""
     kind, _, name = given.partition(":") if isinstance(given, str) else ("", "", "")

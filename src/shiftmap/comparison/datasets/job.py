@@ -17,7 +17,6 @@ from shiftmap.core.direction import DIRECTIONS, given_way, with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Plan, Run
-from shiftmap.core.schema import TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.pipeline import Job, unanswered_run
 from shiftmap.readers.pairing import align_runs
@@ -40,9 +39,6 @@ from shiftmap.scorers.several.named import (
 )
 from shiftmap.scorers.several.scoring import list_parts, score_with_metrics
 from shiftmap.store.store import Store
-
-# A dry run prices the judge's questions by the length of this many.
-_PRICED_TRIALS = 200
 
 
 class DatasetJob(Job):
@@ -111,24 +107,13 @@ class DatasetJob(Job):
         )
 
     def preview(self, dry_run: DryRun) -> DryRun:
-        answers = dry_run.calls
         dry_run = DatasetDryRun(**dict(dry_run) | {"outlook": self._early_stop.outlook()})
-        if not (judge := self.context.judge_in_use):
+        if not self.context.judge_in_use:
             return dry_run
         judged = [scorer for scorer in self.scorers if scorer.uses_judge]
         if self._baseline:
             score_with_metrics([self._baseline], judged, self.context)
-        trials = self.versions[0][0].trials
-        sample = trials.sample(min(trials.height, _PRICED_TRIALS), seed=0)
-        sample = with_missing(sample.with_columns(output=pl.lit("(the answer)")), TRIALS)
-        for scorer in judged:
-            sides, questions = [sample], answers
-            if scorer.is_relative:  # each candidate's answer, in both orders
-                sides.append(sample.with_columns(output=pl.lit("(the other answer)")))
-                questions = 2 * (answers - (0 if self._baseline else trials.height))
-            with judge.expecting(questions):
-                scorer.score_sides(sides, self.context)
-        return self.context.with_judges_estimate(dry_run)
+        return self.with_judges_estimate(dry_run, judged, has_baseline=bool(self._baseline))
 
     def prepare(self) -> None:
         policy = self.policy

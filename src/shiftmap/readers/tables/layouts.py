@@ -1,6 +1,7 @@
 """A table to runs, in its three layouts: paired, long, and one version a file."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -14,7 +15,7 @@ from shiftmap.core.schema import TEXT, TRIALS, with_missing
 from shiftmap.core.text import is_blank
 from shiftmap.readers.assemble import FROM_INPUT, FROM_POSITION, NO_SCORE, RawRun, build_runs
 from shiftmap.readers.cells import blank_as_null, read_errors
-from shiftmap.readers.columns import SIDES, Roles, assign_roles
+from shiftmap.readers.columns import SIDES, Roles, assign_roles, normalize_name, split_side
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.items import (
     all_distinct,
@@ -134,7 +135,8 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
             baseline_reason=version.reason,
             notices=(*notices, *version.notices, *side_notices),
         )
-        own_tags = {name: version.take(cells) for name, cells in tags.items()}
+        side_tags = tags | _find_side_tags(tags, roles, version.side, policy)
+        own_tags = {name: version.take(cells) for name, cells in side_tags.items()}
         raw = RawRun(
             info, trials, own_tags, values, origin, scores.directions, scores.is_guessed, text
         )
@@ -142,6 +144,25 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
 
     runs = build_runs([read_version(version) for version in versions], policy)
     return match_if_renumbered(runs) if version_column and origin is None else runs
+
+
+def _find_side_tags(
+    tags: Mapping[str, pl.Series], roles: Roles, side: str, policy: Policy
+) -> dict[str, pl.Series]:
+    """Give `context_old` to the side of `output_old` as `context`, if a criterion names that."""
+    named = {normalize_name(name) for name in re.findall(r"\{([^{}]+)\}", str(policy.metric))}
+    if not (side and named):
+        return {}
+    outputs = {each: normalize_name(roles.get("output", each) or "") for each in SIDES}
+    own = outputs.pop(side)
+    marks = set(own.split("_")) - set(outputs.popitem()[1].split("_"))
+    marks |= set() if split_side(own)[1] else {side[1]}
+    named -= set(map(normalize_name, tags))
+    return {
+        name: cells
+        for tag, cells in tags.items()
+        if (name := "_".join(w for w in normalize_name(tag).split("_") if w not in marks)) in named
+    }
 
 
 def _make_ids(frame: pl.DataFrame, roles: Roles, table: TextTable) -> tuple[pl.Series, str | None]:

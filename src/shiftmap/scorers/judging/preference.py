@@ -22,6 +22,7 @@ from shiftmap.scorers.judging.subjects import (
     require_cells,
     with_turns,
 )
+from shiftmap.scorers.local import names_local_model
 
 QUESTION = """\
 Compare two replies, and say which better meets a criterion.
@@ -54,7 +55,7 @@ class Preference(Scorer):
     _context: ScoringContext
 
     def prepared(self, context: ScoringContext) -> Self:
-        if str(context.judge_target).partition(":")[0] == "local":
+        if names_local_model(context.judge_target):
             fix = "give --judge openai:MODEL, or any other target"
             raise Error("the local judge cannot compare outputs", code="invalid_option", fix=fix)
         scorer = self.identified_as(context.judge.identity(QUESTION + self.criterion))

@@ -19,6 +19,7 @@ from shiftmap.scorers.judge import Questions
 from shiftmap.scorers.judging.replies import SCORE, quote_for_judge
 from shiftmap.scorers.judging.subjects import describe_turns, with_turns
 from shiftmap.scorers.kinds.match import Match
+from shiftmap.scorers.local import names_local_model
 
 QUESTION = """\
 Decide whether a reply answers a request correctly, going by the expected answer.
@@ -107,7 +108,7 @@ class ReviewedMatch(Scorer):
 def with_review(metrics: Sequence[Scorer], context: ScoringContext) -> list[Scorer]:
     """Have a judge that no metric uses review `auto`."""
     autos = [each for each in metrics if isinstance(each, Match) and each.type == "auto"]
-    if not autos or str(context.judge_target).partition(":")[0] == "local":
+    if not autos or names_local_model(context.judge_target):
         raise Error("no scorer uses the judge", code="invalid_option", fix=_ADD_CRITERION)
     identity = context.judge.identity(QUESTION)
     reviewed = {

@@ -42,7 +42,7 @@ def read_criterion(
                 f"cannot tell which column {{{typed}}} stands for",
                 code="ambiguous_column",
                 found=", ".join(sided),
-                fix=f"give each version a file, or rows, of its own, with one column {typed!r}",
+                fix=f"name them as the outputs are named, such as {typed}_a beside output_a",
             )
         if not context.renamed and (role := _find_role(typed, context.columns or {})):
             columns[typed] = role
