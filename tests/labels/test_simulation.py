@@ -112,7 +112,6 @@ def test_intervals_cover_with_a_few_labels_in_each_of_many_strata(each, falls):
         for _ in range(500)
     ]
     low, high, _ = estimate_each(draws)
-    print(each, falls, np.mean(low > 1 - 2 * falls), np.mean(high < 1 - 2 * falls))
     assert np.mean((low <= 1 - 2 * falls) & (1 - 2 * falls <= high)) >= 0.95
 
 

@@ -7,17 +7,11 @@ import polars as pl
 
 from shiftmap.comparison.findings import Scale
 from shiftmap.core.run import Run
-from shiftmap.core.schema import tag_column
-from shiftmap.readers.columns import normalize_name, split_side
+from shiftmap.readers.columns import normalize_name
 from shiftmap.readers.labels.keys import choose_outputs, make_keys
-from shiftmap.readers.labels.shown import show_history, show_inputs
+from shiftmap.readers.labels.shown import show_contexts, show_history, show_inputs
 from shiftmap.report.render.sheet import BlindSheet, LabelChoice
 
-# Other columns stay out, since they may hold a version's name or someone's verdict.
-_CONTEXT = re.compile(
-    r"([a-z]+_)?(context|passage|paragraph|doc|document|article|source|evidence|chunk|rubric)s?"
-    r"(_(text|content|\d+))?"
-)
 _PASS_FAIL = [LabelChoice("pass", "Pass", "p"), LabelChoice("fail", "Fail", "f")]
 _WINNERS = [
     LabelChoice("1", "Output 1", "1"),
@@ -33,6 +27,9 @@ def make_sheet(
     named = {normalize_name(name) for name in re.findall(r"\{([^{}]+)\}", criterion or "")}
     sides = [_read_side(run, items, named) for run in runs]
     trials = pl.concat(sides, how="diagonal").drop_nulls("digest")
+    in_context = pl.col("digest_in_context")
+    digest = pl.when(in_context.n_unique().over("digest") > 1).then(in_context).otherwise("digest")
+    trials = trials.with_columns(digest=digest).drop(in_context)
     # The digests are as good as random, and the same whichever version comes first.
     shown = trials.sort("digest", "output")
     if scale:  # an output that several versions gave is labelled once
@@ -71,28 +68,17 @@ def _read_side(run: Run, items: pl.Series, named: set[str]) -> pl.DataFrame:
     """Read what a sheet may show of one version, for those of the items that it answered."""
     chosen = choose_outputs(run, items).drop_nulls("row")
     rows = chosen["row"]
-    contexts: dict[str, list[pl.Series]] = {}
-    own_side = split_side(run.label)[1]
-    for tag in run.tags:
-        name, side = split_side(tag) if not tag[-1].isdigit() else (normalize_name(tag), "")
-        is_wanted = _CONTEXT.fullmatch(name) or {name, normalize_name(tag)} & named
-        if is_wanted and (not side or own_side in ("", side)):
-            cells = run.trials[tag_column(tag)].gather(rows).cast(pl.String)
-            contexts.setdefault(name.replace("_", " "), []).append(cells)
     text, transcript = run.text_at(rows), run.transcript_at(rows, "system", "history")
     return chosen.select(
         "item",
         "digest",
+        "digest_in_context",
         "output",
         show_inputs(text["input"]),
         text["expected"],
         transcript["system"],
         show_history(transcript["history"]).alias("earlier turns"),
-        # Where nothing says which of context_a and context_b is this version's, it shows both.
-        *(
-            pl.concat_list(cells).list.unique().list.sort().list.join("\n---\n").alias(name)
-            for name, cells in contexts.items()
-        ),
+        *run.trials[rows].select(show_contexts(run, named)),
     )
 
 

@@ -1,12 +1,15 @@
 """Sorting items by what the scorer made of them, so that labels go where they tell most."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from shiftmap.comparison.paired_scores import PairedScores, RunScores
+from shiftmap.core.options import METRICS
 from shiftmap.core.schema import Flag
+from shiftmap.readers.labels.shown import join_contexts
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 # A graded change of this share of the scale is large: one step of a rubric from 1 to 5.
@@ -96,7 +99,10 @@ def _hash_outputs(side: RunScores, with_parts: bool) -> Floats:
     output = pl.col("output").str.strip_chars()
     digest = pl.when(output.is_not_null()).then(output.hash())
     hashes = pl.concat(batch.select(digest).to_series() for batch in side.run.batches())
+    rows = pl.int_range(hashes.len(), dtype=pl.UInt32, eager=True)
     if with_parts:  # the same words may come with different tool calls
-        rows = pl.int_range(hashes.len(), dtype=pl.UInt32, eager=True)
         hashes ^= side.run.transcript_at(rows, "parts")["parts"].fill_null("").hash(1)
+    # The same words match the same expected value, but may be faithful to only one context.
+    if re.split("[ ,+]", side.scorer)[0] not in METRICS:
+        hashes ^= join_contexts(side.run, rows).hash(2)
     return side.without_failed((hashes % 2**40).cast(pl.Float64).to_numpy())

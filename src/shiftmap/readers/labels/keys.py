@@ -9,7 +9,7 @@ import polars as pl
 from shiftmap.core.canonical import canonical, without_trailing_zeros
 from shiftmap.core.run import Run
 from shiftmap.readers.items import hash_ids
-from shiftmap.readers.labels.shown import show_outputs
+from shiftmap.readers.labels.shown import join_contexts, show_outputs
 
 # A spreadsheet would take some bare digests, such as 12e45, for numbers.
 _PREFIX = "k"
@@ -20,7 +20,8 @@ def choose_outputs(run: Run, items: pl.Series) -> pl.DataFrame:
     """Give the `digest` of each item's outputs, and the `row`, `repeat` and `output` to show.
 
     The digest chooses among repeats, so the choice is as good as random and can be made again.
-    They are null for an item that the run did not answer.
+    `digest_in_context` tells apart equal outputs that were given different contexts. They are all
+    null for an item that the run did not answer.
     """
     trials = run.trials.select("item", "repeat", "error").with_row_index("row")
     trials = trials.filter(pl.col("item").is_in(items.implode()) & pl.col("error").is_null())
@@ -33,6 +34,8 @@ def choose_outputs(run: Run, items: pl.Series) -> pl.DataFrame:
     chosen = grouped.with_columns(digest=digests).select(
         "item", "digest", pl.col("row", "repeat", "output").list.get(lot)
     )
+    in_context = hash_ids(chosen["digest"] + join_contexts(run, chosen["row"]))
+    chosen = chosen.with_columns(digest_in_context=in_context.str.head(_OUTPUT_DIGITS))
     return items.to_frame("item").join(chosen, on="item", how="left", maintain_order="left")
 
 
@@ -52,7 +55,8 @@ def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
     items = parts.list.first().replace_strict(hash_ids(known), known, default="")
     shown = choose_outputs(run, items)
     side = pl.coalesce(
-        pl.when(parts.list.get(place + 1, null_on_oob=True) == shown["digest"]).then(place)
+        pl.when(parts.list.get(place + 1, null_on_oob=True) == shown[digest]).then(place)
+        for digest in ("digest", "digest_in_context")
         for place in range(max(count_sides(keys), 1))
     )
     return shown.with_columns(side=side).select("item", "repeat", "side", "digest")

@@ -1,6 +1,7 @@
-"""Replies and earlier turns as the plain text that a labeller reads."""
+"""Replies, earlier turns and contexts as the plain text that a labeller reads."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -8,8 +9,15 @@ from shiftmap.core import messages
 from shiftmap.core.chat.calls import canonical_arguments
 from shiftmap.core.chat.conversations import read_messages
 from shiftmap.core.run import Run
-from shiftmap.core.schema import CALL_MARK
+from shiftmap.core.schema import CALL_MARK, tag_column
 from shiftmap.readers.cells import text_series
+from shiftmap.readers.columns import normalize_name, split_side
+
+# Other columns stay out, since they may hold a version's name or someone's verdict.
+_CONTEXT = re.compile(
+    r"([a-z]+_)?(context|passage|paragraph|doc|document|article|source|evidence|chunk|rubric)s?"
+    r"(_(text|content|\d+))?"
+)
 
 
 def show_outputs(run: Run, rows: pl.Series) -> pl.Series:
@@ -18,6 +26,27 @@ def show_outputs(run: Run, rows: pl.Series) -> pl.Series:
     calling = parts.str.contains(CALL_MARK, literal=True).arg_true()
     texts = (_show_parts(messages.decode_parts(encoded)) for encoded in parts[calling])
     return outputs.fill_null("").scatter(calling, text_series("output", texts))
+
+
+def show_contexts(run: Run, named: Collection[str] = ()) -> list[pl.Expr]:
+    """Select from a run's trials the columns that hold context, and any that are `named`."""
+    tags: dict[str, list[str]] = {}
+    own_side = split_side(run.label)[1]
+    for tag in run.tags:
+        name, side = split_side(tag) if not tag[-1].isdigit() else (normalize_name(tag), "")
+        is_wanted = _CONTEXT.fullmatch(name) or name in named or normalize_name(tag) in named
+        if is_wanted and (not side or (own_side in ("", side) and name not in run.tags)):
+            tags.setdefault(name.replace("_", " "), []).append(tag_column(tag))
+    # Where nothing says which of context_a and context_b is this version's, it shows both.
+    lists = (pl.concat_list(pl.col(own).cast(pl.String)).alias(name) for name, own in tags.items())
+    return [cells.list.unique().list.sort().list.join("\n---\n") for cells in lists]
+
+
+def join_contexts(run: Run, rows: pl.Series) -> pl.Series:
+    """Give all the context of these row numbers as one text each."""
+    texts = sorted(show_contexts(run), key=lambda cells: cells.meta.output_name())
+    joined = pl.concat_str(pl.repeat("", pl.len()), *texts, ignore_nulls=True)
+    return run.trials[rows].select(joined).to_series()
 
 
 def show_history(histories: pl.Series) -> pl.Series:

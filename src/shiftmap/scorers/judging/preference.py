@@ -83,8 +83,9 @@ class Preference(Scorer):
             self._identity or "", lambda pair: _write_question(text, titles, *pair), WINNER
         )
         baseline, *candidates = (_select_shown(side, columns) for side in sides)
+        cells = slice(_OUTPUT + 1, _OUTPUT + 1 + len(names))
         scores = [
-            self._judge(shown, take_rows(baseline, find_rivals(side, sides[0])), questions, context)
+            self._judge(shown, take_rows(baseline, find_rivals(side, sides[0])), questions, cells)
             for shown, side in zip(candidates, sides[1:], strict=True)
         ]
         own = _as_frame([{"flag": _flag_blank(shown)} for shown in baseline.iter_rows()])
@@ -101,8 +102,9 @@ class Preference(Scorer):
         return True
 
     def _judge(
-        self, own: pl.DataFrame, rivals: pl.DataFrame, questions: Questions, context: ScoringContext
+        self, own: pl.DataFrame, rivals: pl.DataFrame, questions: Questions, cells: slice
     ) -> pl.DataFrame:
+        """Score trials against their rivals. `cells` are those that the criterion names."""
         rows: list[dict[str, object]] = []
         asked: dict[int, tuple[_Shown, _Shown]] = {}
         for place, pair in enumerate(zip(own.iter_rows(), rivals.iter_rows(), strict=True)):
@@ -110,7 +112,7 @@ class Preference(Scorer):
             reply, rival = map(_find_reply, pair)
             if reply is None or rival is None:  # a failed call is no loss, and no win for the other
                 continue
-            if reply == rival:
+            if reply == rival and (not reply or pair[0][cells] == pair[1][cells]):
                 rows[-1]["value"] = 0.5
             elif not (reply and rival):  # a blank output is an answer, and wrong
                 rows[-1]["value"] = float(bool(reply))
@@ -120,7 +122,7 @@ class Preference(Scorer):
                     None if len(reply) == len(rival) else len(reply) > len(rival)
                 )
         orders = [order for pair in asked.values() for order in (pair, pair[::-1])]
-        verdicts = context.ask_judge(self.name, questions, orders)
+        verdicts = self._context.ask_judge(self.name, questions, orders)
         for place, first, second in zip(asked, verdicts[::2], verdicts[1::2], strict=True):
             rows[place] |= _join_orders(first, second)
         return _as_frame(rows)
