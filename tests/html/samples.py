@@ -19,7 +19,7 @@ from shiftmap.report.blocks import (
     Verbatim,
     fit_axis,
 )
-from shiftmap.report.evidence import Evidence
+from shiftmap.report.evidence import BETWEEN_REPEATS, Evidence
 
 HOSTILE = (
     "</script><!--<script>alert(1)</script><img src=x onerror=alert(2)>"
@@ -47,6 +47,14 @@ def evidence(outputs_a, outputs_b, *, ids=None, answers=None, inputs=None, **fac
         }
     details = pl.DataFrame({**columns, "note": None})
     return Evidence(["old", "new"], index, list(facets), lambda rows: details[rows])
+
+
+def select(index, filters):
+    """Select the rows that a link leads to."""
+    for facet, values in filters.items():
+        parts = index[facet].cast(pl.String).str.split(BETWEEN_REPEATS)
+        index = index.filter(parts.list.eval(pl.element().is_in(values)).list.any())
+    return index
 
 
 def chart(kind, labels, series=("",), *, link=None, title=None):

@@ -58,7 +58,7 @@ def test_filters_search_and_sort_combine_and_make_a_link(show):
     page.get_by_label("Sort").select_option("third")
     expect(page.locator(".list .id")).to_have_text(["q87", "q7", "q47"])
     page.locator(".list li").nth(2).click()
-    page.wait_for_url(re.compile("item=47"))
+    page.wait_for_url(re.compile("item=q47"))
 
     page.reload()
     expect(page.locator(".list .id")).to_have_text(["q87", "q7", "q47"])
@@ -104,7 +104,8 @@ def test_going_back_shows_the_view_before(show):
 
 def test_a_mistyped_address_shows_what_it_asked_for(show):
     page = show(page_of(numbered()), "#items?f.__proto__=x&sort=nothing&item=1e9&q=%")
-    expect(page.get_by_role("status")).to_have_text("0 of 120 items")
+    said = "0 of 120 items; the linked item is not among them"
+    expect(page.get_by_role("status")).to_have_text(said)
     page.get_by_role("button", name="Clear").click()
     expect(page.get_by_role("status")).to_have_text("120 items")
 
@@ -144,7 +145,7 @@ def test_a_diff_keeps_a_longest_common_subsequence(marking):
     edits = marking.evaluate("pairs => pairs.map(pair => shortestEdit(...pair))", pairs)
     for pair, edit in zip(pairs, edits, strict=True):
         a, b = (
-            [it for at, it in enumerate(side) if at not in gone]
+            [code for at, code in enumerate(side) if at not in gone]
             for side, gone in zip(pair, edit, strict=True)
         )
         assert a == b

@@ -28,7 +28,7 @@ CASES = {
         ("1200", "Of 200 boxes, 6 each: $«1,200.00»"),
     ],
     "numeric": [("12", "The answer is 12, as 112 less 100 is «12».")],
-    "normalized": [("two-run homer", "«Two-run homer»!")],
+    "normalized": [("two-run homer", "«Two-run homer»!"), ("you've won", "«You've won»")],
     "exact": [("] )", " «] )» ")],
 }
 

@@ -7,6 +7,7 @@ from shiftmap.api.demo.tour import demo_map
 from shiftmap.report.blocks import Chart, Figures, Note, Table
 from shiftmap.scenarios.job import map_runs
 from shiftmap.scenarios.spec.scenario import list_shipped, load_shipped
+from tests.html.samples import select
 from tests.scenario.maps import (
     OTHER,
     access,
@@ -219,7 +220,7 @@ def test_each_shipped_scenario_shows_its_planted_flaw_and_leads_to_its_trials(na
     evidence = report.evidence
     for link in filter(None, (link for block in report.blocks() for link in links(block))):
         assert set(link) <= set(evidence.facets)
-        assert evidence.index.filter(pl.col(facet).is_in(link[facet]) for facet in link).height
+        assert select(evidence.index, link).height
     details = evidence.details(pl.int_range(evidence.index.height, eager=True))
     assert details["outputs_a"].list.len().sum() == sound.calls + flawed.calls
     assert details["values_a"].list.mean().equals(evidence.index["score_a"])

@@ -38,10 +38,12 @@ def read_answers(
     choices: Sequence[str] | None = None,
     field: str | None = None,
     extract: str | None = None,
+    in_full: bool = False,
 ) -> pl.Series:
     """Read each output's answer in canonical form, or null where none can be read.
 
-    With `choices`, the answer is one of them as spelt there, and `kind` is not used.
+    With `choices`, the answer is one of them as spelt there, and `kind` is not used. A long
+    answer is shortened, unless it is wanted `in_full`.
     """
     texts = select_part(outputs.cast(pl.String), field=field, extract=extract)["found"]
 
@@ -49,7 +51,8 @@ def read_answers(
         visible = drop_asides(subset)
         if choices:
             return _read_among(mark_answers(visible), choices)
-        answers = shorten_answers(_READERS[kind](mark_answers(visible)))
+        answers = _READERS[kind](mark_answers(visible))
+        answers = answers if in_full else shorten_answers(answers)
         return answers.set((answers == "") | is_refusal(visible), None)
 
     return apply_distinct(texts, read).alias("answer")

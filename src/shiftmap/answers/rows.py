@@ -136,6 +136,11 @@ def shorten_answers(answers: pl.Series) -> pl.Series:
     return apply_where(answers.str.len_bytes() > MOST_ANSWER_BYTES, answers, shorten)
 
 
+def drop_checksums(answers: pl.Series) -> pl.Series:
+    """Leave only the opening of each answer that `shorten_answers` cut, for people to read."""
+    return answers.str.replace(r"… #[0-9a-f]{8}$", "…")
+
+
 def replace_matches(texts: pl.Series, pattern: str, convert: TextStep) -> pl.Series:
     """Replace each distinct match by what `convert` makes of it, unless that is null."""
 

@@ -190,9 +190,9 @@ def _compare_as_scored(
         notice = Notice("stopped_early" if stopping.stopped else "ran_out", stopping.message())
         warnings = [notice, *result.warnings]
         result = result.model_copy(update={"stopping": stopping, "warnings": warnings})
-    answers = [shift.answer for shift in result.behaviour.measures if shift.answer is not None]
+    measures = result.behaviour.measures
     return result, lambda: tools.annotate(
-        parts.annotate(comparison_evidence(changes, slice_tags, answers), result), result
+        parts.annotate(comparison_evidence(changes, slice_tags, measures), result), result
     )
 
 

@@ -1,6 +1,6 @@
 """The trials behind a comparison or a single run: a row for each unit, with its repeats."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -8,16 +8,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from shiftmap.answers.rows import drop_checksums
 from shiftmap.comparison.changes import UnitChanges
-from shiftmap.comparison.findings import Item
+from shiftmap.comparison.findings import BehaviourMeasure, Item
 from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores, RunScores, UnitScores
 from shiftmap.comparison.scores.reasons import list_judged_scores, write_reasons
-from shiftmap.comparison.sections.words import EXPECTED_DIFFERS, FLAG_REASONS, describe_unpaired
+from shiftmap.comparison.sections.words import (
+    EXPECTED_DIFFERS,
+    FLAG_REASONS,
+    describe_unpaired,
+    name_answer,
+)
 from shiftmap.comparison.structure.findings import FieldDifference
 from shiftmap.core.options import METRICS, Policy
 from shiftmap.core.schema import UNSCORABLE, Flag
 from shiftmap.report.conversations import describe_replies, shows_calls
-from shiftmap.report.evidence import SIDES, Evidence, describe_context, has_context, tag_facet
+from shiftmap.report.evidence import (
+    BETWEEN_REPEATS,
+    SIDES,
+    Evidence,
+    describe_context,
+    has_context,
+    tag_facet,
+)
 from shiftmap.scorers.kinds.match import Match
 from shiftmap.stats.tally import Booleans, Integers
 
@@ -34,20 +47,41 @@ _LONGEST_LISTED_TEXT = 2_000
 
 
 def comparison_evidence(
-    changes: UnitChanges, slice_tags: Sequence[str], common_answers: Sequence[str]
+    changes: UnitChanges, slice_tags: Sequence[str], measures: Sequence[BehaviourMeasure]
 ) -> Evidence:
     """Make a comparison's evidence, with the largest regressions first."""
     scores = changes.scores
     index = _describe_changes(changes, np.arange(scores.units.height))
     index = _with_facets(index, scores, slice_tags)
-    for name, side in zip(SIDES, scores.sides, strict=True):
-        if common_answers and side.answers is not None:
-            answers = side.groups.pick(side.answers)
-            common = pl.when(answers.is_in(common_answers)).then(answers)
-            index = index.with_columns(common.alias(f"answer_{name}"))
+    index = index.hstack(list(_list_answers(scores, measures)))
     rank = pl.col("change").cast(pl.Enum(_CHANGE_ORDER))
     order = [rank, -pl.col("delta").abs(), pl.col("kind").is_null()]
     return _sort_evidence(index, order, scores, slice_tags)
+
+
+def _list_answers(
+    scores: PairedScores, measures: Sequence[BehaviourMeasure]
+) -> Iterator[pl.Series]:
+    """Give each side's answers that the measures count, in the units that both sides answered."""
+    counted = [measure for measure in measures if name_answer(measure) and (measure.a or measure.b)]
+    if not counted:
+        return
+    a, b = (side.groups.count(~side.failed) > 0 for side in scores.sides)
+    for name, side in zip(SIDES, scores.sides, strict=True):
+        masks = {name_answer(measure): _mark_answer(side, measure) for measure in counted}
+        said = _label(f"answer_{name}", masks, np.arange(side.failed.size))
+        yield _join_repeats(side, said).set(pl.Series(~(a & b & scores.comparable)), None)
+
+
+def _mark_answer(side: RunScores, measure: BehaviourMeasure) -> Booleans:
+    if measure.answer is None:
+        assert side.traits is not None
+        gave = side.traits[measure.name].fill_null(False)
+    else:
+        assert side.answers is not None
+        gave = side.answers.eq_missing(measure.answer)
+    marked: Booleans = gave.to_numpy() & ~side.failed
+    return marked
 
 
 def run_evidence(scores: UnitScores, slice_tags: Sequence[str]) -> Evidence:
@@ -112,7 +146,9 @@ def list_items(
     tags = {tag: scores.tag_values(tag).gather(units).fill_null(BLANK_TAG) for tag in slice_tags}
     rows = _describe_changes(changes, units).hstack(fetch_details(scores, units))
     shown = pl.DataFrame(list(map(_pick_repeats, rows.iter_rows(named=True))), _SHOWN)
-    rows = rows.with_columns(shown)
+    rows = rows.with_columns(shown).with_columns(
+        drop_checksums(shown[f"answer_{side}"]) for side in SIDES
+    )
     rows_and_differences = zip(rows.iter_rows(named=True), list_differences(rows), strict=True)
     items = (
         _make_item(row, {tag: values[place] for tag, values in tags.items()}, differences)
@@ -173,16 +209,24 @@ def _label(name: str, masks: Mapping[str, Booleans], units: Integers) -> pl.Seri
 def _with_facets(
     index: pl.DataFrame, scores: UnitScores, slice_tags: Sequence[str]
 ) -> pl.DataFrame:
-    """Add every unit's tags and, for each side, one flag of its trials where any has one."""
+    """Add every unit's tags and, for each side, the flags of its trials."""
     columns = []
     for tag in dict.fromkeys(tag for side in scores.sides for tag in side.run.tags):
         values = scores.tag_values(tag).alias(tag_facet(tag))
         columns.append(values.fill_null(BLANK_TAG) if tag in slice_tags else values)
     for name, side in zip(SIDES, scores.sides, strict=False):
-        codes = np.nan_to_num(side.groups.highest(side.flag_codes.astype(float)), nan=-1)
         flags = pl.Series(f"flag_{name}", [*(flag.value for flag in Flag), None])
-        columns.append(flags.gather(codes.astype(int)))
+        columns.append(_join_repeats(side, flags.gather(side.flag_codes.astype(int))))
     return index.hstack(columns)
+
+
+def _join_repeats(side: RunScores, values: pl.Series) -> pl.Series:
+    """Join the distinct values of each unit's trials; null for a unit that has none."""
+    if side.groups.codes is None:
+        return values
+    trials = pl.DataFrame({"unit": side.groups.codes, "value": values}).drop_nulls().unique()
+    units = trials.group_by("unit").agg(pl.col("value").sort().str.join(BETWEEN_REPEATS))
+    return values.clear(side.groups.size).scatter(units["unit"], units["value"])
 
 
 def _sort_evidence(
@@ -190,13 +234,14 @@ def _sort_evidence(
 ) -> Evidence:
     index = index.with_row_index("\0unit").sort(*order, *_ID_ORDER, nulls_last=True)
     units = index.drop_in_place("\0unit").to_numpy()
-    unsliced = {tag for side in scores.sides for tag in side.run.tags} - set(slice_tags)
-    plain = {"id", "score_a", "score_b", "delta", *map(tag_facet, unsliced)}
+    tags = sorted({tag for side in scores.sides for tag in side.run.tags})
+    plain = {"id", "score_a", "score_b", "delta", *map(tag_facet, set(tags) - set(slice_tags))}
     return Evidence(
         labels=[side.run.label for side in scores.sides],
         index=index,
         facets=[name for name in index.columns if name not in plain],
         details=lambda rows: fetch_details(scores, units[rows.to_numpy()], with_context=True),
+        tags=list(map(tag_facet, tags)),
     )
 
 

@@ -65,6 +65,9 @@ class AssertionShift(ShiftFigures):
     p_value: PValue
     raw_p_value: PValue
     ks: KsResult
+    reweighted: bool = Field(
+        False, description="Weighing prompts alike gives other figures than the assertion's own."
+    )
 
 
 class EvaluationBaseline(ResultModel):
@@ -89,6 +92,7 @@ class ErrorShift(ResultModel):
 
 class PromptShift(ResultModel):
     id: str
+    name: str = Field("", description="The id if one was given, or else words of the prompt.")
     input: str | None
     baseline_pass_rate: float
     current_pass_rate: float

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from shiftmap.answers.kinds.spans import OutputReader
+from shiftmap.answers.kinds.spans import OutputReader, restore_answers
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import Message, ToolCallPart, list_messages
 from shiftmap.core.run import Run
 from shiftmap.core.schema import CONTEXT, tag_column
 
 SIDES = ("a", "b")
+# Between the values of repeats that differ. A link selects such a row by any one of them.
+BETWEEN_REPEATS = "\n---\n"
 
 # Repeated in full beside every item, a long system prompt would crowd the answers out of a report.
 _LONGEST_SHARED_SYSTEM = 300
@@ -89,10 +91,36 @@ class Evidence:
     facets: Sequence[str]
     details: Callable[[pl.Series], pl.DataFrame]
     reader: OutputReader = field(default_factory=OutputReader)  # for marking where answers stand
+    tags: Sequence[str] = ()  # the columns of `index` that hold the user's own text, for a search
+    label_facet: str | None = None  # names each row's last side, where rows are of several runs
+    on_page: "Evidence | None" = None  # with further rows that only a page's links lead to
 
     @property
     def sides(self) -> Sequence[str]:
         return SIDES[: len(self.labels)]
+
+    def fetch(self, rows: pl.Series) -> pl.DataFrame:
+        """Fetch these rows' `details`, with long answers in full."""
+        details = self.details(rows)
+        for side in self.sides:
+            answers = details[f"answers_{side}"].cast(pl.List(pl.String))
+            if answers.explode(empty_as_null=False).str.contains("…", literal=True).any():
+                repeats = list_repeats(details, side)
+                repeats = repeats.with_columns(answer=restore_answers(repeats, self.reader))
+                whole = repeats.group_by("item", maintain_order=True).agg("answer")["answer"]
+                kept = pl.lit(whole).list.head(pl.lit(answers.list.len()))  # a side may have none
+                details = details.with_columns(kept.alias(answers.name))
+        return details
+
+
+def list_repeats(details: pl.DataFrame, side: str) -> pl.DataFrame:
+    """Give a side's repeats as a reader takes them, each with its row's number as `item`."""
+    asked = pl.coalesce("input_b", "input") if side == "b" else pl.col("input")
+    repeats = details.select(
+        "expected", input=asked, output=f"outputs_{side}", answer=f"answers_{side}"
+    )
+    repeats = repeats.with_row_index("item").explode("output", "answer", empty_as_null=True)
+    return repeats.with_columns(pl.exclude("item").cast(pl.String))
 
 
 def stack_evidence(parts: Sequence[Evidence]) -> Evidence:
@@ -114,6 +142,6 @@ def stack_evidence(parts: Sequence[Evidence]) -> Evidence:
 
     facets = dict.fromkeys(["version", *(facet for part in parts for facet in part.facets)])
     labels = [parts[0].labels[0], "candidate"]
-    return Evidence(
-        labels, pl.concat(indexes, how="diagonal"), list(facets), details, parts[0].reader
-    )
+    index = pl.concat(indexes, how="diagonal")
+    tags = list(dict.fromkeys(tag for part in parts for tag in part.tags))
+    return Evidence(labels, index, list(facets), details, parts[0].reader, tags, "version")

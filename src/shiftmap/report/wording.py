@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from os.path import commonprefix
 
 # An exact p-value can be far below what a float holds. It is then given as this, never as 0.
 SMALLEST_P = sys.float_info.min
@@ -63,6 +64,26 @@ def excerpt(text: str, width: int) -> str:
     """Give the start of a text, on one line."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def excerpt_pair(first: str, second: str, width: int) -> list[str]:
+    """Shorten two texts to a line each, keeping the places where they first and last differ."""
+    lines = [" ".join(text.split()) for text in (first, second)]
+    if lines[0] == lines[1]:
+        lines = [text.replace("\n", "↵") for text in (first, second)]
+    if lines[0] == lines[1] or max(map(len, lines)) <= width:
+        return [line if len(line) <= width else line[: width - 1] + "…" for line in lines]
+    context = width // 5
+    start = max(_count_shared(*lines) - context, 0)
+    lines = [line[start:] for line in lines]
+    end = max(_count_shared(*(line[::-1] for line in lines)) - context, 0)
+    kept = ("…" * bool(start) + line[: len(line) - end] + "…" * bool(end) for line in lines)
+    half = (width - 1) // 2
+    return [line if len(line) <= width else f"{line[:half]}…{line[-half:]}" for line in kept]
+
+
+def _count_shared(first: str, second: str) -> int:
+    return len(commonprefix([first, second]))  # noqa: RUF071
 
 
 def shown_name(label: str, simulated: bool) -> str:

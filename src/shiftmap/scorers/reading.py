@@ -7,7 +7,7 @@ import polars as pl
 from shiftmap.answers.documents import read_expected_field
 from shiftmap.answers.marks import is_unfinished
 from shiftmap.answers.reading import select_part
-from shiftmap.answers.rows import null_as_false, set_null, shorten_answers, test_where
+from shiftmap.answers.rows import null_as_false, set_null, test_where
 from shiftmap.answers.traits import is_refusal, outputs_of
 from shiftmap.core.schema import SCORES, TEXT, TRIALS, Flag, with_missing
 from shiftmap.core.text import is_blank
@@ -67,6 +67,6 @@ def with_reasons(
     for reason, mask in reasons.items():
         if mask is not None and mask.any():
             flags = flags.set(mask & flags.is_null(), reason.value)
-    answers = shorten_answers(set_null(answers, failed | unread | refused | empty))
+    answers = set_null(answers, failed | unread | refused | empty)
     columns = (passed.cast(pl.Float64), passed, answers, set_null(flags, failed))
     return pl.DataFrame(dict(zip(SCORES, columns, strict=True)))

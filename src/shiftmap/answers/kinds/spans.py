@@ -17,7 +17,7 @@ from shiftmap.answers.marks import drop_asides, find_statement, mark_answers
 from shiftmap.answers.numbers.canonical import read_last_number
 from shiftmap.answers.prose import drop_accents
 from shiftmap.answers.reading import read_answers
-from shiftmap.answers.rows import set_null
+from shiftmap.answers.rows import drop_checksums, set_null, shorten_answers
 
 # From rows of `input`, `expected` and `output`, to a text for each.
 RowsStep = Callable[[pl.DataFrame], pl.Series]
@@ -27,7 +27,7 @@ RowsStep = Callable[[pl.DataFrame], pl.Series]
 class OutputReader:
     """How a run's answers were read. By default, as they are with no expected value."""
 
-    read: RowsStep = lambda rows: read_answers(rows["output"])
+    read: RowsStep = lambda rows: read_answers(rows["output"], in_full=True)
     # The piece of the output, letter for letter, that holds the answer; null if not known.
     quote: RowsStep = lambda rows: find_statement(mark_answers(drop_asides(rows["output"])))
 
@@ -83,6 +83,16 @@ _TOKEN = r"[\u3040-\u9fff]|(?<![^\W\u3040-\u9fff])(?!(?i:an?|the)\s)[^\W\u3040-\
 _PLACE = ("row", "start", "end")
 
 
+def restore_answers(rows: pl.DataFrame, reader: OutputReader) -> pl.Series:
+    """Read again each `answer` that was shortened. If it then differs, keep just its opening."""
+    openings = drop_checksums(rows["answer"])
+    if (places := (openings != rows["answer"]).arg_true()).is_empty():
+        return openings
+    whole = reader.read(rows[places])
+    is_same = shorten_answers(whole).eq_missing(rows["answer"][places])
+    return openings.scatter(places, whole.zip_with(is_same, openings[places]))
+
+
 def locate_answers(rows: pl.DataFrame, reader: OutputReader) -> pl.Series:
     """Find where each `answer` was read in its `output`, as [start, end) in characters, or null."""
     rows = rows.with_row_index("row")
@@ -100,10 +110,10 @@ def _find_whole(rows: pl.DataFrame, _: OutputReader) -> pl.DataFrame:
     """Find the answers that are the whole output, but for an article, quotes or bold."""
     rows = rows.with_columns(bare=pl.col("output").str.strip_chars())
     rows = rows.filter(pl.col("bare").str.len_chars() <= _ANSWER.str.len_chars() + _MOST_DRESSING)
-    answers, bare = drop_accents(rows["answer"].str.to_lowercase()), rows["bare"]
+    answers, bare = _fold_all(rows["answer"]), rows["bare"]
 
     def keep_if_answer(texts: pl.Series) -> pl.Series:
-        return set_null(texts, drop_accents(texts.str.to_lowercase()) != answers)
+        return set_null(texts, _fold_all(texts) != answers)
 
     undressed = bare.str.strip_chars('"*').str.strip_suffix(".").str.strip_prefix("The ")
     undressed = set_null(undressed, rows["answer"].str.len_chars() > _LONGEST_PHRASE)
@@ -183,6 +193,10 @@ def _find_phrase(text: str, phrase: str) -> tuple[int | None, int | None]:
     first = line.count(" ", 0, line.index(sought))
     found = list(islice(token.finditer(text), first, first + sought.count(" ") - 1))
     return found[0].start(), found[-1].end()
+
+
+def _fold_all(texts: pl.Series) -> pl.Series:
+    return drop_accents(texts.str.to_lowercase()).str.replace_all("['’]", "")
 
 
 def _fold(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from shiftmap.comparison.findings import BehaviourMeasure, ComparisonFindings
-from shiftmap.comparison.sections.words import name_columns, name_of
+from shiftmap.comparison.sections.words import name_answer, name_columns, name_of
 from shiftmap.report.blocks import DETAIL, TERMINAL, Block, Cell, Note, Table
 from shiftmap.report.gate import RATES
 from shiftmap.report.wording import dollars, excerpt, number, p_value, percent
@@ -38,9 +38,7 @@ def show_behaviour(result: ComparisonFindings) -> Iterator[Block]:
 def _row_of(measure: BehaviourMeasure) -> list[Cell]:
     row = [Cell(_title_of(measure))]
     for side, value in (("a", measure.a), ("b", measure.b)):
-        link = {f"flag_{side}": [measure.name]} if measure.name in ("empty", "refused") else None
-        if measure.answer is not None:
-            link = {f"answer_{side}": [measure.answer]}
+        link = {f"answer_{side}": [answer]} if (answer := name_answer(measure)) else None
         row.append(Cell(_format_value(measure, value), link=link))
     if measure.shifted:
         return [*row, Cell(f"yes, {p_value(measure.adjusted_p_value)}", "unknown")]

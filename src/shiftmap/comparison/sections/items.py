@@ -23,7 +23,7 @@ from shiftmap.report.blocks import (
     Tone,
 )
 from shiftmap.report.evidence import SIDES, score_facet, tag_facet
-from shiftmap.report.wording import count, excerpt, listing, p_value, percent
+from shiftmap.report.wording import count, excerpt, excerpt_pair, listing, p_value, percent
 
 _KIND_TITLES = {
     "answer": "A different answer",
@@ -35,6 +35,7 @@ _KIND_TITLES = {
 _TERMINAL_ROWS = 3
 _LONGEST_SHARED_START = 10
 _DOCUMENT_ROWS = 10
+_LONGEST_PARTING = 50
 _LONGEST_REASON = 120
 
 
@@ -195,10 +196,13 @@ def _break_down(total: int, kinds: Mapping[ChangeKind, int]) -> str:
 
 
 def _describe_answer(scale: Scale, item: Item, side: str) -> str:
-    answer, output, score, runs = (
+    read, output, score, runs = (
         getattr(item, f"{field}_{side}") for field in ("answer", "output", "score", "runs")
     )
-    text = _quote_difference(item, side) or _quote_calls(item, side, answer) or answer or output
+    answer = read
+    if (read or "").endswith("…") and item.output_a and item.output_b:  # only its opening
+        answer = excerpt_pair(item.output_a, item.output_b, _LONGEST_PARTING)[side == "b"]
+    text = _quote_difference(item, side) or _quote_calls(item, side, read) or answer or output
     text = text or ("" if output is None else "(empty)")
     if not scale.in_points:
         return _shorten(f"{format_score(scale, score)} {text}")

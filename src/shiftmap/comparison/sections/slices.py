@@ -18,10 +18,10 @@ _LONGEST_LABEL = 120
 def show_slices(result: ComparisonFindings) -> Iterator[Block]:
     if not result.compared or len(result.slices) < 2:
         return
-    yield _plot(result, *_pick(result.slices, _MOST_PLOTTED))
+    yield _plot(result, *_pick(result, _MOST_PLOTTED))
     columns = ["Slice", "Items", "A", "B", "Change", "Verdict"]
     for media, most in _MOST_LISTED.items():
-        title, shown = _pick(result.slices, most)
+        title, shown = _pick(result, most)
         rows = [
             [Cell(excerpt(part.name, words.LONGEST_TEXT)), *_cells_of(result, part, "plain")]
             for part in shown
@@ -29,12 +29,16 @@ def show_slices(result: ComparisonFindings) -> Iterator[Block]:
         yield Table(title, columns, rows, frozenset({1, 2, 3, 4}), media=media)
 
 
-def _pick(slices: Sequence[Slice], most: int) -> tuple[str, Sequence[Slice]]:
-    """Choose the significant slices and then the lowest, in their own order, with a title."""
+def _pick(result: ComparisonFindings, most: int) -> tuple[str, Sequence[Slice]]:
+    """Choose the slice that fell most, the significant ones and then the lowest, with a title."""
+    slices = result.slices
     if len(slices) <= most:
         return "Slices", slices
     rank = {"worse": 0, "better": 1}
     places = sorted(range(len(slices)), key=lambda place: rank.get(slices[place].verdict, 2))
+    lowest = min(places, key=lambda place: result.scale.gain(slices[place].delta))
+    if result.scale.gain(slices[lowest].delta) < 0:
+        places.sort(key=lambda place: place != lowest)
     worse, better = (sum(part.verdict == verdict for part in slices) for verdict in rank)
     title = f"Slices ({most} of {len(slices):,}; {worse:,} worse, {better:,} better)"
     return title, [slices[place] for place in sorted(places[:most])]
@@ -62,8 +66,12 @@ def _cells_of(result: ComparisonFindings, part: Slice, change_tone: Tone) -> lis
     scale, link = result.scale, _link_of(result, part)
     return [
         Cell(f"{part.items:,}", link=link),
-        Cell(words.format_score(scale, part.score_a), link=link),
-        Cell(words.format_score(scale, part.score_b), link=link),
+        Cell(
+            words.format_score(scale, part.score_a), link={**link, **words.link_score(result, "A")}
+        ),
+        Cell(
+            words.format_score(scale, part.score_b), link={**link, **words.link_score(result, "B")}
+        ),
         Cell(words.format_change(scale, part.delta), change_tone, {**link, **words.MOVED}),
         _verdict_of(part),
     ]

@@ -63,7 +63,7 @@ def show_figures(result: ComparisonFindings) -> Iterator[Block]:
     figures = []
     for side, version in (("A", result.a), ("B", result.b)):
         label = side if name_of(version) == side else f"{side}: {name_of(version)}"
-        score = Cell(format_score(scale, version.score), link=compared)
+        score = Cell(format_score(scale, version.score), link=words.link_score(result, side))
         figures.append(Figure(label, score, _describe_version(result, version)))
     tone = VERDICTS[result.verdict][1] if result.verdict in ("worse", "better") else "plain"
     change = Figure(

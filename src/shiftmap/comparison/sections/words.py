@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from shiftmap.answers.auto import KINDS
 from shiftmap.comparison.findings import (
+    BehaviourMeasure,
     Clusters,
     ComparedVersion,
     ComparisonFindings,
@@ -88,6 +89,21 @@ def link_compared(result: ComparisonFindings) -> Link:
     counts = result.counts
     every = result.compared == result.items and not counts.only_in_a + counts.only_in_b
     return {} if every else {"change": [*MOVED["change"], "unchanged"]}
+
+
+def link_score(result: ComparisonFindings, side: str) -> Link:
+    """Link to the items that a side's rate counts or, if its score is a mean, to all of them."""
+    if not result.contingency or result.counts.flaky or result.labels or result.stopping:
+        return link_compared(result)
+    own, other = ("only A", "only B") if side == "A" else ("only B", "only A")
+    return {
+        "outcome": ["both wrong", other] if result.scale.lower_is_better else ["both right", own]
+    }
+
+
+def name_answer(measure: BehaviourMeasure) -> str:
+    """Name the answer whose share a measure is, as the evidence does; empty for other measures."""
+    return f"({measure.name})" if measure.name in ("empty", "refused") else measure.answer or ""
 
 
 def format_score(scale: Scale, value: float | None) -> str:

@@ -43,13 +43,15 @@ class Assessment:
     result: Evaluation
     outcome: RunOutcome
     runs: Sequence[Run]  # this one, then the earlier ones, with today's ids and scores
-    samples: Sequence[ScoreSample]  # of this run and any baseline
+    samples: Sequence[ScoreSample]  # of each of `runs`
     grouping: ModeGrouping
     references: ReferenceRuns  # those that the verdict rests on
     next_references: ReferenceRuns | None
 
     def build_evidence(self) -> Evidence:
-        return build_evidence(self.runs[:2], self.samples, self.grouping)
+        sides = list(zip(self.runs, self.samples, strict=True))
+        pooled = [side for side in sides[2:] if side[0].info.id in self.references.pooled]
+        return build_evidence([*sides[:2], *pooled], self.grouping)
 
 
 def assess(
@@ -137,7 +139,7 @@ def assess(
     references = earlier.references if earlier else ReferenceRuns()
     handed_on = choose_next_references(run, result, earlier, test.outgrown if test else ())
     outcome = _outcome_of(against, findings)
-    return Assessment(result, outcome, runs, shown, grouping, references, handed_on)
+    return Assessment(result, outcome, runs, samples, grouping, references, handed_on)
 
 
 def _discount_repeat(run: Run, earlier: EarlierRuns, assertions: Sequence[Scorer]) -> EarlierRuns:

@@ -23,6 +23,7 @@ from shiftmap.evaluation.analysis.drift import (
     measure_drift,
 )
 from shiftmap.evaluation.analysis.earlier import EarlierRuns
+from shiftmap.evaluation.analysis.evidence import name_prompts
 from shiftmap.evaluation.analysis.sample import (
     ScoreSample,
     mean_score_of,
@@ -154,6 +155,8 @@ class BaselineTest:
         before, after = map(rule.unscale, means_of(move.scores))
         intervals = len(self._drift.moves) if self._method.simultaneous_intervals else 1
         statistic, ks_p = ks_of(move.scores)
+        weighted = [means_of(pairs)[1] for pairs in (move.passes, move.scores)]
+        plain = [np.nanmean(own[index]) for own in (self._current.passes, self._current.scores)]
         return AssertionShift(
             **self._measure_change(move.passes, (before, after), ALPHA / intervals),
             **_grade_evidence(p),
@@ -163,6 +166,7 @@ class BaselineTest:
             direction=direction,
             ks=KsResult(statistic=statistic, p_value=ks_p),
             creep=creep,
+            reweighted=not np.allclose(weighted, plain),
         )
 
     def _measure_change(
@@ -190,9 +194,11 @@ class BaselineTest:
         moved = sorted(
             (-abs(now - then), now, prompt, then) for prompt, then, now in rates if then != now
         )
+        names = name_prompts([self._run, self._earlier.baseline]) if moved else {}
         return [
             PromptShift(
                 id=trials["item"][row],
+                name=names[trials["item"][row]],
                 input=trials["input"][row],
                 baseline_pass_rate=then,
                 current_pass_rate=now,

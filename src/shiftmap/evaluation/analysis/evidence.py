@@ -1,7 +1,10 @@
 """The outputs behind an evaluation: a row for each, of this run and of its baseline."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
+from os.path import commonprefix
 
 import numpy as np
 import polars as pl
@@ -9,12 +12,20 @@ import polars as pl
 from shiftmap.core.run import Run
 from shiftmap.evaluation.analysis.modes import ModeGrouping
 from shiftmap.evaluation.analysis.sample import ROUNDING, ScoreSample, mean_score_of
-from shiftmap.evaluation.sections.words import OUTCOMES, SIDES, passed_facet_of, score_facet_of
+from shiftmap.evaluation.sections.words import (
+    OUTCOMES,
+    POOLED,
+    SIDES,
+    passed_facet_of,
+    score_facet_of,
+)
+from shiftmap.readers.items import hash_ids
 from shiftmap.report.evidence import Evidence
-from shiftmap.report.wording import number
+from shiftmap.report.wording import excerpt, number
 from shiftmap.stats.tally import Floats, Integers
 
 _BINS = 10
+_LONGEST_NAME = 70
 
 
 def bin_scores(index: int, samples: Sequence[ScoreSample]) -> tuple[list[str], list[Integers]]:
@@ -36,30 +47,50 @@ def bin_scores(index: int, samples: Sequence[ScoreSample]) -> tuple[list[str], l
     ]
 
 
-def build_evidence(
-    runs: Sequence[Run], samples: Sequence[ScoreSample], grouping: ModeGrouping
-) -> Evidence:
-    """List the outputs of this run and then of its baseline, the lowest scores first."""
-    rules = samples[0].rules
+def name_prompts(runs: Sequence[Run]) -> dict[str, str]:
+    """Name each prompt by its id or, where that is a hash, by words that set it apart."""
+    prompts = pl.concat(run.trials.select("item", "input") for run in runs)
+    names = {item: item for item in prompts["item"].unique()}
+    prompts = prompts.unique("item", keep="first").drop_nulls("input").sort("input", "item")
+    hashed = prompts.filter(pl.col("item") == hash_ids(prompts["input"]))
+    texts = [" ".join(text.split()) for text in hashed["input"]]
+    shared = commonprefix(texts).rfind(" ") + 1 if texts[1:] else 0  # noqa: RUF071
+    start = shared if shared > _LONGEST_NAME // 2 else 0
+    uses = Counter(names.values())
+    for item, text in zip(hashed["item"], texts, strict=True):
+        name = excerpt("…" * bool(start) + text[start:], _LONGEST_NAME)
+        uses[name] += 1
+        names[item] = name if uses[name] == 1 else f"{name} ({uses[name]})"
+    return names
+
+
+def build_evidence(sides: Sequence[tuple[Run, ScoreSample]], grouping: ModeGrouping) -> Evidence:
+    """List the outputs of this run, its baseline and any runs pooled with that, lowest first."""
+    runs, samples = zip(*sides[:2], strict=True)
+    rules, prompts = samples[0].rules, name_prompts(runs)
     bins = [bin_scores(index, samples) for index in range(len(rules))]
     frames = []
-    for side, (run, sample) in enumerate(zip(runs, samples, strict=True)):
+    for side, (run, sample) in enumerate(sides):
+        is_pooled = side >= len(SIDES)  # such a run is in the pass rates, and in no chart
+        whose = f"run {run.info.id}:" if is_pooled else SIDES[side]
+        # Numbered so that an output keeps its id, in whatever order the prompts are given.
+        places = run.trials.select(pl.struct("item", "repeat").rank("ordinal")).to_series()
         columns = {
-            "id": [f"{SIDES[side]} {at + 1}" for at in range(run.trials.height)],
+            "id": [f"{whose} {place}" for place in places],
             "score_a": pl.Series(mean_score_of(sample.scores), nan_to_null=True),
-            "run": [SIDES[side]] * run.trials.height,
+            "run": [POOLED if is_pooled else SIDES[side]] * run.trials.height,
             "outcome": _label_outcomes(sample.passes_all()),
-            "mode": _label(grouping.labels, grouping.members[side]),
-            "prompt": run.trials["item"],
+            **({} if is_pooled else {"mode": _label(grouping.labels, grouping.members[side])}),
+            "prompt": run.trials["item"].replace(prompts),
         }
         for rule, passes, (labels, numbers) in zip(rules, sample.passes, bins, strict=True):
             columns[passed_facet_of(rule.name)] = _label_outcomes(passes)
-            if tuple(labels) != OUTCOMES:
+            if tuple(labels) != OUTCOMES and not is_pooled:
                 columns[score_facet_of(rule.name)] = _label(labels, numbers[side])
         notes = [
             pl.lit(f"{rule.name}: ") + run.scores[rule.name]["value"].round(3).cast(pl.String)
             for rule, (labels, _) in zip(rules, bins, strict=True)
-            if len(labels) == _BINS  # its facet gives only a range
+            if len(labels) == _BINS and rule.name in run.scores  # its facet gives only a range
         ]
         text = run.trials.select(
             "input",
@@ -71,7 +102,7 @@ def build_evidence(
             ).replace("", None),
         )
         frames.append(pl.DataFrame(columns).hstack(text).sort("score_a", maintain_order=True))
-    rows = pl.concat(frames)
+    rows = pl.concat(frames, how="diagonal")
 
     def load_details(wanted: pl.Series) -> pl.DataFrame:
         return rows[wanted].select(
@@ -84,8 +115,9 @@ def build_evidence(
             errors_a=pl.concat_list("error"),
         )
 
-    index = rows.select(list(columns))
-    return Evidence(["Output"], index, index.columns[2:], load_details)
+    index = rows.drop(text.columns)
+    evidence = Evidence(["Output"], index, index.columns[2:], load_details)
+    return replace(evidence, index=index.filter(pl.col("run") != POOLED), on_page=evidence)
 
 
 def _label(labels: Sequence[str], numbers: Integers) -> pl.Series:

@@ -3,10 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shiftmap.evaluation.findings import AnswerMode, AssertionResult, EvaluationFindings
+from shiftmap.evaluation.findings import (
+    AnswerMode,
+    AssertionResult,
+    EvaluationFindings,
+    PromptShift,
+)
 from shiftmap.evaluation.sections.trend import plot_trend, tabulate_trend
 from shiftmap.evaluation.sections.words import (
     OUTCOMES,
+    POOLED,
     SIDES,
     describe_baseline,
     describe_run,
@@ -34,7 +40,7 @@ from shiftmap.report.blocks import (
     Verbatim,
     fit_axis,
 )
-from shiftmap.report.wording import count, excerpt, number, p_value, percent, points
+from shiftmap.report.wording import count, excerpt, excerpt_pair, number, p_value, percent, points
 
 _TONES: dict[str, Tone] = {
     **dict.fromkeys(("passed", "improvement"), "good"),
@@ -60,7 +66,7 @@ def _show_shifts(result: EvaluationFindings) -> Iterator[Block]:
             f"{points(shift.shift)} points ({' to '.join(map(points, shift.interval))})",
             (100 * shift.interval[0], 100 * shift.interval[1]),
             _TONES[shift.direction],
-            _link_failures(shift.name, shift.current_pass_rate),
+            _link("current", passed_facet_of(shift.name), OUTCOMES[shift.shift >= 0]),
         )
         for shift in comparison.assertions
     ]
@@ -102,7 +108,7 @@ def _show_notes(result: EvaluationFindings) -> Iterator[Block]:
 
 
 def _show_assertions(result: EvaluationFindings) -> list[Table]:
-    titles = "Assertion", "Baseline", "Passing", "Needed", "Mean score", "Unscored", "p", "KS p"
+    titles = "Assertion", "Baseline", "Passing", "Needed", "Failing", "Unscored", "Mean score"
     columns: list[TableColumn[dict[str, Cell]]] = [
         TableColumn(
             title,
@@ -110,7 +116,7 @@ def _show_assertions(result: EvaluationFindings) -> list[Table]:
             numeric=title not in ("Assertion", "Shift"),
             optional=True,
         )
-        for title in (*titles, "Shift")
+        for title in (*titles, "p", "KS p", "Shift")
     ]
     footer = ""
     if (comparison := result.uq.baseline_comparison) and comparison.assertions:
@@ -129,20 +135,22 @@ def _build_cells(assertion: AssertionResult) -> dict[str, Cell]:
     tone = "plain" if assertion.status == "passed" else _TONES[assertion.status]
     cells = {
         "Assertion": Cell(excerpt(name, 40)),
-        "Passing": Cell(percent(rate, 0), tone, _link_failures(name, rate)),
+        "Passing": Cell(percent(rate, 0), tone, _link("current", facet, "passed")),
         "Needed": Cell(percent(assertion.min_pass_rate, 0)),
     }
+    if failing := assertion.scored - round((rate or 0) * assertion.scored):
+        cells["Failing"] = Cell(f"{failing:,}", link=_link("current", facet, "failed"))
     if assertion.errors:
         cells["Unscored"] = Cell(f"{assertion.errors:,}", link=_link("current", facet, "no score"))
     if shift := assertion.baseline_comparison:
         mean = mean and f"{number(shift.baseline_mean)} → {mean}"
-        cells["Baseline"] = _link_share(shift.baseline_pass_rate, "baseline", facet, "passed")
+        cells["Baseline"] = _link_baseline(shift.baseline_pass_rate, {facet: ["passed"]})
         for title, p in (("p", shift.p_value), ("KS p", shift.ks.p_value)):
             cells[title] = Cell(p_value(p).removeprefix("p ").removeprefix("= "))
         crept = bool(shift.creep and shift.creep.significant)
         word = "creep" if crept else {"none": "none found"}.get(shift.direction, shift.direction)
         cells["Shift"] = Cell(word, _TONES[shift.direction])
-    return cells | {"Mean score": Cell(mean, link=_link("current"))}
+    return cells | {"Mean score": Cell(mean, link={**_link("current"), facet: OUTCOMES})}
 
 
 def _show_diagnosis(result: EvaluationFindings) -> Iterator[Block]:
@@ -151,20 +159,29 @@ def _show_diagnosis(result: EvaluationFindings) -> Iterator[Block]:
     for cause in result.diagnosis.causes:
         if cause.diff:
             yield Verbatim(cause.summary.capitalize(), cause.diff, diff=True)
-    for example in result.diagnosis.examples:
-        when = "Before" if example.side == "baseline" else "Now"
-        output = excerpt(example.output, _EXAMPLE_CHARACTERS) or "(empty)"
-        yield Verbatim(f"{when} (score {number(example.score)})", output)
+    if examples := result.diagnosis.examples:
+        outputs = excerpt_pair(examples[0].output, examples[1].output, _EXAMPLE_CHARACTERS)
+        for when, example, output in zip(("Before", "Now"), examples, outputs, strict=True):
+            yield Verbatim(f"{when} (score {number(example.score)})", output or "(empty)")
+    passed = {passed_facet_of(shift.name): ["passed"] for shift in comparison.assertions}
     if rows := [
         [
-            Cell(excerpt(prompt.input or prompt.id, 70)),
-            _link_share(prompt.baseline_pass_rate, "baseline", "prompt", prompt.id),
-            _link_share(prompt.current_pass_rate, "current", "prompt", prompt.id),
+            Cell(_describe_prompt(prompt), link={"prompt": [prompt.name]}),
+            _link_baseline(prompt.baseline_pass_rate, {"prompt": [prompt.name], **passed}),
+            Cell(
+                percent(prompt.current_pass_rate, 0),
+                link={**_link("current", "prompt", prompt.name), **passed},
+            ),
         ]
         for prompt in comparison.moved_prompts[:_PROMPTS_SHOWN]
     ]:
         columns = ["Prompt", "Baseline", "Passing"]
         yield Table("Prompts that moved most", columns, rows, frozenset({1, 2}))
+
+
+def _describe_prompt(prompt: PromptShift) -> str:
+    is_named = prompt.name == prompt.id and prompt.input
+    return excerpt(f"{prompt.id}: {prompt.input}", 70) if is_named else prompt.name
 
 
 def _show_distributions(result: EvaluationFindings) -> Iterator[Block]:
@@ -252,9 +269,8 @@ def _link_share(share: float | None, side: str, facet: str, value: str) -> Cell:
     return Cell(percent(share, 0), link=_link(side, facet, value))
 
 
-def _link_failures(assertion: str, pass_rate: float | None) -> Link:
-    """Link to this run's outputs that fail an assertion, or to all if none does."""
-    return _link("current", passed_facet_of(assertion), OUTCOMES[pass_rate == 1])
+def _link_baseline(pass_rate: float, passed: Link) -> Cell:
+    return Cell(percent(pass_rate, 0), link={"run": ["baseline", POOLED], **passed})
 
 
 SECTIONS = (

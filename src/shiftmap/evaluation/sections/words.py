@@ -20,6 +20,7 @@ from shiftmap.report.wording import (
 )
 
 SIDES = ("current", "baseline")
+POOLED = "pooled"  # the earlier runs that count with the baseline
 OUTCOMES = ("failed", "passed")
 
 _MODE_WORDS = {"new": "is new", "gone": "has gone", "grown": "grew", "shrunk": "shrank"}
@@ -113,6 +114,12 @@ def describe_shift(shift: AssertionShift) -> str:
             f"{name} has been low over the last {creep.runs} runs: since"
             f" {describe_run(creep.since_run_id, creep.since_version)} its pass rate has moved by"
             f" {points(creep.shift)} points{mean} ({strength})."
+        )
+    if shift.reweighted:  # its rate would be a second one, beside that of the table
+        mean = f" and its mean score by {signed(shift.mean_shift, 2)}" if is_graded else ""
+        return (
+            f"The pass rate of {name} moved by {points(shift.shift)} points{mean}, with each prompt"
+            f" weighing the same ({strength})."
         )
     rates = percent(shift.baseline_pass_rate, 0), percent(shift.current_pass_rate, 0)
     went = "stayed at " + rates[0] if not shift.shift else f"went from {rates[0]} to {rates[1]}"

@@ -63,6 +63,7 @@ def report_body(
     """Render the body of a page that loads `stylesheet()` and `script()`, with nothing inline."""
     shown = [block for block in blocks if "page" in block.media]
     key = next((block for block in shown if isinstance(block, Key)), Key())
+    evidence = evidence and (evidence.on_page or evidence)
     packed = pack(evidence, key, room) if evidence and evidence.index.height else None
     return Markup(_render("report.html", blocks=shown, packed=packed))
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.core.errors import Error
 from shiftmap.core.parallel import in_threads
-from shiftmap.report.evidence import Evidence
+from shiftmap.report.evidence import BETWEEN_REPEATS, Evidence
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".parquet")
 
@@ -36,7 +36,7 @@ def item_batches(evidence: Evidence) -> Iterator[pl.DataFrame]:
     """Yield one row an item. Where repeats differ, their texts are joined by a line of dashes."""
     for start in range(0, max(evidence.index.height, 1), _BATCH_ITEMS):
         index = evidence.index.slice(start, _BATCH_ITEMS)
-        details = evidence.details(pl.int_range(start, start + index.height, eager=True))
+        details = evidence.fetch(pl.int_range(start, start + index.height, eager=True))
         texts = [
             _join_repeats(details[f"{listed}_{side}"]).alias(f"{name}_{side}")
             for name, listed in _REPEATED.items()
@@ -70,7 +70,7 @@ def _join_repeats(repeats: pl.Series) -> pl.Series:
     if not (texts.list.len() > 1).any():
         return texts.list.first()
     distinct = texts.list.drop_nulls().list.unique(maintain_order=True)
-    return distinct.list.join("\n---\n").set(distinct.list.len() == 0, None)
+    return distinct.list.join(BETWEEN_REPEATS).set(distinct.list.len() == 0, None)
 
 
 def make_inert(column: pl.Series) -> pl.Series:

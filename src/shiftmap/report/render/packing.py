@@ -11,7 +11,7 @@ import polars as pl
 from shiftmap.answers.kinds.spans import locate_answers
 from shiftmap.core.parallel import in_threads
 from shiftmap.report.blocks import Key
-from shiftmap.report.evidence import Evidence
+from shiftmap.report.evidence import Evidence, list_repeats
 from shiftmap.report.wording import count, excerpt
 
 
@@ -115,6 +115,8 @@ def _encode_index(evidence: Evidence, key: Key, kept: pl.Series, rest: pl.DataFr
     head = {
         "labels": list(evidence.labels),
         "facets": list(evidence.facets),
+        "tags": list(evidence.tags),
+        "labelFacet": evidence.label_facet,
         "listed": kept.len(),
         "standIns": stand_ins["len"].to_list(),
         "titles": dict(key.titles),
@@ -149,7 +151,7 @@ def _pack_text(evidence: Evidence, rows: pl.Series, size: int) -> Iterator[tuple
 
     done, used, batch = 0, 0, _FIRST_BATCH
     while done < rows.len():
-        lines = _encode_rows(_with_spans(evidence.details(rows.slice(done, batch)), evidence))
+        lines = _encode_rows(_with_spans(evidence.fetch(rows.slice(done, batch)), evidence))
         lengths = lines.str.len_bytes().cast(pl.Int64)
         sizes = ((lengths.cum_sum() - lengths) // _CHUNK_BYTES).rle().struct.field("len")
         parts = (
@@ -170,17 +172,9 @@ def _with_spans(details: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     """Add for each side where every repeat's answer was read, in characters."""
 
     def locate(side: str) -> pl.Series:
-        asked = pl.coalesce("input_b", "input") if side == "b" else pl.col("input")
-        repeats = details.select(
-            "expected",
-            item=pl.int_range(pl.len()),
-            input=asked,
-            output=f"outputs_{side}",
-            answer=f"answers_{side}",
-        ).explode("output", "answer", empty_as_null=True)
-        texts = repeats.drop("item").cast(pl.String)
+        repeats = list_repeats(details, side)
         # An output that is cut for the page has lost its offsets.
-        texts = texts.with_columns(
+        texts = repeats.drop("item").with_columns(
             pl.when(pl.col("output").str.len_chars() <= _LONGEST_TEXT).then("output")
         )
         spans = repeats.select("item", locate_answers(texts, evidence.reader))

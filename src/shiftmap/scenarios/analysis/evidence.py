@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from shiftmap.answers.rows import drop_checksums
 from shiftmap.core.schema import tag_column
-from shiftmap.report.evidence import Evidence
+from shiftmap.report.evidence import BETWEEN_REPEATS, Evidence
 from shiftmap.report.gate import WHOLE
 from shiftmap.scenarios.analysis.cells import MapCells
 from shiftmap.scenarios.sections.charts import FACETS, axis_facet
@@ -22,7 +23,7 @@ def collect_evidence(targets: Sequence[MapCells]) -> Evidence:
         for cells in targets
         for axis in cells.design.axes
     }
-    facets = [*FACETS[:2], *axes, *FACETS[2:]]
+    facets = [*FACETS[:2], *axes, *FACETS[2:], "answer_a"]
     index = rows.select("id", "variant", "score_a", pl.col(facets).fill_null("")).rename(axes)
     facets = index.columns[3:]
 
@@ -31,17 +32,20 @@ def collect_evidence(targets: Sequence[MapCells]) -> Evidence:
         parts = [_fetch_details(cells, chosen.filter(part=at)) for at, cells in enumerate(targets)]
         return pl.concat(parts).sort("position").drop("position")
 
-    return Evidence(
-        [targets[0].run.label if len(targets) == 1 else "Output"], index, facets, details
-    )
+    index = index.with_columns(drop_checksums(index["answer"]))
+    label_facet = "target" if targets[1:] else None
+    return Evidence([targets[0].run.label], index, facets, details, label_facet=label_facet)
 
 
 def _index_cells(cells: MapCells, part: int) -> pl.DataFrame:
     answer, score = pl.col("answer"), pl.col("score_a")
     counts = cells.answers.group_by("cell", "answer").len().sort("len", "answer")
     commonest = counts.unique("cell", keep="last").select("cell", "answer")
+    counted = pl.col("label").filter(~pl.col("later")).drop_nulls()  # as the rates count them
     totals = cells.calls.group_by("cell").agg(
-        score_a=pl.mean("value"), kinds=answer.drop_nulls().n_unique()
+        score_a=pl.mean("value"),
+        kinds=answer.drop_nulls().n_unique(),
+        answer_a=counted.unique().sort().str.join(BETWEEN_REPEATS),
     )
     table = cells.table.join(totals, on="cell").join(commonest, on="cell", how="left")
     outcome = (
@@ -61,6 +65,7 @@ def _index_cells(cells: MapCells, part: int) -> pl.DataFrame:
         "variant",
         "score_a",
         "answer",
+        "answer_a",
         *(tag_column(axis.name) for axis in cells.design.axes),
         part=pl.lit(part),
         id="item",

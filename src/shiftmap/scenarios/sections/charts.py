@@ -35,6 +35,11 @@ def link_to_trials(card: Scorecard, levels: Link | None = None) -> Link:
     return {"target": [card.target], **group, **facets}
 
 
+def _link_share(trials: Link, answer: str, share: float) -> Link | None:
+    """Narrow a link to the trials that gave an answer, if any did."""
+    return {**trials, "answer_a": [answer]} if share else None
+
+
 def plot_target(card: Scorecard) -> Iterator[Chart]:
     """Plot one target's answers along each axis, and over two axes at once."""
     for axis in card.axes:
@@ -62,7 +67,7 @@ def _mark_rate(card: Scorecard, axis: AxisCard, level: Level, answer: str) -> Ma
         noise = (100 * max(rate.share - rate.noise, 0), 100 * min(rate.share + rate.noise, 1))
         text += f" ± {100 * rate.noise:.0f}"
     flawed = any((flaw.axis, flaw.level) == (axis.name, level.level) for flaw in card.flaws)
-    link = link_to_trials(card, {axis.name: [level.level]})
+    link = _link_share(link_to_trials(card, {axis.name: [level.level]}), answer, rate.share)
     text += " (flaw)" if flawed else ""
     return Mark(level.level, 100 * rate.share, text, noise, "bad" if flawed else "plain", link)
 
@@ -70,7 +75,8 @@ def _mark_rate(card: Scorecard, axis: AxisCard, level: Level, answer: str) -> Ma
 def _plot_grid(card: Scorecard, grid: Grid) -> Chart:
     rows: dict[str, list[Mark]] = {}
     for cell in grid.cells:
-        link = link_to_trials(card, {grid.rows: [cell.row], grid.columns: [cell.column]})
+        trials = link_to_trials(card, {grid.rows: [cell.row], grid.columns: [cell.column]})
+        link = _link_share(trials, grid.answer, cell.share)
         mark = Mark(cell.column, 100 * cell.share, percent(cell.share, 0), link=link)
         rows.setdefault(f"{grid.rows}={cell.row}", []).append(mark)
     return Chart(
@@ -95,7 +101,8 @@ def plot_targets(result: MapFindings) -> Iterator[Chart]:
                 rate = level.answers.get(answer)
                 share = level.accuracy if graded else rate.share if rate else None
                 if share is not None:
-                    link = link_to_trials(card, {axis.name: [level.level]})
+                    trials = link_to_trials(card, {axis.name: [level.level]})
+                    link = trials if graded else _link_share(trials, answer, share)
                     yield Mark(
                         f"{axis.name}={level.level}", 100 * share, percent(share, 0), link=link
                     )

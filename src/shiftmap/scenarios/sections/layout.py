@@ -61,7 +61,7 @@ _OUTCOMES: dict[str, Tone] = {
     "steady": "plain",
 }
 _KEY = Key(
-    titles={"id": "Case"},
+    titles={"id": "Case", "answer_a": "Counted as"},
     badges={"outcome": _OUTCOMES},
     scores=RIGHT_OR_WRONG,
 )

@@ -59,8 +59,9 @@ class Choice(AnswerScorer):
 
     def read_choices(self, outputs: pl.Series, context: ScoringContext) -> pl.DataFrame:
         """Give each output's `answer`, and whether the scorer `failed` to read it."""
-        where = {"field": self.field, "extract": self.extract}
-        answers = read_answers(outputs, kind="number", choices=self.choices, **where)
+        answers = read_answers(
+            outputs, kind="number", choices=self.choices, field=self.field, extract=self.extract
+        )
         return answers.to_frame("answer").with_columns(failed=False)
 
 

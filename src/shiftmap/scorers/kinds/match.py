@@ -16,7 +16,14 @@ from shiftmap.answers.kinds.cut_off import stops_early
 from shiftmap.answers.marks import drop_thinking
 from shiftmap.answers.metrics import METRICS
 from shiftmap.answers.reading import read_answers, select_part
-from shiftmap.answers.rows import apply_where, null_as_false, patch_rows, repeat_value, set_null
+from shiftmap.answers.rows import (
+    apply_where,
+    null_as_false,
+    patch_rows,
+    repeat_value,
+    set_null,
+    shorten_answers,
+)
 from shiftmap.core.errors import Error
 from shiftmap.core.options import AnswerKindName
 from shiftmap.core.parallel import in_background
@@ -149,11 +156,13 @@ class Match(AnswerScorer):
     def _score_outputs(self, sides: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
         frames = [self.texts_of(trials) for trials in sides]
         if len(frames) > 1 and sum(map(len, frames)) <= FEW_ROWS:
-            return split_like(self._score_texts([pl.concat(frames)])[0], frames)
-        return self._score_texts(frames)
+            scores = split_like(self._score_texts([pl.concat(frames)])[0], frames)
+        else:
+            scores = self._score_texts(frames)
+        return [side.with_columns(shorten_answers(side["answer"])) for side in scores]
 
     def match(self, trials: pl.DataFrame) -> pl.DataFrame:
-        """Give `SCORES` for the trials of one version."""
+        """Give `SCORES` for the trials of one version, with long answers in full."""
         return self._fitted_to([trials])._score_texts([self.texts_of(trials)])[0]
 
     def quote_answers(self, trials: pl.DataFrame, column: AnswerColumn | None) -> pl.Series:

@@ -22,6 +22,7 @@ class Browser {
       hits: null,
       searched: "",
       origin: null,
+      listAddress: null, // where Back leads from an item that covers the list
     });
     for (const name of ["status", "panes", "list", "range"])
       this[name] = root.querySelector(`.${name}`);
@@ -38,8 +39,8 @@ class Browser {
   }
 
   orders() {
-    const numeric = [...this.items.columns.values()].filter((it) =>
-      it.cells?.some((cell) => typeof cell === "number"),
+    const numeric = [...this.items.columns.values()].filter((column) =>
+      column.cells?.some((cell) => typeof cell === "number"),
     );
     const both = ({ name }) => [
       [name, `${this.items.title(name)}, lowest first`],
@@ -52,14 +53,14 @@ class Browser {
       ["", "Most telling first"],
       ["id", "Id"],
       ...numeric.flatMap(both),
-      ...facets.map((it) => [it, this.items.title(it)]),
+      ...facets.map((name) => [name, this.items.title(name)]),
     ];
   }
 
   listen() {
     const actions = {
       return: () => this.leave(),
-      download: () => downloadCsv(this.items, this.rows).catch((error) => this.fail(error)),
+      download: () => this.download().catch((error) => this.fail(error)),
       close: () => this.close(),
       previous: () => this.choose(this.place - 1),
       next: () => this.choose(this.place + 1),
@@ -71,7 +72,7 @@ class Browser {
     this.sort.addEventListener("change", () => this.change({ order: this.sort.value }));
     this.search.addEventListener("input", () => {
       clearTimeout(this.typing);
-      this.typing = setTimeout(() => this.change({ query: this.search.value }), TYPING_PAUSE);
+      this.typing = setTimeout(() => this.change(), TYPING_PAUSE);
     });
     document.addEventListener("click", (event) => {
       const link = event.target.closest('a[href^="#items"]');
@@ -85,7 +86,9 @@ class Browser {
     });
     window.addEventListener("hashchange", () => {
       const view = viewAt(location.hash);
-      if (view && this.root.isConnected) this.go(view);
+      if (!this.root.isConnected) return;
+      if (location.hash === this.listAddress) this.uncover();
+      else if (view) this.go(view);
     });
     document.addEventListener("keydown", (event) => this.root.isConnected && this.press(event));
   }
@@ -115,7 +118,8 @@ class Browser {
 
   /** Shows a view that was linked to, and brings it on screen. */
   go(view) {
-    this.panes.classList.toggle("opened", view.row !== null);
+    this.listAddress = null;
+    this.panes.classList.toggle("opened", view.item !== null);
     scrollWindowTo(this.root);
     this.list.focus({ preventScroll: true });
     this.show(view);
@@ -127,17 +131,32 @@ class Browser {
     this.origin?.focus({ preventScroll: true });
   }
 
-  // On a narrow screen the item takes the list's place.
+  // On a narrow screen the item takes the list's place, as a page that Back leaves.
   open() {
     this.panes.classList.add("opened");
     if (this.list.offsetParent) return;
+    if (HAS_ADDRESS) {
+      clearTimeout(this.stepping);
+      if (viewAt(location.hash)) remember({ ...this.view, item: null });
+      this.listAddress = location.hash;
+      this.view.item = this.items.identify(this.rows[this.place]);
+      remember(this.view, { asNewPage: true });
+    }
     this.draw(this.place);
     scrollWindowTo(this.panes, 8);
     this.button("close").focus({ preventScroll: true });
   }
 
   close() {
+    if (this.listAddress !== null) return history.back();
+    if (!this.list.offsetParent) remember({ ...this.view, item: null });
+    this.uncover();
+  }
+
+  uncover() {
     const covered = !this.list.offsetParent;
+    clearTimeout(this.stepping);
+    this.listAddress = null;
     this.panes.classList.remove("opened");
     this.list.focus({ preventScroll: true });
     const chosen = this.list.children[this.place - this.first];
@@ -145,13 +164,26 @@ class Browser {
   }
 
   change(parts) {
-    const view = { ...this.view, row: null, ...parts };
+    const view = { ...this.view, query: this.search.value, item: null, ...parts };
+    clearTimeout(this.typing);
+    this.listAddress = null;
     this.panes.classList.remove("opened");
-    remember(view, { asNewPage: !viewAt(location.hash) });
+    remember(view);
     this.show(view);
   }
 
-  async show(view) {
+  /** Saves the view that was asked for last, once any search for it has ended. */
+  async download() {
+    if (this.search.value !== this.view.query) this.change();
+    for (let awaited; awaited !== this.showing;) await (awaited = this.showing);
+    if (this.searched === this.view.query) await downloadCsv(this.items, this.rows);
+  }
+
+  show(view) {
+    this.showing = this.fill(view);
+  }
+
+  async fill(view) {
     const { items } = this;
     const stale = () => this.view !== view;
     this.view = view;
@@ -172,11 +204,14 @@ class Browser {
       selected.filter((row) => row < items.listed),
       view.order,
     );
-    this.status.textContent = this.summary(
-      selected.reduce((sum, row) => sum + items.weight(row), 0),
-    );
+    const isLinked = (row) =>
+      view.item.every(([name, cell]) => `${items.cell(name, row)}` === cell);
+    const place = view.item ? this.rows.findIndex(isLinked) : 0;
+    this.status.textContent =
+      this.summary(selected.reduce((sum, row) => sum + items.weight(row), 0)) +
+      (place < 0 ? "; the linked item is not among them" : "");
     this.first = null;
-    await this.draw(Math.max(this.rows.indexOf(view.row), 0));
+    await this.draw(Math.max(place, 0));
   }
 
   summary(amount) {
@@ -187,6 +222,10 @@ class Browser {
         ? counted(total, "item")
         : `${NUMBERS.format(amount)} of ${counted(total, "item")}`,
     ];
+    if (rows.length === amount && items.columns.has("variant")) {
+      const cases = new Set(rows.map((row) => items.cell("id", row)));
+      parts.push(`variants of ${counted(cases.size, "case")}`);
+    }
     const withText = items.chunkRows.reduce((sum, chunk) => sum + chunk.length, 0);
     if (rows.length < amount) parts.push(`${NUMBERS.format(rows.length)} of them are listed here`);
     else if (items.listed < total && !items.standIns.length)
@@ -199,13 +238,10 @@ class Browser {
   choose(wanted) {
     if (!this.rows.length) return;
     const place = Math.min(Math.max(wanted, 0), this.rows.length - 1);
-    this.view.row = this.rows[place];
+    this.view.item = this.items.identify(this.rows[place]);
     // Browsers limit how often an address may change, and a held key repeats faster.
     clearTimeout(this.stepping);
-    this.stepping = setTimeout(
-      () => remember(this.view, { asNewPage: !viewAt(location.hash) }),
-      TYPING_PAUSE,
-    );
+    this.stepping = setTimeout(() => remember(this.view), TYPING_PAUSE);
     this.draw(place);
   }
 

@@ -84,7 +84,9 @@ function drawConversations(repeats, pattern, compare) {
   const [a, b] = repeats.map(linesOf);
   const rows = b ? alignLines(a, b) : a.map((line) => [line]);
   const parting = b ? findParting(rows) : { place: -1 };
-  const start = Math.max(0, Math.min(parting.place - MOST_ROWS / 4, rows.length - MOST_ROWS));
+  const found = rows.findIndex((row) => row.some((line) => hasMatch([line?.text], pattern)));
+  const focus = found < 0 ? parting.place : found;
+  const start = Math.max(0, Math.min(focus - MOST_ROWS / 4, rows.length - MOST_ROWS));
   const drawLine = (line, differing = []) => {
     if (!line) return el("div", { class: "line gap" });
     const layers = [
@@ -93,7 +95,12 @@ function drawConversations(repeats, pattern, compare) {
     ];
     const title = `${line.step ? `Step ${line.step} ` : ""}${KIND_TITLES[line.kind]}`;
     const body = line.text ? marked(line.text, layers) : el("span", { class: "absent" }, "empty");
-    return el("div", { class: `line ${line.kind === "text" ? "said" : line.kind}` }, el("h5", {}, title), el("div", {}, body));
+    return el(
+      "div",
+      { class: `line ${line.kind === "text" ? "said" : line.kind}` },
+      el("h5", {}, title),
+      el("div", {}, body),
+    );
   };
   const drawn = rows.slice(start, start + MOST_ROWS).map((row, at) => {
     const [left, right] = row;
@@ -120,5 +127,7 @@ function drawConversations(repeats, pattern, compare) {
 
 function scrollToParting(conversations) {
   const first = conversations?.querySelector(".found") ?? conversations?.querySelector(".parting");
-  if (first) conversations.scrollTop = first.offsetTop - conversations.clientHeight / 4;
+  if (!first) return;
+  const top = first.getBoundingClientRect().top - conversations.getBoundingClientRect().top;
+  conversations.scrollTop = top - conversations.clientHeight / 4;
 }

@@ -22,9 +22,9 @@ async function downloadCsv(items, rows) {
   const repeated = ["output", "answer", "error", ...extras].flatMap((name) =>
     items.sides.map((side) => [name, side]),
   );
-  const texts = [...asked, ...repeated.map((it) => it.join("_")), "note"];
+  const texts = [...asked, ...repeated.map((parts) => parts.join("_")), "note"];
   const columns = [...items.columns.keys()].filter((name) => !texts.includes(name));
-  const distinct = (all) => [...new Set(all)].filter((it) => it !== null).join("\n---\n");
+  const distinct = (all) => [...new Set(all)].filter((text) => text !== null).join(BETWEEN_REPEATS);
   const line = (row, text) =>
     csvLine([
       ...columns.map((name) => items.cell(name, row)),

@@ -22,6 +22,12 @@ function repeatsOf(text, side) {
   }));
 }
 
+/** Whether a search finds anything in what the page shows of a repeat. */
+function isFoundIn(repeat, pattern) {
+  const said = repeat.lines ? linesOf(repeat).map((line) => line.text) : [repeat.output];
+  return hasMatch([...said, repeat.error, repeat.reason], pattern);
+}
+
 /** A score in the report's words if it has any, or else as a number. */
 function scoreOf(items, value, { error = null, inWords = false } = {}) {
   const word = error ? { text: "failed", tone: "unknown" } : items.scores.get(value);
@@ -37,9 +43,11 @@ function scoreOf(items, value, { error = null, inWords = false } = {}) {
   );
 }
 
-function nameOf(items, row) {
-  const [id, variant] = ["id", "variant"].map((name) => String(items.cell(name, row) ?? ""));
-  return variant
+function nameOf(items, row, pattern) {
+  const [id, variant] = ["id", "variant"].map((name) =>
+    markFound(String(items.cell(name, row) ?? ""), pattern),
+  );
+  return items.cell("variant", row)
     ? [el("bdi", {}, variant), " ", el("bdi", { class: "case" }, id)]
     : el("bdi", {}, id);
 }
@@ -47,12 +55,12 @@ function nameOf(items, row) {
 function listRow(items, row, text) {
   const sides = items.sides.map((name) => {
     const repeats = repeatsOf(text, name);
-    const signed = repeats.every((it) => it.error || items.scores.has(it.value));
+    const signed = repeats.every(({ error, value }) => error || items.scores.has(value));
     const each = signed && repeats.length > 0 && repeats.length <= MOST_LISTED_REPEATS;
     const scores = each
-      ? repeats.map((it) => scoreOf(items, it.value, it))
+      ? repeats.map((repeat) => scoreOf(items, repeat.value, repeat))
       : scoreOf(items, items.cell(`score_${name}`, row));
-    const said = [...new Set(repeats.map((it) => it.answer ?? it.calls ?? it.output))]
+    const said = [...new Set(repeats.map(({ answer, calls, output }) => answer ?? calls ?? output))]
       .filter(Boolean)
       .join(" / ");
     return {
@@ -62,7 +70,7 @@ function listRow(items, row, text) {
     };
   });
   // Two sides have room for their answers only when both are short.
-  const crowded = sides.length > 1 && sides.some((it) => it.wide);
+  const crowded = sides.length > 1 && sides.some((side) => side.wide);
   const [a, b] = sides.map(({ scores, said }) => {
     const shown = [
       scores && el("span", { class: "score" }, scores),
@@ -71,7 +79,7 @@ function listRow(items, row, text) {
     return el("span", {}, shown.some(Boolean) ? shown : "–");
   });
   const badges = [...items.badges].map(([facet, tones]) => {
-    const value = items.cell(facet, row);
+    const value = facet !== items.labelFacet && items.cell(facet, row);
     return value && el("bdi", { class: tones.get(value) }, value);
   });
   return [
@@ -87,6 +95,7 @@ function listRow(items, row, text) {
       text ? clipped(text.input ?? "", "asked") : clipped("text left out", "asked absent"),
       el("span", { class: "badges clipped" }, badges),
     ),
+    items.labelFacet && el("div", {}, clipped(items.cell(items.labelFacet, row), "source")),
   ];
 }
 
@@ -102,21 +111,27 @@ class Detail {
   show(row, text, pattern) {
     Object.assign(this, { row, text, pattern });
     this.repeats = this.items.sides.map((side) => repeatsOf(text, side));
-    // Open on the repeats that show the change best.
+    // Open on the repeats that the search found, and of those on the ones that show the change best.
     const [a, b] = SIDES.map((side) => this.items.cell(`score_${side}`, row));
     this.chosen = this.repeats.map((repeats, side) => {
       const direction = a === null || b === null ? 0 : Math.sign(side ? b - a : a - b);
       const rank = ({ value }) => (value === null ? -Infinity : direction * value);
-      return repeats.reduce((best, it, at) => (rank(it) > rank(repeats[best]) ? at : best), 0);
+      const found = repeats.filter((repeat) => isFoundIn(repeat, pattern));
+      const [first, ...rest] = found.length ? found : repeats;
+      const best = rest.reduce(
+        (lead, repeat) => (rank(repeat) > rank(lead) ? repeat : lead),
+        first,
+      );
+      return repeats.indexOf(best);
     });
     this.draw();
   }
 
   /** `focus` selects the control that had the focus before it was drawn again. */
   draw(focus) {
-    const { items, row, text } = this;
-    const head = el("header", {}, el("h3", {}, nameOf(items, row)), this.facts());
-    const note = text?.note && el("p", { class: "remark" }, text.note);
+    const { items, row, text, pattern } = this;
+    const head = el("header", {}, el("h3", {}, nameOf(items, row, pattern)), this.facts());
+    const note = text?.note && el("p", { class: "remark" }, markFound(text.note, pattern));
     const expected =
       text?.expected != null &&
       el(
@@ -132,9 +147,9 @@ class Detail {
     );
     const parts = text ? [note, this.inputs(), expected, ...this.outputs()] : [absent];
     this.root.replaceChildren(head, ...parts.filter(Boolean));
-    for (const passage of this.root.querySelectorAll(".text")) {
+    for (const passage of this.root.querySelectorAll(".text, .remark, .line > div")) {
       const first = [".found", "mark", ".differs"]
-        .map((it) => passage.querySelector(it))
+        .map((selector) => passage.querySelector(selector))
         .find(Boolean);
       if (first && first.offsetTop + 40 > passage.clientHeight)
         passage.scrollTop = first.offsetTop - passage.clientHeight / 2;
@@ -149,10 +164,12 @@ class Detail {
     const facts = [...items.columns.keys()].map((name) => {
       const value = items.cell(name, row);
       if (value === null || value === "" || shownElsewhere.test(name)) return null;
+      const words =
+        typeof value === "number" ? NUMBERS.format(value) : items.valuesIn(name, value).join(", ");
       const shown = el(
         "bdi",
         { class: items.badges.get(name)?.get(value) },
-        typeof value === "number" ? NUMBERS.format(value) : value,
+        markFound(words, items.searchedColumns.includes(name) && this.pattern),
       );
       return el("div", {}, el("dt", {}, el("bdi", {}, items.title(name))), el("dd", {}, shown));
     });
@@ -199,10 +216,10 @@ class Detail {
   outputs() {
     const shown = this.repeats.map((repeats, side) => repeats[this.chosen[side]]);
     if (shown.some((repeat) => repeat?.lines)) return this.conversations(shown);
-    const [a, b] = shown.map((it) => it?.output);
+    const [a, b] = shown.map((repeat) => repeat?.output);
     const paired = a != null && b != null;
     const { differing, tooMany } = paired ? this.compared(a, b) : {};
-    const sections = shown.map((it, side) => this.output(side, it, differing?.[side]));
+    const sections = shown.map((repeat, side) => this.output(side, repeat, differing?.[side]));
     const toggle = () => {
       this.diffing = box.checked ? "always" : "never";
       this.draw("footer input");
@@ -216,7 +233,7 @@ class Detail {
       paired &&
         !remark &&
         el("label", {}, box, "Mark", el("span", { class: "differs" }, "words that differ")),
-      sections.some((it) => it.querySelector("mark")) &&
+      sections.some((section) => section.querySelector("mark")) &&
         el("span", {}, el("mark", {}, "Answer"), " as the scorer read it"),
       paired && remark && el("span", {}, remark),
     );
@@ -227,7 +244,10 @@ class Detail {
     const heads = shown.map((repeat, side) => this.output(side, repeat));
     for (const head of heads) head.querySelector(".text").remove();
     const compare = (a, b) => this.compared(a, b);
-    return [el("div", { class: "pair heads" }, heads), drawConversations(shown, this.pattern, compare)];
+    return [
+      el("div", { class: "pair heads" }, heads),
+      drawConversations(shown, this.pattern, compare),
+    ];
   }
 
   output(side, repeat, differing) {
@@ -238,7 +258,7 @@ class Detail {
     const mean = items.cell(`score_${SIDES[side]}`, this.row);
     const score = scoreOf(items, mean, { error: single?.error, inWords: true });
     if (score && repeats.length > 1 && !items.scores.has(mean)) score.prepend("mean ");
-    const choice = (it, at) => {
+    const choice = (other, at) => {
       const click = () => {
         this.chosen[side] = at;
         this.draw(`.output:nth-child(${side + 1}) [aria-pressed="true"]`);
@@ -252,8 +272,8 @@ class Detail {
       return el(
         "button",
         attributes,
-        scoreOf(items, it.value, it),
-        clipped(it.answer ?? `#${at + 1}`),
+        scoreOf(items, other.value, other),
+        clipped(other.answer ?? `#${at + 1}`),
       );
     };
     const group = { class: "repeats", role: "group", "aria-label": `Repeats of ${label}` };
@@ -261,12 +281,19 @@ class Detail {
       "div",
       { class: "read" },
       repeats.length > 1 && el("div", group, repeats.map(choice)),
-      single?.answer != null && el("p", { class: "clipped" }, "Read as ", clipped(single.answer)),
-      repeat?.reason && el("div", { class: "remark reason" }, repeat.reason),
+      single?.answer != null &&
+        el("p", { class: "clipped", title: single.answer }, "Read as ", clipped(single.answer)),
+      repeat?.reason &&
+        el("div", { class: "remark reason" }, markFound(repeat.reason, this.pattern)),
     );
     let body = el("div", { class: "text absent" }, repeat ? "no output was recorded" : "not asked");
     if (repeat?.error)
-      body = el("div", { class: "text unknown" }, `The call failed: ${repeat.error}`);
+      body = el(
+        "div",
+        { class: "text unknown" },
+        "The call failed: ",
+        markFound(repeat.error, this.pattern),
+      );
     else if (repeat?.output != null)
       body = this.passage(repeat.output, {
         answer: rangeOfSpan(repeat.output, repeat.span),

@@ -31,7 +31,7 @@ function printable(text) {
     return text.replace(new RegExp(`${UNPRINTABLE.source}+`, "g"), "\ufffd");
   const fragment = document.createDocumentFragment();
   fragment.append(
-    ...parts.map((it, at) => (at % 2 ? el("span", { class: "spelt" }, spelt(it)) : it)),
+    ...parts.map((part, at) => (at % 2 ? el("span", { class: "spelt" }, spelt(part)) : part)),
   );
   return fragment;
 }

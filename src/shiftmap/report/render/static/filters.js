@@ -49,18 +49,20 @@ class Filters {
   fill(facet, menu) {
     const { items, browser } = this;
     const chosen = () => browser.view.filters.get(facet) ?? [];
-    const values = [...new Set([...(items.columns.get(facet)?.values ?? []), ...chosen()])];
+    const cells = items.columns.get(facet)?.values ?? [];
+    const values = [
+      ...new Set([...cells.flatMap((cell) => items.valuesIn(facet, cell)), ...chosen()]),
+    ];
     const counts = new Map();
     const others = [...browser.view.filters].filter(([name]) => name !== facet);
-    for (const row of items.select(others, browser.hits)) {
-      const value = items.cell(facet, row);
-      counts.set(value, (counts.get(value) ?? 0) + items.weight(row));
-    }
+    for (const row of items.select(others, browser.hits))
+      for (const value of items.valuesIn(facet, items.cell(facet, row)))
+        counts.set(value, (counts.get(value) ?? 0) + items.weight(row));
     if (!items.badges.has(facet)) values.sort(ALPHABET.compare);
 
     const choose = (value, checked) => {
       const filters = new Map(browser.view.filters);
-      const now = checked ? [...chosen(), value] : chosen().filter((it) => it !== value);
+      const now = checked ? [...chosen(), value] : chosen().filter((other) => other !== value);
       if (now.length) filters.set(facet, now);
       else filters.delete(facet);
       browser.change({ filters });

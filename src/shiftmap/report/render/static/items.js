@@ -2,11 +2,12 @@
 
 const MOST_OPEN_CHUNKS = 80;
 const SIDES = ["a", "b"];
+const BETWEEN_REPEATS = "\n---\n";
 const ALPHABET = new Intl.Collator("en", { numeric: true });
 
 async function unpacked(base64) {
   const bytes =
-    Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (it) => it.charCodeAt(0));
+    Uint8Array.fromBase64?.(base64) ?? Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
   return new Response(
     new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
   ).json();
@@ -23,6 +24,8 @@ class Items {
     this.labels = head.labels;
     this.sides = SIDES.slice(0, head.labels.length);
     this.facets = head.facets;
+    this.labelFacet = head.labelFacet;
+    this.searchedColumns = ["id", "variant", ...head.tags];
     // Rows past `listed` each stand for a number of items that the page leaves out.
     this.listed = head.listed;
     this.standIns = head.standIns;
@@ -50,6 +53,18 @@ class Items {
     return (column?.cells ? column.cells[row] : column?.values[column.codes[row]]) ?? null;
   }
 
+  /** The values that a cell stands for: an answer or a flag can differ between repeats. */
+  valuesIn(name, cell) {
+    if (cell === null) return [];
+    return /^(answer|flag)_[ab]$/.test(name) ? cell.split(BETWEEN_REPEATS) : [cell];
+  }
+
+  /** The columns and values that tell a row from all others, whatever their order. */
+  identify(row) {
+    const cells = ["id", "variant", this.labelFacet].map((name) => [name, this.cell(name, row)]);
+    return cells.filter(([name, cell]) => cell || name === "id");
+  }
+
   title(name) {
     if (this.titles.has(name)) return this.titles.get(name);
     const [, stem, side] = name.match(/^(score|answer|flag)_([ab])$/) ?? [];
@@ -58,9 +73,9 @@ class Items {
     return words.charAt(0).toUpperCase() + words.slice(1) + whose;
   }
 
-  /** Of several comparisons with one baseline, each row names its own second side. */
+  /** Among several versions or targets, each row names its own last side. */
   label(side, row) {
-    return (side === 1 && this.cell("version", row)) || this.labels[side];
+    return (side === this.sides.length - 1 && this.cell(this.labelFacet, row)) || this.labels[side];
   }
 
   weight(row) {
@@ -101,16 +116,18 @@ class Items {
     }
   }
 
-  /** For each listed row, whether any of its text matches. */
+  /** For each listed row, whether any of the user's or the models' text matches. */
   async search(pattern, stopped) {
     const hits = new Uint8Array(this.listed);
-    const has = (it) =>
-      Array.isArray(it) ? it.some(has) : typeof it === "string" && pattern.test(it);
-    for (const { cells, values, codes } of this.columns.values()) {
-      const found = (cells ?? values).map(has);
+    for (const { name, cells, values, codes } of this.columns.values()) {
+      if (!this.searchedColumns.includes(name)) continue;
+      const found = (cells ?? values).map((cell) => hasMatch([cell], pattern));
       for (let row = 0; row < this.listed; row++) hits[row] ||= found[cells ? row : codes[row]];
     }
-    await this.eachText((row, text) => (hits[row] ||= has(Object.values(text))), stopped);
+    const isFound = (text) =>
+      hasMatch([text.input, text.input_b, text.expected, text.note], pattern) ||
+      this.sides.some((side) => repeatsOf(text, side).some((repeat) => isFoundIn(repeat, pattern)));
+    await this.eachText((row, text) => (hits[row] ||= isFound(text)), stopped);
     return hits;
   }
 
@@ -119,7 +136,11 @@ class Items {
     let rows = Array.from({ length: this.listed + this.standIns.length }, (_, row) => row);
     if (hits) rows = rows.filter((row) => hits[row]);
     for (const [name, values] of filters) {
-      const wanted = new Set(values);
+      const isWanted = (cell) => this.valuesIn(name, cell).some((value) => values.includes(value));
+      const wanted = new Set([
+        ...values,
+        ...(this.columns.get(name)?.values?.filter(isWanted) ?? []),
+      ]);
       rows = rows.filter((row) => wanted.has(this.cell(name, row)));
     }
     return rows;

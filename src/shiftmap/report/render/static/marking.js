@@ -37,7 +37,7 @@ function shortestEdit(a, b) {
     for (let at = 0; at <= d; at++) {
       let x = fromAbove(last, at) ? last[at] : last[at - 1] + 1;
       let y = x - (2 * at - d);
-      for (; x < a.length && y < b.length && a[x] === b[y]; steps++) x++, y++;
+      for (; x < a.length && y < b.length && a[x] === b[y]; steps++) (x++, y++);
       reach[at] = x;
       if (x < a.length || y < b.length) continue;
       const [deleted, inserted] = [[], []];
@@ -74,6 +74,15 @@ function rangeOfSpan(text, span) {
 function searchPattern(query) {
   const literal = query.trim().replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
   return literal ? new RegExp(literal.replace(/\s+/g, "\\s+"), "iu") : null;
+}
+
+function hasMatch(texts, pattern) {
+  return texts.some((text) => typeof text === "string" && pattern?.test(text));
+}
+
+/** A text as nodes, with what a search found in it marked. */
+function markFound(text, pattern) {
+  return marked(text, [["span", "found", foundRanges(text, pattern)]]);
 }
 
 function foundRanges(text, pattern) {

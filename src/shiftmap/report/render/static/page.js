@@ -37,12 +37,12 @@ function showReading({ target, clientX }) {
 /** Where the findings quote two texts side by side, marks the words that differ. */
 function markQuotedPairs(report) {
   for (const card of report.querySelectorAll(":not(.quoted) + .quoted:has(+ .quoted)")) {
-    const quotes = [card, card.nextElementSibling].map((it) => it.querySelector("pre"));
-    const found = differences(...quotes.map((it) => it.textContent));
+    const quotes = [card, card.nextElementSibling].map((side) => side.querySelector("pre"));
+    const found = differences(...quotes.map((quote) => quote.textContent));
     if (!found || found.shared < LEAST_SHARED) continue;
-    quotes.forEach((it, side) =>
-      it.replaceChildren(
-        el("span", {}, marked(it.textContent, [["span", "differs", found.ranges[side]]])),
+    quotes.forEach((quote, side) =>
+      quote.replaceChildren(
+        el("span", {}, marked(quote.textContent, [["span", "differs", found.ranges[side]]])),
       ),
     );
   }

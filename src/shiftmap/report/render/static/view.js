@@ -1,28 +1,32 @@
-// What the browser shows, and its address: #items?f.FACET=VALUE&q=TEXT&sort=COLUMN&item=ROW
+// What the browser shows, and its address: #items?f.FACET=VALUE&q=TEXT&sort=COLUMN&item=ID
+// Where several rows share an id, `of.COLUMN=VALUE` tells them apart.
 
 function viewAt(address) {
   const match = address.match(/^#items(?:\?(.*))?$/);
   if (!match) return null;
   const pairs = new URLSearchParams(match[1]);
   const filters = new Map();
-  for (const name of pairs.keys())
+  const item = pairs.has("item") ? [["id", pairs.get("item")]] : null;
+  for (const [name, value] of pairs) {
     if (name.startsWith("f.")) filters.set(name.slice(2), pairs.getAll(name));
-  const row = /^\d+$/.test(pairs.get("item")) ? Number(pairs.get("item")) : null;
-  return { filters, query: pairs.get("q") ?? "", order: pairs.get("sort") ?? "", row };
+    if (name.startsWith("of.")) item?.push([name.slice(3), value]);
+  }
+  return { filters, query: pairs.get("q") ?? "", order: pairs.get("sort") ?? "", item };
 }
 
-function addressOf({ filters, query, order, row }) {
+function addressOf({ filters, query, order, item }) {
   const pairs = new URLSearchParams();
   for (const [facet, values] of filters)
     for (const value of values) pairs.append(`f.${facet}`, value);
   if (query) pairs.set("q", query);
   if (order) pairs.set("sort", order);
-  if (row !== null) pairs.set("item", row);
+  for (const [name, value] of item ?? []) pairs.set(name === "id" ? "item" : `of.${name}`, value);
   return `#items?${pairs}`.replace(/\?$/, "");
 }
 
-function remember(view, { asNewPage }) {
-  // A notebook's frame has no address of its own.
-  if (location.protocol === "about:") return;
-  history[asNewPage ? "pushState" : "replaceState"](null, "", addressOf(view));
+// A notebook's frame has no address of its own.
+const HAS_ADDRESS = location.protocol !== "about:";
+
+function remember(view, { asNewPage = !viewAt(location.hash) } = {}) {
+  if (HAS_ADDRESS) history[asNewPage ? "pushState" : "replaceState"](null, "", addressOf(view));
 }
