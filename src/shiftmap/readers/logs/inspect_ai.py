@@ -93,15 +93,7 @@ def read(source: ByteSource, policy: Policy) -> list[Log]:
 
 
 def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
-    def read_text(content: Any) -> str:
-        """Inspect keeps long text apart, under a reference."""
-        if isinstance(content, list):
-            parts = (part.get("text") for part in content if isinstance(part, dict))
-            return message_text([read_text(part) for part in parts if part])
-        key = as_text(content).removeprefix(_ATTACHMENT)
-        attached = (sample.attachments or {}).get(key) if key != content else None
-        return as_text(content if attached is None else parse_json(bytes(attached), key))
-
+    read_text = partial(_read_text, sample)
     output = sample.output or InspectOutput()
     choice = output.choices[0] if output.choices else InspectChoice()
     asked = [message for message in as_messages(sample.input) if message["role"] != "system"]
@@ -141,6 +133,16 @@ def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
         elif policy.rescores or not is_settled:
             entry.error = message
     return entry
+
+
+def _read_text(sample: InspectSample, content: Any) -> str:
+    """Give a message's text. Inspect keeps long text apart, under a reference."""
+    if isinstance(content, list):
+        parts = (part.get("text") for part in content if isinstance(part, dict))
+        return message_text([_read_text(sample, part) for part in parts if part])
+    key = as_text(content).removeprefix(_ATTACHMENT)
+    attached = (sample.attachments or {}).get(key) if key != content else None
+    return as_text(content if attached is None else parse_json(bytes(attached), key))
 
 
 def _read_tool_use(sample: InspectSample) -> str | None:
