@@ -25,6 +25,9 @@ def test_every_option_of_a_comparison_reaches_the_command_line_http_and_mcp():
     fields = Policy.fields_for(Task.COMPARE_FILES)
     help = command("compare", "--help").stdout
     assert [name for name in fields if flag_of(name, fields[name]).split("/")[0] not in help] == []
+    # As with a judge, a request may not name a model to call or a folder to load one from.
+    assert fields.pop("embedder")
+    assert "embedder" not in VersionsRequest.model_fields
     assert set(fields) <= set(CompareRequest.model_fields) <= set(VersionsRequest.model_fields)
 
 

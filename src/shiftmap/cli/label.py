@@ -19,7 +19,7 @@ app = typer.Typer()
 
 # The options of `compare` that shape only its report, or that would leave items unscored.
 _NOT_FOR_SHEETS = ["by", "cluster", "margin", "gate", "require", "max_listed", "behaviour"]
-_NOT_FOR_SHEETS += ["discover", "dry_run", "stop_early"]
+_NOT_FOR_SHEETS += ["discover", "embedder", "dry_run", "stop_early"]
 
 
 @app.command(

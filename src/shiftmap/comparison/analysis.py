@@ -8,6 +8,7 @@ from typing import Any
 from shiftmap.comparison.behaviour import average_per_call, compare_behaviour
 from shiftmap.comparison.changes import UnitChanges
 from shiftmap.comparison.data_quality import FailedCalls, list_warnings
+from shiftmap.comparison.discovery.discover import Discovery, with_group_facets, with_groups
 from shiftmap.comparison.early_stop import sequential_comparison as early_stop
 from shiftmap.comparison.evidence import comparison_evidence, list_items, with_reader
 from shiftmap.comparison.findings import Behaviour, ComparedVersion, Scale
@@ -54,7 +55,7 @@ def compare_all(
     # Behaviour and the lists of items are reported once, with the first score.
     brief = policy.updated(behaviour=False, max_listed=0)
 
-    correct = _prepare_correction(runs, policy)
+    correct, discovery = _prepare_correction(runs, policy), Discovery(policy)
 
     def compare_pair(
         a: Run, run: Run, alpha: float, policy: Policy
@@ -62,7 +63,9 @@ def compare_all(
         a = face_baseline(a, run)
         first = correct(_choose_test(a, run, scorer, policy, scale, alpha))
         further = [_choose_test(a, run, name, brief, scales[name], alpha) for name in scales]
-        return _compare_every_score([first, *further[: len(named)]], further[len(named) :])
+        return _compare_every_score(
+            [first, *further[: len(named)]], further[len(named) :], discovery
+        )
 
     results, evidence = zip(
         *(compare_pair(baseline, run, alpha, policy) for run in candidates), strict=True
@@ -102,15 +105,18 @@ def _choose_test(
 
 
 def _compare_every_score(
-    named: Sequence[PairedTest], others: Sequence[PairedTest]
+    named: Sequence[PairedTest], others: Sequence[PairedTest], discovery: Discovery
 ) -> tuple[Comparison, Callable[[], Evidence]]:
+    finish_discovery = discovery.start(named)
     first, evidence = compare_scores(named[0], check_other_scores(others))
     result = combine_scores(named, [first, *(compare_scores(test)[0] for test in named[1:])])
     listed = {score.name for score in result.scores}
     further = [test.scores for test in (*named[1:], *others)]
     further = [scores for scores in further if shorten_name(scores.b.scorer or "") in listed]
-    return result, lambda: with_further_scores(
-        with_reader(evidence(), named[0].scores.b, named[0].policy), further
+    found = finish_discovery(result)
+    return with_groups(result, found), lambda: with_further_scores(
+        with_reader(with_group_facets(evidence(), found), named[0].scores.b, named[0].policy),
+        further,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from shiftmap.comparison.discovery.findings import DiscoveredGroup
 from shiftmap.comparison.early_stop.result import Stopping
 from shiftmap.comparison.labels.findings import LabelFindings
 from shiftmap.comparison.pairwise.findings import PairwiseTally
@@ -332,6 +333,9 @@ class ComparisonFindings(Result):
         default=[], description="Every score. The keys beside this one describe the first."
     )
     slices: list[Slice]
+    discovered: list[DiscoveredGroup] | None = Field(
+        default=None, description="Worse groups that nobody named; null if there was no search."
+    )
     fields: list[FieldChange] = Field(default=[], description="Of JSON answers, the worst first.")
     classes: ClassFindings | None = Field(default=None, description="Of a closed set of labels.")
     tools: list[ToolChange] = Field(default=[], description="Those that shifted come first.")

@@ -153,6 +153,7 @@ def _scopes_of(result: Comparison) -> list[Scope]:
         "flaky": counts.flaky if max(result.a.calls, result.b.calls) > result.items else None,
         "errors": result.b.errors + result.b.scorer_errors,
         "error_rate": result.error_rate.b,
+        "discovered": None if result.discovered is None else len(result.discovered),
         "macro_f1": measure_macro_f1(result),
         **{name: means.get(name) for name in (*_BUDGETS, *CALL_COUNTS, *RATES)},
         **{name: result.behaviour.percentiles.get(name) for name in PERCENTILES},

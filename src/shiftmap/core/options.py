@@ -258,6 +258,15 @@ class Policy(OptionSet):
     behaviour: bool = option(
         True, "Also test what moved besides the score, such as length.", _SCORED | Task.SCENARIO
     )
+    discover: bool = option(
+        True, "Search the items for groups that got worse.", Task.COMPARE | Task.DATASET
+    )
+    embedder: str | Callable[[list[str]], Any] | None = option(
+        None,
+        "In that search, find topics by meaning: with local, or a model such as openai:MODEL.",
+        Task.COMPARE | Task.DATASET,
+        "TARGET",
+    )
     seed: int = option(0, "Seeds any sampling or permutation test.", Task.ANY, "N", ge=0)
     is_request: bool = option(
         False,

@@ -13,7 +13,6 @@ from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
 from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE, assess
 from shiftmap.evaluation.analysis.diagnosis import NAME_SETTING
-from shiftmap.evaluation.embedders import EmbedderLike, resolve_embedder
 from shiftmap.evaluation.lineage import BaselineRef, Lineage
 from shiftmap.evaluation.spec import (
     EvaluationSpec,
@@ -28,6 +27,7 @@ from shiftmap.readers.tables.offered_tools import read_one_tool_list
 from shiftmap.report.dry_run import DryRun
 from shiftmap.report.report import Report
 from shiftmap.runner.blocking import block_on
+from shiftmap.scorers.embedding.embedders import EmbedderLike, resolve_embedder
 from shiftmap.scorers.local import names_local_model
 from shiftmap.scorers.score_runs import score_runs
 from shiftmap.store.evaluation_record import DriftTest

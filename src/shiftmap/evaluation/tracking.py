@@ -14,7 +14,7 @@ from shiftmap.evaluation.analysis.drift import DriftMethod
 from shiftmap.evaluation.analysis.earlier import EarlierRuns, align_prompts, have_similar_prompts
 from shiftmap.evaluation.analysis.modes import Vectors
 from shiftmap.evaluation.analysis.sample import ROUNDING
-from shiftmap.evaluation.embedders import Embedder
+from shiftmap.evaluation.embedders import embed_outputs
 from shiftmap.evaluation.lineage import Lineage
 from shiftmap.evaluation.sections.words import quote
 from shiftmap.evaluation.spec import digest_of
@@ -24,6 +24,7 @@ from shiftmap.report.result import Check
 from shiftmap.report.wording import excerpt
 from shiftmap.scorers.base import Scorer, as_scores
 from shiftmap.scorers.context import ScoringContext
+from shiftmap.scorers.embedding.embedders import Embedder
 from shiftmap.scorers.reading import AnswerScorer
 from shiftmap.scorers.score_runs import score_runs
 from shiftmap.store.evaluation_record import EvaluationRecord, StoredAssertion, StoredMode
@@ -59,7 +60,7 @@ class Tracker:
         ]
         if self.embedder:
             try:
-                vectors = self.embedder.embed_outputs(run, earlier, self.context)
+                vectors = embed_outputs(self.embedder, run, earlier, self.context)
             except Exception as cause:  # the answers are paid for, and modes decide nothing
                 why = excerpt(redact(str(cause)), 200)
                 message = f"Modes are by wording, as embedding failed: {why}"

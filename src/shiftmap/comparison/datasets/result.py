@@ -151,6 +151,7 @@ def _scopes_of(run: RunSummary) -> list[Scope]:
 
     whole = {"flaky": run.flaky, "items": run.scored, **dict.fromkeys(CALL_COUNTS), **run.means}
     whole |= {name: run.percentiles.get(name) for name in PERCENTILES}
+    whole["discovered"] = None
     whole["errors"] = run.errors + run.scorer_errors
     whole["error_rate"] = run.errors / run.calls if run.calls else None
     scopes = [make_scope(run.label, (WHOLE,), run, **whole)]

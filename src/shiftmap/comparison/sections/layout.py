@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from shiftmap.comparison.discovery.section import show_groups, show_groups_of_several
 from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.labels.section import note_corrections, show_agreement, show_correction
 from shiftmap.comparison.pairwise.section import show_leanings
@@ -28,6 +29,7 @@ from shiftmap.report.wording import listing
 # Each takes a comparison and yields its blocks, or none if it has nothing to say.
 SECTIONS = (
     verdict.show_headline,
+    show_groups,
     scores.show_scores,
     show_correction,
     verdict.show_reach,
@@ -68,6 +70,7 @@ def lay_out_several(
     tone = min((headline.tone for headline in headlines), key=["bad", "unknown", "good"].index)
     yield Headline(f"Against {name_of(pairs[0].a)}: {text}.", tone)
     yield from show_choice(pairs, ranking)
+    yield from show_groups_of_several(*pairs)
     yield from show_versions(pairs, ranking)
     yield from scores.tabulate_across(pairs)
     for pair in pairs:

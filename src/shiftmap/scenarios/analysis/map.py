@@ -36,7 +36,9 @@ def make_map(
         cards += [whole, *_make_group_cards(cells, whole, policy)]
     comparison: Comparison | Comparisons | None = None
     if len(targets) > 1 and all(cells.calls["value"].count() for cells in targets):
-        comparison, _ = compare_all([cells.run for cells in targets], policy)
+        comparison, _ = compare_all(
+            [cells.run for cells in targets], policy.updated(discover=False)
+        )
     comparisons = (
         comparison.comparisons
         if isinstance(comparison, Comparisons)

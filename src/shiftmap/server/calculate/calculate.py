@@ -67,7 +67,11 @@ def calculate(inputs: Inputs, links: Links) -> Envelope:
     sent = inputs.model_dump(by_alias=False, exclude_unset=True, exclude={"data"})
     # The envelope makes its own lists, from the evidence.
     policy = Policy(
-        metric=inputs.metric, tolerance=sent.get("tolerance"), max_listed=0, behaviour=False
+        metric=inputs.metric,
+        tolerance=sent.get("tolerance"),
+        max_listed=0,
+        behaviour=False,
+        discover=False,
     )
     runs, format = _read_pair(inputs.data, policy)
     runs = relabel(runs, sent.get("label_a"), sent.get("label_b"))

@@ -1,0 +1,122 @@
+"""Where the search for worse groups joins a comparison, and when it is left out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from shiftmap.comparison.discovery.findings import DiscoveredGroup, name_group_facet
+from shiftmap.comparison.inference import FixedTest, PairedTest
+from shiftmap.comparison.result import Comparison
+from shiftmap.core.direction import shorten_name
+from shiftmap.core.options import Policy
+from shiftmap.core.parallel import in_background
+from shiftmap.core.schema import Flag
+from shiftmap.report.evidence import Evidence
+from shiftmap.stats.paired import MIN_DIFFERING_ITEMS
+from shiftmap.stats.tally import Booleans
+
+if TYPE_CHECKING:
+    from shiftmap.comparison.discovery.search import GroupSearch
+
+# Of a comparison's 5%, so that a few hundred trials of an unchanged model also show under 5%.
+_SHARE_OF_ALPHA = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class FoundGroup:
+    """A discovered group, with the test of its score and a mark for each of that test's units."""
+
+    group: DiscoveredGroup
+    test: PairedTest
+    units: Booleans
+
+
+class Discovery:
+    """The searches of one command, which share an embedder."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._embed = None
+        if policy.embedder and policy.discover:
+            from shiftmap.comparison.discovery.meaning import InputEmbedder
+
+            self._embed = InputEmbedder(policy.embedder)
+
+    def start(self, tests: Sequence[PairedTest]) -> Callable[[Comparison], list[FoundGroup] | None]:
+        """Start to search each named score. Call the result for the groups, or None if invalid."""
+        if not all(map(_can_search, tests)):
+            return lambda _: None
+        # A user's embedder stays on the command's thread, and is not paid if the data is unusable.
+        rows = 0 if self._embed else tests[0].scores.units.height
+        searches = [in_background(partial(self._search, test), rows) for test in tests]
+        return partial(_find_groups, tests, searches)
+
+    def _search(self, test: PairedTest) -> "GroupSearch | None":
+        scores = test.scores
+        changes = scores.changes if scores.even_changes is None else scores.even_changes
+        if (unsure := scores.flagged(Flag.UNSURE)).any():  # a change that rests on one may be none
+            changes = np.where(unsure & scores.scored, 0.0, changes)
+        if np.count_nonzero(changes < 0) < MIN_DIFFERING_ITEMS:
+            return None
+        from shiftmap.comparison.discovery.search import GroupSearch
+
+        if self._embed:
+            self._embed.check_count(int(scores.scored.sum()))
+        return GroupSearch(test, changes, self._embed)
+
+
+def _find_groups(
+    tests: Sequence[PairedTest],
+    searches: "Sequence[Callable[[], GroupSearch | None]]",
+    result: Comparison,
+) -> list[FoundGroup] | None:
+    if result.unusable or any(score.named and score.unusable for score in result.scores):
+        return None
+    found = []
+    for test, search in zip(tests, (wait() for wait in searches), strict=True):
+        if search is None:
+            continue
+        from shiftmap.comparison.discovery.describing import describe_group, mark_units
+
+        is_first = test is tests[0]
+        name = None if is_first else shorten_name(test.scores.b.scorer or "")
+        level = _SHARE_OF_ALPHA * test.alpha / len(tests)
+        chosen = list(search.choose(result.slices if is_first else (), level))
+        found += [
+            FoundGroup(describe_group(test, candidate, units, name), test, units)
+            for candidate, units in zip(chosen, mark_units(search, chosen), strict=True)
+            if test.scores.changes[units].sum() < 0
+        ]
+    return sorted(found, key=lambda own: own.group.had_more_to_lose)
+
+
+def with_groups(result: Comparison, found: Sequence[FoundGroup] | None) -> Comparison:
+    """Put the groups in a result, and in the one that a gate reads unless that is unusable."""
+    if found is None or result.unusable:
+        return result
+    gated = result.under_gate and with_groups(result.under_gate, found)
+    return result.model_copy(
+        update={"discovered": [own.group for own in found], "under_gate": gated}
+    )
+
+
+def with_group_facets(evidence: Evidence, found: Sequence[FoundGroup] | None) -> Evidence:
+    """Add a column for each group, which holds its description beside its items."""
+    for place, own in enumerate(found or ()):
+        ids, facet = own.test.scores.units["item"].filter(own.units), name_group_facet(place)
+        marks = pl.when(pl.col("id").is_in(ids.implode())).then(pl.lit(own.group.description))
+        index = evidence.index.with_columns(marks.alias(facet))
+        evidence = replace(evidence, index=index, facets=[*evidence.facets, facet])
+    return evidence
+
+
+def _can_search(test: PairedTest) -> bool:
+    """Flipping signs is valid neither after an early stop nor for scores that labels correct.
+
+    Items with variants are left to their map.
+    """
+    has_variants = test.scores.items.codes is not None
+    return test.policy.discover and type(test) is FixedTest and not (test.stopping or has_variants)

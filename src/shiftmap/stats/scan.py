@@ -1,0 +1,119 @@
+"""Searching many overlapping groups of items for those that fell, with the search inside the test.
+
+A group's statistic is its summed fall over the root of its clusters' summed squares. It is set
+against the best that any group reaches when the clusters' signs are flipped at random (Westfall and
+Young, 1993), so the error rate holds for the whole search.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shiftmap.stats.tally import Booleans, Floats, Integers
+
+_FLIPS_AT_ONCE = 500
+_TIE = 1e-4  # sums in single precision that are this close are equal
+
+
+@dataclass(frozen=True, eq=False)
+class Memberships:
+    """Which items are in which of `size` groups, as pairs."""
+
+    size: int
+    groups: Integers
+    items: Integers
+
+    def total(self, values: Floats | Booleans) -> Floats:
+        """Sum the items' values in each group."""
+        return np.bincount(self.groups, values[self.items], self.size).astype(float)
+
+    def mark(self, groups: Integers, items: int) -> Booleans:
+        """Give a row for each of these groups, which marks its items."""
+        places = np.full(self.size, groups.size)
+        places[groups] = np.arange(groups.size)
+        marks = np.zeros((groups.size + 1, items), dtype=bool)
+        marks[places[self.groups], self.items] = True
+        return marks[:-1]
+
+    def keep(self, groups: Integers) -> "Memberships":
+        """Keep only these groups, numbered in the order given."""
+        places = np.full(self.size, -1)
+        places[groups] = np.arange(groups.size)
+        kept = places[self.groups] >= 0
+        return Memberships(groups.size, places[self.groups[kept]], self.items[kept])
+
+
+class FlipScan:
+    """Tests whether groups fell. Each family of groups gets an equal share of the error rate."""
+
+    def __init__(
+        self, families: Sequence[Memberships], changes: Floats, clusters: Integers, seed: int
+    ) -> None:
+        self._falls = [_standardise_falls(family, changes, clusters) for family in families]
+        self.statistics = [falls.sum(axis=1).astype(float) for falls in self._falls]
+        self._random = np.random.default_rng(seed)
+        # A row for each family: its best statistic as observed, then under each flip.
+        self._best = np.array([[own.max(initial=0)] for own in self.statistics])
+
+    def find_p(self, families: Integers, statistics: Floats, flips: int) -> Floats:
+        """Find how often the search does as well as each statistic, in at least this many flips."""
+        while (missing := flips + 1 - self._best.shape[1]) > 0:
+            shape = self._falls[0].shape[1], min(missing, _FLIPS_AT_ONCE)
+            signs = self._random.integers(2, size=shape, dtype=np.int8).astype(np.float32) * 2 - 1
+            best = [(falls @ signs).max(axis=0, initial=0) for falls in self._falls]
+            self._best = np.hstack([self._best, best])
+        ordered = np.sort(self._best, axis=1)
+
+        def count_as_good(family: int, values: Floats) -> Integers:
+            return ordered.shape[1] - np.searchsorted(ordered[family], values - _TIE)
+
+        rarest = np.min([count_as_good(*row) for row in enumerate(self._best)], axis=0)
+        own = np.array([count_as_good(family, statistics) for family in range(len(ordered))])
+        own = own[families, np.arange(families.size)].clip(1)
+        return np.searchsorted(np.sort(rarest), own, side="right") / rarest.size
+
+
+def _standardise_falls(
+    family: Memberships, changes: Floats, clusters: Integers
+) -> NDArray[np.float32]:
+    """Give each group's fall in each cluster that has a change, scaled to squares that sum to 1."""
+    moved = np.unique(clusters[changes != 0])
+    pairs = changes[family.items] != 0
+    groups, items = family.groups[pairs], family.items[pairs]
+    falls = np.zeros((family.size, moved.size), dtype=np.float32)
+    cells = groups * moved.size + np.searchsorted(moved, clusters)[items]
+    np.add.at(falls.reshape(-1), cells, (-changes / np.abs(changes).max()).astype("f4")[items])
+    falls /= np.sqrt(np.einsum("ij,ij->i", falls, falls)).clip(1e-6)[:, None]
+    return falls
+
+
+def subtract_means(values: Floats, weights: Floats, strata: Integers) -> Floats:
+    """Take from each value the weighted mean of its stratum. Strata are numbered without gaps."""
+    means: Floats = np.bincount(strata, weights * values) / np.bincount(strata, weights)
+    return values - means[strata]
+
+
+def contrast_with_rest(
+    marks: Booleans, changes: Floats, weights: Floats, clusters: Integers, strata: Integers
+) -> tuple[float, float]:
+    """Measure how much more a group fell than the other items of its strata.
+
+    The first figure is in standard errors. The second is how well the group fits the changes, so
+    unlike the first it is lower for a group that takes in items which did not move.
+    """
+    residuals = weights * subtract_means(changes, weights, strata)
+    contrast = subtract_means(marks.astype(float), weights, strata)
+    excess = -float(contrast @ residuals)
+    if excess < 1e-9:
+        return 0.0, 0.0
+
+    def sum_squares(values: Floats) -> float:
+        return float(np.square(np.bincount(clusters, values)).sum())
+
+    # Where nearly everything fell, a group's own variance is often near zero by chance.
+    roots = np.sqrt(weights)
+    pooled = sum_squares(roots * contrast) * sum_squares(residuals) / sum_squares(roots)
+    variance = max(sum_squares(contrast * residuals), pooled, 1e-18)
+    return excess / variance**0.5, excess / float(weights @ contrast**2) ** 0.5
