@@ -6,6 +6,7 @@ import pytest
 
 import shiftmap
 from shiftmap.core.target import Reply, TargetInfo
+from shiftmap.server.interfaces import interface_of
 from shiftmap.server.mcp.tools import VersionsRequest
 from shiftmap.server.options import CompareRequest, CompareStoredRequest
 
@@ -72,10 +73,10 @@ def test_stopping_early_keeps_the_reasons(tmp_path):
 
 @pytest.mark.parametrize("request_type", [CompareRequest, CompareStoredRequest, VersionsRequest])
 def test_a_request_cannot_name_a_judge_and_is_not_told_to(request_type):
-    assert not {"judge", "criterion", "is_request"} & set(request_type.model_fields)
+    assert not {"judge", "criterion"} & set(request_type.model_fields)
     rows = [{"id": 1, "output_a": "Yes", "output_b": "No"}]
     assert "--judge" in str(shiftmap.compare(rows))
-    assert "--judge" not in str(shiftmap.compare(rows, policy=CompareRequest().to_policy()))
+    assert "judge" not in str(shiftmap.compare(rows).worded_for(interface_of(request_type)))
 
 
 class Dollar:

@@ -12,7 +12,7 @@ from shiftmap import Policy
 from shiftmap.readers.files.source import Limits
 from shiftmap.readers.runs import read_all
 from shiftmap.readers.tables.datasets import read_dataset
-from shiftmap.server.uploads import Upload, compare_uploads
+from shiftmap.server.uploads import Upload, UploadedSources
 
 ITEMS = 40
 GOOD = [int(item % 10 > 0) for item in range(ITEMS)]
@@ -197,8 +197,8 @@ def test_files_keep_the_order_given_and_uploads_together_are_ordered(tmp_path):
     reverse = shiftmap.compare(branch, main)
     assert (reverse.verdict, codes(reverse)) == ("better", ["baseline_looks_newer"])
     uploads = [Upload(path.name, path.read_bytes()) for path in (branch, main)]
-    together = compare_uploads([uploads], Policy(), max_bytes=1 << 20)
-    apart = compare_uploads([uploads[:1], uploads[1:]], Policy(), max_bytes=1 << 20)
+    together = UploadedSources([uploads], Policy(), max_bytes=1 << 20).compare()
+    apart = UploadedSources([uploads[:1], uploads[1:]], Policy(), max_bytes=1 << 20).compare()
     assert (together.verdict, apart.verdict) == ("worse", "better")
 
 
@@ -220,7 +220,9 @@ def test_one_source_on_both_sides_is_unusable(tmp_path):
         report = shiftmap.compare(*pair, gate=True)
         assert (report.unusable.code, report.gate.exit_status) == ("same_source", 3)
     sides = [[Upload("results.csv", path.read_bytes())] for _ in "AB"]
-    assert compare_uploads(sides, Policy(), max_bytes=1 << 20).unusable.code == "same_source"
+    assert (
+        UploadedSources(sides, Policy(), max_bytes=1 << 20).compare().unusable.code == "same_source"
+    )
     for pair in ((path, copy), (frame, frame.clone())):
         assert shiftmap.compare(*pair, gate=True).gate.exit_status == 0
 

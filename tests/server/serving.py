@@ -37,3 +37,8 @@ def of_length(characters):
         for n in range(characters // 26 - 4)
     )
     return table(*rows, header="id,category,expected,output_a,output_b").ljust(characters, "\n")
+
+
+# One version a file: every answer right, and half of them.
+SOUND = table(*((n, 7, 7) for n in range(40)), header="id,expected,output")
+FALLEN = table(*((n, 7, 7 + n % 2) for n in range(40)), header="id,expected,output")

@@ -1,6 +1,8 @@
 """The pages in Chromium. `tab` fails a test on any outside request, error or breach of policy."""
 
 from dataclasses import replace
+from io import BytesIO
+from zipfile import ZipFile
 
 import httpx2
 import polars as pl
@@ -8,7 +10,8 @@ import pytest
 
 import shiftmap
 from tests.browser import chromium, opened, settled, tab  # noqa: F401
-from tests.server.serving import RESULTS, running, table
+from tests.labels.test_correction import BIASED, LABELS
+from tests.server.serving import FALLEN, RESULTS, SOUND, running, table
 
 # ruff: noqa: F811
 pytestmark = pytest.mark.heavy
@@ -33,18 +36,30 @@ def url(server):
     return server.url
 
 
-def compare(page):
-    page.get_by_role("button", name="Compare").click()
+def compare(page, button="Compare"):
+    with page.expect_navigation():
+        page.get_by_role("button", name=button).click()
     settled(page)
     return page.locator("h1").inner_text()
+
+
+def drop(page, texts, on="h1"):
+    transfer = page.evaluate_handle(
+        """(texts) => {
+            const transfer = new DataTransfer();
+            for (const [name, text] of texts) transfer.items.add(new File([text], name));
+            return transfer;
+        }""",
+        list(texts.items()),
+    )
+    page.dispatch_event(on, "drop", {"dataTransfer": transfer})
+    page.locator(".chosen", has_text=next(iter(texts))).wait_for()
 
 
 def test_the_example_gives_a_report_whose_numbers_lead_to_items(tab, url):
     page = tab.page
     page.goto(url)
-    page.get_by_role("button", name="Load an example").click()
-    page.get_by_text("Loaded 240").wait_for()
-    assert "brief prompt scores" in compare(page)
+    assert "brief prompt scores" in compare(page, "Load an example")
     page.locator(".matrix a").nth(1).click()
     regressions = shiftmap.compare(RESULTS).contingency.only_a
     page.locator(".browser .status", has_text=str(regressions)).wait_for()
@@ -58,8 +73,10 @@ def test_the_example_gives_a_report_whose_numbers_lead_to_items(tab, url):
 def test_pasted_text_is_scored_as_chosen(tab, url):
     page = tab.page
     page.goto(url)
-    page.get_by_role("button", name="Load an example").click()
-    page.get_by_text("Loaded 240").wait_for()
+    compare(page, "Load an example")
+    page.locator("#files summary").click()
+    page.get_by_role("button", name="Remove").click()
+    page.get_by_text("More options").click()
     page.get_by_label("Or paste the text").first.fill(table((1, 10, 10, 10.4), (2, 5, 6, 5)))
     page.get_by_label("Metric").select_option("numeric")
     page.get_by_label("Tolerance").fill("0.5")
@@ -80,25 +97,14 @@ def test_two_files_are_chosen_or_dropped(tab, url, tmp_path):
     assert chosen.startswith("Worse: new scores")
 
     page.goto(url)
-    transfer = page.evaluate_handle(
-        """(texts) => {
-            const transfer = new DataTransfer();
-            for (const name of ["new.csv", "old.csv"])
-                transfer.items.add(new File([texts[name]], name));
-            return transfer;
-        }""",
-        texts,
-    )
-    page.dispatch_event("h1", "drop", {"dataTransfer": transfer})
+    drop(page, dict(reversed(texts.items())))
     page.get_by_text("new.csv").wait_for()
     assert compare(page) == chosen
 
     page.goto(url)
     page.get_by_label("Choose files").first.set_input_files([tmp_path / it for it in sorted(texts)])
-    page.get_by_role("button", name="Swap A and B").wait_for()
-    assert page.locator(".chosen span").all_inner_texts() == ["old.csv", "new.csv"]
-    page.get_by_role("button", name="Swap A and B").click()
-    assert compare(page).startswith("Better: old scores")
+    assert compare(page) == chosen
+    assert compare(page, "Swap").startswith("Better: old scores")
 
 
 def test_a_dropped_folder_of_logs_is_one_version(tab, url, shared):
@@ -121,12 +127,103 @@ def test_an_error_keeps_the_input_and_can_be_put_right(tab, url):
     data = table((1, 7, 7, 8), header="id,expected,output_a,<script>alert(1)</script>")
     page.get_by_label("Or paste the text").first.fill(data)
     page.get_by_role("button", name="Compare").click()
-    fix = "--column 'output_b=<script>alert(1)</script>'"
-    assert "output_b=" in page.get_by_role("alert").inner_text()
+    assert "“Output of B” for '<script>" in page.get_by_role("alert").inner_text()
     assert ["422" in it for it in tab.errors] == [True]
     tab.errors.clear()
-    page.get_by_label("Columns").fill(fix)
+    page.get_by_label("<script>alert(1)</script> holds").select_option(label="Output of B")
     assert "B scores 0.0%" in compare(page)
+
+
+def test_the_files_and_every_choice_stay_with_their_report(tab, url):
+    page = tab.page
+    page.goto(url)
+    drop(page, {"candidate.csv": FALLEN, "current.csv": SOUND})
+    assert compare(page).startswith("Worse: candidate")
+    assert "'current' precedes 'candidate'" in page.locator("#versions").inner_text()
+    page.get_by_label("Margin").fill("7")
+    assert page.locator("#result").evaluate("result => result.inert")
+    page.get_by_label("Metric").select_option("exact")
+    assert compare(page, "Swap").startswith("Better: current")
+    page.reload()
+    assert compare(page).startswith("Better: current")
+    assert page.get_by_label("Margin").input_value() == "7"
+    assert "exact" in page.locator("#result").inner_text()
+    for _ in range(2):
+        page.go_back()
+    assert page.locator("h1").inner_text().startswith("Worse: candidate")
+    assert page.get_by_label("Margin").input_value() == ""
+    page.go_back()
+    assert page.locator(".chosen bdi").all_inner_texts() == ["candidate.csv", "current.csv"]
+    assert compare(page).startswith("Worse: candidate")
+
+
+@pytest.mark.parametrize("given", ["paired text", "two texts", "zip"])
+def test_every_kind_of_input_can_be_swapped(tab, url, given):
+    page = tab.page
+    page.goto(url)
+    if given == "zip":
+        with ZipFile(packed := BytesIO(), "w") as archive:
+            archive.writestr("feature.csv", FALLEN)
+            archive.writestr("main.csv", SOUND)
+        file = {"name": "both.zip", "mimeType": "application/zip", "buffer": packed.getvalue()}
+        page.get_by_label("Choose files").first.set_input_files(file)
+    else:
+        paired = table(*((n, 7, 7, 7 + n % 2) for n in range(40)))
+        for at, text in enumerate([SOUND, FALLEN] if given == "two texts" else [paired]):
+            page.get_by_label("Or paste the text").nth(at).fill(text)
+        assert not page.get_by_role("button", name="Load an example").is_visible()
+    assert compare(page).startswith("Worse")
+    assert compare(page, "Swap").startswith("Better")
+    assert "you swapped" in page.locator("#versions").inner_text()
+
+
+def test_a_second_drop_replaces_the_first_with_its_names_and_its_swap(tab, url):
+    page = tab.page
+    page.goto(url)
+    compare(page, "Load an example")
+    compare(page, "Swap")
+    drop(page, {"new.csv": FALLEN}, on=".side:last-child")
+    assert page.locator(".chosen bdi").all_inner_texts() == ["new.csv"]
+    drop(page, {"feature.csv": FALLEN, "main.csv": SOUND})
+    assert compare(page).startswith("Worse: feature scores 50.0% against 100.0% for main")
+
+
+def test_columns_that_cannot_be_told_are_picked_from_a_preview(tab, url):
+    page = tab.page
+    page.goto(url)
+    rows = [(f"Sum {n}?", 7, 7 + n % 2, 7) for n in range(40)]
+    text = page.get_by_label("Or paste the text").first
+    text.fill(table(*rows, header="Question,Correct answer,Claude,Llama"))
+    page.get_by_role("button", name="Compare").click()
+    assert "Sum 2?" in page.locator(".picker").inner_text()
+    assert "--" not in page.locator("main").inner_text()
+    tab.errors.clear()  # the status, 422
+    for name, role in [("Claude", "A"), ("Llama", "A"), ("Claude", "B")]:
+        page.get_by_label(f"{name} holds").select_option(label=f"Output of {role}")
+    assert compare(page, "Use these columns").startswith("Worse")
+    page.locator("#files summary").click()
+    text.fill(table(*rows, header="Question,Correct answer,New model,Old model"))
+    assert compare(page).startswith("Worse")
+    assert "'Old model' precedes 'New model'" in page.locator("#versions").inner_text()
+
+
+def test_an_invalid_option_is_shown_although_it_was_folded_away(tab, url):
+    page = tab.page
+    page.goto(url)
+    page.get_by_text("More options").click()
+    page.get_by_label("Tolerance").fill("-1")
+    page.get_by_text("More options").click()
+    page.get_by_role("button", name="Compare").click()
+    assert page.get_by_label("Tolerance").is_visible()
+
+
+def test_labels_correct_the_verdict_and_stay_through_a_swap(tab, url):
+    page = tab.page
+    page.goto(url)
+    drop(page, {"results.csv": BIASED.write_csv()})
+    drop(page, {"labels.csv": LABELS.write_csv()}, on="[data-files=labels]")
+    assert compare(page).strip() == shiftmap.compare(BIASED, labels=LABELS).summary
+    assert compare(page, "Swap").strip() == shiftmap.compare(BIASED, labels=LABELS, a="B").summary
 
 
 def test_script_in_every_field_stays_text(tab, url):
@@ -136,9 +233,9 @@ def test_script_in_every_field_stays_text(tab, url):
     data = table(*([f"{SCRIPT}{n}"] * 5 + [f"{SCRIPT}?"] * 2 for n in range(9)), header=header)
     file = {"name": f"{SCRIPT}.csv", "mimeType": "text/csv", "buffer": data.encode()}
     page.get_by_label("Choose files").first.set_input_files(file)
+    page.get_by_text("More options").click()
     page.get_by_label("Name of A").fill(SCRIPT)
     page.get_by_label("Name of B").fill(f"B {SCRIPT}")
-    page.get_by_text("More options").click()
     page.get_by_label("Slice by").fill(SCRIPT)
     assert SCRIPT in compare(page)
     assert page.locator("img").count() == 0

@@ -9,6 +9,8 @@ import pytest
 
 import shiftmap
 from shiftmap.server import examples
+from shiftmap.server.interfaces import interface_of
+from shiftmap.server.options import CompareRequest
 from tests.server.serving import RESULTS, table
 
 COMPARE = "/api/v1/compare"
@@ -102,16 +104,17 @@ def test_a_bad_request_says_the_cause_and_the_fix(client):
     problem = client.post(COMPARE, files={"file": ("r.csv", "id,expected,output_a,x\n1,2,3,4")})
     assert problem.status_code == 422
     assert problem.json()["detail"].startswith("r.csv")
-    assert "output_b=" in problem.json()["errors"][0]["message"]
+    assert '{"output_b": "x"}' in problem.json()["errors"][0]["message"]
     assert "no results" in client.post(COMPARE, json={}).json()["detail"]
     assert client.post(COMPARE, files={"metric": b"auto"}).status_code == 422
 
 
 def test_reports_come_in_other_formats(client):
     body = {"data": RESULTS.read_text()}
+    report = shiftmap.compare(RESULTS).worded_for(interface_of(CompareRequest))
     for format in ("markdown", "junit", "html"):
         response = client.post(COMPARE, params={"format": format}, json=body)
-        texts = response.text, shiftmap.compare(RESULTS).render(format)
+        texts = response.text, report.render(format)
         served, local = (re.sub(r' time="[\d.]+"', "", text) for text in texts)
         assert served == local
 

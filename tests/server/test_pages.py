@@ -1,9 +1,13 @@
 """The pages without a browser, as they work with scripts off."""
 
+import pytest
+
 import shiftmap
-from shiftmap.server import pages
-from shiftmap.server.pages import RenderedReport
-from tests.server.serving import RESULTS
+from shiftmap.server import workspace
+from shiftmap.server.interfaces import COMPARE_PAGE
+from shiftmap.server.site import ServerSettings
+from shiftmap.server.workspace import RenderedReport, Workspace
+from tests.server.serving import RESULTS, table
 
 PAGE = {"Accept": "text/html"}
 
@@ -15,7 +19,7 @@ def test_the_form_leads_to_a_report_that_downloads_as_the_offline_file(client):
     assert "Worse" in report.text
     saved = client.get(report.url, params={"download": 1})
     assert saved.headers["content-disposition"].startswith("attachment")
-    assert saved.text == shiftmap.compare(RESULTS).render("html")
+    assert saved.text == shiftmap.compare(RESULTS).worded_for(COMPARE_PAGE).render("html")
 
 
 def test_a_problem_is_a_page_and_stays_text(client):
@@ -31,9 +35,27 @@ def test_an_empty_store_says_how_to_fill_it(client):
 
 
 def test_kept_reports_are_bounded_in_number_and_size(monkeypatch):
-    monkeypatch.setattr(pages, "_MOST_BYTES", 1000)
-    reports = pages.ReportCache()
-    keys = [reports.add(RenderedReport("", b"x")) for _ in range(60)]
+    monkeypatch.setattr(workspace, "_MOST_BYTES", 1000)
+    reports = workspace.Workspaces()
+    keys = [reports.add(Workspace(report=RenderedReport("", b"x"))) for _ in range(60)]
     assert [bool(reports.get(key)) for key in keys] == [False] * 10 + [True] * 50
-    large = [reports.add(RenderedReport("", b"x" * size)) for size in (600, 2000)]
+    large = [reports.add(Workspace(report=RenderedReport("", b"x" * size))) for size in (600, 2000)]
     assert [bool(reports.get(key)) for key in large] == [False, True]
+
+
+def test_a_picture_is_called_a_picture(client):
+    picture = {"file": ("chart.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")}
+    assert "this is a picture" in client.post("/reports", files=picture, headers=PAGE).text
+
+
+def test_a_refused_sign_in_is_a_sentence_and_an_empty_token_is_refused(client_for):
+    refused = client_for(token="sesame").get("/", headers=PAGE, auth=("me", "wrong"))
+    assert (refused.status_code, refused.text[:28]) == (401, "This server needs its token.")
+    with pytest.raises(shiftmap.Error, match="token is empty"):
+        ServerSettings(token="")
+
+
+def test_files_that_are_gone_are_never_left_out_in_silence(client):
+    fields = {"from": "gone", "keep": "fileB", "data": table((1, 7, 7, 8))}
+    assert client.post("/reports", data=fields).status_code == 404
+    assert 'name="keep"' not in client.get("/?from=gone").text

@@ -27,12 +27,11 @@ _FEWEST_TRIALS = 3
 # So many right answers counted as wrong in both versions could hide a drop beyond the margin.
 _LEAST_SHARE = 0.05
 
-
-def advise_on_expected(policy: Policy) -> str:
-    """Say how to score outputs that have no expected values."""
-    advice = "Name their column with --column expected=NAME, or score with your own --metric."
-    judge = " For open-ended text, give --judge openai:MODEL --criterion 'is helpful'."
-    return advice if policy.is_request else advice + judge
+WITHOUT_EXPECTED = (
+    "Name their column with --column expected=NAME, or score with your own function:"
+    " --metric python:FILE.py:FUNCTION."
+    " For open-ended text, give --judge openai:MODEL --criterion 'is helpful'."
+)
 
 
 def suggest_fix(sides: Sequence[RunScores], policy: Policy) -> str:
@@ -43,7 +42,7 @@ def suggest_fix(sides: Sequence[RunScores], policy: Policy) -> str:
     if passing >= _PROMISING:
         return f"Try {option}."
     if not all(run.has("expected") for run in runs) and runs[0].has("output"):
-        return advise_on_expected(policy)
+        return WITHOUT_EXPECTED
     if _is_read_as_calls(runs[0]):
         return "Check that the expected calls name the tools and arguments that the model has."
     if not runs[0].has("output"):

@@ -268,12 +268,6 @@ class Policy(OptionSet):
         "TARGET",
     )
     seed: int = option(0, "Seeds any sampling or permutation test.", Task.ANY, "N", ge=0)
-    is_request: bool = option(
-        False,
-        "It came over HTTP or MCP, so advice must not offer what only a command can do.",
-        Task.ANY,
-        python_only=True,
-    )
 
     @field_validator("direction", mode="before")
     @classmethod

@@ -22,6 +22,7 @@ _T = TypeVar("_T")
 
 _ZIP = b"PK\x03\x04"
 _OLD_OR_LOCKED_WORKBOOK = b"\xd0\xcf\x11\xe0"
+_PICTURE_OR_PDF = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|%PDF-|(?s:RIFF....WEBP|\0\0\0.ftyp)")
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?://.*\n\s*)*(?:\{\s*["}\']|\[\s*[\]{\[])')
 
 
@@ -96,6 +97,13 @@ def detect_container(source: ByteSource) -> str:
             code="unreadable_file",
             place=source.place,
             fix="save it as .xlsx without a password, or as CSV",
+        )
+    if _PICTURE_OR_PDF.match(head):
+        raise Error(
+            "this is a picture or a PDF, not a table of results",
+            code="unreadable_file",
+            place=source.place,
+            fix="give the results themselves, as CSV, JSONL, Parquet or xlsx",
         )
     if not _JSON_START.match(head):
         return "csv"

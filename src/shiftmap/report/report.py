@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Self, get_args
 
 import polars as pl
 
@@ -18,6 +18,9 @@ from shiftmap.report.gate import decide
 from shiftmap.report.render.items import check_items_path, item_batches, write_items
 from shiftmap.report.render.terminal import to_terminal
 from shiftmap.report.result import Gate, Result
+
+if TYPE_CHECKING:
+    from shiftmap.report.interfaces import Interface
 
 Format = Literal["text", "json", "markdown", "junit", "html"]
 
@@ -55,6 +58,7 @@ class Report:
         self.result = result
         self._evidence = evidence
         self.seconds = 0.0  # that it took to read or ask, score and compare
+        self._interface: Interface | None = None  # None is the command line
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "result":
@@ -82,8 +86,16 @@ class Report:
         self.seconds = time.monotonic() - start
         return self
 
+    def worded_for(self, interface: "Interface") -> Self:
+        """Have every format name options as this interface does."""
+        self._interface = interface
+        return self
+
+    def _word_result(self) -> Result:
+        return self._interface.reword_result(self.result) if self._interface else self.result
+
     def to_dict(self) -> dict[str, Any]:
-        return self.result.model_dump(mode="json")
+        return self._word_result().model_dump(mode="json")
 
     def to_frame(self) -> pl.DataFrame:
         """Give every item, as `--items` writes them."""
@@ -104,7 +116,7 @@ class Report:
             blocks.insert(1, Note(self.result.judge.describe()))
         if self.result.gate:
             blocks.insert(1, _describe_gate(self.result.gate))
-        return blocks
+        return list(map(self._interface.reword_block, blocks)) if self._interface else blocks
 
     def render(self, format: Format = "text") -> str:
         # Each renderer is imported when used, which keeps the others out of start-up.
@@ -112,7 +124,7 @@ class Report:
             case "text":
                 return to_terminal(self.blocks())
             case "json":
-                return self.result.model_dump_json(indent=2, ensure_ascii=True) + "\n"
+                return self._word_result().model_dump_json(indent=2, ensure_ascii=True) + "\n"
             case "markdown":
                 from shiftmap.report.render.markdown import to_markdown
 
@@ -122,6 +134,7 @@ class Report:
 
                 gate = self.result.gate
                 checks = gate.checks if gate else self.result.checks()
+                checks = self._interface.reword_result(checks) if self._interface else checks
                 return to_junit(checks, str(self), gated=bool(gate), seconds=self.seconds)
             case "html":
                 from shiftmap.report.render.html import to_html

@@ -26,7 +26,7 @@ from shiftmap.server.guard import MOST_JSON_BYTES, Guard
 from shiftmap.server.mcp.server import build_mcp_server
 from shiftmap.server.mcp.tools import build_tools, store_only
 from shiftmap.server.openapi import complete_document
-from shiftmap.server.problems import refusal_of
+from shiftmap.server.problems import refusal_of, wants_page
 from shiftmap.server.site import DEFAULT_URL, ServerSettings, Site
 
 # A request takes the GIL back after each of its hundreds of Polars calls. At the default of 5 ms
@@ -110,7 +110,6 @@ def _listen(host: str, port: int) -> socket.socket:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     refusal = refusal_of(HTTPException(400) if isinstance(error, ClientDisconnect) else error)
-    is_page = "text/html" in request.headers.get("accept", "")
-    if is_page and not request.url.path.startswith("/api/"):
+    if wants_page(request.headers, request.url.path):
         return pages.render_problem(refusal)
     return refusal.to_response()

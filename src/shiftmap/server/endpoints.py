@@ -10,18 +10,20 @@ from shiftmap.comparison.result import Comparison, Comparisons
 from shiftmap.core.errors import Error
 from shiftmap.evaluation.result import Evaluation
 from shiftmap.evaluation.submissions import Submission, evaluate_submission
+from shiftmap.report.interfaces import Interface
 from shiftmap.report.report import Format, Report
 from shiftmap.server import examples
 from shiftmap.server.calculate.calculate import TOOL, calculate
 from shiftmap.server.calculate.envelope import Envelope, Inputs, Links
 from shiftmap.server.calculate.words import DESCRIPTION, UNITS
+from shiftmap.server.forms import compare_request
+from shiftmap.server.interfaces import NO_OPTIONS, interface_of
 from shiftmap.server.mcp.tools import EXPLORER
 from shiftmap.server.openapi import describe_json_body, describe_problems, describe_upload_body
 from shiftmap.server.options import CompareRequest, CompareStoredRequest, RunsRequest
 from shiftmap.server.pages import send_as_download
 from shiftmap.server.problems import parse_json, refusal_of
 from shiftmap.server.site import compare_stored, site_of
-from shiftmap.server.uploads import compare_request
 
 router = APIRouter(prefix="/api/v1")
 
@@ -95,7 +97,11 @@ async def describe_tool(request: Request) -> dict[str, Any]:
     openapi_extra=describe_upload_body(CompareRequest, examples.COMPARE),
 )
 async def compare_uploaded(request: Request, format: FormatQuery = "json") -> Response:
-    return await compare_request(request, lambda report: _respond(report, format))
+    interface = interface_of(CompareRequest)
+    try:
+        return await compare_request(request, lambda report: _respond(report, format, interface))
+    except Error as error:
+        raise refusal_of(error, interface) from None
 
 
 @router.get(
@@ -139,19 +145,18 @@ async def show_run(
     openapi_extra=describe_json_body(CompareStoredRequest, examples.STORED),
 )
 async def compare_runs(request: Request, format: FormatQuery = "json") -> Response:
-    site, asked = (
-        site_of(request),
-        CompareStoredRequest.model_validate(parse_json(await request.body())),
-    )
+    site, interface = site_of(request), interface_of(CompareStoredRequest)
+    asked = CompareStoredRequest.model_validate(parse_json(await request.body()))
 
     def job() -> Response:
         refs = asked.baseline, asked.candidate
-        return _respond(compare_stored(*refs, store=site.store, policy=asked.to_policy()), format)
+        report = compare_stored(*refs, store=site.store, policy=asked.to_policy())
+        return _respond(report, format, interface)
 
     try:
         return await site.run(job)
     except Error as error:
-        raise refusal_of(error, field="body") from None
+        raise refusal_of(error, interface, field="body") from None
 
 
 @router.post(
@@ -178,8 +183,10 @@ async def evaluate(request: Request, format: FormatQuery = "json") -> Response:
         raise refusal_of(error, field="body") from None
 
 
-def _respond(report: Report, format: Format = "json") -> Response:
-    text = report.render(format)
+def _respond(
+    report: Report, format: Format = "json", interface: Interface = NO_OPTIONS
+) -> Response:
+    text = report.worded_for(interface).render(format)
     if format == "html":
         return send_as_download(text)
     return Response(text, media_type=_MEDIA_TYPES[format])

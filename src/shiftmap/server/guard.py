@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from shiftmap.readers.files.source import MB
 from shiftmap.server.calculate.envelope import MOST_CHARACTERS
-from shiftmap.server.problems import Refusal
+from shiftmap.server.problems import Refusal, wants_page
 from shiftmap.server.site import ServerSettings, is_address, is_loopback
 
 # JSON may spend twelve bytes on a character, as in \ud83d\ude00.
@@ -63,7 +63,10 @@ class Guard:
             self._check_token(headers)
             receive = self._limit_body(receive, headers, scope["path"])
         except Refusal as refusal:
-            await refusal.to_response()(scope, receive, send_with_headers)
+            # The pages' styles lie behind this guard too, so a person gets the reason as text.
+            is_page = wants_page(headers, scope["path"])
+            response = refusal.to_text() if is_page else refusal.to_response()
+            await response(scope, receive, send_with_headers)
             return
         await self._app(scope, receive, send_with_headers)
 
@@ -100,8 +103,10 @@ class Guard:
             scheme = "Basic" if "text/html" in headers.get("accept", "") else "Bearer"
             raise Refusal(
                 401,
-                "Send this server's token as 'Authorization: Bearer TOKEN'. In a browser, give it"
-                " as the password, with any user name.",
+                "This server needs its token. Reload the page and give the token as the password,"
+                " with any user name."
+                if scheme == "Basic"
+                else "Send this server's token as 'Authorization: Bearer TOKEN'.",
                 headers={"WWW-Authenticate": f'{scheme} realm="shiftmap"'},
             )
 

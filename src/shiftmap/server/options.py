@@ -62,7 +62,7 @@ class OptionArguments(Arguments):
         options = {name: value for name, value in self if name in Policy.model_fields}
         text = options.pop("labels", None) or ""
         labels = text.encode(errors="replace") if text.strip() else None  # bytes are never a path
-        return Policy(is_request=True, labels=labels, **options)
+        return Policy(labels=labels, **options)
 
 
 def _build_model(fields: Mapping[str, FieldInfo]) -> type[OptionArguments]:

@@ -1,39 +1,42 @@
 """The web pages, and reports inside their frame."""
 
 import re
-import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import get_args
 
-import polars as pl
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from shiftmap.api.demo.results import example_results
 from shiftmap.api.history import cells_of, history, show
-from shiftmap.core.options import DEFAULT_TOLERANCE, Policy
+from shiftmap.core.options import DEFAULT_TOLERANCE, AnswerKindName, Policy
 from shiftmap.evaluation.trends import report_trends
-from shiftmap.readers.files.source import MB
 from shiftmap.report.render import html
 from shiftmap.report.report import Report
 from shiftmap.server.calculate.envelope import LONGEST_LABEL
 from shiftmap.server.calculate.words import ASSUMPTIONS
+from shiftmap.server.forms import use_form
+from shiftmap.server.interfaces import CONTROLS, NO_OPTIONS
 from shiftmap.server.options import Name, Ref, RunsRequest
 from shiftmap.server.problems import Refusal
 from shiftmap.server.site import compare_stored, site_of
-from shiftmap.server.uploads import compare_request, find_baseline_file
+from shiftmap.server.workspace import (
+    EXAMPLE_NAME,
+    RenderedReport,
+    Workspace,
+    Workspaces,
+    build_workspace,
+)
 from shiftmap.store.store import Store
 
 router = APIRouter(include_in_schema=False)
 
 _METRICS = {
-    "": "Default: the file's own scores, or auto",
+    "": "The file's own scores, or auto",
     "auto": "auto: find the final answer",
     "exact": "exact: equal after trimming",
     "normalized": "normalized: ignore case and punctuation",
@@ -48,40 +51,11 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self';"
     " img-src 'self' data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_MOST_REPORTS = 50
-_MOST_BYTES = 128 * MB
-
-
-@dataclass(frozen=True)
-class RenderedReport:
-    """A report as HTML, without the page around it."""
-
-    title: str
-    body: bytes  # not text, which takes four bytes a character once it holds one emoji
-
-    @classmethod
-    def of(cls, report: Report) -> Self:
-        blocks = report.blocks()
-        return cls(html.title_of(blocks), html.report_body(blocks, report.evidence).encode())
-
-
-class ReportCache(dict[str, RenderedReport]):
-    """The latest reports, in memory, so that a link to one, or a reload, needs no second upload."""
-
-    def add(self, report: RenderedReport) -> str:
-        """Keep a report, dropping the oldest to make room, and return its unguessable key."""
-        room = _MOST_BYTES - len(report.body)
-        while self and (
-            len(self) >= _MOST_REPORTS or sum(len(kept.body) for kept in self.values()) > room
-        ):
-            del self[next(iter(self))]
-        key = secrets.token_urlsafe(12)
-        self[key] = report
-        return key
+_ANSWER_KINDS = {"": "From the expected values"} | {kind: kind for kind in get_args(AnswerKindName)}
 
 
 def add_to(app: FastAPI) -> None:
-    app.state.reports = ReportCache()
+    app.state.workspaces = Workspaces()
     app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
 
@@ -91,45 +65,29 @@ def render_problem(refusal: Refusal) -> Response:
 
 
 @router.get("/")
-async def show_form(request: Request) -> Response:
-    most = site_of(request).settings.max_upload_bytes
-    return _render_page(
-        "compare",
-        metrics=_METRICS,
-        tolerance=DEFAULT_TOLERANCE,
-        most_bytes=most,
-        most_mb=f"{most / MB:,.0f}",
-        longest_label=LONGEST_LABEL,
-    )
-
-
-@router.get("/example.csv")
-def send_example() -> Response:
-    return Response(pl.DataFrame(example_results()).write_csv(), media_type="text/csv")
-
-
-@router.get("/baseline")
-def choose_baseline(request: Request) -> Response:
-    """Tell the form which of two files that were dropped together goes in the baseline's box."""
-    return JSONResponse({"position": find_baseline_file(request.query_params.getlist("name")[:2])})
+def show_form(request: Request) -> Response:
+    """Show an empty form, or after Back the one that was sent, if it is still kept."""
+    key = request.query_params.get("from", "")
+    kept = request.app.state.workspaces.get(key)
+    return _render_workspace(request, kept or Workspace(), key if kept else "", is_result=False)
 
 
 @router.post("/reports")
 async def make_report(request: Request) -> Response:
-    report = await compare_request(request, RenderedReport.of)
-    path = f"/reports/{request.app.state.reports.add(report)}"
+    kept, site = request.app.state.workspaces, site_of(request)
+    key = kept.add(await use_form(request, lambda form: build_workspace(form, kept, site)))
+    path = f"/reports/{key}"
     if "text/html" in request.headers.get("accept", ""):
         return RedirectResponse(path, 303)
-    return JSONResponse({"location": path}, 201, {"Location": path})
+    return JSONResponse({"location": path, "key": key}, 201, {"Location": path})
 
 
 @router.get("/reports/{key}")
-def show_kept_report(request: Request, key: str) -> Response:
-    report = request.app.state.reports.get(key)
-    if report is None:
-        cause = "Only the latest reports are kept, and only while the server runs."
-        raise Refusal(404, f"{cause} Compare the files again.")
-    return _render_report(request, report)
+def show_workspace(request: Request, key: str) -> Response:
+    workspace = request.app.state.workspaces.find(key)
+    if workspace.report and "download" in request.query_params:
+        return _render_report(request, workspace.report)
+    return _render_workspace(request, workspace, key, is_result=True)
 
 
 @router.get("/runs")
@@ -143,9 +101,7 @@ async def list_runs(request: Request, project: Name = "", limit: int = _RUNS_A_P
 async def compare_runs(request: Request, baseline: Ref, candidate: Ref) -> Response:
     return await _report_from_store(
         request,
-        lambda store: compare_stored(
-            baseline, candidate, store=store, policy=Policy(is_request=True)
-        ),
+        lambda store: compare_stored(baseline, candidate, store=store, policy=Policy()),
     )
 
 
@@ -184,7 +140,32 @@ async def send_script() -> Response:
 
 async def _report_from_store(request: Request, make: Callable[[Store], Report]) -> Response:
     site = site_of(request)
-    return await site.run(lambda: _render_report(request, RenderedReport.of(make(site.store))))
+    return await site.run(
+        lambda: _render_report(request, RenderedReport.of(make(site.store), NO_OPTIONS))
+    )
+
+
+def _render_workspace(
+    request: Request, workspace: Workspace, key: str, *, is_result: bool
+) -> Response:
+    report, problem = (workspace.report, workspace.problem) if is_result else (None, None)
+    shown = {"body": Markup(report.body.decode()), "download": "?download=1"} if report else {}
+    return _render_page(
+        "compare",
+        status=problem.status if problem else 200,
+        workspace=workspace,
+        key=key,
+        report=report,
+        problem=problem,
+        controls=CONTROLS,
+        metrics=_METRICS,
+        answer_kinds=_ANSWER_KINDS,
+        tolerance=DEFAULT_TOLERANCE,
+        most_bytes=site_of(request).settings.max_upload_bytes,
+        longest_label=LONGEST_LABEL,
+        example_name=EXAMPLE_NAME,
+        **shown,
+    )
 
 
 def _render_page(name: str, *, status: int = 200, **values: object) -> Response:

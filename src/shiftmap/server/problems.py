@@ -12,6 +12,8 @@ from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 
 from shiftmap.core.errors import Error
+from shiftmap.report.interfaces import Interface
+from shiftmap.server.interfaces import NO_OPTIONS
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS_OF_CODE = {"not_found": 404, "too_large": 413}
@@ -59,6 +61,14 @@ class Refusal(HTTPException):
         body = self.problem.model_dump_json(exclude_defaults=True)
         return Response(body, self.status_code, self.headers, MEDIA_TYPE)
 
+    def to_text(self) -> Response:
+        return Response(self.problem.detail, self.status_code, self.headers, "text/plain")
+
+
+def wants_page(headers: Mapping[str, str], path: str) -> bool:
+    """Whether a request comes from a person's browser, and is not for the API."""
+    return "text/html" in headers.get("accept", "") and not path.startswith("/api/")
+
 
 def parse_json(body: bytes) -> Any:
     try:
@@ -67,7 +77,13 @@ def parse_json(body: bytes) -> Any:
         raise Refusal(400, f"The body is not JSON: {cause}", code="malformed_json") from None
 
 
-def refusal_of(error: Exception, *, field: str = "data", status: int | None = None) -> Refusal:
+def refusal_of(
+    error: Exception,
+    interface: Interface = NO_OPTIONS,
+    *,
+    field: str = "data",
+    status: int | None = None,
+) -> Refusal:
     """Turn any exception into a refusal. An `Error` is blamed on `field`, with `status` if set."""
     match error:
         case Refusal():
@@ -80,7 +96,7 @@ def refusal_of(error: Exception, *, field: str = "data", status: int | None = No
             return _refuse_fields([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()])
         case Error():
             status = status or _STATUS_OF_CODE.get(error.code, 422)
-            message = str(error).encode(errors="replace").decode()
+            message = str(interface.reword_error(error)).encode(errors="replace").decode()
             errors = [FieldError(field=field, message=message)] if status == 422 else []
             return Refusal(status, message, code=error.code, errors=errors)
     return Refusal(500, "This is a fault in shiftmap. The server's log has the details.")

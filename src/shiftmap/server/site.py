@@ -46,6 +46,9 @@ class ServerSettings:
                 code="invalid_option",
                 fix="export SHIFTMAP_TOKEN=$(openssl rand -hex 16), or serve on 127.0.0.1",
             )
+        if self.token is not None and not self.token.strip():  # as from a variable that is unset
+            fix = "give a token, such as $(openssl rand -hex 16), or leave out --token"
+            raise Error("the token is empty", code="invalid_option", fix=fix)
         self.parse_rate()
 
     def parse_rate(self) -> RateLimitItem | None:

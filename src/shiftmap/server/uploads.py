@@ -1,4 +1,4 @@
-"""Comparing what a client sent, as JSON or as a form with files.
+"""Comparing the files and text that a client sent.
 
 Nothing in a request, a file's name included, is looked for on disk.
 """
@@ -10,30 +10,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from posixpath import commonpath
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
-
-from fastapi import Request
-from starlette.datastructures import FormData, UploadFile
 
 from shiftmap.api.compare import report_comparison
 from shiftmap.core.errors import Error
-from shiftmap.core.options import Policy, flag_of, is_repeatable
+from shiftmap.core.options import Policy
 from shiftmap.core.run import Run
-from shiftmap.readers.baseline import differ_by_version, find_baseline
+from shiftmap.readers.baseline import differ_by_version
 from shiftmap.readers.files.source import Limits, open_archive, open_source, read_member, stem
 from shiftmap.readers.formats import detect_container
 from shiftmap.readers.logs.logfiles import read_logs
 from shiftmap.readers.runs import read_all
 from shiftmap.report.gate import check_requirements
 from shiftmap.report.report import Report
-from shiftmap.server.options import COMPOUND_OPTIONS, CompareRequest
-from shiftmap.server.problems import parse_json, refusal_of
-from shiftmap.server.site import Site, site_of
+from shiftmap.server.options import CompareRequest
+from shiftmap.server.site import Site
 
-_T = TypeVar("_T")
-
-# A form's fields for files, and the field that takes the same content as text.
-FILE_FIELDS = {"file": "data", "fileB": "dataB", "labels": "labels"}
 MOST_FILES = 2_000
 _MOST_SOURCES = 20
 # Names that Inspect and lm-eval give. One run of theirs is a file for each task.
@@ -53,103 +44,86 @@ class Upload:
         return [part.strip() for part in parts if part.strip().strip(". ")] or ["data"]
 
 
-async def compare_request(request: Request, finish: Callable[[Report], _T]) -> _T:
-    """Compare what a request holds and pass the report to `finish`, both in a worker thread."""
-    site = site_of(request)
-    if not await _is_form(request):
-        body = await request.body()
-        return await site.run(
-            lambda: finish(compare_pasted(CompareRequest.model_validate(parse_json(body)), site)),
-            len(body),
-        )
-    most = site.settings.max_upload_bytes
-    async with request.form(max_files=MOST_FILES, max_fields=200, max_part_size=most) as form:
-        options = CompareRequest.model_validate(_parse_form(form), strict=False)
-        # A file's size says nothing of its size unpacked.
-        has_files = any(_files_of(form, name) for name in FILE_FIELDS)
-        size = None if has_files else len(options.data or "") + len(options.data_b or "")
+class UploadedSources:
+    """Sides that are files, folders or zip files, unpacked to at most `max_bytes` and grouped.
 
-        def job() -> _T:
-            files = [
-                [Upload(sent.filename or name, sent.file.read()) for sent in _files_of(form, name)]
-                for name in FILE_FIELDS
+    Two sides are the baseline and the candidate. Within one, the files' names say which is which.
+    """
+
+    def __init__(
+        self,
+        sides: Sequence[Sequence[Upload]],
+        policy: Policy,
+        *,
+        max_bytes: int,
+        label_files: Sequence[Upload] = (),
+    ) -> None:
+        self._start = time.monotonic()
+        check_requirements(policy.require)
+        limits = Limits(max_bytes=max_bytes, max_cells=max_bytes // 2, in_memory_bytes=max_bytes)
+        *sides, label_files = _unpack([*(side for side in sides if side), label_files], limits)
+        if label_files:
+            policy = policy.updated(
+                labels=[*policy.labels, *(file.content for file in label_files)]
+            )
+        self.policy, self.limits, self._in_order = policy, limits, len(sides) > 1
+        self.groups = [  # the files of each source
+            version
+            for side in sides
+            for files in _group_by_folder(side, alone=len(sides) == 1)
+            for version in _split_into_sources(files, policy, limits)
+        ]
+        if not self.groups:
+            raise Error("there are no results to compare", fix="give a file, or paste its text")
+        if len(self.groups) > _MOST_SOURCES:
+            fix = "send the versions that you want compared, or a tool's logs as a folder"
+            raise Error(f"this is more than the limit of {_MOST_SOURCES} result files", fix=fix)
+
+    def compare(self, arrange: Callable[[Sequence[Run]], Sequence[Run]] = list) -> Report:
+        """Compare the versions, which `arrange` may first rename or reorder."""
+        report = report_comparison(arrange(self._read()), self.policy.updated(a=None, b=None))
+        return report.timed_from(self._start)
+
+    def _read(self) -> list[Run]:
+        with TemporaryDirectory() as scratch:
+            # One name with the same bytes is one file, sent twice.
+            contents = {group[0]: group[0].content for group in self.groups}
+            sources = [
+                contents[group[0]]
+                if len(group) == 1
+                else _write_folder(group, Path(scratch, str(number)))
+                for number, group in enumerate(self.groups)
             ]
-            return finish(compare_pasted(options, site, files))
+            names = [commonpath(["/".join(file.parts) for file in group]) for group in self.groups]
+            try:
+                return read_all(
+                    sources, self.policy, names=names, limits=self.limits, in_order=self._in_order
+                )
+            except Error as error:
+                error.place = error.place and re.sub(rf"{re.escape(scratch)}.\d+.", "", error.place)
+                raise
 
-        return await site.run(job, size)
 
-
-def compare_pasted(
-    options: CompareRequest, site: Site, files: Sequence[Sequence[Upload]] = ((), (), ())
-) -> Report:
-    """Compare a request's pasted text, each side's files, and the files of labels."""
+def gather_sources(
+    options: CompareRequest, site: Site, files: Sequence[Sequence[Upload]]
+) -> UploadedSources:
+    """Gather a request's pasted text, each side's files, and the files of labels."""
     texts = options.data, options.data_b
     names = ("A", "B") if options.data_b or files[1] else ("data", "B")
     sides = [
         [*side, *([Upload(name, text.encode(errors="replace"))] if text and text.strip() else [])]
         for side, name, text in zip(files[:2], names, texts, strict=True)
     ]
-    return compare_uploads(
-        sides,
-        options.to_policy(),
-        max_bytes=site.settings.max_upload_bytes,
-        labels=(options.label_a, options.label_b),
-        label_files=files[2],
-    )
+    most = site.settings.max_upload_bytes
+    return UploadedSources(sides, options.to_policy(), max_bytes=most, label_files=files[2])
 
 
-def compare_uploads(
-    sides: Sequence[Sequence[Upload]],
-    policy: Policy,
-    *,
-    max_bytes: int,
-    labels: tuple[str | None, str | None] = (None, None),
-    label_files: Sequence[Upload] = (),
+def compare_pasted(
+    options: CompareRequest, site: Site, files: Sequence[Sequence[Upload]] = ((), (), ())
 ) -> Report:
-    """Compare sides that are files, folders or zip files, of at most `max_bytes` unpacked.
-
-    Two sides are the baseline and the candidate. Within one, the files' names say which is which.
-    """
-    start = time.monotonic()
-    check_requirements(policy.require)
-    limits = Limits(max_bytes=max_bytes, max_cells=max_bytes // 2, in_memory_bytes=max_bytes)
-    *sides, label_files = _unpack([*(side for side in sides if side), label_files], limits)
-    if label_files:
-        policy = policy.updated(labels=[*policy.labels, *(file.content for file in label_files)])
-    groups = [
-        version
-        for side in sides
-        for files in _group_by_folder(side, alone=len(sides) == 1)
-        for version in _split_into_sources(files, policy, limits)
-    ]
-    if not groups:
-        raise Error("there are no results to compare", fix="give a file, or paste its text")
-    if len(groups) > _MOST_SOURCES:
-        fix = "send the versions that you want compared, or a tool's logs as a folder"
-        raise Error(f"this is more than the limit of {_MOST_SOURCES} result files", fix=fix)
-    with TemporaryDirectory() as scratch:
-        # One name with the same bytes is one file, sent twice.
-        contents = {group[0]: group[0].content for group in groups}
-        sources = [
-            contents[group[0]]
-            if len(group) == 1
-            else _write_folder(group, Path(scratch, str(number)))
-            for number, group in enumerate(groups)
-        ]
-        names = [commonpath(["/".join(upload.parts) for upload in group]) for group in groups]
-        try:
-            runs = read_all(sources, policy, names=names, limits=limits, in_order=len(sides) > 1)
-        except Error as error:
-            error.place = error.place and re.sub(rf"{re.escape(scratch)}.\d+.", "", error.place)
-            raise
-    report = report_comparison(relabel(runs, *labels), policy.updated(a=None, b=None))
-    return report.timed_from(start)
-
-
-def find_baseline_file(names: Sequence[str]) -> int:
-    """Find the baseline's position among the names of files that are about to be sent."""
-    fix = "put the baseline in the first box, and the candidate in the second"
-    return find_baseline([stem(name) for name in names], fix=fix).position
+    """Compare all that a request holds, under the names that it gives the versions."""
+    sources = gather_sources(options, site, files)
+    return sources.compare(lambda runs: relabel(runs, options.label_a, options.label_b))
 
 
 def relabel(runs: Sequence[Run], *labels: str | None) -> list[Run]:
@@ -159,50 +133,6 @@ def relabel(runs: Sequence[Run], *labels: str | None) -> list[Run]:
         for run, label in zip(runs, labels, strict=False)
     ]
     return [*renamed, *runs[len(renamed) :]]
-
-
-async def _is_form(request: Request) -> bool:
-    kind = request.headers.get("content-type", "").lower()
-    if kind.startswith("application/x-www-form-urlencoded"):  # as `curl -d` calls JSON too
-        return not (await request.body()).lstrip().startswith(b"{")
-    return kind.startswith("multipart/form-data")
-
-
-def _files_of(form: FormData, name: str) -> list[UploadFile]:
-    """A field's files, less the one with no name or content that an unused input sends."""
-    files = [file for file in form.getlist(name) if isinstance(file, UploadFile)]
-    return [file for file in files if file.filename or file.size]
-
-
-def _parse_form(form: FormData) -> dict[str, Any]:
-    """Put a form's text fields in the shape of the JSON body. Blank ones take their defaults."""
-    texts: dict[str, list[str]] = {}
-    for key, value in form.multi_items():
-        if value == "" or (key in FILE_FIELDS and not isinstance(value, str)):
-            continue
-        if not isinstance(value, str):
-            raise Error(f"{key[:60]!r} takes no file", fix="send files as `file` and `fileB`")
-        # Text may come under a file's name, as curl -F 'file=<results.csv' sends it.
-        texts.setdefault(FILE_FIELDS.get(key, key), []).append(value)
-    return {
-        key: _parse_compound(key, values) if key in COMPOUND_OPTIONS else values[-1]
-        for key, values in texts.items()
-    }
-
-
-def _parse_compound(key: str, texts: list[str]) -> Any:
-    """Have `Policy` parse a list, a pair or a mapping that is written as on the command line."""
-    name = COMPOUND_OPTIONS[key]
-    field = Policy.model_fields[name]
-    # An error's fix, such as --column 'output_b=new text', may be pasted as it stands.
-    as_flag = re.compile(rf"^{flag_of(name, field)} +('?)(.*)\1$")
-    lines = [as_flag.sub(r"\2", line.strip()) for line in "\n".join(texts).splitlines()]
-    written = list(filter(None, lines)) if is_repeatable(field) else texts[-1]
-    try:
-        value = getattr(Policy(**{name: written}), name)
-    except Error as error:
-        raise refusal_of(error, field=key) from None
-    return {role: text.strip() for role, text in value.items()} if type(value) is dict else value
 
 
 def _unpack(sides: Sequence[Sequence[Upload]], limits: Limits) -> list[list[Upload]]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shiftmap.comparison.advice import advise_on_expected, suggest_fix
+from shiftmap.comparison.advice import WITHOUT_EXPECTED, suggest_fix
 from shiftmap.comparison.analysis import compare_all
 from shiftmap.comparison.behaviour import CALL_COUNTS, find_percentiles
 from shiftmap.comparison.data_quality import NEAR_ZERO, check_left_out, find_unusable_run
@@ -207,6 +207,6 @@ def _list_doubts(summary: RunSummary, side: RunScores, policy: Policy) -> Iterat
     if summary.unusable:
         yield summary.unusable
     elif summary.score is None:
-        yield Notice("no_expected", f"There are no expected values. {advise_on_expected(policy)}")
+        yield Notice("no_expected", f"There are no expected values. {WITHOUT_EXPECTED}")
     elif not (summary.scale.graded or summary.scale.lower_is_better) and summary.score < NEAR_ZERO:
         yield Notice("near_zero", f"Nearly every item fails. {suggest_fix([side], policy)}")

@@ -28,9 +28,7 @@ def check_readings(
     readings = {"unsure_reading": unsure and unsure.summarise(), "near_miss_reading": reading}
     result = result.model_copy(update=readings)
     if unsure and not result.unusable:
-        advice = HOW_TO_SETTLE
-        if not test.policy.is_request:
-            advice += f" {ASK_A_JUDGE} {ASK_PEOPLE}"
+        advice = f"{HOW_TO_SETTLE} {ASK_A_JUDGE} {ASK_PEOPLE}"
         result = _reconcile(result, compare(unsure), partial(_keep_what_holds, advice))
     # A broken format is a regression to whoever chose a strict metric, so a failure stands.
     if near and not (result.unusable or _find_failures(result)):

@@ -78,7 +78,7 @@ def build_local_tools(site: Site, max_calls: int) -> list[McpTool[Any]]:
         report = asyncio.run(_run_until_cancelled(arun(scenario, max_calls=most, **options)))
         made = sum(card.calls for card in report.scorecards if card.group == "all")
         allowance.give_back(most - made)
-        return reply_with(report)
+        return reply_with(report, asked)
 
     resolver = NameResolver(
         lambda refs, policy: compare(*refs, policy=policy, store=site.store),

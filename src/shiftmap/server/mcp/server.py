@@ -20,6 +20,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
 from shiftmap.runner.progress import WATCHED_PROGRESS, Progress
 from shiftmap.server.calculate.envelope import Links
+from shiftmap.server.interfaces import NO_OPTIONS, interface_of
 from shiftmap.server.problems import refusal_of
 from shiftmap.server.site import DEFAULT_URL, Site
 
@@ -59,20 +60,19 @@ def build_mcp_server(site: Site, tools: Sequence[McpTool[Any]]) -> Server[Any]:
     ) -> types.CallToolResult:
         # Over stdio, links lead to where `shiftmap serve` puts the pages.
         links = Links.under(context.request.base_url if context.request else DEFAULT_URL)
+        tool = by_name.get(params.name)
         try:
-            if params.name not in by_name:
+            if tool is None:
                 message = f"there is no tool {params.name[:60]!r}"
                 raise Error(message, fix=f"use one of: {', '.join(by_name)}")
-            tool = by_name[params.name]
             asked = tool.arguments.model_validate(params.arguments or {})
             async with _reporting_progress(context):
                 text, structured = await site.run(lambda: tool.call(asked, links), tool.size(asked))
         except Exception as error:
             if not isinstance(error, Error | ValidationError):
                 logging.getLogger(__name__).exception("The tool %s failed", params.name)
-            return types.CallToolResult(
-                content=_to_content(refusal_of(error).detail), is_error=True
-            )
+            refusal = refusal_of(error, interface_of(tool.arguments) if tool else NO_OPTIONS)
+            return types.CallToolResult(content=_to_content(refusal.detail), is_error=True)
         return types.CallToolResult(content=_to_content(text), structured_content=structured)
 
     return Server(

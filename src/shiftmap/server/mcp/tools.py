@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import polars as pl
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from shiftmap.api.history import history, show
 from shiftmap.api.run import run
@@ -19,6 +19,7 @@ from shiftmap.scenarios.spec.scenario import Scenario, list_shipped, load_shippe
 from shiftmap.server.calculate.calculate import calculate
 from shiftmap.server.calculate.envelope import WHOLE, Arguments, Envelope, Inputs, Links
 from shiftmap.server.calculate.words import DESCRIPTION, write_digest
+from shiftmap.server.interfaces import interface_of
 from shiftmap.server.mcp.digest import digest_report, shorten_text
 from shiftmap.server.mcp.server import McpTool, ToolReply
 from shiftmap.server.options import CompareRequest, Name, Ref, RunsRequest
@@ -87,7 +88,8 @@ def parse_scenario(spec: str) -> Scenario:
     return scenario
 
 
-def reply_with(report: Report, *, in_full: bool = False) -> ToolReply:
+def reply_with(report: Report, asked: BaseModel, *, in_full: bool = False) -> ToolReply:
+    report = report.worded_for(interface_of(type(asked)))
     return report.render("text"), digest_report(report, in_full=in_full)
 
 
@@ -105,7 +107,9 @@ def build_tools(site: Site, resolver: NameResolver) -> list[McpTool[Any]]:
         return resolver.compare(refs, asked.to_policy()) if refs else compare_pasted(asked, site)
 
     def compare_runs(asked: VersionsRequest, _: Links) -> ToolReply:
-        return reply_with(compare_versions(asked), in_full="max_listed" in asked.model_fields_set)
+        return reply_with(
+            compare_versions(asked), asked, in_full="max_listed" in asked.model_fields_set
+        )
 
     def page_items(asked: ItemsRequest, _: Links) -> ToolReply:
         report = show(asked.run, store=site.store) if asked.run else compare_versions(asked)
@@ -124,14 +128,14 @@ def build_tools(site: Site, resolver: NameResolver) -> list[McpTool[Any]]:
             f" {', '.join(list_shipped())}.{resolver.note}",
             SpecRequest,
             lambda asked, _: reply_with(
-                run(resolver.scenario(asked.spec), dry_run=True, store=site.store)
+                run(resolver.scenario(asked.spec), dry_run=True, store=site.store), asked
             ),
         ),
         McpTool(
             "list_runs",
             "List stored runs, newest first, with their ids, version tags and scores.",
             RunsRequest,
-            lambda asked, _: reply_with(history(site.store, **dict(asked))),
+            lambda asked, _: reply_with(history(site.store, **dict(asked)), asked),
             size=lambda _: 0,
         ),
         McpTool(
@@ -139,7 +143,7 @@ def build_tools(site: Site, resolver: NameResolver) -> list[McpTool[Any]]:
             "Report on a stored run of a dataset, a scenario or an evaluation.",
             ShowRequest,
             lambda asked, _: reply_with(
-                show(asked.run, store=site.store, policy=Policy(max_listed=3))
+                show(asked.run, store=site.store, policy=Policy(max_listed=3)), asked
             ),
         ),
         McpTool(

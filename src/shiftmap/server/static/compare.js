@@ -1,52 +1,74 @@
-// The upload form: dropped files and folders, the example, and errors shown in place.
+// The compare page. The server renders the form as it was sent; this takes new files and sends it.
 
 const form = document.querySelector("#compare");
 const problem = document.querySelector("#problem");
 const status = document.querySelector("#status");
-const swap = document.querySelector("#swap");
-const submit = form.querySelector(".primary");
-// For each file input, its [file, path] pairs. An input cannot hold a dropped folder itself.
+const result = document.querySelector("#result");
+const boxes = [...form.querySelectorAll(".drop")];
+const [first, second] = boxes;
+// For each box, its new [file, path] pairs. An input cannot hold a dropped folder itself.
 const chosen = new Map();
 
-const EXAMPLE_LABELS = { labelA: "full prompt", labelB: "brief prompt" };
+const namesIn = (box) => [...box.querySelectorAll(".chosen bdi")].map((name) => name.textContent);
+const textOf = (box) => box.closest(".side")?.querySelector("textarea");
+const headerOf = (text) => text.trim().split("\n", 1)[0];
 
-/** The example's names must not end up on the user's own results. */
-function leaveExample() {
-  for (const [name, label] of Object.entries(EXAMPLE_LABELS)) {
-    if (form.elements[name].value === label) form.elements[name].value = "";
+/** A report must never seem to follow from a form that it was not made from. */
+function markChanged() {
+  const isFilled = [first, second].some((box) => namesIn(box).length || textOf(box).value.trim());
+  form.querySelector("#example")?.toggleAttribute("hidden", isFilled);
+  if (!result) return;
+  result.inert = true;
+  status.textContent = "The report below is from before this change. Press Compare to update it.";
+}
+
+/** Forgets the choices that were made for other results, since they could reverse a verdict. */
+function leaveResults({ keepColumns }) {
+  form.querySelector("[name=swapped]")?.remove();
+  form.querySelector("#versions")?.remove();
+  for (const name of ["a", "b", "labelA", "labelB"]) {
+    const input = form.elements[name];
+    if (input.value === input.defaultValue) input.value = input.defaultValue = "";
   }
-  status.textContent = "";
+  if (!keepColumns) form.querySelector("#columns")?.remove();
+  form.querySelector("#files summary .hint")?.remove();
+  complain("");
 }
 
-function choose(side, files) {
-  leaveExample();
-  const input = side.querySelector("[type=file]");
-  chosen.set(input.name, files);
-  const names = [...new Set(files.map(([, path]) => path.split("/")[0]))];
-  const count = files.length > names.length ? ` (${files.length} files)` : "";
-  side.querySelector(".chosen span").textContent = names.join(", ") + count;
-  side.querySelector(".chosen").hidden = !files.length;
-  side.classList.toggle("has-files", files.length > 0);
-  side.querySelector("textarea").disabled = files.length > 0;
-  swap.hidden = form.querySelectorAll(".has-files").length < 2;
-  input.value = "";
+function fill(box, files) {
+  chosen.set(box.dataset.files, files);
+  const tops = files.map(([, path]) => path.split("/")[0]);
+  const list = box.querySelector(".chosen");
+  list.replaceChildren(
+    ...[...new Set(tops)].map((top) => {
+      const count = tops.filter((other) => other === top).length;
+      const textContent = count > 1 ? `${top} (${count} files)` : top;
+      return Object.assign(document.createElement("bdi"), { textContent });
+    }),
+    list.querySelector("button"),
+  );
+  list.hidden = !files.length;
+  box.querySelector("[name=keep]")?.remove();
+  box.querySelector("[type=file]").value = "";
+  const text = textOf(box);
+  if (text) {
+    // The text is kept, and comes back if the files are removed.
+    text.disabled = text.parentElement.hidden = files.length > 0;
+    leaveResults({ keepColumns: false });
+  }
+  markChanged();
 }
 
-/** Two things given at once go one to each side. The server says which is the baseline. */
-async function take(side, files) {
-  const top = ([, path]) => path.split("/")[0];
-  const tops = [...new Set(files.map(top))];
-  choose(side, files);
-  if (tops.length !== 2 || chosen.get("fileB")?.length || side !== sides[0]) return;
-  const query = new URLSearchParams(tops.map((name) => ["name", name]));
-  // With no answer both stay in the first box, and the server orders them when they are sent.
-  const response = await fetch(new URL(`/baseline?${query}`, location.origin)).catch(() => null);
-  const answer = await response?.json().catch(() => null);
-  if (!answer || chosen.get("file") !== files || chosen.get("fileB")?.length) return;
-  complain(response.ok ? "" : answer.detail);
-  if (!response.ok) return;
-  if (answer.position) tops.reverse();
-  tops.forEach((name, at) => choose(sides[at], files.filter((file) => top(file) === name)));
+/** The example, or several files given together, are a whole comparison, and mix with nothing. */
+const isWhole = (box) => namesIn(box).length > 1 || namesIn(box)[0] === form.dataset.example;
+
+/** Takes files for a box. With no box, they replace all the files. */
+function take(box, files) {
+  if (!files.length) return;
+  fill(box ?? first, files);
+  if (!box || (box === first && isWhole(first))) fill(second, []);
+  if (box === second && isWhole(first) && !isWhole(second)) fill(first, []);
+  (box ?? first).closest("details")?.setAttribute("open", "");
 }
 
 async function filesIn(entry) {
@@ -78,57 +100,55 @@ async function dropped(transfer) {
 function complain(text) {
   problem.textContent = text;
   problem.hidden = !text;
-  if (text.includes("--")) document.querySelector("#more").open = true;
   if (text) problem.scrollIntoView({ block: "nearest" });
 }
 
-const sides = [...form.querySelectorAll(".side")];
-for (const side of sides) {
-  side.querySelector("[type=file]").addEventListener("change", ({ target }) => {
-    take(side, [...target.files].map((file) => [file, file.name]));
+for (const box of boxes) {
+  const input = box.querySelector("[type=file]");
+  input.addEventListener("change", () => take(box, [...input.files].map((file) => [file, file.name])));
+  box.querySelector(".chosen button").addEventListener("click", () => {
+    fill(box, []);
+    input.focus();
   });
-  side.querySelector("textarea").addEventListener("input", leaveExample);
-  side.querySelector(".chosen button").addEventListener("click", () => {
-    choose(side, []);
-    side.querySelector("[type=file]").focus();
+  textOf(box)?.addEventListener("input", ({ target }) => {
+    if (namesIn(first)[0] === form.dataset.example) fill(first, []);
+    leaveResults({ keepColumns: headerOf(target.value) === headerOf(target.defaultValue) });
   });
 }
 
+form.addEventListener("input", ({ target }) => {
+  // Versions that are named outright must not be swapped as well.
+  if (["a", "b", "columns"].includes(target.name)) form.querySelector("[name=swapped]")?.remove();
+  if (target.name === "columns") {
+    const roleOf = (menu) => menu.value.split("=")[0];
+    for (const menu of form.querySelectorAll("[name=columns]"))
+      if (roleOf(menu) === roleOf(target) && menu.value !== target.value) menu.value = "";
+  }
+  markChanged();
+});
+// A browser cannot point at a field that is folded away, and would refuse in silence.
+form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+
 // The whole page takes a drop: one that missed its box would make the browser leave for the file.
-const sideAt = (event) => event.target.closest?.(".side") ?? sides[0];
-const highlight = (over) => sides.forEach((side) => side.classList.toggle("over", side === over));
+const boxAt = ({ target }) => target.closest?.(".drop") ?? target.closest?.(".side")?.querySelector(".drop");
+const highlight = (over) => boxes.forEach((box) => box.classList.toggle("over", box === over));
 document.addEventListener("dragover", (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  highlight(sideAt(event));
+  highlight(boxAt(event) ?? first);
 });
 document.addEventListener("dragleave", () => highlight(null));
 document.addEventListener("drop", async (event) => {
   if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
   highlight(null);
-  take(sideAt(event), await dropped(event.dataTransfer));
-});
-
-swap.addEventListener("click", () => {
-  [chosen.get("fileB"), chosen.get("file")].forEach((files, at) => choose(sides[at], files));
-  const { labelA, labelB } = form.elements;
-  [labelA.value, labelB.value] = [labelB.value, labelA.value];
-});
-
-document.querySelector("#example").addEventListener("click", async () => {
-  form.reset();
-  sides.forEach((side) => choose(side, []));
-  form.elements.data.value = await (await fetch(new URL("/example.csv", location.origin))).text();
-  for (const [name, label] of Object.entries(EXAMPLE_LABELS)) form.elements[name].value = label;
-  complain("");
-  status.textContent = "Loaded 240 made-up results of two simulated prompts.";
-  submit.focus();
+  take(boxAt(event), await dropped(event.dataTransfer));
 });
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const body = new FormData(form);
+  if (form.ariaBusy) return;
+  const body = new FormData(form, event.submitter);
   let size = 0;
   for (const [name, files] of chosen) {
     for (const [file, path] of files) {
@@ -138,21 +158,27 @@ form.addEventListener("submit", async (event) => {
   }
   // A browser that is refused in mid-upload reports only a broken connection.
   const most = Number(form.dataset.mostBytes);
-  if (size > most) {
-    return complain(`The files are over this server's limit of ${most / 2 ** 20} MB. Use shiftmap compare.`);
-  }
+  if (size > most) return complain(`The files are over this server's limit of ${most / 2 ** 20} MB.`);
   complain("");
-  submit.disabled = true;
+  const said = status.textContent;
+  form.ariaBusy = "true";
   status.textContent = "Comparing…";
   try {
     const response = await fetch(new URL("/reports", location.origin), { method: "POST", body });
     const answer = await response.json();
-    if (response.ok) location.assign(answer.location);
-    else complain(answer.detail);
+    if (response.ok) {
+      // So that Back finds the form as it was sent.
+      if (location.pathname === "/") history.replaceState(null, "", `?from=${answer.key}`);
+      return location.assign(answer.location);
+    }
+    complain(answer.detail);
   } catch {
     complain("The server did not answer, or a file changed after it was chosen. Try again.");
-  } finally {
-    submit.disabled = false;
-    status.textContent = "";
   }
+  form.ariaBusy = null;
+  status.textContent = said;
 });
+
+// A page that the browser kept alive has the changes that led away from it.
+window.addEventListener("pageshow", (event) => event.persisted && location.reload());
+if (!problem.hidden) problem.scrollIntoView({ block: "center" });
