@@ -6,7 +6,7 @@ import polars as pl
 
 from shiftmap.answers.documents import STRING, is_json, normalize_json, starts_with
 from shiftmap.answers.prose import fold_text
-from shiftmap.answers.rows import null_as_false, search_where, set_null
+from shiftmap.answers.rows import null_as_false, patch_rows, search_where, set_null
 
 _STRINGS = rf"\A\s*\[\s*{STRING}(?:\s*,\s*{STRING})*\s*\]\s*\z"
 _HOLDS_ARRAY = r"""\[\s*["']"""
@@ -19,28 +19,37 @@ def lists_answers(expected: pl.Series) -> pl.Series:
 
 
 def match_any(
-    rows: pl.DataFrame, match: Callable[[pl.DataFrame], pl.DataFrame], *, as_lists: bool
+    rows: pl.DataFrame,
+    several: pl.Series,
+    read: Callable[[pl.Series], pl.DataFrame],
+    match: Callable[[pl.DataFrame], pl.DataFrame],
+    *,
+    as_lists: bool,
 ) -> pl.DataFrame:
-    """Match each row with each of its acceptable answers, and keep the best result.
+    """Match rows. One that has `several` acceptable answers keeps the best result among them.
 
+    `read` gives the columns that `match` needs for an expected value, which the rows have already.
     With `as_lists`, an output that is itself a list shows that the list is the one right answer.
     """
-    options = rows["expected"].str.json_decode(pl.List(pl.String))
-    tried = rows.with_columns(expected=options, accepted="expected").with_row_index("row")
+    if not several.any():
+        return match(rows)
+    rows = rows.with_row_index("row")
+    listing = rows.filter(several)
+    options = listing["expected"].str.json_decode(pl.List(pl.String))
+    tried = listing.with_columns(expected=options, accepted="expected")
     tried = tried.explode("expected", empty_as_null=True)
-    matched = match(tried.drop("row")).with_columns(tried["row"])
-    best = matched.sort(
-        "row",
-        ~pl.col("passed"),
-        ~pl.col("near"),
-        ~pl.col("unsure"),
-        nulls_last=True,
-        maintain_order=True,
+    # All in one call, since on real answers each call has a large fixed cost.
+    tried = pl.concat(
+        [rows.filter(~several), tried.with_columns(read(tried["expected"]))], how="diagonal"
     )
+    matched = match(tried.drop("row")).with_columns(tried["row"])
+    order = ("row", ~pl.col("passed"), ~pl.col("near"), ~pl.col("unsure"))
+    best = matched.sort(order, nulls_last=True, maintain_order=True)
     best = best.unique("row", keep="first", maintain_order=True).drop("row")
-    if not as_lists:
-        return best
-    return _match_whole_lists(rows, options, best)
+    may_list = search_where(several & as_lists, rows["output"], rf"[,;\n]|{_HOLDS_ARRAY}")
+    return patch_rows(
+        best, may_list, lambda: _match_whole_lists(rows.filter(may_list), best.filter(may_list))
+    )
 
 
 def require_whole_lists(
@@ -61,23 +70,24 @@ def require_whole_lists(
     ]
 
 
-def _match_whole_lists(rows: pl.DataFrame, options: pl.Series, best: pl.DataFrame) -> pl.DataFrame:
+def _match_whole_lists(rows: pl.DataFrame, best: pl.DataFrame) -> pl.DataFrame:
     outputs = rows["output"]
     array = normalize_json(outputs.set(~outputs.str.contains(_HOLDS_ARRAY).fill_null(False), None))
     array = array.set(~array.str.starts_with("[").fill_null(False), None)
-    wanted = options.list.eval(pl.element().map_batches(fold_text, pl.String, is_elementwise=True))
     parts = (
         outputs.str.replace_all(_BULLET, "")
         .str.replace(r"(,[^,]*) and ", "$1,")
         .str.extract_all(r"[^,;\n]+")
     )
-    parts = parts.list.eval(pl.element().map_batches(fold_text, pl.String, is_elementwise=True))
+    lists = pl.concat([rows["expected"].str.json_decode(pl.List(pl.String)), parts], rechunk=True)
+    lists = lists.list.eval(pl.element().map_batches(fold_text, pl.String, is_elementwise=True))
+    wanted, parts = lists[: rows.height], lists[rows.height :]
     enumerated = (parts.list.set_intersection(wanted).list.len() > 1).fill_null(False)
     # A sentence that names several acceptable answers is no list.
     enumerated &= parts.list.head(1).list.set_difference(wanted).list.len().eq_missing(0)
     enumerated &= ~wanted.list.contains(fold_text(set_null(outputs, ~enumerated))).fill_null(False)
-    whole = normalize_json(rows["expected"])
     listed = array.is_not_null() | enumerated
+    whole = normalize_json(set_null(rows["expected"], ~listed))
     passed = null_as_false((array == whole).fill_null(parts == wanted))
     answer = whole.zip_with(passed, array.fill_null(parts.list.join(", ")))
     return best.with_columns(

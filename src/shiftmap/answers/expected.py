@@ -71,18 +71,26 @@ def _are_words(texts: pl.Series) -> pl.Series:
     )
 
 
-def read_expected(expected: pl.Series) -> pl.DataFrame:
+def read_expected(expected: pl.Series, known: pl.DataFrame | None = None) -> pl.DataFrame:
     """Find each expected value's `kind`, and its canonical form as `key`.
 
     A number may have a `unit`, and it or a date an `other` reading. The `other` of a choice is its
-    wording, and that of a formula is the formula as written.
+    wording, and that of a formula is the formula as written. `known` holds earlier results.
     """
+
+    def classify(values: pl.Series) -> pl.DataFrame:
+        if known is None:
+            return _classify(values)
+        found = values.to_frame("expected").join(known, "expected", "left", maintain_order="left")
+        is_new = found["kind"].is_null()
+        return patch_rows(found.drop("expected"), is_new, lambda: _classify(values.filter(is_new)))
+
     number = null_as_false(expected.str.contains(_CANONICAL_NUMBER))
     words = test_where(~number, expected, is_just_words)
     keys = _make_keys("number", expected)
     keys = patch_rows(keys, words, lambda: _make_keys("text", normalize(expected.filter(words))))
     rest = ~(number | words) & expected.is_not_null()
-    return patch_rows(keys, rest, lambda: apply_distinct(expected.filter(rest), _classify))
+    return patch_rows(keys, rest, lambda: apply_distinct(expected.filter(rest), classify))
 
 
 def _classify(expected: pl.Series) -> pl.DataFrame:

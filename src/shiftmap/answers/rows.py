@@ -90,8 +90,20 @@ def apply_distinct(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Row
         return step(texts)
     is_sampled = len(texts) > _MOST_ROWS_COUNTED
     sample = texts.gather_every(len(texts) // _SAMPLE_ROWS) if is_sampled else texts
-    if sample.n_unique() > 0.8 * len(sample):
-        return step(texts)
+    is_varied = sample.n_unique() > 0.8 * len(sample)
+    return step(texts) if is_varied else _apply_once_each(texts, step)
+
+
+def apply_together(step: TextStep, *columns: pl.Series) -> list[pl.Series]:
+    """Apply `step` in one call to the distinct texts of several columns of one length.
+
+    Polars keeps only 32 compiled patterns, so each call of a step with many compiles them again.
+    """
+    size, results = len(columns[0]), _apply_once_each(pl.concat(columns), step)
+    return [results.slice(place * size, size) for place in range(len(columns))]
+
+
+def _apply_once_each(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Rows:
     distinct = texts.unique()
     places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
     return step(distinct)[texts.replace_strict(distinct, places, return_dtype=pl.UInt32)]

@@ -45,6 +45,8 @@ class AnswerColumn:
     # The label that each expected value of that kind is, and the sets that those labels are among.
     label_of: Mapping[str, str] = field(default_factory=dict)
     label_sets: Sequence[Sequence[str]] = ()
+    # The `expected` values that were read to decide this, with what `read_expected` gave for each.
+    known: pl.DataFrame | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,14 @@ import polars as pl
 
 from shiftmap.answers.marks import MARK, SENTENCE, find_statement
 from shiftmap.answers.prose import fold_text
-from shiftmap.answers.rows import EDGE, apply_where, contains_each, rewrite
+from shiftmap.answers.rows import (
+    EDGE,
+    apply_distinct,
+    apply_together,
+    apply_where,
+    contains_each,
+    rewrite,
+)
 
 
 @dataclass(frozen=True)
@@ -140,27 +147,26 @@ def keep_asserted(sentences: pl.Series, questions: pl.Series, accepted: pl.Serie
         lambda some: _mark_own_cues(some, questions.filter(cued), accepted.filter(cued)),
     )
     rules = ((rule.pattern, "$1,") for rule in UNASSERTED_PARTS)
-    return rewrite(texts, (*rules, (_OWN, "")))
+    return apply_distinct(texts, lambda some: rewrite(some, (*rules, (_OWN, ""))))
 
 
 def _mark_own_cues(texts: pl.Series, questions: pl.Series, accepted: pl.Series) -> pl.Series:
-    pieces = pl.DataFrame(
-        {
-            "piece": rewrite(texts, (*_BEFORE_CUES, (_CUE, f"{_OWN}$0"))).str.split(_OWN),
-            "question": fold_text(questions),
-            "accepted": fold_text(accepted),
-        }
-    )
+    pieces = rewrite(texts, (*_BEFORE_CUES, (_CUE, f"{_OWN}$0"))).str.split(_OWN).to_frame("piece")
     pieces = pieces.with_row_index("row").explode("piece", empty_as_null=True)
-    piece, accepted = pieces["piece"], pieces["accepted"]
-    opening = fold_text(piece.str.extract(r"^[^\s_-]+[ _-]+[\p{L}\p{N}]+", 0))
+    row, piece = pieces
+    questions, accepted, opening, word_before = apply_together(
+        fold_text,
+        questions[row],
+        accepted[row],
+        piece.str.extract(r"^[^\s_-]+[ _-]+[\p{L}\p{N}]+", 0),
+        piece.shift().str.extract(r"\S+\s*$", 0),
+    )
     opening = opening.str.replace(" (?:an?|the)$", "")
-    quoted = contains_each(pieces["question"] + " | " + accepted, opening)
+    quoted = contains_each(questions + " | " + accepted, opening)
     # The question's own "A or B" is still no answer, but two accepted answers are.
-    word_before = fold_text(piece.shift().str.extract(r"\S+\s*$", 0))
     both_accepted = contains_each(accepted, word_before)
     both_accepted &= contains_each(accepted, opening.str.strip_prefix("or "))
     quoted = both_accepted.zip_with(piece.str.starts_with("or "), quoted)
-    marked = piece.zip_with(pieces["row"].is_first_distinct() | quoted, _OWN + piece)
+    marked = piece.zip_with(row.is_first_distinct() | quoted, _OWN + piece)
     by_row = pieces.with_columns(piece=marked).group_by("row", maintain_order=True)
     return by_row.agg(pl.col("piece").str.join(""))["piece"]

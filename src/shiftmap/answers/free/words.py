@@ -82,9 +82,7 @@ def _fold_beyond_ascii(texts: pl.Series) -> pl.Series:
 
 def respell_words(texts: pl.Series) -> pl.Series:
     """Part glued words, drop footnote digits, and write dates and numbers in one way."""
-    return apply_distinct(
-        texts, lambda some: spell_in_digits(spell_dates(_fold_beyond_ascii(rewrite(some, _GLUED))))
-    )
+    return spell_in_digits(spell_dates(_fold_beyond_ascii(rewrite(texts, _GLUED))))
 
 
 def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series) -> pl.DataFrame:
@@ -94,8 +92,8 @@ def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series
     about the last word. `lacks_decisive` is true where a number or a word such as "not" is
     missing, and `has_rival` where another word of the same sort stands in a missing word's place.
     """
-    wanted, said = _split_words(expected), _split_words(claims)
-    asked = _split_words(questions)["id"].implode()
+    wanted, said, of_questions = _split_words(expected, claims, questions)
+    asked = of_questions["id"].implode()
     here = pl.col("id")
     wanted = wanted.with_columns(found=here.is_in(said["id"].implode()), asked=here.is_in(asked))
     said = said.with_columns(other=~here.is_in(wanted["id"].implode()) & ~here.is_in(asked))
@@ -127,13 +125,17 @@ def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series
     return rows.join(measured, on="row", how="left", maintain_order="left").drop("row")
 
 
-def _split_words(texts: pl.Series) -> pl.DataFrame:
+def _split_words(*columns: pl.Series) -> list[pl.DataFrame]:
     """Give a row for each word: its text's `row`, its `sort`, and an `id` for that row and stem."""
+    size, texts = len(columns[0]), pl.concat(columns)
     lists = apply_distinct(texts, lambda some: rewrite(some, _SPELLINGS).str.extract_all(_TOKEN))
-    tokens = lists.to_frame("token").with_row_index("row")
+    tokens = lists.to_frame("token").with_row_index("place")
     tokens = tokens.explode("token", empty_as_null=True).drop_nulls()
-    words = tokens.hstack(apply_distinct(tokens["token"], _describe_tokens))
-    return words.select("row", "word", "sort", id=pl.struct("row", "stem").hash())
+    words = apply_distinct(tokens["token"], _describe_tokens)
+    words = words.with_columns(row=tokens["place"] % size)
+    words = words.select("row", "word", "sort", id=pl.struct("row", "stem").hash())
+    column_of_word = tokens["place"] // size
+    return [words.filter(column_of_word == column) for column in range(len(columns))]
 
 
 def _describe_tokens(tokens: pl.Series) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from shiftmap.answers.acceptable import lists_answers
 from shiftmap.answers.expected import KIND, read_as_kind, read_expected
 from shiftmap.answers.kinds.literal import LITERAL, PYTHON_ONLY
 from shiftmap.answers.normalize import normalize
-from shiftmap.answers.rows import apply_distinct, apply_where, patch_rows
+from shiftmap.answers.rows import apply_distinct, patch_rows
 from shiftmap.core.errors import Error
 from shiftmap.core.run import AnswerColumn
 
@@ -36,16 +36,17 @@ def survey_column(
     `kind` is the user's choice, if any. A large column of varied values is judged from a sample.
     """
 
-    def survey(rows: pl.DataFrame) -> AnswerColumn:
+    def survey(rows: pl.DataFrame, known: pl.DataFrame | None = None) -> AnswerColumn:
         # Asking one item many times does not make its answer a label.
         items = rows.filter(pl.col("item").is_null() | pl.col("item").is_first_distinct())
-        return _survey_items(items.with_columns(expected=as_compared(items["expected"])), kind)
+        items = items.with_columns(expected=as_compared(items["expected"]))
+        return _survey_items(items, kind, known)
 
     sample = _take_sample(trials)
     column = survey(sample)
     is_closed = column.labels or column.label_of or sample["expected"].n_unique() == 1
     # A sample would miss the rare labels.
-    return survey(trials) if is_closed and sample.height < trials.height else column
+    return survey(trials, column.known) if is_closed and sample.height < trials.height else column
 
 
 def may_be_labels(trials: pl.DataFrame, kind: str | None) -> bool:
@@ -62,17 +63,23 @@ def _take_sample(trials: pl.DataFrame) -> pl.DataFrame:
     return trials[places.cast(pl.UInt32).unique().sort()]
 
 
-def _survey_items(items: pl.DataFrame, kind: str | None) -> AnswerColumn:
+def _survey_items(
+    items: pl.DataFrame, kind: str | None, known: pl.DataFrame | None
+) -> AnswerColumn:
     items = items.filter(pl.col("expected").str.strip_chars() != "")
     if items.is_empty():
         return AnswerColumn()
     column = AnswerColumn(fixed_kind=kind or _find_fixed_kind(items["expected"]))
     values = items.group_by("expected").len().sort("expected")
-    standing = values["expected"]
-    if column.fixed_kind not in WHOLE_LISTS:  # a list of acceptable answers is of its first's kind
-        standing = apply_where(
-            lists_answers(standing), standing, lambda lists: lists.str.json_path_match("$[0]")
-        )
+    standing = acceptable = values["expected"]
+    if column.fixed_kind not in WHOLE_LISTS and (several := lists_answers(standing)).any():
+        options = standing.filter(several).str.json_decode(pl.List(pl.String))
+        # A list of acceptable answers is of its first's kind.
+        standing = patch_rows(standing, several, options.list.first)
+        acceptable = pl.concat([standing, options.explode(empty_as_null=False)]).unique()
+    if column.fixed_kind in (None, "label"):
+        keys = read_expected(acceptable, known)
+        column = replace(column, known=keys.with_columns(expected=acceptable))
     values = values.hstack(read_in_column(standing, column))
     groups = [values.with_columns(expected=standing)] if kind == "label" else []
     if column.fixed_kind is None:
@@ -95,7 +102,7 @@ def read_in_column(expected: pl.Series, column: AnswerColumn) -> pl.DataFrame:
         return apply_distinct(expected, lambda values: _read_labels(values, column))
     if column.fixed_kind not in (None, "label"):
         return read_as_kind(expected, str(column.fixed_kind))
-    keys = read_expected(expected)
+    keys = read_expected(expected, column.known)
     if not _is_free_text(dict(column.kinds)):
         return keys
     is_name = keys["kind"].is_in(_LOOK_ALIKES)
@@ -103,7 +110,7 @@ def read_in_column(expected: pl.Series, column: AnswerColumn) -> pl.DataFrame:
 
 
 def _read_labels(expected: pl.Series, column: AnswerColumn) -> pl.DataFrame:
-    keys = read_expected(expected)
+    keys = read_expected(expected, column.known)
     labels = expected.replace_strict(column.label_of, default=None, return_dtype=pl.String)
     known = labels.is_not_null()
     as_labels = keys.with_columns(kind=pl.lit("label", KIND), key=labels)
@@ -134,9 +141,9 @@ def _find_label_sets(items: pl.DataFrame, values: pl.DataFrame) -> Iterator[pl.D
         repeating = counted.filter(pl.col("len").sum().over("category") >= _FEWEST_ITEMS)
         repeating = repeating.filter(pl.col("len").mean().over("category") >= 1.5)
         with_kinds = repeating.join(short.drop("len"), on="expected").sort("category", "expected")
-        for group in filter(_are_labels, with_kinds.partition_by("category")):
+        for group in with_kinds.partition_by("category"):
             # Elsewhere in a mixed column, "yes" or "B" may be no label.
-            if (group["kind"] == "text").all():
+            if (group["kind"] == "text").all() and _are_labels(group):
                 yield group
 
 

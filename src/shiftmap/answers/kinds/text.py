@@ -11,6 +11,8 @@ from shiftmap.answers.marks import SENTENCE, drop_asides, find_statement, has_ma
 from shiftmap.answers.normalize import has_words
 from shiftmap.answers.prose import drop_accents, fold_text
 from shiftmap.answers.rows import (
+    apply_distinct,
+    apply_together,
     apply_where,
     contains_each,
     make_nulls,
@@ -50,10 +52,12 @@ def match_free_answer(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFra
     several = search_where(may & ~passed, rows["expected"], r"[.!?\n]\W*\s\S")
     is_short = texts.str.len_bytes() <= _LONGEST_PHRASE_BYTES
     several |= may & ~passed & is_short & ~texts.str.contains("[?？]")
-    passed |= test_where(several, texts, lambda some: _is_whole(some, keys.filter(several)))
     passed |= null_as_false(texts.str.strip_chars(' "*.') == rows["expected"])
-
-    answers = apply_where(~passed, quotes.fill_null(texts), _read_given_answer, keys)
+    stated = apply_where(~passed, quotes.fill_null(texts), _find_given_answer, make_nulls(texts))
+    whole, said = apply_together(fold_text, set_null(texts, ~several), stated)
+    passed |= test_where(several, whole, lambda some: _is_whole(some, keys.filter(several)))
+    has_verb = said.str.contains(" (?:is|was|are|were) ")
+    answers = apply_where(has_verb, said, lambda some: some.str.replace(_PREDICATE, "$1"))
     # 007 may be a name, but a marked 25 answers a key that was padded to 025.
     padded = test_where(keys.str.starts_with("0"), texts, has_mark)
     if padded.any():
@@ -70,36 +74,37 @@ def find_stated_facts(rows: pl.DataFrame) -> pl.Series:
     sentence. Other numbers are common enough to count only in the first, and not the question's.
     """
     texts = mark_answers(drop_asides(rows["output"]))
-    keys = fold_text(respell_words(rows["expected"]))
+    keys = apply_distinct(rows["expected"], _fold_respelt)
     best = _find_best_sentences(rows.with_columns(output=texts, key=keys))
     stated = repeat_value(False, rows.height, pl.Boolean)
     if best.is_empty():
         return stated
     has_year = best["key"].str.contains(_YEAR)
-    is_count = best["opens"] & has_words(fold_text(respell_words(best["sentence"])), best["key"])
-    is_new = ~has_words(fold_text(respell_words(best["input"])), best["key"])
+    said, asked = apply_together(_fold_respelt, best["sentence"], best["input"])
+    is_count, is_new = best["opens"] & has_words(said, best["key"]), ~has_words(asked, best["key"])
     stated.scatter(best["row"], (best["outcome"] == "right") & (has_year | is_count) & is_new)
     return stated & ~has_mark(texts) & ~texts.str.contains("=", literal=True)
 
 
-def _is_whole(texts: pl.Series, keys: pl.Series) -> pl.Series:
-    said, keys = fold_text(texts), drop_accents(keys)
+def _fold_respelt(texts: pl.Series) -> pl.Series:
+    return fold_text(respell_words(texts))
+
+
+def _is_whole(said: pl.Series, keys: pl.Series) -> pl.Series:
+    keys = drop_accents(keys)
     is_long = keys.str.len_bytes() > _LONGEST_PHRASE_BYTES
     return (said == keys) | (is_long & said.str.ends_with(pl.lit(keys)))
 
 
-def _read_given_answer(texts: pl.Series) -> pl.Series:
-    """Read the marked statement or else the first sentence, and of "it is X" only the X."""
+def _find_given_answer(texts: pl.Series) -> pl.Series:
+    """Find the marked statement, or else the first sentence."""
     marked = find_statement(texts)
-    stated = apply_where(
+    return apply_where(
         search_where(marked.is_null(), texts, r"[\n.!?。]\s*\w"),
         texts,
         lambda long: long.str.extract(SENTENCE, 0),
         marked.fill_null(texts),
     )
-    said = fold_text(stated)
-    has_verb = said.str.contains(" (?:is|was|are|were) ")
-    return apply_where(has_verb, said, lambda some: some.str.replace(_PREDICATE, "$1"))
 
 
 def _find_best_sentences(rows: pl.DataFrame) -> pl.DataFrame:
@@ -110,8 +115,8 @@ def _find_best_sentences(rows: pl.DataFrame) -> pl.DataFrame:
     asked = pl.DataFrame(
         {
             "key": drop_accents(rows["key"]),
-            "expected": respell_words(expected),
-            "accepted": rows.get_column("accepted", default=expected),
+            "expected": expected,
+            "accepted": rows.get_column("accepted", default=expected).fill_null(expected),
             "input": questions,
             "is_cut_off": stops_early(rows["output"], ~has_mark(rows["output"])),
         }
@@ -132,29 +137,27 @@ def _describe_claims(sentences: pl.DataFrame) -> pl.DataFrame:
     """Measure what `WORDING_RULES` ask about each sentence."""
     sentence, question, key = sentences["sentence"], sentences["input"], sentences["key"]
     claim = keep_asserted(sentence, question, sentences["accepted"])
-    respelt = respell_words(claim)
-    said, asked = fold_text(respelt), fold_text(question)
-    wanted = fold_text(sentences["expected"])
+    expected, respelt, respelt_question = apply_together(
+        respell_words, sentences["expected"], claim, question
+    )
+    wanted, said, asked, unedited, as_claimed = apply_together(
+        fold_text, expected, respelt, question, sentence, claim
+    )
     is_same = (_drop_spaces(said) == _drop_spaces(wanted)) & ~(said + wanted).str.contains(
         "[0-9] [0-9]"
     )
-    unedited = apply_where(sentence != respelt, sentence, fold_text, said)
     is_same |= (unedited == key) & ~sentence.str.ends_with("?")
     has_phrase = has_words(said, wanted) | has_words(said, _drop_spaces(wanted))
     # In the expected value, digits after a word are no footnote.
     exact_only = key.str.contains(r"[a-z]{3}[0-9]")
     as_written = exact_only | (~has_phrase & (respelt != claim))
     has_phrase = apply_where(
-        as_written,
-        claim,
-        lambda some: has_words(fold_text(some), key.filter(as_written)),
-        has_phrase,
+        as_written, as_claimed, lambda some: has_words(some, key.filter(as_written)), has_phrase
     )
     rest = said.str.strip_prefix(wanted + " ")
     extends = (rest != said) & ~rest.str.contains(" ") & ~contains_each(asked, rest)
     is_list = sentence.str.contains(_WORD_LIST) & ~sentence.str.contains(_VERB_OR_LINK)
-    is_list &= sentences["expected"].str.contains(_WORD_LIST)
-    is_list &= ~sentences["expected"].str.contains(_VERB_OR_LINK)
+    is_list &= expected.str.contains(_WORD_LIST) & ~expected.str.contains(_VERB_OR_LINK)
     is_other_term = (
         (extends & sentence.str.contains(_ENDS_IN_PLAIN_WORD))
         | (has_phrase & sentence.str.contains(_JOINED_TERMS))
@@ -165,9 +168,8 @@ def _describe_claims(sentences: pl.DataFrame) -> pl.DataFrame:
     extra_words = _count_words(said) - _count_words(wanted)
     # The first `WORDING_RULES` settle these without counting words.
     settled = null_as_false(has_phrase | is_same | is_other_term | sentences["is_cut_off"])
-    compared = sentences["expected"], respelt, question
-    expected, respelt, question = (set_null(texts, settled) for texts in compared)
-    return measure_overlap(expected, respelt, respell_words(question)).with_columns(
+    compared = (set_null(texts, settled) for texts in (expected, respelt, respelt_question))
+    return measure_overlap(*compared).with_columns(
         opens=sentences["opens"],
         is_cut_off=sentences["is_cut_off"],
         has_phrase=has_phrase | is_same,

@@ -15,8 +15,7 @@ NUMBER_WORD = rf"{EDGE}(?i:{_SMALL}){EDGE}"
 # "No one" is matched so that it can be left alone, and "1.5 million" is left to the scales.
 _PHRASE = (
     rf"(?i){EDGE}(?:(?:no|the|this|which) one|(?:{_SMALL}|a (?:{_LARGE}))"
-    rf"(?:[ -](?:{_SMALL}|point (?:{_SMALL})|hundred(?: and (?:{_SMALL}))?"
-    rf"|thousand and (?:{_SMALL})|{_LARGE})){{0,20}}){EDGE}"
+    rf"(?:[ -](?:(?:point |hundred and |thousand and )?(?:{_SMALL})|{_LARGE})){{0,20}}){EDGE}"
 )
 _LANGUAGES = ("de", "es", "fr", "it", "nl", "pt", "da")
 

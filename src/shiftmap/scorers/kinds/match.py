@@ -26,7 +26,6 @@ from shiftmap.answers.rows import (
 )
 from shiftmap.core.errors import Error
 from shiftmap.core.options import AnswerKindName
-from shiftmap.core.parallel import in_background
 from shiftmap.core.run import AnswerColumn, Run
 from shiftmap.core.schema import FLAG, TRIALS, Flag, tag_column
 from shiftmap.core.text import is_blank
@@ -206,32 +205,27 @@ class Match(AnswerScorer):
             known, changed, lambda: self._score_against(rows.filter(changed), keys.filter(changed))
         )
 
-    def _read_expected(self, expected: pl.Series) -> pl.DataFrame:
+    def _read_expected(self, expected: pl.Series, *, may_list: bool = True) -> pl.DataFrame:
         absent = expected.is_null() | is_blank(expected)
         column = self.answer_column
-        is_whole = column is not None and column.fixed_kind in WHOLE_LISTS
-        several = absent & False if is_whole else lists_answers(expected)
+        may_list &= not (column and column.fixed_kind in WHOLE_LISTS)
+        several = lists_answers(expected) if may_list else absent & False
         facts = {"expected": expected, "absent": absent, "several": several}
-        present = set_null(expected, absent)
-        prepare = METRICS[self.type].prepare
-        keys = read_in_column(present, column) if column else prepare(present)
+        if column:
+            keys = read_in_column(set_null(expected, absent | several), column)
+        else:
+            keys = METRICS[self.type].prepare(set_null(expected, absent))
         return keys.hstack(pl.DataFrame(facts))
 
     def _score_against(self, rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
         outputs, found, timed_out = self._find_answers(rows["output"], keys["expected"])
-        with_expected = rows.with_columns(output=found, expected=keys["expected"])
-
-        def match_each(some: pl.DataFrame) -> pl.DataFrame:
-            return self._match(some.drop("expected").hstack(self._read_expected(some["expected"])))
-
-        several = keys["several"] & found.is_not_null()
-        as_lists = self.type != "regex"
-        match_lists = in_background(
-            lambda: match_any(with_expected.filter(several), match_each, as_lists=as_lists),
-            int(several.sum()),
+        passed, answers, near, unsure, unscorable = match_any(
+            rows.with_columns(*keys, output=found),
+            keys["several"] & found.is_not_null(),
+            lambda options: self._read_expected(options, may_list=False),
+            self._match,
+            as_lists=self.type != "regex",
         )
-        matched = self._match(rows.with_columns(*keys, output=set_null(found, several)))
-        passed, answers, near, unsure, unscorable = patch_rows(matched, several, match_lists)
         absent = keys["absent"]
         if self.type == "auto":
             answers = apply_where(absent, found, read_answers, answers)
@@ -242,7 +236,7 @@ class Match(AnswerScorer):
         # An answer that is right, but not where it was asked for, fails only on format.
         misplaced = found.is_null() & outputs.is_not_null() & ~absent
         if misplaced.any():
-            whole = with_expected.with_columns(output=outputs).filter(misplaced)
+            whole = rows.with_columns(keys["expected"], output=outputs).filter(misplaced)
             anywhere = Match(type="auto").match(whole)["passed"]
             near = patch_rows(near, misplaced, lambda: anywhere)
         if timed_out.count() or absent.any():
