@@ -79,5 +79,5 @@ def test_failed_calls_leave_one_pass_rate_and_prompts_are_named_by_their_words()
     text = report.render()
     assert "55%" in text  # 12 of 22; prompt for prompt it is 50%
     assert "to 50%" not in text
-    assert set(report.to_frame()["prompt"]) == {"…is late.", "…broke."}
-    assert re.search(r"…broke\. +100% +0%", text)
+    assert set(report.to_frame()["prompt"]) == {"…people. It is late.", "…people. It broke."}
+    assert re.search(r"It broke\. +100% +0%", text)

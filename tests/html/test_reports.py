@@ -6,7 +6,10 @@ import pytest
 
 import shiftmap
 from shiftmap.api.demo.tour import DEMOS
+from shiftmap.report.blocks import Cell, Headline, Table
+from shiftmap.report.render.html import to_html
 from tests.browser import settled
+from tests.html.samples import evidence
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.heavy
@@ -61,3 +64,21 @@ def test_100000_long_items_stay_under_25_mb_and_say_what_text_is_left_out(show):
     expect(page.locator(".output mark")).to_have_text(["1", "2"])
     page.locator(".list").press("End")
     expect(settled(page).locator(".detail")).to_contain_text("text is left out")
+
+
+def test_a_long_table_folds_its_quiet_rows_and_a_wide_one_needs_no_scrolling_on_a_phone(show):
+    rows = [
+        [
+            Cell(f"row {at}"),
+            *[Cell("0.25 → 0.75")] * 5,
+            Cell("worse", "bad") if at == 9 else Cell("no"),
+        ]
+        for at in range(12)
+    ]
+    table = Table("Classes", ["Class", *"ABCDE", "Verdict"], rows, open_rows=2)
+    page = show(to_html([Headline("A finding"), table], evidence(["a"], ["b"])))
+    page.set_viewport_size({"width": 390, "height": 740})
+    expect(page.locator("tbody th:visible")).to_have_text(["row 0", "row 1", "row 9"])
+    page.get_by_text("9 more rows").click()
+    expect(page.locator("tbody th:visible")).to_have_count(12)
+    assert page.locator(".scroller").evaluate("box => box.scrollWidth <= box.clientWidth")

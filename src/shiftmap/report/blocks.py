@@ -89,6 +89,7 @@ class Table(_Block):
     right_aligned: frozenset[int] = frozenset()
     footer: str = ""
     matrix: bool = False  # counts that cross two questions, which a page draws as tiles
+    open_rows: int | None = None  # a page folds away the later rows, but for any with a tone
 
     @staticmethod
     def of(
@@ -98,6 +99,7 @@ class Table(_Block):
         *,
         title: str = "",
         footer: str | None = None,
+        open_rows: int | None = None,
     ) -> list["Table"]:
         """Make a table of the first rows for each set of media, and none if there are no rows.
 
@@ -120,6 +122,7 @@ class Table(_Block):
                 list(zip(*(cells for _, cells in kept), strict=True)),
                 frozenset(place for place, (column, _) in enumerate(kept) if column.numeric),
                 more if footer is None else footer,
+                open_rows=open_rows,
                 media=media,
             )
             tables.append(table)
@@ -199,6 +202,7 @@ class Key(_Block):
     # The facets shown in each row of the list, and the tones of their values.
     badges: Mapping[str, Mapping[str, Tone]] = field(default_factory=dict)
     scores: Mapping[float, Cell] = field(default_factory=dict)  # such as 1 for "right"
+    implied: Sequence[str] = ()  # the columns that an open item need not spell out
     media: frozenset[Medium] = field(default=PAGE, kw_only=True)
 
 

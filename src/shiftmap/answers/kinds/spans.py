@@ -79,7 +79,7 @@ _PLACES_AT_EACH_END = 8
 _LONGEST_PHRASE = 80
 _MOST_DRESSING = len("**The .**")
 # A word but for an article, or a character of a script that is written without spaces.
-_TOKEN = r"[\u3040-\u9fff]|(?<![^\W\u3040-\u9fff])(?!(?i:an?|the)\s)[^\W\u3040-\u9fff]+"
+_TOKEN = r"[\u3040-\u9fff]|(?<![^\W\u3040-\u9fff])(?!(?i:an?|the)\s(?!or\s))[^\W\u3040-\u9fff]+"
 _PLACE = ("row", "start", "end")
 
 

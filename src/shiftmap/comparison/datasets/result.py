@@ -211,7 +211,9 @@ def _show_runs(result: DatasetRuns) -> Iterator[Block]:
         TableColumn("Failed", count_failed, numeric=True),
         TableColumn("Latency", format_latency, numeric=True),
         TableColumn("Cost", lambda run: dollars(run.cost), numeric=True),
-        TableColumn("Served by", lambda run: excerpt(listing(run.served_models, 2), 40)),
+        TableColumn(
+            "Served by", lambda run: excerpt(listing(run.served_models, 2), 40), optional=True
+        ),
     ]
     yield from Table.of(result.runs, columns)
     for run in result.runs:

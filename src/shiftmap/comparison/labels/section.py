@@ -6,7 +6,7 @@ from shiftmap.comparison.findings import ComparisonFindings
 from shiftmap.comparison.labels.findings import Disagreement, LabelFindings, VersionAgreement
 from shiftmap.comparison.sections import words
 from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_of
-from shiftmap.report.blocks import DETAIL, PAGE, TERMINAL, Block, Link, Note, Table, TableColumn
+from shiftmap.report.blocks import DOCUMENT, PAGE, TERMINAL, Block, Link, Note, Table, TableColumn
 from shiftmap.report.wording import count, excerpt, percent
 
 # The evidence's columns: people's label of each side, and whether the scorer agrees with them.
@@ -18,7 +18,7 @@ FACET_TITLES = {
 }
 
 _LABELLED: Link = {AGREEMENT_FACET: ["agrees", "disagrees", "labelled"]}
-_MOST_LISTED = {TERMINAL: 3, DETAIL: 10}
+_MOST_LISTED = {TERMINAL: 3, DOCUMENT: 10}  # a page links to them
 
 
 def show_correction(result: ComparisonFindings) -> Iterator[Block]:

@@ -35,6 +35,7 @@ _KIND_TITLES = {
 _TERMINAL_ROWS = 3
 _LONGEST_SHARED_START = 10
 _DOCUMENT_ROWS = 10
+_MOST_KINDS = 4
 _LONGEST_PARTING = 50
 _LONGEST_REASON = 120
 
@@ -81,9 +82,15 @@ def show_change_kinds(result: ComparisonFindings) -> Iterator[Block]:
         for kind, down in result.counts.regression_kinds.items()
         if down + (up := result.counts.improvement_kinds[kind])
     ]
-    if rows and result.compared and not result.pairwise:
+    if _has_kinds(result) and result.compared and not result.pairwise:
         columns = ["Kind", "Regressions", "Improvements"]
         yield Table("Kinds of change", columns, rows, frozenset({1, 2}), media=DETAIL)
+
+
+def _has_kinds(result: ComparisonFindings) -> bool:
+    """Tell whether any change is more than a different answer, which needs no saying."""
+    sides = result.counts.regression_kinds, result.counts.improvement_kinds
+    return any(items for kinds in sides for kind, items in kinds.items() if kind != "answer")
 
 
 def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
@@ -99,8 +106,11 @@ def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
         ),
         TableColumn("A", lambda item: _describe_answer(scale, item, "a")),
         TableColumn("B", lambda item: _describe_answer(scale, item, "b")),
-        TableColumn("Kind", lambda item: (item.kind or "").replace("_", " "), optional=True),
     ]
+    if _has_kinds(result):
+        columns.append(
+            TableColumn("Kind", lambda item: (item.kind or "").replace("_", " "), optional=True)
+        )
     why: TableColumn[Item] = TableColumn("The judge's reason", _quote_reason, optional=True)
     down, up = ("Losses", "Wins") if result.pairwise else ("Regressions", "Improvements")
     for name, total, items, kinds in (
@@ -187,11 +197,18 @@ def key_of(result: ComparisonFindings) -> Key:
             tag_facet(f"{score.name}_{side}"): f"{score.name} of {side.upper()}" for side in SIDES
         }
         titles[score_facet(score.name)] = score.name
-    return Key(titles, {"version": {}, "change": changes}, scores)
+    # A table's column of scores is also a tag, which holds only the first version's.
+    implied = ["delta", "outcome", "version", tag_facet(result.metric or "")]
+    implied += [score_facet(score.name) for score in result.further_scores]
+    implied += [] if _has_kinds(result) else ["kind"]
+    return Key(titles, {"version": {}, "change": changes}, scores, implied)
 
 
 def _break_down(total: int, kinds: Mapping[ChangeKind, int]) -> str:
-    parts = [f"{items:,} {kind.replace('_', ' ')}" for kind, items in kinds.items() if items]
+    commonest = sorted(filter(kinds.get, kinds), key=lambda kind: -kinds[kind])
+    parts = [f"{kinds[kind]:,} {kind.replace('_', ' ')}" for kind in commonest[:_MOST_KINDS]]
+    if others := sum(kinds[kind] for kind in commonest[_MOST_KINDS:]):
+        parts.append(f"{others:,} other")
     return f"{total:,}: {', '.join(parts)}" if len(parts) > 1 else f"{total:,}"
 
 
@@ -200,7 +217,8 @@ def _describe_answer(scale: Scale, item: Item, side: str) -> str:
         getattr(item, f"{field}_{side}") for field in ("answer", "output", "score", "runs")
     )
     answer = read
-    if (read or "").endswith("…") and item.output_a and item.output_b:  # only its opening
+    # A whole output, or a long answer's opening, may well start as the other side's does.
+    if (read or "…").endswith("…") and item.output_a and item.output_b:
         answer = excerpt_pair(item.output_a, item.output_b, _LONGEST_PARTING)[side == "b"]
     text = _quote_difference(item, side) or _quote_calls(item, side, read) or answer or output
     text = text or ("" if output is None else "(empty)")

@@ -45,7 +45,7 @@ def show_scores(result: ComparisonFindings) -> Iterator[Block]:
     title = "Scores"
     if not all(score.named for score in rows):
         named = listing([score.name for score in rows if score.named], 3)
-        title += f" (judged by {named}; the others can only stop a gate)"
+        title += f" (chiefly {named}; the others count only if they get worse)"
     yield from Table.of(rows, columns, _MOST_LISTED, title=title)
     yield Note(f"The figures that follow are for {excerpt(result.scores[0].name, _LONGEST_NAME)}.")
 

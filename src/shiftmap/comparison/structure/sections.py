@@ -93,23 +93,31 @@ def _describe_macro_f1(result: ComparisonFindings, part: PartChange) -> Note:
 def _show_confusions(result: ComparisonFindings, classes: ClassFindings) -> Iterator[Block]:
     if not (grown := [cell for cell in classes.confusions if cell.b > cell.a]):
         return
+
+    def link(cell: Confusion) -> Link | None:
+        answer = cell.answer or NO_LABEL
+        return {CLASS_FACETS[0]: [cell.expected], CLASS_FACETS[2]: [answer]} if cell.b else None
+
     a, b = words.name_columns(result)
     columns: list[TableColumn[Confusion]] = [
         TableColumn("Expected", lambda cell: _shorten(cell.expected)),
         TableColumn("Taken for", lambda cell: _shorten(cell.answer or NO_LABEL)),
         TableColumn(a, lambda cell: _count(cell.a), numeric=True),
-        TableColumn(b, lambda cell: _count(cell.b), numeric=True),
+        TableColumn(b, lambda cell: Cell(_count(cell.b), link=link(cell)), numeric=True),
     ]
-    yield from Table.of(grown, columns, _MOST_CONFUSIONS, title="Confusions that grew", footer="")
+    is_matrix = len(grown) > _MOST_CONFUSIONS[TERMINAL]  # fewer are plainer as a table
+    limits = _MOST_CONFUSIONS if is_matrix else None
+    yield from Table.of(grown, columns, limits, title="Confusions that grew", footer="")
+    if not is_matrix:
+        return
     rows: dict[str, list[Mark]] = {}
     for cell in classes.confusions:
         answer, growth = cell.answer or NO_LABEL, cell.b - cell.a
-        link = {CLASS_FACETS[0]: [cell.expected], CLASS_FACETS[2]: [answer]} if cell.b else None
-        text = ("+" if growth > 0 else "") + _count(growth)
-        rows.setdefault(cell.expected, []).append(Mark(answer, growth, text, link=link))
+        text = f"{_count(cell.a)} → " * bool(growth) + _count(cell.b)
+        rows.setdefault(cell.expected, []).append(Mark(answer, growth, text, link=link(cell)))
     yield Chart(
         "heatmap",
-        "Change in the confusion matrix",
+        f"Items confused, from {a} to {b}",
         fit_axis("More items confused", [0, grown[0].b - grown[0].a]),
         [Series(name, marks) for name, marks in rows.items()],
         "A row is the expected class, and a column is what it was taken for. Only the rows and"
@@ -135,7 +143,7 @@ def _tabulate(parts: Sequence[Any], columns: list[TableColumn[Any]], title: str)
     narrow = [column for column in columns if column.title != "Interval"]
     return [
         *Table.of(parts, narrow, {TERMINAL: 4}, title=title),
-        *Table.of(parts, columns, {DOCUMENT: 30, PAGE: None}, title=title),
+        *Table.of(parts, columns, {DOCUMENT: 30, PAGE: None}, title=title, open_rows=6),
     ]
 
 
@@ -149,7 +157,7 @@ def _describe(outcomes: FieldOutcomes) -> str:
 
 
 def _span(a: float, b: float) -> str:
-    return f"{a:.2f} to {b:.2f}"
+    return f"{a:.2f} → {b:.2f}"
 
 
 def _count(items: float) -> str:

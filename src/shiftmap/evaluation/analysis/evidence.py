@@ -54,11 +54,11 @@ def name_prompts(runs: Sequence[Run]) -> dict[str, str]:
     prompts = prompts.unique("item", keep="first").drop_nulls("input").sort("input", "item")
     hashed = prompts.filter(pl.col("item") == hash_ids(prompts["input"]))
     texts = [" ".join(text.split()) for text in hashed["input"]]
-    shared = commonprefix(texts).rfind(" ") + 1 if texts[1:] else 0  # noqa: RUF071
-    start = shared if shared > _LONGEST_NAME // 2 else 0
+    shared = commonprefix(texts) if texts[1:] else ""  # noqa: RUF071
+    start = len(shared.rsplit(" ", 3)[0]) + 1 if len(shared) > _LONGEST_NAME // 2 else 0
     uses = Counter(names.values())
     for item, text in zip(hashed["item"], texts, strict=True):
-        name = excerpt("…" * bool(start) + text[start:], _LONGEST_NAME)
+        name = excerpt("…" * bool(start) + text[start:] if text[start:] else text, _LONGEST_NAME)
         uses[name] += 1
         names[item] = name if uses[name] == 1 else f"{name} ({uses[name]})"
     return names

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -27,6 +28,8 @@ _SCRIPTS = (
 
 # A table whose lines are no longer than this shares a row with its neighbour.
 _HALF_WIDTH_CHARACTERS = 80
+_PHONE_CHARACTERS = 56
+_FEWEST_FOLDED = 4
 
 
 def to_html(blocks: Sequence[Block], evidence: Evidence | None, room: PageRoom = FILE_ROOM) -> str:
@@ -111,7 +114,8 @@ def environment() -> Environment:
     )
     jinja.globals["plots"] = plots
     jinja.filters |= {"address": _address_of, "kind": _kind_of, "excerpt": excerpt}
-    jinja.tests["narrow"] = _is_narrow
+    jinja.filters |= {"folded": _list_folded, "lead": _lead_of}
+    jinja.tests |= {"narrow": _is_narrow, "wide": _is_wide}
     return jinja
 
 
@@ -123,6 +127,28 @@ def _address_of(link: Link) -> str:
     """The view that a link selects, as view.js reads it."""
     pairs = [(f"f.{facet}", value) for facet, values in link.items() for value in values]
     return f"#items?{urlencode(pairs, errors='replace')}".removesuffix("?")
+
+
+def _lead_of(headline: str) -> str:
+    """Find the opening words that give a headline's verdict, if any do."""
+    found = re.match(r".{1,80}?:(?= )|(Worse|Better)\b", headline)
+    return found[0] if found else ""
+
+
+def _list_folded(table: Table) -> list[int]:
+    """List the places of the rows that wait to be asked for, unless they are very few."""
+    start = len(table.rows) if table.open_rows is None else table.open_rows
+    later = enumerate(table.rows[start:], start)
+    places = [place for place, row in later if all(cell.tone == "plain" for cell in row)]
+    return places if len(places) >= _FEWEST_FOLDED else []
+
+
+def _is_wide(table: Table) -> bool:
+    """Tell whether a phone has no room for a table's columns side by side."""
+    widths = (max(len(cell.text) for cell in column) for column in zip(*table.rows, strict=True))
+    heads = (max(map(len, name.split()), default=0) for name in table.columns)
+    width = sum(max(pair) + 2 for pair in zip(widths, heads, strict=False))
+    return len(table.columns) > 3 and width > _PHONE_CHARACTERS  # fewer can wrap
 
 
 def _is_narrow(block: Table | Chart) -> bool:

@@ -119,6 +119,7 @@ def _encode_index(evidence: Evidence, key: Key, kept: pl.Series, rest: pl.DataFr
         "labelFacet": evidence.label_facet,
         "listed": kept.len(),
         "standIns": stand_ins["len"].to_list(),
+        "implied": list(key.implied),
         "titles": dict(key.titles),
         "badges": [[facet, list(tones.items())] for facet, tones in key.badges.items()],
         "scores": [[score, cell.text, cell.tone] for score, cell in key.scores.items()],

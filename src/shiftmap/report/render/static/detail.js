@@ -52,6 +52,11 @@ function nameOf(items, row, pattern) {
     : el("bdi", {}, id);
 }
 
+/** What the user first said, in a conversation that was logged with no input. */
+function openingOf(text) {
+  return linesOf(repeatsOf(text, "a")[0]).find((line) => line.kind === "user")?.text ?? "";
+}
+
 function listRow(items, row, text) {
   const sides = items.sides.map((name) => {
     const repeats = repeatsOf(text, name);
@@ -92,7 +97,9 @@ function listRow(items, row, text) {
     el(
       "div",
       {},
-      text ? clipped(text.input ?? "", "asked") : clipped("text left out", "asked absent"),
+      text
+        ? clipped(text.input ?? openingOf(text), "asked")
+        : clipped("text left out", "asked absent"),
       el("span", { class: "badges clipped" }, badges),
     ),
     items.labelFacet && el("div", {}, clipped(items.cell(items.labelFacet, row), "source")),
@@ -161,24 +168,37 @@ class Detail {
   facts() {
     const { items, row } = this;
     const shownElsewhere = this.text ? /^(id|variant|(score|answer)_[ab])$/ : /^(id|variant)$/;
-    const facts = [...items.columns.keys()].map((name) => {
+    const write = (name) => {
       const value = items.cell(name, row);
-      if (value === null || value === "" || shownElsewhere.test(name)) return null;
-      const words =
-        typeof value === "number" ? NUMBERS.format(value) : items.valuesIn(name, value).join(", ");
-      const shown = el(
-        "bdi",
-        { class: items.badges.get(name)?.get(value) },
-        markFound(words, items.searchedColumns.includes(name) && this.pattern),
+      return typeof value === "number"
+        ? NUMBERS.format(value)
+        : items.valuesIn(name, value).join(", ");
+    };
+    const fact = (title, words, tone, pattern) =>
+      el(
+        "div",
+        {},
+        el("dt", {}, el("bdi", {}, title)),
+        el("dd", {}, el("bdi", { class: tone }, markFound(words, pattern))),
       );
-      return el("div", {}, el("dt", {}, el("bdi", {}, items.title(name))), el("dd", {}, shown));
+    const facts = [...items.columns.keys()].map((name) => {
+      const [title, words] = [items.title(name), write(name)];
+      const pattern = items.searchedColumns.includes(name) ? this.pattern : null;
+      const isImplied = items.implied.includes(name) && !hasMatch([words], pattern);
+      if (isImplied || shownElsewhere.test(name)) return null;
+      // Columns that the report titles "X of A" and "X of B" make one fact.
+      const [, stem, side] = items.titles.get(name)?.match(/^(.*) of ([AB])$/) ?? [];
+      if (!stem) return words && fact(title, words, items.badges.get(name)?.get(words), pattern);
+      const both = [words, write(name.replace(/a$/, "b"))];
+      const change = both.map((value) => value || "–").join(" → ");
+      return side === "A" && both.some(Boolean) && fact(stem, change, null, pattern);
     });
     return el("dl", { class: "facts" }, facts);
   }
 
   passage(text, { answer = null, differing = [] } = {}) {
     const layers = [
-      ["mark", null, answer ? [answer] : []],
+      ["mark", answer?.[1] - answer?.[0] > BRIEF_TEXT ? "long" : null, answer ? [answer] : []],
       ["span", "found", foundRanges(text, this.pattern)],
       ["span", "differs", differing],
     ];
@@ -282,7 +302,7 @@ class Detail {
       { class: "read" },
       repeats.length > 1 && el("div", group, repeats.map(choice)),
       single?.answer != null &&
-        el("p", { class: "clipped", title: single.answer }, "Read as ", clipped(single.answer)),
+        el("p", { title: single.answer }, "Read as ", el("bdi", {}, single.answer)),
       repeat?.reason &&
         el("div", { class: "remark reason" }, markFound(repeat.reason, this.pattern)),
     );

@@ -29,6 +29,7 @@ class Items {
     // Rows past `listed` each stand for a number of items that the page leaves out.
     this.listed = head.listed;
     this.standIns = head.standIns;
+    this.implied = head.implied;
     this.titles = new Map(Object.entries(head.titles));
     this.scores = new Map(head.scores.map(([score, text, tone]) => [score, { text, tone }]));
     this.badges = new Map(head.badges.map(([facet, tones]) => [facet, new Map(tones)]));
