@@ -91,3 +91,184 @@ def test_row_order_does_not_matter():
     table = with_word(make_table())
     shuffled = table.sample(fraction=1, shuffle=True, seed=1)
     assert shiftmap.compare(table).result.discovered == shiftmap.compare(shuffled).result.discovered
+
+
+ENGLISH = ["Where is my order?", "The invoice is wrong.", "How do I reset the password?"]
+GERMAN = ["Wo bleibt meine Bestellung?", "Die Rechnung ist falsch.", "Wie ändere ich das Passwort?"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "prompt", ["", "You are a support agent. Answer this customer politely:\n"]
+)
+def test_a_language_is_named(prompt):
+    def ask(questions):
+        return pl.Series([f"{prompt}{questions[row % 3]} ({row})" for row in range(400)])
+
+    table = plant(make_table().with_columns(input=ask(ENGLISH)), input=ask(GERMAN))
+    [group] = shiftmap.compare(table).result.discovered
+    assert (group.description, group.items) == ("inputs in German", 40)
+
+
+@pytest.mark.parametrize(("word", "first"), [("退款", 0x4E00), ("คืนเงิน", 0xE01)])
+def test_a_word_is_found_in_a_script_with_no_spaces(word, first):
+    letters = np.random.default_rng(0).integers(first, first + 45, (2, 400, 10))
+    before, after = (pl.Series(["".join(map(chr, row)) for row in half]) for half in letters)
+    table = plant(make_table().with_columns(input=before + after), input=before + word + after)
+    assert describe(table) == [f'inputs with "{word}"']
+
+
+def test_a_phrase_is_found_whose_words_are_everywhere():
+    table = make_table()
+    table = plant(
+        table.with_columns(input=pl.col("input") + " card gift"),
+        input=table["input"] + " gift card",
+    )
+    assert describe(table) == ['inputs with "gift card"']
+
+
+def test_numbers_are_cut():
+    table = make_table().with_columns(age=pl.int_range(400) % 50 + 20)
+    assert describe(plant(table, pl.col("age") > 64)) == ["items whose age is over 64"]
+
+
+def test_turns_are_counted():
+    earlier = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    rows = plant(make_table()).to_dicts()
+    for number, row in enumerate(rows):
+        asked = {"role": "user", "content": row.pop("input")}
+        row |= {"input": [*earlier * (number % 10 == 0), asked], "output_a": "x", "output_b": "x"}
+    assert describe(rows) == ["conversations of over 1 turn"]
+
+
+def test_only_the_words_that_both_prompts_have_count():
+    table = with_word(make_table()).rename({"input": "input_a"})
+    reworded = table.with_columns(input_b="Be brief. " + pl.col("input_a"))
+    assert describe(reworded) == ['inputs with "refund"']
+    assert describe(table.with_columns(input_b=pl.col("input_a").str.replace(" refund", ""))) == []
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.col("score_b").replace_strict({0: "x", 1: "y"}).alias("mark"),
+        (pl.col("score_b") - pl.col("score_a")).cast(str).str.pad_end(3, "x").alias("status"),
+        pl.when((pl.col("score_b") == 0) & ~EVERY_TENTH).then(pl.lit("x")).alias("judge_note"),
+    ],
+)
+def test_a_column_that_is_an_outcome_is_not_searched(column):
+    assert describe(make_table(noise=0.08).with_columns(column)) == []
+
+
+def test_a_column_that_differs_between_versions_is_not_searched():
+    table = plant(make_table(), region=pl.lit("EU"))
+    a = table.select("id", "input", "region", score="score_a")
+    b = table.select("id", "input", "region", score="score_b")
+    assert len(shiftmap.compare(a, b).result.discovered) == 1
+    assert shiftmap.compare(a, b.with_columns(region=pl.lit("US"))).result.discovered == []
+
+
+def test_a_fall_in_one_cluster_is_one_observation():
+    table = with_word(make_table()).with_columns(doc_id=pl.int_range(400) % 10)
+    assert describe(table) == []
+    assert describe(table, cluster="none") == ['items whose doc_id is "0"']
+
+
+def test_the_direction_of_graded_scores_is_followed():
+    table = with_word(make_table()).with_columns(pl.col("score_a", "score_b") * 3 + 1.5)
+    [group] = shiftmap.compare(table).result.discovered
+    assert (group.score_a, group.score_b) == (4.5, 1.5)
+    assert describe(table, lower_is_better=True) == []
+
+
+def test_failed_calls_are_left_out_and_unusable_data_is_not_searched():
+    def fail(every):
+        is_kept = pl.int_range(400) % every != 0
+        return with_word(make_table()).with_columns(pl.when(is_kept).then(pl.col("score_b")))
+
+    assert [group.items for group in shiftmap.compare(fail(200)).result.discovered] == [38]
+    mostly_failed = fail(200).with_columns(pl.when(pl.int_range(400) < 150).then(pl.col("score_b")))
+    assert shiftmap.compare(mostly_failed).result.discovered is None
+
+
+def test_a_group_that_only_rose_less_is_not_reported():
+    rose = make_table().with_columns(score_a=0, score_b=1)
+    coin = pl.int_range(400) // 10 % 2
+    assert describe(with_word(rose, score_a=coin, score_b=1 - coin)) == []
+
+
+def test_a_group_that_had_more_to_lose_is_called_that():
+    rng = np.random.default_rng(0)
+    is_easy = np.arange(1000) % 3 == 0
+    a = is_easy | (rng.random(1000) < 0.2)
+    table = make_table(1000).with_columns(
+        score_a=a, score_b=a & (rng.random(1000) < 0.5), level=np.where(is_easy, "easy", "hard")
+    )
+    assert "they had more to lose" in shiftmap.compare(table).blocks()[1].text
+    assert not shiftmap.compare(with_word(make_table())).result.discovered[0].had_more_to_lose
+
+
+def test_each_named_score_and_each_version_is_searched():
+    table = with_word(make_table())
+    two = table.rename({"score_a": "faithful_a", "score_b": "faithful_b"})
+    two = two.with_columns(correct_a=1, correct_b=1)
+    [group] = shiftmap.compare(two, scorer=["correct", "faithful"]).result.discovered
+    assert (group.score, len(group.ids)) == ("faithful", 40)
+    versions = [table.select("id", "input", score=name) for name in ("score_a", "score_b")]
+    assert 'C: Inputs with "refund"' in str(shiftmap.compare(versions[0], *versions))
+
+
+def test_a_sampled_search_describes_every_item():
+    [group] = shiftmap.compare(with_word(make_table(25_000)), behaviour=False).result.discovered
+    assert (group.description, group.items, len(group.ids)) == ('inputs with "refund"', 2500, 1000)
+
+
+def test_an_embedder_finds_what_no_word_marks_and_is_asked_once():
+    table = plant(make_table())
+    fell, asked = set(table.filter(EVERY_TENTH)["input"]), []
+
+    async def embed(texts):
+        asked.extend(texts)
+        return [[text in fell, text not in fell] for text in texts]
+
+    a, b = (table.select("id", "input", score=name) for name in ("score_a", "score_b"))
+    for pair in shiftmap.compare(a, b, b, embedder=embed).result.comparisons:
+        assert [(group.kind, group.items) for group in pair.discovered] == [("topic", 40)]
+    assert len(asked) == 400
+    assert describe(table) == []
+    with pytest.raises(shiftmap.Error, match="the embedder failed"):
+        shiftmap.compare(table, embedder=lambda texts: [1])
+
+
+def test_a_run_on_a_dataset_is_searched(tmp_path):
+    dataset = with_word(make_table(100)).select("id", "input", expected=pl.lit("yes"))
+
+    def old(prompt):
+        return "yes"
+
+    def new(prompt):
+        return "no" if "refund" in prompt else "yes"
+
+    report = shiftmap.run(dataset, [old, new], store=tmp_path / "store.db", progress=False)
+    assert 'Inputs with "refund": 100% to 0% (10 items' in str(report)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("design", ["plain", "repeats", "clusters", "even fall"])
+def test_false_alarms_are_rare(design):
+    """Some items are far noisier than others, and each cluster has a word and a luck of its own."""
+    table, alarms = make_table(320), 0
+    cluster = np.arange(320) // 8
+    table = table.with_columns(input=pl.col("input") + " w" + pl.Series(cluster % 10).cast(str))
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        chances = [np.where(cluster % 10 < 3, 0.5, 0.95)] * 2
+        rows = pl.concat([table] * 3) if design == "repeats" else table
+        if design == "clusters":
+            chances, rows = rng.beta(1, 0.5, (2, 40))[:, cluster], rows.with_columns(doc_id=cluster)
+        if design == "even fall":
+            chances = [0.95, 0.3]
+        a, b = ((rng.random((len(rows) // 320, 320)) < chance).ravel() for chance in chances)
+        rows = rows.with_columns(score_a=a, score_b=b)
+        alarms += bool(describe(rows, behaviour=False, max_listed=0))
+    assert alarms <= 0.05 * 150

@@ -67,12 +67,14 @@ class FlipScan:
         ordered = np.sort(self._best, axis=1)
 
         def count_as_good(family: int, values: Floats) -> Integers:
-            return ordered.shape[1] - np.searchsorted(ordered[family], values - _TIE)
+            below: Integers = np.searchsorted(ordered[family], values - _TIE)
+            return ordered.shape[1] - below
 
         rarest = np.min([count_as_good(*row) for row in enumerate(self._best)], axis=0)
         own = np.array([count_as_good(family, statistics) for family in range(len(ordered))])
         own = own[families, np.arange(families.size)].clip(1)
-        return np.searchsorted(np.sort(rarest), own, side="right") / rarest.size
+        p_values: Floats = np.searchsorted(np.sort(rarest), own, side="right") / rarest.size
+        return p_values
 
 
 def _standardise_falls(

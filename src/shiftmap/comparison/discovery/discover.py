@@ -11,7 +11,6 @@ import polars as pl
 from shiftmap.comparison.discovery.findings import DiscoveredGroup, name_group_facet
 from shiftmap.comparison.inference import FixedTest, PairedTest
 from shiftmap.comparison.result import Comparison
-from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_background
 from shiftmap.core.schema import Flag
@@ -81,12 +80,10 @@ def _find_groups(
             continue
         from shiftmap.comparison.discovery.describing import describe_group, mark_units
 
-        is_first = test is tests[0]
-        name = None if is_first else shorten_name(test.scores.b.scorer or "")
         level = _SHARE_OF_ALPHA * test.alpha / len(tests)
-        chosen = list(search.choose(result.slices if is_first else (), level))
+        chosen = list(search.choose(result.slices if test is tests[0] else (), level))
         found += [
-            FoundGroup(describe_group(test, candidate, units, name), test, units)
+            FoundGroup(describe_group(test, candidate, units, tests[0]), test, units)
             for candidate, units in zip(chosen, mark_units(search, chosen), strict=True)
             if test.scores.changes[units].sum() < 0
         ]

@@ -18,7 +18,7 @@ from shiftmap.stats.tally import Booleans, Integers
 _CHARACTERS_AT_AN_END = 1_500
 _MOST_GROUPS = 2_500
 # In a script with no spaces, a phrase has up to this many letters. Elsewhere it has two words.
-_LONGEST_UNSPACED = 4
+_LONGEST_UNSPACED, _LONGEST_COMPLETED = 4, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,8 @@ class InputTokens:
 
     def make_rule(self, codes: Integers) -> GroupRule:
         """Make the rule for the inputs that have these tokens one after another."""
+        if self.is_unspaced[codes].all():
+            codes = self._complete(codes)
         tokens, spaced = self.vocabulary[codes].to_list(), self.is_spaced[codes]
         gaps = ["", *(" " if both else "" for both in spaced[1:] & spaced[:-1])]
         written = "".join(gap + token for gap, token in zip(gaps, tokens, strict=True))
@@ -75,6 +77,25 @@ class InputTokens:
         is_word = self.is_unspaced[codes].all() or (codes.size == 1 and spaced[0])
         description = f'inputs with "{excerpt(written, LONGEST_TEXT)}"'
         return GroupRule.of(description, "word" if is_word else "phrase", holds)
+
+    def _complete(self, codes: Integers) -> Integers:
+        """Add the unspaced letters that always stand around these, to make a whole word."""
+        starts = np.flatnonzero(self.codes[: self.codes.size - codes.size + 1] == codes[0])
+        for offset, code in enumerate(codes):
+            starts = starts[self.codes[starts + offset] == code]
+        first, last = 0, codes.size - 1
+
+        def is_always_there(offset: int) -> bool:
+            beside = self.codes.take(starts + offset, mode="wrap")
+            is_same = (beside == beside[0]).all() and self.is_unspaced[beside[0]]
+            rows = self.rows.take(starts + offset, mode="wrap")
+            return bool(is_same and (rows == self.rows[starts]).all())
+
+        while last - first < _LONGEST_COMPLETED and is_always_there(first - 1):
+            first -= 1
+        while last - first < _LONGEST_COMPLETED and is_always_there(last + 1):
+            last += 1
+        return self.codes[starts[0] + first : starts[0] + last + 1]
 
 
 def find_word_groups(tokens: InputTokens, changed: Booleans) -> GroupFamily:

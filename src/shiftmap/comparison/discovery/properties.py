@@ -16,17 +16,22 @@ from shiftmap.stats.tally import Booleans
 _Property = tuple[str, GroupKind, pl.Expr]
 
 _INPUT = pl.col("input")
-_CUTS = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+_CUTS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
 _MOST_VALUES = 100
 _SCRIPTS = (
     "Arabic Armenian Bengali Cyrillic Devanagari Ethiopic Georgian Greek Gujarati Gurmukhi Han"
     " Hangul Hebrew Kannada Khmer Lao Malayalam Myanmar Sinhala Tamil Telugu Thai"
 )
 _CODE = (
-    r"```|(?m)^\s*(def \w+\(|class \w+[:(]|(from \S+ )?import [\w.]+\s*$|#include\b)"
-    r"|\bfunction ?\w*\(|\bSELECT\b.+\bFROM\b|\) ?\{\s*$|\);\s*$"
+    r"```|(?m-u)^\s*(def \w+\(|class \w+[:(]|(from [\w.]+ )?import [\w.]+\s*$|#include\b)"
+    r"|\bfunction ?\w*\(|\bSELECT\b(?u:.+)\bFROM\b|\) ?\{\s*$|\);\s*$"
 )
-_FORMS = {"code": _CODE, "a web address": "https?://", "numbers": "[0-9]"}
+_FORMS = {
+    "code": _CODE,
+    "a web address": "https?://",
+    "numbers": "[0-9]",
+    "accented letters": r"[À-ÖØ-öø-ɏḀ-ỿ]",
+}
 # A column that agrees with an outcome on this share of the items that changed is taken for one.
 _AGREEMENT = 0.98
 
@@ -43,7 +48,7 @@ def find_property_groups(
     properties, rows = [], [np.zeros((0, shared.height), dtype=bool)]
     for source in filter(None, sources):
         named = {str(place): holds.fill_null(False) for place, (_, _, holds) in enumerate(source)}
-        marks = shared.select(**named).to_numpy().T
+        marks = shared.lazy().select(**named).collect().to_numpy().T
         if source[0][1] == "column" and any(_copies(marks, own, changed) for own in outcomes):
             continue
         is_useful = (marks[:, changed].sum(axis=1) >= MIN_DIFFERING_ITEMS) & ~marks.all(axis=1)
@@ -61,7 +66,7 @@ def _list_input_properties(shared: pl.DataFrame) -> Iterator[_Property]:
     for name, pattern in _FORMS.items():
         yield f"inputs with {name}", "form", _INPUT.str.contains(pattern)
     yield "inputs with no numbers", "form", ~_INPUT.str.contains("[0-9]")
-    foreign = shared["input"].str.extract_all(r"[\p{L}--\p{Latin}]{2,8}").list.head(3)
+    foreign = shared["input"].str.extract_all(r"[\u0370-\u1dff\u3040-\ud7ff]{2,8}").list.head(3)
     if letters := foreign.explode(empty_as_null=False).str.join("").item():
         for script in _SCRIPTS.split():
             # Japanese has Han letters too.
@@ -71,10 +76,11 @@ def _list_input_properties(shared: pl.DataFrame) -> Iterator[_Property]:
             if pl.Series([letters]).str.contains(pattern).item():
                 name = "Chinese or Japanese" if script == "Han" else script
                 yield f"inputs in {name} script", "script", _INPUT.str.contains(pattern)
+    for words, holds in _cut(shared, pl.col("turns")):
+        yield f"conversations of {words} turn{'s' * (not words.endswith(' 1'))}", "form", holds
     sizes = {
         "inputs of {} characters": _INPUT.str.len_chars(),
         "inputs with {} numbers": _INPUT.str.count_matches(r"[0-9]+([.,][0-9]+)*"),
-        "conversations of {} turns": pl.col("turns"),
     }
     for wording, size in sizes.items():
         for words, holds in _cut(shared, size):
@@ -90,14 +96,15 @@ def _list_values(shared: pl.DataFrame, column: str, changed: Booleans) -> Iterat
     numbers = cells.cast(pl.Float64, strict=False)
     numbers = pl.when(numbers.is_finite()).then(numbers)
     values = shared.select(text=cells, number=numbers)
-    if values["number"].count() > 0.9 * values["text"].count() and values["number"].n_unique() > 3:
-        yield from ((f"{lead} {words}", kind, holds) for words, holds in _cut(shared, numbers))
-    counts = values["text"].filter(changed).value_counts().filter(pl.col("count") >= 2)
+    counts = values["text"].filter(changed).value_counts()
+    counts = counts.filter(pl.col("count") >= MIN_DIFFERING_ITEMS)
     for value, _ in counts.sort("count", "text", descending=True).head(_MOST_VALUES).rows():
         if value is not None:
             yield f'{lead} "{excerpt(value, LONGEST_TEXT)}"', kind, cells == value
         elif kind == "column":
             yield f"{lead} blank", kind, cells.is_null()
+    if values["number"].count() > 0.9 * values["text"].count() and values["number"].n_unique() > 3:
+        yield from ((f"{lead} {words}", kind, holds) for words, holds in _cut(shared, numbers))
 
 
 def _cut(shared: pl.DataFrame, size: pl.Expr) -> Iterator[tuple[str, pl.Expr]]:

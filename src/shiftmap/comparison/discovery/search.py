@@ -81,7 +81,7 @@ class GroupSearch:
 
     def choose(self, slices: Sequence[Slice], level: float) -> Iterator[Candidate]:
         """Give groups in turn, each worse than the worse slices and earlier groups account for."""
-        strata = np.zeros(self.units.size, dtype=np.intp)
+        strata: Integers = np.zeros(self.units.size, dtype=np.intp)
         for column in dict.fromkeys(part.column for part in slices):
             worse = [own.value for own in slices if (own.column, own.verdict) == (column, "worse")]
             values = self.scores.tag_values(column)[self.units].fill_null(BLANK_TAG)
@@ -135,7 +135,8 @@ class GroupSearch:
 
     def _restate_as_language(self, chosen: Candidate, strata: Integers) -> Candidate:
         """Put a language in place of the words or the topic that found it, if it fits as well."""
-        if not (found := find_language(self.shared["input"], self.tokens, chosen.marks)):
+        fell = chosen.marks & (self.changes < 0)
+        if not (found := find_language(self.shared["input"], self.tokens, fell)):
             return chosen
         rule, marks = found
         _, fit = contrast_with_rest(marks, self.changes, self.weights, self.clusters, strata)

@@ -21,6 +21,7 @@ UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 LETTER = rf"[\w--{UNSPACED}]"
 TOKEN = rf"{UNSPACED}\p{{M}}*|{LETTER}+|[^\w\s]"
 
+_USER_TURN = r'"role": ?"user"'
 _MOST_COLUMNS = 50
 # A table gives both versions each of its columns, so only the name tells what a model made.
 _OUTCOME_WORDS = word_set(
@@ -96,7 +97,7 @@ def drop_varying_tags(scores: PairedScores, tags: Sequence[str], units: Integers
 
 def read_shared(scores: PairedScores, units: Integers, tags: Sequence[str]) -> pl.DataFrame:
     """Read these units' `input`, `expected`, `turns` and tags, as far as the versions agree."""
-    (a, rows_a), (b, rows_b) = ((side.run, _first_rows(side, units)) for side in scores.sides)
+    (a, rows_a), (b, rows_b) = ((side.run, find_first_rows(side, units)) for side in scores.sides)
     text = a.text_at(rows_a).cast(pl.String)
     inputs, expected = text["input"], text["expected"]
     # Text on disk is costly to read, and its hashes tell whether B's is the same.
@@ -105,10 +106,11 @@ def read_shared(scores: PairedScores, units: Integers, tags: Sequence[str]) -> p
         other = b.text_at(rows_b).cast(pl.String)
         inputs = _keep_shared_words(inputs.fill_null(other["input"]), other["input"])
         expected = expected.fill_null(other["expected"])
-    turns = pl.repeat(1, units.size, eager=True)
+    # An input may itself be a list of messages.
+    turns = inputs.str.count_matches(_USER_TURN).fill_null(0).clip(1)
     if has_context(a) and has_context(b):
         earlier = (
-            run.transcript_at(rows, "history")["history"].str.count_matches(r'"role":\s*"user"')
+            run.transcript_at(rows, "history")["history"].str.count_matches(_USER_TURN)
             for run, rows in ((a, rows_a), (b, rows_b))
         )
         turns += pl.select(pl.min_horizontal(count.fill_null(0) for count in earlier)).to_series()
@@ -116,7 +118,7 @@ def read_shared(scores: PairedScores, units: Integers, tags: Sequence[str]) -> p
     return pl.DataFrame([inputs.fill_null(""), expected, turns.alias("turns"), *columns])
 
 
-def _first_rows(side: RunScores, units: Integers) -> pl.Series:
+def find_first_rows(side: RunScores, units: Integers) -> pl.Series:
     if side.groups.codes is None:
         return pl.Series(units, dtype=pl.UInt32)
     return side.groups.pick(pl.int_range(side.groups.codes.size, eager=True))[units].cast(pl.UInt32)

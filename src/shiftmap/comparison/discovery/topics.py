@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 from shiftmap.comparison.discovery.phrases import InputTokens
 from shiftmap.comparison.discovery.shared import GroupFamily, GroupRule
 from shiftmap.report.wording import excerpt
+from shiftmap.stats.scan import Memberships
 from shiftmap.stats.tally import Booleans
 
 Points = NDArray[np.float32]  # a row for each input
 Embed = Callable[[pl.Series], Points]
 
 _TOPIC_COUNTS = (2, 4, 8, 12, 16, 24, 32, 48)
-_FEWEST_IN_A_TOPIC = 12  # on average
+_FEWEST_IN_A_TOPIC = 8  # on average
 _MOST_WORDS, _DIMENSIONS, _ROUNDS = 1_500, 48, 6
+_MOST_LEARNT = 2_000  # topics are learnt from the first inputs, whose order is as good as random
 _BATCH_INPUTS = 10_000
 
 
@@ -30,7 +32,7 @@ def find_topic_groups(
     counts = [count for count in _TOPIC_COUNTS if count * _FEWEST_IN_A_TOPIC <= inputs.len()]
     topics, rows = [], [np.zeros((0, inputs.len()), dtype=bool)]
     for count in counts:
-        centres = _find_centres(points, count, random)
+        centres = _find_centres(points[:_MOST_LEARNT], count, random)
         topics += [(centres, topic) for topic in range(count)]
         rows.append((points @ centres.T).argmax(axis=1) == np.arange(count)[:, None])
     marks = np.vstack(rows)
@@ -52,20 +54,23 @@ def find_topic_groups(
 def _embed_by_words(tokens: InputTokens, random: np.random.Generator) -> tuple[Points, Embed]:
     """Reduce TF-IDF to its main directions, by a randomised SVD (Halko and others, 2011)."""
     counts = np.bincount(tokens.words.groups, minlength=tokens.words.size)
-    kept = np.argsort(-counts, kind="stable")[: min(_MOST_WORDS, np.count_nonzero(counts > 1))]
+    kept = np.argsort(-counts, kind="stable")[: min(_MOST_WORDS, np.count_nonzero(counts > 2))]
     rarity = np.log(tokens.inputs / counts[kept]).astype(np.float32)
 
-    def weigh(words: Booleans) -> Points:
-        return _normalise(words.T * rarity)
+    def weigh(words: Memberships, inputs: int) -> Points:
+        weights, own = np.zeros((inputs, kept.size), dtype=np.float32), rarity[words.groups]
+        lengths = np.sqrt(np.bincount(words.items, own**2)).clip(1e-9)
+        weights[words.items, words.groups] = own / lengths[words.items]
+        return weights
 
-    weights = weigh(tokens.words.mark(kept, tokens.inputs))
+    weights = weigh(tokens.words.keep(kept), tokens.inputs)
+    learnt = weights[:_MOST_LEARNT]
     basis = random.standard_normal((kept.size, _DIMENSIONS), dtype=np.float32)
     for _ in range(2):
-        basis = np.linalg.qr(weights.T @ (weights @ basis))[0]
+        basis = np.linalg.qr(learnt.T @ (learnt @ basis))[0]
 
     def embed(inputs: pl.Series) -> Points:
-        words = InputTokens.of(inputs, tokens.vocabulary[kept]).words
-        return weigh(words.mark(np.arange(kept.size), inputs.len())) @ basis
+        return weigh(InputTokens.of(inputs, tokens.vocabulary[kept]).words, inputs.len()) @ basis
 
     return weights @ basis, embed
 
