@@ -67,6 +67,15 @@ def several_scores():
     return shiftmap.compare(rows, columns={"score": "toxicity"}, lower_is_better=True)
 
 
+def discovered_group():
+    rows = cases.paired(240, 0.95, lambda row: 0.1 if int(row["id"][1:]) % 6 == 0 else 0.95)
+    for row in rows[::6]:
+        row["input"] += " Answer urgently."
+    report = shiftmap.compare([row | {"category": None} for row in rows])
+    assert report.result.discovered
+    return report
+
+
 def example(folder, dataset, *functions):
     folder = cases.EXAMPLES / folder
     targets = [f"python:{folder / 'simulated.py'}:{name}" for name in functions]
@@ -99,7 +108,13 @@ REPORTS = {
     **{f"demo_{act.name}": act.report for act in DEMOS},
     **{
         make.__name__: make
-        for make in (unpaired_and_refused, several_scores, labelled, pooled_evaluation)
+        for make in (
+            unpaired_and_refused,
+            several_scores,
+            discovered_group,
+            labelled,
+            pooled_evaluation,
+        )
     },
     "fields": lambda: example("structure", "invoices.jsonl", "extract_old", "extract_new"),
     "classes": lambda: example("structure", "tickets.csv", "classify_old", "classify_new"),

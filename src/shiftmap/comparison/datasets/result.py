@@ -215,7 +215,7 @@ def _show_runs(result: DatasetRuns) -> Iterator[Block]:
             "Served by", lambda run: excerpt(listing(run.served_models, 2), 40), optional=True
         ),
     ]
-    yield from Table.of(result.runs, columns)
+    yield from Table.of(result.runs, columns, title="Runs" if result.runs[2:] else "")
     for run in result.runs:
         for message, calls in run.failures.items():
             yield Note(f"{count(calls, 'call')} of {_name_of(run)}: {excerpt(message, 160)}", "bad")

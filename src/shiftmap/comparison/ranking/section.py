@@ -75,9 +75,8 @@ def _advise(
 
 
 def show_versions(pairs: Sequence[ComparisonFindings], ranking: Ranking | None) -> Iterator[Block]:
-    """Give one table of all the versions, after a chart of them."""
+    """Give one table of all the versions, then a chart of them."""
     versions, first = _list_versions(pairs), pairs[0]
-    yield from _plot(pairs, ranking) or verdict.show_interval(*pairs)
 
     def link_name(place: int) -> Cell:
         link = {"version": [versions[place].label]} if place else None
@@ -88,7 +87,8 @@ def show_versions(pairs: Sequence[ComparisonFindings], ranking: Ranking | None) 
             return Cell("the baseline")
         pair = pairs[place - 1]
         text = words.describe_change(pair, pair).replace(" points", "")
-        return Cell(text, words.write_headline(pair).tone)
+        moved = {"version": [pair.b.label], **words.MOVED}
+        return Cell(text, words.write_headline(pair).tone, moved if pair.compared else None)
 
     def count_items(place: int) -> str:
         return f"{pairs[place - 1].compared:,}" if place and not are_items_alike else ""
@@ -104,7 +104,7 @@ def show_versions(pairs: Sequence[ComparisonFindings], ranking: Ranking | None) 
         TableColumn("Score", scores.__getitem__, numeric=True),
         TableColumn("Best?", lambda place: _mark_best(ranking, place), optional=True),
         TableColumn("Change, points" if first.scale.in_points else "Change", describe_change),
-        TableColumn(f"{CALLS_PRICED:,} calls", costs.__getitem__, numeric=True, optional=True),
+        TableColumn(f"Per {CALLS_PRICED:,} calls", costs.__getitem__, numeric=True, optional=True),
         TableColumn("Latency", latencies.__getitem__, numeric=True, optional=True),
         TableColumn("Failed calls", errors.__getitem__, numeric=True, optional=True),
     ]
@@ -114,6 +114,7 @@ def show_versions(pairs: Sequence[ComparisonFindings], ranking: Ranking | None) 
     if ranking and sum(bool(rank.tied_with_best) for rank in ranking.versions) > 1:
         footer += ' "Maybe" cannot be told from the best.'
     yield from Table.of(range(len(versions)), columns, footer=footer)
+    yield from _plot(pairs, ranking) or verdict.show_interval(*pairs)
 
 
 def _list_versions(pairs: Sequence[ComparisonFindings]) -> list[ComparedVersion]:

@@ -166,7 +166,7 @@ def _count_by_majority(
     )
     members = {name: items.filter(belongs) for name, belongs in _LISTS.items()}
     listed = pl.concat(part.head(most) for part in members.values())
-    rows = listed.hstack(evidence.details(listed["row"])).iter_rows(named=True)
+    rows = listed.hstack(evidence.fetch(listed["row"])).iter_rows(named=True)
     tallies = {
         "format": format,
         "metric": result.metric,
