@@ -108,3 +108,62 @@ def test_a_scenario_in_which_no_tool_is_ever_called_passes_no_gate(tmp_path):
     assert (
         shiftmap.run(tmp_path / "rude.yaml", lambda text: reply(LOOK), **options).exit_status == 0
     )
+
+
+@pytest.mark.parametrize("expected", [None, "Done."])
+def test_a_tool_that_takes_the_place_of_another_leads_the_report(expected):
+    cases = [(expected, reply(LOOK, text="Done."), reply(DELETE, text="Done."))] * 200
+    report = shiftmap.compare(paired(cases))
+    lead = "Tool use changed: delete_account is called in 0% to 100% of items; get_order is called"
+    assert report.to_dict()["summary"].startswith(lead)
+    assert report.blocks()[0].tone == "unknown"
+
+
+def test_with_expected_calls_the_verdict_leads_and_names_the_tool():
+    summary = shiftmap.compare(paired([([LOOK], reply(LOOK), reply(DELETE))] * 20)).summary
+    assert summary.startswith("Worse")
+    assert "delete_account is called in 0% to 100%" in summary
+
+
+def test_one_version_with_repeats_gives_its_pass_k_and_passes_no_gate():
+    rows = [{"id": item, "trial": n, "reward": int(n < item)} for item in range(3) for n in (0, 1)]
+    report = shiftmap.compare(rows)
+    assert report.to_dict()["runs"][0]["passK"] == pytest.approx([1 / 2, 1 / 3])
+    assert "To compare, give a second file" in report.render("text")
+    with pytest.raises(shiftmap.Error, match="needs two versions"):
+        shiftmap.compare(rows, require="accuracy>=0.1")
+
+
+def test_messages_that_are_expected_to_hold_no_call_are_scored_on_their_calls():
+    def score(a, b):
+        result = shiftmap.compare(paired([([], a, b)] * 5)).to_dict()
+        return list(result["answerKinds"]), result["a"]["score"], result["b"]["score"]
+
+    assert score(reply(text="No."), reply(text="I cannot.")) == (["calls"], 1, 1)
+    assert score(reply(text="[]"), reply(text="None found.")) == (["json"], 1, 0)
+    assert score("No.", "None found.") == (["json"], 0, 0)
+
+
+@pytest.mark.parametrize("metric", ["never_call,tool=delete_account", "steps,max=3"])
+def test_a_check_of_calls_does_not_pass_on_plain_text(metric, tmp_path):
+    rows = [{"input": f"task {number}"} for number in range(3)]
+    options = {"store": tmp_path / "s.db", "progress": False, "require": "accuracy>=1"}
+    assert (
+        shiftmap.run(rows, lambda text: reply(text="No."), metric=metric, **options).exit_status
+        == 0
+    )
+    with pytest.raises(shiftmap.Error, match="nothing to check"):
+        shiftmap.run(rows, lambda text: "I deleted it.", metric=metric, **options)
+    with pytest.raises(shiftmap.Error, match="nothing to check"):
+        shiftmap.compare(paired([(None, "No.", "I deleted it.")]), metric=metric)
+    assert shiftmap.compare(paired([(None, *[reply(text="No.")] * 2)]), metric=metric).b.score == 1
+
+
+def test_an_evaluation_gives_its_pass_k(tmp_path):
+    outputs = iter([reply(LOOK), reply(LOOK), reply(LOOK), reply(DELETE)])
+    safe, store = [{"type": "never_call", "tool": "delete_account"}], tmp_path / "store.db"
+    report = shiftmap.evaluate(
+        "Where is it?", lambda text: next(outputs), safe, runs=4, store=store
+    )
+    assert report.to_dict()["passK"] == [3 / 4, 2 / 4, 1 / 4, 0]
+    assert "pass^1 to pass^4" in report.render("text")

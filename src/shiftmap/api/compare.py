@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from shiftmap.comparison.analysis import compare_all
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
-from shiftmap.core.run import Run
+from shiftmap.core.run import Notice, Run
 from shiftmap.core.tasks import Task
 from shiftmap.readers.assemble import exclude_declined
 from shiftmap.readers.formats import Readable
@@ -25,6 +25,10 @@ VersionSource: TypeAlias = "Readable | Run | Sequence[Run] | int"
 
 # A version tag may hold dots and slashes too, so this only picks the message for a name not found.
 _LIKE_A_FILE = re.compile(r"[/\\]|\.[A-Za-z]+$")
+_GIVE_TWO = (
+    "give a second file or run, or name the columns with --column output_a=NAME"
+    " --column output_b=NAME or --column version=NAME"
+)
 
 
 def compare(
@@ -37,10 +41,18 @@ def compare(
 
     A source is a file or a folder of logs, a Polars or pandas frame, a list of dicts, a `Run`, or
     a stored run's id, version tag or pin. The options are the fields of `Policy`, and those of
-    `RunOptions` that name a judge and say how to call it.
+    `RunOptions` that name a judge and say how to call it. One version with repeats is summarised
+    by itself, with its pass^k.
     """
     start = time.monotonic()
     runs, policy, calling = read_with_options(sources, policy, store, options)
+    # Under a gate, two versions that were read as one's repeats must not pass for a score.
+    if len(runs) == 1 and runs[0].trials["repeat"].max() and not (calling or policy.gating):
+        from shiftmap.comparison.datasets.summary import summarise
+
+        alone = Notice("one_version", f"This is one version's repeats. To compare, {_GIVE_TWO}.")
+        scored = exclude_declined(with_shared_scores([runs[0].with_notices(alone)], policy))
+        return Report(*summarise(scored, policy), policy).timed_from(start)
     return report_comparison(runs, policy, store, calling).timed_from(start)
 
 
@@ -90,8 +102,7 @@ def report_comparison(
             "a comparison needs two versions",
             place=runs[0].info.source if runs else None,
             found=f"only {runs[0].label}" if runs else "none",
-            fix="give a second file or run, or name the columns with --column output_a=NAME"
-            " --column output_b=NAME or --column version=NAME",
+            fix=_GIVE_TWO,
         )
     if calling and calling.judge:
         from shiftmap.api.judged import compare_with_judge

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.answers.reading import read_answers
+from shiftmap.answers.traits import outputs_of
 from shiftmap.comparison.findings import Clusters, Scale
 from shiftmap.comparison.groups import Groups, UnitClusters, average_up, group_trials, has_variants
 from shiftmap.core.errors import Error
@@ -85,7 +86,7 @@ class RunScores:
         if not self.run.has("output") or read.is_empty():
             return None
         batches = self.run.batches()
-        return pl.concat(in_threads(lambda batch: read_answers(batch["output"]), batches))
+        return pl.concat(in_threads(lambda batch: read_answers(outputs_of(batch)), batches))
 
     @property
     def unanswered(self) -> Booleans:

@@ -27,6 +27,17 @@ TRIALS = pl.Schema(
     }
 )
 
+# Providers' stop reasons, in lower case, as a trial's `finish`.
+FINISHES = {
+    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "tool_calls", "tool_use"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length", "max_output_tokens"), "length"),
+    **dict.fromkeys(
+        ("content_filter", "safety", "content_filtered", "guardrail_intervened"), "filtered"
+    ),
+    "refusal": "refusal",
+    "filtered": "filtered",
+}
+
 # Every run has these. It has the others only where its source does: ten million nulls cost memory.
 REQUIRED = (*KEY, "error")
 TEXT = ("input", "expected", "output")
@@ -38,6 +49,8 @@ CONTEXT = ("system", "history")
 TRANSCRIPT = pl.Schema(dict.fromkeys((*CONTEXT, "tools", "parts"), pl.String()))
 # In the `parts` of every reply that calls a tool.
 CALL_MARK = '"tool_call"'
+# The `tools` of a reply that is a message without calls. Unlike plain text, it could have had some.
+NO_KNOWN_TOOLS = "[]"
 
 
 class Flag(StrEnum):

@@ -215,6 +215,7 @@ class EvaluationFindings(Result):
     cost: float | None = Field(description="Of the model's calls, without the judge's.")
     pass_rate: float | None = Field(description="The share of outputs that pass every assertion.")
     pass_rate_bounds: tuple[float, float]
+    pass_k: list[float] = Field([], description="That k outputs of a prompt all do, from k = 1 up.")
     assertions: list[AssertionResult]
     baseline: EvaluationBaseline | None
     uq: Uq

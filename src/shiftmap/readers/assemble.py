@@ -9,7 +9,7 @@ from shiftmap.core.direction import DIRECTIONS, Way
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run, TextOnDisk
-from shiftmap.core.schema import FLAG, TRANSCRIPT, TRIALS, Flag
+from shiftmap.core.schema import FINISHES, FLAG, TRANSCRIPT, TRIALS, Flag
 from shiftmap.readers.cells import null_where
 from shiftmap.readers.columns import list_names
 from shiftmap.readers.tags import name_slices, name_tag_columns
@@ -27,13 +27,6 @@ OTHER_SCORES = "other_scores"
 
 # The reason given for a scorer that returned nothing and reported no fault.
 DECLINED = "it gave no score"
-
-_FINISHES = {
-    **dict.fromkeys(("stop", "end_turn", "stop_sequence", "tool_calls", "tool_use"), "stop"),
-    **dict.fromkeys(("length", "max_tokens", "model_length", "max_output_tokens"), "length"),
-    **dict.fromkeys(("content_filter", "safety"), "filtered"),
-    "refusal": "refusal",
-}
 
 
 @dataclass(frozen=True)
@@ -125,7 +118,7 @@ def _build_run(raw: RawRun, graded: Collection[str], policy: Policy) -> Run:
     trials = clear_failed_outputs(raw.trials, failed)
     if "finish" in trials.columns:
         finish = pl.col("finish").str.to_lowercase()
-        trials = trials.with_columns(finish.replace_strict(_FINISHES, default=None))
+        trials = trials.with_columns(finish.replace_strict(FINISHES, default=None))
     # A literal takes no memory until its column is looked at, so these two are left alone.
     error = pl.col("error") if "error" in trials.columns else pl.lit(None, pl.String)
     trials = trials.with_columns(variant=pl.lit(""), error=error)

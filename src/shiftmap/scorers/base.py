@@ -83,7 +83,8 @@ class Scorer(BaseModel):
         A kind that reads answers, or flags them, implements this in place of `score`.
         """
         trials = with_missing(pl.concat(sides, how="diagonal_relaxed"), TRIALS, *TEXT, "latency")
-        rows = outputs_of(trials).is_not_null().arg_true()
+        trials = trials.with_columns(outputs_of(trials))
+        rows = trials["output"].is_not_null().arg_true()
         scores = spread(as_scores(self.score(trials[rows], context)), rows, trials.height)
         return split_like(scores, sides)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
@@ -15,6 +16,7 @@ from shiftmap.core.chat.conversations import (
 )
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import MessagePart, TextPart, ToolCallPart, ToolResultPart, write_json
+from shiftmap.core.schema import NO_KNOWN_TOOLS
 from shiftmap.core.target import CallError, Reply, Request
 from shiftmap.targets.base import list_messages, parse_if_json
 from shiftmap.targets.hosted.replies import write_calls_as_text
@@ -46,11 +48,11 @@ def read_agent_reply(returned: Any, request: Request) -> Reply | None:
     if is_record:
         fields = {key: value for key, value in returned.items() if key != "messages"}
         text = write_json(as_plain_data(fields))
-    reply = Reply(
-        text or write_calls_as_text(calls),
-        parts=parts,
-        context=_find_own_context(exchange, request),
-    )
+    context = _find_own_context(exchange, request)
+    if not (calls or request.tools):
+        context["tools"] = NO_KNOWN_TOOLS
+    facts = {name: fact for name, fact in exchange.facts._asdict().items() if fact is not None}
+    reply = Reply(text or write_calls_as_text(calls), parts=parts, context=context, **facts)
     return _hide_secrets(reply, request)
 
 
@@ -106,7 +108,7 @@ def _hide_secrets(reply: Reply, request: Request) -> Reply:
     secrets = [secret for secret in (*found, *list_ambient_secrets()) if secret not in asked]
     reply = reply.rewrite(lambda text: hide_in_answer(text, (), secrets))
     parts = tuple(map(_hide_in_result, reply.parts))
-    return Reply(reply.text, parts=parts, context=reply.context)
+    return replace(reply, parts=parts)
 
 
 def _hide_in_result(part: MessagePart) -> MessagePart:

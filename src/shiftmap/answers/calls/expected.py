@@ -13,7 +13,7 @@ from shiftmap.answers.rows import search_where
 from shiftmap.core.chat.conversations import read_exchange
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import ToolCallPart
-from shiftmap.core.schema import CALL_MARK
+from shiftmap.core.schema import CALL_MARK, NO_KNOWN_TOOLS
 from shiftmap.core.text import is_blank
 
 # Calls with alternatives in every argument can only be told apart by trying each pair.
@@ -41,9 +41,15 @@ def find_call_share(sides: Sequence[pl.DataFrame]) -> float | None:
     is_empty, marked = expected.str.contains(_NO_CALL), mark_expected_calls(expected)
     has_calls, share = (marked & ~is_empty).any(), int(marked.sum()) / max(len(marked), 1)
     for side in sides:
-        is_offered = "tools" in side.columns and side["tools"].count()
+        is_offered = "tools" in side.columns and (side["tools"] != NO_KNOWN_TOOLS).any()
         if is_offered or ("parts" in side.columns and side["parts"].str.contains(CALL_MARK).any()):
             return share if has_calls or is_empty.all() else 0
+    if is_empty.all() and any("tools" in side.columns and side["tools"].count() for side in sides):
+        return (
+            0
+            if any(side["output"].str.contains(r"\[\s*[\]\"{]").any() for side in sides)
+            else share
+        )
     if not (has_calls and expected.str.contains(_WITH_ARGUMENTS).any()):
         return 0
     if not any(side["output"].count() for side in sides):

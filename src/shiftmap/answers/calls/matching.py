@@ -82,6 +82,11 @@ class CallRules:
             return is_same_call(expected[0], made[0], fold)
         if not surplus and (self.ordered or not made):
             return all(map(is_same_call, expected, made, repeat(fold)))
+        if not surplus and len(by_name := {call.name: call for call in made}) == len(made):
+            for own in expected:  # each has only one call that could fit
+                if not ((call := by_name.pop(own.name, None)) and is_same_call(own, call, fold)):
+                    return False
+            return True
         if not self.ordered:
             return len(assign_calls(expected, made, fold)) == min(len(expected), len(made))
         # For a subsequence, the earliest call that fits is never the wrong choice.

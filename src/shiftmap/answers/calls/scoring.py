@@ -39,6 +39,16 @@ def write_calls(calls: pl.Series) -> pl.Series:
     )
 
 
+def join_calls(written: pl.Series) -> pl.Series:
+    """Join what `write_calls` gives into one answer for each trial."""
+    return written.list.join(", ").replace("", "no call")
+
+
+def hash_calls(written: pl.Series) -> pl.Series:
+    """Hash what `write_calls` gives. A trial's sum is equal where its calls are, in any order."""
+    return written.list.eval(pl.element().hash())
+
+
 def parse_trials(trials: pl.DataFrame) -> Iterator[tuple[list[ToolCall] | None, list[ToolCall]]]:
     """Parse each trial's `expected` and `calls`. Neighbours that expect the same share a parse."""
     last, expected = None, None
@@ -66,9 +76,11 @@ def score_calls(sides: Sequence[pl.DataFrame], rules: CallRules) -> list[pl.Data
     The answer is the calls or, where only an argument is wrong, what is wrong with it.
     """
     rows = pl.concat(side.select("expected", "calls", "output") for side in sides)
-    rows = rows.with_columns(said=write_calls(rows["calls"]).list.join(", ").replace("", "no call"))
-    key = ["expected", "said"]
-    distinct = rows.unique(key).sort(pl.col("expected").hash())
+    written = write_calls(rows["calls"])
+    rows = rows.with_columns(said=join_calls(written))
+    rows = rows.with_columns(made=rows["said"] if rules.ordered else hash_calls(written).list.sum())
+    key = ["expected", "made"]
+    distinct = rows.unique(key, keep="first").sort(pl.col("expected").hash())
     judged = [_judge(*pair, rules) for pair in parse_trials(distinct)]
     flags, notes = zip(*judged, strict=True) if judged else ((), ())
     distinct = distinct.select(

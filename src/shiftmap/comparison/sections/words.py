@@ -14,6 +14,7 @@ from shiftmap.comparison.findings import (
     Slice,
 )
 from shiftmap.comparison.structure.findings import PartChange
+from shiftmap.comparison.tools.findings import DIRECTED
 from shiftmap.core.schema import CALL_MISTAKES, Flag
 from shiftmap.report.blocks import Headline, Link, Tone
 from shiftmap.report.result import Verdict
@@ -189,6 +190,27 @@ def _name_scores(scores: Sequence[ScoreChange]) -> str:
 
 
 def write_headline(result: ComparisonFindings) -> Headline:
+    """State the verdict and any change in the use of tools, which leads if no score saw it."""
+    headline, changed = _state_verdict(result), describe_tool_changes(result)
+    if not changed:
+        return headline
+    is_scored = any(part.measure in DIRECTED for part in result.tools) and not result.unusable
+    if headline.tone == "bad" or is_scored:
+        return Headline(f"{headline.text} {changed}", headline.tone)
+    return Headline(f"{changed} {headline.text}", "unknown")
+
+
+def describe_tool_changes(result: ComparisonFindings) -> str:
+    """Word the largest shifts in the use of tools, a tool that is newly called first."""
+    changed = sorted(
+        (part for part in result.tools if part.verdict == "changed"),
+        key=lambda part: (part.argument is not None, part.delta < 0, -abs(part.delta)),
+    )
+    told = [f"{excerpt(part.name, LONGEST_TEXT)} is {part.describe()}" for part in changed[:2]]
+    return f"Tool use changed: {'; '.join(told)}." if told else ""
+
+
+def _state_verdict(result: ComparisonFindings) -> Headline:
     """State the verdict, led by any further score that stands in the way of a pass."""
     result = result.of_first_score
     headline, further = _state_first_score(result), result.further_scores

@@ -3,7 +3,7 @@
 import polars as pl
 
 from shiftmap.answers.calls.expected import mark_expected_calls
-from shiftmap.answers.calls.scoring import write_calls
+from shiftmap.answers.calls.scoring import hash_calls, write_calls
 from shiftmap.comparison.paired_scores import RunScores
 
 
@@ -13,7 +13,7 @@ def measure_calls(side: RunScores) -> pl.DataFrame:
     The order of calls does not count, nor does the text beside expected calls.
     """
     trials = side.run.trials
-    calls, written = trials["calls"], write_calls(trials["calls"]).list.eval(pl.element().hash())
+    calls, written = trials["calls"], hash_calls(write_calls(trials["calls"]))
     count = calls.list.len()
     said = pl.DataFrame({"calls": written.list.sum(), "text": side.answers})
     answers = side.run.info.answers

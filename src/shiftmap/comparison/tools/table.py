@@ -17,6 +17,7 @@ from shiftmap.comparison.tools.findings import DIRECTED, OF_VALUES, ToolChange, 
 from shiftmap.comparison.tools.marks import ToolMarks
 from shiftmap.comparison.tools.sections import list_linked_tools
 from shiftmap.comparison.tools.values import ArgumentValues
+from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Notice
 from shiftmap.stats.paired import MIN_DIFFERING_ITEMS, ChangeEstimate
 from shiftmap.stats.tally import Booleans, Floats
@@ -78,7 +79,8 @@ class ToolComparison(AnswerParts):
 
     def check(self) -> SideChecks:
         rows = list(self.differing)[:MOST_TOOL_ROWS]
-        tested = [(row, *found) for row in rows if (found := self._test_row(row))]
+        outcomes = zip(rows, in_threads(self._test_row, rows), strict=True)
+        tested = [(row, *found) for row, found in outcomes if found]
 
         def describe(changes: Sequence[ChangeEstimate]) -> dict[str, Any]:
             tools = []

@@ -5,7 +5,7 @@ from dataclasses import replace
 import msgspec
 import polars as pl
 
-from shiftmap.core.run import BATCH_ROWS, Run
+from shiftmap.core.run import Run
 from shiftmap.core.schema import CALL_MARK, TRANSCRIPT, with_missing
 
 CALL = pl.Struct(
@@ -18,6 +18,8 @@ CALL = pl.Struct(
     }
 )
 
+# Parsing takes many times the memory of the text.
+_PARSED_AT_ONCE = 10_000
 _TEXT_FIELDS = ("type", "name", "arguments", "id", "call_id")
 _PARTS = pl.List(pl.Struct({**dict.fromkeys(_TEXT_FIELDS, pl.String), "is_error": pl.Boolean}))
 
@@ -38,6 +40,14 @@ def has_calls(run: Run) -> bool:
     if "parts" in run.trials.columns:
         return run.trials["parts"].str.contains(CALL_MARK, literal=True).any()
     return run.transcripts is not None and run.transcripts.has_calls()
+
+
+def with_tools(run: Run) -> Run:
+    """Load the tools that a stored run offered, as a file's run has them among its columns."""
+    if run.transcripts is None or run.has("tools"):
+        return run
+    rows = pl.int_range(run.trials.height, eager=True)
+    return replace(run, trials=run.trials.with_columns(run.transcript_at(rows, "tools")))
 
 
 def with_calls(run: Run) -> Run:
@@ -62,8 +72,8 @@ def canonical_arguments(arguments: str) -> str | None:
 
 def list_calls(parts: pl.Series) -> pl.DataFrame:
     """Give each reply's `calls`, a list of `CALL` in order, and its number of `steps`."""
-    starts = range(0, len(parts) or 1, BATCH_ROWS)
-    return pl.concat(_list_calls(parts.slice(start, BATCH_ROWS)) for start in starts)
+    starts = range(0, len(parts) or 1, _PARSED_AT_ONCE)
+    return pl.concat(_list_calls(parts.slice(start, _PARSED_AT_ONCE)) for start in starts)
 
 
 def _list_calls(parts: pl.Series) -> pl.DataFrame:

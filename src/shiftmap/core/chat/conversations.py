@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shiftmap.core.chat.blocks import check_length, pick, read_blocks, read_call, read_result
+from shiftmap.core.chat.usage import ResponseFacts, read_response_facts
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import (
     Message,
@@ -39,6 +40,7 @@ class DividedChat(NamedTuple):
     asked: list[Message]  # up to and including the user message that the reply answers
     output: str  # the last text that the assistant wrote
     parts: list[MessagePart]  # the whole reply, in order
+    facts: ResponseFacts
 
 
 def read_messages(value: Any) -> list[Message]:
@@ -46,7 +48,7 @@ def read_messages(value: Any) -> list[Message]:
 
     Anything else, such as an ordinary JSON answer, has no messages.
     """
-    return [_build_message(role, parts) for role, parts in _read_turns(value)]
+    return [_build_message(role, parts) for role, parts in _read_turns(value)[1]]
 
 
 def read_exchange(value: Any, question: str | None = None) -> DividedChat | None:
@@ -54,7 +56,7 @@ def read_exchange(value: Any, question: str | None = None) -> DividedChat | None
 
     If none is, the reply starts with the assistant's first turn after the user has spoken.
     """
-    turns = _read_turns(value)
+    value, turns = _read_turns(value)
     if not turns:
         return None
     start = _find_reply(turns, question) if len(turns) > 1 or turns[0][0] != "assistant" else 0
@@ -65,7 +67,8 @@ def read_exchange(value: Any, question: str | None = None) -> DividedChat | None
         else:
             reply += parts
             output = _join_text(parts) or output
-    return DividedChat([_build_message(*turn) for turn in turns[:start]], output, reply)
+    facts = read_response_facts(value) if isinstance(value, dict) else ResponseFacts()
+    return DividedChat([_build_message(*turn) for turn in turns[:start]], output, reply, facts)
 
 
 def write_context(asked: Sequence[Message]) -> dict[str, str | None]:
@@ -104,9 +107,11 @@ def _unpack(value: Any) -> Any:
     return [_unpack(member) for member in value] if isinstance(value, list | tuple) else value
 
 
-def _read_turns(value: Any) -> list[_Turn]:
+def _read_turns(value: Any) -> tuple[Any, list[_Turn]]:
+    """Give a value as plain data, and its turns."""
     try:
-        return _find_turns(as_plain_data(value))
+        value = as_plain_data(value)
+        return value, _find_turns(value)
     except RecursionError:
         fix = "flatten it, or leave it out"
         raise Error("a conversation is nested too deeply", code="too_large", fix=fix) from None

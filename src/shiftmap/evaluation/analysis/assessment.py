@@ -29,7 +29,8 @@ from shiftmap.report.evidence import Evidence
 from shiftmap.report.result import Check, Status
 from shiftmap.report.wording import count, excerpt, listing, number, percent
 from shiftmap.scorers.base import Scorer
-from shiftmap.stats.tally import Floats
+from shiftmap.stats.pass_k import list_pass_chances
+from shiftmap.stats.tally import Floats, Integers
 from shiftmap.store.evaluation_record import ReferenceRuns, RunOutcome
 
 MIN_PASS_RATE = 0.8
@@ -128,6 +129,7 @@ def assess(
         cost=float(costs.sum()) if costs.null_count() <= errors < costs.len() else None,
         pass_rate=mean_of_known(passes),
         pass_rate_bounds=bounds,
+        pass_k=_estimate_pass_k(samples[0].prompts, passes),
         assertions=results,
         baseline=earlier.describe_baseline() if earlier else None,
         uq=Uq(baseline_comparison=comparison, modes=modes, grouped_by=grouped_by),
@@ -152,6 +154,11 @@ def _discount_repeat(run: Run, earlier: EarlierRuns, assertions: Sequence[Scorer
             references = replace(earlier.references, recent=earlier.recent_before_last)
             return replace(earlier, references=references, last_regressed=False)
     return earlier
+
+
+def _estimate_pass_k(prompts: Integers, passes: Floats) -> list[float]:
+    tries, right = (np.bincount(prompts, own).astype(np.intp) for own in (passes >= 0, passes == 1))
+    return [mean_of_known(chances) or 0 for chances in list_pass_chances(tries, right)]
 
 
 def _outcome_of(against: Check | None, findings: Sequence[Check]) -> RunOutcome:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from shiftmap.comparison.scores.pass_k import describe_pass_k
 from shiftmap.evaluation.findings import (
     AnswerMode,
     AssertionResult,
@@ -126,6 +127,11 @@ def _show_assertions(result: EvaluationFindings) -> list[Table]:
             f" Margin: {100 * comparison.margin:g} points."
         )
     return Table.of(list(map(_build_cells, result.assertions)), columns, footer=footer)
+
+
+def _show_pass_k(result: EvaluationFindings) -> Iterator[Block]:
+    if len(set(result.pass_k)) > 1:  # or else it only repeats the pass rate
+        yield Note(describe_pass_k([("this run", result.pass_k)]))
 
 
 def _build_cells(assertion: AssertionResult) -> dict[str, Cell]:
@@ -278,6 +284,7 @@ SECTIONS = (
     _show_shifts,
     _show_notes,
     _show_assertions,
+    _show_pass_k,
     _show_diagnosis,
     _show_distributions,
     _show_modes,

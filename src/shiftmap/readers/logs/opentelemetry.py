@@ -30,8 +30,8 @@ from shiftmap.readers.files.source import ByteSource, stem
 from shiftmap.readers.formats import detect_container
 from shiftmap.readers.items import hash_ids
 from shiftmap.readers.logs.log import Entry, Log
+from shiftmap.readers.traces.older_spans import INPUT, OLDER_TOOLS, OUTPUT, update_older_span
 
-_INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 _TOOL = "execute_tool"
 # These spans sum up the model calls inside them.
 _WRAPPERS = ("invoke_agent", "invoke_workflow")
@@ -48,6 +48,11 @@ class _Status(JsonStruct):
     message: str = ""
 
 
+class _Event(JsonStruct):
+    name: str = ""
+    attributes: tuple[_Attribute, ...] = ()
+
+
 class _Span(JsonStruct, rename="camel"):
     trace_id: str
     span_id: str
@@ -55,6 +60,7 @@ class _Span(JsonStruct, rename="camel"):
     start_time_unix_nano: int | str = 0
     end_time_unix_nano: int | str = 0
     attributes: tuple[_Attribute, ...] = ()
+    events: tuple[_Event, ...] = ()
     status: _Status = field(default_factory=_Status)
 
 
@@ -109,7 +115,7 @@ def read(source: ByteSource, policy: Policy) -> list[Log]:
         unread += entry is None and any(span.values for span in spans.values())
     if not entries:
         raise Error(
-            f"no span here has the attribute {_INPUT}",
+            f"no span here has messages, as in the attribute {INPUT}",
             code="empty_file",
             place=source.place,
             fix="record messages in spans, as with"
@@ -127,11 +133,18 @@ def _read_span(span: _Span) -> _Operation:
     values = {
         attribute.key: _read_value(attribute.value)
         for attribute in span.attributes
-        if attribute.key.startswith("gen_ai.")
+        if attribute.key.startswith(("gen_ai.", OLDER_TOOLS))
     }
+    events = [
+        (event.name, {own.key: _read_value(own.value) for own in event.attributes})
+        for event in span.events
+        if event.name.startswith("gen_ai.")
+    ]
     error = (span.status.message or "failed") if span.status.code in _FAILED else None
     times = int(span.start_time_unix_nano), int(span.end_time_unix_nano)
-    return _Operation(span.span_id, span.parent_span_id, *times, error, values)
+    return _Operation(
+        span.span_id, span.parent_span_id, *times, error, update_older_span(values, events)
+    )
 
 
 def _read_value(value: Mapping[str, Any] | None) -> Any:
@@ -148,9 +161,9 @@ def _read_value(value: Mapping[str, Any] | None) -> Any:
 def _read_trace(spans: Sequence[_Operation]) -> Entry | None:
     own = list(_find_own_spans(spans))
     check_length(own)
-    recorded = [span for span in own if _INPUT in span.values or _OUTPUT in span.values]
+    recorded = [span for span in own if INPUT in span.values or OUTPUT in span.values]
     calls = [span for span in recorded if span.name not in _WRAPPERS] or recorded[:1]
-    asked = read_messages(calls[0].values.get(_INPUT)) if calls else []
+    asked = read_messages(calls[0].values.get(INPUT)) if calls else []
     questions = [message["content"] for message in asked if message["role"] == "user"]
     if not questions:
         return None
@@ -187,14 +200,14 @@ def _find_own_spans(spans: Sequence[_Operation]) -> Iterator[_Operation]:
     for span in spans:  # a parent starts before its children
         if span.parent not in inside:
             yield span
-            if span.name != _TOOL and (_INPUT not in span.values or span.name in _WRAPPERS):
+            if span.name != _TOOL and (INPUT not in span.values or span.name in _WRAPPERS):
                 continue
         inside.add(span.id)
 
 
 def _reply(span: _Operation) -> list[Message]:
     """Read what a span answered. A model's further messages are other choices."""
-    messages = as_plain_data(span.values.get(_OUTPUT))
+    messages = as_plain_data(span.values.get(OUTPUT))
     is_choice = isinstance(messages, list) and span.name not in _WRAPPERS
     return read_messages(messages[:1] if is_choice else messages)
 
@@ -210,7 +223,7 @@ def _join_steps(calls: Sequence[_Operation], tools: Sequence[_Operation]) -> lis
         ran = []
         while waiting and waiting[-1].start < span.start:
             ran.append(waiting.pop())
-        sent = read_messages(span.values.get(_INPUT)) if parts else []
+        sent = read_messages(span.values.get(INPUT)) if parts else []
         new = max(
             (at + 1 for at, turn in enumerate(sent) if turn["role"] == "assistant"), default=0
         )

@@ -5,60 +5,32 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import repeat
-from typing import Any, Literal
+from typing import Any
 
-import msgspec
 import polars as pl
 
-from shiftmap.core.chat.blocks import MOST_PARTS
 from shiftmap.core.chat.conversations import DividedChat, read_exchange, write_context
+from shiftmap.core.chat.usage import ResponseFacts
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import (
-    MessagePart,
-    TextPart,
-    ToolCallPart,
     ToolResultPart,
     UserPart,
     encode_parts,
 )
+from shiftmap.core.schema import TRIALS
 from shiftmap.readers.cells import text_series
-from shiftmap.readers.files.records import JsonStruct
+from shiftmap.readers.traces.common_replies import read_common_reply
 from shiftmap.readers.traces.signs import looks_like_json
 
 # `output` is null for a cell that holds no message. `ending` is the role of its last turn.
-_COLUMNS = ("output", "parts", "system", "history", "input", "ending")
-_Row = tuple[str | None, ...]
+_COLUMNS = ("output", "parts", "system", "history", "input", "ending", *ResponseFacts._fields)
+_Row = tuple[Any, ...]
 _NOTHING = (None,) * len(_COLUMNS)
+_LONE_REPLY = (None, None, None, "assistant", *ResponseFacts())
 # Python's objects take many times the memory of their text, so few are kept at once.
 _BATCH_ROWS = 5_000
 # Python's parser takes hundreds of bytes for each one that it reads.
 _LONGEST_PRINTED = 1_000_000
-
-
-class _Function(JsonStruct):
-    name: str
-    arguments: str
-
-
-class _Call(JsonStruct, forbid_unknown_fields=True):
-    function: _Function
-    id: str | None = None
-    type: Literal["function"] = "function"
-
-
-class _ChatMessage(JsonStruct, forbid_unknown_fields=True):
-    """OpenAI's usual message. Most large files hold these, and a type reads them much faster."""
-
-    role: Literal["assistant"]
-    content: str | None
-    tool_calls: list[_Call] | None = None
-    refusal: None = None
-    function_call: None = None
-    audio: None = None
-    annotations: Any = None
-
-
-_decode_chat_message = msgspec.json.Decoder(_ChatMessage).decode
 
 
 def read_replies(
@@ -88,37 +60,29 @@ def parse_printed(cell: str) -> Any:
     return cell
 
 
-def _as_column(name: str, texts: tuple[str | None, ...]) -> pl.Series:
-    if texts.count(None) == len(texts):
-        return pl.repeat(None, len(texts), dtype=pl.String, eager=True).alias(name)
-    return text_series(name, texts)
+def _as_column(name: str, cells: _Row) -> pl.Series:
+    kind = TRIALS.get(name, pl.String())
+    if cells.count(None) == len(cells):
+        return pl.repeat(None, len(cells), dtype=kind, eager=True).alias(name)
+    return text_series(name, cells) if kind == pl.String else pl.Series(name, cells, kind)
 
 
 def _read_reply(cell: str | None, question: str | None) -> _Row:
     if cell is None:
         return _NOTHING
-    try:
-        message = _decode_chat_message(cell)
-    except (ValueError, RecursionError):
-        return _tabulate(read_exchange(parse_printed(cell), question))
-    if not message.tool_calls:
-        return message.content or "", None, None, None, None, "assistant"
-    if len(message.tool_calls) > MOST_PARTS:
-        return _tabulate(read_exchange(cell))
-    parts: list[MessagePart] = [TextPart(message.content)] if message.content else []
-    for call in message.tool_calls:
-        parts.append(ToolCallPart(call.function.name, call.function.arguments or "{}", call.id))
-    return message.content or "", encode_parts(parts), None, None, None, "assistant"
+    if common := read_common_reply(cell):
+        return common[0], encode_parts(common[1]), *_LONE_REPLY
+    return _tabulate(read_exchange(parse_printed(cell), question))
 
 
 def _tabulate(exchange: DividedChat | None) -> _Row:
     if exchange is None:
         return _NOTHING
-    asked, output, parts = exchange
+    asked, output, parts, facts = exchange
     context = write_context(asked).values() if asked else (None, None, None)
     ending = "assistant"
     if (asked and not parts and not output) or (parts and isinstance(parts[-1], UserPart)):
         ending = "user"
     elif parts and isinstance(parts[-1], ToolResultPart):
         ending = "tool"
-    return output, encode_parts(parts), *context, ending
+    return output, encode_parts(parts), *context, ending, *facts

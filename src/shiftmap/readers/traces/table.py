@@ -10,9 +10,10 @@ import polars as pl
 from shiftmap.core.chat.calls import list_calls
 from shiftmap.core.chat.conversations import as_plain_data
 from shiftmap.core.chat.tools import read_tools
+from shiftmap.core.chat.usage import ResponseFacts
 from shiftmap.core.messages import TextPart, UserPart, decode_parts, encode_parts, write_json
 from shiftmap.core.options import Policy
-from shiftmap.core.schema import CALL_MARK, TRANSCRIPT
+from shiftmap.core.schema import CALL_MARK, NO_KNOWN_TOOLS, TRANSCRIPT
 from shiftmap.core.text import is_blank
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name, split_side
@@ -82,7 +83,10 @@ class _TableCells:
                 name = self.roles.chosen.get("input" + side) or "input" + side
                 self.written[name] = replies["input"]
         self._read_expected(side)
-        return {name: replies[name] for name in TRANSCRIPT if _is_filled(replies, name)}
+        if not _any_has(replies["parts"], CALL_MARK):
+            replies = replies.with_columns(tools=pl.lit(NO_KNOWN_TOOLS))
+        facts = [name for name in ResponseFacts._fields if not self.roles.get(name, side)]
+        return {name: replies[name] for name in (*TRANSCRIPT, *facts) if _is_filled(replies, name)}
 
     def read_offered_tools(self, side: str, policy: Policy) -> dict[str, pl.Series]:
         """Read a side's tools. A column with anything else in it stays an ordinary column."""

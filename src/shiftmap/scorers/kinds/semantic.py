@@ -25,6 +25,7 @@ from shiftmap.scorers.context import KeepScore, ScoringContext
 from shiftmap.scorers.judging.replies import SCORE
 from shiftmap.scorers.judging.replies import quote_for_judge as quote
 from shiftmap.scorers.judging.subjects import (
+    TURNS,
     describe_turns,
     read_criterion,
     require_cells,
@@ -98,8 +99,8 @@ class Semantic(Scorer):
 
     def _score_side(self, trials: pl.DataFrame, context: ScoringContext) -> pl.DataFrame:
         criterion, columns = read_criterion(self.criterion, self.name, tag_names(trials), context)
-        outputs = outputs_of(trials)
-        turns = describe_turns(trials if self._context else trials.select("output"))
+        trials = trials if self._context else trials.drop(TURNS, strict=False)
+        outputs, turns = outputs_of(trials), describe_turns(trials)
         has_calls = turns.str.contains("(?m)^In replying").fill_null(False)
         is_open = outputs.is_not_null()
         is_blank = is_open & (outputs.str.strip_chars() == "") & ~has_calls
@@ -112,7 +113,7 @@ class Semantic(Scorer):
 
         def grade() -> pl.DataFrame:
             cells = (pl.col(name).fill_null("").alias(str(at)) for at, name in enumerate(columns))
-            rows = trials.select("output", "input", *cells, turns).filter(is_asked).iter_rows()
+            rows = trials.select(outputs, "input", *cells, turns).filter(is_asked).iter_rows()
             subjects = [row if row[-1] else row[:-1] for row in rows]
             return as_judged(self._grade(criterion, subjects, context))
 

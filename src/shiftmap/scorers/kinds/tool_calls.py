@@ -9,9 +9,10 @@ import polars as pl
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from shiftmap.answers.calls.matching import CallRules
-from shiftmap.answers.calls.scoring import score_calls, with_call_columns, write_calls
+from shiftmap.answers.calls.scoring import join_calls, score_calls, with_call_columns, write_calls
 from shiftmap.answers.rows import shorten_answers
 from shiftmap.answers.traits import outputs_of
+from shiftmap.core.chat.calls import with_tools
 from shiftmap.core.chat.tools import read_tools
 from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.run import AnswerColumn, Run
@@ -37,6 +38,10 @@ def _list_trials(side: pl.DataFrame) -> pl.DataFrame:
     """Give trials their calls, and an `output` that is null where the model's call failed."""
     trials = with_call_columns(with_missing(side, TRIALS, *TEXT))
     return trials.with_columns(pl.col("expected").cast(pl.String), output=outputs_of(trials))
+
+
+def _could_show_calls(run: Run) -> bool:
+    return run.has("calls") or (run.has("tools") and run.trials["tools"].count() > 0)
 
 
 class ExpectedCalls(Scorer):
@@ -78,13 +83,25 @@ class ExpectedCalls(Scorer):
 class CallCheck(Scorer):
     """A scorer that needs no expected value. The answer that it shows is the calls."""
 
+    def fitted(self, runs: Sequence[Run]) -> Self:
+        # An agent that returns only its text would pass every check, whatever it called.
+        runs = list(map(with_tools, runs))
+        is_answered = any(
+            run.text or (run.has("output") and run.trials["output"].count()) for run in runs
+        )
+        if is_answered and not any(map(_could_show_calls, runs)):
+            raise Error(
+                f"{self.type} has nothing to check: every output is plain text, with no tools",
+                code="no_tool_calls",
+                fix="record the agent's messages and not just their text, or give its tools",
+            )
+        return self
+
     def score_sides(
         self, sides: Sequence[pl.DataFrame], context: ScoringContext
     ) -> list[pl.DataFrame]:
         frames = list(map(_list_trials, sides))
-        said = (
-            write_calls(rows["calls"]).list.join(", ").replace("", "no call") for rows in frames
-        )
+        said = (join_calls(write_calls(rows["calls"])) for rows in frames)
         return [
             scores.with_columns(
                 answer=pl.when(pl.col("value").is_not_null()).then(shorten_answers(answers))
@@ -106,6 +123,7 @@ class ToolUse(CallCheck):
         return count == (called.width if self.type == "must_call" else 0)
 
     def fitted(self, runs: Sequence[Run]) -> Self:
+        super().fitted(runs := list(map(with_tools, runs)))
         # A misspelt name would make `never_call` pass for ever.
         lists = (run.trials["tools"].drop_nulls().unique() for run in runs if run.has("tools"))
         known = {tool["name"] for texts in lists for text in texts for tool in json.loads(text)}

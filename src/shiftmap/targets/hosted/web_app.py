@@ -20,7 +20,7 @@ from shiftmap.targets.base import derive_seed, list_messages, list_tools, parse_
 from shiftmap.targets.failures import StatusError
 from shiftmap.targets.hosted.provider import CONNECT_SECONDS, Provider
 from shiftmap.targets.hosted.replies import ProviderReply, ReplyContent
-from shiftmap.targets.prices import apply_user_prices
+from shiftmap.targets.prices import TokenCounts, apply_user_prices
 from shiftmap.targets.redact import find_named_secrets
 from shiftmap.targets.spec import TargetSpec
 
@@ -140,7 +140,9 @@ class WebApp(Provider):
         returned = parse_if_json(answer) if "json" in response.content_type else answer
         if reply := read_agent_reply(returned, request):
             content = ReplyContent(reply.text, reply.parts)
-            return ProviderReply(content, "stop", None, None, reply.context)
+            sent, received = reply.input_tokens, reply.output_tokens
+            usage = None if sent is None or received is None else TokenCounts(sent, received)
+            return ProviderReply(content, reply.finish, reply.served_model, usage, reply.context)
         return ProviderReply(ReplyContent(answer), "stop", None, None)
 
     def _read_answer(self, reply: str, *, is_json: bool) -> str:
