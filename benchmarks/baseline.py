@@ -10,7 +10,9 @@ from benchmarks.timing import SHIFTMAP, header, row, side_by_side
 CASES = [
     ("short", 1_000, "csv", "normalized"),
     ("short", 1_000_000, "csv", "normalized"),
+    ("short", 1_000_000, "csv", "normalized", "--no-discover"),
     ("long", 100_000, "csv", "numeric"),
+    ("long", 100_000, "csv", "numeric", "--no-discover"),
     ("long", 100_000, "jsonl", "numeric"),
 ]
 
@@ -18,15 +20,15 @@ CASES = [
 def main():
     header("Input", "pandas", "Named metric", "`auto`")
     script = Path(__file__).with_name("pandas_baseline.py")
-    for shape, count, suffix, metric in CASES:
+    for shape, count, suffix, metric, *flags in CASES:
         path, table = inputs.results(shape, count, suffix)
-        ours = [*SHIFTMAP, "compare", path, "--format", "json"]
+        ours = [*SHIFTMAP, "compare", path, "--format", "json", *flags]
         commands = [[sys.executable, script, path, metric], [*ours, "--metric", metric], ours]
         pandas, *found = side_by_side(commands)
         for timing in found:
             assert table.items() <= json.loads(timing.stdout)["contingency"].items()
         row(
-            f"{count:,} {shape} rows, {suffix.upper()}, `{metric}`",
+            f"{count:,} {shape} rows, {suffix.upper()}, `{' '.join([metric, *flags])}`",
             f"{pandas.seconds:.2f} s, {pandas.peak_mb:.0f} MB",
             *(
                 f"{it.seconds:.2f} s (**{pandas.seconds / it.seconds:.1f}x**), {it.peak_mb:.0f} MB"

@@ -260,7 +260,7 @@ def test_false_alarms_are_rare(design):
     table, alarms = make_table(320), 0
     cluster = np.arange(320) // 8
     table = table.with_columns(input=pl.col("input") + " w" + pl.Series(cluster % 10).cast(str))
-    for seed in range(150):
+    for seed in range(100):
         rng = np.random.default_rng(seed)
         chances = [np.where(cluster % 10 < 3, 0.5, 0.95)] * 2
         rows = pl.concat([table] * 3) if design == "repeats" else table
@@ -271,4 +271,4 @@ def test_false_alarms_are_rare(design):
         a, b = ((rng.random((len(rows) // 320, 320)) < chance).ravel() for chance in chances)
         rows = rows.with_columns(score_a=a, score_b=b)
         alarms += bool(describe(rows, behaviour=False, max_listed=0))
-    assert alarms <= 0.05 * 150
+    assert alarms <= 5

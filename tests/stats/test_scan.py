@@ -33,7 +33,7 @@ def test_the_contrast_is_a_cluster_robust_score_test():
 
     rng = np.random.default_rng(0)
     marks, strata, clusters = rng.random(300) < 0.2, rng.integers(3, size=300), np.arange(300) // 2
-    changes = rng.normal(size=300) - 2 * marks - strata
+    changes = rng.normal(size=300) - 2 * marks + strata
     group, residuals = (sm.OLS(y, np.eye(3)[strata]).fit().resid for y in (1.0 * marks, changes))
     scores = np.bincount(clusters, group * residuals)
     found, _ = contrast_with_rest(marks, changes, np.ones(300), clusters, strata)

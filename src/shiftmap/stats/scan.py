@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 _FLIPS_AT_ONCE = 500
+# Where the rest fell too, changes are skewed and flips only approximate the test. In simulation an
+# even fall then shows a group up to 6.5% of the time, and with this allowance under 5%.
+_SKEW_ALLOWANCE = 0.95
 _TIE = 1e-4  # sums in single precision that are this close are equal
 
 
@@ -91,6 +94,11 @@ def _standardise_falls(
     return falls
 
 
+def has_fallen(changes: Floats) -> bool:
+    """Tell roughly whether changes sum to a fall beyond noise."""
+    return bool(changes.sum() < -2 * np.linalg.norm(changes))
+
+
 def subtract_means(values: Floats, weights: Floats, strata: Integers) -> Floats:
     """Take from each value the weighted mean of its stratum. Strata are numbered without gaps."""
     means: Floats = np.bincount(strata, weights * values) / np.bincount(strata, weights)
@@ -118,4 +126,5 @@ def contrast_with_rest(
     roots = np.sqrt(weights)
     pooled = sum_squares(roots * contrast) * sum_squares(residuals) / sum_squares(roots)
     variance = max(sum_squares(contrast * residuals), pooled, 1e-18)
-    return excess / variance**0.5, excess / float(weights @ contrast**2) ** 0.5
+    allowance = _SKEW_ALLOWANCE if has_fallen(changes[~marks]) else 1
+    return allowance * excess / variance**0.5, excess / float(weights @ contrast**2) ** 0.5

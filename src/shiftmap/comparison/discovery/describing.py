@@ -15,6 +15,7 @@ from shiftmap.core.direction import shorten_name
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import BATCH_ROWS
 from shiftmap.report.wording import excerpt
+from shiftmap.stats.scan import has_fallen
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 _MOST_IDS, _EXAMPLES, _LONGEST_EXAMPLE = 1_000, 3, 200
@@ -80,11 +81,11 @@ def _quote_inputs(side: RunScores, units: Integers) -> list[str]:
 
 def _had_more_to_lose(before: Floats, changes: Floats, group: Booleans, rest: Booleans) -> bool:
     """Tell whether the other items, from scores as high, would have made up most of the gap."""
-    if not rest.any() or changes[rest].sum() > -2 * np.linalg.norm(changes[rest]):
-        return False  # the others did not clearly fall
+    if not before[rest].any():  # the others had nothing to lose
+        return not changes[rest].any()
+    if not has_fallen(changes[rest]):
+        return False
     spread = before[rest] - before[rest].mean()
     slope = spread @ changes[rest] / (spread @ spread) if np.ptp(spread) else 0.0
-    if not before[rest].any():  # the others had nothing to lose
-        slope = changes[group].mean() / before[group].mean()
     explained = slope * (before[group].mean() - before[rest].mean())
     return bool(slope < 0 and explained < (changes[group].mean() - changes[rest].mean()) / 2)
