@@ -80,7 +80,7 @@ def test_pasted_text_is_scored_as_chosen(tab, url):
     page.get_by_label("Or paste the text").first.fill(table((1, 10, 10, 10.4), (2, 5, 6, 5)))
     page.get_by_label("Metric").select_option("numeric")
     page.get_by_label("Tolerance").fill("0.5")
-    page.get_by_label("Name of B").fill("new")
+    page.get_by_label("Candidate’s name").fill("new")
     assert "new scores 100.0% against 50.0% for A" in compare(page)
 
 
@@ -181,7 +181,7 @@ def test_a_second_drop_replaces_the_first_with_its_names_and_its_swap(tab, url):
     page = tab.page
     page.goto(url)
     compare(page, "Load an example")
-    compare(page, "Swap")
+    assert compare(page, "Swap").startswith("Better: full prompt")
     drop(page, {"new.csv": FALLEN}, on=".side:last-child")
     assert page.locator(".chosen bdi").all_inner_texts() == ["new.csv"]
     drop(page, {"feature.csv": FALLEN, "main.csv": SOUND})
@@ -234,8 +234,8 @@ def test_script_in_every_field_stays_text(tab, url):
     file = {"name": f"{SCRIPT}.csv", "mimeType": "text/csv", "buffer": data.encode()}
     page.get_by_label("Choose files").first.set_input_files(file)
     page.get_by_text("More options").click()
-    page.get_by_label("Name of A").fill(SCRIPT)
-    page.get_by_label("Name of B").fill(f"B {SCRIPT}")
+    page.get_by_label("Baseline’s name").fill(SCRIPT)
+    page.get_by_label("Candidate’s name").fill(f"B {SCRIPT}")
     page.get_by_label("Slice by").fill(SCRIPT)
     assert SCRIPT in compare(page)
     assert page.locator("img").count() == 0
@@ -264,6 +264,31 @@ def test_stored_maps_and_evaluations_lead_to_their_items(tab, url, run):
     page.locator('.findings a[href^="#items?"]:visible').last.click()
     page.locator(".browser .status", has_text=f" of {whole}").wait_for()
     assert settled(page).get_by_role("option").count() > 0
+
+
+def test_trends_show_every_fall_in_its_own_units_and_open_each_run(tab, url):
+    page, names = tab.page, [f"support-assistant-prompt-rewrite-v{n}" for n in range(23)]
+    for version, level in zip(names, [0.92] * 2 + [0.59] * 21, strict=True):
+        scores = {"tone": [level + step / 100 for step in (-1, 1) * 5]}
+        body = {"name": "graded", "version": version, "scores": scores}
+        run = httpx2.post(f"{url}/api/v1/evaluate", json=body, timeout=60).json()["runId"]
+    page.goto(f"{url}/trends")
+    section = page.locator(".trend", has_text="tone")
+    points = section.locator(".mark")
+    assert points.count() == 23
+    assert points.first.bounding_box()["y"] < points.last.bounding_box()["y"] - 40
+    assert len(set(labels := section.locator(".ticks text").all_text_contents())) == len(labels)
+    with page.expect_navigation():
+        section.get_by_role("link", name="List all 23 runs").click()
+    assert page.locator(".version").all_inner_texts() == names[::-1]
+    assert "0.92" in page.locator("tr:has(.opens)").last.inner_text()
+    page.locator(".mark").last.click()
+    page.wait_for_url(f"{url}/runs/{run}")
+    page.goto(f"{url}/runs")
+    row = page.locator("tbody tr").first
+    assert "tone 0.59" in row.inner_text()
+    row.click(position={"x": row.bounding_box()["width"] - 9, "y": 9})
+    page.wait_for_url(f"{url}/runs/{run}")
 
 
 def open_operation(page, operation):

@@ -3,10 +3,10 @@
 import pytest
 
 import shiftmap
-from shiftmap.server import workspace
 from shiftmap.server.interfaces import COMPARE_PAGE
+from shiftmap.server.pages import workspace
+from shiftmap.server.pages.workspace import RenderedReport, Workspace
 from shiftmap.server.site import ServerSettings
-from shiftmap.server.workspace import RenderedReport, Workspace
 from tests.server.serving import RESULTS, table
 
 PAGE = {"Accept": "text/html"}

@@ -1,5 +1,6 @@
 """Listing stored runs, and reporting on them again without a call."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -17,8 +18,8 @@ from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run, RunKind, RunStatus
 from shiftmap.core.tasks import Task
-from shiftmap.evaluation.sections.trend import Trend
-from shiftmap.evaluation.trends import load_trends
+from shiftmap.evaluation.sections.trend import Trend, is_graded
+from shiftmap.evaluation.trends import load_trend_points, load_trends
 from shiftmap.report.blocks import Block, Cell, Headline, Note, Table
 from shiftmap.report.report import Report
 from shiftmap.report.result import Check, Result, ResultModel, Scope
@@ -30,8 +31,10 @@ from shiftmap.report.wording import (
     local_time,
     number,
     percent,
+    shorten_names,
     shown_name,
 )
+from shiftmap.store.evaluations import Evaluations
 from shiftmap.store.store import Pin, RunTotals, Store, StoreLike, open_store
 
 _STATUS_WORDS = {"running": "unfinished", "stopped_early": "stopped early", "finished": ""}
@@ -59,6 +62,7 @@ class StoredRun(ResultModel):
     metric: str | None
     score: float | None = Field(description="Null when unfinished, or when most calls failed.")
     graded: bool
+    means: dict[str, float] = Field({}, description="Of an evaluation's graded assertions.")
 
 
 class History(Result):
@@ -73,7 +77,7 @@ class History(Result):
                 Headline(f"No runs were found in {self.store}."),
                 Note("`shiftmap run` adds one."),
             ]
-        rows = [cells_of(run) for run in self.runs]
+        rows = tabulate_runs(self.runs)
         columns = [name for name in rows[0] if any(row[name] for row in rows)]
         numbers = ("Run", "Calls", "Failed", "Score", "Cost")
         table = Table(
@@ -109,7 +113,12 @@ def history(
     infos = store.find(project=project, version=version, limit=limit + 1)
     tallies = store.tallies([info.id for info in infos if info.id])
     pins = store.pins(project=project)
-    runs = [_summarise(info, tallies[info.id], pins) for info in infos[:limit] if info.id]
+    means = _load_graded_means(store, infos)
+    runs = [
+        _summarise(info, tallies[info.id], pins, means.get(info.id, {}))
+        for info in infos[:limit]
+        if info.id
+    ]
     tracked = [] if version else load_trends(store, project, None, min(limit, _POINTS), _TRENDS)
     return Report(History(store=store.name, runs=runs, more=len(infos) > limit, trends=tracked))
 
@@ -151,21 +160,45 @@ def show(
     return report_on(runs, store, policy, baseline)
 
 
-def cells_of(run: StoredRun) -> dict[str, str]:
-    """A run's row in the list, as text by column."""
+def tabulate_runs(runs: Sequence[StoredRun]) -> list[dict[str, str]]:
+    """Give each run's row in the list, as text by column."""
+    versions = shorten_names([run.version or "" for run in runs], 24)
+    return [_write_cells(run, versions[run.version or ""]) for run in runs]
+
+
+def _write_cells(run: StoredRun, version: str) -> dict[str, str]:
+    score = "" if run.score is None else (number if run.graded else percent)(run.score)
+    if score and run.means:
+        means = (f"{excerpt(name, 16)} {number(mean)}" for name, mean in run.means.items())
+        score = f"{', '.join(means)}; {score} pass"
     notes = [_STATUS_WORDS[run.status], *(f"pinned as {name}" for name in run.pins)]
     return {
         "Run": str(run.id),
         "When": local_time(run.created_at),
         "Project": excerpt(run.project or "", 24),
-        "Version": excerpt(run.version or "", 24),
+        "Version": version,
         "Source": excerpt(run.source or "", 30),
         "Target": shown_name(run.label, run.simulated),
         "Calls": calls_made(run.calls, run.planned_calls),
         "Failed": f"{run.errors:,}" if run.errors else "",
-        "Score": "" if run.score is None else (number if run.graded else percent)(run.score),
+        "Score": score,
         "Cost": dollars(run.cost) if run.cost else "",
         "Note": ", ".join(filter(None, notes)),
+    }
+
+
+def _load_graded_means(store: Store, infos: Sequence[Provenance]) -> dict[int, dict[str, float]]:
+    """Load the mean scores of evaluations' runs, which a pass rate of 100% would hide."""
+    ids = defaultdict(list)
+    for info in infos:
+        if info.kind == "evaluation" and info.id:
+            ids[info.project, info.source or ""].append(info.id)
+    return {
+        point.run_id: {one.name: one.mean or 0 for one in point.assertions if is_graded(one)}
+        for (project, name), own in ids.items()
+        for point in load_trend_points(
+            Evaluations(store, project), name, max(own) - min(own) + 1, max(own)
+        )
     }
 
 
@@ -189,7 +222,9 @@ def _task_of(runs: Sequence[Run], policy: Policy) -> Task:
     return Task.SCENARIO if is_scenario else Task.PERTURBED_DATASET
 
 
-def _summarise(info: Provenance, tally: RunTotals, pins: list[Pin]) -> StoredRun:
+def _summarise(
+    info: Provenance, tally: RunTotals, pins: list[Pin], means: dict[str, float]
+) -> StoredRun:
     misleading = too_many_failed(tally.errors, tally.calls) or info.status != "finished"
     return StoredRun(
         **{name: getattr(info, name) for name in StoredRun.model_fields if hasattr(info, name)},
@@ -200,4 +235,5 @@ def _summarise(info: Provenance, tally: RunTotals, pins: list[Pin]) -> StoredRun
         metric=info.scorer,
         score=None if misleading else tally.score,
         graded=tally.graded,
+        means=means,
     )

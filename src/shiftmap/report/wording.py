@@ -1,6 +1,7 @@
 """How numbers are written, in every report."""
 
 import math
+import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -84,6 +85,23 @@ def excerpt_pair(first: str, second: str, width: int) -> list[str]:
 
 def _count_shared(first: str, second: str) -> int:
     return len(commonprefix([first, second]))  # noqa: RUF071
+
+
+def shorten_names(names: Sequence[str], width: int) -> dict[str, str]:
+    """Shorten each name. Those whose starts would read the same show where they differ."""
+    distinct = list(dict.fromkeys(names))
+    shortened = {name: excerpt(name, width) for name in distinct}
+    if len(set(shortened.values())) < len(distinct):
+        shared = commonprefix([name for name in distinct if len(name) > width])  # noqa: RUF071
+        # From the start of the word in which they differ, if that is near.
+        cut = len(re.sub(rf"[^\W_]{{0,{width // 3}}}$", "", shared))
+        for name in distinct:
+            if len(name) > width:
+                rest = "…" * bool(cut) + name[cut:]
+                ends = f"{rest[: width // 2]}…{rest[-((width - 1) // 2) :]}"
+                shortened[name] = rest if len(rest) <= width else ends
+    is_clear = len(set(shortened.values())) == len(distinct)
+    return shortened if is_clear else {name: name for name in distinct}
 
 
 def shown_name(label: str, simulated: bool) -> str:

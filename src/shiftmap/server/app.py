@@ -19,13 +19,14 @@ from starlette.types import ASGIApp
 
 import shiftmap
 from shiftmap.core.errors import Error
-from shiftmap.server import endpoints, examples, pages
+from shiftmap.server import endpoints, examples
 from shiftmap.server.calculate.calculate import calculate
 from shiftmap.server.calculate.envelope import Inputs, Links
 from shiftmap.server.guard import MOST_JSON_BYTES, Guard
 from shiftmap.server.mcp.server import build_mcp_server
 from shiftmap.server.mcp.tools import build_tools, store_only
 from shiftmap.server.openapi import complete_document
+from shiftmap.server.pages import routes as pages
 from shiftmap.server.problems import refusal_of, wants_page
 from shiftmap.server.site import DEFAULT_URL, ServerSettings, Site
 

@@ -21,7 +21,7 @@ from shiftmap.server.interfaces import NO_OPTIONS, interface_of
 from shiftmap.server.mcp.tools import EXPLORER
 from shiftmap.server.openapi import describe_json_body, describe_problems, describe_upload_body
 from shiftmap.server.options import CompareRequest, CompareStoredRequest, RunsRequest
-from shiftmap.server.pages import send_as_download
+from shiftmap.server.pages.routes import send_as_download
 from shiftmap.server.problems import parse_json, refusal_of
 from shiftmap.server.site import compare_stored, site_of
 

@@ -28,8 +28,8 @@ CONTROLS = {
     "cluster": "Cluster by",
     "a": "Baseline version",
     "b": "Candidate version",
-    "labelA": "Name of A",
-    "labelB": "Name of B",
+    "labelA": "Baseline’s name",
+    "labelB": "Candidate’s name",
     "labels": "People’s labels",
 }
 # What the page's column picker calls the roles that it offers.

@@ -242,7 +242,7 @@ def _show_trend(result: EvaluationFindings) -> Iterator[Block]:
         if result.baseline:
             links[result.baseline.run_id] = _link("baseline")
         yield replace(tabulate_trend("Trend", result.trend), media=DOCUMENT)
-        yield plot_trend("Trend", result.trend, links)
+        yield from plot_trend("Trend", result.trend, links)
 
 
 def _show_key(result: EvaluationFindings) -> Iterator[Block]:

@@ -22,14 +22,20 @@ function markChanged() {
   status.textContent = "The report below is from before this change. Press Compare to update it.";
 }
 
-/** Forgets the choices that were made for other results, since they could reverse a verdict. */
-function leaveResults({ keepColumns }) {
+/** Forgets the swap, and whichever of these fields is as the last report had it. */
+function forgetOrder(fields) {
   form.querySelector("[name=swapped]")?.remove();
   form.querySelector("#versions")?.remove();
-  for (const name of ["a", "b", "labelA", "labelB"]) {
+  for (const name of fields) {
     const input = form.elements[name];
     if (input.value === input.defaultValue) input.value = input.defaultValue = "";
   }
+  form.querySelector("#more summary .hint")?.remove();
+}
+
+/** Forgets the choices that were made for other results, since they could reverse a verdict. */
+function leaveResults({ keepColumns }) {
+  forgetOrder(["a", "b", "labelA", "labelB"]);
   if (!keepColumns) form.querySelector("#columns")?.remove();
   form.querySelector("#files summary .hint")?.remove();
   complain("");
@@ -117,10 +123,11 @@ for (const box of boxes) {
 }
 
 form.addEventListener("input", ({ target }) => {
-  // Versions that are named outright must not be swapped as well.
-  if (["a", "b", "columns"].includes(target.name)) form.querySelector("[name=swapped]")?.remove();
-  if (target.name === "columns") {
-    const roleOf = (menu) => menu.value.split("=")[0];
+  const roleOf = (menu) => menu.value.split("=")[0];
+  const isColumn = target.name === "columns";
+  // A baseline that is named outright must not be swapped, or take the name of the one before.
+  if (/^[ab]$|_[ab]$/.test(isColumn ? roleOf(target) : target.name)) forgetOrder(["labelA", "labelB"]);
+  if (isColumn) {
     for (const menu of form.querySelectorAll("[name=columns]"))
       if (roleOf(menu) === roleOf(target) && menu.value !== target.value) menu.value = "";
   }

@@ -9,12 +9,13 @@ from typing import get_args
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
-from jinja2 import Environment, PackageLoader
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from shiftmap.api.history import cells_of, history, show
+from shiftmap.api.history import history, show, tabulate_runs
 from shiftmap.core.options import DEFAULT_TOLERANCE, AnswerKindName, Policy
-from shiftmap.evaluation.trends import report_trends
+from shiftmap.evaluation.sections.trend import Trends
+from shiftmap.evaluation.trends import load_trends
 from shiftmap.report.render import html
 from shiftmap.report.report import Report
 from shiftmap.server.calculate.envelope import LONGEST_LABEL
@@ -22,16 +23,17 @@ from shiftmap.server.calculate.words import ASSUMPTIONS
 from shiftmap.server.forms import use_form
 from shiftmap.server.interfaces import CONTROLS, NO_OPTIONS
 from shiftmap.server.options import Name, Ref, RunsRequest
-from shiftmap.server.problems import Refusal
-from shiftmap.server.site import compare_stored, site_of
-from shiftmap.server.workspace import (
+from shiftmap.server.pages.trends import address_of_run, lay_out_trend
+from shiftmap.server.pages.workspace import (
     EXAMPLE_NAME,
     RenderedReport,
     Workspace,
     Workspaces,
     build_workspace,
 )
-from shiftmap.store.store import Store
+from shiftmap.server.problems import Refusal
+from shiftmap.server.site import compare_stored, site_of
+from shiftmap.store.store import LARGEST_ID, Store
 
 router = APIRouter(include_in_schema=False)
 
@@ -57,7 +59,7 @@ _ANSWER_KINDS = {"": "From the expected values"} | {kind: kind for kind in get_a
 def add_to(app: FastAPI) -> None:
     app.state.workspaces = Workspaces()
     app.include_router(router)
-    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    app.mount("/static", StaticFiles(directory=Path(__file__).parents[1] / "static"))
 
 
 def render_problem(refusal: Refusal) -> Response:
@@ -94,7 +96,7 @@ def show_workspace(request: Request, key: str) -> Response:
 async def list_runs(request: Request, project: Name = "", limit: int = _RUNS_A_PAGE) -> Response:
     site, listing = site_of(request), RunsRequest(project=project or None, limit=limit)
     stored = await site.run(lambda: history(site.store, **dict(listing)), 0)
-    return _render_page("runs", history=stored, listing=listing, rows=[*map(cells_of, stored.runs)])
+    return _render_page("runs", history=stored, listing=listing, rows=tabulate_runs(stored.runs))
 
 
 @router.get("/runs/compare")
@@ -112,9 +114,26 @@ async def show_run(request: Request, id: int) -> Response:
 
 @router.get("/trends")
 async def show_trends(request: Request, project: Name = "", name: Name = "") -> Response:
-    return await _report_from_store(
-        request, lambda store: report_trends(store, project=project or None, name=name or None)
-    )
+    """Plot every run of each evaluation. One that is asked for by name has them all listed too."""
+    site = site_of(request)
+
+    def render() -> Response:
+        trends = load_trends(site.store, project or None, name, LARGEST_ID)
+        if "download" in request.query_params:
+            file = Report(Trends(store=site.store.name, evaluations=trends)).render("html")
+            return send_as_download(file)
+        sections = [lay_out_trend(trend, in_full=trend.name == name) for trend in trends]
+        link = f"?{request.url.include_query_params(download=1).query}"
+        is_filtered = bool(project or name)
+        return _render_page(
+            "trends",
+            store=site.store.name,
+            sections=sections,
+            is_filtered=is_filtered,
+            download=link,
+        )
+
+    return await site.run(render)
 
 
 @router.get("/methodology")
@@ -191,8 +210,10 @@ def send_as_download(file: str) -> Response:
 
 @cache
 def _load_templates() -> Environment:
-    environment = html.environment().overlay(loader=PackageLoader("shiftmap.server"))
-    environment.filters = {**environment.filters, "ticks": _mark_code}
+    loaders = map(PackageLoader, ("shiftmap.server", "shiftmap.report.render"))
+    environment = html.environment().overlay(loader=ChoiceLoader(list(loaders)))
+    # A chart that these pages draw leads to runs, where a report's leads to items.
+    environment.filters = {**environment.filters, "ticks": _mark_code, "address": address_of_run}
     return environment
 
 

@@ -1,7 +1,7 @@
 """The compare page's state: what its form holds, and the report that was made from just that."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -16,9 +16,9 @@ from shiftmap.readers.versions import with_reason
 from shiftmap.report.interfaces import Interface
 from shiftmap.report.render import html
 from shiftmap.report.report import Report
-from shiftmap.server.column_picker import TablePreview, preview_tables
 from shiftmap.server.forms import FILE_FIELDS, SentForm
 from shiftmap.server.interfaces import COMPARE_PAGE
+from shiftmap.server.pages.column_picker import TablePreview, preview_tables
 from shiftmap.server.problems import Problem, Refusal, refusal_of
 from shiftmap.server.site import Site
 from shiftmap.server.uploads import Upload, gather_sources, relabel
@@ -101,9 +101,9 @@ def build_workspace(sent: SentForm, earlier: Workspaces, site: Site) -> Workspac
         workspace.tables = list(preview_tables(sources))
 
         def arrange(runs: Sequence[Run]) -> Sequence[Run]:
-            runs = relabel(runs, options.label_a, options.label_b)
             workspace.is_swapped &= len(runs) == 2
             runs = _swap(runs) if workspace.is_swapped else runs
+            runs = relabel(runs, options.label_a, options.label_b)
             workspace.versions = [run.label for run in runs]
             workspace.baseline_reason = COMPARE_PAGE.reword(runs[0].info.baseline_reason or "")
             return runs
@@ -116,9 +116,9 @@ def build_workspace(sent: SentForm, earlier: Workspaces, site: Site) -> Workspac
 
 def _complete_form(sent: SentForm, earlier: Workspaces) -> SentForm:
     """Put in the files that the form only names: the example, or those of an earlier workspace."""
-    texts: Mapping[str, Sequence[str]] = {
-        key: values for key, values in sent.texts.items() if key not in _PAGE_FIELDS
-    }
+    # The names follow their versions through a swap.
+    moved = {"labelA": "labelB", "labelB": "labelA"} if "swap" in sent.texts else {}
+    texts = {moved.get(key, key): sent.texts[key] for key in sent.texts if key not in _PAGE_FIELDS}
     files = dict(sent.files)
     for name in FILE_FIELDS:
         if name in sent.texts.get("keep", ()) and not files[name]:

@@ -1,0 +1,1 @@
+"""The web pages: comparing results, and the stored runs and their trends."""
