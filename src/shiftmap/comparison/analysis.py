@@ -25,6 +25,7 @@ from shiftmap.comparison.scores.reasons import count_judged
 from shiftmap.comparison.sections.prompts import find_prompt_changes
 from shiftmap.comparison.structure.base import AnswerParts
 from shiftmap.comparison.structure.parts import find_parts, prepare_tools
+from shiftmap.comparison.why.attach import with_why
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.parallel import in_background
@@ -74,7 +75,8 @@ def compare_all(
         return results[0], evidence[0]
     from shiftmap.comparison.ranking.analysis import rank_versions
 
-    ranking = rank_versions(runs, results, lambda a, b, level: compare_pair(a, b, level, brief)[0])
+    quiet = brief.updated(discover=False)
+    ranking = rank_versions(runs, results, lambda a, b, level: compare_pair(a, b, level, quiet)[0])
     return Comparisons.of(results, ranking), lambda: stack_evidence([make() for make in evidence])
 
 
@@ -114,7 +116,8 @@ def _compare_every_score(
     further = [test.scores for test in (*named[1:], *others)]
     further = [scores for scores in further if shorten_name(scores.b.scorer or "") in listed]
     found = finish_discovery(result)
-    return with_groups(result, found), lambda: with_further_scores(
+    result = with_why(with_groups(result, found), named, found or ())
+    return result, lambda: with_further_scores(
         with_reader(with_group_facets(evidence(), found), named[0].scores.b, named[0].policy),
         further,
     )

@@ -161,6 +161,7 @@ class Slice(ResultModel):
     too_few: bool = Field(description="Too few items differ for any change to be significant.")
     regressions: int
     improvements: int
+    why: str | None = Field(default=None, exclude_if=lambda why: why is None)
 
     @property
     def name(self) -> str:
@@ -301,6 +302,9 @@ class ComparisonFindings(Result):
 
     verdict: Verdict = Field(
         description="For the whole, over the named scores. A gate also reads each slice's."
+    )
+    why: str | None = Field(
+        default=None, description="What B's regressed outputs share; null if nothing stands out."
     )
     metric: str | None
     answer_kinds: dict[str, float] = Field(description="The share of items that auto read as each.")

@@ -17,7 +17,7 @@ BREAKS = (
     Rule(
         "a word or sign that needs another",
         "and then we add the",
-        rf"(?:[,:(\[=+<]|{EDGE}(?:the|an|of|to|and|or|is|are|by|with|that|we|so))\s*\z",
+        rf"(?:[,:(\[=+<]|{EDGE}(?:[Tt]he|an|of|to|and|or|is|are|by|with|that|we|so))\s*\z",
     ),
     Rule("an open bracket or quotation", 'we compare ["ant', r"""(?:[(\[][^)\]\n]*| "[^"\n]*)\z"""),
     Rule("open JSON", '{"steps": "First', r"""\A\s*(?:```json\s*)?\{\s*"[^}]*\z"""),

@@ -28,6 +28,7 @@ class DiscoveredGroup(ResultModel):
     had_more_to_lose: bool = Field(
         description="A's higher scores here explain most of why it fell more than the rest."
     )
+    why: str | None = Field(default=None, description="What its regressed outputs have in common.")
     examples: list[str] = Field(description="The inputs of the first `ids`.")
     ids: list[str] = Field(description="The largest falls first; at most 1,000 or --max-listed.")
 

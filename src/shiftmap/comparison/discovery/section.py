@@ -39,6 +39,8 @@ def _describe_group(result: ComparisonFindings, group: DiscoveredGroup) -> str:
     among = "every regression" if share == 1 else f"{percent(share, 0)} of regressions"
     subject = group.description[0].upper() + group.description[1:]
     text = f"{subject}: {change} ({count(group.items, 'item')}; {among})."
+    if group.why and group.why != result.why:
+        text += f" {group.why}"
     if group.had_more_to_lose:
         text += " They fell more than the rest mostly because they had more to lose."
     if group.examples:

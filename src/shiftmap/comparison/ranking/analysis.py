@@ -15,6 +15,9 @@ from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
 from shiftmap.report.wording import excerpt
 
+# Less than the whole 5%, so that a few hundred trials of equal versions also stay under it.
+_SHARE_OF_ALPHA = 0.7
+
 
 def rank_versions(
     runs: Sequence[Run],
@@ -28,7 +31,7 @@ def rank_versions(
     """
     if any(pair.is_tied_to_baseline for pair in pairs) or all(pair.unusable for pair in pairs):
         return None
-    alpha = ALPHA / math.comb(len(runs), 2)
+    alpha = _SHARE_OF_ALPHA * ALPHA / math.comb(len(runs), 2)
     versions = [pairs[0].a, *(pair.b for pair in pairs)]
     # The items that a version lacks count as failed calls, so that skipping hard ones cannot win.
     gated = {place: pair.under_gate or pair for place, pair in enumerate(pairs, 1)}

@@ -27,11 +27,14 @@ def show_behaviour(result: ComparisonFindings) -> Iterator[Block]:
     parts = [sentence, *(_describe(result, shift) for shift in shown[:_MOST_TERMINAL_SHIFTS])]
     if measures and not shifts:
         parts.append("no other shift beyond noise")
-    if any(parts):
-        yield Note(f"Behaviour: {'; '.join(filter(None, parts))}.", media=TERMINAL)
+    if summary := "; ".join(filter(None, parts)):
+        yield Note(f"Behaviour: {summary}.", media=TERMINAL)
     if measures:
         columns = ["Measure", *name_columns(result), "Beyond noise"]
-        rows, footer = list(map(_row_of, measures)), sentence and f"{sentence}."
+        rows, footer = (
+            list(map(_row_of, measures)),
+            f"{summary}." if shifts else sentence and f"{sentence}.",
+        )
         yield Table("Behaviour", columns, rows, frozenset({1, 2}), footer, media=DETAIL)
 
 

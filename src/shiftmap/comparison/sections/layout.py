@@ -13,6 +13,7 @@ from shiftmap.comparison.sections import behaviour, items, prompts, scores, slic
 from shiftmap.comparison.sections.words import name_of, write_headline
 from shiftmap.comparison.structure.sections import show_classes, show_fields
 from shiftmap.comparison.tools.sections import show_tools
+from shiftmap.comparison.why.section import show_why
 from shiftmap.core.run import Notice
 from shiftmap.report.blocks import (
     DETAIL,
@@ -29,6 +30,7 @@ from shiftmap.report.wording import listing
 # Each takes a comparison and yields its blocks, or none if it has nothing to say.
 SECTIONS = (
     verdict.show_headline,
+    show_why,
     show_groups,
     scores.show_scores,
     show_correction,
@@ -69,6 +71,8 @@ def lay_out_several(
     text = "; ".join(f"{listing(names)} {standing}" for standing, names in standings.items())
     tone = min((headline.tone for headline in headlines), key=["bad", "unknown", "good"].index)
     yield Headline(f"Against {name_of(pairs[0].a)}: {text}.", tone)
+    reasons = (next(show_why(pair), None) for pair in pairs)
+    yield from (replace(note, media=TERMINAL) for note in reasons if note)
     yield from show_choice(pairs, ranking)
     yield from show_groups_of_several(*pairs)
     yield from show_versions(pairs, ranking)

@@ -1,0 +1,1 @@
+"""Why a version got worse: what its regressed outputs share, and the baseline lacks."""

@@ -1,0 +1,68 @@
+"""Which parts of a comparison get a `why`, and putting each sentence in its place."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import TypeVar
+
+from shiftmap.comparison.discovery.discover import FoundGroup
+from shiftmap.comparison.inference import PairedTest
+from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores
+from shiftmap.comparison.result import Comparison
+from shiftmap.comparison.sections.words import LONGEST_TEXT, name_of
+from shiftmap.report.result import ResultModel
+from shiftmap.report.wording import excerpt
+from shiftmap.stats.paired import MIN_DIFFERING_ITEMS
+from shiftmap.stats.tally import Booleans
+
+_Part = TypeVar("_Part", bound=ResultModel)
+
+_MOST_SLICES = 20
+
+
+def with_why(
+    result: Comparison, tests: Sequence[PairedTest], found: Sequence[FoundGroup]
+) -> Comparison:
+    """Explain the whole, each worse slice and each discovered group.
+
+    The tests are the named scores'. The first that is worse explains the whole, or else the first.
+    """
+    if result.unusable or not tests[0].policy.behaviour:
+        return result
+    worse = [score.verdict == "worse" and not result.error_rate.rose for score in result.scores]
+    leading = next((number for number in range(len(tests)) if worse[number]), 0)
+    slices = list(islice((part for part in result.slices if part.verdict == "worse"), _MOST_SLICES))
+    sentences: dict[int, str | None] = {}  # by the identity of the part that each explains
+    for number, test in enumerate(tests):
+        scores = test.scores
+        parts = {id(result): (scores.scored, worse[number])} if number == leading else {}
+        for part in slices if number == 0 else ():
+            values = scores.tag_values(part.column).fill_null(BLANK_TAG)
+            parts[id(part)] = (values == part.value).to_numpy(), True
+        parts |= {id(own.group): (own.units, True) for own in found if own.test is test}
+        if parts:
+            explained = _explain(result, number, scores, [*parts.values()])
+            sentences |= zip(parts, explained, strict=False)
+
+    def add_why(part: _Part) -> _Part:
+        why = sentences.get(id(part))
+        return part.model_copy(update={"why": why}) if why else part
+
+    discovered = result.discovered and list(map(add_why, result.discovered))
+    update = {"slices": list(map(add_why, result.slices)), "discovered": discovered}
+    return add_why(result).model_copy(update=update)
+
+
+def _explain(
+    result: Comparison, number: int, scores: PairedScores, parts: Sequence[tuple[Booleans, bool]]
+) -> list[str | None]:
+    """Explain groups of units by one named score. Give nothing if there is nothing to read."""
+    score = result.scores[number]
+    has_outputs = all(side.run.has("output") or side.run.has("calls") for side in scores.sides)
+    if score.regressions < MIN_DIFFERING_ITEMS or score.unusable or not has_outputs:
+        return []
+    from shiftmap.comparison.why.explain import GroupToExplain, SentenceNames, explain_groups
+
+    noun = "losses" if score.scale.is_preference else "regressions"
+    noun += f" of {excerpt(score.name, LONGEST_TEXT)}" if number else ""
+    names = SentenceNames(name_of(result.a), name_of(result.b), noun)
+    return explain_groups(scores, [GroupToExplain(*part) for part in parts], names)
