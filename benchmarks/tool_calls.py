@@ -51,5 +51,22 @@ def measure_rates(runs=200):
         row(truth, *(f"{share:.1%}" for share in np.mean(outcomes, axis=0)))
 
 
+def measure_value_rates(runs=200):
+    header("Without expected calls", "Any row shifts", "`tool_0.amount` is `changed`")
+    for broken in (0, 0.5):
+        outcomes = []
+        for seed in range(runs if not broken else runs // 4):
+            cases = simulate_agents(random.Random(seed), 1000, 10, slip=0.4, broken=broken)
+            result = shiftmap.compare(paired((None, a, b) for _, a, b in cases), behaviour=False)
+            changed = {part.name for part in result.tools if part.has_shifted}
+            outcomes.append([bool(changed), "tool_0.amount" in changed])
+        truth = "one number is larger in half of its calls" if broken else "unchanged"
+        row(f"10 tools: {truth}", *(f"{share:.1%}" for share in np.mean(outcomes, axis=0)))
+
+
 if __name__ == "__main__":
-    measure_rates() if sys.argv[1:] == ["rates"] else time_comparisons()
+    if sys.argv[1:] == ["rates"]:
+        measure_rates()
+        measure_value_rates()
+    else:
+        time_comparisons()

@@ -119,6 +119,13 @@ def test_a_tool_that_takes_the_place_of_another_leads_the_report(expected):
     assert report.blocks()[0].tone == "unknown"
 
 
+def test_a_change_of_tool_is_told_among_three_versions():
+    versions = (
+        [{"id": n, "output": reply(own)} for n in range(20)] for own in (LOOK, LOOK, DELETE)
+    )
+    assert "C: Tool use changed: delete_account" in shiftmap.compare(*versions).render("text")
+
+
 def test_with_expected_calls_the_verdict_leads_and_names_the_tool():
     summary = shiftmap.compare(paired([([LOOK], reply(LOOK), reply(DELETE))] * 20)).summary
     assert summary.startswith("Worse")
@@ -142,6 +149,14 @@ def test_messages_that_are_expected_to_hold_no_call_are_scored_on_their_calls():
     assert score(reply(text="No."), reply(text="I cannot.")) == (["calls"], 1, 1)
     assert score(reply(text="[]"), reply(text="None found.")) == (["json"], 1, 0)
     assert score("No.", "None found.") == (["json"], 0, 0)
+
+
+def test_an_agent_that_is_expected_to_call_nothing_needs_no_metric(tmp_path):
+    rows = [{"input": f"task {number}", "expected": []} for number in range(3)]
+    report = shiftmap.run(
+        rows, lambda text: reply(text="No."), store=tmp_path / "s.db", progress=False
+    )
+    assert (report.runs[0].answer_kinds, report.runs[0].score) == ({"calls": 1}, 1)
 
 
 @pytest.mark.parametrize("metric", ["never_call,tool=delete_account", "steps,max=3"])

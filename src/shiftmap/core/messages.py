@@ -107,7 +107,7 @@ def decode_parts(encoded: str | None) -> tuple[MessagePart, ...]:
 
 def encode_parts(parts: Sequence[MessagePart]) -> str | None:
     """Write a reply's parts as JSON, or give None if they hold no more than its text."""
-    if all(isinstance(part, TextPart) for part in parts):
+    if {TextPart}.issuperset(map(type, parts)):
         return None
     try:
         return _encode(parts).decode()

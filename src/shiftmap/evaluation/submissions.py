@@ -10,10 +10,12 @@ from typing import Annotated, Any
 import polars as pl
 from pydantic import Field, FiniteFloat, model_validator
 
+from shiftmap.core.chat.conversations import read_exchange
 from shiftmap.core.errors import Error
+from shiftmap.core.messages import encode_parts
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Provenance, Run
-from shiftmap.core.schema import TRIALS, with_missing
+from shiftmap.core.schema import CALL_MARK, NO_KNOWN_TOOLS, TRANSCRIPT, TRIALS, with_missing
 from shiftmap.evaluation.analysis.earlier import EarlierRuns
 from shiftmap.evaluation.lineage import Lineage
 from shiftmap.evaluation.spec import (
@@ -42,7 +44,9 @@ _Scores = Annotated[list[ScoreValue | None], Field(max_length=MOST_OUTPUTS)]
 class Output(Prompt):
     """Text alone stands for `output`. With an `error`, or with no `output`, it is a failed call."""
 
-    output: str | None = None
+    output: str | dict[str, Any] | list[dict[str, Any]] | None = Field(
+        None, description="Text, or an agent's message or conversation."
+    )
     error: str | None = None
     latency: Annotated[FiniteFloat, Field(ge=0)] | None = Field(None, description="Seconds.")
 
@@ -138,9 +142,11 @@ def _build_run(sent: Gathered, assertions: Sequence[Scorer], system: str | None)
             call.model_copy(update={"input": sent.prompt}) if call.input is None else call
         )
         error = call.error or ("no output" if call.output is None and sent.outputs else None)
-        rows.append((None if error else call.output, error, call.latency))
+        reply = {} if error else _read_output(call.output, prompts[-1].input)
+        rows.append({**reply, "error": error, "latency": call.latency})
     schema = {name: TRIALS[name] for name in ("output", "error", "latency")}
-    trials = build_trials(prompts).hstack(pl.DataFrame(rows, schema, orient="row"))
+    schema |= {name: pl.String() for row in rows for name in row if name in TRANSCRIPT}
+    trials = build_trials(prompts).hstack(pl.DataFrame(rows, schema))
     for assertion in assertions:
         if assertion.is_free and not sent.outputs:
             fix = "give `outputs`, or its scores"
@@ -152,6 +158,16 @@ def _build_run(sent: Gathered, assertions: Sequence[Scorer], system: str | None)
     info = Provenance(sent.model or "given outputs", "evaluation", version=sent.version or None)
     info = replace(info, target=sent.model, prompt=sent.prompt, system=system)
     return Run(info, with_missing(trials, TRIALS), scores)
+
+
+def _read_output(output: Any, question: str | None) -> dict[str, str | None]:
+    if isinstance(output, str | None):
+        return {"output": output}
+    if (exchange := read_exchange(output, question)) is None:
+        raise _invalid("an output is neither text nor a message", "send other JSON as a string")
+    parts = encode_parts(exchange.parts)
+    tools = None if CALL_MARK in (parts or "") else NO_KNOWN_TOOLS
+    return {"output": exchange.output, "parts": parts, "tools": tools}
 
 
 def _invalid(message: str, fix: str) -> Error:

@@ -1,6 +1,5 @@
 """Telling expected tool calls from other expected values, and reading them."""
 
-import ast
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 from shiftmap.answers.calls.assignment import ToolCall
 from shiftmap.answers.kinds.json_fields import ABSENT
 from shiftmap.answers.rows import search_where
-from shiftmap.core.chat.conversations import read_exchange
+from shiftmap.core.chat.conversations import parse_printed, read_exchange
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import ToolCallPart
 from shiftmap.core.schema import CALL_MARK, NO_KNOWN_TOOLS
@@ -118,7 +117,6 @@ def _parse(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
-        try:
-            return ast.literal_eval(text.strip())
-        except (SyntaxError, TypeError, MemoryError) as cause:
-            raise ValueError("neither JSON nor Python") from cause
+        if isinstance(value := parse_printed(text.strip()), str):
+            raise ValueError("neither JSON nor Python") from None
+        return value

@@ -77,16 +77,18 @@ def score_calls(sides: Sequence[pl.DataFrame], rules: CallRules) -> list[pl.Data
     """
     rows = pl.concat(side.select("expected", "calls", "output") for side in sides)
     written = write_calls(rows["calls"])
-    rows = rows.with_columns(said=join_calls(written))
-    rows = rows.with_columns(made=rows["said"] if rules.ordered else hash_calls(written).list.sum())
-    key = ["expected", "made"]
-    distinct = rows.unique(key, keep="first").sort(pl.col("expected").hash())
+    said = join_calls(written)
+    # Hashes stand for long texts, which are slow to group and to join on.
+    made = said.hash() if rules.ordered else hash_calls(written).list.sum()
+    rows = rows.with_columns(said=said, made=made, wanted=rows["expected"].hash())
+    key = ["wanted", "made"]
+    distinct = rows.unique(key, keep="first").sort("wanted")
     judged = [_judge(*pair, rules) for pair in parse_trials(distinct)]
     flags, notes = zip(*judged, strict=True) if judged else ((), ())
     distinct = distinct.select(
         *key, flag=pl.Series(flags, dtype=FLAG), note=pl.Series(notes, dtype=pl.String)
     )
-    rows = rows.join(distinct, key, "left", nulls_equal=True, maintain_order="left")
+    rows = rows.join(distinct, key, "left", maintain_order="left")
     rows = rows.with_columns(rows["flag"].set(is_blank(rows["expected"]), Flag.NO_EXPECTED.value))
     answered = pl.when(pl.col("output").is_not_null())
     is_scored = ~pl.col("flag").is_in([flag.value for flag in UNSCORABLE]).fill_null(False)

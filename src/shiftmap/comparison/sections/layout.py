@@ -71,6 +71,9 @@ def lay_out_several(
     text = "; ".join(f"{listing(names)} {standing}" for standing, names in standings.items())
     tone = min((headline.tone for headline in headlines), key=["bad", "unknown", "good"].index)
     yield Headline(f"Against {name_of(pairs[0].a)}: {text}.", tone)
+    for pair in pairs:
+        if changed := words.describe_tool_changes(pair):
+            yield Note(f"{name_of(pair.b)}: {changed}", "unknown")
     reasons = (next(show_why(pair), None) for pair in pairs)
     yield from (replace(note, media=TERMINAL) for note in reasons if note)
     yield from show_choice(pairs, ranking)

@@ -45,7 +45,7 @@ def show_tools(result: ComparisonFindings) -> Iterator[Block]:
     )
     title = f"Tools ({len(shifted):,} of {len(result.tools):,} tools and arguments shifted)"
     yield from Table.of(shifted, columns[:-1], {TERMINAL: 6}, title=title)
-    if not shifted:
+    if not (shifted or (result.stopping and result.stopping.stopped)):
         yield Note(_explain_no_shift(result), media=TERMINAL)
     steady = [part for part in result.tools if not part.has_shifted]
     limits = {DOCUMENT: max(10, min(len(shifted), 30)), PAGE: max(20, len(shifted))}

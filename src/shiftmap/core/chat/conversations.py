@@ -1,7 +1,10 @@
 """Any provider's message, response or conversation, as our messages and as a trial's columns."""
 
+import ast
 import json
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import is_dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -30,6 +33,8 @@ _MESSAGE_KEYS |= {"annotations", "audio", "reasoning", "reasoning_content", "thi
 _MESSAGE_KEYS |= {"finish_reason", "provider_specific_fields", "reasoning_details"}
 _SYSTEM_KEYS = ("system", "systemInstruction", "system_instruction")
 _REQUEST_KEYS = {*_SYSTEM_KEYS, "messages", "contents", "tools", "model"}
+# Python's parser takes hundreds of bytes for each one that it reads.
+_LONGEST_PRINTED = 1_000_000
 
 _Turn = tuple[str, list[MessagePart]]
 
@@ -93,6 +98,15 @@ def as_plain_data(value: Any) -> Any:
     if hasattr(value, "all_messages"):  # the result of a pydantic-ai agent
         value = value.all_messages()
     return _unpack(value)
+
+
+def parse_printed(cell: str) -> Any:
+    """Parse a list or a dict as Python prints it, which is how pandas saves one to CSV."""
+    if cell.startswith(("{'", "[{'", "['")) and len(cell) <= _LONGEST_PRINTED:
+        faults = suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+        with faults, warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(cell)
+    return cell
 
 
 def _unpack(value: Any) -> Any:

@@ -18,7 +18,6 @@ from shiftmap.core.messages import encode_parts, write_json
 from shiftmap.core.options import Policy
 from shiftmap.readers.assemble import FROM_POSITION
 from shiftmap.readers.cells import as_text
-from shiftmap.readers.chat import as_messages, message_text
 from shiftmap.readers.files.records import parse_json
 from shiftmap.readers.files.source import ByteSource
 from shiftmap.readers.logs.inspect_files import (
@@ -96,7 +95,8 @@ def _read_sample(sample: InspectSample, model: str, policy: Policy) -> Entry:
     read_text = partial(_read_text, sample)
     output = sample.output or InspectOutput()
     choice = output.choices[0] if output.choices else InspectChoice()
-    asked = [message for message in as_messages(sample.input) if message["role"] != "system"]
+    messages = sample.input if isinstance(sample.input, list) else []
+    asked = [own for own in messages if isinstance(own, dict) and own.get("role") != "system"]
     # The usage of other models is that of graders.
     usage = (sample.model_usage or {}).get(model) or output.usage or InspectUsage()
     cached = (usage.input_tokens_cache_read or 0) + (usage.input_tokens_cache_write or 0)
@@ -139,7 +139,7 @@ def _read_text(sample: InspectSample, content: Any) -> str:
     """Give a message's text. Inspect keeps long text apart, under a reference."""
     if isinstance(content, list):
         parts = (part.get("text") for part in content if isinstance(part, dict))
-        return message_text([_read_text(sample, part) for part in parts if part])
+        return "\n".join(_read_text(sample, part) for part in parts if part)
     key = as_text(content).removeprefix(_ATTACHMENT)
     attached = (sample.attachments or {}).get(key) if key != content else None
     return as_text(content if attached is None else parse_json(bytes(attached), key))

@@ -8,12 +8,16 @@ from typing import Any
 from msgspec import structs
 
 from shiftmap.core.chat.blocks import pick, read_blocks
-from shiftmap.core.chat.conversations import as_plain_data, read_messages, write_context
+from shiftmap.core.chat.conversations import (
+    as_plain_data,
+    parse_printed,
+    read_messages,
+    write_context,
+)
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import INPUT_ROLE, Message, ToolCallPart, ToolResultPart, write_json
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.columns import list_names
-from shiftmap.readers.traces.replies import parse_printed
 
 # Blocks with one of these as their type or key hold nothing that a model needs to be sent.
 _DISPENSABLE = {"text", "thinking", "redacted_thinking", "reasoning", "reasoningContent"}

@@ -1,15 +1,17 @@
 """A column of messages or conversations, as the text and transcript columns of trials."""
 
-import ast
-import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
 import polars as pl
 
-from shiftmap.core.chat.conversations import DividedChat, read_exchange, write_context
+from shiftmap.core.chat.conversations import (
+    DividedChat,
+    parse_printed,
+    read_exchange,
+    write_context,
+)
 from shiftmap.core.chat.usage import ResponseFacts
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import (
@@ -29,8 +31,6 @@ _NOTHING = (None,) * len(_COLUMNS)
 _LONE_REPLY = (None, None, None, "assistant", *ResponseFacts())
 # Python's objects take many times the memory of their text, so few are kept at once.
 _BATCH_ROWS = 5_000
-# Python's parser takes hundreds of bytes for each one that it reads.
-_LONGEST_PRINTED = 1_000_000
 
 
 def read_replies(
@@ -49,15 +49,6 @@ def read_replies(
             raise
         batches.append(pl.DataFrame(map(_as_column, _COLUMNS, zip(*rows, strict=True))))
     return pl.concat(batches)
-
-
-def parse_printed(cell: str) -> Any:
-    """Parse a list or a dict as Python prints it, which is how pandas saves one to CSV."""
-    if cell.startswith(("{'", "[{'")) and len(cell) <= _LONGEST_PRINTED:
-        faults = suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
-        with faults, warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(cell)
-    return cell
 
 
 def _as_column(name: str, cells: _Row) -> pl.Series:

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from shiftmap.core.chat.calls import list_calls
-from shiftmap.core.chat.conversations import as_plain_data
+from shiftmap.core.chat.conversations import as_plain_data, parse_printed
 from shiftmap.core.chat.tools import read_tools
 from shiftmap.core.chat.usage import ResponseFacts
 from shiftmap.core.messages import TextPart, UserPart, decode_parts, encode_parts, write_json
@@ -18,7 +18,7 @@ from shiftmap.core.text import is_blank
 from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name, split_side
 from shiftmap.readers.files.table import ROW, TextTable
-from shiftmap.readers.traces.replies import parse_printed, read_replies
+from shiftmap.readers.traces.replies import read_replies
 from shiftmap.readers.traces.signs import (
     CONVERSATION_NAMES,
     TOOL_NAMES,

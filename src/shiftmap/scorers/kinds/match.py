@@ -84,9 +84,14 @@ class Match(AnswerScorer):
         copy._call_share = 0
         if "json" in kinds or any("calls" in side.columns for side in sides):
             from shiftmap.answers.calls.expected import find_call_share
+            from shiftmap.core.chat.calls import with_tools
 
             if any(run.text for run in runs):
                 sides = [batch for run in runs for batch in islice(run.batches(), 1)]
+            elif runs and all(
+                run.has("expected") and (run.trials["expected"] == "[]").all() for run in runs
+            ):
+                sides = [with_tools(run).trials for run in runs]  # only they can tell
             copy._call_share = find_call_share([self._with_texts(side) for side in sides])
         return copy
 
