@@ -109,7 +109,7 @@ def count_marked_together(runs, versions, clustered):
             for _ in range(1 + clustered):
                 scores = (generator.random(ITEMS) < ease + luck).astype(int)
                 parts.append(version(f"v{number}", score=scores, **extra))
-        ranking = compare(*parts, behaviour=False, max_listed=0).ranking
+        ranking = compare(*parts, behaviour=False, discover=False, max_listed=0).ranking
         together += all(own.tied_with_best for own in ranking.versions)
     return together
 
@@ -117,4 +117,5 @@ def count_marked_together(runs, versions, clustered):
 @pytest.mark.heavy
 @pytest.mark.parametrize(("versions", "clustered"), [(4, False), (3, True)])
 def test_equal_versions_are_marked_together(versions, clustered):
-    assert count_marked_together(60, versions, clustered) >= 57
+    # At the 96.5% that is aimed for, fewer than 55 of 60 happens by chance under 2% of the time.
+    assert count_marked_together(60, versions, clustered) >= 55
