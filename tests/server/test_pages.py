@@ -59,3 +59,9 @@ def test_files_that_are_gone_are_never_left_out_in_silence(client):
     fields = {"from": "gone", "keep": "fileB", "data": table((1, 7, 7, 8))}
     assert client.post("/reports", data=fields).status_code == 404
     assert 'name="keep"' not in client.get("/?from=gone").text
+
+
+def test_a_table_with_no_outputs_is_told_to_add_them(client):
+    data = table((1, "Why?", "So."), header="id,question,expected")
+    page = client.post("/reports", data={"data": data}, headers=PAGE).text
+    assert "add the outputs to the table, or name their column with “Output” under Columns" in page

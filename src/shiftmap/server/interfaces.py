@@ -79,7 +79,8 @@ def _name_control(name: str, values: Sequence[str]) -> str | None:
     if not label or not _is_offered(name, values):
         return None
     if name == "columns" and values:
-        return " and ".join(_name_role(*text.partition("=")[::2]) for text in values)
+        roles = " and ".join(_name_role(*text.partition("=")[::2]) for text in values)
+        return f"{roles} under {label}"
     if name == "lower_is_better":
         values = ["lower" if values == ["true"] else "higher"]
     is_placeholder = not values or values[0].replace(":", "").isupper()
@@ -89,8 +90,8 @@ def _name_control(name: str, values: Sequence[str]) -> str | None:
 def _name_role(role: str, column: str) -> str:
     words = ROLE_NAMES.get(role, role)
     if not column:
-        return f"“Not the {words.lower()}” under Columns"
-    return f"“{words}” under Columns" if column == "NAME" else f"“{words}” for {column!r}"
+        return f"“Not the {words.lower()}”"
+    return f"“{words}”" if column == "NAME" else f"“{words}” for {column!r}"
 
 
 def _is_offered(name: str, values: Sequence[str]) -> bool:

@@ -193,6 +193,8 @@ def missing_output(roles: Roles, sides: Sequence[str], place: str) -> Error:
         fix = f"{both}, or for one version {fix}"
         if paired := [base for base, side in map(split_side, spare) if base and side == SIDES[1]]:
             fix += f"; if they are scores, --scorer {paired[0]}"
+    elif not (spare or answer):
+        fix = f"add the outputs to the table, or name their column with {fix}"
     if answer and not side and "expected" not in roles.chosen:
         message = f"the column {answer!r} could be the model's output or the expected value"
         code, fix = "ambiguous_column", f"{column_option('output', answer)}; or else {fix}"
