@@ -121,6 +121,12 @@ def test_a_model_that_never_gives_a_verdict_is_not_paid_for_every_output(compare
     assert "Hello!" in report.unusable.message
 
 
+def test_the_report_says_why_a_judge_failed_or_passed_nothing(compare):
+    off_scale = compare(judge=lambda question: "Score: 4" if "Rumour" in question else "1")
+    assert "no score from 0 to 1: 'Score: 4'" in " ".join(str(off_scale).split())
+    assert "judge's reasons" in compare(judge=lambda question: "0").unusable.message
+
+
 def test_an_output_cannot_grade_itself(compare):
     def parrot(question):
         return f"The reply says: {field(question, 'Reply')}"

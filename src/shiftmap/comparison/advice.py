@@ -36,6 +36,8 @@ WITHOUT_EXPECTED = (
 
 def suggest_fix(sides: Sequence[RunScores], policy: Policy) -> str:
     """Name the column, metric or scorer under which the most answers would pass."""
+    if any("reason" in side.scores.columns for side in sides):
+        return "Read the judge's reasons. A criterion must say what a good output does."
     runs = [side.run for side in sides]
     tried = [attempt for side in sides for attempt in _try_alternatives(side, policy)]
     passing, option = max(tried, key=lambda attempt: attempt[0], default=(0.0, ""))

@@ -79,8 +79,9 @@ class ScoringContext:
         return [found[digest] for digest in digests]
 
     def with_judges_notices(self, runs: Sequence[Run]) -> list[Run]:
-        """Mark runs whose judging was cut short, so that they give no verdict."""
-        notices = self.judge_in_use.warn_unfinished() if self.judge_in_use else []
+        """Mark runs whose judging failed or was cut short. The latter give no verdict."""
+        judge = self.judge_in_use
+        notices = [*judge.warn_unfinished(), *judge.warn_of_failures()] if judge else []
         return [run.with_notices(*notices) for run in runs]
 
     def with_judges_estimate(self, dry_run: "DryRun") -> "DryRun":

@@ -140,6 +140,11 @@ class Judge:
             message += f" The last problem: {tally.problem}"
         return [Notice("judging_unfinished", message)]
 
+    def warn_of_failures(self) -> list[Notice]:
+        """Say why a verdict is missing, since asking again may only fail in the same way."""
+        problem = None if self.stop == "outage" else self._tally.problem
+        return [Notice("judge_failed", f"The judge's last problem: {problem}")] if problem else []
+
     def describe_use(self) -> JudgeUse:
         tally = self._tally
         return JudgeUse(

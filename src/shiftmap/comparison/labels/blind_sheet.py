@@ -29,7 +29,7 @@ def make_sheet(
     trials = pl.concat(sides, how="diagonal").drop_nulls("digest")
     in_context = pl.col("digest_in_context")
     digest = pl.when(in_context.n_unique().over("digest") > 1).then(in_context).otherwise("digest")
-    trials = trials.with_columns(digest=digest).drop(in_context)
+    trials = trials.with_columns(digest=digest).drop("digest_in_context")
     # The digests are as good as random, and the same whichever version comes first.
     shown = trials.sort("digest", "output")
     if scale:  # an output that several versions gave is labelled once

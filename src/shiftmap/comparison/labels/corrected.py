@@ -229,7 +229,7 @@ class CorrectedTest(FixedTest):
             wanted.append(f"the {count(ids.len(), 'item')} that {description} (such as {example})")
         problem = "no item has labels for both versions"
         names = [excerpt(side.run.label, 60) for side in self.scores.sides]
-        is_missing = [np.isnan(values).all() for values in self.labels.values]
+        is_missing = [bool(np.isnan(values).all()) for values in self.labels.values]
         if sum(is_missing) == 1:
             problem = (
                 f"no output of {names[is_missing.index(True)]} has a label, and a scorer's errors"

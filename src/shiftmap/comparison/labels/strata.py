@@ -103,6 +103,6 @@ def _hash_outputs(side: RunScores, with_parts: bool) -> Floats:
     if with_parts:  # the same words may come with different tool calls
         hashes ^= side.run.transcript_at(rows, "parts")["parts"].fill_null("").hash(1)
     # The same words match the same expected value, but may be faithful to only one context.
-    if re.split("[ ,+]", side.scorer)[0] not in METRICS:
+    if re.split("[ ,+]", side.scorer or "")[0] not in METRICS:
         hashes ^= join_contexts(side.run, rows).hash(2)
     return side.without_failed((hashes % 2**40).cast(pl.Float64).to_numpy())
