@@ -14,7 +14,7 @@ from shiftmap.answers.choices import (
 )
 from shiftmap.answers.expected import read_expected
 from shiftmap.answers.free.words import is_another_word
-from shiftmap.answers.kinds.base import KindOfAnswer, Matcher, MatchSettings, match_equal
+from shiftmap.answers.kinds.base import KindOfAnswer, MatchSettings, match_equal
 from shiftmap.answers.kinds.date import match_date
 from shiftmap.answers.kinds.exact import match_code, match_json
 from shiftmap.answers.kinds.label import match_label
@@ -41,6 +41,7 @@ from shiftmap.answers.rows import (
     set_null,
     test_where,
 )
+from shiftmap.core.parallel import in_background
 
 _BARE_NUMBER = r"\A-?[0-9]{1,15}(?:\.[0-9]{1,6})?\z"
 _LONE_WORD = r"\A(?:[Tt]he )?[A-Za-zÀ-ÿ][a-zß-ÿ]+\z"
@@ -65,13 +66,6 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     matched = match_equal(answers, keys).with_columns(quote=set_null(undressed, answers.is_null()))
     matched = _complete(matched, rows["output"], settings)
 
-    def match_with(match: Matcher, mask: pl.Series, is_verbatim: bool) -> pl.DataFrame:
-        of_kind = rows.filter(mask)
-        outputs = drop_asides(
-            of_kind["output"] if is_verbatim else unwrap_outputs(of_kind["output"])
-        )
-        return _complete(match(of_kind.with_columns(output=outputs), settings), outputs, settings)
-
     def match_bare() -> pl.DataFrame:
         numbers = rows.filter(bare)
         return _complete(match_bare_number(numbers, settings), numbers["output"], settings)
@@ -80,15 +74,26 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     bare = search_where(kinds == "number", rows["output"], _BARE_NUMBER)
     matched = patch_rows(matched, bare, match_bare)
     left = present & answers.is_null() & ~bare
-    for kind in kinds.filter(left).unique():
-        mask = (kinds == kind) & left
-        match = partial(match_with, KINDS[kind].match, mask, KINDS[kind].is_verbatim)
-        matched = patch_rows(matched, mask, match)
+    masks = {kind: (kinds == kind) & left for kind in kinds.filter(left).unique()}
+
+    def match_kind(kind: str) -> pl.DataFrame:
+        of_kind = rows.filter(masks[kind])
+        outputs = of_kind["output"]
+        outputs = drop_asides(outputs if KINDS[kind].is_verbatim else unwrap_outputs(outputs))
+        found = KINDS[kind].match(of_kind.with_columns(output=outputs), settings)
+        return _complete(found, outputs, settings)
+
+    # Free answers take longest, and so are matched beside any other kinds.
+    texts = left & is_text
+    match_texts = in_background(partial(match_kind, "text"), int(texts.sum()) * (len(masks) > 1))
+    for kind in masks.keys() - {"text"}:
+        matched = patch_rows(matched, masks[kind], partial(match_kind, kind))
     if settings.column.kinds.get("text", 0) > 0.5:
         missed = null_as_false(left & kinds.is_in(["number", "date"])) & ~matched["passed"]
         stated = patch_rows(missed, missed, lambda: find_stated_facts(rows.filter(missed)))
         right = matched.with_columns(passed=True, answer=keys, near=False, unsure=False)
         matched = patch_rows(matched, stated, lambda: right.filter(stated))
+    matched = patch_rows(matched, texts, match_texts)
     return _match_option_letters(rows, matched, settings) if rows["input"].count() else matched
 
 

@@ -33,6 +33,7 @@ from shiftmap.answers.rows import (
     null_as_false,
     patch_rows,
     repeat_value,
+    search_where,
     test_where,
 )
 from shiftmap.core.options import AnswerKindName
@@ -52,6 +53,9 @@ _RESERVED = (
     rf"\A(?:(?i:yes|no|true|false|.)\z|{NUMBER_WORD}|Option |[A-J] and |[A-F]+\z"
     r"|(?i:select|insert|update|delete|create|import|from) )"
 )
+# One or two words with no article, which `normalize` would only put in lower case.
+_LETTER = "[a-zA-ZÀ-ÖØ-öø-ÿЀ-џ]"
+_BARE_WORDS = rf"\A(?:(?:{_LETTER}{{4}}|[{_LETTER}--aAtT]){_LETTER}* )?{_LETTER}+\z"
 _MORE_WORDS = rf"\A(?:{_WORD}(?: {_WORD})*|[\u3040-\ud7a3]+)\z"
 
 
@@ -85,11 +89,15 @@ def read_expected(expected: pl.Series, known: pl.DataFrame | None = None) -> pl.
         is_new = found["kind"].is_null()
         return patch_rows(found.drop("expected"), is_new, lambda: _classify(values.filter(is_new)))
 
-    number = null_as_false(expected.str.contains(_CANONICAL_NUMBER))
-    words = test_where(~number, expected, is_just_words)
-    keys = _make_keys("number", expected)
-    keys = patch_rows(keys, words, lambda: _make_keys("text", normalize(expected.filter(words))))
-    rest = ~(number | words) & expected.is_not_null()
+    # A digit or a minus sign sorts before ":".
+    number = search_where(expected < ":", expected, _CANONICAL_NUMBER)
+    bare = search_where(~number, expected, _BARE_WORDS)
+    bare &= ~search_where(bare, expected, _RESERVED)
+    words = test_where(~(number | bare), expected, is_just_words)
+    folded = apply_where(bare, expected, lambda some: some.str.to_lowercase())
+    keys = _make_keys("number", apply_where(words, expected, normalize, folded))
+    keys = keys.with_columns(keys["kind"].set(bare | words, "text"))
+    rest = ~(number | bare | words) & expected.is_not_null()
     return patch_rows(keys, rest, lambda: apply_distinct(expected.filter(rest), classify))
 
 

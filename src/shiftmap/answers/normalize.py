@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from shiftmap.answers.documents import starts_with
 from shiftmap.answers.rows import (
     EDGE,
     NO_EDGE,
@@ -70,7 +71,8 @@ def normalize_if_plain(texts: pl.Series) -> pl.Series:
 
 def _strip_plain(texts: pl.Series) -> pl.Series:
     lower = texts.str.to_lowercase()
-    plain = lower.str.strip_chars(' \n"*.').str.strip_prefix("the ")
+    plain = lower.str.strip_chars(' \n"*.')
+    plain = apply_where(starts_with(plain, "the "), plain, lambda some: some.str.slice(4))
     return set_null(plain, ~lower.str.contains(_PLAIN))
 
 

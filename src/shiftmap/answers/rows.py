@@ -51,6 +51,8 @@ def patch_rows(base: _Rows, mask: pl.Series, make: Callable[[], _Rows]) -> _Rows
         return base
     if count == size:
         return make()
+    if isinstance(base, pl.Series) and base.dtype in (pl.Boolean, pl.String):
+        return base.clone().scatter(mask.arg_true(), make())
     source = pl.int_range(size, dtype=pl.UInt32, eager=True)
     source.scatter(mask.arg_true(), pl.int_range(size, size + count, dtype=pl.UInt32, eager=True))
     return pl.concat([base, make()], rechunk=True)[source]

@@ -8,7 +8,6 @@ from pydantic import Field, computed_field
 from shiftmap.comparison import findings
 from shiftmap.comparison.behaviour import CALL_COUNTS, PERCENTILES
 from shiftmap.comparison.ranking.findings import Ranking
-from shiftmap.comparison.sections.layout import SECTIONS, lay_out_several
 from shiftmap.comparison.sections.words import describe_change, write_headline
 from shiftmap.comparison.structure.gate import list_part_scopes, measure_macro_f1
 from shiftmap.core.run import Notice
@@ -38,6 +37,8 @@ class Comparison(findings.ComparisonFindings):
         return write_headline(self).text
 
     def blocks(self) -> list[Block]:
+        from shiftmap.comparison.sections.layout import SECTIONS  # JSON and gates need none
+
         return lay_out(self.of_first_score, SECTIONS)
 
     def checks(self) -> list[Check]:
@@ -78,6 +79,8 @@ class Comparisons(Result):
         )
 
     def blocks(self) -> list[Block]:
+        from shiftmap.comparison.sections.layout import lay_out_several
+
         pairs = [pair.of_first_score for pair in self.comparisons]
         return list(lay_out_several(pairs, self.ranking, self.warnings))
 

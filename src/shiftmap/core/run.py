@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import polars as pl
 
-from shiftmap.core.parallel import FEWEST_ROWS_FOR_A_THREAD
 from shiftmap.core.schema import KEY, TEXT, TRANSCRIPT, TRIALS, tag_names, with_missing
 
 if TYPE_CHECKING:
@@ -22,6 +21,8 @@ RunStatus = Literal["running", "stopped_early", "finished"]
 
 # Scoring copies text several times over; batches keep those copies small whatever the run's size.
 BATCH_ROWS = 125_000
+# Each batch pays for compiling every pattern that it needs, which a smaller one would not repay.
+_FEWEST_BATCH_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -149,9 +150,7 @@ class Run:
     def batches(self) -> Iterator[pl.DataFrame]:
         """Give the trials in order, a part at a time, each with all the `TEXT` columns."""
         if self.text is None:
-            share = max(
-                math.ceil(len(self.trials) / pl.thread_pool_size()), FEWEST_ROWS_FOR_A_THREAD
-            )
+            share = max(math.ceil(len(self.trials) / pl.thread_pool_size()), _FEWEST_BATCH_ROWS)
             for batch in self.trials.iter_slices(min(share, BATCH_ROWS)):
                 yield with_missing(batch, TRIALS, *TEXT)
             return

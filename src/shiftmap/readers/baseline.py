@@ -242,7 +242,7 @@ def _compare_dates(this: _Name, other: _Name) -> Iterator[_Clue]:
 
 def _split_date(name: str) -> tuple[str, _DateReadings]:
     """Part a lower-case name into the rest of its text and the readings of its date."""
-    for form in _DATE_FORMS:
+    for form in _DATE_FORMS if "20" in name else ():  # each has a year, and is slow to compile
         if match := re.search(form, name):
             parts = {key: text for key, text in match.groupdict().items() if text}
             day, day_or_month = parts.get("one", parts.get("day", "1")), parts.get("other")

@@ -4,8 +4,6 @@ from contextlib import suppress
 
 import polars as pl
 
-from shiftmap.answers.calls.scoring import write_calls
-from shiftmap.core.chat.calls import has_calls, list_calls
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Run
 
@@ -16,8 +14,11 @@ _PARTS = pl.List(pl.Struct({"type": pl.String, "text": pl.String, "is_error": pl
 
 def shows_calls(run: Run) -> bool:
     """Tell whether a run has calls to show. A report may outlive the store that held them."""
-    with suppress(Error):
-        return has_calls(run)
+    if run.has("parts") or run.transcripts:
+        from shiftmap.core.chat.calls import has_calls
+
+        with suppress(Error):
+            return has_calls(run)
     return False
 
 
@@ -27,6 +28,9 @@ def describe_replies(run: Run, rows: pl.Series) -> pl.DataFrame:
     Each line is one part, after its kind and a colon: text, reasoning, user, tool_call,
     tool_result or tool_error.
     """
+    from shiftmap.answers.calls.scoring import write_calls
+    from shiftmap.core.chat.calls import list_calls
+
     parts = pl.repeat(None, len(rows), dtype=pl.String, eager=True).alias("parts")
     with suppress(Error):
         parts = run.transcript_at(rows, "parts")["parts"]

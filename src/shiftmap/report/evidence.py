@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
 from shiftmap.answers.kinds.spans import OutputReader, restore_answers
 from shiftmap.core.errors import Error
-from shiftmap.core.messages import Message, ToolCallPart, list_messages
 from shiftmap.core.run import Run
 from shiftmap.core.schema import CONTEXT, tag_column
 
@@ -58,19 +58,24 @@ def describe_context(run: Run, rows: pl.Series) -> pl.Series:
             if shared and len(shared) > _LONGEST_SHARED_SYSTEM:
                 system = system.str.head(_LONGEST_SHARED_SYSTEM) + " […]"
             notes = (
-                "\n".join(map(_describe_turn, list_messages(trial)))
+                _describe_turns(trial)
                 for trial in context.with_columns(system).iter_rows(named=True)
             )
             return pl.Series("context", [note or None for note in notes], pl.String)
     return pl.repeat(None, len(rows), dtype=pl.String, eager=True).alias("context")
 
 
-def _describe_turn(turn: Message) -> str:
-    texts = [
-        f"{part.name}({part.arguments})" if isinstance(part, ToolCallPart) else part.text
-        for part in turn.get("parts", ())
-    ]
-    return f"{turn['role']}: {' '.join(texts) or turn['content']}"
+def _describe_turns(trial: dict[str, Any]) -> str:
+    from shiftmap.core.messages import ToolCallPart, list_messages  # a plain table needs no msgspec
+
+    lines = []
+    for turn in list_messages(trial):
+        texts = [
+            f"{part.name}({part.arguments})" if isinstance(part, ToolCallPart) else part.text
+            for part in turn.get("parts", ())
+        ]
+        lines.append(f"{turn['role']}: {' '.join(texts) or turn['content']}")
+    return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,22 @@ from shiftmap.answers.kinds.base import MatchSettings
 from shiftmap.answers.marks import SENTENCE, find_statement, mark_answers
 from shiftmap.answers.numbers.dates import DATE, TIME, parse_dates, parse_times
 from shiftmap.answers.numbers.quantities import CONCLUDES
-from shiftmap.answers.rows import EDGE, contains_each, null_as_false, patch_rows
+from shiftmap.answers.rows import (
+    EDGE,
+    apply_where,
+    contains_each,
+    null_as_false,
+    patch_rows,
+    search_where,
+)
 
 _MOMENT = f"{DATE}|{TIME}"
 _UNASSERTED = (
     rf"(?:{EDGE}[Nn]ot|n['’]t|rather than|instead of) (?:on |at )?(?:{_MOMENT})"
     rf"|(?:{_MOMENT}),? or (?:maybe |possibly )?(?:on |at )?(?:{_MOMENT})"
 )
+# That pattern is slow to compile, and each match of it holds one of this.
+_MAY_DENY = r"(?:[Nn]ot|n['’]t|than|instead of| or) [^0-9]{0,30}(?:[0-9]|(?i:noon|midnight))"
 
 
 def match_date(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
@@ -25,7 +34,10 @@ def match_date(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
 
 
 def _match_moments(rows: pl.DataFrame, pattern: str) -> pl.DataFrame:
-    texts = mark_answers(rows["output"]).str.replace_all(_UNASSERTED, "")
+    texts = mark_answers(rows["output"])
+    texts = apply_where(
+        texts.str.contains(_MAY_DENY), texts, lambda some: some.str.replace_all(_UNASSERTED, "")
+    )
     # The full stop of "Dec. 25" or "25. Mai" ends no sentence.
     texts = texts.str.replace_all(r"([a-z])\. ([0-9]{1,2}\b)|\b([0-9]{1,2})\. ", "$1$3 $2")
     conclusion = (
@@ -57,7 +69,7 @@ def _match_moments(rows: pl.DataFrame, pattern: str) -> pl.DataFrame:
     # The year alone is less than was asked for, but it is not another date.
     year = rows["key"].str.extract("^[0-9]{4}", 0)
     is_vague = matched["answer"].is_null() & contains_each(statement, year)
-    is_vague &= ~rows["output"].str.contains(_UNASSERTED)
+    is_vague &= ~search_where(is_vague, rows["output"], _UNASSERTED)
     return matched.drop("row").with_columns(
         answer=year.zip_with(is_vague, matched["answer"]), unsure=matched["unsure"] | is_vague
     )

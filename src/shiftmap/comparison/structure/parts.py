@@ -6,8 +6,6 @@ from functools import partial
 from shiftmap.comparison.inference import PairedTest
 from shiftmap.comparison.paired_scores import PairedScores
 from shiftmap.comparison.structure.base import AnswerParts
-from shiftmap.comparison.structure.classes import ClassComparison
-from shiftmap.comparison.structure.fields import FieldComparison
 
 
 def prepare_tools(scores: PairedScores) -> Callable[[PairedTest], AnswerParts]:
@@ -34,8 +32,12 @@ def find_parts(test: PairedTest) -> AnswerParts:
     if column is None or not is_right_or_wrong or not scores.scored.any():
         return AnswerParts(test)
     if column.labels and "choice" not in column.kinds:
+        from shiftmap.comparison.structure.classes import ClassComparison
+
         return ClassComparison(test, column.labels)
     # One who names the part of a document that counts is not held to its other parts.
     if "json" in column.kinds and policy.field is None and policy.extract is None:
+        from shiftmap.comparison.structure.fields import FieldComparison
+
         return FieldComparison(test)
     return AnswerParts(test)

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from shiftmap.answers.documents import starts_with
+from shiftmap.answers.rows import null_as_false
 from shiftmap.readers.columns import SIDES, Roles, split_side
 
 CONVERSATION_NAMES = (
@@ -22,7 +24,7 @@ def find_column(roles: Roles, names: tuple[str, ...], side: str) -> str | None:
 
 def looks_like_json(cells: pl.Series) -> pl.Series:
     """Mark the cells that start as a JSON object or array does."""
-    return (cells.str.starts_with("{") | cells.str.starts_with("[")).fill_null(False)
+    return null_as_false(starts_with(cells, "{") | starts_with(cells, "["))
 
 
 def may_hold_messages(cells: pl.Series) -> bool:
