@@ -70,8 +70,8 @@ class FlipScan:
         ordered = np.sort(self._best, axis=1)
 
         def count_as_good(family: int, values: Floats) -> Integers:
-            below: Integers = np.searchsorted(ordered[family], values - _TIE)
-            return ordered.shape[1] - below
+            counts: Integers = ordered.shape[1] - np.searchsorted(ordered[family], values - _TIE)
+            return counts
 
         rarest = np.min([count_as_good(*row) for row in enumerate(self._best)], axis=0)
         own = np.array([count_as_good(family, statistics) for family in range(len(ordered))])
