@@ -55,6 +55,17 @@ def test_the_terminal_shows_the_slice_that_fell_most():
     assert "category=fell" in shiftmap.compare(rows).render()
 
 
+def test_a_page_says_under_the_verdict_which_slice_fell():
+    rows = [
+        {"id": number, "category": "ab"[number % 2], "score_a": 1, "score_b": number % 2}
+        for number in range(60)
+    ]
+    page = shiftmap.compare(rows).render("html")
+    assert page.index("Where: category=a went from 100.0% to 0.0% (30 items)") < page.index(
+        "<figure"
+    )
+
+
 def test_a_track_report_shows_the_words_that_changed_in_long_texts():
     def model(prompt):
         return PREAMBLE + ("I am sorry." if "kind" in prompt else "Go away.") + PREAMBLE

@@ -76,6 +76,8 @@ def excerpt_pair(first: str, second: str, width: int) -> list[str]:
         return [line if len(line) <= width else line[: width - 1] + "…" for line in lines]
     context = width // 5
     start = max(_count_shared(*lines) - context, 0)
+    if start:  # at a word, if the context has the start of one
+        start = max(start, lines[0].find(" ", start, start + context) + 1)
     lines = [line[start:] for line in lines]
     end = max(_count_shared(*(line[::-1] for line in lines)) - context, 0)
     kept = ("…" * bool(start) + line[: len(line) - end] + "…" * bool(end) for line in lines)

@@ -6,13 +6,43 @@ from dataclasses import replace
 from shiftmap.comparison.findings import ComparisonFindings, Slice
 from shiftmap.comparison.sections import words
 from shiftmap.comparison.sections.verdict import mark_change, plot_changes
-from shiftmap.report.blocks import DOCUMENT, TERMINAL, Block, Cell, Chart, Link, Table, Tone
+from shiftmap.report.blocks import (
+    DETAIL,
+    DOCUMENT,
+    TERMINAL,
+    Block,
+    Cell,
+    Chart,
+    Link,
+    Note,
+    Table,
+    Tone,
+)
 from shiftmap.report.evidence import tag_facet
-from shiftmap.report.wording import excerpt
+from shiftmap.report.wording import count, excerpt, listing
 
 _MOST_PLOTTED = 60
 _MOST_LISTED = {DOCUMENT: 30, TERMINAL: 4}
 _LONGEST_LABEL = 120
+
+
+def show_worst_slice(result: ComparisonFindings) -> Iterator[Block]:
+    """Say under the verdict where the score fell most, unless every slice got worse."""
+    worse = [part for part in result.slices if part.verdict == "worse"]
+    if result.unusable or result.scale.is_preference or len(worse) in (0, len(result.slices)):
+        return
+    part, *others = worse
+    a, b = (words.format_score(result.scale, score) for score in (part.score_a, part.score_b))
+    score = f" in {excerpt(result.scores[0].name, words.LONGEST_TEXT)}" if result.scores[1:] else ""
+    text = (
+        f"Where: {excerpt(part.name, words.LONGEST_TEXT)} went from {a} to {b}{score}"
+        f" ({count(part.items, 'item')})."
+    )
+    if others:
+        text += (
+            f" Also worse: {listing([excerpt(own.name, words.LONGEST_TEXT) for own in others])}."
+        )
+    yield Note(text, link=_link_of(result, part), media=DETAIL)
 
 
 def show_slices(result: ComparisonFindings) -> Iterator[Block]:

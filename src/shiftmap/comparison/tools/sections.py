@@ -28,14 +28,18 @@ def show_tools(result: ComparisonFindings) -> Iterator[Block]:
         return Cell(part.describe(), link=link)
 
     def explain(part: ToolChange) -> str:
-        return p_value(part.adjusted_p_value or 1) if part.has_shifted else ""
+        return (
+            p_value(part.adjusted_p_value or 1).removeprefix("p ").removeprefix("= ")
+            if part.has_shifted
+            else ""
+        )
 
     columns: list[TableColumn[ToolChange]] = [
         TableColumn("Tool or argument", lambda part: excerpt(part.name, words.LONGEST_TEXT)),
         TableColumn(" to ".join(words.name_columns(result)), describe),
         TableColumn("Verdict", _judge),
         TableColumn("Items", lambda part: f"{part.items:,}", numeric=True),
-        TableColumn("Corrected", explain, optional=True),
+        TableColumn("Corrected p", explain, optional=True),
     ]
     # A tool's use stays beside its choice, which it explains.
     places: dict[tuple[str, str | None], int] = {}
@@ -49,7 +53,7 @@ def show_tools(result: ComparisonFindings) -> Iterator[Block]:
         yield Note(_explain_no_shift(result), media=TERMINAL)
     steady = [part for part in result.tools if not part.has_shifted]
     limits = {DOCUMENT: max(10, min(len(shifted), 30)), PAGE: max(20, len(shifted))}
-    yield from Table.of([*shifted, *steady], columns, limits, title=title)
+    yield from Table.of([*shifted, *steady], columns, limits, title=title, open_rows=len(shifted))
     yield from _show_single_calls(result)
 
 
