@@ -91,11 +91,8 @@ def _list_calls(parts: pl.Series) -> pl.DataFrame:
     earlier = pl.when(is_first).then(starts_step.cum_sum() - starts_step).forward_fill()
     flat = flat.with_columns(turns=starts_step.cum_sum() - earlier)
     calls = _join_results(flat.filter(type="tool_call"), flat.filter(type="tool_result"))
-    written = calls["arguments"].unique()
-    rewritten = pl.Series(
-        [canonical_arguments(text) for text in written.to_list()], dtype=pl.String
-    )
-    canonical = calls["arguments"].replace_strict(written, rewritten, return_dtype=pl.String)
+    rewritten = list(map(canonical_arguments, calls["arguments"].to_list()))
+    canonical = pl.Series(rewritten, dtype=pl.String)
     calls = calls.with_columns(
         step=pl.col("turns") - 1,
         arguments=canonical.fill_null(calls["arguments"]),
