@@ -34,6 +34,7 @@ from shiftmap.answers.rows import (
     patch_rows,
     repeat_value,
     search_where,
+    set_null,
     test_where,
 )
 from shiftmap.core.options import AnswerKindName
@@ -101,13 +102,22 @@ def read_expected(expected: pl.Series, known: pl.DataFrame | None = None) -> pl.
     return patch_rows(keys, rest, lambda: apply_distinct(expected.filter(rest), classify))
 
 
-def _classify(expected: pl.Series) -> pl.DataFrame:
+def read_unless_text(values: pl.Series) -> pl.Series:
+    """Give the `key` of each value that `read_expected` takes for more than text; else null."""
+    number = search_where(values < ":", values, _CANONICAL_NUMBER)
+    rest = test_where(~number & values.is_not_null(), values, lambda some: ~is_just_words(some))
+    classify = partial(_classify, folds_text=False)
+    numbers = set_null(values, ~number)
+    return apply_where(rest, values, lambda some: apply_distinct(some, classify)["key"], numbers)
+
+
+def _classify(expected: pl.Series, *, folds_text: bool = True) -> pl.DataFrame:
     whole = expected.str.strip_chars()
     bare = apply_where(~_is_document(whole), whole, _drop_marks)
     keys = _make_keys("text", make_nulls(whole))
     undecided = whole.is_not_null()
     for kind, test in _TESTS:
-        if not undecided.any():
+        if not undecided.any() or (kind == "text" and not folds_text):
             break
         texts = whole if kind in _READ_WHOLE else bare
         fits = test_where(undecided, texts, test)

@@ -7,7 +7,7 @@ import polars as pl
 
 from shiftmap.answers.choices import read_choice, read_yes_no
 from shiftmap.answers.documents import read_field
-from shiftmap.answers.expected import read_expected
+from shiftmap.answers.expected import read_expected, read_unless_text
 from shiftmap.answers.kinds.label import read_labels
 from shiftmap.answers.marks import drop_asides, find_statement, mark_answers
 from shiftmap.answers.numbers.quantities import read_quantity
@@ -71,8 +71,7 @@ def _read_any(texts: pl.Series) -> pl.Series:
     """A marked or short answer is read as an expected value would be."""
     statement = find_statement(texts)
     stated = statement.fill_null(texts.set(texts.str.len_bytes() > 200, None))
-    keys = read_expected(stated)
-    answers = keys["key"].set(keys["kind"] == "text", None)
+    answers = read_unless_text(stated)
     for signal, reader in ((_SIGNALS_YES_NO, read_yes_no), (_SIGNALS_CHOICE, read_choice)):
         fits = answers.is_null() & statement.fill_null(texts).str.contains(signal)
         answers = apply_where(fits, texts, reader, answers)

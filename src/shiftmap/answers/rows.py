@@ -106,9 +106,10 @@ def apply_together(step: TextStep, *columns: pl.Series) -> list[pl.Series]:
 
 
 def _apply_once_each(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Rows:
-    distinct = texts.unique()
-    places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
-    return step(distinct)[texts.replace_strict(distinct, places, return_dtype=pl.UInt32)]
+    numbered = texts.to_frame("text").with_row_index("row")
+    first_rows = numbered.select(pl.col("row").first().over("text")).to_series()
+    is_first = first_rows == numbered["row"]
+    return step(texts.filter(is_first))[(is_first.cum_sum() - 1)[first_rows]]
 
 
 def rewrite(texts: pl.Series, rewrites: Rewrites) -> pl.Series:

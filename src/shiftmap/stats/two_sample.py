@@ -110,19 +110,22 @@ def _shuffle(
     statistics = np.zeros((2, shuffles + 1))
     total, passed = before.size + after.size, 0
     # Going up the values, deal the "after" labels out of an urn.
-    dealt = np.zeros(shuffles + 1, dtype=np.int64)
-    for gap, count, seen in zip(np.diff(values), counts, observed, strict=False):
-        left = after.size - dealt[1:]
+    left = np.full(shuffles + 1, float(after.size))
+    shuffled, (distance, difference) = left[1:], statistics
+    weight = 1 / before.size + 1 / after.size
+    for gap, count, seen in zip(np.diff(values).tolist(), counts.tolist(), observed, strict=False):
         if count == 1:
-            dealt[1:] += generator.random(shuffles) * (total - passed) < left
+            shuffled -= generator.random(shuffles) * (total - passed) < shuffled
         else:
-            dealt[1:] += generator.hypergeometric(left, total - passed - left, count)
-        dealt[0] += seen
+            labels = shuffled.astype(np.int64)
+            shuffled -= generator.hypergeometric(labels, total - passed - labels, count)
+        left[0] -= seen
         passed += count
-        apart = passed / before.size - dealt * (1 / before.size + 1 / after.size)
+        apart = passed / before.size - (after.size - left) * weight
         area = gap * apart
-        statistics[0] += area * apart
-        statistics[1] += area
+        difference += area
+        area *= apart
+        distance += area
     return statistics
 
 

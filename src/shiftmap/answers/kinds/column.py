@@ -76,17 +76,19 @@ def _survey_items(
         options = standing.filter(several).str.json_decode(pl.List(pl.String))
         # A list of acceptable answers is of its first's kind.
         standing = patch_rows(standing, several, options.list.first)
-        acceptable = pl.concat([standing, options.explode(empty_as_null=False)]).unique()
+        acceptable = pl.concat([standing, options.explode(empty_as_null=False)])
     if column.fixed_kind in (None, "label"):
         keys = read_expected(acceptable, known)
-        column = replace(column, known=keys.with_columns(expected=acceptable))
-    values = values.hstack(read_in_column(standing, column))
+        column = replace(column, known=keys.with_columns(expected=acceptable).unique("expected"))
+    else:
+        keys = read_in_column(standing, column)
+    values = values.hstack(keys := keys.head(values.height))
     groups = [values.with_columns(expected=standing)] if kind == "label" else []
     if column.fixed_kind is None:
         groups = list(_find_label_sets(items, values))
     if groups:
         column = _with_labels(column, groups)
-        values = values.update(read_in_column(standing, column))
+        values = values.update(_as_labels(standing, keys, column))
     shares = values.group_by("kind").agg(pl.col("len").sum() / items.height)
     kinds = dict(shares.sort("len", "kind", descending=[True, False]).iter_rows())
     if _is_free_text(kinds):
@@ -99,7 +101,9 @@ def _survey_items(
 def read_in_column(expected: pl.Series, column: AnswerColumn) -> pl.DataFrame:
     """Read expected values as `read_expected` does, but as the kinds that their column has."""
     if column.label_of:
-        return apply_distinct(expected, lambda values: _read_labels(values, column))
+        return apply_distinct(
+            expected, lambda some: _as_labels(some, read_expected(some, column.known), column)
+        )
     if column.fixed_kind not in (None, "label"):
         return read_as_kind(expected, str(column.fixed_kind))
     keys = read_expected(expected, column.known)
@@ -109,8 +113,7 @@ def read_in_column(expected: pl.Series, column: AnswerColumn) -> pl.DataFrame:
     return patch_rows(keys, is_name, lambda: read_as_kind(expected.filter(is_name), "text"))
 
 
-def _read_labels(expected: pl.Series, column: AnswerColumn) -> pl.DataFrame:
-    keys = read_expected(expected, column.known)
+def _as_labels(expected: pl.Series, keys: pl.DataFrame, column: AnswerColumn) -> pl.DataFrame:
     labels = expected.replace_strict(column.label_of, default=None, return_dtype=pl.String)
     known = labels.is_not_null()
     as_labels = keys.with_columns(kind=pl.lit("label", KIND), key=labels)
