@@ -25,6 +25,8 @@ _MOST_COMMON_ANSWERS = 10
 _SAMPLE_TRIALS = 4_000
 # With fewer, the calls that have a cost or a latency may be unlike the rest.
 _LEAST_KNOWN_SHARE = 0.9
+# In seconds. The machine's load moves all of a run's calls alike, which pairing cannot discount.
+_LEAST_LATENCY_SHIFT = 0.02
 
 
 def compare_behaviour(scores: PairedScores, alpha: float) -> Behaviour:
@@ -49,13 +51,19 @@ def compare_behaviour(scores: PairedScores, alpha: float) -> Behaviour:
     tested = [test.p_value for test in (*unadjusted, differ) if test and test.p_value is not None]
     adjusted = holm(tested).tolist()
     measures = [
-        measure.model_copy(update={"adjusted_p_value": p, "shifted": p < alpha})
+        measure.model_copy(
+            update={"adjusted_p_value": p, "shifted": p < alpha and not _is_jitter(measure)}
+        )
         for measure, p in zip(unadjusted, adjusted, strict=False)
     ]
     if differ and differ.p_value is not None:
         differ = differ.model_copy(update={"beyond_noise": adjusted[-1] < alpha})
     percentiles = find_percentiles(scores.b.run)
     return Behaviour(answers_differ=differ, measures=measures, percentiles=percentiles)
+
+
+def _is_jitter(measure: BehaviourMeasure) -> bool:
+    return measure.name == "latency" and abs(measure.b - measure.a) < _LEAST_LATENCY_SHIFT
 
 
 def find_percentiles(run: Run) -> dict[str, float]:

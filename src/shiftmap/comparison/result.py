@@ -158,6 +158,8 @@ def _scopes_of(result: Comparison) -> list[Scope]:
         "error_rate": result.error_rate.b,
         "discovered": None if result.discovered is None else len(result.discovered),
         "macro_f1": measure_macro_f1(result),
+        # A run checks its requirements before any call, when no class is known yet.
+        **dict.fromkeys(("precision", "recall", "f1")),
         **{name: means.get(name) for name in (*_BUDGETS, *CALL_COUNTS, *RATES)},
         **{name: result.behaviour.percentiles.get(name) for name in PERCENTILES},
     }

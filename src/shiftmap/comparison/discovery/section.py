@@ -1,5 +1,6 @@
 """The section on discovered groups."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -39,10 +40,14 @@ def _describe_group(result: ComparisonFindings, group: DiscoveredGroup) -> str:
     among = "every regression" if share == 1 else f"{percent(share, 0)} of regressions"
     subject = group.description[0].upper() + group.description[1:]
     text = f"{subject}: {change} ({count(group.items, 'item')}; {among})."
-    if group.why and group.why != result.why:
+    if group.why and _drop_counts(group.why) != _drop_counts(result.why or ""):
         text += f" {group.why}"
     if group.had_more_to_lose:
         text += " They fell more than the rest mostly because they had more to lose."
     if group.examples:
         return f'{text} For example, "{excerpt(group.examples[0], _LONGEST_EXAMPLE)}"'
     return text
+
+
+def _drop_counts(why: str) -> str:
+    return re.sub(r"[\d,]+ of [\d,]+", "", why)

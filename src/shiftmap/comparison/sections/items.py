@@ -95,15 +95,14 @@ def _has_kinds(result: ComparisonFindings) -> bool:
 
 def show_changed_items(result: ComparisonFindings) -> Iterator[Block]:
     counts, scale = result.counts, result.scale
+    # A prompt's template would fill the cell, and every input would read the same.
+    inputs = {item.input or "" for item in (*result.regressions, *result.improvements)}
+    template = _find_shared_start(list(inputs), LONGEST_TEXT)
     columns: list[TableColumn[Item]] = [
         TableColumn("Item", _id_of),
-        TableColumn("Input", lambda item: _shorten(item.input), optional=True),
+        TableColumn("Input", lambda item: _shorten(_elide(template, item.input)), optional=True),
         TableColumn("Field", _name_difference, optional=True),
-        TableColumn(
-            "Expected",
-            lambda item: _shorten(_quote_difference(item, "expected") or item.expected),
-            optional=True,
-        ),
+        TableColumn("Expected", _quote_expected, optional=True),
         TableColumn("A", lambda item: _describe_answer(scale, item, "a")),
         TableColumn("B", lambda item: _describe_answer(scale, item, "b")),
     ]
@@ -219,7 +218,9 @@ def _describe_answer(scale: Scale, item: Item, side: str) -> str:
     answer = read
     # A whole output, or a long answer's opening, may well start as the other side's does.
     if (read or "…").endswith("…") and item.output_a and item.output_b:
-        answer = excerpt_pair(item.output_a, item.output_b, _LONGEST_PARTING)[side == "b"]
+        shared = _find_shared_start([item.output_a, item.output_b], _LONGEST_SHARED_START)
+        a, b = _elide(shared, item.output_a), _elide(shared, item.output_b)
+        answer = excerpt_pair(a, b, _LONGEST_PARTING)[side == "b"]
     text = _quote_difference(item, side) or _quote_calls(item, side, read) or answer or output
     text = text or ("" if output is None else "(empty)")
     if not scale.in_points:
@@ -227,6 +228,17 @@ def _describe_answer(scale: Scale, item: Item, side: str) -> str:
     if runs > 1:
         return _shorten(f"{percent(score, 0)} {text}")
     return _shorten(text or ("pass" if score else "fail"))
+
+
+def _find_shared_start(texts: list[str], least: int) -> str:
+    """Find the words that unlike texts all start with, but for the last, if they are long."""
+    shared = commonprefix(texts) if len(set(texts)) > 1 else ""  # noqa: RUF071
+    start = shared[: shared.rstrip().rfind(" ") + 1]
+    return start if len(start) > least else ""
+
+
+def _elide(start: str, text: str | None) -> str:
+    return f"…{text[len(start) :]}" if start and text and text.startswith(start) else text or ""
 
 
 def _quote_calls(item: Item, side: str, answer: str | None) -> str | None:
@@ -240,6 +252,13 @@ def _quote_calls(item: Item, side: str, answer: str | None) -> str | None:
     if calls == shared or start < _LONGEST_SHARED_START:
         return calls
     return "…" + calls[start:]
+
+
+def _quote_expected(item: Item) -> str:
+    """Give the expected value, unless it is calls: a cell would hold only their first name."""
+    if (item.calls_a or item.calls_b) and (item.expected or "").startswith("[{"):
+        return ""
+    return _shorten(_quote_difference(item, "expected") or item.expected)
 
 
 def _quote_reason(item: Item) -> str:

@@ -89,7 +89,11 @@ def show_scale(result: ComparisonFindings) -> Iterator[Block]:
     """Say how the scores were read, unless they are a built-in metric's right and wrong."""
     scale = result.scale
     direction = f"{'lower' if scale.lower_is_better else 'higher'} is better"
-    direction += f", as {scale.direction_reason}" if scale.direction_reason else ""
+    # For `auto` under any name, and a criterion whose name agrees, "higher" is not a guess.
+    is_ours = result.answer_kinds or (result.b.judged and scale.direction_reason)
+    is_evident = is_ours and not scale.lower_is_better
+    if scale.direction_reason and not is_evident:
+        direction += f", as {scale.direction_reason}"
     if scale.is_preference:
         text = "A version's score is its win rate, in which a tie counts as half."
         yield Note(f"{text} {explain_baseline(result).text}")
@@ -102,7 +106,7 @@ def show_scale(result: ComparisonFindings) -> Iterator[Block]:
                 f" {name_of(result.a)}'s typical score, {format_score(scale, scale.typical)}."
             )
         yield Note(text)
-    elif scale.lower_is_better or result.metric not in METRICS:
+    elif scale.lower_is_better or not (is_evident or result.metric in METRICS):
         yield Note(f"Scored by {result.metric!r}; {direction}.")
 
 

@@ -255,12 +255,12 @@ def _state_first_score(result: ComparisonFindings) -> Headline:
         lead, tone = "Worse, but within the margin", "unknown"
     text = f"{lead}: {_describe_scores(result)}"
     if tone != "bad" and (bad := _name_worse_slices(result)):
-        where = listing(bad, 2)
+        where = listing(bad, 2) if bad[2:] else " and in ".join(bad)
         tone = "bad"
         if result.verdict == "better":
             text = f"Better overall, but worse in {where}: {_describe_scores(result)}"
         else:
-            text = f"Worse in {where}, though {word} overall: {_describe_scores(result)}"
+            text = f"Worse in {where}. The overall score is {word}: {_describe_scores(result)}"
 
     other = result.near_miss_reading
     if other and other.verdict != result.verdict:
