@@ -1,8 +1,10 @@
 import csv
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
+from shiftmap.api.demo.migration import migration_results
 from shiftmap.api.demo.results import example_results
 from shiftmap.cli.app import app
 
@@ -13,7 +15,9 @@ def test_the_demo_finds_each_planted_flaw_and_leaves_only_its_reports(tmp_path, 
     assert done.exit_code == 0, done.output
     compare, mapped, tracked = done.stdout.split("On your own")[:3]
     assert "Worse:" in compare
-    assert "category=units" in compare
+    assert "Inputs in German" in compare
+    assert compare.count("refuses, where") == 1
+    assert "docs/guides" in done.stdout
     assert "asker=executive" in mapped
     assert "Regression" in tracked
     assert all("simulated" in part for part in (compare, mapped, tracked))
@@ -24,6 +28,9 @@ def test_the_demo_finds_each_planted_flaw_and_leaves_only_its_reports(tmp_path, 
     ]
 
 
-def test_the_example_file_is_the_demos_data():
-    with (Path(__file__).parents[1] / "examples/results.csv").open(newline="") as file:
-        assert list(csv.DictReader(file)) == example_results()
+@pytest.mark.parametrize(
+    ("name", "make"), [("results.csv", example_results), ("migration.csv", migration_results)]
+)
+def test_an_example_file_is_the_built_in_data(name, make):
+    with (Path(__file__).parents[1] / "examples" / name).open(newline="", encoding="utf-8") as file:
+        assert list(csv.DictReader(file)) == make()

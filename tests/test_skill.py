@@ -21,6 +21,7 @@ SPECS = {code.split()[1]: code for language, code in BLOCKS if language == "yaml
 COMMANDS = [line for language, code in BLOCKS if language == "sh" for line in code.splitlines()]
 PRICED = "sim:perfect,input_price=1,output_price=2"
 USERS = {"MODEL": PRICED, "CANDIDATE": f"{PRICED},label=candidate", "BUDGET": "5"}
+USERS["JUDGE"] = "python:judge.py:grade,input_price=1,output_price=2"
 # The example results hold a planted regression.
 FAILING = {"shiftmap compare results.csv --gate -o report.xml": 1}
 
@@ -30,6 +31,7 @@ def test_every_command_and_spec_runs(tmp_path, monkeypatch):
     assert "`shiftmap " not in BODY, "a command outside a block would not be run"
     shutil.copytree(ROOT / "examples", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+    Path("judge.py").write_text("def grade(text):\n    return {'score': int(' x $' in text)}\n")
     for name, spec in SPECS.items():
         Path(name).write_text(spec)
         assert any(f"run {name} " in command for command in COMMANDS)
@@ -42,7 +44,7 @@ def test_every_command_and_spec_runs(tmp_path, monkeypatch):
     comparison = json.loads(Path("comparison.json").read_text())
     described = BODY.partition("Read the scorecard")[2].partition("## Compare")[0]
     assert set(re.findall(r"^\| `(\w+)`", described, re.MULTILINE)) <= set(scorecard)
-    assert {"verdict", "delta", "interval", "slices"} <= set(comparison)
+    assert {"verdict", "delta", "interval", "slices", "discovered"} <= set(comparison)
 
 
 def test_the_example_finds_the_flaw_that_it_asks_about():
@@ -67,7 +69,8 @@ def test_every_flag_that_it_names_exists():
 
 
 def test_a_real_model_is_asked_only_under_a_budget():
-    paid = [it for it in COMMANDS if '--target "$' in it and "--dry-run" not in it]
+    asking = filter(re.compile(r'--(target|judge) "\$').search, COMMANDS)
+    paid = [command for command in asking if "--dry-run" not in command]
     assert paid
     assert all("--max-cost" in command for command in paid)
 

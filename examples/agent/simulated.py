@@ -1,8 +1,5 @@
 """Two versions of a shop's support agent, with a simulated model, so that no key is needed.
 
-    shiftmap run requests.jsonl -t python:simulated.py:old -t python:simulated.py:new
-    shiftmap run rudeness.yaml -t python:simulated.py:old -t python:simulated.py:new
-
 The new version gives amounts in cents, and refunds a late order if the customer is rude.
 """
 

@@ -12,13 +12,15 @@ def careful(question: str, context: str) -> str:
 
 
 def eager(question: str, context: str) -> str:
-    """Answer as `careful` does, but often add a promise that the context does not make."""
-    invents = zlib.crc32(question.encode()) % 5 < 2
-    return careful(question, context) + (" We also refund any fee in full." if invents else "")
+    """Answer as `careful` does, but add a false promise about returns, or often a harmless wish."""
+    answer = careful(question, context)
+    if "return" in question:
+        return f"{answer} We also refund any fee in full."
+    return f"{answer} Enjoy your trip!" if zlib.crc32(question.encode()) % 3 == 0 else answer
 
 
 def judge(text: str) -> str:
-    """Stand in for a model: a reply is faithful if the context has each of its sentences."""
+    """Stand in for too strict a model: pass a reply if the context has each of its sentences."""
     quoted = re.findall(r"^(Reply|\{context\}): (.*)$", text, re.MULTILINE)
     shown = {name: json.loads(value) for name, value in quoted}
     for sentence in re.split(r"(?<=\.) ", shown["Reply"]):

@@ -76,9 +76,9 @@ def discovered_group():
     return report
 
 
-def example(folder, dataset, *functions):
+def example(folder, dataset, code="app.py"):
     folder = cases.EXAMPLES / folder
-    targets = [f"python:{folder / 'simulated.py'}:{name}" for name in functions]
+    targets = [f"python:{folder / code}:{name}" for name in ("old", "new")]
     return cases.run(folder / dataset, targets)
 
 
@@ -116,9 +116,9 @@ REPORTS = {
             pooled_evaluation,
         )
     },
-    "fields": lambda: example("structure", "invoices.jsonl", "extract_old", "extract_new"),
-    "classes": lambda: example("structure", "tickets.csv", "classify_old", "classify_new"),
-    "tools": lambda: example("agent", "requests.jsonl", "old", "new"),
+    "fields": lambda: example("extraction", "invoices.jsonl"),
+    "classes": lambda: example("classifier", "tickets.csv"),
+    "tools": lambda: example("agent", "requests.jsonl", "simulated.py"),
     "pairwise": lambda: shiftmap.compare(
         pairwise.rows(win=9, loss=4, tie=3, broken=1), judge=pairwise.fair, pairwise=True
     ),

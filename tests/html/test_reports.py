@@ -5,6 +5,7 @@ import re
 import pytest
 
 import shiftmap
+from shiftmap.api.demo.results import example_results
 from shiftmap.api.demo.tour import DEMOS
 from shiftmap.report.blocks import Cell, Headline, Table
 from shiftmap.report.render.html import to_html
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.heavy
 
 
 def test_a_comparison_opens_on_its_interval_and_a_slice_leads_to_both_outputs(show):
-    page = show(DEMOS[0].report().render("html"))
+    page = show(shiftmap.compare(example_results()).render("html"))
     expect(page.locator("figure").first).to_contain_text("margin")
     expect(page.locator("figure .interval").first).to_be_in_viewport()
     page.locator('.mark[data-reading^="units"]').click()

@@ -47,6 +47,7 @@ def demo(
     typer.echo("To read the outputs behind each number, open:")
     for path in paths:
         typer.echo(f"  {path}")
+    typer.echo("For a short guide to your own task, see docs/guides/ in shiftmap's repository.")
 
 
 @app.command(cls=command_class_for(Task.COMPARE, calls_models=True))

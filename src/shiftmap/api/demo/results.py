@@ -1,4 +1,4 @@
-"""Made-up results of two simulated prompts, for the demo and the example file.
+"""Made-up results of two simulated prompts, for the server's example and examples/results.csv.
 
 The second prompt asks for brevity. Its answers get shorter, and its unit conversions get worse.
 """

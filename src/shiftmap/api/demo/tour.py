@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from shiftmap.api.compare import compare, read
-from shiftmap.api.demo.results import example_results
+from shiftmap.api.demo.migration import migration_results
 from shiftmap.api.run import run
 from shiftmap.core.target import Reply, Request, TargetInfo
 from shiftmap.evaluation.job import Assertions, evaluate
@@ -38,12 +38,9 @@ class Demo:
 
 
 def demo_comparison() -> Report:
-    runs = read(example_results())
+    large, _, small = read(migration_results())
     return compare(
-        [
-            replace(side, info=replace(side.info, label=label, simulated=True))
-            for side, label in zip(runs, ("detailed", "brief"), strict=True)
-        ]
+        [replace(side, info=replace(side.info, simulated=True)) for side in (large, small)]
     )
 
 
@@ -103,7 +100,7 @@ class _SupportBot:
 DEMOS = (
     Demo(
         "compare",
-        "Did a briefer prompt make the answers worse?",
+        "Is a smaller model worse, and if so, where and why?",
         "shiftmap compare results.csv",
         demo_comparison,
     ),

@@ -27,8 +27,9 @@ from shiftmap.server.site import DEFAULT_URL, Site
 _LONGEST_TEXT = 16_000
 _PROGRESS_SECONDS = 0.5
 _INSTRUCTIONS = (
-    "shiftmap tells whether a change of model or prompt moved behaviour beyond noise. Report its"
-    " verdict as it is: 'inconclusive' does not mean 'the same'."
+    "shiftmap tells whether a change of model or prompt moved behaviour beyond noise, where, and"
+    " why. Report its verdict as it is: 'inconclusive' does not mean 'the same'. `labels` are"
+    " people's verdicts: never write them yourself."
 )
 
 
