@@ -112,8 +112,8 @@ def test_a_second_layer_of_packing_is_not_opened():
 
 def test_a_csv_file_loads_no_other_format():
     script = (
-        "import sys; from shiftmap.readers.runs import Policy, read_runs;"
-        "read_runs(b'id,output\\n1,a', Policy());"
+        "import sys, shiftmap;"
+        "shiftmap.compare(b'id,expected,output_a,output_b\\n1,x,x,y').to_dict();"
         "print({'msgspec', 'fastexcel', 'charset_normalizer', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

@@ -65,6 +65,11 @@ def test_every_plain_letter_normalises_as_by_the_whole_rule():
     assert normalize(letters).equals(normalize_in_full(letters))
 
 
+def test_bare_words_are_read_as_by_the_whole_rule():
+    words = [form.format(chr(code)) for code in range(0x500) for form in ("x{}y", "{}n Rome")]
+    assert kinds.read_expected(pl.Series(words)).equals(kinds._classify(pl.Series(words)))
+
+
 def test_repeated_texts_are_read_as_single_ones():
     outputs = ["x-1", "So: [Yes]", None]
     for metric in ("normalized", "auto"):
@@ -85,6 +90,11 @@ def test_short_cuts_in_auto_change_nothing(rows):
     rows = frame(rows + [(expected, f"**{expected}**") for expected, _ in rows])
     keys = kinds.read_expected(rows["expected"])
     assert keys.rows() == kinds._classify(rows["expected"]).rows()
+    assert kinds.read_unless_text(rows["expected"]).to_list() == [
+        None if kind == "text" else key for kind, key in keys.select("kind", "key").rows()
+    ]
+    known = keys.with_columns(rows["expected"]).unique("expected").head(10)
+    assert kinds.read_expected(rows["expected"], known).rows() == keys.rows()
     plain = (keys["kind"] == "text") & (keys["key"] != "") & ~rows["output"].str.contains("<")
     outputs, wanted = mark_answers(rows["output"].filter(plain)), keys["key"].filter(plain)
     # The search takes the lone word "answer" for a heading. The short cut rightly passes it.

@@ -1,7 +1,7 @@
 """The six metrics. Each reads the expected values once, then matches any outputs with them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -30,8 +30,7 @@ from shiftmap.core.schema import FLAG, Flag
 _LITERAL = r"\A[a-zA-Z0-9 À-ÖØ-öø-ÿЀ-џ\u3041-\u30fa\u4e00-\u9fff\uac00-\ud7a3]+\z"
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(NamedTuple):
     """One way to match outputs with expected values."""
 
     # Expected values to a frame with at least `key`, their canonical form.

@@ -12,7 +12,8 @@ def canonical(texts: pl.Series) -> pl.Series:
 def composed(texts: pl.Series) -> pl.Series:
     """macOS stores an accent apart from its letter."""
     # Normalising is slow, and nothing below U+0300 is changed by it.
-    rows = texts.str.contains(r"[^\x00-\u02ff]").arg_true()
+    rows = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
+    rows = rows.filter(texts[rows].str.contains(r"[^\x00-\u02ff]"))
     if rows.is_empty():
         return texts
     return texts.clone().scatter(rows, texts[rows].str.normalize("NFC"))

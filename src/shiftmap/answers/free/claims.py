@@ -1,6 +1,6 @@
 """What an output asserts: its sentences, without the parts that it denies or only offers."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,11 +13,11 @@ from shiftmap.answers.rows import (
     apply_where,
     contains_each,
     rewrite,
+    set_null,
 )
 
 
-@dataclass(frozen=True)
-class Unasserted:
+class Unasserted(NamedTuple):
     """A way to name something without giving it as the answer."""
 
     name: str
@@ -154,19 +154,20 @@ def _mark_own_cues(texts: pl.Series, questions: pl.Series, accepted: pl.Series) 
     pieces = rewrite(texts, (*_BEFORE_CUES, (_CUE, f"{_OWN}$0"))).str.split(_OWN).to_frame("piece")
     pieces = pieces.with_row_index("row").explode("piece", empty_as_null=True)
     row, piece = pieces
+    is_first, is_or = row.is_first_distinct(), piece.str.starts_with("or ")
     questions, accepted, opening, word_before = apply_together(
         fold_text,
         questions[row],
         accepted[row],
-        piece.str.extract(r"^[^\s_-]+[ _-]+[\p{L}\p{N}]+", 0),
-        piece.shift().str.extract(r"\S+\s*$", 0),
+        set_null(piece, is_first).str.extract(r"^[^\s_-]+[ _-]+[\p{L}\p{N}]+", 0),
+        set_null(piece.shift(), ~is_or).str.extract(r"\S+\s*$", 0),
     )
     opening = opening.str.replace(" (?:an?|the)$", "")
     quoted = contains_each(questions + " | " + accepted, opening)
     # The question's own "A or B" is still no answer, but two accepted answers are.
     both_accepted = contains_each(accepted, word_before)
     both_accepted &= contains_each(accepted, opening.str.strip_prefix("or "))
-    quoted = both_accepted.zip_with(piece.str.starts_with("or "), quoted)
-    marked = piece.zip_with(row.is_first_distinct() | quoted, _OWN + piece)
+    quoted = both_accepted.zip_with(is_or, quoted)
+    marked = piece.zip_with(is_first | quoted, _OWN + piece)
     by_row = pieces.with_columns(piece=marked).group_by("row", maintain_order=True)
     return by_row.agg(pl.col("piece").str.join(""))["piece"]

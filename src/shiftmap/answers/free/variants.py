@@ -1,13 +1,11 @@
 """The ways in which a claim may give the expected value, from the surest down."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 
 
-@dataclass(frozen=True)
-class WordingRule:
+class WordingRule(NamedTuple):
     """What one relation between a claim and the expected value counts as.
 
     `holds` may use the columns of `measure_overlap`, and those that `match_free_answer` adds.

@@ -58,7 +58,11 @@ def may_say(texts: pl.Series, keys: pl.Series) -> pl.Series:
 def is_another_word(words: pl.Series, keys: pl.Series) -> pl.Series:
     """Whether each lone, folded word is surely none of the words of its normalised key."""
     keys = drop_accents(keys)
-    opens_alike = contains_each(" " + keys, " " + words.str.head(3))
+    openings = words.str.head(3)
+    held = contains_each(keys, openings)
+    opens_alike = test_where(
+        held, keys, lambda some: contains_each(" " + some, " " + openings.filter(held))
+    )
 
     def share_stem(alike: pl.Series) -> pl.Series:
         own_keys = keys.filter(opens_alike)

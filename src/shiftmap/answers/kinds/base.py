@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,8 +20,7 @@ class MatchSettings:
     wants_quotes: bool = False
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """One row of a table of patterns. Its name is its reason, and the example is what it is for."""
 
     name: str
@@ -31,8 +31,7 @@ class Rule:
 Matcher = Callable[[pl.DataFrame, MatchSettings], pl.DataFrame]
 
 
-@dataclass(frozen=True)
-class KindOfAnswer:
+class KindOfAnswer(NamedTuple):
     """One kind of answer, and how outputs are matched with expected values of that kind.
 
     `match` takes rows of `output` (without its reasoning), `input`, `expected` and what

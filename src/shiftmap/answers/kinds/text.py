@@ -74,6 +74,7 @@ def find_stated_facts(rows: pl.DataFrame) -> pl.Series:
     sentence. Other numbers are common enough to count only in the first, and not the question's.
     """
     texts = mark_answers(drop_asides(rows["output"]))
+    texts = set_null(texts, has_mark(texts) | texts.str.contains("=", literal=True))
     keys = apply_distinct(rows["expected"], _fold_respelt)
     best = _find_best_sentences(rows.with_columns(output=texts, key=keys))
     stated = repeat_value(False, rows.height, pl.Boolean)
@@ -83,7 +84,7 @@ def find_stated_facts(rows: pl.DataFrame) -> pl.Series:
     said, asked = apply_together(_fold_respelt, best["sentence"], best["input"])
     is_count, is_new = best["opens"] & has_words(said, best["key"]), ~has_words(asked, best["key"])
     stated.scatter(best["row"], (best["outcome"] == "right") & (has_year | is_count) & is_new)
-    return stated & ~has_mark(texts) & ~texts.str.contains("=", literal=True)
+    return stated
 
 
 def _fold_respelt(texts: pl.Series) -> pl.Series:
