@@ -40,6 +40,12 @@ BASELINE_AND_CANDIDATE = [
     ("prompt_9", "prompt_10"),
     ("gpt-4", "gpt-4.1"),
     ("gpt-4o", "gpt-5"),
+    ("gpt35", "gpt4"),
+    ("gpt-35-turbo", "gpt-4-turbo"),
+    ("gpt4o", "gpt41"),
+    ("Qwen25", "Qwen3"),
+    ("run9", "run12"),
+    ("llama-step0500", "llama-step2000"),
     ("1.9.0", "2.0.0-rc1"),
     ("v2.0.0-rc1", "v2.0.0"),
     ("claude-3-5-sonnet", "claude-3-7-sonnet"),
@@ -88,6 +94,8 @@ def test_names_show_the_baseline_wherever_its_rows_stand(baseline, candidate):
         ("claude-3-5-sonnet-latest", "claude-sonnet-4"),
         ("gpt-4o-2024-08-06", "gpt-4o-mini-2024-07-18"),
         ("9f8e7d6", "1f2e3d4"),
+        ("gpt-4-1106-preview", "gpt-4-0125-preview"),
+        ("gpt-3.5-turbo-0613", "gpt-3.5-turbo-0125"),
     ],
 )
 def test_sizes_and_settings_are_no_evidence(names):

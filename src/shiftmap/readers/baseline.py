@@ -44,11 +44,17 @@ _BEFORE_A_VERSION = {"v", "ver", "version", "rev"}
 _BEFORE_A_TICKET = {"pr", "mr"}
 _PRE_RELEASES = {"rc", "beta"}
 _NO_FAMILY = {*_BEFORE_A_VERSION, "o"}  # gpt-4o is of the family of gpt-5
+# After one of these, two digits have lost their point: gpt35 is 3.5, and precedes gpt4.
+_MODELS = {"gpt", "claude", "opus", "sonnet", "haiku", "gemini", "gemma", "llama", "qwen", "phi"}
+_MODELS |= {"mistral", "grok", "glm", "deepseek", "kimi", "granite", "olmo", "flash", "turbo"}
 # More words than this are a prompt's text, in which "new" or "before" marks nothing.
 _MOST_WORDS = 10
 
 _COMMIT = r"(?<![a-z\d])(?=\d*[a-f])(?=[a-f]*\d)[\da-f]{7,40}(?![a-z\d])"
 _WORD = re.compile(r"\d{1,20}(?:[._-]\d{1,20}(?![\da-z]))*|[^\W\d_]+")
+
+# A snapshot's month and day say nothing without the year: gpt-4-0125 came after gpt-4-1106.
+_MONTH_AND_DAY = re.compile(r"(?:0[1-9]|1[0-2])[0-3]\d")
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -192,6 +198,16 @@ def _find_stage(marks: dict[int, str]) -> int:
     return _UNMARKED if is_mixed else min(marks, default=_UNMARKED)
 
 
+def _read_version(word: str, before: str) -> list[int]:
+    """Read a word's numbers, allowing for how models' names are written."""
+    parts = re.findall(r"\d+", word)
+    if before in _MODELS:
+        parts = [part for part in parts if not _MONTH_AND_DAY.fullmatch(part)]
+        if parts and len(parts[0]) == 2:
+            parts = [*parts[0], *parts[1:]]
+    return [int(part) for part in parts]
+
+
 def _split_numbers(name: _Name) -> tuple[list[str], list[int], list[int]]:
     """Part a name into its family, its version numbers, and those of them marked as by `v`."""
     family: list[str] = []
@@ -199,11 +215,11 @@ def _split_numbers(name: _Name) -> tuple[list[str], list[int], list[int]]:
     marked: list[int] = []
     padded = ["", *name.words, ""]
     for before, word, after in zip(padded, name.words, padded[2:], strict=False):
-        parts = [int(part) for part in re.findall(r"\d+", word)]
+        parts = _read_version(word, before)
         if word in _PRE_RELEASES and numbers:
             numbers.append(-1)
             marked += [-1] if marked else []
-        elif not parts:
+        elif not word[0].isdigit():
             family += [] if word in _SURE or word in _NO_FAMILY else [word]
         elif before in _BEFORE_A_VERSION or word.count(".") > 1:
             marked += parts
