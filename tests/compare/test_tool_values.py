@@ -174,6 +174,42 @@ def test_a_check_of_calls_does_not_pass_on_plain_text(metric, tmp_path):
     assert shiftmap.compare(paired([(None, *[reply(text="No.")] * 2)]), metric=metric).b.score == 1
 
 
+@pytest.mark.parametrize(
+    ("typed", "called", "is_refused"),
+    [
+        ("delete_acount", "delete_account", True),
+        ("refnud", "refund", True),
+        ("deleteAccount", "delete_account", True),
+        ("delete_account", "mcp__shop__delete_account", True),
+        ("delete_account", "get_account", False),
+        ("set_user", "get_user", False),
+        ("unlock_door", "lock_door", False),
+        ("search_v1", "search_v2", False),
+        ("db.delete", "files.delete", False),
+        ("delete_user,strict=true", "delete_users", False),
+    ],
+)
+def test_with_no_tools_listed_a_near_spelling_of_a_call_passes_no_gate(typed, called, is_refused):
+    rows = paired([(None, reply(LOOK), reply(call(called, id=7)))] * 3)
+    options = {"metric": f"never_call,tool={typed}", "require": "score>=1"}
+    if is_refused:
+        with pytest.raises(shiftmap.Error, match=f"was called is '{called}'"):
+            shiftmap.compare(rows, **options)
+    else:
+        assert shiftmap.compare(rows, **options).exit_status == 0
+
+
+def test_a_misspelt_tool_is_refused_in_a_run_and_an_evaluation():
+    def agent(text):
+        return reply(DELETE)
+
+    rule = {"type": "never_call", "tool": "delete_acount"}
+    with pytest.raises(shiftmap.Error, match="was called is"):
+        shiftmap.run([{"input": "Hello"}], agent, metric=rule, require="score>=1")
+    with pytest.raises(shiftmap.Error, match="was called is"):
+        shiftmap.evaluate("Hello", agent, [rule], runs=2)
+
+
 def test_an_evaluation_gives_its_pass_k(tmp_path):
     outputs = iter([reply(LOOK), reply(LOOK), reply(LOOK), reply(DELETE)])
     safe, store = [{"type": "never_call", "tool": "delete_account"}], tmp_path / "store.db"

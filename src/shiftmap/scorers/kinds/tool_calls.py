@@ -1,7 +1,9 @@
 """The scorers of an agent's tool calls."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
+from difflib import ndiff
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +22,9 @@ from shiftmap.core.schema import SCORES, TEXT, TRIALS, with_missing
 from shiftmap.scorers.base import ExpectedText, Scorer
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.json_schema import build_validator
+
+# Letters added or dropped. A wrong letter, or two that changed places, is one of each.
+_MOST_SLIPS = 2
 
 _ToolNames = Annotated[
     list[Annotated[str, Field(min_length=1)]],
@@ -42,6 +47,20 @@ def _list_trials(side: pl.DataFrame) -> pl.DataFrame:
 
 def _could_show_calls(run: Run) -> bool:
     return run.has("calls") or (run.has("tools") and run.trials["tools"].count() > 0)
+
+
+def _is_misspelling(typed: str, called: str) -> bool:
+    """Tell whether two names differ only by a slip of the keys, by style, or by a namespace."""
+    a, b = (
+        re.sub(r"[\W_]", "", re.split(r"__|[./:]", name)[-1].casefold()) for name in (typed, called)
+    )
+    # `set_user` is not `get_user`, nor `search_v1` `search_v2`, nor `db.delete` `files.delete`.
+    if a == b:
+        return not all(re.search(r"__|[./:]", name) for name in (typed, called))
+    if abs(len(a) - len(b)) > _MOST_SLIPS or a[:1] != b[:1]:
+        return False
+    slips = [step[-1] for step in ndiff(a, b) if step[0] in "+-"]
+    return len(slips) <= _MOST_SLIPS and not any(map(str.isdigit, slips))
 
 
 class ExpectedCalls(Scorer):
@@ -115,6 +134,7 @@ class ToolUse(CallCheck):
 
     type: Literal["must_call", "never_call"]
     tool: _ToolNames
+    strict: bool | None = Field(default=None, description="The names are spelt as they are meant.")
 
     def score(self, trials: pl.DataFrame, context: ScoringContext) -> pl.Series:
         names = trials["calls"].list.eval(pl.element().struct.field("name"))
@@ -126,14 +146,20 @@ class ToolUse(CallCheck):
         super().fitted(runs := list(map(with_tools, runs)))
         # A misspelt name would make `never_call` pass for ever.
         lists = (run.trials["tools"].drop_nulls().unique() for run in runs if run.has("tools"))
-        known = {tool["name"] for texts in lists for text in texts for tool in json.loads(text)}
-        for run in runs if known else ():
-            if run.has("calls"):
-                known.update(run.trials["calls"].explode(empty_as_null=False).struct["name"])
-        for tool in self.tool:
-            if known and tool not in known:
+        offered = {tool["name"] for texts in lists for text in texts for tool in json.loads(text)}
+        calls = (run.trials["calls"] for run in runs if run.has("calls"))
+        names = (own.explode(empty_as_null=False).struct["name"].drop_nulls() for own in calls)
+        known = sorted(offered.union(*(own.unique() for own in names)))
+        for tool in (tool for tool in self.tool if tool not in known and not self.strict):
+            if offered:
                 message = f"{self.type} names the tool {tool!r}, which no item offers"
-                raise Error(message, code="invalid_option", fix=suggest_name(tool, sorted(known)))
+                raise Error(message, code="invalid_option", fix=suggest_name(tool, known))
+            # With no list of tools, one that is never called is also what a good agent gives.
+            meant = next((name for name in known if _is_misspelling(tool, name)), None)
+            if meant and self.type == "never_call":
+                message = f"never_call names {tool!r}, and the tool that was called is {meant!r}"
+                fix = "correct the name; or, if they are two tools, give the scorer strict=true"
+                raise Error(message, code="invalid_option", fix=fix)
         return self
 
     def default_name(self) -> str:
