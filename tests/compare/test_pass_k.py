@@ -54,3 +54,17 @@ def test_one_run_has_its_pass_k(tmp_path):
     )
     assert report.to_dict()["runs"][0]["passK"] == pytest.approx([2 / 3, 1 / 3, 0])
     assert "66.7%, 33.3%, 0.0%" in report.render("text")
+
+
+def test_a_few_duplicate_rows_measure_no_noise():
+    rows = [
+        {"input": f"Is {n} odd?", "expected": "yes", "output_a": "yes", "output_b": said}
+        for n, said in enumerate(["yes", "no"] * 20)
+    ]
+    few = shiftmap.compare(rows + rows[:2], require="flaky==0")
+    assert (few.behaviour.answers_differ.noise, few.exit_status) == (None, 3)
+    assert "between repeats" not in str(few)
+    most = shiftmap.compare(rows + rows[:30], require="flaky==0")
+    assert (most.behaviour.answers_differ.noise, most.exit_status) == (0, 0)
+    with pytest.raises(shiftmap.Error, match="needs two versions"):
+        shiftmap.compare([{"input": row["input"], "score": 1} for row in rows + rows[:2]])

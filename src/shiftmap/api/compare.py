@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shiftmap.comparison.analysis import compare_all
+from shiftmap.core.data_quality import has_repeats
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
 from shiftmap.core.run import Notice, Run
@@ -47,7 +48,8 @@ def compare(
     start = time.monotonic()
     runs, policy, calling = read_with_options(sources, policy, store, options)
     # Under a gate, two versions that were read as one's repeats must not pass for a score.
-    if len(runs) == 1 and runs[0].trials["repeat"].max() and not (calling or policy.gating):
+    is_alone = len(runs) == 1 and not (calling or policy.gating)
+    if is_alone and has_repeats(runs[0].trials.height, runs[0].trials.filter(repeat=0).height):
         from shiftmap.comparison.datasets.summary import summarise
 
         alone = Notice("one_version", f"This is one version's repeats. To compare, {_GIVE_TWO}.")

@@ -160,7 +160,7 @@ def _compare_as_scored(
     counts, table = changes.count(), None if scale.graded else changes.tabulate()
     result = Comparison(
         verdict=test.verdict,
-        metric=scores.b.scorer,
+        metric=scores.b.shown_name,
         answer_kinds=scores.b.run.info.answers.kinds if scores.b.run.info.answers else {},
         test=test.name,
         items=scores.count_items(scores.shared),

@@ -7,6 +7,7 @@ import polars as pl
 
 from shiftmap.comparison.findings import AnswersDiffer, Behaviour, BehaviourMeasure
 from shiftmap.comparison.paired_scores import PairedScores
+from shiftmap.core.data_quality import has_repeats
 from shiftmap.core.run import Run
 from shiftmap.stats import gaffke
 from shiftmap.stats.holm import holm
@@ -153,7 +154,8 @@ def _compare_answers(
         noise_b = 1 - within_b / runs_b / (runs_b - 1)
     noise = (np.fmax(noise_a, noise_b) + np.fmin(noise_a, noise_b)) / 2
     share = round(scores.per_item(between).mean(), 12)
-    if np.isnan(unit_excess := (between - noise).round(12)).all():
+    unit_excess, units = (between - noise).round(12), int(answered.sum())
+    if not has_repeats(units + np.count_nonzero(~np.isnan(unit_excess)), units):
         return AnswersDiffer(share=share)
     excess = scores.tally(unit_excess)
     return AnswersDiffer(

@@ -18,6 +18,7 @@ from shiftmap.answers.reading import read_answers
 from shiftmap.answers.traits import outputs_of
 from shiftmap.comparison.findings import Clusters, Scale
 from shiftmap.comparison.groups import Groups, UnitClusters, average_up, group_trials, has_variants
+from shiftmap.core.direction import drop_digest
 from shiftmap.core.errors import Error
 from shiftmap.core.parallel import in_threads
 from shiftmap.core.run import Run
@@ -55,6 +56,13 @@ class RunScores:
     @cached_property
     def scores(self) -> pl.DataFrame:
         return scores_of(self.run, self.scorer)
+
+    @property
+    def shown_name(self) -> str | None:
+        """The scorer's name, with the digest of its code only if the run has a namesake."""
+        plain = self.scorer and drop_digest(self.scorer)
+        is_shared = sum(drop_digest(name) == plain for name in self.run.scores) > 1
+        return self.scorer if is_shared else plain
 
     @cached_property
     def call_failed(self) -> Booleans:

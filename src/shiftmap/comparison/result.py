@@ -10,6 +10,7 @@ from shiftmap.comparison.behaviour import CALL_COUNTS, PERCENTILES
 from shiftmap.comparison.ranking.findings import Ranking
 from shiftmap.comparison.sections.words import describe_change, write_headline
 from shiftmap.comparison.structure.gate import list_part_scopes, measure_macro_f1
+from shiftmap.core.data_quality import has_repeats
 from shiftmap.core.run import Notice
 from shiftmap.report.blocks import Block, lay_out
 from shiftmap.report.gate import RATES, WHOLE, score_groups, slice_groups
@@ -146,14 +147,14 @@ def _explain_status(result: Comparison) -> str:
 
 def _scopes_of(result: Comparison) -> list[Scope]:
     failed = any(check.status == "failed" for check in result.checks())
-    counts = result.counts
+    counts, calls = result.counts, max(result.a.calls, result.b.calls)
     means = {measure.name: measure.b for measure in result.behaviour.measures}
     whole = {
         **_score_quantities(
             result, result, result.b.score, counts.regressions, counts.improvements
         ),
         "items": result.compared,
-        "flaky": counts.flaky if max(result.a.calls, result.b.calls) > result.items else None,
+        "flaky": counts.flaky if has_repeats(calls, result.items) else None,
         "errors": result.b.errors + result.b.scorer_errors,
         "error_rate": result.error_rate.b,
         "discovered": None if result.discovered is None else len(result.discovered),

@@ -12,3 +12,8 @@ MAX_FAILED_SHARE_TO_POOL = 0.01
 def too_many_failed(failed: float, calls: float = 1, limit: float = MAX_FAILED_SHARE) -> bool:
     """Tell whether more than `limit` of the calls failed. Without `calls`, `failed` is a share."""
     return bool(failed > limit * calls)
+
+
+def has_repeats(trials: int, items: int) -> bool:
+    """Tell whether items were asked again on purpose. A few duplicate rows measure no noise."""
+    return trials >= 1.5 * items > 0

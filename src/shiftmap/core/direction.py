@@ -98,6 +98,11 @@ def shorten_name(name: str) -> str:
     return name.rpartition(":")[2] if name.startswith("python:") else name
 
 
+def drop_digest(name: str) -> str:
+    """Drop from a stored score's name the digest of its function or judge."""
+    return re.sub(r" \(code [0-9a-f]{8}\)$|, code [0-9a-f]{8}(?=\)$)", "", name)
+
+
 def is_called(name: str, typed: str) -> bool:
     """Tell whether the user means this score, in whatever letter case or spacing."""
     spellings = (typed, name, shorten_name(name), *name.split(","))

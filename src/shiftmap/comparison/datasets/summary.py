@@ -21,6 +21,7 @@ from shiftmap.comparison.scale import find_directed_scale, find_further_scale
 from shiftmap.comparison.scores.evidence import with_further_scores
 from shiftmap.comparison.scores.pass_k import estimate_pass_k
 from shiftmap.comparison.scores.reasons import count_judged
+from shiftmap.core.data_quality import has_repeats
 from shiftmap.core.direction import shorten_name
 from shiftmap.core.options import ALPHA, Policy
 from shiftmap.core.run import Notice, Run
@@ -123,7 +124,7 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
         **{name: getattr(info, name) for name in RunSummary.model_fields if hasattr(info, name)},
         **whole,
         served_models=list(_count_values(answered["served_model"])),
-        metric=side.scorer,
+        metric=side.shown_name,
         answer_kinds=info.answers.kinds if info.answers else {},
         scale=side.scale,
         pass_k=[] if whole["score"] is None else estimate_pass_k(scores, side),
@@ -135,7 +136,7 @@ def _summarise_run(scores: UnitScores, policy: Policy) -> RunSummary:
         judged=count_judged(side),
         failures=dict(list(_count_values(trials["error"]).items())[:_MOST_FAILURES]),
         flags=_count_values(side.scores["flag"].cast(pl.String)),
-        flaky=int(side.unit_flaky.sum()) if trials.height > units.height else None,
+        flaky=int(side.unit_flaky.sum()) if has_repeats(trials.height, units.height) else None,
         cost=None if answered["cost"].has_nulls() else answered["cost"].sum(),
         means=means,
         slices=[] if whole["score"] is None else _score_slices(scores, units, policy),
