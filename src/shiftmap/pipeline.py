@@ -4,20 +4,30 @@ A dataset, a scenario and an evaluation are each a `Job`, which says what to ask
 """
 
 import math
+import re
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import polars as pl
 
+from shiftmap.core.direction import shorten_name
+from shiftmap.core.errors import Error, suggest_name
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import PLANNED, Plan, Run
-from shiftmap.core.schema import SCORES, TRIALS, with_missing
+from shiftmap.core.schema import SCORES, TAG_PREFIX, TRIALS, with_missing
 from shiftmap.core.target import Target
 from shiftmap.report.dry_run import DryRun, Estimate, Sample
-from shiftmap.report.gate import check_requirements
+from shiftmap.report.gate import (
+    WHOLE,
+    Requirement,
+    check_requirements,
+    parse_requirement,
+    score_groups,
+)
 from shiftmap.report.report import Report
 from shiftmap.report.result import Result
 from shiftmap.runner.budget import USUAL_OUTPUT_TOKENS
@@ -32,6 +42,8 @@ T = TypeVar("T")
 
 # A dry run prices the judge's questions by the length of this many.
 _PRICED_TRIALS = 200
+# Above the likeness of `faithful` to `faithfulness`, which may be a function and its key.
+_LIKE_A_MISSPELLING = 0.85
 
 
 class Job:
@@ -167,6 +179,31 @@ def _rehearse(job: Job) -> None:
         trial = unanswered_run(plan).trials.head(1).with_columns(output=pl.lit("?"))
         stand_ins.append(Run(replace(plan.info, scorer=job.scorers[0].name), trial, scores))
     job.rehearse(stand_ins)
+    for text in job.policy.require if job.versions else ():
+        _check_group(parse_requirement(text), job)
+
+
+def _check_group(requirement: Requirement, job: Job) -> None:
+    """Raise if a requirement's prefix can name no score, slice, field, class or tool."""
+    group, trials = requirement.group, job.versions[0][0].trials
+    names = [name for scorer in job.scorers for name in score_groups(shorten_name(scorer.name))]
+    if group in (WHOLE, *names, *(scorer.name for scorer in job.scorers)):
+        return
+    # The others are named after the data: its tags, its expected values and its tools.
+    data = trials.select(pl.col(f"^({TAG_PREFIX}.*|variant|expected|tools)$").cast(pl.String))
+    words = re.findall(r"[^\W_]+", group.rpartition("=")[2].lower())
+    texts = pl.concat(column.unique() for column in data).str.to_lowercase()
+    if group.endswith(")") or all(texts.str.contains(word, literal=True).any() for word in words):
+        return
+    # A function's dict shows its keys only once it is called.
+    has_keys = any(scorer.type == "function" for scorer in job.scorers)
+    if has_keys and not get_close_matches(group, names, cutoff=_LIKE_A_MISSPELLING):
+        return
+    raise Error(
+        f"the requirement {requirement.text!r} names no score, slice, field, class or tool",
+        code="invalid_requirement",
+        fix=suggest_name(group, names, f"the scores are: {', '.join(sorted(names))}"),
+    )
 
 
 def _estimate(plan: Plan, target: Target) -> Estimate:

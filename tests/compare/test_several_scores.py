@@ -236,3 +236,31 @@ def test_a_run_stops_early_once_every_named_score_is_settled(as_dict):
     slow, quick = stop(wrong), stop(lambda text: "-2", metric="auto")
     assert verdicts(slow) == {"right": "worse", "brief": "no_worse"}
     assert slow.stopping.tested_items > 2 * quick.stopping.tested_items
+
+
+def faithful(output):
+    return True
+
+
+@pytest.mark.parametrize(
+    ("metric", "group"), [(BRIEF, "breif"), (BRIEF, "topic=sport"), (faithful, "faithfull")]
+)
+def test_a_misspelt_score_in_a_requirement_is_refused_before_any_call(metric, group):
+    asked, rows = [], [row | {"topic": "sums"} for row in DATASET[:3]]
+    with pytest.raises(shiftmap.Error, match="names no score"):
+        shiftmap.run(rows, asked.append, metric=["auto", metric], require=f"{group}:score>=0.9")
+    assert asked == []
+
+
+def test_a_requirement_may_name_a_slice_a_field_or_a_key_that_is_not_known_yet():
+    def grade(output):
+        return {"tone": 1}
+
+    rows = [
+        {"input": f'{{"due": {n}}}', "expected": {"due": n}, "topic": "ab"[n % 2]}
+        for n in range(40)
+    ]
+    require = [f"{group}:score>=1" for group in ("topic=a", "field=due", "tone")]
+    targets = [str.strip, str.lower]
+    report = shiftmap.run(rows, targets, metric=["auto", grade], by="topic", require=require)
+    assert report.exit_status == 0

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shiftmap
+from shiftmap.evaluation.baselines import export
 from shiftmap.scorers.judging.replies import SCORE
 from shiftmap.scorers.kinds.semantic import write_question
 
@@ -189,6 +190,13 @@ def test_an_evaluations_dry_run_prices_its_judge_and_a_baseline_that_is_new_to_i
     evaluate(judge=approve)
     assert evaluate(judge=approve, dry_run=True).runs[-1].calls == 5
     assert evaluate(judge=priced, dry_run=True).runs[-1].calls == 6
+
+    export(tmp_path / "base.json", [1], store=tmp_path / "s.db")
+    (tmp_path / "s.db").unlink()
+    from_file = {"compare_against": tmp_path / "base.json", "dry_run": True}
+    assert evaluate(judge=approve, **from_file).runs[-1].calls == 5
+    assert evaluate(judge=priced, **from_file).runs[-1].calls == 6
+    assert not (tmp_path / "s.db").exists()
 
 
 def approve(question):

@@ -59,6 +59,22 @@ def test_a_dry_run_leaves_out_the_baselines_stored_verdicts(run):
     assert run(against="old", dry_run=True, criterion="is brief")[0].runs[-1].calls == 24
 
 
+def test_a_dry_run_prices_the_judging_of_a_file_baseline(run, tmp_path):
+    rows = (json.dumps(row | {"output": f"Old {row['id']}"}) for row in DATASET)
+    (tmp_path / "old.jsonl").write_text("\n".join(rows))
+    for options in ({}, {"pairwise": True}):
+        priced = run(against="old.jsonl", dry_run=True, **options)[0].runs[-1].calls
+        assert priced == run(against="old.jsonl", **options)[2] == 24
+
+
+def test_a_stored_score_goes_by_its_plain_name(run):
+    live, *_ = run()
+    run()
+    stored = shiftmap.compare(1, 2)
+    assert stored.metric == live.runs[0].metric == "is kind"
+    assert "(code " not in stored.render("html")
+
+
 def test_stopping_early_keeps_the_reasons(tmp_path):
     def judge(question):
         is_rude = 'Reply: "No' in question

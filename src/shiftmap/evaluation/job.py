@@ -13,6 +13,7 @@ from shiftmap.core.target import Target, TargetLike
 from shiftmap.core.tasks import Task
 from shiftmap.evaluation.analysis.assessment import MIN_PASS_RATE, assess
 from shiftmap.evaluation.analysis.diagnosis import NAME_SETTING
+from shiftmap.evaluation.analysis.earlier import align_prompts
 from shiftmap.evaluation.lineage import BaselineRef, Lineage
 from shiftmap.evaluation.spec import (
     EvaluationSpec,
@@ -138,10 +139,14 @@ class EvaluationJob(Job):
         if not self.options.judge or names_local_model(self.options.judge):
             return dry_run
         judged = [each.prepared(self.context) for each in self.scorers if each.uses_judge]
-        # A baseline from outside the store would be copied into it.
-        is_outside = isinstance(against, Run) or os.path.isfile(str(against))  # noqa: PTH113
         lineage = Lineage(Evaluations(self.store, self._spec.project), self._identity)
-        if judged and not is_outside and (earlier := lineage.find_earlier_runs(against)):
+        # Finding a baseline from outside the store would copy it in.
+        if judged and (outside := lineage.read_outside(against)):
+            run = align_prompts(outside.run, self.versions[0][0].trials)
+            for each in judged:
+                if each.definition not in outside.definitions.values():
+                    score_runs([run], [each], self.context)
+        elif judged and (earlier := lineage.find_earlier_runs(against)):
             score_runs(earlier.runs, judged, self.context)  # a new judge grades these too
         return self.with_judges_estimate(dry_run, judged, has_baseline=True)
 

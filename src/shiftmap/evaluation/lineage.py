@@ -161,14 +161,22 @@ class Lineage:
                 for outcomes in _TAGGED_ORDER:
                     if run_id := self.evaluations.find_tagged(name, version, outcomes):
                         return run_id
+        if files and (outside := self.read_outside(against)):
+            return store_baseline(outside, store, project)
+        return self._find_by_ref(os.fspath(against))
+
+    def read_outside(self, against: BaselineRef | None) -> ExportedBaseline | None:
+        """Read a baseline that is given as a file or a `Run`, without storing it."""
+        if isinstance(against, Run | int | None):
+            return ExportedBaseline(against, {}) if isinstance(against, Run) else None
         path, is_path = os.fspath(against), isinstance(against, os.PathLike)
-        if files and (is_exported(path) or (is_path and not os.path.lexists(path))):
-            return store_baseline(self._choose_exported(path), store, project)
+        if is_exported(path) or (is_path and not os.path.lexists(path)):
+            return self._choose_exported(path)
         # A folder may happen to be named as a version is.
-        if files and (is_path or os.path.isfile(path)):  # noqa: PTH113
-            run = resolve_baseline(path, store, Policy(), Provenance(""))
-            return store_baseline(ExportedBaseline(run, {}), store, project)
-        return self._find_by_ref(path)
+        if is_path or os.path.isfile(path):  # noqa: PTH113
+            run = resolve_baseline(path, self.evaluations.store, Policy(), Provenance(""))
+            return ExportedBaseline(run, {})
+        return None
 
     def _find_by_ref(self, ref: str | int) -> int:
         """Find a run by its id, its pin, or a tag that is not another evaluation's."""

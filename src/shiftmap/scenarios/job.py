@@ -92,6 +92,9 @@ class MapJob(Job):
             message = "These cases and repeats may be too few for any shift to show."
             notices.append(Notice("no_power", message))
         if answer and answer.judge:
+            if self.context.judge_in_use and self.versions:
+                score_runs(self._list_alike(), self.scorers, self.context)
+                dry_run = self.with_judges_estimate(dry_run, self.scorers, has_baseline=True)
             message = "The judge is asked once for each distinct output, on top of these calls."
             notices.append(Notice("judge_calls", message))
         samples = prompts[list(dict.fromkeys(sample_rows))].select(*Variant.model_fields)
@@ -109,16 +112,18 @@ class MapJob(Job):
             warnings=notices,
         )
 
+    def _list_alike(self) -> list[Run]:
+        """List any baseline to score afresh, so that another judge never looks like a change."""
+        answer, has_judge = self._reading.answer, bool(self.options.judge)
+        return [run for run, old in self._baselines if _reads_alike(old.answer, answer, has_judge)]
+
     def analyse(self, runs: Sequence[Run]) -> Report:
         (scorer,), reading, baselines = self.scorers, self._reading, self._baselines
         has_judge = bool(self.options.judge)
         runs = [_load_calls(run, reading) for run in runs]
         # The judge waits until every run has finished.
         self.context.may_spend = not has_judge or all(run.info.status != "running" for run in runs)
-        # A baseline is scored alike, so that another judge never looks like a change in the model.
-        alike = [
-            run for run, old in baselines if _reads_alike(old.answer, reading.answer, has_judge)
-        ]
+        alike = self._list_alike()
         scored = score_runs([*runs, *alike], [scorer], self.context)
         if alike:
             baselines = [(scored[-1], old) for _, old in baselines]
