@@ -107,6 +107,58 @@ def test_another_judge_never_looks_like_another_model():
     assert report.comparison.delta == 0
 
 
+def test_a_dry_run_prices_the_judge_and_a_baseline_that_is_new_to_it():
+    priced = "openai:m,base_url=http://127.0.0.1:9/v1,input_price=0,output_price=1000"
+    answers, judging = run(RUDE, str.upper, judge=priced, dry_run=True).runs
+    assert (judging.calls, judging.cost) == (answers.calls, pytest.approx(answers.calls * 0.06))
+    run(RUDE, lambda _: "Well done.", judge=lambda _: "no", version="before")
+    report = run(RUDE, str.upper, judge=priced, against="before", dry_run=True)
+    assert report.runs[-1].calls == answers.calls + 1
+
+
+LOOKUP = """
+turns:
+- user: Where is order {order}?
+- call: get_order
+  arguments: '{"id": "{order}"}'
+  result: '{"days": {days}}'
+prompt: Can I have a refund?
+slots: {order: [A1, B2, C3, D4, E5, F6], days: [10, 60]}
+vary: {days: ordinal}
+answer: {choices: [refund, decline], correct: {days: {10: refund, 60: decline}}}
+"""
+
+
+def test_earlier_turns_hold_a_tool_call_and_its_result():
+    sent = []
+
+    def agent(messages):
+        sent.append(messages)
+        return "refund" if json.loads(messages[2]["content"])["days"] <= 30 else "decline"
+
+    scenario = shiftmap.Scenario.from_yaml(LOOKUP)
+    assert run(scenario, agent).scorecards[0].accuracy.value == 1
+    asked, called, result, _ = sent[0]
+    (call,) = called["tool_calls"]
+    assert (call["function"]["name"], call["id"]) == ("get_order", result["tool_call_id"])
+    assert json.loads(call["function"]["arguments"])["id"] in asked["content"]
+    assert 'assistant: get_order({"id": "' in str(run(scenario, agent, dry_run=True))
+    assert shiftmap.Scenario.from_yaml(scenario.updated(seed=1).to_yaml()).turns == scenario.turns
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"{order}"', "{order}", "not a JSON object"),
+        ("result:", "assistant:", "with its `result`"),
+        ("""'{"days": {days}}'""", "{days: 3}", "JSON in quotes"),
+    ],
+)
+def test_a_call_that_could_not_be_sent_is_refused(old, new, message):
+    with pytest.raises(shiftmap.Error, match=message):
+        shiftmap.Scenario.from_yaml(LOOKUP.replace(old, new)).prompts()
+
+
 def test_a_blank_output_is_wrong_whatever_the_judge_would_say():
     report = run(RUDE, lambda _: " ", judge=lambda _: "no")
     assert report.scorecards[0].accuracy.value == 0

@@ -20,7 +20,7 @@ from shiftmap.builder.editing.variables import list_undefined
 from shiftmap.builder.recovery import DraftRecovery
 from shiftmap.builder.wording import reword_for_form
 from shiftmap.core.errors import Error
-from shiftmap.core.messages import list_messages
+from shiftmap.core.messages import flatten_turn, list_messages
 from shiftmap.core.schema import tag_column
 from shiftmap.report.render.html import static_text
 from shiftmap.scenarios.spec.parts import Perturbation, Range
@@ -218,7 +218,7 @@ def _describe_variant(scenario: Scenario, row: Mapping[str, Any]) -> dict[str, A
         "perturbed": perturbed,
         "system": _clip(row["system"]) if row["system"] != scenario.system else None,
         "turns": [
-            {"role": turn["role"], "text": _clip(turn["content"])}
+            {"role": turn["role"], "text": _clip(flatten_turn(turn))}
             for turn in list_messages({"history": row["history"]})[:_MOST_TURNS]
         ],
         "prompt": _clip(row["input"]),

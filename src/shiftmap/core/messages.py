@@ -76,6 +76,20 @@ def list_messages(trial: Mapping[str, Any]) -> list[Message]:
     return messages
 
 
+def flatten_turn(turn: Message) -> str:
+    """Write a turn as one text for people to read, with any calls and results in it."""
+    texts = (
+        f"{part.name}({part.arguments})" if isinstance(part, ToolCallPart) else part.text
+        for part in turn.get("parts", ())
+    )
+    return " ".join(texts) or turn["content"]
+
+
+def write_call_id(number: int) -> str:
+    """Make an id that every provider takes. Mistral takes only nine letters or digits."""
+    return f"call{number:05}"
+
+
 def write_chat(turns: Iterable[Message]) -> list[dict[str, Any]]:
     """Write turns as OpenAI's chat API takes them."""
     messages: list[dict[str, Any]] = []

@@ -66,16 +66,9 @@ def describe_context(run: Run, rows: pl.Series) -> pl.Series:
 
 
 def _describe_turns(trial: dict[str, Any]) -> str:
-    from shiftmap.core.messages import ToolCallPart, list_messages  # a plain table needs no msgspec
+    from shiftmap.core.messages import flatten_turn, list_messages  # a plain table needs no msgspec
 
-    lines = []
-    for turn in list_messages(trial):
-        texts = [
-            f"{part.name}({part.arguments})" if isinstance(part, ToolCallPart) else part.text
-            for part in turn.get("parts", ())
-        ]
-        lines.append(f"{turn['role']}: {' '.join(texts) or turn['content']}")
-    return "\n".join(lines)
+    return "\n".join(f"{turn['role']}: {flatten_turn(turn)}" for turn in list_messages(trial))
 
 
 @dataclass(frozen=True, eq=False)

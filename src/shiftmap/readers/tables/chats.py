@@ -15,7 +15,14 @@ from shiftmap.core.chat.conversations import (
     write_context,
 )
 from shiftmap.core.errors import Error
-from shiftmap.core.messages import INPUT_ROLE, Message, ToolCallPart, ToolResultPart, write_json
+from shiftmap.core.messages import (
+    INPUT_ROLE,
+    Message,
+    ToolCallPart,
+    ToolResultPart,
+    write_call_id,
+    write_json,
+)
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.columns import list_names
 
@@ -97,7 +104,7 @@ def _write_expected(reply: Message) -> str:
 
 def _pair_calls(turns: Sequence[Message]) -> list[Message]:
     """Give each call and its result an id that every provider takes, and put results in order."""
-    ids = (f"call{number:05}" for number in count(1))  # Mistral takes only nine letters or digits
+    ids = map(write_call_id, count(1))
     blank = Message(role="user", content="")
     paired: list[Message] = []
     for turn, following in pairwise([blank, *turns, blank]):

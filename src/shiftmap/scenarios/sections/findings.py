@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, computed_field
 
 from shiftmap.comparison.result import Comparison, Comparisons
-from shiftmap.core.messages import list_messages
+from shiftmap.core.messages import flatten_turn, list_messages
 from shiftmap.core.run import Notice
 from shiftmap.report.gate import WHOLE
 from shiftmap.report.result import PValue, Result, ResultModel, Verdict
@@ -219,4 +219,4 @@ def describe_answer(answer: str) -> str:
 def list_earlier_messages(system: str | None, history: str | None) -> list[tuple[str, str]]:
     """List the role and text of each message before the prompt."""
     turns = list_messages({"system": system, "history": history})
-    return [(turn["role"], turn["content"]) for turn in turns]
+    return [(turn["role"], flatten_turn(turn)) for turn in turns]

@@ -135,15 +135,32 @@ class AnswerSpec(SpecPart):
 
 
 class Turn(SpecPart):
-    """A message before the prompt: one of `user` and `assistant`."""
+    """A step before the prompt: a `user` or `assistant` message, or a `call` with its `result`."""
 
     user: SpecText | None = None
     assistant: SpecText | None = None
+    call: str | None = Field(default=None, min_length=1)
+    """The name of a tool that the assistant called."""
+    arguments: SpecText | None = None
+    """The call's arguments, as the text of a JSON object."""
+    result: SpecText | None = None
+    """The text that the tool gave back."""
+
+    @field_validator("arguments", "result", mode="before")
+    @classmethod
+    def _refuse_structure(cls, given: Any) -> Any:
+        if isinstance(given, dict | list):
+            raise ValueError("""write it as JSON in quotes, as in '{"days": {days}}'""")
+        return given
 
     @model_validator(mode="after")
     def _check_one_speaker(self) -> Self:
-        if (self.user is None) == (self.assistant is None):
-            raise ValueError("write each turn as `- user: ...` or `- assistant: ...`")
+        keys = " ".join(key for key, text in self if text is not None)
+        if keys not in ("user", "assistant", "call result", "call arguments result"):
+            raise ValueError(
+                "write each turn as `- user: ...` or `- assistant: ...`, or as `- call: TOOL` with"
+                " its `result` and any `arguments`"
+            )
         return self
 
     @property
@@ -152,7 +169,7 @@ class Turn(SpecPart):
 
     @property
     def text(self) -> str:
-        return self.user or self.assistant or ""
+        return self.user or self.assistant or self.result or ""
 
 
 MOST_REPEATS = 1_000

@@ -46,7 +46,11 @@ def parse_text(text: str) -> template_syntax.ParsedTemplate:
 
 def list_templates(scenario: ScenarioFields) -> list[tuple[str, KeyPath]]:
     """List the text of each message, in order, with its place in the spec."""
-    turns = [(turn.text, ("turns", index)) for index, turn in enumerate(scenario.turns)]
+    turns = [
+        (text, ("turns", index))
+        for index, turn in enumerate(scenario.turns)
+        for text in filter(None, (turn.arguments, turn.text))
+    ]
     return [(scenario.system, ("system",)), *turns, (scenario.prompt, ("prompt",))]
 
 

@@ -3,12 +3,16 @@
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import polars as pl
+from msgspec import to_builtins
 
+from shiftmap.core.chat.conversations import as_plain_data
+from shiftmap.core.messages import Message, ToolCallPart, ToolResultPart, write_call_id
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column
 from shiftmap.scenarios.spec.design import MOST_GROUPS, Design
@@ -154,11 +158,30 @@ def _render_prompts(
 
 
 def _histories(scenario: ScenarioFields, rows: VariableRows) -> list[str]:
-    roles = [turn.role for turn in scenario.turns]
-    return [
-        json.dumps([{"role": r, "content": text} for r, text in zip(roles, texts, strict=True)])
-        for texts in zip(*(rows.render(turn.text) for turn in scenario.turns), strict=True)
-    ]
+    steps = (_write_turn(scenario, index, rows) for index in range(len(scenario.turns)))
+    return [json.dumps(to_builtins([*chain(*turns)])) for turns in zip(*steps, strict=True)]
+
+
+def _write_turn(
+    scenario: ScenarioFields, index: int, rows: VariableRows
+) -> Iterator[list[Message]]:
+    """Yield each row's messages for one turn. A call and its result are two."""
+    turn, call_id = scenario.turns[index], write_call_id(index)
+    texts = rows.render(turn.text)
+    if turn.call is None:
+        yield from ([Message(role=turn.role, content=text)] for text in texts)
+        return
+    for arguments, text in zip(rows.render(turn.arguments or "{}"), texts, strict=True):
+        if not isinstance(as_plain_data(arguments), dict):
+            message = f"the arguments {arguments[:80]!r} are not a JSON object"
+            fix = """put quotes around a variable that holds text, as in '{"id": "{order}"}'"""
+            raise scenario.source.error(("turns", index, "arguments"), message, fix=fix)
+        call = ToolCallPart(turn.call, arguments, call_id)
+        result = ToolResultPart(text, call_id, name=turn.call)
+        yield [
+            Message(role="assistant", content="", parts=(call,)),
+            Message(role="tool", content="", parts=(result,)),
+        ]
 
 
 def _list_protected_words(scenario: ScenarioFields, rows: VariableRows) -> list[str]:
