@@ -7,14 +7,18 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import shiftmap
 from shiftmap import Policy
-from shiftmap.api.suite import WrittenSuite
+from shiftmap.api.suite import Suite, WrittenSuite
 from shiftmap.cli.app import app
 from shiftmap.core.options import RunOptions
 from shiftmap.core.tasks import Task
+from shiftmap.core.yaml_document import load
+from shiftmap.evaluation.spec_file import YamlFile
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads((ROOT / "docs/schemas/suite.schema.json").read_text())
@@ -96,6 +100,29 @@ def test_a_baseline_from_any_folder_replaces_the_last(suite, monkeypatch):
         shiftmap.run(name, version=version)
         command("baseline", "export", version, "-o", str(exported))
     assert [run["version"] for run in json.loads(exported.read_text())["runs"]] == ["two"]
+
+
+# Other readers of YAML take these for numbers, dates or truth values.
+WORDS = st.sampled_from(["no", "007", "1.10", "2024-03-01", "1e3", "café: #1", "True"])
+OPTIONS = {
+    "version": WORDS,
+    "by": st.lists(WORDS, min_size=1, max_size=3),
+    "system": st.lists(WORDS, min_size=1, max_size=2),
+    "margin": st.floats(0.01, 99),
+    "repeats": st.integers(1, 100),
+    "gate": st.booleans(),
+    "tools": st.lists(st.fixed_dictionaries({"name": WORDS, "strict": st.booleans()}), min_size=1),
+}
+
+
+@settings(max_examples=20)
+@given(st.fixed_dictionaries({}, optional=OPTIONS), st.booleans(), st.booleans())
+def test_a_suite_gives_the_options_that_were_written(options, is_flow, is_python):
+    text = yaml.safe_dump({"dataset": "qa.csv", **options}, default_flow_style=is_flow)
+    text = text.replace("'1e3'", "1e3").replace("1e3", "'1e3'")  # which only YAML 1.2 must quote
+    text = text.replace("true", "True").replace("false", "FALSE") if is_python else text
+    keys = Suite(YamlFile(Path("shiftmap.yaml"), load(text, "shiftmap.yaml"))).keys
+    assert {name: keys[name] for name in keys.keys() - {"dataset"}} == options
 
 
 def test_every_option_of_a_dataset_is_a_key():

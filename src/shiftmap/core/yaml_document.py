@@ -24,7 +24,7 @@ KeyPath = Sequence[str | int]
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
-_JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_JSON_SCALAR = re.compile(r"(?i:true|false)|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _QUOTE = "put the text in quotes if it starts with { or [, or holds ': '"
 # What a syntax error's own line, or the one before, may hold that is hard to see as the cause.
 _UNSEEN = {
@@ -55,7 +55,7 @@ class _Node:
             typed = {key: child.typed_value for key, child in self.children.items()}
             return typed if isinstance(self.value, dict) else list(typed.values())
         is_json = self.is_bare and _JSON_SCALAR.fullmatch(self.value or "")
-        return json.loads(self.value) if is_json else self.value
+        return json.loads(self.value.lower()) if is_json else self.value
 
 
 @dataclass(frozen=True)

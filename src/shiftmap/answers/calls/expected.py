@@ -19,7 +19,8 @@ from shiftmap.core.text import is_blank
 MOST_EXPECTED_CALLS = 1_000
 
 _ARGUMENTS = ("arguments", "args", "kwargs", "parameters", "input")
-_QUOTE = r"""\\*["']"""
+# Curly quotes are no JSON, but calls that have them must be flagged, and not taken for text.
+_QUOTE = r"""\\*["'“”‘’]"""
 _NAME = rf"{_QUOTE}(?:name|tool_name){_QUOTE}\s*:"
 _NO_CALL = r"\A\s*\[\s*\]\s*\z"
 _WITH_ARGUMENTS = rf"{_QUOTE}(?:{'|'.join(_ARGUMENTS)}){_QUOTE}\s*:\s*(?:{_QUOTE})?\{{"

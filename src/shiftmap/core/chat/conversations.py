@@ -26,6 +26,7 @@ from shiftmap.core.messages import (
 
 _ROLES = {"assistant": "assistant", "model": "assistant", "user": "user", "system": "system"}
 _ROLES |= {"developer": "system", "tool": "tool", "function": "tool"}
+_ROLES |= {"human": "user", "ai": "assistant"}
 _CONTENTS = ("content", "parts", "tool_calls", "function_call", "refusal")
 # A lone message of plain text with any other key is taken for a JSON answer that has a `role`.
 _MESSAGE_KEYS = {*_CONTENTS, "role", "id", "type", "status", "phase", "model", "usage", "source"}
@@ -194,7 +195,7 @@ def _read_list(items: Sequence[Any], *, is_sure: bool = False) -> list[_Turn]:
 def _read_message(message: Mapping[str, Any]) -> list[_Turn]:
     if not message.get("role"):
         return _read_pydantic_ai_message(message)
-    role = _ROLES.get(message["role"]) if isinstance(message["role"], str) else None
+    role = _ROLES.get(str(message["role"]).strip().lower())
     content = message.get("content")
     if content is None:
         content = message.get("parts")

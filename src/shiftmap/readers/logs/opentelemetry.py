@@ -24,7 +24,7 @@ from shiftmap.core.messages import (
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.readers.assemble import FROM_INPUT
-from shiftmap.readers.cells import text_series
+from shiftmap.readers.cells import as_text, text_series
 from shiftmap.readers.files.records import JsonStruct, parse_json, parse_lines
 from shiftmap.readers.files.source import ByteSource, stem
 from shiftmap.readers.formats import detect_container
@@ -35,7 +35,7 @@ from shiftmap.readers.traces.older_spans import INPUT, OLDER_TOOLS, OUTPUT, upda
 _TOOL = "execute_tool"
 # These spans sum up the model calls inside them.
 _WRAPPERS = ("invoke_agent", "invoke_workflow")
-_FAILED = (2, "STATUS_CODE_ERROR")
+_FAILED = (2, "2", "STATUS_CODE_ERROR")
 
 
 class _Attribute(JsonStruct):
@@ -183,7 +183,7 @@ def _read_trace(spans: Sequence[_Operation]) -> Entry | None:
         input=questions[-1],
         output=next(filter(None, said), ""),
         error=next(filter(None, (span.error for span in (*roots, calls[-1]))), None),
-        served_model=first.get("gen_ai.response.model"),
+        served_model=as_text(first.get("gen_ai.response.model")) or None,
         latency=(max(span.end for span in spans) - spans[0].start) / 1e9,
         input_tokens=_add_up(spans, "gen_ai.usage.input_tokens"),
         output_tokens=_add_up(spans, "gen_ai.usage.output_tokens"),

@@ -39,7 +39,7 @@ def with_criteria(policy: Policy, options: RunOptions) -> Policy:
     ]
     kind = PREFERENCE if options.pairwise else "semantic"
     metrics = [
-        {"type": kind, "name": name, "criterion": each.text}
+        {"type": kind, "name": name, "criterion": each.text.strip()}
         for name, each in zip(tell_apart(names, form="{} #{}"), templates, strict=True)
     ]
     if not options.pairwise:
