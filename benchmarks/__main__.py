@@ -9,6 +9,7 @@ SUITES = {
     "tool_calls": [],
     "features": [],
     "scale": [],
+    "growth": [],
     "report": [],
     "calls": [],
     "server": [],

@@ -43,6 +43,7 @@ DEFAULT_TOLERANCE = 0.01
 DEFAULT_CONCURRENCY = 16
 # Far above any provider's allowance, and below a process's usual limit of open files.
 MOST_CONCURRENCY = 1000
+MOST_SCORES = 500
 ALPHA = 0.05  # two-sided
 
 
@@ -90,10 +91,19 @@ def _as_several(given: Any) -> Any:
     return (given,) if is_one else given
 
 
+def check_score_count(count: int) -> None:
+    """Refuse more named scores than the limit."""
+    if count > MOST_SCORES:
+        message = f"there are more than the limit of {MOST_SCORES:,} scores"
+        raise Error(message, code="too_large", fix="name fewer, or have your function return fewer")
+
+
 def _as_choices(given: Any) -> Any:
     """An unset variable in a CI script gives "", which chooses nothing."""
-    given = _as_several(given)
-    return [part for part in given if part != ""] if isinstance(given, list | tuple) else given
+    if not isinstance(given := _as_several(given), list | tuple):
+        return given
+    check_score_count(len(given))
+    return [part for part in given if part != ""]
 
 
 def _as_tables(given: Any) -> Any:

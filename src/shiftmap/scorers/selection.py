@@ -7,7 +7,7 @@ import polars as pl
 
 from shiftmap.core.direction import direction_of, given_way, is_called, shorten_name
 from shiftmap.core.errors import Error
-from shiftmap.core.options import METRICS, Policy
+from shiftmap.core.options import METRICS, MOST_SCORES, Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import FLAG, SCORES, Flag, with_missing
 from shiftmap.readers.assemble import (
@@ -137,6 +137,10 @@ def _list_other_scores(
             if name not in defaults and name != first
             if all(name in run.scores and is_tested(name, run) for run in runs)
         ]
+    if len(others) > MOST_SCORES:  # a wide table, as of embeddings, is still worth its main score
+        message = f"Only the first {MOST_SCORES} of {len(others):,} other scores are tested."
+        runs = [run.with_notices(Notice("too_many_scores", message)) for run in runs]
+        others = others[:MOST_SCORES]
     return [
         with_settings(run, {**run.info.settings, OTHER_SCORES: others})
         if others or OTHER_SCORES in run.info.settings

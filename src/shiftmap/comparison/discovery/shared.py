@@ -73,8 +73,8 @@ def list_shared_tags(scores: PairedScores, named: Sequence[str]) -> list[str]:
         return is_of_version or (len(words) > 1 and is_version_mark(words[-1]))
 
     scored = {normalize_name(name) for name in (*a.scores, *b.scores)}
-    tags = (tag for tag in a.tags if tag in b.tags and tag not in named)
-    tags = (tag for tag in tags if normalize_name(tag) not in scored)
+    tags = set(a.tags).intersection(b.tags).difference(named)
+    tags = {tag for tag in tags if normalize_name(tag) not in scored}
     # A dataset's columns were there before any answer was.
     is_dataset = "dataset" in (a.info.kind, b.info.kind)
     return sorted(tag for tag in tags if is_dataset or not is_outcome(tag))[:_MOST_COLUMNS]

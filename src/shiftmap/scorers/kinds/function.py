@@ -184,6 +184,8 @@ class Function(CustomScorer, AnswerScorer):
         if not isinstance(result, Mapping):
             is_misshapen = self.key and not isinstance(result, Exception)
             return ValueError(f"expected a dict, got {result!r}") if is_misshapen else result
+        if not is_new and hasattr(own := result.get(self.key), "__float__"):
+            return own
         # Text beside the scores, such as a judge's reason, is no score.
         scores = {str(key): value for key, value in result.items() if hasattr(value, "__float__")}
         if not (self.key or returned.may_have_parts):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shiftmap.core.direction import shorten_name
+from shiftmap.core.options import check_score_count
 from shiftmap.core.run import Run
 from shiftmap.scorers.base import Scorer
 from shiftmap.scorers.context import ScoringContext
@@ -22,7 +23,8 @@ def score_with_metrics(
     # A dict's keys show only once its function has been called, so the list may grow.
     scored: dict[tuple[str, str], list[Run]] = {}
     while left := [part for part in list_parts(metrics) if _identify(part) not in scored]:
-        scored[_identify(left[0])] = score_runs(runs, left[:1], context)
+        check_score_count(len(scored) + len(left))
+        scored |= {_identify(part): score_runs(runs, [part], context) for part in left}
     parts = list_parts(metrics)
     joined = []
     for first, *further in zip(*(scored[_identify(part)] for part in parts), strict=True):
