@@ -16,10 +16,11 @@ def test_p_values_match_every_flip_of_the_clusters(seed):
         np.arange(30) // 3,
         rng.random((6, 30)) < 0.5,
     )
-    sums = (marks * -changes).reshape(6, 10, 3).sum(axis=2)
+    against_rest = marks - marks.mean(axis=1, keepdims=True)
+    sums = (np.vstack([marks, against_rest]) * -changes).reshape(12, 10, 3).sum(axis=2)
     sums /= np.linalg.norm(sums, axis=1, keepdims=True)
     best = (sums @ np.array(list(product([1, -1], repeat=10))).T).max(axis=0)
-    exact = [(best >= observed - 1e-9).mean() for observed in sums.sum(axis=1)]
+    exact = [(best >= observed - 1e-9).mean() for observed in sums[:6].sum(axis=1)]
     scan = FlipScan([Memberships(6, *np.nonzero(marks))], changes, clusters, seed)
     found = scan.find_p(np.zeros(6, dtype=int), scan.statistics[0], 20_000)
     is_fall = scan.statistics[0] > 0

@@ -2,7 +2,8 @@
 
 A group's statistic is its summed fall over the root of its clusters' summed squares. It is set
 against the best that any group reaches when the clusters' signs are flipped at random (Westfall and
-Young, 1993), so the error rate holds for the whole search.
+Young, 1993), so the error rate holds for the whole search. A group must also fall more than the
+rest, so the best that any group reaches against the rest counts too.
 """
 
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftmap.stats.tally import Booleans, Floats, Integers
+
+_Singles = NDArray[np.float32]
 
 _FLIPS_AT_ONCE = 500
 # Where the rest fell too, changes are skewed and flips only approximate the test. In simulation an
@@ -54,18 +57,20 @@ class FlipScan:
     def __init__(
         self, families: Sequence[Memberships], changes: Floats, clusters: Integers, seed: int
     ) -> None:
-        self._falls = [_standardise_falls(family, changes, clusters) for family in families]
-        self.statistics = [falls.sum(axis=1).astype(float) for falls in self._falls]
+        self._falls = [_ClusterFalls(family, changes, clusters) for family in families]
         self._random = np.random.default_rng(seed)
+        unflipped = np.ones((self._falls[0].totals.size, 1), dtype=np.float32)
+        observed = [falls.standardise(unflipped) for falls in self._falls]
+        self.statistics = [own[0, :, 0].astype(float) for own in observed]
         # A row for each family: its best statistic as observed, then under each flip.
-        self._best = np.array([[own.max(initial=0)] for own in self.statistics])
+        self._best = np.array([[own.max(initial=0)] for own in observed])
 
     def find_p(self, families: Integers, statistics: Floats, flips: int) -> Floats:
         """Find how often the search does as well as each statistic, in at least this many flips."""
         while (missing := flips + 1 - self._best.shape[1]) > 0:
-            shape = self._falls[0].shape[1], min(missing, _FLIPS_AT_ONCE)
+            shape = self._falls[0].totals.size, min(missing, _FLIPS_AT_ONCE)
             signs = self._random.integers(2, size=shape, dtype=np.int8).astype(np.float32) * 2 - 1
-            best = [(falls @ signs).max(axis=0, initial=0) for falls in self._falls]
+            best = [falls.standardise(signs).max(axis=(0, 1), initial=0) for falls in self._falls]
             self._best = np.hstack([self._best, best])
         ordered = np.sort(self._best, axis=1)
 
@@ -80,18 +85,35 @@ class FlipScan:
         return p_values
 
 
-def _standardise_falls(
-    family: Memberships, changes: Floats, clusters: Integers
-) -> NDArray[np.float32]:
-    """Give each group's fall in each cluster that has a change, scaled to squares that sum to 1."""
-    moved = np.unique(clusters[changes != 0])
-    pairs = changes[family.items] != 0
-    groups, items = family.groups[pairs], family.items[pairs]
-    falls = np.zeros((family.size, moved.size), dtype=np.float32)
-    cells = groups * moved.size + np.searchsorted(moved, clusters)[items]
-    np.add.at(falls.reshape(-1), cells, (-changes / np.abs(changes).max()).astype("f4")[items])
-    falls /= np.sqrt(np.einsum("ij,ij->i", falls, falls)).clip(1e-6)[:, None]
-    return falls
+class _ClusterFalls:
+    """Each group's fall in each cluster that has a change."""
+
+    def __init__(self, family: Memberships, changes: Floats, clusters: Integers) -> None:
+        changed = changes != 0
+        moved = np.unique(clusters[changed])
+        columns = np.searchsorted(moved, clusters)
+        falls = (-changes / np.abs(changes).max()).astype(np.float32)
+        self.totals = np.bincount(columns[changed], falls[changed]).astype(np.float32)
+        self._falls = np.zeros((family.size, moved.size), dtype=np.float32)
+        pairs = changed[family.items]
+        groups, items = family.groups[pairs], family.items[pairs]
+        np.add.at(self._falls.reshape(-1), groups * moved.size + columns[items], falls[items])
+        self._shares = shares = (family.total(changed) / changed.sum()).astype(np.float32)
+        squares, whole = np.einsum("ij,ij->i", self._falls, self._falls), self.totals @ self.totals
+        beyond = squares - 2 * shares * (self._falls @ self.totals) + shares**2 * whole
+        # What is left of a group that has all the changes is rounding.
+        self._lengths = np.sqrt([squares, beyond.clip(squares / 1000)]).clip(1e-6)[:, :, None]
+
+    def standardise(self, signs: _Singles) -> _Singles:
+        """Give each group's statistic under each column of signs: alone, then against the rest.
+
+        Where whole clusters fall, groups fall together, yet differ from the rest one by one. So the
+        best of the second can be far above the best of the first.
+        """
+        sums = self._falls @ signs
+        both = np.stack([sums, sums - np.outer(self._shares, self.totals @ signs)])
+        both /= self._lengths
+        return both
 
 
 def has_fallen(changes: Floats) -> bool:
@@ -119,12 +141,17 @@ def contrast_with_rest(
     if excess < 1e-9:
         return 0.0, 0.0
 
-    def sum_squares(values: Floats) -> float:
-        return float(np.square(np.bincount(clusters, values)).sum())
+    def sum_squares(values: Floats, owners: Integers) -> float:
+        return float(np.square(np.bincount(owners, values)).sum())
 
-    # Where nearly everything fell, a group's own variance is often near zero by chance.
-    roots = np.sqrt(weights)
-    pooled = sum_squares(roots * contrast) * sum_squares(residuals) / sum_squares(roots)
-    variance = max(sum_squares(contrast * residuals), pooled, 1e-18)
+    def pool(owners: Integers) -> float:
+        roots = np.sqrt(weights)
+        share = sum_squares(roots * contrast, owners) / sum_squares(roots, owners)
+        return share * sum_squares(residuals, owners)
+
+    # Where nearly everything fell, a group's own variance is often near zero by chance. Pooling by
+    # cluster suits a group of whole clusters, and pooling by item one that cuts across them.
+    own = sum_squares(contrast * residuals, clusters)
+    variance = max(own, pool(clusters), pool(np.arange(marks.size)), 1e-18)
     allowance = _SKEW_ALLOWANCE if has_fallen(changes[~marks]) else 1
     return allowance * excess / variance**0.5, excess / float(weights @ contrast**2) ** 0.5
