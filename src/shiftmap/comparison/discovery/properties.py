@@ -17,7 +17,7 @@ _Property = tuple[str, GroupKind, pl.Expr]
 
 _INPUT = pl.col("input")
 _CUTS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98)
-_MOST_VALUES = 100
+_MOST_VALUES, _MOST_SPARED = 100, 5
 _SCRIPTS = (
     "Arabic Armenian Bengali Cyrillic Devanagari Ethiopic Georgian Greek Gujarati Gurmukhi Han"
     " Hangul Hebrew Kannada Khmer Lao Malayalam Myanmar Sinhala Tamil Telugu Thai"
@@ -96,15 +96,22 @@ def _list_values(shared: pl.DataFrame, column: str, changed: Booleans) -> Iterat
     numbers = cells.cast(pl.Float64, strict=False)
     numbers = pl.when(numbers.is_finite()).then(numbers)
     values = shared.select(text=cells, number=numbers)
-    counts = values["text"].filter(changed).value_counts()
-    counts = counts.filter(pl.col("count") >= MIN_DIFFERING_ITEMS)
-    for value, _ in counts.sort("count", "text", descending=True).head(_MOST_VALUES).rows():
+    for value in _list_commonest(values["text"].filter(changed), _MOST_VALUES):
         if value is not None:
             yield f'{lead} "{excerpt(value, LONGEST_TEXT)}"', kind, cells == value
         elif kind == "column":
             yield f"{lead} blank", kind, cells.is_null()
+    if values["text"].n_unique() > 2:  # where all values but one fell, that is one finding
+        for value in filter(None, _list_commonest(values["text"], _MOST_SPARED)):
+            words = f'anything but "{excerpt(value, LONGEST_TEXT)}"'
+            yield f"{lead} {words}", kind, cells.ne_missing(value)
     if values["number"].count() > 0.9 * values["text"].count() and values["number"].n_unique() > 3:
         yield from ((f"{lead} {words}", kind, holds) for words, holds in _cut(shared, numbers))
+
+
+def _list_commonest(cells: pl.Series, most: int) -> list[str | None]:
+    counts = cells.value_counts().filter(pl.col("count") >= MIN_DIFFERING_ITEMS)
+    return counts.sort("count", "text", descending=True)["text"].head(most).to_list()
 
 
 def _cut(shared: pl.DataFrame, size: pl.Expr) -> Iterator[tuple[str, pl.Expr]]:
