@@ -133,7 +133,7 @@ class _TableCells:
             return True
         endings = replies["ending"].drop_nulls()
         if output is None:
-            return (endings != "user").any() or replies["parts"].count() > 0
+            return (endings != "user").any() or _any_has(replies["parts"], CALL_MARK)
         is_prompt = name in self.roles.of("input", "input_a", "input_b")
         if is_prompt and 2 * (endings == "assistant").sum() <= len(endings):
             return False
