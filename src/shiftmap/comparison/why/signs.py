@@ -1,5 +1,6 @@
 """What an output can show that another lacks, each with its wording."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +32,9 @@ _LIST = r"(?m)^[ \t]*(?:[-*•]|[0-9]{1,2}[.)]) +\S.*\n\s*(?:[-*•]|[0-9]{1,2}[
 _LENGTH_RATIO, _LENGTH_GAP = 2, 30
 # A stock phrase opens or closes an output, so the middle of a long one is not searched.
 _END_CHARACTERS = 200
-_FEWEST_WORDS, _MOST_WORDS = 3, 12
+_FEWEST_WORDS = 3
+# The word before a phrase and the word after it, if they are in the same sentence.
+_BESIDE = (r"(?<!\S)\S*[^\s.!?] {}", r"{}(?<![.!?]) \S+")
 _MOST_SEARCHED = 100
 _WORD = rf"{UNSPACED}|[\p{{L}}\p{{M}}--{UNSPACED}]+"
 _UNFAMILIAR_SHARE = 0.6
@@ -166,33 +169,34 @@ def find_stock_phrase(
 
     phrase = max(sorted(candidates), key=weigh)
     least = _KEPT_SHARE * measure(phrase, texts)
-    for _ in range(_MOST_WORDS - _FEWEST_WORDS):
-        parts = [text.partition(phrase) for text in texts if phrase in text]
-        longer = Counter(f"{phrase} {word}" for _, _, end in parts for word in end.split()[:1])
-        longer += Counter(
-            f"{word} {phrase}" for start, _, _ in parts for word in start.split()[-1:]
-        )
-        best = max(sorted(longer), key=longer.__getitem__, default=None)
-        if best is None or measure(best, texts) < least:
-            break
-        phrase = best
+    for beside in _BESIDE:
+        while True:
+            found = map(re.compile(beside.format(re.escape(phrase))).search, texts)
+            longer = Counter(match[0] for match in found if match)
+            best = max(sorted(longer), key=longer.__getitem__, default=None)
+            if best is None or measure(best, texts) < least:
+                break
+            phrase = best
     pattern = r"\s+".join(map(pl.escape_regex, phrase.split()))
     in_a, in_b = (side["output"].str.contains(pattern) for side in (a, b))
-    yield replace(make_sign(f'writes "{excerpt(phrase, 80)}"', in_a, in_b), least_regressed=0.8)
+    quoted = "…" * phrase[0].islower() + excerpt(phrase, 80)
+    yield replace(make_sign(f'writes "{quoted}"', in_a, in_b), least_regressed=0.8)
 
 
 def _pick_ends(side: pl.DataFrame, rows: Integers) -> list[str]:
-    """Give the first and last words of a few of these outputs, with single spaces."""
-    outputs = side["output"][rows[:_MOST_SEARCHED]]
-    return [
-        " ".join(text.split())
-        if len(text) <= 2 * _END_CHARACTERS
-        else " ".join([*text[:_END_CHARACTERS].split()[:-1], *text[-_END_CHARACTERS:].split()[1:]])
-        for text in outputs
-    ]
+    """Give a few of these outputs with single spaces: of a long one, a line for each end."""
+
+    def pick(text: str) -> list[list[str]]:
+        if len(text) <= 2 * _END_CHARACTERS:
+            return [text.split()]
+        return [text[:_END_CHARACTERS].split()[:-1], text[-_END_CHARACTERS:].split()[1:]]
+
+    return ["\n".join(map(" ".join, pick(text))) for text in side["output"][rows[:_MOST_SEARCHED]]]
 
 
 def _list_phrases(text: str) -> set[str]:
-    words = text.split()
-    runs = zip(*(words[start:] for start in range(_FEWEST_WORDS)), strict=False)
-    return set(map(" ".join, runs))
+    return {
+        " ".join(words[start : start + _FEWEST_WORDS])
+        for words in map(str.split, text.splitlines())
+        for start in range(len(words) - _FEWEST_WORDS + 1)
+    }
