@@ -82,6 +82,12 @@ def test_the_plainest_description_is_chosen(columns, description):
     assert describe(plant(make_table(), **columns)) == [description]
 
 
+def test_all_values_but_one_are_one_group():
+    table = make_table(noise=0).with_columns(expected=pl.Series([*"abcd"] * 100))
+    is_hit = (pl.col("expected") != "a") & (pl.int_range(400) % 3 > 0)
+    assert describe(plant(table, is_hit)) == ['items expecting anything but "a"']
+
+
 def test_a_named_slice_is_not_repeated():
     table = with_word(make_table(), region=pl.lit("EU"))
     assert describe(table, by="region") == []
@@ -139,6 +145,14 @@ def test_turns_are_counted():
         asked = {"role": "user", "content": row.pop("input")}
         row |= {"input": [*earlier * (number % 10 == 0), asked], "output_a": "x", "output_b": "x"}
     assert describe(rows) == ["conversations of over 1 turn"]
+
+
+def test_messages_that_end_with_a_question_are_the_input_of_ready_scores():
+    earlier = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    rows = with_word(make_table()).to_dicts()
+    for row in rows:
+        row["messages"] = [*earlier, {"role": "user", "content": row.pop("input")}]
+    assert describe(rows) == ['inputs with "refund"']
 
 
 def test_only_the_words_that_both_prompts_have_count():
@@ -253,8 +267,21 @@ def test_a_run_on_a_dataset_is_searched(tmp_path):
     assert 'Inputs with "refund": 100% to 0% (10 items' in str(report)
 
 
+@pytest.mark.parametrize("embedder", ["sim:good", lambda texts: [1]])
+def test_a_bad_embedder_stops_a_run_before_any_call(embedder, tmp_path):
+    dataset, asked = make_table(10).select("input", expected=pl.lit("yes")), []
+
+    def model(prompt):
+        asked.append(prompt)
+        return "yes"
+
+    with pytest.raises(shiftmap.Error, match="embedder"):
+        shiftmap.run(dataset, [model, "sim:good"], embedder=embedder, store=tmp_path / "store.db")
+    assert asked == []
+
+
 @pytest.mark.heavy
-@pytest.mark.parametrize("design", ["plain", "repeats", "clusters", "even fall"])
+@pytest.mark.parametrize("design", ["plain", "repeats", "clusters", "even fall", "clusters fall"])
 def test_false_alarms_are_rare(design):
     """Some items are far noisier than others, and each cluster has a word and a luck of its own."""
     table, alarms = make_table(320), 0
@@ -268,6 +295,9 @@ def test_false_alarms_are_rare(design):
             chances, rows = rng.beta(1, 0.5, (2, 40))[:, cluster], rows.with_columns(doc_id=cluster)
         if design == "even fall":
             chances = [0.95, 0.3]
+        if design == "clusters fall":  # from the ceiling, so that every change is a fall
+            chances = [1, rng.beta(1.6, 0.4, 40)[cluster]]
+            rows = rows.with_columns(doc_id=cluster, age=rng.integers(40, size=320))
         a, b = ((rng.random((len(rows) // 320, 320)) < chance).ravel() for chance in chances)
         rows = rows.with_columns(score_a=a, score_b=b)
         alarms += bool(describe(rows, behaviour=False, max_listed=0))

@@ -5,9 +5,14 @@ import polars as pl
 import pytest
 
 import shiftmap
+from tests.html.samples import select
 
 ITEMS, BROKEN = 200, 40
 GOOD = "The total that you asked for is shown here, and it comes to {}."
+LONG_APOLOGY = (
+    "We regret that our records, which the night staff keep for us in the old east wing, do not"
+    " show any amount at all."
+)
 WORKING = "We take the first amount. Then we look at the second amount. " * 4
 
 
@@ -39,6 +44,8 @@ def make_table(output_b, broken=BROKEN, items=ITEMS, good=GOOD):
         ('{"total": {}}', "answers in JSON"),
         ("- {} at first\n- {} at last", "writes a list"),
         ("{}? Please ask our sales team about {}", 'writes "Please ask our sales team about"'),
+        ("Item {} is beyond my remit. {}", 'writes "…is beyond my remit."'),
+        (f"{{}}. {LONG_APOLOGY}", 'writes "We regret that our records'),
         ("{}", "writes under half as much as A"),
         ("The answer is 7000.", 'says "7000" 20.0% of the time (A: 0.0%)'),
     ],
@@ -74,6 +81,19 @@ def test_a_worse_slice_is_explained_under_the_verdict_in_every_format():
     assert sentence in str(report).splitlines()[1]
     for format in ("markdown", "junit", "html"):
         assert sentence in report.render(format)
+
+
+def test_a_sentence_opens_just_the_items_that_it_counts():
+    table = make_table("", broken=60).with_columns(
+        output_b=pl.when(pl.int_range(ITEMS) % 3 > 0).then("output_a").otherwise("output_b"),
+        category=pl.Series(["tax", "rent"] * 30 + ["other"] * 140),
+    )
+    report = shiftmap.compare(table)
+    notes = [block for block in report.blocks() if getattr(block, "text", "").startswith("Why")]
+    assert notes[0].text.endswith("in 20 of 60 regressions.")
+    assert select(report.evidence.index, notes[0].link)["id"].to_list() == [
+        f"q{item}" for item in range(0, 60, 3)
+    ]
 
 
 def test_a_further_score_that_is_worse_is_the_one_explained():

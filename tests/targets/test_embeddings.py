@@ -2,8 +2,9 @@ import asyncio
 
 import pytest
 
-from shiftmap import Error
+from shiftmap import Error, compare
 from shiftmap.targets.hosted.embeddings import embed
+from tests.compare.test_discovery import make_table, with_word
 
 
 def lengths_backwards(seen):
@@ -24,6 +25,15 @@ def test_vectors_come_in_order_and_equal_texts_are_paid_once(kind, path, server)
     assert vectors == [[len(text), 1.0] for text in texts]
     assert {seen.path for seen in server.seen} == {path}
     assert sum(len(seen.body["input"]) for seen in server.seen) == 70
+
+
+def test_a_second_comparison_pays_for_no_vector_again(server, tmp_path):
+    server.reply(lengths_backwards)
+    table = with_word(make_table(100))
+    options = {"embedder": f"openai:e,base_url={server.url}", "store": tmp_path / "store.db"}
+    first, second = (compare(table, **options).discovered for _ in range(2))
+    assert first == second != []
+    assert sum(len(seen.body["input"]) for seen in server.seen) == 100
 
 
 def test_throttling_is_waited_out(server):

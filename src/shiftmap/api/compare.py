@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from shiftmap.comparison.analysis import compare_all
+from shiftmap.comparison.discovery.discover import keep_vectors
 from shiftmap.core.data_quality import has_repeats
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
@@ -106,6 +107,7 @@ def report_comparison(
             found=f"only {runs[0].label}" if runs else "none",
             fix=_GIVE_TWO,
         )
+    policy = keep_vectors(policy, store)
     if calling and calling.judge:
         from shiftmap.api.judged import compare_with_judge
 

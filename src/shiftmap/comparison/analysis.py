@@ -8,9 +8,9 @@ from typing import Any
 from shiftmap.comparison.behaviour import average_per_call, compare_behaviour
 from shiftmap.comparison.changes import UnitChanges
 from shiftmap.comparison.data_quality import FailedCalls, list_warnings
-from shiftmap.comparison.discovery.discover import Discovery, with_group_facets, with_groups
+from shiftmap.comparison.discovery.discover import Discovery, mark_groups, with_groups
 from shiftmap.comparison.early_stop import sequential_comparison as early_stop
-from shiftmap.comparison.evidence import comparison_evidence, list_items, with_reader
+from shiftmap.comparison.evidence import comparison_evidence, list_items, with_marks, with_reader
 from shiftmap.comparison.findings import Behaviour, ComparedVersion, Scale
 from shiftmap.comparison.inference import FixedTest, PairedTest, SideChecks
 from shiftmap.comparison.paired_scores import PairedScores
@@ -116,9 +116,10 @@ def _compare_every_score(
     further = [test.scores for test in (*named[1:], *others)]
     further = [scores for scores in further if shorten_name(scores.b.scorer or "") in listed]
     found = finish_discovery(result)
-    result = with_why(with_groups(result, found), named, found or ())
+    result, marks = with_why(with_groups(result, found), named, found or ())
+    marks += mark_groups(found or ())
     return result, lambda: with_further_scores(
-        with_reader(with_group_facets(evidence(), found), named[0].scores.b, named[0].policy),
+        with_reader(with_marks(evidence(), marks), named[0].scores.b, named[0].policy),
         further,
     )
 

@@ -1,7 +1,7 @@
 """The trials behind a comparison or a single run: a row for each unit, with its repeats."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -120,6 +120,30 @@ def with_reader(evidence: Evidence, side: RunScores, policy: Policy) -> Evidence
     if metric == "auto":
         reader = replace(reader, quote=partial(scorer.quote_answers, column=scorer.answer_column))
     return replace(evidence, reader=reader)
+
+
+@dataclass(frozen=True, eq=False)
+class UnitMarks:
+    """The units that a finding is about, for a facet that holds its `text` beside them."""
+
+    facet: str
+    text: str
+    units: pl.DataFrame  # rows of `UnitScores.units`
+
+
+def with_marks(evidence: Evidence, marks: Sequence[UnitMarks]) -> Evidence:
+    """Add the marks' facets. Those that share one must not share a unit."""
+    index, facets = evidence.index, list(dict.fromkeys(own.facet for own in marks))
+    for facet in facets:
+        marked = pl.concat(
+            own.units.rename({"item": "id"}).with_columns(pl.lit(own.text).alias(facet))
+            for own in marks
+            if own.facet == facet
+        )
+        index = index.drop(facet, strict=False).join(
+            marked, on=marked.columns[:-1], how="left", maintain_order="left"
+        )
+    return replace(evidence, index=index, facets=list(dict.fromkeys([*evidence.facets, *facets])))
 
 
 def list_items(

@@ -7,6 +7,7 @@ import polars as pl
 
 from shiftmap.comparison.datasets.result import NOTHING_TO_GATE
 from shiftmap.comparison.datasets.summary import summarise
+from shiftmap.comparison.discovery.discover import Discovery, keep_vectors
 from shiftmap.comparison.early_stop.prior_runs import Archive
 from shiftmap.comparison.early_stop.procedure import EarlyStop
 from shiftmap.comparison.early_stop.result import Outlook
@@ -54,7 +55,7 @@ class DatasetJob(Job):
     ) -> None:
         options.require_judge("criterion", "pairwise")
         policy = with_criteria(policy, options) if options.criterion or options.pairwise else policy
-        super().__init__(store, options, policy)
+        super().__init__(store, options, keep_vectors(policy, store))
         if policy.scorer:
             raise Error(
                 "new answers have no scores for --scorer to choose from", fix="use --metric"
@@ -119,8 +120,13 @@ class DatasetJob(Job):
         policy = self.policy
         if policy.gate and not (policy.require or self._baseline or len(self.versions) > 1):
             Progress(shown=self.options.progress).say(f"--gate cannot pass: {NOTHING_TO_GATE}.")
+        self._try_embedder()
         self._score_baseline()
         self._early_stop.archives = self._open_archives()  # a function's dict has shown its keys
+
+    def _try_embedder(self) -> None:
+        if self._baseline or len(self.versions) > 1:
+            Discovery(self.policy).try_embedder(self._planned)
 
     def _score_baseline(self) -> None:
         if not self._baseline:
@@ -188,6 +194,7 @@ def report_on(runs: Sequence[Run], store: Store, policy: Policy, baseline: Run |
         check_directions(versions, policy)
     else:
         versions = with_shared_scores(versions, policy)
+    policy = keep_vectors(policy, store)
     return report_scored(versions[-len(runs) :], policy, versions[0] if baseline else None)
 
 

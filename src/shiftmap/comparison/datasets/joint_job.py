@@ -59,6 +59,7 @@ class JointJob(DatasetJob):
 
     def prepare(self) -> None:
         """Leave the baseline unscored."""
+        self._try_embedder()
 
     def load_runs(self, run_ids: Sequence[int]) -> list[Run]:
         return [*self._before, *map(self.store.load, run_ids)]

@@ -1,25 +1,26 @@
 """Where the search for worse groups joins a comparison, and when it is left out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 
 from shiftmap.comparison.discovery.findings import DiscoveredGroup, name_group_facet
+from shiftmap.comparison.evidence import UnitMarks
 from shiftmap.comparison.inference import FixedTest, PairedTest
 from shiftmap.comparison.result import Comparison
 from shiftmap.core.options import Policy
 from shiftmap.core.parallel import in_background
+from shiftmap.core.run import Run
 from shiftmap.core.schema import Flag
-from shiftmap.report.evidence import Evidence
 from shiftmap.stats.paired import MIN_DIFFERING_ITEMS
 from shiftmap.stats.tally import Booleans
 
 if TYPE_CHECKING:
     from shiftmap.comparison.discovery.search import GroupSearch
+    from shiftmap.store.store import StoreLike
 
 # Of a comparison's 5%, so that a few hundred trials of an unchanged model also show under 5%.
 _SHARE_OF_ALPHA = 0.7
@@ -34,6 +35,15 @@ class FoundGroup:
     units: Booleans
 
 
+def keep_vectors(policy: Policy, store: "StoreLike") -> Policy:
+    """Give the policy whose embedder, if it is paid for, keeps its vectors in the store."""
+    if not (policy.embedder and policy.discover):
+        return policy
+    from shiftmap.comparison.discovery.meaning import with_kept_vectors
+
+    return with_kept_vectors(policy, store)
+
+
 class Discovery:
     """The searches of one command, which share an embedder."""
 
@@ -43,6 +53,12 @@ class Discovery:
             from shiftmap.comparison.discovery.meaning import InputEmbedder
 
             self._embed = InputEmbedder(policy.embedder)
+
+    def try_embedder(self, planned: Run) -> None:
+        """Raise now what the embedder would otherwise raise after the answers were paid for."""
+        if self._embed:
+            self._embed.check_count(planned.trials["item"].n_unique())
+            self._embed(planned.trials["input"].head(1).cast(str).fill_null(""))
 
     def start(self, tests: Sequence[PairedTest]) -> Callable[[Comparison], list[FoundGroup] | None]:
         """Start to search each named score. Call the result for the groups, or None if invalid."""
@@ -100,14 +116,13 @@ def with_groups(result: Comparison, found: Sequence[FoundGroup] | None) -> Compa
     )
 
 
-def with_group_facets(evidence: Evidence, found: Sequence[FoundGroup] | None) -> Evidence:
-    """Add a column for each group, which holds its description beside its items."""
-    for place, own in enumerate(found or ()):
-        ids, facet = own.test.scores.units["item"].filter(own.units), name_group_facet(place)
-        marks = pl.when(pl.col("id").is_in(ids.implode())).then(pl.lit(own.group.description))
-        index = evidence.index.with_columns(marks.alias(facet))
-        evidence = replace(evidence, index=index, facets=[*evidence.facets, facet])
-    return evidence
+def mark_groups(found: Sequence[FoundGroup]) -> list[UnitMarks]:
+    return [
+        UnitMarks(
+            name_group_facet(place), own.group.description, own.test.scores.units.filter(own.units)
+        )
+        for place, own in enumerate(found)
+    ]
 
 
 def _can_search(test: PairedTest) -> bool:

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from shiftmap.comparison.discovery.discover import FoundGroup
+from shiftmap.comparison.evidence import UnitMarks
 from shiftmap.comparison.inference import PairedTest
 from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.sections.words import LONGEST_TEXT, name_of
+from shiftmap.comparison.why.section import name_why_facet
 from shiftmap.report.result import ResultModel
 from shiftmap.report.wording import excerpt
 from shiftmap.stats.paired import MIN_DIFFERING_ITEMS
 from shiftmap.stats.tally import Booleans
+
+if TYPE_CHECKING:
+    from shiftmap.comparison.why.explain import Explanation
 
 _Part = TypeVar("_Part", bound=ResultModel)
 
@@ -21,17 +26,22 @@ _MOST_SLICES = 20
 
 def with_why(
     result: Comparison, tests: Sequence[PairedTest], found: Sequence[FoundGroup]
-) -> Comparison:
-    """Explain the whole, each worse slice and each discovered group.
+) -> tuple[Comparison, list[UnitMarks]]:
+    """Explain the whole, each worse slice and each discovered group, and mark what is counted.
 
     The tests are the named scores'. The first that is worse explains the whole, or else the first.
     """
     if result.unusable or not tests[0].policy.behaviour:
-        return result
+        return result, []
     worse = [score.verdict == "worse" and not result.error_rate.rose for score in result.scores]
     leading = next((number for number in range(len(tests)) if worse[number]), 0)
     slices = list(islice((part for part in result.slices if part.verdict == "worse"), _MOST_SLICES))
-    sentences: dict[int, str | None] = {}  # by the identity of the part that each explains
+    # Both go by the identity of the part that is explained.
+    facets = {id(result): name_why_facet()} | {
+        id(own): name_why_facet(own.column) for own in slices
+    }
+    sentences: dict[int, str] = {}
+    marks = []
     for number, test in enumerate(tests):
         scores = test.scores
         parts = {id(result): (scores.scored, worse[number])} if number == leading else {}
@@ -39,9 +49,12 @@ def with_why(
             values = scores.tag_values(part.column).fill_null(BLANK_TAG)
             parts[id(part)] = (values == part.value).to_numpy(), True
         parts |= {id(own.group): (own.units, True) for own in found if own.test is test}
-        if parts:
-            explained = _explain(result, number, scores, [*parts.values()])
-            sentences |= zip(parts, explained, strict=False)
+        explained = _explain(result, number, scores, [*parts.values()]) if parts else []
+        for key, why in zip(parts, explained, strict=False):
+            if why:
+                sentences[key] = why.sentence
+            if why and key in facets:
+                marks.append(UnitMarks(facets[key], why.sentence, scores.units[why.units]))
 
     def add_why(part: _Part) -> _Part:
         why = sentences.get(id(part))
@@ -49,12 +62,12 @@ def with_why(
 
     discovered = result.discovered and list(map(add_why, result.discovered))
     update = {"slices": list(map(add_why, result.slices)), "discovered": discovered}
-    return add_why(result).model_copy(update=update)
+    return add_why(result).model_copy(update=update), marks
 
 
 def _explain(
     result: Comparison, number: int, scores: PairedScores, parts: Sequence[tuple[Booleans, bool]]
-) -> list[str | None]:
+) -> "list[Explanation | None]":
     """Explain groups of units by one named score. Give nothing if there is nothing to read."""
     score = result.scores[number]
     has_outputs = all(side.run.has("output") or side.run.has("calls") for side in scores.sides)

@@ -46,9 +46,17 @@ class SentenceNames:
     regressions: str
 
 
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """A sentence, and the regressed units that it counts."""
+
+    sentence: str
+    units: Integers
+
+
 def explain_groups(
     scores: PairedScores, groups: Sequence[GroupToExplain], names: SentenceNames
-) -> list[str | None]:
+) -> list[Explanation | None]:
     """Say what each group's regressed outputs have in common; None where nothing stands out."""
     lots = scores.units.hash_rows().to_numpy()
     most = min(_MOST_SAMPLED, max(_LEAST_SAMPLED, _MOST_IN_ALL // len(groups)))
@@ -59,15 +67,15 @@ def explain_groups(
     has_calls = any(side.run.has("calls") for side in scores.sides)
     failures = list(signs.list_failures(a, b, has_calls=has_calls))
     forms, vague = list(signs.list_forms(a, b)), list(signs.list_vague_signs(a, b))
-    sentences = []
+    explanations = []
     for group, sample in zip(groups, samples, strict=True):
         case = _GroupEvidence(scores, group, sample, units, names)
         found = failures
         if not has_calls and sample.regressed.size:  # from the most telling to the least
             language = signs.find_language(a, b, case.locate(sample.regressed))
             found = [*failures, *language, *forms, *case.list_own_signs(a, b), *vague]
-        sentences.append(case.explain(found, commonest=has_calls))
-    return sentences
+        explanations.append(case.explain(found, commonest=has_calls))
+    return explanations
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +114,7 @@ class _GroupEvidence:
                 among = self.group.units & self.scores.scored
                 yield float(self.scores.per_item(side.groups.mean(given), among).mean())
 
-    def explain(self, found: Sequence[OutputSign], *, commonest: bool) -> str | None:
+    def explain(self, found: Sequence[OutputSign], *, commonest: bool) -> Explanation | None:
         """Word the first of the signs that stand out most, or else one that nearly all share."""
         supported = [sign for sign in found if self._is_supported(sign)]
         contrasts = {sign: contrast for sign in supported if (contrast := self._contrast(sign))}
@@ -161,14 +169,15 @@ class _GroupEvidence:
         contrast = max(contrast * (contrast >= _LEAST_Z * error), min(sign.rise, count / size))
         return float(contrast) if contrast >= _LEAST_CONTRAST else 0
 
-    def _write(self, sign: OutputSign, ending: str = "") -> str:
+    def _write(self, sign: OutputSign, ending: str = "") -> Explanation:
         names, size = self.names, self.sample.regressed.size
         sampled = "sampled " if size < self.sample.regressions else ""
         share = f"in {self._count(sign):,} of {size:,} {sampled}{names.regressions}"
         if sign.remark:
-            return f"{names.b} {sign.action} {sign.remark}, and {share}."
-        is_relative = sign.action.endswith("as much")
-        against = (
-            f" as {names.a} {share}" if is_relative else f", where {names.a} does not, {share}"
-        )
-        return f"{names.b} {sign.action}{against}{ending}."
+            rest = f" {sign.remark}, and {share}"
+        elif sign.action.endswith("as much"):
+            rest = f" as {names.a} {share}{ending}"
+        else:
+            rest = f", where {names.a} does not, {share}{ending}"
+        counted = self.sample.regressed[self._mark_new(sign)]
+        return Explanation(f"{names.b} {sign.action}{rest}.", counted)
