@@ -75,6 +75,7 @@ def test_a_group_fails_a_build_only_when_required():
         ({"expected": pl.lit("yes")}, 'items expecting "yes"'),
         ({"region": pl.lit("EU")}, 'items whose region is "EU"'),
         ({"input": pl.col("input") + "\n```\nx\n```"}, "inputs with code"),
+        ({"input": pl.lit(None, pl.String)}, "blank inputs"),
         ({"input": pl.col("input") + " привет"}, "inputs in Cyrillic script"),
     ],
 )

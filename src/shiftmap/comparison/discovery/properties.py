@@ -65,6 +65,7 @@ def _copies(marks: Booleans, outcome: Booleans, changed: Booleans) -> bool:
 def _list_input_properties(shared: pl.DataFrame) -> Iterator[_Property]:
     for name, pattern in _FORMS.items():
         yield f"inputs with {name}", "form", _INPUT.str.contains(pattern)
+    yield "blank inputs", "form", ~_INPUT.str.contains(r"\S")
     yield "inputs with no numbers", "form", ~_INPUT.str.contains("[0-9]")
     foreign = shared["input"].str.extract_all(r"[\u0370-\u1dff\u3040-\ud7ff]{2,8}").list.head(3)
     if letters := foreign.explode(empty_as_null=False).str.join("").item():
