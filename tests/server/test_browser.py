@@ -188,6 +188,34 @@ def test_a_second_drop_replaces_the_first_with_its_names_and_its_swap(tab, url):
     assert compare(page).startswith("Worse: feature scores 50.0% against 100.0% for main")
 
 
+def test_folded_options_stay_in_sight_with_their_results_and_go_with_them(tab, url):
+    def scores(level):
+        return table(*((n, level + n % 3 / 10) for n in range(40)), header="id,score")
+
+    page = tab.page
+    page.goto(url)
+    drop(page, {"old.csv": scores(0.6)}, on=".side:first-child")
+    drop(page, {"new.csv": scores(0.2)}, on=".side:last-child")
+    page.get_by_text("More options").click()
+    page.get_by_label("Better scores are").select_option(label="lower")
+    assert compare(page).startswith("Better")
+    drop(page, {"newer.csv": scores(0.1)}, on=".side:last-child")
+    assert "set: Better scores are" in page.locator("#more summary").inner_text()
+    assert compare(page).startswith("Better")
+    drop(page, {"main.csv": scores(0.7), "feature.csv": scores(0.3)})
+    assert compare(page).startswith("Worse")
+
+
+def test_a_drop_replaces_the_texts_that_were_compared(tab, url):
+    page = tab.page
+    page.goto(url)
+    for at, text in enumerate([FALLEN, SOUND]):
+        page.get_by_label("Or paste the text").nth(at).fill(text)
+    compare(page)
+    drop(page, {"old.csv": SOUND, "new.csv": FALLEN})
+    assert compare(page).startswith("Worse: new scores")
+
+
 def test_columns_that_cannot_be_told_are_picked_from_a_preview(tab, url):
     page = tab.page
     page.goto(url)
@@ -215,6 +243,12 @@ def test_an_invalid_option_is_shown_although_it_was_folded_away(tab, url):
     page.get_by_text("More options").click()
     page.get_by_role("button", name="Compare").click()
     assert page.get_by_label("Tolerance").is_visible()
+    page.get_by_label("Tolerance").fill("")
+    page.get_by_label("Score range").fill("wide")  # which only the server can refuse
+    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("alert").get_by_text("cannot be 'wide'").wait_for()
+    assert page.get_by_label("Score range").is_visible()
+    tab.errors.clear()  # the status, 422
 
 
 def test_labels_correct_the_verdict_and_stay_through_a_swap(tab, url):
@@ -224,6 +258,8 @@ def test_labels_correct_the_verdict_and_stay_through_a_swap(tab, url):
     drop(page, {"labels.csv": LABELS.write_csv()}, on="[data-files=labels]")
     assert compare(page).strip() == shiftmap.compare(BIASED, labels=LABELS).summary
     assert compare(page, "Swap").strip() == shiftmap.compare(BIASED, labels=LABELS, a="B").summary
+    drop(page, {"other.csv": BIASED.write_csv()})
+    assert compare(page).strip() == shiftmap.compare(BIASED).summary
 
 
 def test_script_in_every_field_stays_text(tab, url):

@@ -5,16 +5,36 @@ const problem = document.querySelector("#problem");
 const status = document.querySelector("#status");
 const result = document.querySelector("#result");
 const boxes = [...form.querySelectorAll(".drop")];
-const [first, second] = boxes;
+const [first, second, labels] = boxes;
+const options = [...form.querySelectorAll("#more .fields > label > [name]")];
+const sent = new Map([...form.elements].map((field) => [field, field.value]));
+const wasCompared = Boolean(form.querySelector("#versions"));
 // For each box, its new [file, path] pairs. An input cannot hold a dropped folder itself.
 const chosen = new Map();
 
 const namesIn = (box) => [...box.querySelectorAll(".chosen bdi")].map((name) => name.textContent);
 const textOf = (box) => box.closest(".side")?.querySelector("textarea");
 const headerOf = (text) => text.trim().split("\n", 1)[0];
+const isUntouched = (field) => field.value === sent.get(field);
+const hasSentText = (box) => !textOf(box).disabled && textOf(box).value && isUntouched(textOf(box));
+const isAsSent = (box) => box.querySelector("[name=keep]") || hasSentText(box);
+
+function clear(field) {
+  field.value = "";
+  sent.set(field, "");
+}
+
+/** An option that is folded away must still be seen to apply. */
+function listOptions() {
+  const set = options.filter((field) => field.value).map((field) => field.parentElement);
+  if (namesIn(labels).length) set.push(labels.parentElement);
+  const names = set.map((label) => label.firstChild.textContent.trim());
+  form.querySelector("#more summary .hint").textContent = names.length ? `set: ${names.join(", ")}` : "";
+}
 
 /** A report must never seem to follow from a form that it was not made from. */
 function markChanged() {
+  listOptions();
   const isFilled = [first, second].some((box) => namesIn(box).length || textOf(box).value.trim());
   form.querySelector("#example")?.toggleAttribute("hidden", isFilled);
   if (!result) return;
@@ -26,16 +46,17 @@ function markChanged() {
 function forgetOrder(fields) {
   form.querySelector("[name=swapped]")?.remove();
   form.querySelector("#versions")?.remove();
-  for (const name of fields) {
-    const input = form.elements[name];
-    if (input.value === input.defaultValue) input.value = input.defaultValue = "";
-  }
-  form.querySelector("#more summary .hint")?.remove();
+  fields.map((name) => form.elements[name]).filter(isUntouched).forEach(clear);
 }
 
 /** Forgets the choices that were made for other results, since they could reverse a verdict. */
 function leaveResults({ keepColumns }) {
   forgetOrder(["a", "b", "labelA", "labelB"]);
+  if (wasCompared && !keepColumns) {
+    // People's labels are of particular outputs. Other options hold while either version stays.
+    if (labels.querySelector("[name=keep]")) fill(labels, []);
+    if (![first, second].some(isAsSent)) options.filter(isUntouched).forEach(clear);
+  }
   if (!keepColumns) form.querySelector("#columns")?.remove();
   form.querySelector("#files summary .hint")?.remove();
   complain("");
@@ -72,7 +93,10 @@ const isWhole = (box) => namesIn(box).length > 1 || namesIn(box)[0] === form.dat
 function take(box, files) {
   if (!files.length) return;
   fill(box ?? first, files);
-  if (!box || (box === first && isWhole(first))) fill(second, []);
+  if (!box || (box === first && isWhole(first))) {
+    if (hasSentText(second)) clear(textOf(second));
+    fill(second, []);
+  }
   if (box === second && isWhole(first) && !isWhole(second)) fill(first, []);
   (box ?? first).closest("details")?.setAttribute("open", "");
 }
@@ -118,7 +142,7 @@ for (const box of boxes) {
   });
   textOf(box)?.addEventListener("input", ({ target }) => {
     if (namesIn(first)[0] === form.dataset.example) fill(first, []);
-    leaveResults({ keepColumns: headerOf(target.value) === headerOf(target.defaultValue) });
+    leaveResults({ keepColumns: headerOf(target.value) === headerOf(sent.get(target)) });
   });
 }
 
@@ -188,4 +212,5 @@ form.addEventListener("submit", async (event) => {
 
 // A page that the browser kept alive has the changes that led away from it.
 window.addEventListener("pageshow", (event) => event.persisted && location.reload());
+listOptions();
 if (!problem.hidden) problem.scrollIntoView({ block: "center" });
