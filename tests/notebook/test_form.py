@@ -93,6 +93,19 @@ def test_leave_to_replace_a_file_ends_when_another_name_is_typed(open_form):
     assert form.status == "Not saved"
 
 
+def test_a_late_refusal_gives_no_leave_to_replace_the_file_named_since(open_form):
+    for name in ("screening.yaml", "precious.yaml"):
+        Path(name).write_text("theirs")
+    form = open_form("screening")
+    form.is_busy = True
+    form.press("Save")
+    form.control("File").fill("precious.yaml")
+    form.is_busy = False
+    form.settle()
+    assert form.root.get_by_role("button", name="Replace it").count() == 0
+    assert form.status == "Not saved"
+
+
 def test_every_edit_made_while_the_kernel_is_busy_is_kept(open_form):
     form = open_form("refunds")
     form.is_busy = True

@@ -37,7 +37,8 @@ function render({ model, el: container }) {
     const view = model.get("view");
     const file = named("File");
     const refused = [...edits.refused.values()].filter(({ control }) => control.isConnected);
-    const conflict = refused.find(({ refusal }) => refusal.code === "exists");
+    // Leave to replace one file is no leave to replace another, whenever its name was typed.
+    const conflict = refused.find(({ refusal, value }) => refusal.code === "exists" && value === file.value);
     const isOtherFile = typed.has(file) && file.value !== view.path;
     const isSettled = !edits.pending.some(({ edit }) => edit.method !== "show") && !edits.unaccepted.length && !isOtherFile;
     morph(root.firstChild, toolbar(view, { isSettled, isStopped, conflict, obstacle: edits.obstacle }), () => true);
@@ -109,7 +110,6 @@ function render({ model, el: container }) {
     input({ target }) {
       if (target.matches(PICKED)) return;
       if (target.matches("[data-lines]") && !typed.has(target)) edits.yamlBase = target.getAttribute("value");
-      // Leave to replace one file is no leave to replace another.
       if (target.matches(".file")) edits.refused.delete(target);
       typed.add(target);
       if (target.matches("textarea")) mirror(target, model.get("view"));

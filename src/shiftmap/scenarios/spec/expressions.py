@@ -104,6 +104,8 @@ class Expression:
     def __init__(self, text: str) -> None:
         if len(text) > LONGEST_EXPRESSION:
             raise ExpressionError(f"it is over {LONGEST_EXPRESSION:,} characters long")
+        if not text.strip():
+            raise ExpressionError("it is blank")
         try:
             self._tree = ast.parse(f"({text}\n)", mode="eval").body
             self.names = list(dict.fromkeys(_find_names(self._tree)))
