@@ -294,3 +294,23 @@ def test_a_long_run_sends_progress(local, tmp_path, monkeypatch):
     counts = [done for done, _, _ in seen]
     assert counts == sorted(set(counts))
     assert any(total and 1 < done < total and "calls" in said for done, total, said in seen)
+
+
+@pytest.mark.parametrize(
+    ("tool", "meta", "is_streamed"),
+    [
+        ("compare_runs", {"progressToken": 1}, True),
+        ("compare_runs", {}, False),
+        (EXPLORER, {"progressToken": 1}, False),
+    ],
+)
+def test_http_streams_progress_when_asked_unless_the_reply_may_be_large(
+    client, monkeypatch, tool, meta, is_streamed
+):
+    monkeypatch.setattr("shiftmap.server.mcp.server._PROGRESS_SECONDS", 0.001)
+    params = {"name": tool, "arguments": {"data": RESULTS.read_text()}, "_meta": meta}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    reply = client.post("/mcp", json=call)
+    assert "structuredContent" in reply.text
+    assert ("notifications/progress" in reply.text) == is_streamed
+    assert ("event-stream" in reply.headers["content-type"]) == is_streamed

@@ -10,12 +10,12 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
-from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import shiftmap
 from shiftmap.core.errors import Error
@@ -24,7 +24,7 @@ from shiftmap.server.calculate.calculate import calculate
 from shiftmap.server.calculate.envelope import Inputs, Links
 from shiftmap.server.guard import MOST_JSON_BYTES, Guard
 from shiftmap.server.mcp.server import build_mcp_server
-from shiftmap.server.mcp.tools import build_tools, store_only
+from shiftmap.server.mcp.tools import EXPLORER, build_tools, store_only
 from shiftmap.server.openapi import complete_document
 from shiftmap.server.pages import routes as pages
 from shiftmap.server.problems import refusal_of, wants_page
@@ -36,20 +36,41 @@ _SWITCH_SECONDS = 0.0005
 _HANDLED = (Error, ValidationError, RequestValidationError, HTTPException, ClientDisconnect)
 
 
+class _McpEndpoint:
+    """MCP over HTTP, behind the same guard as all else. Only a streamed reply can hold progress."""
+
+    def __init__(self, site: Site) -> None:
+        server = build_mcp_server(site, build_tools(site, store_only(site)))
+        self.streamed, self.whole = (
+            StreamableHTTPSessionManager(
+                server,
+                json_response=is_whole,
+                stateless=True,
+                max_request_body_size=MOST_JSON_BYTES,
+            )
+            for is_whole in (False, True)
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        unread = [await Request(scope, receive).body()]
+        # Clients refuse a streamed message of over 1 MB, which a reply that is not cut can be.
+        is_uncut = any(f'"{word}"'.encode() in unread[0] for word in (EXPLORER, "maxListed"))
+        sessions = self.streamed if b'"progressToken"' in unread[0] and not is_uncut else self.whole
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+        await sessions.handle_request(scope, receive_again, send)
+
+
 def create_app(settings: ServerSettings) -> ASGIApp:
     site = Site(settings)
-    # The guard checks Host and Origin for MCP as for all else.
-    sessions = StreamableHTTPSessionManager(
-        build_mcp_server(site, build_tools(site, store_only(site))),
-        json_response=True,
-        stateless=True,
-        max_request_body_size=MOST_JSON_BYTES,
-    )
+    mcp = _McpEndpoint(site)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with site.store:
-            async with sessions.run():
+            async with mcp.streamed.run(), mcp.whole.run():
                 yield
 
     app = FastAPIOffline(
@@ -65,7 +86,7 @@ def create_app(settings: ServerSettings) -> ASGIApp:
     app.state.site = site
     app.include_router(endpoints.router)
     pages.add_to(app)
-    app.router.routes.append(Route("/mcp", StreamableHTTPASGIApp(sessions), methods=["POST"]))
+    app.router.routes.append(Route("/mcp", mcp, methods=["POST"]))
     for kind in (*_HANDLED, Exception):
         app.add_exception_handler(kind, _refuse)
     generate, has_token = app.openapi, bool(settings.token)
