@@ -77,6 +77,12 @@ def test_a_track_report_shows_the_words_that_changed_in_long_texts():
     assert PREAMBLE not in text
 
 
+def test_kinds_of_answer_that_open_alike_are_named_by_how_they_differ():
+    evaluate("Help.", lambda prompt: PREAMBLE + "I am sorry.")
+    modes = evaluate("Help.", lambda prompt: PREAMBLE + "Not our fault.").uq.modes
+    assert {mode.label for mode in modes} == {"…I am sorry.", "…Not our fault."}
+
+
 def test_failed_calls_leave_one_pass_rate_and_prompts_are_named_by_their_words():
     prompts, calls = [f"{PREAMBLE}It is late.", f"{PREAMBLE}It broke."], iter(range(99))
 

@@ -31,3 +31,5 @@ def test_shortened_names_never_read_the_same():
         assert len(set(shorten_names(sorted(names), 12).values())) == len(names)
     long = [f"support-assistant-prompt-v{number}" for number in (9, 10)]
     assert list(shorten_names(long, 12).values()) == ["…v9", "…v10"]
+    dated = [f"assistant-2026-10-{day}-gpt-4.1-mini" for day in ("09", "28")]
+    assert list(shorten_names(dated, 12).values()) == ["…09…", "…28…"]

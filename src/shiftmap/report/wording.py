@@ -94,16 +94,21 @@ def shorten_names(names: Sequence[str], width: int) -> dict[str, str]:
     distinct = list(dict.fromkeys(names))
     shortened = {name: excerpt(name, width) for name in distinct}
     if len(set(shortened.values())) < len(distinct):
-        shared = commonprefix([name for name in distinct if len(name) > width])  # noqa: RUF071
-        # From the start of the word in which they differ, if that is near.
-        cut = len(re.sub(rf"[^\W_]{{0,{width // 3}}}$", "", shared))
-        for name in distinct:
-            if len(name) > width:
-                rest = "…" * bool(cut) + name[cut:]
-                ends = f"{rest[: width // 2]}…{rest[-((width - 1) // 2) :]}"
-                shortened[name] = rest if len(rest) <= width else ends
+        long = [name for name in distinct if len(name) > width]
+        start = _count_shared_words(long, width)
+        end = _count_shared_words([name[start:][::-1] for name in long], width)
+        for name in long:
+            rest = "…" * bool(start) + name[start:]
+            rest = rest[:-end] + "…" if end and len(rest) > width else rest
+            ends = f"{rest[: width // 2]}…{rest[-((width - 1) // 2) :]}"
+            shortened[name] = rest if len(rest) <= width else ends
     is_clear = len(set(shortened.values())) == len(distinct)
     return shortened if is_clear else {name: name for name in distinct}
+
+
+def _count_shared_words(names: Sequence[str], width: int) -> int:
+    """Count the characters before the word in which the names differ, if its start is near."""
+    return len(re.sub(rf"[^\W_]{{0,{width // 3}}}$", "", commonprefix(names)))  # noqa: RUF071
 
 
 def shown_name(label: str, simulated: bool) -> str:

@@ -14,7 +14,7 @@ from shiftmap.core.options import ALPHA
 from shiftmap.core.text import is_blank
 from shiftmap.evaluation.analysis.sample import ScoreSample, mean_of_known, mean_score_of
 from shiftmap.evaluation.findings import AnswerMode
-from shiftmap.report.wording import excerpt
+from shiftmap.report.wording import excerpt, shorten_names
 from shiftmap.stats.tally import Floats, Integers
 from shiftmap.stats.two_sample import energy_test
 
@@ -62,8 +62,7 @@ def group_outputs(outputs: Sequence[pl.Series], vectors: Vectors | None) -> Mode
     groups = [leaders == leader for leader in ranked if sizes[leader] > (kinds[leader] is None)]
     rest = ~np.any([*groups, np.zeros(texts.len(), dtype=bool)], axis=0)
     numbers = np.zeros(texts.len(), dtype=np.intp)
-    labels: list[str] = []
-    examples, centroids = [], []
+    names, examples, centroids = [], [], []
     for number, members in enumerate([*groups, rest] if rest.any() else groups):
         numbers[members] = number
         rows = np.flatnonzero(members)
@@ -71,15 +70,21 @@ def group_outputs(outputs: Sequence[pl.Series], vectors: Vectors | None) -> Mode
         typical = int(rows[np.argmax((points[rows] @ centre).round(6))])
         kind, text = kinds[typical], texts[typical]
         as_written = kind is None or (len(text) <= _LABEL_WIDTH and kind not in _NO_ANSWER)
-        label = (
-            OTHER if members is rest else excerpt(text if as_written else kind or "", _LABEL_WIDTH)
-        )
-        labels.append(f"{label} ({number + 1})" if label in labels else label)
+        names.append(OTHER if members is rest else text if as_written else kind or "")
         examples.append(texts[typical])
         centroids.append(None if vectors is None or members is rest else centre.round(5).tolist())
     of_text = dict(zip(texts, numbers.tolist(), strict=True))
     by_run = [np.array([of_text.get(text, -1) for text in run], dtype=np.intp) for run in outputs]
-    return ModeGrouping(by_run, labels, examples, centroids)
+    return ModeGrouping(by_run, _label_modes(names), examples, centroids)
+
+
+def _label_modes(names: Sequence[str]) -> list[str]:
+    """Shorten each mode's text to a label that no other has."""
+    shortened, labels = shorten_names(names, _LABEL_WIDTH), []
+    for number, name in enumerate(names, 1):
+        label = excerpt(shortened[name], _LABEL_WIDTH)
+        labels.append(f"{label} ({number})" if label in labels else label)
+    return labels
 
 
 def summarize_modes(grouping: ModeGrouping, samples: Sequence[ScoreSample]) -> list[AnswerMode]:
