@@ -48,11 +48,18 @@ def test_the_place_that_was_read_is_found(metric):
     assert marked == list(wanted)
 
 
-def test_an_option_that_is_given_by_its_letter_is_not_marked_where_its_wording_stands():
-    output = "Lyon is large, and Paris is larger. The answer is (B)."
+@pytest.mark.parametrize(
+    ("expected", "output", "wanted"),
+    [
+        ("Paris", "Lyon is large, and Paris is larger. The answer is (B).", "(B)"),
+        ("Paris", "(A)\n", "(A)"),
+        ('{"city": "Paris", "n": 1}', 'So: {"n": 1, "city": "Lyon"}', '{"n": 1, "city": "Lyon"}'),
+    ],
+)
+def test_an_answer_that_is_not_written_as_it_is_read_is_marked(expected, output, wanted):
     question = "Which is larger?\n(A) Lyon\n(B) Paris"
-    rows = pl.DataFrame({"input": [question], "expected": ["Paris"], "output": [output]})
+    rows = pl.DataFrame({"input": [question], "expected": [expected], "output": [output]})
     scorer = Match(type="auto")
     reader = OutputReader(quote=lambda some: scorer.quote_answers(some, None))
     ((start, end),) = locate_answers(rows.with_columns(scorer.match(rows)["answer"]), reader)
-    assert output[start:end] == "(B)"
+    assert output[start:end] == wanted

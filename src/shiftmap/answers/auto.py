@@ -147,8 +147,9 @@ def _match_option_letters(
     def match_wording() -> pl.DataFrame:
         spelt = rows.with_columns(output=said, input=make_nulls(said)).filter(is_named)
         # The output gave the letter, so any wording in it is only a look-alike.
-        unquoted = match_auto(spelt, settings).drop("quote", strict=False)
-        return _complete(unquoted, rows["output"].filter(is_named), settings)
+        outputs = rows["output"].filter(is_named)
+        alone = outputs.str.extract(r"\A\s*(\S+)\s*\z")
+        return _complete(match_auto(spelt, settings).with_columns(quote=alone), outputs, settings)
 
     return patch_rows(matched, is_named, match_wording)
 

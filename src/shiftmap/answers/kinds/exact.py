@@ -14,7 +14,7 @@ _CALL_BY_KEYWORD = rf"\A([\w .]+ \( ){_KEYWORD}(?: , {_KEYWORD})+ \)\z"
 _ANSWER_KEY = r'[aA]nswer"\s*:'
 
 
-def match_json(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
+def match_json(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
     def read_list(outputs: pl.Series) -> pl.Series:
         statement = (
             find_statement(mark_answers(outputs)).fill_null(outputs).str.strip_chars(" \n.$()")
@@ -35,7 +35,8 @@ def match_json(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:
     # [["a", "b"]] is how to say that the one acceptable answer is a list of strings.
     wrapped = ("[" + answers + "]" == rows["key"]) & answers.str.starts_with('["')
     matched = match_equal(rows["key"].zip_with(wrapped.fill_null(False), answers), rows["key"])
-    return accept_alternatives(matched, rows["key"])
+    matched = accept_alternatives(matched, rows["key"])
+    return matched.with_columns(quote=find_json(outputs)) if settings.wants_quotes else matched
 
 
 def match_code(rows: pl.DataFrame, _: MatchSettings) -> pl.DataFrame:

@@ -196,7 +196,8 @@ def _find_phrase(text: str, phrase: str) -> tuple[int | None, int | None]:
 
 
 def _fold_all(texts: pl.Series) -> pl.Series:
-    return drop_accents(texts.str.to_lowercase()).str.replace_all("['’]", "")
+    folded = drop_accents(texts.str.to_lowercase()).str.replace_all("['’]", "")
+    return folded.str.replace_all(r"\b[^\w\s]\b", " ")
 
 
 def _fold(text: str) -> str:
