@@ -10,6 +10,7 @@ _FORM_WORDS = (
     (r"list them: `choices.*", "add them under “Choices”"),
     (r"if it is the text, list `choices`", "if it is the text, make the answer “A choice”"),
     (r"(write )?\{expression: \.\.\.\}", "choose “Computed”"),
+    ("--cases", "“Cases”"),
     (r"^slots\.", ""),
     (r"\bslot(s?)\b", r"variable\1"),
     (r"`([^`]*)`", r"“\1”"),

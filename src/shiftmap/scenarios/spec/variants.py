@@ -121,9 +121,9 @@ def _describe_unsent(rows: VariableRows) -> list[Notice]:
                 f"{len(unsent):,} of {len(labels):,} values of {name} ({list_briefly(unsent)})"
             )
     fix = (
-        "Raise `cases`, or leave it out, to send them."
+        "Raise --cases to send them."
         if rows.scenario.cases
-        else f"Set `cases` to send more. A range of over {LONGEST_RANGE_SENT} values is sampled, "
+        else f"Set --cases to send more. A range of over {LONGEST_RANGE_SENT} values is sampled, "
         f"as is a list that would take over {MOST_PROMPTS:,} prompts."
     )
     return [Notice("not_sent", f"Not sent: {'; '.join(parts)}. {fix}")] if parts else []
