@@ -172,3 +172,16 @@ def test_series_share_a_place_by_label_and_a_repeated_label_gets_another():
     plot = plots.arrange(replace(one, series=[*one.series, *other.series]))
     assert plot.labels == ["v1", "v1", "v2", "v3"]
     assert [mark and mark.slot for mark in plot.row(1)] == [None, None, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("headline", "lead"),
+    [
+        ("Worse: B scores 1.5.", ["Worse:"]),
+        ("Worse in field a.b. The overall score is no worse: B scores 2.", ["Worse in field a.b."]),
+        ("Against large: small worse.", []),
+    ],
+)
+def test_only_a_verdicts_own_words_take_its_colour(headline, lead):
+    page = to_html([Headline(headline, "bad")], None)
+    assert re.findall(r'<strong class="bad">(.*?)</strong>', page) == lead

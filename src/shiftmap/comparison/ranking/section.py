@@ -88,7 +88,9 @@ def show_versions(pairs: Sequence[ComparisonFindings], ranking: Ranking | None) 
         pair = pairs[place - 1]
         text = words.describe_change(pair, pair).replace(" points", "")
         moved = {"version": [pair.b.label], **words.MOVED}
-        return Cell(text, words.write_headline(pair).tone, moved if pair.compared else None)
+        if (tone := words.write_headline(pair).tone) == "bad" and pair.verdict != "worse":
+            text += "; worse in part"
+        return Cell(text, tone, moved if pair.compared else None)
 
     def count_items(place: int) -> str:
         return f"{pairs[place - 1].compared:,}" if place and not are_items_alike else ""

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from os.path import commonprefix
 
+from shiftmap.comparison.discovery.findings import name_group_facet
 from shiftmap.comparison.findings import ChangeKind, ComparisonFindings, Item, Scale
 from shiftmap.comparison.labels.section import FACET_TITLES
 from shiftmap.comparison.pairwise.section import OUTCOMES
-from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_of
+from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_columns, name_of
 from shiftmap.report.blocks import (
     DETAIL,
     DOCUMENT,
@@ -61,7 +62,7 @@ def show_contingency(result: ComparisonFindings) -> Iterator[Block]:
     def tile(items: int, outcome: str, tone: Tone = "plain") -> Cell:
         return Cell(f"{items:,}", tone if items else "plain", {"outcome": [outcome]})
 
-    a, b = name_of(result.a), name_of(result.b)
+    a, b = name_columns(result)
     right = [tile(table.both_correct, "both right"), tile(table.only_a, "only A", "bad")]
     wrong = [tile(table.only_b, "only B", "good"), tile(table.both_wrong, "both wrong")]
     rows = [[Cell(f"{a} right"), *right], [Cell(f"{a} wrong"), *wrong]]
@@ -191,13 +192,17 @@ def key_of(result: ComparisonFindings) -> Key:
     if result.classes:
         titles |= {"class_a": "Class of A", "class_b": "Class of B"}
     titles |= {part.title: part.name for part in result.tools if part.has_shifted}
+    for place in range(len(result.discovered or ())):
+        titles[name_group_facet(place)] = f"Discovered group {place + 1}"
+    if result.further_scores:
+        titles |= {f"score_{side}": f"{result.scores[0].name} of {side.upper()}" for side in SIDES}
     for score in result.further_scores:
         titles |= {
             tag_facet(f"{score.name}_{side}"): f"{score.name} of {side.upper()}" for side in SIDES
         }
         titles[score_facet(score.name)] = score.name
     # A table's column of scores is also a tag, which holds only the first version's.
-    implied = ["delta", "outcome", "version", tag_facet(result.metric or "")]
+    implied = ["delta", "outcome", "version", "flag_b", tag_facet(result.metric or "")]
     implied += [score_facet(score.name) for score in result.further_scores]
     implied += [] if _has_kinds(result) else ["kind"]
     return Key(titles, {"version": {}, "change": changes}, scores, implied)

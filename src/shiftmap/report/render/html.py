@@ -28,7 +28,7 @@ _SCRIPTS = (
 
 # A table whose lines are no longer than this shares a row with its neighbour.
 _HALF_WIDTH_CHARACTERS = 80
-_PHONE_CHARACTERS = 56
+_PHONE_CHARACTERS = 54
 _FEWEST_FOLDED = 4
 
 
@@ -131,7 +131,9 @@ def _address_of(link: Link) -> str:
 
 def _lead_of(headline: str) -> str:
     """Find the opening words that give a headline's verdict, if any do."""
-    found = re.match(r".{1,80}?:(?= )|(Worse|Better)\b", headline)
+    found = re.match(
+        r"Worse in .{1,70}?[.:](?= )|(?!Against ).{1,80}?:(?= )|(Worse|Better)\b", headline
+    )
     return found[0] if found else ""
 
 

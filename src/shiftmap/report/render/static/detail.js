@@ -185,9 +185,9 @@ class Detail {
       const [title, words] = [items.title(name), write(name)];
       const pattern = items.searchedColumns.includes(name) ? this.pattern : null;
       const isImplied = items.implied.includes(name) && !hasMatch([words], pattern);
-      if (isImplied || shownElsewhere.test(name)) return null;
       // Columns that the report titles "X of A" and "X of B" make one fact.
       const [, stem, side] = items.titles.get(name)?.match(/^(.*) of ([AB])$/) ?? [];
+      if (isImplied || (!stem && shownElsewhere.test(name))) return null;
       if (!stem) return words && fact(title, words, items.badges.get(name)?.get(words), pattern);
       const both = [words, write(name.replace(/a$/, "b"))];
       const change = both.map((value) => value || "–").join(" → ");
