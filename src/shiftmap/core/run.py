@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import polars as pl
@@ -138,7 +139,7 @@ class Run:
     def label(self) -> str:
         return self.info.label
 
-    @property
+    @cached_property
     def tags(self) -> list[str]:
         return tag_names(self.trials)
 

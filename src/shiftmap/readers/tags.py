@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -126,6 +127,7 @@ def groups_items(values: pl.Series, items: int) -> bool:
     return 1 < values.drop_nulls().n_unique() <= min(items / 2, MOST_SLICES)
 
 
+@lru_cache(maxsize=4096)
 def names_shared_source(tag: str) -> bool:
     """Whether a tag's name is that of a document, a conversation or the like, or of its id."""
     return bool(_SHARED_SOURCE.fullmatch(normalize_name(tag)))

@@ -163,7 +163,7 @@ def _mark_own_cues(texts: pl.Series, questions: pl.Series, accepted: pl.Series) 
         set_null(piece.shift(), ~is_or).str.extract(r"\S+\s*$", 0),
     )
     opening = opening.str.replace(" (?:an?|the)$", "")
-    quoted = contains_each(questions + " | " + accepted, opening)
+    quoted = contains_each(questions, opening) | contains_each(accepted, opening)
     # The question's own "A or B" is still no answer, but two accepted answers are.
     both_accepted = contains_each(accepted, word_before)
     both_accepted &= contains_each(accepted, opening.str.strip_prefix("or "))

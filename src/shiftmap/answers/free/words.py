@@ -14,6 +14,7 @@ from shiftmap.answers.rows import (
     contains_each,
     null_as_false,
     rewrite,
+    set_null,
     test_where,
 )
 
@@ -96,12 +97,19 @@ def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series
     about the last word. `lacks_decisive` is true where a number or a word such as "not" is
     missing, and `has_rival` where another word of the same sort stands in a missing word's place.
     """
+    # A question may be a long document, so it is split only for the first of its claims.
+    firsts = questions.to_frame("text").select(pl.row_index().first().over("text")).to_series()
+    questions = set_null(questions, ~firsts.is_first_distinct())
     wanted, said, of_questions = _split_words(expected, claims, questions)
-    asked = of_questions["id"].implode()
-    here = pl.col("id")
-    wanted = wanted.with_columns(found=here.is_in(said["id"].implode()), asked=here.is_in(asked))
-    said = said.with_columns(other=~here.is_in(wanted["id"].implode()) & ~here.is_in(asked))
-    meetings = _add_neighbours(wanted, "found").join(
+    here, in_question = pl.col("id"), pl.struct(pl.lit(firsts).gather("row").alias("row"), "stem")
+    asked = in_question.hash().is_in(of_questions["id"].implode())
+    wanted = wanted.with_columns(found=here.is_in(said["id"].implode()), asked=asked)
+    said = said.with_columns(other=~here.is_in(wanted["id"].implode()) & ~asked)
+    # Meeting every use of a word with every other would take the square of a long text's size.
+    outer_uses = _add_neighbours(wanted, "found").filter(
+        here.is_first_distinct() | here.is_last_distinct()
+    )
+    meetings = outer_uses.join(
         _add_neighbours(said, "other").filter(pl.col("sort") != "small"), on="id", suffix="_said"
     )
     clashes = meetings.group_by("row", "id").agg(
@@ -137,7 +145,7 @@ def _split_words(*columns: pl.Series) -> list[pl.DataFrame]:
     tokens = tokens.explode("token", empty_as_null=True).drop_nulls()
     words = apply_distinct(tokens["token"], _describe_tokens)
     words = words.with_columns(row=tokens["place"] % size)
-    words = words.select("row", "word", "sort", id=pl.struct("row", "stem").hash())
+    words = words.select("row", "word", "stem", "sort", id=pl.struct("row", "stem").hash())
     column_of_word = tokens["place"] // size
     return [words.filter(column_of_word == column) for column in range(len(columns))]
 

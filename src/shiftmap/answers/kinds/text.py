@@ -33,6 +33,8 @@ _WORD_LIST = r"^(?:[a-z]+,? ){2,}[a-z]+\.?$"
 _VERB_OR_LINK = " (?:is|was|are|were|and|or|of|in|to|the|an?) "
 _YEAR = r"(?:^| )(?:1[0-9]|20)[0-9]{2}$"
 _LONGEST_PHRASE_BYTES = 80
+# A sentence cannot give a passage many times its length. Trying each would exhaust the memory.
+_PASSAGE_BYTES, _MOST_TIMES_LONGER = 300, 10
 
 
 def match_free_answer(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
@@ -124,6 +126,8 @@ def _find_best_sentences(rows: pl.DataFrame) -> pl.DataFrame:
     )
     sentences = split_sentences(rows["output"])
     sentences = sentences.hstack(asked[sentences["row"]])
+    reach = pl.col("sentence").str.len_bytes() * _MOST_TIMES_LONGER
+    sentences = sentences.filter(pl.col("expected").str.len_bytes() <= reach.clip(_PASSAGE_BYTES))
     sentences = sentences.filter(may_say(sentences["sentence"], sentences["key"]))
     if sentences.is_empty():
         return sentences.with_columns(outcome=pl.lit(""))
