@@ -17,6 +17,7 @@ import resource, time
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 import shiftmap
 from benchmarks.growth import *
+from tests.compare.agents import call
 source, options = {}
 started = time.process_time()
 try:
@@ -66,16 +67,19 @@ def test_a_trace_of_too_many_steps_is_refused():
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
-        ("with_scores(2000, items=50), {}", "too_many_scores"),
+        ("with_scores(1000, items=50), {}", "too_many_scores"),
         (
             "with_fields(2, 9), {'metric': lambda output: dict.fromkeys(range(50_000), 1)}",
             "too_large",
         ),
         ("with_fields(5000, items=20), {}", "too_many_fields"),
-        ("with_classes(3000), {}", "too_many_classes"),
-        ("with_tools(10_000), {}", "too_many_tools"),
-        ("with_steps(2000, items=1), {}", "too_large"),
-        ("with_steps(50_000, items=1), {}", "too_large"),
+        ("with_classes(3000), {'answer_kind': 'label'}", "too_many_classes"),
+        (
+            "paired((None, reply(call(f't{n // 9}')), reply()) for n in range(18_000)), {}",
+            "too_many_tools",
+        ),
+        ("with_steps(2000, items=2), {}", "too_large"),
+        ("with_steps(30_000, items=2), {}", "too_large"),
     ],
 )
 def test_far_past_a_limit_under_a_cap_on_memory(arguments, code):

@@ -3,9 +3,11 @@
 import json
 import math
 
+import polars as pl
 import pytest
 
 from shiftmap import compare
+from shiftmap.readers.tags import find_log_slices
 from tests.readers.saving import codes, column, delimited, jsonl, read, values
 
 STAMP = "2025-01-02T03-04-05.678"
@@ -198,3 +200,9 @@ def pydantic_report(name, lost, others):
 def test_a_pydantic_evaluator_that_raised_is_not_the_models_failure(lost, others):
     a, b = pydantic_report("old", 0, others), pydantic_report("new", lost, others)
     assert_scorer_is_blamed(compare(a, b, gate=True), lost)
+
+
+def test_a_log_is_sliced_by_every_way_that_its_metadata_groups_items():
+    tags = {"topic": "aabb", "level": "xyxy", "subject": "ccdd"}
+    columns = {name: pl.Series(list(cells * 3)) for name, cells in tags.items()}
+    assert find_log_slices(columns, pl.Series(range(12))) == ("topic", "level")

@@ -9,7 +9,7 @@ import pytest
 from shiftmap import Policy
 from shiftmap.answers.free.claims import UNASSERTED_PARTS
 from shiftmap.answers.free.variants import WORDING_RULES
-from tests.scoring.helpers import outcomes, score, scored
+from tests.scoring.helpers import outcomes, score, scored, trials
 
 
 def test_each_wording_rule_gives_its_outcome_on_its_example():
@@ -23,6 +23,12 @@ def test_each_wording_rule_gives_its_outcome_on_its_example():
 def test_a_name_that_is_not_asserted_is_no_answer():
     outputs = [*(rule.example for rule in UNASSERTED_PARTS), "It is Lima."]
     assert outcomes(scored("Lima", outputs)) == [False] * len(UNASSERTED_PARTS) + [True]
+
+
+def test_only_its_own_questions_words_may_be_left_out_of_an_answer():
+    questions = ["Which was it?", "Which was Apollo's command?"] * 2
+    rows = trials("Apollo 11 command module", ["It was module 11."] * 4, input=questions)
+    assert score(rows, Policy())["passed"].to_list() == [False, True] * 2
 
 
 @pytest.mark.heavy

@@ -7,12 +7,14 @@ from itertools import combinations, permutations, product
 
 import pytest
 
+from shiftmap import Policy
 from shiftmap.answers.calls.assignment import ToolCall, is_same_call
 from shiftmap.answers.calls.expected import read_expected_calls
 from shiftmap.answers.calls.matching import CallRules
 from shiftmap.answers.kinds.json_fields import ABSENT, find_mistakes, is_match
+from shiftmap.core.messages import ToolCallPart, encode_parts
 from tests.compare.agents import call, reply
-from tests.scoring.helpers import outcomes, scored
+from tests.scoring.helpers import outcomes, score, scored, trials
 
 LEAVES = [0, 1, 2.5, True, None, "a", "A", "1"]
 
@@ -133,3 +135,10 @@ def test_a_value_passes_however_it_is_written_and_another_fails(draw):
     scores = scored(expected, outputs * 2, answer_kind=draw.__name__.removeprefix("draw_"))
     rows = zip(expected, values * 2, outputs * 2, outcomes(scores), strict=True)
     assert [row for row in rows if (row[0] == row[1]) != (row[3] is True)] == []
+
+
+def test_expected_calls_in_curly_quotes_are_flagged_and_not_taken_for_text():
+    typed = '[{"name": "f", "arguments": {}}]'
+    parts = encode_parts([ToolCallPart("f", "{}")])
+    rows = trials([typed, typed.replace('"', "”")], ["", ""], parts=[parts] * 2)
+    assert outcomes(score(rows, Policy())) == [True, "bad_calls"]

@@ -209,3 +209,16 @@ def test_an_absurd_trace_is_refused_with_its_place(output, cause):
     with pytest.raises(Error, match=cause) as refusal:
         read([{"id": 1, "output": "Fine."}, {"id": 2, "output": output}])
     assert (refusal.value.code, refusal.value.place) == ("too_large", "data, record 2")
+
+
+@pytest.mark.parametrize("column", ["messages", "output"])
+def test_a_conversation_that_was_cut_off_is_a_failed_call_and_not_a_wrong_answer(column):
+    whole = json.dumps([user("Go."), says("On.", find={})])
+    cells = [(whole, None), (whole[:-9], None), (whole, "timeout")]
+    rows = [
+        {"id": at, f"{column}_a": whole, f"{column}_b": cell, "error": error}
+        for at, (cell, error) in enumerate(cells)
+    ]
+    a, b = (run.trials["error"].str.head(31).to_list() for run in read(rows))
+    assert a == [None, None, "timeout"]
+    assert b == [None, "the conversation cannot be read", "timeout"]

@@ -105,10 +105,15 @@ def apply_together(step: TextStep, *columns: pl.Series) -> list[pl.Series]:
     return [results.slice(place * size, size) for place in range(len(columns))]
 
 
-def _apply_once_each(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Rows:
+def find_first_rows(texts: pl.Series) -> pl.Series:
+    """Give each text the number of the first row that holds it."""
     numbered = texts.to_frame("text").with_row_index("row")
-    first_rows = numbered.select(pl.col("row").first().over("text")).to_series()
-    is_first = first_rows == numbered["row"]
+    return numbered.select(pl.col("row").first().over("text")).to_series()
+
+
+def _apply_once_each(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Rows:
+    first_rows = find_first_rows(texts)
+    is_first = first_rows == pl.int_range(len(texts), dtype=pl.UInt32, eager=True)
     return step(texts.filter(is_first))[(is_first.cum_sum() - 1)[first_rows]]
 
 

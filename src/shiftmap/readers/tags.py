@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from shiftmap.answers.rows import find_first_rows
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.core.schema import tag_column
@@ -89,8 +90,7 @@ def find_log_slices(tags: Mapping[str, pl.Series], items: pl.Series) -> tuple[st
             normalize_name(name).split("_")
         )
         if name == "category" or (is_group and not is_measurement and _is_short(cells)):
-            first_rows = cells.to_frame("tag").select(pl.row_index().first().over("tag"))
-            groupings.setdefault(first_rows.to_series().to_numpy().tobytes(), name)
+            groupings.setdefault(find_first_rows(cells).to_numpy().tobytes(), name)
     return tuple(groupings.values())
 
 

@@ -12,6 +12,7 @@ from shiftmap.answers.rows import (
     apply_distinct,
     apply_where,
     contains_each,
+    find_first_rows,
     null_as_false,
     rewrite,
     set_null,
@@ -98,7 +99,7 @@ def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series
     missing, and `has_rival` where another word of the same sort stands in a missing word's place.
     """
     # A question may be a long document, so it is split only for the first of its claims.
-    firsts = questions.to_frame("text").select(pl.row_index().first().over("text")).to_series()
+    firsts = find_first_rows(questions)
     questions = set_null(questions, ~firsts.is_first_distinct())
     wanted, said, of_questions = _split_words(expected, claims, questions)
     here, in_question = pl.col("id"), pl.struct(pl.lit(firsts).gather("row").alias("row"), "stem")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from shiftmap.answers.documents import is_json
 from shiftmap.core.chat.calls import list_calls
 from shiftmap.core.chat.conversations import as_plain_data, parse_printed
 from shiftmap.core.chat.tools import read_tools
@@ -15,7 +16,7 @@ from shiftmap.core.messages import TextPart, UserPart, decode_parts, encode_part
 from shiftmap.core.options import Policy
 from shiftmap.core.schema import CALL_MARK, NO_KNOWN_TOOLS, TRANSCRIPT
 from shiftmap.core.text import is_blank
-from shiftmap.readers.cells import as_text, text_series
+from shiftmap.readers.cells import as_text, read_errors, text_series
 from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name, split_side
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.traces.replies import read_replies
@@ -29,6 +30,7 @@ from shiftmap.readers.traces.signs import (
 
 _ROLE = r"""["']role["']:"""
 _USER_MARK = '{"type":"user"'
+_UNREAD = "the conversation cannot be read: its JSON is broken or cut off, or a role is unknown"
 
 
 def read_conversations(
@@ -66,10 +68,14 @@ class _TableCells:
             found = self._read_column(whole, None if question == whole else question)
             if whole and found is not None and self._are_answered(found, whole, output):
                 source, question = whole, None if question == whole else question
+                self._fail_unread(self.frame[whole].set(found["output"].is_not_null(), None), side)
                 if output:
                     text = self.frame[output]
                     found = _end_with(found, text if replies is None else _flatten(replies, text))
                 replies = found
+        elif output and replies["output"].has_nulls():
+            cells = self.frame[output].set(replies["output"].is_not_null(), None)
+            self._fail_unread(cells.set(is_json(cells), None), side)  # JSON may be an answer
         if replies is None or source is None:
             return {}
         if source not in self.roles.chosen.values():
@@ -100,6 +106,14 @@ class _TableCells:
         if not find_name(name, (*policy.by, policy.cluster or "", *self.roles.chosen.values())):
             self.used.add(name)
         return {"tools": tools}
+
+    def _fail_unread(self, cells: pl.Series, side: str) -> None:
+        """Make failed calls of cells that were meant as messages. As text, they'd call no tool."""
+        if (is_meant := looks_like_json(cells) & cells.str.contains(_ROLE)).any():
+            errors = pl.select(pl.when(is_meant).then(pl.lit(_UNREAD))).to_series()
+            if name := self.roles.get("error", side):
+                errors = read_errors(self.frame[name]).fill_null(errors)
+            self.written[next(iter(self.roles.of("error" + side)), "error" + side)] = errors
 
     def _take(self, name: str) -> pl.Series:
         return drop_padding(self.frame[name], self.table)
