@@ -51,6 +51,17 @@ def test_a_tie_is_not_shown_to_be_no_worse():
     assert "v2 needs more items to tell" in prose(report)
 
 
+def test_a_real_drop_within_the_margin_says_what_would_accept_it():
+    parts = [
+        pl.DataFrame({"id": range(2000), "model": f"v{number}", "cost": cost}).with_columns(
+            score=(pl.col("id") >= wrong).cast(int)
+        )
+        for number, wrong, cost in ((1, 100, 0.01), (2, 120, 0.001), (3, 500, 0.002))
+    ]
+    assert "v2 is worse, by so little that --margin would accept it." in prose(compare(*parts))
+    assert compare(*parts, margin=3).ranking.cheapest == "v2"
+
+
 def test_a_lower_score_can_be_the_best_and_latency_stands_in_for_cost():
     versions = [version(f"v{n}", wrong, latency=n) for n, wrong in ((1, 100), (2, 300), (3, 301))]
     ranking = compare(*versions, lower_is_better=True).ranking

@@ -110,6 +110,9 @@ def _describe_shortfall(result: Comparison) -> str | None:
         return "has no verdict against it"
     statuses = {check.status for check in result.checks()}
     if "failed" in statuses:
+        lenient = result.model_copy(update={"margin_given": True})
+        if all(check.status == "passed" for check in lenient.checks()):
+            return "is worse, by so little that --margin would accept it"
         return f"is {describe_standing(result.of_first_score)}"
     # A gate also passes on "no item got worse", which certifies no margin.
     if any(score.named and score.verdict == "inconclusive" for score in result.scores):
