@@ -282,7 +282,9 @@ def test_a_bad_embedder_stops_a_run_before_any_call(embedder, tmp_path):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("design", ["plain", "repeats", "clusters", "even fall", "clusters fall"])
+@pytest.mark.parametrize(
+    "design", ["plain", "repeats", "clusters", "even fall", "clusters fall", "few falls"]
+)
 def test_false_alarms_are_rare(design):
     """Some items are far noisier than others, and each cluster has a word and a luck of its own."""
     table, alarms = make_table(320), 0
@@ -296,6 +298,8 @@ def test_false_alarms_are_rare(design):
             chances, rows = rng.beta(1, 0.5, (2, 40))[:, cluster], rows.with_columns(doc_id=cluster)
         if design == "even fall":
             chances = [0.95, 0.3]
+        if design == "few falls":
+            chances, rows = [1, 0.97], rows.with_columns(age=rng.integers(40, size=320))
         if design == "clusters fall":  # from the ceiling, so that every change is a fall
             chances = [1, rng.beta(1.6, 0.4, 40)[cluster]]
             rows = rows.with_columns(doc_id=cluster, age=rng.integers(40, size=320))

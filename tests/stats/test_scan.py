@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from shiftmap.stats.scan import FlipScan, Memberships, contrast_with_rest
+from shiftmap.stats.scan import FlipScan, Memberships, contrast_with_rest, find_share_p
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -26,6 +26,12 @@ def test_p_values_match_every_flip_of_the_clusters(seed):
     is_fall = scan.statistics[0] > 0
     assert is_fall.any()
     assert found[is_fall] == pytest.approx(np.array(exact)[is_fall], abs=0.015)
+
+
+def test_a_groups_share_of_the_falls_is_set_against_every_other_draw():
+    marks, fell = np.arange(10) < 4, np.isin(np.arange(10), [0, 1, 9])
+    # Of the 120 ways to place three falls, 36 put two in the group and 4 put three.
+    assert find_share_p(marks, fell, np.ones(10)) == pytest.approx(40 / 120)
 
 
 @pytest.mark.heavy

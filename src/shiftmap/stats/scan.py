@@ -3,9 +3,10 @@
 A group's statistic is its summed fall over the root of its clusters' summed squares. It is set
 against the best that any group reaches when the clusters' signs are flipped at random (Westfall and
 Young, 1993), so the error rate holds for the whole search. A group must also fall more than the
-rest, so the best that any group reaches against the rest counts too.
+rest, so where an even fall could pass for that, the best against the rest counts too.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -98,27 +99,34 @@ class _ClusterFalls:
         pairs = changed[family.items]
         groups, items = family.groups[pairs], family.items[pairs]
         np.add.at(self._falls.reshape(-1), groups * moved.size + columns[items], falls[items])
-        self._shares = shares = (family.total(changed) / changed.sum()).astype(np.float32)
-        squares, whole = np.einsum("ij,ij->i", self._falls, self._falls), self.totals @ self.totals
-        beyond = squares - 2 * shares * (self._falls @ self.totals) + shares**2 * whole
+        # In an even fall, groups fall together but differ from the rest one by one, so the best
+        # against the rest is far above the best alone. Clusters do the same within one slice.
+        shares = [np.zeros(family.size)]
+        if has_fallen(changes) or moved.size < changed.sum():
+            shares.append(family.total(changed) / changed.sum())
+        self._shares = np.array(shares, dtype=np.float32)[:, :, None]
+        alone = np.einsum("ij,ij->i", self._falls, self._falls)[:, None]
+        overlap, whole = (self._falls @ self.totals)[:, None], self.totals @ self.totals
+        squares = alone - 2 * self._shares * overlap + self._shares**2 * whole
         # What is left of a group that has all the changes is rounding.
-        self._lengths = np.sqrt([squares, beyond.clip(squares / 1000)]).clip(1e-6)[:, :, None]
+        self._lengths = np.sqrt(squares.clip(alone / 1000)).clip(1e-6)
 
     def standardise(self, signs: _Singles) -> _Singles:
-        """Give each group's statistic under each column of signs: alone, then against the rest.
-
-        Where whole clusters fall, groups fall together, yet differ from the rest one by one. So the
-        best of the second can be far above the best of the first.
-        """
-        sums = self._falls @ signs
-        both = np.stack([sums, sums - np.outer(self._shares, self.totals @ signs)])
-        both /= self._lengths
-        return both
+        """Give each group's statistic under each column of signs: alone, then against the rest."""
+        return (self._falls @ signs - self._shares * (self.totals @ signs)) / self._lengths
 
 
 def has_fallen(changes: Floats) -> bool:
     """Tell roughly whether changes sum to a fall beyond noise."""
     return bool(changes.sum() < -2 * np.linalg.norm(changes))
+
+
+def find_share_p(marks: Booleans, fell: Booleans, weights: Floats) -> float:
+    """Find how often a random group of this size has as many of the falls (Fisher's exact test)."""
+    inside, outside = round(weights @ marks), round(weights @ ~marks)
+    falls, held = int(fell.sum()), int((fell & marks).sum())
+    ways = (math.comb(inside, k) * math.comb(outside, falls - k) for k in range(held, falls + 1))
+    return sum(ways) / math.comb(inside + outside, falls)
 
 
 def subtract_means(values: Floats, weights: Floats, strata: Integers) -> Floats:

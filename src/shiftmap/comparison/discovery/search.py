@@ -21,7 +21,7 @@ from shiftmap.comparison.discovery.topics import Embed, find_topic_groups
 from shiftmap.comparison.findings import Slice
 from shiftmap.comparison.inference import PairedTest
 from shiftmap.comparison.paired_scores import BLANK_TAG
-from shiftmap.stats.scan import FlipScan, contrast_with_rest, subtract_means
+from shiftmap.stats.scan import FlipScan, contrast_with_rest, find_share_p, subtract_means
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 MOST_GROUPS = 3
@@ -31,6 +31,8 @@ _SHORTLIST = 40  # of each family
 # Most searches find nothing, and a few flips are enough to tell.
 _FIRST_FLIPS, _HOPELESS_P = 99, 0.2
 _FLIPS, _MOST_FLIPS = 999, 20_000
+# So few falls have too few flips to show how often some group holds most of them by luck.
+_FEW_FALLS = 25
 # A plainer group is preferred if it fits the changes this nearly as well as the best.
 _NEARLY = 0.9
 # Telling the language of this many inputs takes about three seconds.
@@ -130,8 +132,12 @@ class GroupSearch:
         return [
             Candidate(self.families[number].make_rule(place), marks, float(p_value), fit)
             for (number, _, place, marks, fit), p_value in zip(shortlist, p_values, strict=True)
-            if p_value <= level
+            if p_value <= level and not self._may_be_luck(marks, level)
         ]
+
+    def _may_be_luck(self, marks: Booleans, level: float) -> bool:
+        fell, groups = self.changes < 0, sum(family.members.size for family in self.families)
+        return fell.sum() <= _FEW_FALLS and groups * find_share_p(marks, fell, self.weights) > level
 
     def _restate_as_language(self, chosen: Candidate, strata: Integers) -> Candidate:
         """Put a language in place of the words or the topic that found it, if it fits as well."""
