@@ -92,6 +92,10 @@ def test_on_a_phone_back_leads_from_an_item_to_its_place_in_the_list(show, tab, 
         expect(page.locator(".list li").nth(26)).to_have_attribute("aria-selected", "true")
         expect(page.locator("[aria-selected=true]")).to_be_in_viewport()
         assert page.url.endswith(f".html{address}")
+    page.go_forward()
+    expect(page.locator(".list")).to_be_hidden()
+    page.go_back()
+    expect(page.locator(".list")).to_be_visible()
 
 
 def test_a_long_answer_is_read_and_marked_in_full(show):

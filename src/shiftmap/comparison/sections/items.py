@@ -8,6 +8,7 @@ from shiftmap.comparison.findings import ChangeKind, ComparisonFindings, Item, S
 from shiftmap.comparison.labels.section import FACET_TITLES
 from shiftmap.comparison.pairwise.section import OUTCOMES
 from shiftmap.comparison.sections.words import LONGEST_TEXT, format_score, name_columns, name_of
+from shiftmap.comparison.why.section import name_why_facet
 from shiftmap.report.blocks import (
     DETAIL,
     DOCUMENT,
@@ -204,6 +205,7 @@ def key_of(result: ComparisonFindings) -> Key:
     # A table's column of scores is also a tag, which holds only the first version's.
     implied = ["delta", "outcome", "version", "flag_b", tag_facet(result.metric or "")]
     implied += [score_facet(score.name) for score in result.further_scores]
+    implied += map(name_why_facet, dict.fromkeys([None, *(part.column for part in result.slices)]))
     implied += [] if _has_kinds(result) else ["kind"]
     return Key(titles, {"version": {}, "change": changes}, scores, implied)
 

@@ -87,8 +87,8 @@ class Browser {
     window.addEventListener("hashchange", () => {
       const view = viewAt(location.hash);
       if (!this.root.isConnected) return;
-      if (location.hash === this.listAddress) this.uncover();
-      else if (view) this.go(view);
+      if (!view || location.hash === this.listAddress) this.uncover();
+      else this.go(view);
     });
     document.addEventListener("keydown", (event) => this.root.isConnected && this.press(event));
   }
