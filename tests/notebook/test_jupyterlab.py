@@ -150,10 +150,15 @@ def test_an_opened_spec_keeps_its_text_its_file_and_its_look(lab, page):
     assert look()[0] != light[0]
 
 
-def test_a_draft_outlives_its_kernel(lab, page):
+def test_a_draft_outlives_its_page_and_its_kernel(lab, page):
     lab.open(page, "restart.ipynb", f"{IMPORTS}Builder.open('screening')", "1")
     form = Form(page, run_cell(page, 0))
     form.enter("New value of job", "pilot")
+    page.locator('[data-command="docmanager:save"]').first.click()
+    page.get_by_text("Saving completed").wait_for()
+    page.reload()
+    form = Form(page)
+    form.enter("New value of job", "cook")
     page.get_by_title("Restart the kernel").first.click()
     page.locator(".jp-Dialog .jp-mod-accept").click()
     form.root.get_by_text("The kernel has stopped").wait_for()
@@ -164,7 +169,7 @@ def test_a_draft_outlives_its_kernel(lab, page):
     form.control("Prompt").focus()
     page.keyboard.press("Control+s")
     form.root.get_by_text("Saved", exact=True).wait_for()
-    assert "pilot" in (lab.folder / "screening.yaml").read_text()
+    assert "pilot, cook" in (lab.folder / "screening.yaml").read_text()
 
 
 def test_an_inline_report_follows_the_notebook_and_not_the_system(lab, chromium):  # noqa: F811
