@@ -157,6 +157,18 @@ def test_the_files_and_every_choice_stay_with_their_report(tab, url):
     assert compare(page).startswith("Worse: candidate")
 
 
+@pytest.mark.parametrize(("button", "verdict"), [("Swap", "Worse"), ("Compare", "Better")])
+def test_files_whose_names_give_no_order_get_no_verdict_until_asked(tab, url, button, verdict):
+    page = tab.page
+    page.goto(url)
+    drop(page, {"results (1).csv": FALLEN, "results.csv": SOUND})
+    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("alert").get_by_text("which is the baseline").wait_for()
+    tab.errors.clear()  # the status, 422
+    assert compare(page, button).startswith(verdict)
+    assert compare(page).startswith(verdict)
+
+
 @pytest.mark.parametrize("given", ["paired text", "two texts", "zip"])
 def test_every_kind_of_input_can_be_swapped(tab, url, given):
     page = tab.page

@@ -13,6 +13,7 @@ from shiftmap.readers.columns import list_names
 from shiftmap.readers.files.source import stem
 from shiftmap.readers.tags import check_slices
 
+ONLY_FIRST = "it comes first (--a chooses another)"
 _CHOOSE = "name the baseline with --a"
 
 
@@ -170,7 +171,7 @@ def _put_baseline_first(
             position, reason = choice
             break
     _check_coverage(runs, position, place)
-    reason = reason or "it comes first (--a chooses another)"
+    reason = reason or ONLY_FIRST
     return [with_reason(runs[position], reason), *runs[:position], *runs[position + 1 :]]
 
 

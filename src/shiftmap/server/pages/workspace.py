@@ -12,7 +12,7 @@ from shiftmap.api.demo.results import example_results
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Run
 from shiftmap.readers.files.source import MB
-from shiftmap.readers.versions import with_reason
+from shiftmap.readers.versions import ONLY_FIRST, with_reason
 from shiftmap.report.interfaces import Interface
 from shiftmap.report.render import html
 from shiftmap.report.report import Report
@@ -27,7 +27,7 @@ EXAMPLE_NAME = "made-up example.csv"
 _MOST_WORKSPACES = 50
 _MOST_BYTES = 128 * MB
 # The fields that are about the page, and are no options of a comparison.
-_PAGE_FIELDS = ("from", "keep", "swap", "swapped", "example")
+_PAGE_FIELDS = ("from", "keep", "swap", "swapped", "example", "orderShown")
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,12 @@ def build_workspace(sent: SentForm, earlier: Workspaces, site: Site) -> Workspac
             runs = relabel(runs, options.label_a, options.label_b)
             workspace.versions = [run.label for run in runs]
             workspace.baseline_reason = COMPARE_PAGE.reword(runs[0].info.baseline_reason or "")
+            # Files that are dropped together come in no order of the user's.
+            is_guess = sources.groups[1:] and runs[0].info.baseline_reason == ONLY_FIRST
+            if is_guess and "orderShown" not in sent.texts:
+                other = "name another with --a" if runs[2:] else "press Swap"
+                fix = f"press Compare if it is {runs[0].label!r}, or {other}"
+                raise Error("the files' names do not tell which is the baseline", fix=fix)
             return runs
 
         workspace.report = RenderedReport.of(sources.compare(arrange), COMPARE_PAGE)
