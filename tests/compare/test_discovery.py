@@ -154,6 +154,8 @@ def test_messages_that_end_with_a_question_are_the_input_of_ready_scores():
     for row in rows:
         row["messages"] = [*earlier, {"role": "user", "content": row.pop("input")}]
     assert describe(rows) == ['inputs with "refund"']
+    [unscored] = shiftmap.read([{"id": row["id"], "messages": row["messages"]} for row in rows])
+    assert unscored.trials["output"][0] == "Hello"
 
 
 def test_only_the_words_that_both_prompts_have_count():

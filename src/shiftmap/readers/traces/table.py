@@ -147,7 +147,10 @@ class _TableCells:
             return True
         endings = replies["ending"].drop_nulls()
         if output is None:
-            return (endings != "user").any() or _any_has(replies["parts"], CALL_MARK)
+            if (endings != "user").any() or _any_has(replies["parts"], CALL_MARK):
+                return True
+            # With no scores either, the earlier turns are all that there is to judge.
+            return replies["parts"].count() > 0 and not self.roles.of("score", "score_a")
         is_prompt = name in self.roles.of("input", "input_a", "input_b")
         if is_prompt and 2 * (endings == "assistant").sum() <= len(endings):
             return False
