@@ -123,7 +123,7 @@ def has_fallen(changes: Floats) -> bool:
 
 def find_share_p(marks: Booleans, fell: Booleans, weights: Floats) -> float:
     """Find how often a random group of this size has as many of the falls (Fisher's exact test)."""
-    inside, outside = round(weights @ marks), round(weights @ ~marks)
+    inside, outside = (round(float(weights @ side)) for side in (marks, ~marks))
     falls, held = int(fell.sum()), int((fell & marks).sum())
     ways = (math.comb(inside, k) * math.comb(outside, falls - k) for k in range(held, falls + 1))
     return sum(ways) / math.comb(inside + outside, falls)
