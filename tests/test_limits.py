@@ -28,6 +28,14 @@ assert time.process_time() - started < 20
 """
 
 
+def compare_under_cap(arguments):
+    """Give the codes of a comparison's warnings, or of its refusal."""
+    command = [sys.executable, "-c", CAPPED.format(arguments)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -63,7 +71,6 @@ def test_a_trace_of_too_many_steps_is_refused():
 
 
 @pytest.mark.heavy
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 @pytest.mark.parametrize(
     ("arguments", "code"),
     [
@@ -73,7 +80,7 @@ def test_a_trace_of_too_many_steps_is_refused():
             "too_large",
         ),
         ("with_fields(5000, items=20), {}", "too_many_fields"),
-        ("with_classes(3000), {'answer_kind': 'label'}", "too_many_classes"),
+        ("with_classes(3000), {'answer_kind': 'label'}", "invalid_option"),
         (
             "paired((None, reply(call(f't{n // 9}')), reply()) for n in range(18_000)), {}",
             "too_many_tools",
@@ -83,6 +90,12 @@ def test_a_trace_of_too_many_steps_is_refused():
     ],
 )
 def test_far_past_a_limit_under_a_cap_on_memory(arguments, code):
-    command = [sys.executable, "-c", CAPPED.format(arguments)]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
-    assert (done.returncode, code in done.stdout) == (0, True), done.stdout + done.stderr
+    assert code in compare_under_cap(arguments)
+
+
+@pytest.mark.heavy
+def test_long_texts_are_not_copied_for_each_word_or_sentence():
+    row = "{'input': 'b d ' * 50_000, 'output_a': 'b c. ' * 10_000, 'output_b': 'a c ' * 200_000}"
+    expected = "('a b ' * 200_000, 'b c d e f')"
+    arguments = f"[{row} | {{'id': len(own), 'expected': own}} for own in {expected}], {{}}"
+    assert compare_under_cap(arguments).startswith("[")

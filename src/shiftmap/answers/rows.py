@@ -114,7 +114,8 @@ def find_first_rows(texts: pl.Series) -> pl.Series:
 def _apply_once_each(texts: pl.Series, step: Callable[[pl.Series], _Rows]) -> _Rows:
     first_rows = find_first_rows(texts)
     is_first = first_rows == pl.int_range(len(texts), dtype=pl.UInt32, eager=True)
-    return step(texts.filter(is_first))[(is_first.cum_sum() - 1)[first_rows]]
+    # From several chunks, Polars would copy a text for each row that shares it.
+    return step(texts.filter(is_first)).rechunk()[(is_first.cum_sum() - 1)[first_rows]]
 
 
 def rewrite(texts: pl.Series, rewrites: Rewrites) -> pl.Series:

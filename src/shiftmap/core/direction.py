@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from shiftmap.core.errors import Error
@@ -98,6 +99,7 @@ def shorten_name(name: str) -> str:
     return name.rpartition(":")[2] if name.startswith("python:") else name
 
 
+@lru_cache(maxsize=4096)
 def drop_digest(name: str) -> str:
     """Drop from a stored score's name the digest of its function or judge."""
     return re.sub(r" \(code [0-9a-f]{8}\)$|, code [0-9a-f]{8}(?=\)$)", "", name)

@@ -91,7 +91,8 @@ def _main_scores(run: Run, policy: Policy) -> dict[str, pl.DataFrame]:
 
 def _name_further_scores(runs: Sequence[Run], policy: Policy, context: ScoringContext) -> list[Run]:
     """Mark each `--scorer` after the first as named, and add each `--metric`."""
-    names = [_find_score(runs, typed) for typed in policy.scorer[1:]]
+    shared = [name for name in runs[0].scores if all(name in run.scores for run in runs)]
+    names = [_find_score(runs, shared, typed) for typed in policy.scorer[1:]]
     if policy.metric:
         scored = _rescore(runs, policy, context)
         names += [scored[0].info.scorer or "", *list_further_scores(scored)[0]]
@@ -102,8 +103,7 @@ def _name_further_scores(runs: Sequence[Run], policy: Policy, context: ScoringCo
     return [with_settings(run, {**run.info.settings, NAMED_SCORES: names}) for run in runs]
 
 
-def _find_score(runs: Sequence[Run], typed: str) -> str:
-    shared = [name for name in runs[0].scores if all(name in run.scores for run in runs)]
+def _find_score(runs: Sequence[Run], shared: list[str], typed: str) -> str:
     meant = (name for name in shared if is_called(name, typed))
     if (name := typed if typed in shared else next(meant, None)) is None:
         raise unknown_scorer(typed, shared, runs[0].info.source or runs[0].label)

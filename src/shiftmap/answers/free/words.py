@@ -19,6 +19,7 @@ from shiftmap.answers.rows import (
     test_where,
 )
 
+PASSAGE_BYTES = 300
 # Words that tell no two answers apart: English and other articles, prepositions, and titles.
 _SMALL_WORDS = (
     "a an the of in on at to for by from with as into and or is are was were be been it its his"
@@ -48,13 +49,16 @@ _GLUED = (
 def may_say(texts: pl.Series, keys: pl.Series) -> pl.Series:
     """Whether each text could share a word with its normalised key, by a cheap test."""
     lower = _fold_beyond_ascii(texts).str.to_lowercase().str.replace_many([".", "'", "’"], [""])
-    words = drop_accents(keys).str.split(" ").to_frame("word").with_row_index("row")
+    is_passage = keys.str.len_bytes() > PASSAGE_BYTES  # too many words to look for one by one
+    lists = drop_accents(set_null(keys, is_passage)).str.split(" ")
+    words = lists.to_frame("word").with_row_index("row")
     words = words.explode("word", empty_as_null=True)
     length = (pl.col("word").str.len_chars().cast(pl.Int32) - 3).clip(3, 9)
     stems = words.select(pl.col("word").str.head(length)).to_series()
-    shared = words["row"].filter(contains_each(drop_accents(lower)[words["row"]], stems))
+    # From several chunks, Polars would copy a text for each word.
+    shared = words["row"].filter(contains_each(drop_accents(lower).rechunk()[words["row"]], stems))
     # A number may be written in words or in digits.
-    return null_as_false(keys.str.contains(_ANY_NUMBER)).scatter(shared, True)
+    return null_as_false(is_passage | keys.str.contains(_ANY_NUMBER)).scatter(shared, True)
 
 
 def is_another_word(words: pl.Series, keys: pl.Series) -> pl.Series:
@@ -141,7 +145,7 @@ def measure_overlap(expected: pl.Series, claims: pl.Series, questions: pl.Series
 def _split_words(*columns: pl.Series) -> list[pl.DataFrame]:
     """Give a row for each word: its text's `row`, its `sort`, and an `id` for that row and stem."""
     size, texts = len(columns[0]), pl.concat(columns)
-    lists = apply_distinct(texts, lambda some: rewrite(some, _SPELLINGS).str.extract_all(_TOKEN))
+    lists = apply_distinct(texts, lambda some: rewrite(some, _SPELLINGS)).str.extract_all(_TOKEN)
     tokens = lists.to_frame("token").with_row_index("place")
     tokens = tokens.explode("token", empty_as_null=True).drop_nulls()
     words = apply_distinct(tokens["token"], _describe_tokens)

@@ -4,7 +4,7 @@ import polars as pl
 
 from shiftmap.answers.free.claims import keep_asserted, split_sentences
 from shiftmap.answers.free.variants import find_outcome
-from shiftmap.answers.free.words import may_say, measure_overlap, respell_words
+from shiftmap.answers.free.words import PASSAGE_BYTES, may_say, measure_overlap, respell_words
 from shiftmap.answers.kinds.base import MatchSettings
 from shiftmap.answers.kinds.cut_off import stops_early
 from shiftmap.answers.marks import SENTENCE, drop_asides, find_statement, has_mark, mark_answers
@@ -34,7 +34,7 @@ _VERB_OR_LINK = " (?:is|was|are|were|and|or|of|in|to|the|an?) "
 _YEAR = r"(?:^| )(?:1[0-9]|20)[0-9]{2}$"
 _LONGEST_PHRASE_BYTES = 80
 # A sentence cannot give a passage many times its length. Trying each would exhaust the memory.
-_PASSAGE_BYTES, _MOST_TIMES_LONGER = 300, 10
+_MOST_TIMES_LONGER = 10
 
 
 def match_free_answer(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
@@ -125,9 +125,9 @@ def _find_best_sentences(rows: pl.DataFrame) -> pl.DataFrame:
         }
     )
     sentences = split_sentences(rows["output"])
-    sentences = sentences.hstack(asked[sentences["row"]])
+    sentences = sentences.hstack(asked.rechunk()[sentences["row"]])
     reach = pl.col("sentence").str.len_bytes() * _MOST_TIMES_LONGER
-    sentences = sentences.filter(pl.col("expected").str.len_bytes() <= reach.clip(_PASSAGE_BYTES))
+    sentences = sentences.filter(pl.col("expected").str.len_bytes() <= reach.clip(PASSAGE_BYTES))
     sentences = sentences.filter(may_say(sentences["sentence"], sentences["key"]))
     if sentences.is_empty():
         return sentences.with_columns(outcome=pl.lit(""))
