@@ -113,7 +113,9 @@ class _ClusterFalls:
 
     def standardise(self, signs: _Singles) -> _Singles:
         """Give each group's statistic under each column of signs: alone, then against the rest."""
-        return (self._falls @ signs - self._shares * (self.totals @ signs)) / self._lengths
+        sums: _Singles = self._falls @ signs - self._shares * (self.totals @ signs)
+        sums /= self._lengths
+        return sums
 
 
 def has_fallen(changes: Floats) -> bool:
