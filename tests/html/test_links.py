@@ -152,7 +152,10 @@ def find_fault(link, index, is_estimated):
     if int(listed) != select(index, filters).height:
         return "the list is not what the address selects"
     if link["kind"] == "note":
-        said = re.findall(r"(\d+) items?\b", shown) or re.findall(r" in (\d+) of \d+ ", shown)
+        # A map's rates are over all the cases that it names, whether or not they changed.
+        said = re.findall(r"(\d+) (?:item|case)s?\b", shown) or re.findall(
+            r" in (\d+) of \d+ ", shown
+        )
         return said and not counts & set(said) and "the list is not the items that are told of"
     if count := link["kind"] == "number" and re.fullmatch(r"(\d+)( of \d+)?", shown):
         counts |= {f"{mean:.0f}" for mean in list_means(select(index, filters)) if mean >= 100}
