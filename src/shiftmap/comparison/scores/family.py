@@ -13,8 +13,9 @@ from shiftmap.comparison.findings import ScoreChange
 from shiftmap.comparison.inference import PairedTest, SideChecks
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.scores.pass_k import estimate_pass_k
-from shiftmap.core.direction import shorten_name
+from shiftmap.core.direction import is_called, shorten_name
 from shiftmap.core.run import Notice
+from shiftmap.readers.columns import is_score
 from shiftmap.report.result import Verdict
 from shiftmap.stats.paired import ChangeEstimate, correct_together
 
@@ -37,6 +38,10 @@ def check_other_scores(tests: Sequence[PairedTest]) -> SideChecks:
 
 def combine_scores(tests: Sequence[PairedTest], results: Sequence[Comparison]) -> Comparison:
     """Join each named score's own comparison into the first's, under one verdict."""
+    results = [
+        _check_direction(*pair, is_alone=len(tests) == 1)
+        for pair in zip(tests, results, strict=True)
+    ]
     changes = [test.overall if test.scores.scored.any() else None for test in tests]
     measured = [change for change in changes if change]
     corrected = iter(correct_together(measured, min(test.rule.alpha for test in tests)))
@@ -48,7 +53,7 @@ def combine_scores(tests: Sequence[PairedTest], results: Sequence[Comparison]) -
         if first.unusable:
             blank = {"verdict": "inconclusive", "needs_direction": False}
             others = [score.model_copy(update=blank) for score in others]
-        questions = [_ask_direction(score) for score in others if score.needs_direction]
+        questions = [_ask_direction(score.name) for score in others if score.needs_direction]
         update: dict[str, Any] = {
             "verdict": _combine_verdicts([score.verdict for score in named]),
             "reach": named[0].reach,
@@ -61,6 +66,30 @@ def combine_scores(tests: Sequence[PairedTest], results: Sequence[Comparison]) -
         return first.model_copy(update=update)
 
     return join(results)
+
+
+def _check_direction(test: PairedTest, result: Comparison, *, is_alone: bool) -> Comparison:
+    """Ask which way is good if a source's named score moved and nothing says, as for any other.
+
+    A lone `--scorer` is promised to be higher-is-better, so there the assumption is only told.
+    """
+    run, name = test.scores.b.run, test.scores.b.scorer or ""
+    is_chosen = any(is_called(name, typed) for typed in test.policy.scorer)
+    if not is_chosen or run.info.kind != "imported" or _has_direction(test) or is_score(name):
+        return result
+    moves = {part.verdict for part in (test, *result.slices)} & {"worse", "better"}
+    if not moves or result.unusable or result.error_rate.rose:
+        return result
+    if is_alone:
+        message = (
+            f"Nothing says which way {name!r} is good, so higher is taken to be better."
+            " If that is wrong, add --lower-is-better."
+        )
+        warnings = [Notice("assumed_direction", message), *result.warnings]
+        return result.model_copy(update={"warnings": warnings})
+    doubt = _ask_direction(name, can_be_ignored=False)
+    gated = result.under_gate and _check_direction(test, result.under_gate, is_alone=False)
+    return result.without_verdict(doubt).model_copy(update={"under_gate": gated, "lenient": None})
 
 
 def _combine_verdicts(verdicts: Sequence[Verdict]) -> Verdict:
@@ -131,10 +160,10 @@ def _measures_answers(test: PairedTest) -> bool:
     return _has_direction(test) or bool(test.scores.changes[test.scores.scored].any())
 
 
-def _ask_direction(score: ScoreChange) -> Notice:
-    option = shlex.quote(f"{score.name}=higher")
+def _ask_direction(name: str, *, can_be_ignored: bool = True) -> Notice:
+    option, none = shlex.quote(f"{name}=higher"), ", or =none if it is not a score"
     return Notice(
         "unknown_direction",
-        f"{score.name!r} moved beyond noise, and its name does not say which way is good."
-        f" Add --direction {option}, or =lower, or =none if it is not a score.",
+        f"{name!r} moved beyond noise, and its name does not say which way is good."
+        f" Add --direction {option}, or =lower{none * can_be_ignored}.",
     )
