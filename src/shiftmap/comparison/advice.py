@@ -7,16 +7,21 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from shiftmap.comparison.paired_scores import RunScores
+from shiftmap.core.direction import direction_of
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
+from shiftmap.readers.columns import is_score
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.kinds.match import Match
 
 _TRIALS_RESCORED = 100
 _MOST_COLUMNS = 20
+_READING = ("extract", "field", "answer_kind")
 # Below this an alternative is no evidence of being the right one.
 _PROMISING = 0.15
+# One number with any words around it; and the signs of a pattern, in what is not a JSON object.
+_FORMS = {"numeric": r"\A[^\d{\[]*\d[\d.,]*[^\d]*\z", "regex": r"\A(?:[^{].*)?[\\|^$*+?\[]"}
 
 _TRIALS_SEARCHED = 2000
 # Each part has a word and no full stop within it, unlike those of 1/2, 03/04/2020, N/A, m/s and
@@ -39,7 +44,8 @@ def suggest_fix(sides: Sequence[RunScores], policy: Policy) -> str:
     if any("reason" in side.scores.columns for side in sides):
         return "Read the judge's reasons. A criterion must say what a good output does."
     runs = [side.run for side in sides]
-    tried = [attempt for side in sides for attempt in _try_alternatives(side, policy)]
+    tried = [*_list_other_scores(sides, policy)]
+    tried += (attempt for run in runs for attempt in _try_alternatives(run, policy))
     passing, option = max(tried, key=lambda attempt: attempt[0], default=(0.0, ""))
     if passing >= _PROMISING:
         return f"Try {option}."
@@ -82,33 +88,69 @@ def find_unlisted_aliases(sides: Sequence[RunScores]) -> Notice | None:
     )
 
 
-def _try_alternatives(side: RunScores, policy: Policy) -> Iterator[tuple[float, str]]:
+def _list_other_scores(sides: Sequence[RunScores], policy: Policy) -> Iterator[tuple[float, str]]:
+    """Yield the best mean of each other score that the sources hold, and the option for it."""
+    runs, without = [side.run for side in sides], _without(policy, "metric", *_READING)
+    # A run that was made here takes no --scorer.
+    for name in runs[0].scores if runs[0].info.kind == "imported" else ():
+        if name == sides[0].scorer or not all(name in run.scores for run in runs):
+            continue
+        mean, named = max(_mean_of(run.scores[name]) for run in runs), direction_of(name)
+        # A harm or a question's level may well be high.
+        if named.way == "higher" if named else mean <= 1 or is_score(name):
+            yield min(mean, 1.0), f"--scorer {shlex.quote(name)}{without}"
+
+
+def _try_alternatives(run: Run, policy: Policy) -> Iterator[tuple[float, str]]:
     """Yield the share that passes under each other way of scoring, and the option for it."""
-    run = side.run
-    for name, scores in run.scores.items():
-        if name != side.scorer:
-            yield min(_mean_of(scores), 1.0), f"--scorer {shlex.quote(name)}"
     if not run.has("output") or run.trials.is_empty():
         return
-    sample = next(run.batches()).head(_TRIALS_RESCORED)
+    batch, without = next(run.batches()), _without(policy, "scorer", *_READING)
+    sample = batch.gather_every(max(batch.height // _TRIALS_RESCORED, 1))
     if run.has("expected") and (run.has("calls") or (sample["expected"] == "[]").all()):
         from shiftmap.scorers.kinds.tool_calls import ExpectedCalls
 
         for keys, is_lenient in (("", None), (",allow_extra=true", True)):
             scorer = ExpectedCalls(type="tool_calls", allow_extra=is_lenient)
             (scores,) = scorer.score_sides([sample], ScoringContext())
-            yield _mean_of(scores), f"--metric tool_calls{keys}"
+            yield _mean_of(scores), f"--metric tool_calls{keys}{without}"
     if _is_read_as_calls(run):
         return
-    if run.has("expected"):
-        overridden = " without --extract or --field" if policy.extract or policy.field else ""
-        for metric in ("auto", "contains", "numeric", "regex"):
-            scores = Match(type=metric, tolerance=policy.tolerance).match(sample)
-            yield _mean_of(scores), f"--metric {metric}{overridden}"
+    for metric in _list_fitting_metrics(sample["expected"]) if run.has("expected") else ():
+        yield _try_metric(metric, sample, policy), f"--metric {metric}{without}"
     for tag in run.tags[:_MOST_COLUMNS]:
         trials = sample.with_columns(expected=pl.col(tag_column(tag)).cast(pl.String))
-        scores = Match(type="auto", tolerance=policy.tolerance).match(trials)
-        yield _mean_of(scores), f"--column {shlex.quote(f'expected={tag}')}"
+        option = f"--column {shlex.quote(f'expected={tag}')}"
+        option += " with --metric auto" * bool(policy.metric and policy.metric != ("auto",))
+        yield _try_metric("auto", trials, policy), option + without
+
+
+def _list_fitting_metrics(expected: pl.Series) -> list[str]:
+    """List the metrics that read these expected values whole, as `numeric` does not read JSON."""
+    texts = expected.cast(pl.String).drop_nulls()
+    fitting = (
+        name for name, form in _FORMS.items() if texts.str.contains(form).sum() > len(texts) / 2
+    )
+    return ["auto", "contains", *fitting]
+
+
+def _try_metric(metric: str, trials: pl.DataFrame, policy: Policy) -> float:
+    """Find the share that passes, less the share that would with another item's expected value.
+
+    The pattern `A` is found in any output that lists the choices, whichever it picks.
+    """
+    scorer = Match(type=metric, tolerance=policy.tolerance)
+    if not (passing := _mean_of(scorer.match(trials))):
+        return 0
+    other = trials["expected"].shuffle(seed=0)
+    mismatched = trials.with_columns(other).filter(other != trials["expected"])
+    return passing - (_mean_of(scorer.match(mismatched)) if mismatched.height else 0)
+
+
+def _without(policy: Policy, *names: str) -> str:
+    """Name those of these options that were given, which a hint was tried without."""
+    flags = [f"--{name.replace('_', '-')}" for name, value in policy.given(*names).items() if value]
+    return f" without {' or '.join(flags)}" if flags else ""
 
 
 def _is_read_as_calls(run: Run) -> bool:

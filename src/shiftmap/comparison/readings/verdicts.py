@@ -9,6 +9,7 @@ from shiftmap.comparison.readings.lenient import ASK_A_JUDGE, ASK_PEOPLE, HOW_TO
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.sections.words import describe_standing, format_score, name_of
 from shiftmap.comparison.structure.findings import PartChange
+from shiftmap.core.direction import shorten_name
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import Flag
 from shiftmap.report.result import Verdict
@@ -103,7 +104,9 @@ def _keep_what_holds(advice: str, strict: Comparison, lenient: Comparison) -> Co
 def _refuse_hidden_drop(strict: Comparison, lenient: Comparison) -> Comparison:
     if not _find_failures(lenient):
         return strict
-    fix = "" if strict.metric == "auto" else " If their format does not matter, use --metric auto."
+    # Under these metrics, a near miss is an output that `auto` was seen to pass.
+    is_tried = shorten_name(strict.metric or "") in ("exact", "normalized", "contains", "numeric")
+    fix = " If their format does not matter, use --metric auto." * is_tried
     message = (
         f"near misses, which {strict.metric} marks wrong only for their format, hide a drop."
         f" {_contrast(strict, lenient)} Read them in --items items.csv.{fix}"

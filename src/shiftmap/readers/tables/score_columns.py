@@ -75,7 +75,9 @@ def read_scores(
             # Words throughout, as in a column "correct" that holds the answer, are not scores.
             is_meant = (is_main and has_numbers) or (not can_score and (is_main or has_numbers))
             if asked or (is_meant and not (policy.first_scorer or policy.metric or default)):
-                raise _not_a_score(frame.filter(read[bad[0]][1]), columns[bad[0]], table)
+                raise _not_a_score(
+                    frame.filter(read[bad[0]][1]), columns[bad[0]], table, can_score and not asked
+                )
         elif has_numbers:
             scores[name] = {side: values for side, (values, _) in read.items()}
             if any(has_grades(frame[column]) for column in columns.values()):
@@ -213,11 +215,11 @@ def _name_chosen_score(columns: Mapping[str, str]) -> str:
     return "_".join(word for word in first if all(word in other for other in rest)) or "score"
 
 
-def _not_a_score(rows: pl.DataFrame, column: str, table: TextTable) -> Error:
+def _not_a_score(rows: pl.DataFrame, column: str, table: TextTable, can_score: bool) -> Error:
     return Error(
         f"cannot read {rows[column][0][:60]!r} in the column {column!r} as a score",
         code="invalid_score",
         place=table.at(rows[ROW][0]),
-        fix="write a number such as 0.75, pass or fail, or nothing for a failed call;"
-        " or score the outputs with --metric auto",
+        fix="write a number such as 0.75, pass or fail, or nothing for a failed call"
+        + "; or score the outputs with --metric auto" * can_score,
     )
