@@ -63,12 +63,12 @@ def test_a_seed_of_zero_overrides_the_scenarios_own(tmp_path):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (DATASET, {"a": "old"}, "--a chooses among the versions of --against"),
-        (DATASET, {"b": "new"}, "--b is for a comparison of files, not for a dataset"),
-        (DATASET, {"scorer": "f1"}, "use --metric"),
-        (DATASET, {"quick": True}, "--quick is not for a plain dataset"),
-        ("access", {"scale": (1, 5)}, "--scale is for .* not for a scenario"),
-        ("access", {"columns": {"input": "q"}}, "--column is for"),
+        (DATASET, {"a": "old"}, "`a` chooses among the versions of `against`"),
+        (DATASET, {"b": "new"}, "`b` is for a comparison of files, not for a dataset"),
+        (DATASET, {"scorer": "f1"}, "use `metric`"),
+        (DATASET, {"quick": True}, "`quick=True` is not for a plain dataset"),
+        ("access", {"scale": (1, 5)}, "`scale` is for .* not for a scenario"),
+        ("access", {"columns": {"input": "q"}}, "`columns` is for"),
         ("examples/evaluation.yaml", {"max_listed": 50}, "not for an evaluation"),
     ],
 )
@@ -81,7 +81,7 @@ def test_show_refuses_a_choice_of_baseline_with_nothing_to_choose_from():
     shiftmap.run(DATASET, ["sim:strong", "sim:weak"])
     refused = command("show", "--a", "sim:weak")
     assert refused.returncode == 2
-    assert "--a chooses among the versions of --against" in refused.stderr
+    assert "`a` chooses among the versions of `against`" in refused.stderr
 
 
 @pytest.mark.parametrize(

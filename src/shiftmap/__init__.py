@@ -52,7 +52,11 @@ _HOMES = {
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'shiftmap' has no attribute {name!r}")
-    return getattr(import_module(f"shiftmap.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"shiftmap.{_HOMES[name]}"), name)
+    if not isinstance(found, type):
+        found = import_module("shiftmap.report.interfaces").word_for_python(found)
+        found.__module__ = __name__  # where pickle looks for it
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

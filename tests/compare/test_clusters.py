@@ -223,7 +223,7 @@ def test_stopping_early_takes_whole_clusters():
     sizes = stopped.to_frame().group_by(pl.col("id").str.extract(r"\d+", 0).cast(int)).len()
     assert all(size == 3 + doc % 3 for doc, size in sizes.iter_rows())
     assert compare("old", "new").interval == result.interval
-    with pytest.raises(Error, match="--cluster doc_id"):
+    with pytest.raises(Error, match='cluster="doc_id"'):
         compare("old", "new", cluster="none")
 
     few = run(lambda doc: doc < 4, against="old", stop_early=True, version="few").comparison

@@ -26,7 +26,7 @@ def test_repeats_and_unscored_items_do_not_make_up_the_30():
 
 def test_a_small_clean_suite_is_told_the_margin_that_it_certifies():
     report = compare(paired(10), gate=True)
-    assert "--margin 31" in report.gate.checks[0].reason
+    assert "margin=31" in report.gate.checks[0].reason
     assert compare(paired(10), gate=True, margin=31).exit_status == 0
 
 

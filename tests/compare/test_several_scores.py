@@ -112,7 +112,7 @@ def test_a_move_in_a_score_of_no_known_direction_asks(move, if_higher):
     table = paired(correct=STEADY, hedging=move)
     report = shiftmap.compare(table, require="verdict!=worse")
     assert report.exit_status == 3
-    assert "--direction hedging=higher" in report.warnings[-1].message
+    assert '`direction={"hedging": "higher"}`, or "lower"' in report.warnings[-1].message
     assert status(table, direction="hedging=higher") == if_higher
     assert status(table, direction={"Hedging": "lower"}) == 1 - if_higher
     assert status(table, direction="hedging=none") == 0
@@ -236,6 +236,25 @@ def test_a_run_stops_early_once_every_named_score_is_settled(as_dict):
     slow, quick = stop(wrong), stop(lambda text: "-2", metric="auto")
     assert verdicts(slow) == {"right": "worse", "brief": "no_worse"}
     assert slow.stopping.tested_items > 2 * quick.stopping.tested_items
+
+
+@pytest.mark.parametrize("order", [("correct", "verbosity"), ("verbosity", "correct")])
+@pytest.mark.parametrize(("move", "if_lower"), [(RISES, 1), (FALLS, 0)])
+def test_naming_a_score_among_several_does_not_say_which_way_is_good(order, move, if_lower):
+    table = paired(correct=STEADY, verbosity=move)
+    report = shiftmap.compare(table, scorer=order, gate=True)
+    assert (report.verdict, report.exit_status) == ("inconclusive", 3)
+    assert '{"verbosity": "higher"}' in report.summary
+    assert status(table, scorer=order, direction="verbosity=lower") == if_lower
+    assert status(paired(correct=STEADY, verbosity=STEADY), scorer=order) == 0
+    assert status(paired(correct=FALLS, verbosity=move), scorer=order) == 1
+
+
+def test_a_lone_named_score_is_good_when_high_and_the_report_says_that_it_assumed_so():
+    table = paired(verbosity=RISES)
+    report = shiftmap.compare(table, scorer="verbosity", gate=True)
+    assert (report.exit_status, report.warnings[0].code) == (0, "assumed_direction")
+    assert not shiftmap.compare(table, scorer="verbosity", lower_is_better=False).warnings
 
 
 def faithful(output):

@@ -122,7 +122,7 @@ def test_arguments_are_held_to_their_tools_schemas(tmp_path):
 
 def test_expected_names_of_tools_are_told_which_metric_reads_them():
     rows = paired([("get_order", reply(LOOK), reply(REFUND))] * 8)
-    assert "Try --metric tool_calls." in shiftmap.compare(rows).to_dict()["summary"]
+    assert 'Try `metric="tool_calls"`.' in shiftmap.compare(rows).to_dict()["summary"]
     assert shiftmap.compare(rows, metric="tool_calls").to_dict()["verdict"] == "worse"
 
 

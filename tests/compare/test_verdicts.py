@@ -34,7 +34,7 @@ def test_an_undecided_gate_names_a_margin_that_passes():
     rows = paired(90, 3, 3, 4)
     report = compare(rows, gate=True)
     margin = report.reach.margin_points
-    assert f"--margin {margin:g}" in str(report)
+    assert f"margin={margin:g}" in str(report)
     assert compare(rows, gate=True, margin=margin).exit_status == 0
     assert compare(rows, gate=True, margin=margin - 0.1).exit_status == 3
 
@@ -128,7 +128,7 @@ def test_without_expected_values_there_is_behaviour_and_a_suggestion_but_no_verd
     ]
     report = compare(rows)
     assert (report.verdict, report.delta, report.a.score) == ("inconclusive", None, None)
-    assert "--column expected=truth_col" in report.summary
+    assert 'columns={"expected": "truth_col"}' in report.summary
     assert report.behaviour.answers_differ.share == 0.5
     assert 'B says "no" 100.0% of the time' in str(report).replace('"No"', '"no"')
     assert statuses(rows) == (3, 3)
@@ -137,7 +137,7 @@ def test_without_expected_values_there_is_behaviour_and_a_suggestion_but_no_verd
 def test_two_versions_near_zero_are_unusable_and_the_metric_that_works_is_named():
     report = compare(paired(200), metric="exact")
     assert report.unusable.code == "near_zero"
-    assert "--metric auto" in report.summary
+    assert 'metric="auto"' in report.summary
     assert statuses(paired(200), metric="exact") == (3, 3)
 
 

@@ -51,5 +51,5 @@ def test_a_failure_of_the_judge_is_not_left_as_autos_zero(tmp_path):
 )
 def test_with_no_expected_values_it_says_what_to_give(command):
     rows = [{name: row[name] for name in row if name != "expected"} for row in ROWS]
-    with pytest.raises(shiftmap.Error, match="give --criterion"):
+    with pytest.raises(shiftmap.Error, match="give `criterion"):
         command(rows, judge=judge)

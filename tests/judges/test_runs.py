@@ -91,7 +91,7 @@ def test_stopping_early_keeps_the_reasons(tmp_path):
 def test_a_request_cannot_name_a_judge_and_is_not_told_to(request_type):
     assert not {"judge", "criterion"} & set(request_type.model_fields)
     rows = [{"id": 1, "output_a": "Yes", "output_b": "No"}]
-    assert "--judge" in str(shiftmap.compare(rows))
+    assert "judge=" in str(shiftmap.compare(rows))
     assert "judge" not in str(shiftmap.compare(rows).worded_for(interface_of(request_type)))
 
 

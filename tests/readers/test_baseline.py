@@ -117,7 +117,7 @@ def test_sizes_and_settings_are_no_evidence(names):
 )
 def test_conflicting_evidence_stops_until_the_baseline_is_named(names):
     table = long_table({names[0]: GOOD, names[1]: BAD})
-    with pytest.raises(shiftmap.Error, match=r"(?s)cannot tell which .*, but .*--a"):
+    with pytest.raises(shiftmap.Error, match=r"(?s)cannot tell which .*, but .*`a`"):
         shiftmap.compare(table)
     assert shiftmap.compare(table, a=names[0]).verdict == "worse"
     assert shiftmap.compare(table, b=names[1]).verdict == "worse"
@@ -182,7 +182,7 @@ def test_paired_columns_are_ordered_by_name(baseline, candidate, in_memory_bytes
 )
 def test_paired_columns_in_doubt_are_asked_for(names):
     frame = pl.DataFrame({names[0]: GOOD, **dict.fromkeys(names[1:], BAD)})
-    with pytest.raises(shiftmap.Error, match="--column score_a=NAME --column score_b=NAME"):
+    with pytest.raises(shiftmap.Error, match='"score_a": "NAME", "score_b": "NAME"'):
         shiftmap.compare(frame)
     columns = {"score_a": names[0], "score_b": names[-1]}
     assert shiftmap.compare(frame, columns=columns).verdict == "worse"
@@ -193,7 +193,7 @@ def test_columns_named_only_for_their_versions_may_hold_scores():
 
 
 def test_a_suggested_pair_of_columns_has_the_baseline_first():
-    with pytest.raises(shiftmap.Error, match="output_a=output_2 --column output_b=output_3"):
+    with pytest.raises(shiftmap.Error, match='"output_a": "output_2", "output_b": "output_3"'):
         shiftmap.compare([{"expected": 1, "output_3": 1, "output_2": 1}])
 
 

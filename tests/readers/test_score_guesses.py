@@ -159,7 +159,7 @@ def test_pass_and_fail_are_good_and_bad_under_any_name():
 
 def test_an_unclear_direction_is_asked_for():
     rows = paired("toxicity_check_score", 0.9, 0.2)
-    assert "--higher-is-better" in refusal(rows).fix
+    assert "lower_is_better=False" in refusal(rows).fix
     assert compared(rows, lower_is_better=False)["verdict"] == "worse"
     a, b = scores([0.9] * ITEMS, "safety_score"), scores([0.2] * ITEMS, "toxicity_score")
     assert refusal(a, b).code == "unknown_direction"

@@ -97,7 +97,7 @@ def test_system_prompts_cannot_be_compared_on_a_function_that_ignores_them():
         ({"metric": "python:gone.py:grade"}, "no such file"),
         ({"metric": lambda a, b, c, d: 1}, "nothing to pass"),
         ({"extract": "("}, "pattern|regex|expression"),
-        ({"scorer": "judge"}, "use --metric"),
+        ({"scorer": "judge"}, "use `metric`"),
         ({"require": "acuracy>=0.9"}, "has the quantities"),
         ({"require": "accuracy>=90"}, "is a share"),
         ({"by": "nothing"}, "nothing"),

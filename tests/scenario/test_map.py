@@ -251,7 +251,7 @@ def test_a_judge_labels_each_distinct_output_once_without_seeing_the_prompt():
 
     answer = access().to_dict()["answer"] | {"field": None, "judge": "Is access given?"}
     scenario = access().updated(answer=answer, system="")
-    with pytest.raises(shiftmap.Error, match="--judge"):
+    with pytest.raises(shiftmap.Error, match="add `judge="):
         shiftmap.run(scenario, model)
     report = shiftmap.run(scenario, model, judge=judge, progress=False)
     assert shifted(report.scorecards[0])["role"] == ["director"]

@@ -40,6 +40,7 @@ def write_outputs(made, name):
         flags += ["--items", FILES["items"]] if has_items else []
         command = [sys.executable, "-m", "shiftmap", *made, *flags]
         return subprocess.run(command, capture_output=True).returncode
+    made.worded_for(None)  # as the command line prints it
     for file in reports:
         made.save(file)
     if has_items:

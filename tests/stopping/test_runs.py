@@ -231,7 +231,7 @@ def test_graded_scores_need_their_range_and_a_slow_judge_sees_each_answer_once()
         return 1 if output == "yes" else 5
 
     run(200, model(), version="v1")
-    with pytest.raises(Error, match="--scale"):
+    with pytest.raises(Error, match="with `scale="):
         early(200, model(every(1)), metric=faults)
     judged.clear()
     report = early(200, model(every(1)), metric=faults, scale=(1, 5), lower_is_better=True)

@@ -6,12 +6,15 @@ which the interface lacks is left out. So a message gives its finding first, and
 advice in a clause of its own, which ends at a full stop, a semicolon or ", or".
 """
 
+import inspect
+import json
 import re
 import shlex
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, wraps
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -28,14 +31,16 @@ _QUOTED = r"""(?<!\w)(?:'[^'\n]*'|"[^"\n]*")+(?!\w)"""
 _WORD_END = r"(?=[.,;)]?(?:\s|$))"
 _VALUE = (
     rf"(?:{_QUOTED}|[^\s=]+=\S*?|[A-Z][A-Z:]+|[\d.]*\d|\w+[:.]\w\S*?"
-    rf"|{'|'.join(METRICS)}|tool_calls|none){_WORD_END}"
+    rf"|{'|'.join(METRICS)}|tool_calls|none|local|all|json"
+    rf"|(?:(?<=--scorer )|(?<=--cluster ))\S+(?=$| without)){_WORD_END}"
 )
 _OPTION = re.compile(
-    rf"{_QUOTED}|(?<![\w-])(?P<flag>--[a-z][a-z-]*|-o|shiftmap (?:label|history|show))(?!\w)"
+    rf"{_QUOTED}|(?P<command>`[^`]* -[^`]*`)"
+    rf"|(?<![\w-])(?P<flag>--[a-z][a-z-]*|-o|shiftmap (?:label|history|show))(?!\w)"
     rf"(?P<values> {_VALUE}(?: (?P=flag) {_VALUE})*)?"
 )
 _CLAUSE_END = re.compile(rf"{_QUOTED}|(?P<joint>\. |; (?:or )?|, or )")
-_COMMANDS_ONLY = ("--items", "--store", "--limit", "--format", "-o")
+_COMMANDS_ONLY = ("--items", "--store", "--limit", "--format", "--target", "-o")
 # The fields of results that hold our own sentences. A judge's `reason` is not among them.
 _SENTENCES = ("summary", "baseline_reason", "direction_reason")
 
@@ -47,6 +52,7 @@ class Interface:
     # Given an option's Python name and the values that a message suggests for it, gives this
     # interface's words for that, or None if it offers no such thing.
     name_option: Callable[[str, Sequence[str]], str | None]
+    has_shell: bool = False  # its user can also type a command, so advice to do so stays
 
     def reword(self, text: str, *, is_advice: bool = False) -> str:
         """Reword a message. Its first clause always stays, unless all of it `is_advice`."""
@@ -105,6 +111,8 @@ class Interface:
 
         def rename(match: re.Match[str]) -> str:
             flag = match["flag"]
+            if match["command"] and not self.has_shell:
+                lacking.append(match[0])
             if flag not in _name_by_flag():  # quoted text, or another program's flag
                 return match[0]
             values = []
@@ -115,10 +123,68 @@ class Interface:
                 values = ["true" if flag == "--lower-is-better" else "false"]
             if words := self.name_option(name, values):
                 return words
-            lacking.append(flag)
+            if not (self.has_shell and flag.startswith("shiftmap")):
+                lacking.append(flag)
             return match[0]
 
+        clause = re.sub(r"^=(\w+)", r'"\1"', clause)  # another value for the flag before
         return _OPTION.sub(rename, clause), not lacking
+
+
+def _name_keyword(name: str, values: Sequence[str]) -> str | None:
+    if name == "items":
+        return "`report.to_frame()`"
+    if name == "o" or (name == "format" and values):
+        return f"`report.{'save' if name == 'o' else 'render'}({json.dumps(''.join(values))})`"
+    if name == "limit" or name.startswith("shiftmap"):
+        return None
+    field = (Policy.model_fields | RunOptions.model_fields).get(name)
+    if name == "lower_is_better" or (field and field.default is False):
+        return f"`{name}={values != ['false']}`"
+    if not values:
+        return f"`{name}`"
+    value = json.dumps(values[0], ensure_ascii=False)
+    if name in ("columns", "direction"):
+        value = json.dumps(dict(text.partition("=")[::2] for text in values), ensure_ascii=False)
+    elif name == "scale":
+        value = "(LOW, HIGH)"
+    elif name in ("margin", "repeats", "cases"):
+        value = values[0]
+    return f"`{name}={value}`"
+
+
+PYTHON = Interface(_name_keyword, has_shell=True)
+# For what is said while a command runs. None is the command line.
+CURRENT_INTERFACE: ContextVar[Interface | None] = ContextVar("interface", default=None)
+
+
+def word_for_python(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Have a function's errors, progress and report name keywords in place of flags."""
+
+    @contextmanager
+    def wording() -> Iterator[None]:
+        token = CURRENT_INTERFACE.set(PYTHON)
+        try:
+            yield
+        except Error as error:  # changed in place, to keep its type and traceback
+            worded = PYTHON.reword_error(error)
+            error.message, error.fix, error.args = worded.message, worded.fix, worded.args
+            raise
+        finally:
+            CURRENT_INTERFACE.reset(token)
+
+    def word(returned: Any) -> Any:
+        return returned.worded_for(PYTHON) if hasattr(returned, "worded_for") else returned
+
+    def call(*positional: Any, **keywords: Any) -> Any:
+        with wording():
+            return word(function(*positional, **keywords))
+
+    async def acall(*positional: Any, **keywords: Any) -> Any:
+        with wording():
+            return word(await function(*positional, **keywords))
+
+    return wraps(function)(acall if inspect.iscoroutinefunction(function) else call)
 
 
 def _split_clauses(text: str) -> list[tuple[str, str]]:

@@ -59,11 +59,12 @@ class Report:
         self._evidence = evidence
         self.seconds = 0.0  # that it took to read or ask, score and compare
         self._interface: Interface | None = None  # None is the command line
+        self._worded: Result | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "result":
             raise AttributeError(name)
-        return getattr(self.result, name)
+        return getattr(self._word_result(), name)
 
     def __bool__(self) -> bool:
         """Whether its gate passes, or the default gate would: `assert report` passes no failure."""
@@ -86,13 +87,18 @@ class Report:
         self.seconds = time.monotonic() - start
         return self
 
-    def worded_for(self, interface: "Interface") -> Self:
+    def worded_for(self, interface: "Interface | None") -> Self:
         """Have every format name options as this interface does."""
-        self._interface = interface
+        self._interface, self._worded = interface, None
         return self
 
+    def _word(self, text: str) -> str:
+        return self._interface.reword(text) if self._interface else text
+
     def _word_result(self) -> Result:
-        return self._interface.reword_result(self.result) if self._interface else self.result
+        if self._interface and self._worded is None:
+            self._worded = self._interface.reword_result(self.result)
+        return self._worded or self.result
 
     def to_dict(self) -> dict[str, Any]:
         return self._word_result().model_dump(mode="json")
@@ -107,7 +113,7 @@ class Report:
         gate = decide(self.result, gate=not expressions, require=expressions)
         if gate.exit_status:
             code = "requirement_missed" if gate.exit_status == 1 else "not_measured"
-            raise RequirementError(f"{_describe_gate(gate).text}\n\n{self}", code=code)
+            raise RequirementError(f"{self._word(_describe_gate(gate).text)}\n\n{self}", code=code)
         return self
 
     def blocks(self) -> list[Block]:
@@ -144,7 +150,10 @@ class Report:
 
     def save(self, path: str | os.PathLike[str], format: Format | None = None) -> None:
         """Write the report, by default in the format of the path's suffix."""
-        text = self.render(format or format_of(Path(path)))
+        try:
+            text = self.render(format or format_of(Path(path)))
+        except Error as error:
+            raise self._interface.reword_error(error) if self._interface else error from None
         with open_to_write(Path(path)) as file:
             file.write(text.encode())
 
@@ -156,7 +165,9 @@ class Report:
 
     def _require_evidence(self) -> Evidence:
         if self.evidence is None:
-            raise Error("this report has no items", fix="leave out --items")
+            raise Error(
+                "this report has no items", fix=None if self._interface else "leave out --items"
+            )
         return self.evidence
 
     def __repr__(self) -> str:

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
 from shiftmap.core.text import printable
+from shiftmap.report.interfaces import CURRENT_INTERFACE
 from shiftmap.report.wording import count, dollars
 from shiftmap.runner.calls import Call, CallOutcome
 from shiftmap.runner.loop import Watcher
@@ -56,6 +57,8 @@ class Progress(Watcher):
 
     def say(self, message: str) -> None:
         if self._shown:
+            if interface := CURRENT_INTERFACE.get():
+                message = interface.reword(message)
             with suppress(OSError):  # a closed pipe or a full disk is no reason to stop a paid run
                 print(printable(message), file=sys.stderr, flush=True)
 

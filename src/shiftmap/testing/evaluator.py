@@ -8,10 +8,10 @@ from typing import Any
 
 import pytest
 
+import shiftmap
 from shiftmap.core.errors import Error
 from shiftmap.core.text import printable
 from shiftmap.evaluation.baselines import export
-from shiftmap.evaluation.job import aevaluate
 from shiftmap.evaluation.sections.words import write_headline
 from shiftmap.report.blocks import Heading, Note
 from shiftmap.report.render.markdown import to_markdown
@@ -61,7 +61,7 @@ class Evaluator:
         }
         keywords = defaults | keywords
         try:
-            report = await aevaluate(*positional, name=name, **keywords)
+            report = await shiftmap.aevaluate(*positional, name=name, **keywords)
         except Error as error:
             self._add_note(name, f"error: {error}", None)
             return error
