@@ -155,7 +155,7 @@ def _compare_answers(
     noise = (np.fmax(noise_a, noise_b) + np.fmin(noise_a, noise_b)) / 2
     share = round(scores.per_item(between).mean(), 12)
     unit_excess, units = (between - noise).round(12), int(answered.sum())
-    if not has_repeats(units + np.count_nonzero(~np.isnan(unit_excess)), units):
+    if not has_repeats(units + int(np.count_nonzero(~np.isnan(unit_excess))), units):
         return AnswersDiffer(share=share)
     excess = scores.tally(unit_excess)
     return AnswersDiffer(

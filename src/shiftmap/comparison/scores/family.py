@@ -77,7 +77,7 @@ def _check_direction(test: PairedTest, result: Comparison, *, is_alone: bool) ->
     is_chosen = any(is_called(name, typed) for typed in test.policy.scorer)
     if not is_chosen or run.info.kind != "imported" or _has_direction(test) or is_score(name):
         return result
-    moves = {part.verdict for part in (test, *result.slices)} & {"worse", "better"}
+    moves = {test.verdict, *(part.verdict for part in result.slices)} & {"worse", "better"}
     if not moves or result.unusable or result.error_rate.rose:
         return result
     if is_alone:
