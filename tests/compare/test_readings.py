@@ -1,7 +1,6 @@
 """No result passes or fails on unsure outputs alone, and no gate passes on near misses."""
 
 import itertools
-from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -25,7 +24,7 @@ def _unsure_of_mumbles(monkeypatch, tmp_path):
         answer = pl.when(unsure).then(pl.lit("mumble")).otherwise("answer")
         return number.match(rows, settings).with_columns(answer=answer, unsure=unsure)
 
-    monkeypatch.setitem(KINDS, "number", replace(number, match=match))
+    monkeypatch.setitem(KINDS, "number", number._replace(match=match))
     monkeypatch.chdir(tmp_path)
 
 
