@@ -8,6 +8,7 @@ SUITES = {
     "structure": [],
     "tool_calls": [],
     "features": [],
+    "analyses": [],
     "scale": [],
     "growth": [],
     "report": [],
