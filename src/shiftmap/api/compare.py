@@ -6,8 +6,6 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from shiftmap.comparison.analysis import compare_all
-from shiftmap.comparison.discovery.discover import keep_vectors
 from shiftmap.core.data_quality import has_repeats
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions, split_options
@@ -18,7 +16,6 @@ from shiftmap.readers.formats import Readable
 from shiftmap.readers.runs import read_all
 from shiftmap.report.gate import check_requirements
 from shiftmap.report.report import Report
-from shiftmap.scorers.selection import with_shared_scores
 
 if TYPE_CHECKING:
     from shiftmap.store.store import StoreLike
@@ -52,6 +49,7 @@ def compare(
     is_alone = len(runs) == 1 and not (calling or policy.gating)
     if is_alone and has_repeats(runs[0].trials.height, runs[0].trials.filter(repeat=0).height):
         from shiftmap.comparison.datasets.summary import summarise
+        from shiftmap.scorers.selection import with_shared_scores
 
         alone = Notice("one_version", f"This is one version's repeats. To compare, {_GIVE_TWO}.")
         scored = exclude_declined(with_shared_scores([runs[0].with_notices(alone)], policy))
@@ -107,6 +105,11 @@ def report_comparison(
             found=f"only {runs[0].label}" if runs else "none",
             fix=_GIVE_TWO,
         )
+    # Not loaded before the runs are read, so that the command line can do both at once.
+    from shiftmap.comparison.analysis import compare_all
+    from shiftmap.comparison.discovery.discover import keep_vectors
+    from shiftmap.scorers.selection import with_shared_scores
+
     policy = keep_vectors(policy, store)
     if calling and calling.judge:
         from shiftmap.api.judged import compare_with_judge

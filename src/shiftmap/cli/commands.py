@@ -6,7 +6,9 @@ import shlex
 import sys
 from contextlib import redirect_stdout
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Annotated, Any
 
 import typer
@@ -80,9 +82,16 @@ def compare(
 
         protected += list_store_files(store)
     check_outputs(output, protected)
+    # Polars reads without Python's lock, so the later steps can load in that time.
+    Thread(target=_load_comparison).start()
     with redirect_stdout(sys.stderr):  # what a user's function prints is no part of the report
         report = api.compare(*sources, store=store, **options)
     emit_report(report, output)
+
+
+def _load_comparison() -> None:
+    for module in ("scorers.selection", "comparison.analysis"):
+        import_module(f"shiftmap.{module}")
 
 
 @app.command(cls=command_class_for(Task.RUN, calls_models=True))
