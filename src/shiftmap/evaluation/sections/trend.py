@@ -74,7 +74,7 @@ def tabulate_trend(title: str, points: Sequence[TrendPoint]) -> Table:
         for point in points
         for texts in [{value.name: _format_value(value) for value in point.assertions}]
     ]
-    footer = "Pass rates, after the mean of any graded score."
+    footer = "Pass rates. A graded score shows its mean, with the pass rate in brackets."
     if any(value.redefined for value in values):
         footer += " * The scorer or threshold changed here."
     columns = ["Run", "When", "Version", *(excerpt(name, 24) for name in names), "Outcome"]
@@ -129,7 +129,7 @@ def is_graded(value: TrendValue) -> bool:
 
 def _format_value(value: TrendValue) -> str:
     rate = percent(value.pass_rate, 0)
-    text = f"{number(value.mean or 0)} ({rate} pass)" if is_graded(value) else rate
+    text = f"{number(value.mean or 0)} ({rate})" if is_graded(value) else rate
     return "*" * value.redefined + text
 
 
