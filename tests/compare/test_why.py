@@ -141,3 +141,17 @@ def test_a_discovered_group_says_why():
     report = shiftmap.compare(pl.DataFrame(rows))
     assert report.discovered[0].why.startswith('B says "no" 100.0% of the time (A: 0.0%)')
     assert "100.0% of the time (A: 50.0%)" in report.render("html")
+
+
+def test_under_labels_only_the_regressions_that_people_confirm_are_explained():
+    table = make_table("```\n{}\n```", broken=60).with_columns(
+        output_b=pl.when(pl.int_range(ITEMS) < 15).then(pl.lit(" ")).otherwise("output_b")
+    )
+    assert "uses a code fence" in shiftmap.compare(table).why
+    labels = [
+        {"id": f"q{item}", "version": version, "label": version == "A" or item >= 15}
+        for item in range(ITEMS)
+        for version in "AB"
+    ]
+    why = shiftmap.compare(table, labels=labels).why
+    assert why == "B gives a blank output, where A does not, in 15 of 15 labelled regressions."

@@ -37,7 +37,7 @@ from shiftmap.stats.paired import (
     mcnemar,
     smallest_visible_change,
 )
-from shiftmap.stats.tally import Floats, ValueTally
+from shiftmap.stats.tally import Booleans, Floats, ValueTally
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,11 @@ class PairedTest(ABC):
     def unit_means(self) -> Sequence[Floats]:
         """The scores of A and of B that are tested, from 0 to 1."""
         return [side.unit_means for side in self.scores.sides]
+
+    @property
+    def confirmed(self) -> Booleans:
+        """The units whose change by the scorer is one that the verdict rests on."""
+        return self.scores.scored
 
     def average(self, unit_means: Floats, *, with_unpaired: bool = False) -> float | None:
         """Average the compared items' scores, in the scores' own units."""

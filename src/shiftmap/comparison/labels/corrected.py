@@ -68,6 +68,11 @@ class CorrectedTest(FixedTest):
         a, b = self.people
         return np.where(self.identical & ~self.labelled, 0, (b - a).round(12))
 
+    @property
+    def confirmed(self) -> Booleans:
+        """The units that people and the scorer move the same way."""
+        return np.equal(np.sign(self.changes), np.sign(self.scores.changes))
+
     @cached_property
     def codes(self) -> Integers:
         """Each unit's stratum in the estimate, from 1; 0 for a unit that needs no label."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 from shiftmap.comparison.discovery.discover import FoundGroup
 from shiftmap.comparison.evidence import UnitMarks
 from shiftmap.comparison.inference import PairedTest
-from shiftmap.comparison.paired_scores import BLANK_TAG, PairedScores
+from shiftmap.comparison.paired_scores import BLANK_TAG
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.sections.words import LONGEST_TEXT, name_of
 from shiftmap.comparison.why.section import name_why_facet
@@ -49,7 +49,7 @@ def with_why(
             values = scores.tag_values(part.column).fill_null(BLANK_TAG)
             parts[id(part)] = (values == part.value).to_numpy(), True
         parts |= {id(own.group): (own.units, True) for own in found if own.test is test}
-        explained = _explain(result, number, scores, [*parts.values()]) if parts else []
+        explained = _explain(result, number, test, [*parts.values()]) if parts else []
         for key, why in zip(parts, explained, strict=False):
             if why:
                 sentences[key] = why.sentence
@@ -66,16 +66,18 @@ def with_why(
 
 
 def _explain(
-    result: Comparison, number: int, scores: PairedScores, parts: Sequence[tuple[Booleans, bool]]
+    result: Comparison, number: int, test: PairedTest, parts: Sequence[tuple[Booleans, bool]]
 ) -> "list[Explanation | None]":
     """Explain groups of units by one named score. Give nothing if there is nothing to read."""
-    score = result.scores[number]
+    score, scores = result.scores[number], test.scores
     has_outputs = all(side.run.has("output") or side.run.has("calls") for side in scores.sides)
     if score.regressions < MIN_DIFFERING_ITEMS or score.unusable or not has_outputs:
         return []
     from shiftmap.comparison.why.explain import GroupToExplain, SentenceNames, explain_groups
 
     noun = "losses" if score.scale.is_preference else "regressions"
+    noun = f"labelled {noun}" if test.policy.labels and not number else noun
     noun += f" of {excerpt(score.name, LONGEST_TEXT)}" if number else ""
     names = SentenceNames(name_of(result.a), name_of(result.b), noun)
-    return explain_groups(scores, [GroupToExplain(*part) for part in parts], names)
+    groups = [GroupToExplain(units & test.confirmed, is_worse) for units, is_worse in parts]
+    return explain_groups(scores, groups, names)
