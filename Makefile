@@ -7,7 +7,9 @@ SETUP := pyproject.toml constraints.txt
 demo: .venv/.core
 	$(BIN)/shiftmap demo
 
+# Many tests start a process, and each would compile the source if bytecode is not being written.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto $(PYTEST_ARGS)
 
 lint: .venv/.dev

@@ -81,7 +81,7 @@ def test_show_refuses_a_choice_of_baseline_with_nothing_to_choose_from():
     shiftmap.run(DATASET, ["sim:strong", "sim:weak"])
     refused = command("show", "--a", "sim:weak")
     assert refused.returncode == 2
-    assert "`a` chooses among the versions of `against`" in refused.stderr
+    assert "--a chooses among the versions of --against" in refused.stderr
 
 
 @pytest.mark.parametrize(

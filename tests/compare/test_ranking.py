@@ -58,7 +58,7 @@ def test_a_real_drop_within_the_margin_says_what_would_accept_it():
         )
         for number, wrong, cost in ((1, 100, 0.01), (2, 120, 0.001), (3, 500, 0.002))
     ]
-    assert "v2 is worse, by so little that --margin would accept it." in prose(compare(*parts))
+    assert "v2 is worse, by so little that `margin` would accept it." in prose(compare(*parts))
     assert compare(*parts, margin=3).ranking.cheapest == "v2"
 
 

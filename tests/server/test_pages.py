@@ -69,7 +69,7 @@ def test_a_table_with_no_outputs_is_told_to_add_them(client):
 
 def test_a_stored_map_gives_no_advice_that_its_page_cannot_take(client):
     report = shiftmap.run("access", "sim:access-flawed", cases=1, progress=False)
-    assert "Raise --cases" in " ".join(report.render("text").split())
+    assert "Raise `cases`" in " ".join(report.render("text").split())
     page = client.get("/runs/1").text
     assert "Not sent: " in page
     assert "Raise" not in page

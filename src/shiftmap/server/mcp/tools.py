@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from shiftmap.api.history import history, show
 from shiftmap.api.run import run
+from shiftmap.comparison.why.section import name_why_facet
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.report.render.items import item_batches
@@ -198,7 +199,9 @@ def _select_items(
     rows = keep.arg_true()
     shown = rows.slice(min(offset, len(rows)), limit)
     page = replace(evidence, index=index[shown], details=lambda at: evidence.details(shown[at]))
-    return pl.concat(item_batches(page)).to_dicts(), len(rows)
+    # The comparison has given its "why" already, and every item would repeat the sentence.
+    items = pl.concat(item_batches(page)).select(pl.exclude(f"^{name_why_facet()}.*$"))
+    return items.to_dicts(), len(rows)
 
 
 def _format_page(items: list[dict[str, Any]], total: int, offset: int) -> ToolReply:
