@@ -1,6 +1,6 @@
 """Times `shiftmap run`, and a judge, beside a bare AsyncOpenAI loop that stores and scores nothing.
 
-    python benchmarks/calls.py [--calls 3000] [--concurrency 64] [--rounds 5]
+    python benchmarks/calls.py [--calls 3000] [--concurrency 64] [--rounds 3]
 
 All are whole processes, start-up included, and call tests/mock_provider.py on loopback.
 """
@@ -82,7 +82,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=3000)
     parser.add_argument("--concurrency", type=int, default=64)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     calls, concurrency = options.calls, str(options.concurrency)
 

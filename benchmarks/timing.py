@@ -50,7 +50,7 @@ def _watch(pid, peaks, ended):
                 peaks[name] = max(peaks[name], int(value.split()[0]))
 
 
-def side_by_side(commands, rounds=5, **options):
+def side_by_side(commands, rounds=3, **options):
     """The median run of each command. They take turns, after one round that warms the caches."""
     runs = [[process(command, **options) for command in commands] for _ in range(rounds + 1)]
     by_command = zip(*runs[1:], strict=True)

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -48,3 +49,9 @@ def shared():
 @pytest.fixture(autouse=True)
 def _own_store(tmp_path, monkeypatch):
     monkeypatch.setenv("SHIFTMAP_STORE", str(tmp_path / "store.db"))
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection of garbage walks all the imported libraries and the tests.
+    gc.freeze()
+    gc.set_threshold(50_000)

@@ -7,11 +7,14 @@ import shutil
 from pathlib import Path
 from string import Template
 
+import pytest
 import yaml
 from typer.testing import CliRunner
 
 import shiftmap
 from shiftmap.cli.app import app
+
+pytestmark = pytest.mark.heavy
 
 ROOT = Path(__file__).parents[1]
 SKILL = ROOT / "skills" / "shiftmap" / "SKILL.md"

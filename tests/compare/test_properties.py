@@ -28,6 +28,7 @@ def side(items, index):
 
 
 @given(ITEMS)
+@pytest.mark.heavy
 def test_swapping_the_versions_negates_the_change(items):
     forth, back = compare(side(items, 0), side(items, 1)), compare(side(items, 1), side(items, 0))
     assert forth.delta == -back.delta

@@ -25,6 +25,8 @@ from tests.compare.simulated import (
 )
 from tests.conftest import HEAVY
 
+pytestmark = pytest.mark.heavy
+
 RUNS = 400 if HEAVY else 30
 
 

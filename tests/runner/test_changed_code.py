@@ -12,6 +12,8 @@ import shiftmap
 from shiftmap.cli.app import app
 from tests.runner.fakes import Scripted, failing
 
+pytestmark = pytest.mark.heavy
+
 ROWS = [{"input": f"q{number}", "expected": f"q{number}"} for number in range(10)]
 TARGET = "python:evals/target.py:ask"
 WORKING, BROKEN = "def answer(text): return text\n", "def answer(text): return 'BROKEN'\n"

@@ -12,6 +12,8 @@ from shiftmap import Error, Scenario
 from shiftmap.api.history import show
 from tests.scenario.maps import card
 
+pytestmark = pytest.mark.heavy
+
 NAMES = [f"name{number}" for number in range(30)]
 
 

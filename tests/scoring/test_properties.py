@@ -106,6 +106,7 @@ def test_short_cuts_in_auto_change_nothing(rows):
 
 @settings(max_examples=4)
 @given(pairs)
+@pytest.mark.heavy
 def test_a_near_miss_is_wrong_by_the_metric_and_right_by_auto(rows):
     rows = frame(rows + [case for case in CASES if not case[0].startswith("[")])
     auto, strict = score(rows, Policy()), score(rows, Policy(metric="normalized"))
@@ -116,6 +117,7 @@ def test_a_near_miss_is_wrong_by_the_metric_and_right_by_auto(rows):
 @pytest.mark.parametrize("metric", METRICS)
 @settings(max_examples=5)
 @given(pairs)
+@pytest.mark.heavy
 def test_a_score_depends_on_its_own_row_alone_unless_a_list_is_expected(metric, rows):
     rows, policy = frame([ONE_OF_LIST, WHOLE_LIST, *rows]), Policy(metric=metric)
     scores = score(rows, policy)
@@ -131,6 +133,7 @@ def test_a_score_depends_on_its_own_row_alone_unless_a_list_is_expected(metric, 
 @pytest.mark.parametrize("metric", ["auto", "exact", "normalized", "contains"])
 @settings(max_examples=3)
 @given(pairs)
+@pytest.mark.heavy
 def test_a_list_given_whole_fails_its_single_elements_and_changes_no_other_score(metric, rows):
     rows, policy = [ONE_OF_LIST, ('["fig", "plum"]', "fig"), *rows], Policy(metric=metric)
     before, after = score(frame(rows), policy), score(frame([*rows, WHOLE_LIST]), policy)

@@ -7,6 +7,8 @@ import pytest
 
 import shiftmap
 
+pytestmark = pytest.mark.heavy
+
 
 def paired(count=40, **columns):
     return [

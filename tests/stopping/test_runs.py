@@ -11,6 +11,8 @@ from shiftmap.api.history import show
 from shiftmap.core.target import CallError
 from tests.runner.fakes import Scripted
 
+pytestmark = pytest.mark.heavy
+
 DECISIVE = ("verdict", "interval", "delta", "p_value", "alpha", "test", "slices", "stopping")
 
 

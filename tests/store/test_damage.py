@@ -10,6 +10,8 @@ import shiftmap
 from shiftmap.cli.app import app
 from tests.runner.fakes import Scripted
 
+pytestmark = pytest.mark.heavy
+
 ROWS = [{"input": f"q{number}", "expected": f"q{number}"} for number in range(3)]
 
 

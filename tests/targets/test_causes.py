@@ -14,7 +14,7 @@ from shiftmap.targets.resolve import resolve_target
 from tests.targets.conftest import Server
 from tests.targets.kinds import KINDS, chat_reply, each_kind
 
-pytestmark = pytest.mark.usefixtures("all_on_loopback")
+pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("all_on_loopback")]
 
 QUESTION = Request(({"role": "user", "content": "2+2?"},))
 ALARMING = "The temperature must be 20. Your API key has an insufficient balance."

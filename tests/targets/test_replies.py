@@ -17,7 +17,7 @@ from tests.targets.kinds import (
     ollama_reply,
 )
 
-pytestmark = pytest.mark.usefixtures("all_on_loopback")
+pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("all_on_loopback")]
 
 # An answer's finish, or the kind of failure, for each reason.
 OUTCOMES = {

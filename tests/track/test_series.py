@@ -13,6 +13,8 @@ from shiftmap.evaluation import trends
 from tests.track.conftest import evaluate
 from tests.track.simulated import evaluate_scores
 
+pytestmark = pytest.mark.heavy
+
 
 def evaluate_prompts(failing, prompts=25, **options):
     def model(text):
