@@ -144,8 +144,10 @@ def list_cases(use):
     }.items():
         yield name, lambda size, make=make: time_comparison(use, table(make, size))
     yield (
-        "OpenTelemetry traces",
-        lambda size: time_comparison(use, traces(size, "get_order"), traces(size, "refund")),
+        "OpenTelemetry traces, a tenth as many",
+        lambda size: time_comparison(
+            use, *(traces(size // 10, tool) for tool in ("get_order", "refund"))
+        ),
     )
     yield "300 labels", lambda size: time_comparison(use, plain(size), labels=table(labels, size))
 
@@ -164,7 +166,7 @@ def main():
     header("Seconds for {:,} / {:,} items".format(*SIZES), "CLI", "Python", "HTTP", "MCP")
     with tempfile.TemporaryDirectory() as folder, started(Path(folder, "store.db")) as use:
         for name, time_at in list_cases(use):
-            if all(word in name for word in sys.argv[1:]):
+            if any(word in name for word in sys.argv[1:] or [name]):
                 pairs = zip(*map(time_at, SIZES), strict=True)
                 cells = [f"{small:.2f} / {large:.2f}" for small, large in pairs]
                 row(name, *cells, *[""] * (4 - len(cells)))

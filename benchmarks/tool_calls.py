@@ -11,9 +11,6 @@ from benchmarks.inputs import FOLDER
 from benchmarks.timing import SHIFTMAP, header, row, side_by_side
 from tests.compare.agents import paired, simulate_agents
 
-# What agentevals 0.0.9 takes to score one output of the Berkeley leaderboard.
-AGENTEVALS_SECONDS = 108e-6
-
 
 def write_file(items, tools, steps):
     path = FOLDER / f"calls-{items}-{tools}-{steps}.jsonl"
@@ -25,14 +22,13 @@ def write_file(items, tools, steps):
 
 
 def time_comparisons(rounds=3):
-    header("Paired rows", "Tools", "Calls an output", "Time", "Against agentevals", "Peak memory")
+    header("Paired rows", "Tools", "Calls an output", "Time", "Peak memory")
     sizes = [(100_000, 20, None), (10_000, 20, None), (10_000, 200, None), (10_000, 2000, None)]
     for items, tools, steps in [*sizes, (1000, 20, 10), (1000, 20, 100)]:
         command = [*SHIFTMAP, "compare", write_file(items, tools, steps), "--format", "json"]
         (timing,) = side_by_side([command], rounds)
         assert json.loads(timing.stdout)["tools"]
-        speed = f"{2 * items * AGENTEVALS_SECONDS / timing.seconds:.1f}x" if items > 10_000 else ""
-        figures = f"{timing.seconds:.2f} s", speed, f"{timing.peak_mb:.0f} MB"
+        figures = f"{timing.seconds:.2f} s", f"{timing.peak_mb:.0f} MB"
         row(f"{items:,}", f"{tools:,}", steps or "1 to 3", *figures)
 
 

@@ -13,6 +13,7 @@ from shiftmap.answers.rows import (
     find_last_match,
     make_nulls,
     rewrite,
+    search_where,
 )
 
 # Every way of marking an answer is rewritten to this character, which the answer then follows.
@@ -30,7 +31,9 @@ _SPEAKS_OF_THINKING = r"""(?s)[`'"]</think>[`'"]|\A\s*[\[{]\s*["{].*[\]}]\s*\z|<
 _END_OF_TURN = r"(?s)(?:<\|(?:im_end|endoftext|eot_id|end|return)\|>|</s>|<end_of_turn>).*"
 # After a colon, the output is quoting the question that it was asked.
 _OWN_QUESTION = r"(?s)[^\s:]\s*\n(?:Q|Question|Problem|User|Human|\[Question\]) ?:.*"
-_ASIDE_HINT = r"<[/|a-zA-Z]|\[/?(?:THINK|think)|\n(?:Q|Problem|User|Human|\[Q)"
+# Sought apart, these take half the time of one pattern for both.
+_TAG_HINT = r"<[/|a-zA-Z]|\[/?(?:THINK|think)|\n\[Q"
+_TURN_HINT = r"\n(?:Q|Problem|User|Human)"
 
 _ANSWER = (
     "answers?|respuesta|réponse|antwort|risposta|resposta|antwoord|jibu|jawaban|cevap|odpowiedź"
@@ -159,7 +162,8 @@ def drop_thinking(outputs: pl.Series) -> pl.Series:
 def drop_asides(outputs: pl.Series) -> pl.Series:
     """Remove reasoning blocks, and whatever the model ran on into after its turn."""
     # Where special tokens were stripped, the channels' names are left: analysis...assistantfinal.
-    has_aside = outputs.str.contains(_ASIDE_HINT) | starts_with(outputs, "analysis")
+    has_aside = outputs.str.contains(_TURN_HINT) | starts_with(outputs, "analysis")
+    has_aside |= search_where(outputs.str.contains(r"[<\[]"), outputs, _TAG_HINT)
     return apply_where(has_aside, outputs, _cut_asides)
 
 

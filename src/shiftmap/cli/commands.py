@@ -90,8 +90,10 @@ def compare(
 
 
 def _load_comparison() -> None:
-    for module in ("scorers.selection", "comparison.analysis"):
-        import_module(f"shiftmap.{module}")
+    import_module("shiftmap.scorers.selection")
+    for module in ("analysis", "discovery.search", "why.explain"):
+        import_module(f"shiftmap.comparison.{module}")
+    import_module("numpy.random")
 
 
 @app.command(cls=command_class_for(Task.RUN, calls_models=True))
