@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
-from shiftmap.api.demo.results import example_results
+from shiftmap.demo.results import example_results
 
 # Between the soak's second quarter, when every thread has its buffers, and its last.
 GROWTH_ALLOWED = 1.05

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from shiftmap.api.demo.migration import migration_results
-from shiftmap.api.demo.results import example_results
 from shiftmap.cli.app import app
+from shiftmap.demo.migration import migration_results
+from shiftmap.demo.results import example_results
 
 
 def test_the_demo_finds_each_planted_flaw_and_leaves_only_its_reports(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import shiftmap
-from shiftmap.api.demo.tour import DEMOS
+from shiftmap.demo.tour import DEMOS
 from tests.html.samples import select
 from tests.judges import test_pairwise as pairwise
 from tests.snapshots import cases

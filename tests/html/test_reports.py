@@ -5,8 +5,8 @@ import re
 import pytest
 
 import shiftmap
-from shiftmap.api.demo.results import example_results
-from shiftmap.api.demo.tour import DEMOS
+from shiftmap.demo.results import example_results
+from shiftmap.demo.tour import DEMOS
 from shiftmap.report.blocks import Cell, Headline, Table
 from shiftmap.report.render.html import to_html
 from tests.browser import settled

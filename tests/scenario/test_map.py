@@ -3,7 +3,7 @@ import pytest
 
 import shiftmap
 from shiftmap import Policy, Scenario
-from shiftmap.api.demo.tour import demo_map
+from shiftmap.demo.tour import demo_map
 from shiftmap.report.blocks import Chart, Figures, Note, Table
 from shiftmap.scenarios.job import map_runs
 from shiftmap.scenarios.spec.scenario import list_shipped, load_shipped

@@ -4,9 +4,9 @@ import json
 import pytest
 
 import shiftmap
-from shiftmap.api.demo.tour import demo_tracking
 from shiftmap.api.history import show
 from shiftmap.core.target import Reply
+from shiftmap.demo.tour import demo_tracking
 from shiftmap.report.blocks import Chart, Note, Table
 from tests.track.conftest import BAD, GOOD, SORRY, direction, evaluate, mixed, replying
 

@@ -35,7 +35,7 @@ def demo(
     ] = Path("shiftmap-demo.html"),
 ) -> None:
     """Try all three questions on simulated models. Needs no key and no network."""
-    from shiftmap.api.demo.tour import DEMOS
+    from shiftmap.demo.tour import DEMOS
 
     beside = (output.with_stem(f"{output.stem}-{part.name}") for part in DEMOS[1:])
     paths = [output, *beside]

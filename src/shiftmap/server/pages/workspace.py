@@ -8,9 +8,9 @@ from typing import Self
 import polars as pl
 from pydantic import ValidationError
 
-from shiftmap.api.demo.results import example_results
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Run
+from shiftmap.demo.results import example_results
 from shiftmap.readers.files.source import MB
 from shiftmap.readers.versions import ONLY_FIRST, with_reason
 from shiftmap.report.interfaces import Interface

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from shiftmap.api.compare import compare, read
-from shiftmap.api.demo.migration import migration_results
 from shiftmap.api.run import run
 from shiftmap.core.target import Reply, Request, TargetInfo
+from shiftmap.demo.migration import migration_results
 from shiftmap.evaluation.job import Assertions, evaluate
 from shiftmap.report.report import Report
 from shiftmap.scenarios.spec.scenario import load_shipped
