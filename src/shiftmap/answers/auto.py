@@ -1,7 +1,5 @@
 """The default metric: find the final answer, then compare it as what the expected value is."""
 
-from functools import partial
-
 import polars as pl
 
 from shiftmap.answers.choices import (
@@ -41,7 +39,7 @@ from shiftmap.answers.rows import (
     set_null,
     test_where,
 )
-from shiftmap.core.parallel import in_background
+from shiftmap.core.parallel import in_threads
 
 _BARE_NUMBER = r"\A-?[0-9]{1,15}(?:\.[0-9]{1,6})?\z"
 _LONE_WORD = r"\A(?:[Tt]he )?[A-Za-zÀ-ÿ][a-zß-ÿ]+\z"
@@ -83,17 +81,15 @@ def match_auto(rows: pl.DataFrame, settings: MatchSettings) -> pl.DataFrame:
         found = KINDS[kind].match(of_kind.with_columns(output=outputs), settings)
         return _complete(found, outputs, settings)
 
-    # Free answers take longest, and so are matched beside any other kinds.
-    texts = left & is_text
-    match_texts = in_background(partial(match_kind, "text"), int(texts.sum()) * (len(masks) > 1))
-    for kind in masks.keys() - {"text"}:
-        matched = patch_rows(matched, masks[kind], partial(match_kind, kind))
+    # Free answers take longest, and so start first.
+    order = sorted(masks, key=lambda kind: (kind != "text", kind))
+    for kind, found in zip(order, in_threads(match_kind, order), strict=True):
+        matched = patch_rows(matched, masks[kind], found.clone)
     if settings.column.kinds.get("text", 0) > 0.5:
         missed = null_as_false(left & kinds.is_in(["number", "date"])) & ~matched["passed"]
         stated = patch_rows(missed, missed, lambda: find_stated_facts(rows.filter(missed)))
         right = matched.with_columns(passed=True, answer=keys, near=False, unsure=False)
         matched = patch_rows(matched, stated, lambda: right.filter(stated))
-    matched = patch_rows(matched, texts, match_texts)
     return _match_option_letters(rows, matched, settings) if rows["input"].count() else matched
 
 

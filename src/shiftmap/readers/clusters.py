@@ -36,8 +36,10 @@ class ClusterKeys:
     def mean_size(self) -> float:
         """The size of the average item's cluster."""
         keys = _first_of_each_item(self.run, self.keys)
-        sizes = np.unique(keys.drop_nulls().to_numpy(), return_counts=True)[1]
-        return (float((sizes * sizes).sum()) + keys.null_count()) / max(keys.len(), 1)
+        ordered = np.sort(keys.drop_nulls().to_numpy())
+        # Counting only the keys that recur is faster, as most do not.
+        others = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)[1]
+        return (float(others @ (others + 1)) + keys.len()) / max(keys.len(), 1)
 
 
 def find_clusters(runs: Sequence[Run], wanted: str | None) -> ClusterKeys | None:

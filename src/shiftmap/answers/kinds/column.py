@@ -56,7 +56,7 @@ def may_be_labels(trials: pl.DataFrame, kind: str | None) -> bool:
 
 
 def _take_sample(trials: pl.DataFrame) -> pl.DataFrame:
-    if trials.height <= _SAMPLE_ROWS:
+    if trials.height <= 2 * _SAMPLE_ROWS:  # a sample may be followed by the whole
         return trials
     # Steps of the golden ratio cover the column evenly, and keep time with no cycle in it.
     places = pl.int_range(_SAMPLE_ROWS, eager=True) * 0.6180339887498949 % 1 * trials.height
