@@ -309,3 +309,12 @@ def test_false_alarms_are_rare(design):
         rows = rows.with_columns(score_a=a, score_b=b)
         alarms += bool(describe(rows, behaviour=False, max_listed=0))
     assert alarms <= 5
+
+
+def test_english_inputs_on_another_subject_do_not_load_the_language_model(monkeypatch):
+    monkeypatch.setattr("shiftmap.comparison.discovery.languages._load_model", pytest.fail)
+    usual = "Please sort all books on the top shelf by their height " + pl.col("input")
+    table = make_table(noise=0).with_columns(input=usual)
+    table = plant(table, input="Where do you stand after step " + pl.col("id"))
+    [description] = describe(table)
+    assert "English" not in description

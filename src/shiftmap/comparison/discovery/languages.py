@@ -8,6 +8,7 @@ import polars as pl
 
 from shiftmap.comparison.discovery.phrases import InputTokens
 from shiftmap.comparison.discovery.shared import GroupRule
+from shiftmap.core.direction import word_set
 from shiftmap.stats.tally import Booleans
 
 # The model knows more, but takes short texts in these for their rarer relatives.
@@ -22,6 +23,9 @@ _CODES_AND_NAMES = (
 _LANGUAGES = dict(pair.split(":") for pair in _CODES_AND_NAMES.split())
 _CHARACTERS_READ = 300
 _TEMPLATE_SHARE = 0.95  # a word that this many inputs have is the prompt's
+# No other language has these, so they tell English without the model.
+_ENGLISH_WORDS = word_set("the and that this these with what which where you from have there")
+_LEAST_SPEAKING = 0.7  # the share of a group that must be in its language
 
 
 def name_languages(texts: pl.Series, least_confidence: float = 0.5) -> pl.Series:
@@ -45,6 +49,10 @@ def find_language(
     usual = outside[commonest] * marks.sum() / (~marks).sum()
     if usual[inside[commonest] < usual / 5].sum() < max(4, usual.sum() / 3):
         return None
+    is_english = tokens.vocabulary.is_in(_ENGLISH_WORDS).to_numpy() & ~in_template
+    in_english = np.bincount(tokens.rows, is_english[tokens.codes], tokens.inputs) > 0
+    if min(in_english[marks].mean(), in_english[~marks].mean()) > _LEAST_SPEAKING:
+        return None
     template = "|".join(map(pl.escape_regex, tokens.vocabulary.filter(in_template)[:300]))
 
     def name(texts: pl.Series) -> pl.Series:
@@ -55,7 +63,7 @@ def find_language(
     language = names.filter(marks).mode().sort()[0]
     speaks = (names == language).fill_null(False).to_numpy() if language else marks & False
     is_prose = name_languages(inputs.filter(marks & speaks)).count() >= marks.sum() / 4
-    if not is_prose or speaks[marks].mean() < 0.7 or speaks[~marks].mean() > 0.5:
+    if not is_prose or speaks[marks].mean() < _LEAST_SPEAKING or speaks[~marks].mean() > 0.5:
         return None
     description = f"inputs in {language}"
     return GroupRule(description, "language", lambda own: name(own["input"]) == language), speaks
