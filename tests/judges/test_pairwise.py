@@ -199,3 +199,8 @@ def test_peoples_winners_correct_the_verdict_and_leave_the_judges_counts(judged)
     people = [{"id": n, "winner": "B"} for n in range(20)]
     report = shiftmap.compare(rows(loss=24), **judged, labels=[people])
     assert (report.verdict, report.pairwise.losses, report.pairwise.win_rate) == ("better", 24, 0)
+
+
+def test_answers_that_the_judge_failed_on_still_count_as_differing(judged):
+    report = shiftmap.compare(rows(broken=10, same=30), **judged)
+    assert report.behaviour.answers_differ.share == 0.25

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from shiftmap.comparison.findings import AnswersDiffer, Behaviour, BehaviourMeasure
-from shiftmap.comparison.paired_scores import PairedScores
+from shiftmap.comparison.paired_scores import PairedScores, RunScores
 from shiftmap.core.data_quality import has_repeats
 from shiftmap.core.run import Run
 from shiftmap.stats import gaffke
@@ -138,7 +138,7 @@ def _compare_answers(
     scores: PairedScores, of_a: pl.Series, of_b: pl.Series
 ) -> AnswersDiffer | None:
     a, b = scores.sides
-    runs_a, runs_b = a.groups.count(~a.failed), b.groups.count(~b.failed)
+    runs_a, runs_b = a.groups.count(_mark_known(a, of_a)), b.groups.count(_mark_known(b, of_b))
     answered: Booleans = scores.comparable & (runs_a > 0) & (runs_b > 0)
     if not answered.any():
         return None
@@ -165,12 +165,18 @@ def _compare_answers(
     )
 
 
+def _mark_known(side: RunScores, answers: pl.Series) -> Booleans:
+    """Mark the trials whose answer is known. One read from the output outlives a failed judge."""
+    is_read: Booleans = answers.is_not_null().to_numpy()
+    return ~side.failed | (is_read & ~side.call_failed)
+
+
 def _count_agreeing_pairs(scores: PairedScores, of_a: pl.Series, of_b: pl.Series) -> list[Floats]:
     """Count each unit's ordered pairs of trials with one answer: across, in A and in B."""
     trials = pl.concat(
         pl.DataFrame({"unit": side.groups.of_members(), "answer": answers.hash()})
         .with_columns(b=side is scores.b)
-        .filter(~side.failed)
+        .filter(_mark_known(side, answers))
         for side, answers in ((scores.a, of_a), (scores.b, of_b))
     )
     counts = trials.group_by("unit", "answer").agg(pl.len(), pl.col("b").sum())
