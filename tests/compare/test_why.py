@@ -155,3 +155,11 @@ def test_under_labels_only_the_regressions_that_people_confirm_are_explained():
     ]
     why = shiftmap.compare(table, labels=labels).why
     assert why == "B gives a blank output, where A does not, in 15 of 15 labelled regressions."
+
+
+def test_the_terminal_gives_a_reason_once_when_a_slice_shares_it():
+    category = pl.when(pl.int_range(pl.len()).is_between(5, 60)).then(pl.lit("sums"))
+    table = make_table('{"total": {}}').with_columns(category=category.otherwise(pl.lit("rest")))
+    report = shiftmap.compare(table)
+    assert str(report).count("answers in JSON") == 1
+    assert "Why category=sums is worse: B answers in JSON" in report.render("html")

@@ -8,7 +8,7 @@ import polars as pl
 
 from shiftmap.comparison.paired_scores import RunScores
 from shiftmap.core.direction import direction_of
-from shiftmap.core.options import Policy
+from shiftmap.core.options import Policy, flag_of
 from shiftmap.core.run import Notice, Run
 from shiftmap.core.schema import tag_column
 from shiftmap.readers.columns import is_score
@@ -149,7 +149,8 @@ def _try_metric(metric: str, trials: pl.DataFrame, policy: Policy) -> float:
 
 def _without(policy: Policy, *names: str) -> str:
     """Name those of these options that were given, which a hint was tried without."""
-    flags = [f"--{name.replace('_', '-')}" for name, value in policy.given(*names).items() if value]
+    given = (name for name, value in policy.given(*names).items() if value)
+    flags = [flag_of(name, Policy.model_fields[name]) for name in given]
     return f" without {' or '.join(flags)}" if flags else ""
 
 

@@ -1,11 +1,12 @@
 """Which parts of a comparison get a `why`, and putting each sentence in its place."""
 
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from shiftmap.comparison.discovery.discover import FoundGroup
 from shiftmap.comparison.evidence import UnitMarks
+from shiftmap.comparison.findings import Slice
 from shiftmap.comparison.inference import PairedTest
 from shiftmap.comparison.paired_scores import BLANK_TAG
 from shiftmap.comparison.result import Comparison
@@ -24,6 +25,17 @@ _Part = TypeVar("_Part", bound=ResultModel)
 _MOST_SLICES = 20
 
 
+@dataclass(eq=False)
+class _Subject:
+    """The whole, a slice or a discovered group, with the test of the score that explains it."""
+
+    test: PairedTest
+    units: Booleans
+    is_worse: bool = True
+    facet: str | None = None  # the column of the evidence that marks the items counted
+    why: str | None = None
+
+
 def with_why(
     result: Comparison, tests: Sequence[PairedTest], found: Sequence[FoundGroup]
 ) -> tuple[Comparison, list[UnitMarks]]:
@@ -35,43 +47,40 @@ def with_why(
         return result, []
     worse = [score.verdict == "worse" and not result.error_rate.rose for score in result.scores]
     leading = next((number for number in range(len(tests)) if worse[number]), 0)
-    slices = list(islice((part for part in result.slices if part.verdict == "worse"), _MOST_SLICES))
-    # Both go by the identity of the part that is explained.
-    facets = {id(result): name_why_facet()} | {
-        id(own): name_why_facet(own.column) for own in slices
-    }
-    sentences: dict[int, str] = {}
+    whole = _Subject(tests[leading], tests[leading].scores.scored, worse[leading], name_why_facet())
+    fallen = [part for part in result.slices if part.verdict == "worse"][:_MOST_SLICES]
+    slices = {(part.column, part.value): _make_subject(part, tests[0]) for part in fallen}
+    groups = [_Subject(own.test, own.units) for own in found]
     marks = []
     for number, test in enumerate(tests):
-        scores = test.scores
-        parts = {id(result): (scores.scored, worse[number])} if number == leading else {}
-        for part in slices if number == 0 else ():
-            values = scores.tag_values(part.column).fill_null(BLANK_TAG)
-            parts[id(part)] = (values == part.value).to_numpy(), True
-        parts |= {id(own.group): (own.units, True) for own in found if own.test is test}
-        explained = _explain(result, number, test, [*parts.values()]) if parts else []
-        for key, why in zip(parts, explained, strict=False):
-            if why:
-                sentences[key] = why.sentence
-            if why and key in facets:
-                marks.append(UnitMarks(facets[key], why.sentence, scores.units[why.units]))
+        subjects = [own for own in (whole, *slices.values(), *groups) if own.test is test]
+        for subject, why in zip(subjects, _explain(result, number, test, subjects), strict=False):
+            subject.why = why.sentence if why else None
+            if why and subject.facet:
+                marks.append(UnitMarks(subject.facet, why.sentence, test.scores.units[why.units]))
+    update = {
+        "slices": [_add_why(part, slices.get((part.column, part.value))) for part in result.slices],
+        "discovered": result.discovered and list(map(_add_why, result.discovered, groups)),
+    }
+    return _add_why(result, whole).model_copy(update=update), marks
 
-    def add_why(part: _Part) -> _Part:
-        why = sentences.get(id(part))
-        return part.model_copy(update={"why": why}) if why else part
 
-    discovered = result.discovered and list(map(add_why, result.discovered))
-    update = {"slices": list(map(add_why, result.slices)), "discovered": discovered}
-    return add_why(result).model_copy(update=update), marks
+def _make_subject(part: Slice, test: PairedTest) -> _Subject:
+    values = test.scores.tag_values(part.column).fill_null(BLANK_TAG)
+    return _Subject(test, (values == part.value).to_numpy(), facet=name_why_facet(part.column))
+
+
+def _add_why(part: _Part, subject: _Subject | None) -> _Part:
+    return part.model_copy(update={"why": subject.why}) if subject and subject.why else part
 
 
 def _explain(
-    result: Comparison, number: int, test: PairedTest, parts: Sequence[tuple[Booleans, bool]]
+    result: Comparison, number: int, test: PairedTest, subjects: Sequence[_Subject]
 ) -> "list[Explanation | None]":
     """Explain groups of units by one named score. Give nothing if there is nothing to read."""
     score, scores = result.scores[number], test.scores
     has_outputs = all(side.run.has("output") or side.run.has("calls") for side in scores.sides)
-    if score.regressions < MIN_DIFFERING_ITEMS or score.unusable or not has_outputs:
+    if not (subjects and has_outputs) or score.regressions < MIN_DIFFERING_ITEMS or score.unusable:
         return []
     from shiftmap.comparison.why.explain import GroupToExplain, SentenceNames, explain_groups
 
@@ -79,5 +88,5 @@ def _explain(
     noun = f"labelled {noun}" if test.policy.labels and not number else noun
     noun += f" of {excerpt(score.name, LONGEST_TEXT)}" if number else ""
     names = SentenceNames(name_of(result.a), name_of(result.b), noun)
-    groups = [GroupToExplain(units & test.confirmed, is_worse) for units, is_worse in parts]
+    groups = [GroupToExplain(own.units & test.confirmed, own.is_worse) for own in subjects]
     return explain_groups(scores, groups, names)
