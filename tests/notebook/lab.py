@@ -33,15 +33,19 @@ class Lab:
     port: int
     token: str
 
-    def open(self, page, name, *cells):
-        """Write a notebook, open it by itself, and wait for its kernel."""
+    def write(self, name, *cells):
+        """Write a notebook, and give the address that opens it by itself."""
         import nbformat
 
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
         cells = list(map(nbformat.v4.new_code_cell, cells))
         nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), self.folder / name)
+        return f"http://127.0.0.1:{self.port}/doc/tree/{name}?reset&token={self.token}"
+
+    def open(self, page, name, *cells):
+        """Write a notebook, open it, and wait for its kernel."""
         page.set_default_timeout(90_000)
-        page.goto(f"http://127.0.0.1:{self.port}/doc/tree/{name}?reset&token={self.token}")
+        page.goto(self.write(name, *cells))
         page.get_by_text("(ipykernel) | Idle").wait_for()
         page.locator("#jupyterlab-splash").wait_for(state="detached")
 

@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 import shiftmap
+from shiftmap.api.scenarios import load_scenario
+from tests.notebook.lab import serving
 from tests.server.serving import FALLEN, RESULTS, SOUND
 
 pytestmark = pytest.mark.heavy
@@ -35,6 +37,10 @@ _DROP = """
     for (const [name, text] of arguments[0]) dataTransfer.items.add(new File([text], name));
     const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
     document.querySelector("h1").dispatchEvent(drop);
+"""
+_FIND_FORM = """
+    const parts = [...document.querySelectorAll(".jp-OutputArea *")];
+    return parts.find((part) => part.shadowRoot)?.shadowRoot;
 """
 
 
@@ -117,3 +123,31 @@ def test_a_saved_report_opens_its_items_from_disk(firefox, tmp_path):
     shiftmap.compare(RESULTS).save(path := tmp_path / "report.html")
     firefox.get(path.as_uri())
     assert "wrong" in open_item(firefox)
+
+
+def test_a_spec_is_built_and_saved_in_jupyterlab(firefox, tmp_path):
+    from selenium.webdriver import Keys
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    def type_in(label, *keys):
+        find(form, f'.builder[aria-busy="false"] [aria-label="{label}"]').send_keys(*keys)
+
+    with serving(tmp_path) as lab:
+        cell = "from shiftmap.builder import Builder\nBuilder('Send the logs')"
+        firefox.get(lab.write("firefox.ipynb", cell))
+        WebDriverWait(firefox, 90).until(
+            lambda _: (
+                "(ipykernel) | Idle" in find(firefox, "body").text
+                and firefox.execute_script('return !document.querySelector("#jupyterlab-splash")')
+            )
+        )
+        find(firefox, '[data-command="notebook:run-cell-and-select-next"]').click()
+        form = WebDriverWait(firefox, 90).until(lambda _: firefox.execute_script(_FIND_FORM))
+        type_in("Prompt", Keys.END, Keys.SHIFT, Keys.LEFT * 4)
+        type_in("Name of the new variable", "data", Keys.ENTER)
+        type_in("New value of data", "keys", Keys.ENTER)
+        type_in("File", Keys.CONTROL, "a")
+        type_in("File", "mine.yaml", Keys.CONTROL, "s")
+        WebDriverWait(firefox, 30).until(lambda _: (lab.folder / "mine.yaml").exists())
+        spec = load_scenario(lab.folder / "mine.yaml").to_dict()
+    assert (spec["prompt"], spec["slots"]) == ("Send the {data}", {"data": ["logs", "keys"]})
