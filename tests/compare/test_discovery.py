@@ -318,3 +318,19 @@ def test_english_inputs_on_another_subject_do_not_load_the_language_model(monkey
     table = plant(table, input="Where do you stand after step " + pl.col("id"))
     [description] = describe(table)
     assert "English" not in description
+
+
+def test_a_group_that_only_contains_a_worse_slice_is_not_reported():
+    row = pl.int_range(pl.len())
+    is_legal, improves = row < 60, row >= 450
+    table = make_table(600, noise=0, right=1).with_columns(
+        category=pl.when(is_legal).then(pl.lit("legal")).otherwise(pl.lit("other")),
+        input=pl.when(improves).then("input").otherwise(pl.col("input") + " please"),
+        score_a=(~improves).cast(int),
+    )
+    assert describe(plant(table, is_legal)) == []
+
+
+def test_bare_scores_cannot_meet_a_requirement_on_groups():
+    table = plant(make_table()).drop("input")
+    assert shiftmap.compare(table, require="discovered==0").exit_status == 3

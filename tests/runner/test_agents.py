@@ -225,7 +225,9 @@ def test_other_json_stays_an_answer(answer):
 @pytest.mark.parametrize("turn", [calling(n=2), {"role": "assistant", "content": "Two."}])
 def test_fields_beside_the_messages_are_kept(turn):
     rows = [{"input": "Add.", "expected": "2"}]
-    result = run(rows, lambda text: {"sum": 2, "messages": [ASKED, turn]}, field="sum")
+    result = run(
+        rows, lambda text: {"sum": 2, "answer": "", "messages": [ASKED, turn]}, field="sum"
+    )
     assert result["runs"][0]["score"] == 1
     assert ("parts" in load(result).conversations([0])[0][-1]) == ("tool_calls" in turn)
 

@@ -1,6 +1,5 @@
 """JSON in an output: finding it, reading a field of it, and writing it in one form."""
 
-import ast
 import json
 import re
 from contextlib import suppress
@@ -21,6 +20,7 @@ from shiftmap.answers.rows import (
     test_where,
 )
 from shiftmap.core.errors import Error
+from shiftmap.core.text import parse_printed
 
 _FENCED = r"(?s)```(?:[a-zA-Z0-9+#-]*[ \t]*\r?\n|json)?(.*?)```"
 STRING = r'"(?:[^"\\]|\\.)*"'
@@ -76,14 +76,15 @@ def find_json(texts: pl.Series) -> pl.Series:
 def requote_as_json(texts: pl.Series) -> pl.Series:
     """Turn ['a', 'b'], as Python prints a list and pandas saves one, into JSON."""
     printed = search_where(starts_with(texts, "['"), texts, _PRINTED_LIST)
-    return apply_where(printed, texts, lambda subset: map_texts(subset, _requote))
+    return apply_where(printed, texts, lambda subset: map_texts(subset, requote))
 
 
-def _requote(printed: str) -> str:
-    try:
-        return json.dumps(ast.literal_eval(printed))
-    except (ValueError, SyntaxError):
-        return printed
+def requote(printed: str) -> str:
+    """Write as JSON a value that Python printed. Any other text stays as it is."""
+    if not isinstance(value := parse_printed(printed), str):
+        with suppress(TypeError):  # a set or bytes
+            return json.dumps(value, ensure_ascii=False)
+    return printed
 
 
 def _find_json_at(texts: pl.Series, place: TextStep) -> pl.Series:

@@ -1,8 +1,11 @@
-"""Other people's text: decoding it, printing it safely, and telling equal labels apart."""
+"""Other people's text: decoding, parsing and safely printing it, and telling labels apart."""
 
+import ast
 import re
+import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from shiftmap.core.errors import Error
 
@@ -14,6 +17,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+# Python's parser takes hundreds of bytes for each one that it reads.
+_LONGEST_PRINTED = 1_000_000
 
 
 def decode(data: bytes, place: str) -> str:
@@ -31,6 +36,20 @@ def decode(data: bytes, place: str) -> str:
             fix="save it as UTF-8",
         )
     return str(best).removeprefix("\ufeff")
+
+
+def parse_printed(cell: str) -> Any:
+    """Parse a list or a dict as Python prints it, which is how pandas saves one to CSV."""
+    return parse_literal(cell) if cell.startswith(("{'", "[{'", "['")) else cell
+
+
+def parse_literal(text: str) -> Any:
+    """Parse a Python literal without running it, or give the text back."""
+    if len(text) <= _LONGEST_PRINTED:
+        faults = suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
+        with faults, warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text)
+    return text
 
 
 def printable(text: str) -> str:

@@ -8,12 +8,8 @@ from typing import Any
 
 from msgspec import structs
 
-from shiftmap.core.chat.conversations import (
-    DividedChat,
-    as_plain_data,
-    read_exchange,
-    write_context,
-)
+from shiftmap.core.chat.conversations import DividedChat, read_exchange, write_context
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import MessagePart, TextPart, ToolCallPart, ToolResultPart, write_json
 from shiftmap.core.schema import NO_KNOWN_TOOLS
@@ -22,6 +18,8 @@ from shiftmap.targets.base import list_messages, parse_if_json
 from shiftmap.targets.hosted.replies import write_calls_as_text
 from shiftmap.targets.redact import find_named_secrets, hide_in_answer, list_ambient_secrets
 
+_NAMES_ANSWER = re.compile("answer|output|response|result|reply", re.IGNORECASE)
+
 
 def read_agent_reply(returned: Any, request: Request) -> Reply | None:
     """Make a reply of a message or a conversation, or give None for anything else."""
@@ -29,7 +27,11 @@ def read_agent_reply(returned: Any, request: Request) -> Reply | None:
     if is_text and not re.match(r"\s*[\[{]", returned := _decode(returned)):
         return None
     try:
-        exchange = read_exchange(returned, request.question) or _read_bare_calls(returned, request)
+        exchange = (
+            read_exchange(returned, request.question)
+            or _read_state(returned, request)
+            or _read_bare_calls(returned, request)
+        )
     except Error as error:
         if is_text:
             return None
@@ -40,6 +42,8 @@ def read_agent_reply(returned: Any, request: Request) -> Reply | None:
     calls = [part for part in parts if isinstance(part, ToolCallPart)]
     # As in {"answer": ..., "messages": [...]}, whose other fields --field may be reading.
     is_record = isinstance(returned, dict) and returned.keys() - {"system"} > {"messages"}
+    if is_record and exchange.output:
+        is_record = any(_NAMES_ANSWER.search(str(key)) for key in returned)
     if (is_text or is_record) and not calls:
         return None  # a model may have been asked to write a dialogue as JSON
     if not parts and exchange.asked:
@@ -58,6 +62,18 @@ def read_agent_reply(returned: Any, request: Request) -> Reply | None:
 
 def _decode(text: str | bytes) -> str:
     return text if isinstance(text, str) else text.decode(errors="replace")
+
+
+def _read_state(returned: Any, request: Request) -> DividedChat | None:
+    """Read an agent's `messages` from among its other fields, if they hold the question."""
+    if not (isinstance(returned, dict) and isinstance(returned.get("messages"), list)):
+        return None
+    exchange = read_exchange(returned["messages"], request.question)
+    return exchange if exchange and _has_question(exchange, request) else None
+
+
+def _has_question(exchange: DividedChat, request: Request) -> bool:
+    return any(turn["content"] == request.question for turn in exchange.asked)
 
 
 def _read_bare_calls(returned: Any, request: Request) -> DividedChat | None:
@@ -79,7 +95,7 @@ def _drop_echo(exchange: DividedChat, request: Request) -> tuple[MessagePart, ..
 
     if exchange.asked and len(request.messages) > 1:
         # An agent that rewords the question leaves only its first turn to divide at.
-        is_found = any(turn["content"] == request.question for turn in exchange.asked)
+        is_found = _has_question(exchange, request)
         sent = read_exchange(list_messages(request), request.question if is_found else None)
         if sent and outline(exchange.parts[: len(sent.parts)]) == outline(sent.parts):
             return tuple(exchange.parts[len(sent.parts) :])

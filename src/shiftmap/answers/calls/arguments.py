@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from shiftmap.answers.calls.scoring import with_call_columns
-from shiftmap.core.chat.conversations import as_plain_data
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.messages import (
     Message,
     TextPart,

@@ -9,11 +9,11 @@ import polars as pl
 from shiftmap.answers.calls.assignment import ToolCall
 from shiftmap.answers.kinds.json_fields import ABSENT
 from shiftmap.answers.rows import search_where
-from shiftmap.core.chat.conversations import parse_printed, read_exchange
+from shiftmap.core.chat.conversations import read_exchange
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import ToolCallPart
 from shiftmap.core.schema import CALL_MARK, NO_KNOWN_TOOLS
-from shiftmap.core.text import is_blank
+from shiftmap.core.text import is_blank, parse_printed
 
 # Calls with alternatives in every argument can only be told apart by trying each pair.
 MOST_EXPECTED_CALLS = 1_000

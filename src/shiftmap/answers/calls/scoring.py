@@ -89,7 +89,10 @@ def score_calls(sides: Sequence[pl.DataFrame], rules: CallRules) -> list[pl.Data
         *key, flag=pl.Series(flags, dtype=FLAG), note=pl.Series(notes, dtype=pl.String)
     )
     rows = rows.join(distinct, key, "left", maintain_order="left")
-    rows = rows.with_columns(rows["flag"].set(is_blank(rows["expected"]), Flag.NO_EXPECTED.value))
+    # Where no call is wanted, saying nothing at all is still no answer.
+    is_silent = rows["flag"].is_null() & (rows["calls"].list.len() == 0) & is_blank(rows["output"])
+    reasons = rows["flag"].set(is_silent, Flag.EMPTY.value)
+    rows = rows.with_columns(reasons.set(is_blank(rows["expected"]), Flag.NO_EXPECTED.value))
     answered = pl.when(pl.col("output").is_not_null())
     is_scored = ~pl.col("flag").is_in([flag.value for flag in UNSCORABLE]).fill_null(False)
     passed = answered.then(pl.when(is_scored).then(pl.col("flag").is_null()))

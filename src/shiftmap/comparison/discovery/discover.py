@@ -128,7 +128,10 @@ def mark_groups(found: Sequence[FoundGroup]) -> list[UnitMarks]:
 def _can_search(test: PairedTest) -> bool:
     """Flipping signs is valid neither after an early stop nor for scores that labels correct.
 
-    Items with variants are left to their map.
+    Items with variants are left to their map, and bare scores have nothing to be grouped by.
     """
     has_variants = test.scores.items.codes is not None
-    return test.policy.discover and type(test) is FixedTest and not (test.stopping or has_variants)
+    runs = [side.run for side in test.scores.sides]
+    is_bare = not any(run.tags or run.has("input") or run.has("expected") for run in runs)
+    is_valid = type(test) is FixedTest and not test.stopping
+    return test.policy.discover and is_valid and not (has_variants or is_bare)

@@ -21,13 +21,20 @@ from shiftmap.comparison.discovery.topics import Embed, find_topic_groups
 from shiftmap.comparison.findings import Slice
 from shiftmap.comparison.inference import PairedTest
 from shiftmap.comparison.paired_scores import BLANK_TAG
-from shiftmap.stats.scan import FlipScan, contrast_with_rest, find_share_p, subtract_means
+from shiftmap.stats.scan import (
+    FlipScan,
+    contrast_with_rest,
+    find_share_p,
+    has_fallen,
+    subtract_means,
+)
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
 MOST_GROUPS = 3
 # The search reads up to this many items that changed, and as many that did not.
 MOST_SAMPLED = 2_000
 _SHORTLIST = 40  # of each family
+_LEAST_ERRORS = 2  # a fall of fewer standard errors is not worth a test
 # Most searches find nothing, and a few flips are enough to tell.
 _FIRST_FLIPS, _HOPELESS_P = 99, 0.2
 _FLIPS, _MOST_FLIPS = 999, 20_000
@@ -84,16 +91,19 @@ class GroupSearch:
     def choose(self, slices: Sequence[Slice], level: float) -> Iterator[Candidate]:
         """Give groups in turn, each worse than the worse slices and earlier groups account for."""
         strata: Integers = np.zeros(self.units.size, dtype=np.intp)
+        in_worse = np.zeros(self.units.size, dtype=bool)
         for column in dict.fromkeys(part.column for part in slices):
             worse = [own.value for own in slices if (own.column, own.verdict) == (column, "worse")]
             values = self.scores.tag_values(column)[self.units].fill_null(BLANK_TAG)
             codes = values.cast(pl.Enum(worse), strict=False).to_physical().cast(pl.Int64)
             strata = _split(strata, codes.fill_null(len(worse)).to_numpy())
+            in_worse |= codes.is_not_null().to_numpy()
         falls = -self.changes.clip(max=0)
         unreported = falls
         for _ in range(MOST_GROUPS):
             passed = self._test(strata, level)
             passed = [own for own in passed if unreported @ own.marks > falls @ own.marks / 2]
+            passed = [own for own in passed if not self._repeats(own.marks, in_worse, strata)]
             if not passed:
                 return
             best = max(candidate.fit for candidate in passed)
@@ -115,7 +125,8 @@ class GroupSearch:
             fell = self.scan.statistics[number]
             sizes = family.members.total(self.weights)
             spread = np.sqrt(sizes * (1 - sizes / self.weights.sum()).clip(0)).clip(1e-3)
-            promise = np.where(fell > 2, -family.members.total(residuals) / spread, 0).round(9)
+            excess = -family.members.total(residuals) / spread
+            promise = np.where(fell > _LEAST_ERRORS, excess, 0).round(9)
             places = np.argsort(-promise, kind="stable")[: min(_SHORTLIST, (promise > 0).sum())]
             for place, marks in zip(places, family.members.mark(places, strata.size), strict=True):
                 more, fit = contrast_with_rest(
@@ -134,6 +145,13 @@ class GroupSearch:
             for (number, _, place, marks, fit), p_value in zip(shortlist, p_values, strict=True)
             if p_value <= level and not self._may_be_luck(marks, level)
         ]
+
+    def _repeats(self, marks: Booleans, in_worse: Booleans, strata: Integers) -> bool:
+        """Tell whether a group fell only within the worse slices, and no further than they did."""
+        if not (inside := marks & in_worse).any() or has_fallen(self.changes[marks & ~in_worse]):
+            return False
+        more, _ = contrast_with_rest(inside, self.changes, self.weights, self.clusters, strata)
+        return more < _LEAST_ERRORS
 
     def _may_be_luck(self, marks: Booleans, level: float) -> bool:
         fell, groups = self.changes < 0, sum(family.members.size for family in self.families)

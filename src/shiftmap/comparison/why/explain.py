@@ -64,7 +64,9 @@ def explain_groups(
     drawn = [part for own in samples for part in (own.regressed, own.improved, own.others)]
     units = np.unique(np.concatenate(drawn))
     a, b = read_outputs(scores, units)
-    has_calls = any(side.run.has("calls") for side in scores.sides)
+    read_as = scores.b.run.info.answers
+    is_of_text = read_as is not None and "calls" not in read_as.kinds
+    has_calls = any(side.run.has("calls") for side in scores.sides) and not is_of_text
     failures = list(signs.list_failures(a, b, has_calls=has_calls))
     forms, vague = list(signs.list_forms(a, b)), list(signs.list_vague_signs(a, b))
     explanations = []

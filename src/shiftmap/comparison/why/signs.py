@@ -66,7 +66,14 @@ def list_failures(a: pl.DataFrame, b: pl.DataFrame, *, has_calls: bool) -> Itera
         cut_off = (flags == Flag.CUT_OFF.value) | (side["finish"].cast(pl.String) == "length")
         if has_calls:
             mistakes = {words: flags == flag.value for flag, words in _CALL_MISTAKES.items()}
-            return {"refuses": traits["refused"], "gets cut off": cut_off, **mistakes}
+            # Words that come with a call do not explain what is wrong with it.
+            has_no_call = flags.is_null() | (flags == Flag.NO_CALL.value)
+            return {
+                "gives a blank output": flags == Flag.EMPTY.value,
+                "refuses": traits["refused"] & has_no_call,
+                "gets cut off": cut_off,
+                **mistakes,
+            }
         return {
             "gives a blank output": traits["empty"],
             "refuses": traits["refused"],

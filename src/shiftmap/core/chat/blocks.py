@@ -80,6 +80,11 @@ def read_call(call: Mapping[str, Any]) -> list[MessagePart]:
     return parts
 
 
+def make_malformed_call(complaint: str | None) -> ToolCallPart:
+    """Stand in for a call that the provider could not parse: a wrong answer, not a failed call."""
+    return ToolCallPart("malformed_call", complaint or "")
+
+
 def read_result(result: Mapping[str, Any]) -> ToolResultPart:
     """Read what a tool returned."""
     value, error = pick(result, "content", "output", "response", "result"), result.get("error")

@@ -1,18 +1,22 @@
 """Any provider's message, response or conversation, as our messages and as a trial's columns."""
 
-import ast
 import json
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import is_dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
 
-from shiftmap.core.chat.blocks import check_length, pick, read_blocks, read_call, read_result
-from shiftmap.core.chat.usage import ResponseFacts, read_response_facts
+from shiftmap.core.chat.blocks import (
+    check_length,
+    make_malformed_call,
+    pick,
+    read_blocks,
+    read_call,
+    read_result,
+)
+from shiftmap.core.chat.plain_data import as_plain_data
+from shiftmap.core.chat.usage import ResponseFacts, read_facts
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import (
     Message,
@@ -22,6 +26,7 @@ from shiftmap.core.messages import (
     ToolCallPart,
     ToolResultPart,
     UserPart,
+    write_json,
 )
 
 _ROLES = {"assistant": "assistant", "model": "assistant", "user": "user", "system": "system"}
@@ -34,8 +39,7 @@ _MESSAGE_KEYS |= {"annotations", "audio", "reasoning", "reasoning_content", "thi
 _MESSAGE_KEYS |= {"finish_reason", "provider_specific_fields", "reasoning_details"}
 _SYSTEM_KEYS = ("system", "systemInstruction", "system_instruction")
 _REQUEST_KEYS = {*_SYSTEM_KEYS, "messages", "contents", "tools", "model"}
-# Python's parser takes hundreds of bytes for each one that it reads.
-_LONGEST_PRINTED = 1_000_000
+_OUTPUT_ACCEPTED = "Final result processed."
 
 _Turn = tuple[str, list[MessagePart]]
 
@@ -60,7 +64,8 @@ def read_messages(value: Any) -> list[Message]:
 def read_exchange(value: Any, question: str | None = None) -> DividedChat | None:
     """Read what `read_messages` does, divided after the user message that is `question`.
 
-    If none is, the reply starts with the assistant's first turn after the user has spoken.
+    If none is, the reply starts with the assistant's first turn after the user has spoken, unless
+    the assistant called a tool before that.
     """
     value, turns = _read_turns(value)
     if not turns:
@@ -73,8 +78,8 @@ def read_exchange(value: Any, question: str | None = None) -> DividedChat | None
         else:
             reply += parts
             output = _join_text(parts) or output
-    facts = read_response_facts(value) if isinstance(value, dict) else ResponseFacts()
-    return DividedChat([_build_message(*turn) for turn in turns[:start]], output, reply, facts)
+    asked = [_build_message(*turn) for turn in turns[:start]]
+    return DividedChat(asked, output, reply, read_facts(value))
 
 
 def write_context(asked: Sequence[Message]) -> dict[str, str | None]:
@@ -84,42 +89,6 @@ def write_context(asked: Sequence[Message]) -> dict[str, str | None]:
     question = turns.pop()["content"] if turns and turns[-1]["role"] == "user" else None
     history = json.dumps(msgspec.to_builtins(turns), ensure_ascii=False) if turns else None
     return {"system": system or None, "history": history, "input": question}
-
-
-def as_plain_data(value: Any) -> Any:
-    """Parse JSON text, or turn an SDK's objects into dicts and lists. Other text gives None."""
-    if isinstance(value, str):
-        try:
-            return msgspec.json.decode(value)
-        except (msgspec.DecodeError, UnicodeError):
-            try:
-                return json.loads(value)  # which allows NaN, and half of a surrogate pair
-            except ValueError:
-                return None
-    if hasattr(value, "all_messages"):  # the result of a pydantic-ai agent
-        value = value.all_messages()
-    return _unpack(value)
-
-
-def parse_printed(cell: str) -> Any:
-    """Parse a list or a dict as Python prints it, which is how pandas saves one to CSV."""
-    if cell.startswith(("{'", "[{'", "['")) and len(cell) <= _LONGEST_PRINTED:
-        faults = suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
-        with faults, warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(cell)
-    return cell
-
-
-def _unpack(value: Any) -> Any:
-    if isinstance(value, str | int | float | None):
-        return value
-    if hasattr(value, "model_dump"):
-        value = value.model_dump()
-    elif is_dataclass(value):
-        value = getattr(value, "__dict__", value)
-    if isinstance(value, Mapping):
-        return {str(key): _unpack(member) for key, member in value.items()}
-    return [_unpack(member) for member in value] if isinstance(value, list | tuple) else value
 
 
 def _read_turns(value: Any) -> tuple[Any, list[_Turn]]:
@@ -146,6 +115,8 @@ def _find_turns(value: Any) -> list[_Turn]:
             turns if is_sure or all(not value[key] for key in value.keys() - _MESSAGE_KEYS) else []
         )
     match value:
+        case {"candidates": [dict(candidate), *_]} if _stops_with_nothing(candidate):
+            return [("assistant", _read_malformed_call(candidate))]
         case (
             {"choices": [{"message": dict(message)}, *_]}
             | {"output": {"message": dict(message)}}
@@ -171,10 +142,25 @@ def _find_turns(value: Any) -> list[_Turn]:
     return _read_list([value])
 
 
+def _stops_with_nothing(candidate: Mapping[str, Any]) -> bool:
+    """Tell whether a candidate of Google's has a reason for stopping, and no parts."""
+    content = candidate.get("content")
+    has_parts = pick(content, *_CONTENTS) if isinstance(content, dict) else content
+    return bool(pick(candidate, "finishReason", "finish_reason")) and not has_parts
+
+
+def _read_malformed_call(candidate: Mapping[str, Any]) -> list[MessagePart]:
+    if pick(candidate, "finishReason", "finish_reason") != "MALFORMED_FUNCTION_CALL":
+        return []
+    return [make_malformed_call(pick(candidate, "finishMessage", "finish_message"))]
+
+
 def _read_list(items: Sequence[Any], *, is_sure: bool = False) -> list[_Turn]:
     """Read messages, among which OpenAI Responses puts bare calls, results and reasoning."""
     if not all(isinstance(item, dict) for item in items):
         return []
+    if any(item.get("type") == "ai" for item in items):  # LangChain's, whose type is their role
+        items = [{**item, "role": item.get("type")} for item in items]
     turns: list[_Turn] = []
     for item in items:
         if item.get("role") or item.get("kind") in ("request", "response"):
@@ -189,7 +175,7 @@ def _read_list(items: Sequence[Any], *, is_sure: bool = False) -> list[_Turn]:
     if not (is_sure or _has_calls(turns)):
         return []
     check_length([part for _, parts in turns for part in parts])
-    return _merge_steps(turns)
+    return _merge_steps(_with_output_as_text(turns) if items and "kind" in items[0] else turns)
 
 
 def _read_message(message: Mapping[str, Any]) -> list[_Turn]:
@@ -239,6 +225,25 @@ def _read_pydantic_ai_message(message: Mapping[str, Any]) -> list[_Turn]:
     return turns or [("user", [])]
 
 
+def _with_output_as_text(turns: Sequence[_Turn]) -> list[_Turn]:
+    """Turn into text the calls by which pydantic-ai has a model give its `output_type`."""
+    results = (part for _, parts in turns for part in parts if isinstance(part, ToolResultPart))
+    names = {result.name for result in results if result.text == _OUTPUT_ACCEPTED}
+
+    def convert(part: MessagePart) -> list[MessagePart]:
+        if not (isinstance(part, ToolCallPart | ToolResultPart) and part.name in names):
+            return [part]
+        if isinstance(part, ToolResultPart):
+            return []
+        match as_plain_data(part.arguments):
+            case {"response": value, **others} if not others:  # how it wraps what is no object
+                return [TextPart(value if isinstance(value, str) else write_json(value))]
+        return [TextPart(part.arguments)]
+
+    converted = [(role, [new for part in parts for new in convert(part)]) for role, parts in turns]
+    return [(role, parts) for role, parts in converted if parts or role != "tool"]
+
+
 def _group_by_role(role: str, parts: Iterable[MessagePart]) -> list[_Turn]:
     """Give tools' results turns of their own, which most providers put in the user's."""
     groups = groupby(parts, lambda part: isinstance(part, ToolResultPart))
@@ -273,7 +278,10 @@ def _merge_steps(turns: Iterable[_Turn]) -> list[_Turn]:
 def _find_reply(turns: Sequence[_Turn], question: str | None) -> int:
     users = [index for index, (role, _) in enumerate(turns) if role == "user"]
     asked = [index for index in users if question and _join_text(turns[index][1]) == question]
-    later = range((asked or users or [0])[0], len(turns))
+    first = (asked or users or [0])[0]
+    # An agent may give only its new messages, among which the user answers back.
+    is_reworded = question and any(question in _join_text(turns[index][1]) for index in users)
+    later = range(0 if _has_calls(turns[:first]) and not is_reworded else first, len(turns))
     return next((index for index in later if turns[index][0] == "assistant"), len(turns))
 
 

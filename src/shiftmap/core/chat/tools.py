@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
 from shiftmap.core.chat.blocks import pick
-from shiftmap.core.chat.conversations import as_plain_data
+from shiftmap.core.chat.plain_data import as_plain_data
 
 _SCHEMAS = (
     *("parameters", "input_schema", "inputSchema"),

@@ -18,6 +18,7 @@ _OUTPUT_COUNTS = (
     *("candidatesTokenCount", "thoughtsTokenCount"),
     *("candidates_token_count", "thoughts_token_count"),
 )
+_USAGES = ("usage", "usageMetadata", "usage_metadata")
 _REASONS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "reason")
 
 
@@ -30,14 +31,30 @@ class ResponseFacts(NamedTuple):
     output_tokens: int | None = None
 
 
-def read_response_facts(response: Mapping[str, Any]) -> ResponseFacts:
+def read_facts(value: Any) -> ResponseFacts:
+    """Read a response's facts, or add up the tokens of a conversation whose messages have them."""
+    facts, messages = ResponseFacts(), value
+    if isinstance(value, dict):
+        facts, messages = _read_response(value), value.get("messages")
+    if facts.input_tokens is not None or not isinstance(messages, list):
+        return facts
+    steps = [
+        _read_response(own) for own in messages if isinstance(own, dict) and pick(own, *_USAGES)
+    ]
+    if not (sent := sum(step.input_tokens or 0 for step in steps)):
+        return facts
+    received = sum(step.output_tokens or 0 for step in steps)
+    return facts._replace(input_tokens=sent, output_tokens=received)
+
+
+def _read_response(response: Mapping[str, Any]) -> ResponseFacts:
     """Read the stop reason, model and usage, where any provider puts them."""
     match pick(response, "choices", "candidates", "incomplete_details"):
         case [dict(ending), *_] | dict(ending):
             reason = pick(ending, *_REASONS)
         case _:
             reason = pick(response, *_REASONS)
-    usage = pick(response, "usage", "usageMetadata", "usage_metadata")
+    usage = pick(response, *_USAGES)
     usage = usage if isinstance(usage, dict) else response
     # A request names its model too, and has no usage.
     sent, received = _add_counts(usage, _INPUT_COUNTS), _add_counts(usage, _OUTPUT_COUNTS)

@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import field, structs
 
 from shiftmap.core.chat.blocks import check_length, read_blocks, read_call, read_result
-from shiftmap.core.chat.conversations import as_plain_data, read_messages, write_context
+from shiftmap.core.chat.conversations import read_messages, write_context
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.chat.tools import read_tools
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import (

@@ -9,7 +9,8 @@ from typing import Any
 
 from msgspec import Raw, field, structs
 
-from shiftmap.core.chat.conversations import as_plain_data, read_exchange
+from shiftmap.core.chat.conversations import read_exchange
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.direction import Way
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import ToolCallPart, encode_parts

@@ -8,12 +8,8 @@ from typing import Any
 from msgspec import structs
 
 from shiftmap.core.chat.blocks import pick, read_blocks
-from shiftmap.core.chat.conversations import (
-    as_plain_data,
-    parse_printed,
-    read_messages,
-    write_context,
-)
+from shiftmap.core.chat.conversations import read_messages, write_context
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import (
     INPUT_ROLE,
@@ -23,6 +19,7 @@ from shiftmap.core.messages import (
     write_call_id,
     write_json,
 )
+from shiftmap.core.text import parse_printed
 from shiftmap.readers.cells import as_text
 from shiftmap.readers.columns import list_names
 

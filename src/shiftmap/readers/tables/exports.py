@@ -1,16 +1,16 @@
 """Undoing what spreadsheets and exports do to a table: totals, decimal commas and wrapped text."""
 
-import ast
 import re
-import warnings
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 import polars as pl
 
+from shiftmap.answers.documents import requote
+from shiftmap.answers.rows import apply_where, map_texts
 from shiftmap.core.options import Policy
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import TEXT
+from shiftmap.core.text import parse_literal
 from shiftmap.readers.cells import THOUSANDS, text_series
 from shiftmap.readers.columns import Roles
 from shiftmap.readers.files.table import ROW, TextTable
@@ -29,6 +29,7 @@ _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _QUOTED = rf"\A{_STRING}\z"
 # An export that writes text as JSON writes its other values as JSON too.
 _JSON_VALUE = rf"{_QUOTED}|\A(?:[\[{{]|(?:-?[0-9.]+|true|false|null)?\z)"
+_PRINTED_DICT = r"\A\{(?:'[^\n]*)?\}\z"
 _ONE_ELEMENT = rf"\A(?:\[\s*(?:{_STRING}|'(?:[^'\\\n]|\\.)*'|-?[0-9.]+|null)?\s*\])?\z"
 
 
@@ -81,6 +82,10 @@ def find_unwrappers(text: pl.DataFrame, policy: Policy) -> Unwrappers:
     if quoted == ["output"] and (is_strict or not columns["output"].str.contains(r"\\").any()):
         quoted = []
     unwrappers = dict.fromkeys(quoted, _unquote)
+    # pandas writes a column of dicts as Python prints them. Only as JSON do they have fields.
+    is_auto = policy.metric in ((), ("auto",)) and not policy.answer_kind
+    if is_auto and "expected" in columns and _all_match(text["expected"], _PRINTED_DICT, "'"):
+        return dict.fromkeys(columns.keys() - {"input"}, _requote_dicts) | unwrappers
     if not is_strict and "output" in columns and _all_match(text["output"], _ONE_ELEMENT, r"\A\["):
         expects_lists = "expected" in columns and text["expected"].str.starts_with("[").any()
         if not expects_lists:
@@ -105,6 +110,11 @@ def _unquote(cells: pl.Series) -> pl.Series:
     return decoded.zip_with(cells.str.contains(_QUOTED).fill_null(False), cells)
 
 
+def _requote_dicts(cells: pl.Series) -> pl.Series:
+    is_dict = cells.str.contains(_PRINTED_DICT).fill_null(False)
+    return apply_where(is_dict, cells, lambda some: map_texts(some, requote))
+
+
 def _take_only_element(cells: pl.Series) -> pl.Series:
     is_list = cells.str.contains(_ONE_ELEMENT).fill_null(False)
     elements = cells.str.json_path_match("$[0]")
@@ -118,6 +128,4 @@ def _take_only_element(cells: pl.Series) -> pl.Series:
 
 
 def _parse_printed_element(cell: str) -> str:
-    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-        return str(ast.literal_eval(cell)[0])
-    return cell
+    return str(value[0]) if isinstance(value := parse_literal(cell), list) else cell

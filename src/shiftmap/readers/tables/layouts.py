@@ -1,7 +1,7 @@
 """A table to runs, in its three layouts: paired, long, and one version a file."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -101,7 +101,11 @@ def read_table_runs(table: TextTable, policy: Policy, *, strict_ids: bool = True
     spare = [*roles.unused, *roles.of("version", "system", "repeat")]
     spare = [name for name in spare if name != version_column]
     tags, slice_by = read_table_tags(frame, roles, spare, policy, parts)
-    notices += [*_note_guessed_input(roles, table), *scores.notices]
+    notices += [
+        *_note_guessed_input(roles, table),
+        *_note_third_side(roles, table),
+        *scores.notices,
+    ]
     order = [frame[name] for name in roles.of("repeat")]
     number_all_rows = cache(lambda: number_repeats(ids, *order))  # once for both sides
 
@@ -270,3 +274,15 @@ def _note_guessed_input(roles: Roles, table: TextTable) -> Sequence[Notice]:
         f"{table.place}: {roles.get('input')!r} is shown as the input. To choose: {error.fix}."
     )
     return (Notice(error.code, message),)
+
+
+def _note_third_side(roles: Roles, table: TextTable) -> Iterator[Notice]:
+    for column in roles.of("output_b", "score_b")[:1]:
+        base = split_side(column)[0]
+        thirds = (f"{base}_c", f"c_{base}", f"{base}_3")
+        for name in (name for name in roles.unused if normalize_name(name) in thirds):
+            message = (
+                f"{table.place}: {name!r} is left out, since columns hold only two versions."
+                " To compare more, give a file for each, or a version column."
+            )
+            yield Notice("third_version", message)

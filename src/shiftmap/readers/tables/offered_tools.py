@@ -9,11 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.core.chat.conversations import parse_printed
 from shiftmap.core.chat.tools import read_tools
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import write_json
-from shiftmap.core.text import decode
+from shiftmap.core.text import decode, parse_printed
 from shiftmap.readers.cells import trim
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.traces.table import drop_padding

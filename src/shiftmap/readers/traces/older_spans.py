@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from shiftmap.core.chat.blocks import pick, read_blocks
-from shiftmap.core.chat.conversations import as_plain_data, read_messages
+from shiftmap.core.chat.conversations import read_messages
+from shiftmap.core.chat.plain_data import as_plain_data
 
 INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 OLDER_TOOLS = "llm.request.functions"

@@ -6,12 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from shiftmap.core.chat.conversations import (
-    DividedChat,
-    parse_printed,
-    read_exchange,
-    write_context,
-)
+from shiftmap.core.chat.conversations import DividedChat, read_exchange, write_context
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.chat.usage import ResponseFacts
 from shiftmap.core.errors import Error
 from shiftmap.core.messages import (
@@ -20,9 +16,10 @@ from shiftmap.core.messages import (
     encode_parts,
 )
 from shiftmap.core.schema import TRIALS
+from shiftmap.core.text import parse_printed
 from shiftmap.readers.cells import text_series
 from shiftmap.readers.traces.common_replies import read_common_reply
-from shiftmap.readers.traces.signs import looks_like_json
+from shiftmap.readers.traces.signs import holds_calls, looks_like_json
 
 # `output` is null for a cell that holds no message. `ending` is the role of its last turn.
 _COLUMNS = ("output", "parts", "system", "history", "input", "ending", *ResponseFacts._fields)
@@ -38,12 +35,12 @@ def read_replies(
 ) -> pl.DataFrame:
     """Read each cell as a reply to its question. `locate` names a row's place, for an error."""
     cells = cells.set(~looks_like_json(cells), None)
-    batches = []
+    read, batches = _read_calls if holds_calls(cells.name) else _read_reply, []
     for start in range(0, len(cells), _BATCH_ROWS):
         asked = repeat(None) if questions is None else questions.slice(start, _BATCH_ROWS).to_list()
         rows: list[_Row] = []
         try:
-            rows += map(_read_reply, cells.slice(start, _BATCH_ROWS).to_list(), asked)
+            rows += map(read, cells.slice(start, _BATCH_ROWS).to_list(), asked)
         except Error as error:
             error.place = locate(start + len(rows))
             raise
@@ -64,6 +61,13 @@ def _read_reply(cell: str | None, question: str | None) -> _Row:
     if common := read_common_reply(cell):
         return common[0], encode_parts(common[1]), *_LONE_REPLY
     return _tabulate(read_exchange(parse_printed(cell), question))
+
+
+def _read_calls(cell: str | None, question: str | None) -> _Row:
+    """Read a reply as `_read_reply` does, or else a list of calls with `name` and `arguments`."""
+    if (row := _read_reply(cell, question)) is not _NOTHING or cell is None:
+        return row
+    return _tabulate(read_exchange({"tool_calls": as_plain_data(parse_printed(cell))}))
 
 
 def _tabulate(exchange: DividedChat | None) -> _Row:

@@ -27,9 +27,16 @@ def looks_like_json(cells: pl.Series) -> pl.Series:
     return null_as_false(starts_with(cells, "{") | starts_with(cells, "["))
 
 
+def holds_calls(name: str) -> bool:
+    """Tell from a column's name that its lists are calls, even if they could be any JSON."""
+    return split_side(name)[0] == "tool_calls"
+
+
 def may_hold_messages(cells: pl.Series) -> bool:
     """Tell whether any cell could be a message or a conversation."""
     cells = cells.filter(looks_like_json(cells))
+    if holds_calls(cells.name):
+        return not cells.is_empty()
     return cells.head(1).str.contains(_MESSAGE).any() or cells.str.contains(_MESSAGE).any()
 
 

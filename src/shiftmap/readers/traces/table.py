@@ -1,6 +1,6 @@
 """A table's conversations and tools: flat text for its cells, and transcripts for its sides."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -9,13 +9,13 @@ import polars as pl
 
 from shiftmap.answers.documents import is_json
 from shiftmap.core.chat.calls import list_calls
-from shiftmap.core.chat.conversations import as_plain_data, parse_printed
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.chat.tools import read_tools
 from shiftmap.core.chat.usage import ResponseFacts
 from shiftmap.core.messages import TextPart, UserPart, decode_parts, encode_parts, write_json
 from shiftmap.core.options import Policy
 from shiftmap.core.schema import CALL_MARK, NO_KNOWN_TOOLS, TRANSCRIPT
-from shiftmap.core.text import is_blank
+from shiftmap.core.text import is_blank, parse_printed
 from shiftmap.readers.cells import as_text, read_errors, text_series
 from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name, split_side
 from shiftmap.readers.files.table import ROW, TextTable
@@ -29,6 +29,8 @@ from shiftmap.readers.traces.signs import (
 )
 
 _ROLE = r"""["']role["']:"""
+# What a provider sends in place of a response.
+_ERROR_BODY = r"""\A\{\s*(?:["']type["']:\s*["']error["'],\s*)?["']error["']:\s*\{"""
 _USER_MARK = '{"type":"user"'
 _UNREAD = "the conversation cannot be read: its JSON is broken or cut off, or a role is unknown"
 
@@ -45,7 +47,24 @@ def read_conversations(
     for side in SIDES if is_paired else ("",):
         transcripts[side] = cells.read_side(side) | cells.read_offered_tools(side, policy)
     frame = frame.drop(cells.used - cells.written.keys()).with_columns(**cells.written)
-    return frame, assign_roles(frame.columns[1:], policy.columns, table.place), transcripts
+    roles = assign_roles(frame.columns[1:], policy.columns, table.place)
+    return frame.with_columns(_mark_no_calls(frame, roles, table, transcripts)), roles, transcripts
+
+
+def _mark_no_calls(
+    frame: pl.DataFrame,
+    roles: Roles,
+    table: TextTable,
+    transcripts: Mapping[str, Mapping[str, pl.Series]],
+) -> Iterator[pl.Series]:
+    """Write `[]` for the empty outputs of a table that keeps only calls, lest they be wrong."""
+    outputs = {side: frame[name] for side in transcripts if (name := roles.get("output", side))}
+    parts = {side: own["parts"] for side, own in transcripts.items() if "parts" in own}
+    if not parts or not all(is_blank(own.replace("[]", "")).all() for own in outputs.values()):
+        return
+    for side, cells in outputs.items():
+        is_empty = cells.is_not_null() | (not table.has_keys)  # a record may lack a version
+        yield cells.set(is_empty & parts[side].is_null() if side in parts else is_empty, "[]")
 
 
 class _TableCells:
@@ -63,6 +82,9 @@ class _TableCells:
         source, replies = output, self._read_column(output, question)
         if replies is not None and not self._are_replies(replies, output or "", side):
             return {}
+        if output and replies is not None and replies["output"].has_nulls():
+            cells = self.frame[output]
+            self._fail(cells.set(~cells.str.contains(_ERROR_BODY), None), side)
         if replies is None or not _any_has(replies["parts"], CALL_MARK):
             whole = find_column(self.roles, CONVERSATION_NAMES, side)
             found = self._read_column(whole, None if question == whole else question)
@@ -80,7 +102,10 @@ class _TableCells:
             return {}
         if source not in self.roles.chosen.values():
             self.used.add(source)
-        self.written[output or "output" + side] = _flatten(replies, self.frame[source])
+        texts = _flatten(replies, self.frame[source])
+        if output and source != output:
+            texts = texts.replace("[]", "")
+        self.written[output or "output" + side] = texts
         if question is None and replies["input"].count():
             # A user who answers back, as in tau-bench, words even the first turn anew each time.
             if self.roles.get("id") and _any_has(replies["parts"], _USER_MARK):
@@ -109,11 +134,19 @@ class _TableCells:
 
     def _fail_unread(self, cells: pl.Series, side: str) -> None:
         """Make failed calls of cells that were meant as messages. As text, they'd call no tool."""
-        if (is_meant := looks_like_json(cells) & cells.str.contains(_ROLE)).any():
-            errors = pl.select(pl.when(is_meant).then(pl.lit(_UNREAD))).to_series()
-            if name := self.roles.get("error", side):
-                errors = read_errors(self.frame[name]).fill_null(errors)
-            self.written[next(iter(self.roles.of("error" + side)), "error" + side)] = errors
+        is_meant = looks_like_json(cells) & cells.str.contains(_ROLE)
+        self._fail(pl.select(pl.when(is_meant).then(pl.lit(_UNREAD))).to_series(), side)
+
+    def _fail(self, errors: pl.Series, side: str) -> None:
+        """Add errors to a side's, on the rows that have none."""
+        if not errors.count():
+            return
+        column = next(iter(self.roles.of("error" + side)), "error" + side)
+        if column in self.written:
+            errors = self.written[column].fill_null(errors)
+        elif name := self.roles.get("error", side):
+            errors = read_errors(self.frame[name]).fill_null(errors)
+        self.written[column] = errors
 
     def _take(self, name: str) -> pl.Series:
         return drop_padding(self.frame[name], self.table)
@@ -190,8 +223,8 @@ def _is_filled(replies: pl.DataFrame, name: str) -> bool:
 
 
 def _flatten(replies: pl.DataFrame, cells: pl.Series) -> pl.Series:
-    """Give each reply's text. A cell that is no message stays, unless it is an empty list."""
-    return replies["output"].fill_null(cells.replace("[]", ""))
+    """Give each reply's text. A cell that is no message stays as it is."""
+    return replies["output"].fill_null(cells)
 
 
 def _end_with(replies: pl.DataFrame, outputs: pl.Series) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from msgspec import to_builtins
 
-from shiftmap.core.chat.conversations import as_plain_data
+from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.messages import Message, ToolCallPart, ToolResultPart, write_call_id
 from shiftmap.core.run import Notice
 from shiftmap.core.schema import tag_column

@@ -25,6 +25,10 @@ from shiftmap.scorers.kinds.json_schema import build_validator
 
 # Letters added or dropped. A wrong letter, or two that changed places, is one of each.
 _MOST_SLIPS = 2
+_CALL_IN_JSON = (
+    r'(?s)\A\s*[\[{].*(?:"(?:tool_calls|toolUse|function_?[cC]all)":\s*\[?\s*\{'
+    r'|"(?:type|part_kind)":\s*"(?:tool_use|function_call|tool[-_]call)")'
+)
 
 _ToolNames = Annotated[
     list[Annotated[str, Field(min_length=1)]],
@@ -47,6 +51,14 @@ def _list_trials(side: pl.DataFrame) -> pl.DataFrame:
 
 def _could_show_calls(run: Run) -> bool:
     return run.has("calls") or (run.has("tools") and run.trials["tools"].count() > 0)
+
+
+def _hides_calls(run: Run) -> bool:
+    """Tell whether an output that was read as text is JSON with a provider's tool call in it."""
+    if "output" not in run.trials.columns:
+        return False
+    texts = run.trials.filter(pl.col("calls").list.len() == 0) if run.has("calls") else run.trials
+    return texts["output"].cast(pl.String).str.contains(_CALL_IN_JSON).any()
 
 
 def _is_misspelling(typed: str, called: str) -> bool:
@@ -112,7 +124,13 @@ class CallCheck(Scorer):
             raise Error(
                 f"{self.type} has nothing to check: every output is plain text, with no tools",
                 code="no_tool_calls",
-                fix="record the agent's messages and not just their text, or give its tools",
+                fix="record the agent's messages and not just their text",
+            )
+        for run in filter(_hides_calls, runs):
+            raise Error(
+                f"{self.type} cannot read the tool calls inside the outputs of {run.label}",
+                code="no_tool_calls",
+                fix='give the list of messages by itself, or as {"messages": [...]}',
             )
         return self
 

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, closing
 from functools import cached_property, partial
 from typing import Any
 
+from shiftmap.core.chat.blocks import make_malformed_call
 from shiftmap.core.errors import Error, import_extra
 from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart, ToolCallPart
 from shiftmap.core.target import CallError, Request, TargetInfo
@@ -28,7 +29,6 @@ from shiftmap.targets.hosted.replies import (
 from shiftmap.targets.hosted.tool_use import (
     SentPart,
     list_called,
-    make_malformed_call,
     parse_arguments,
     write_alternating_turns,
 )

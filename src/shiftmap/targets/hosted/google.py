@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, closing
 from functools import partial
 from typing import Any
 
+from shiftmap.core.chat.blocks import make_malformed_call
 from shiftmap.core.errors import Error, import_extra
 from shiftmap.core.messages import MessagePart, ReasoningPart, TextPart, ToolCallPart
 from shiftmap.core.target import CallError, Request
@@ -22,7 +23,6 @@ from shiftmap.targets.hosted.replies import (
 from shiftmap.targets.hosted.tool_use import (
     SentPart,
     list_sent_parts,
-    make_malformed_call,
     parse_arguments,
 )
 from shiftmap.targets.prices import TokenCounts

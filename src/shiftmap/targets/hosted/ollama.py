@@ -10,13 +10,14 @@ from contextlib import AsyncExitStack
 from functools import cached_property
 from typing import Any
 
+from shiftmap.core.chat.blocks import make_malformed_call
 from shiftmap.core.messages import ToolCallPart
 from shiftmap.core.target import CallError, Request, TargetInfo
 from shiftmap.targets.base import derive_seed, list_messages, list_tools
 from shiftmap.targets.failures import find_status_error
 from shiftmap.targets.hosted.openai_chat import OpenAIChat, read_message
 from shiftmap.targets.hosted.replies import Endings, ProviderReply, join_parts, read_finish
-from shiftmap.targets.hosted.tool_use import make_malformed_call, parse_arguments
+from shiftmap.targets.hosted.tool_use import parse_arguments
 from shiftmap.targets.prices import TokenCounts
 
 _SMALLEST_WINDOW = 256

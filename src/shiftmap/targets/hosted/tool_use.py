@@ -85,8 +85,3 @@ def parse_arguments(call: ToolCallPart) -> dict[str, Any]:
     """Give an earlier call's arguments as the object that they must be, even if broken."""
     arguments = parse_if_json(call.arguments)
     return arguments if isinstance(arguments, dict) else {"INVALID_JSON": call.arguments}
-
-
-def make_malformed_call(complaint: str | None) -> ToolCallPart:
-    """Stand in for a call that the provider could not parse: a wrong answer, not a failed call."""
-    return ToolCallPart("malformed_call", complaint or "")

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -197,8 +198,34 @@ class LocalFunction(PythonTarget):
         self._caller = FunctionCaller(function, self.spec)
         self.inputs = self._caller.inputs
         self._is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        # By the identity of the request, which is kept so that no other can take it.
+        self._unfinished: dict[int, tuple[Request, asyncio.Task[Reply]]] = {}
+        resources.callback(self._abandon_unfinished)
 
     async def ask(self, request: Request) -> Reply:
+        if self._is_async:
+            return await self._call(request)
+        # A thread cannot be stopped. So after a time-out, the next attempt waits for the same call,
+        # since another would run an agent's tools twice, and be paid for twice.
+        earlier = self._unfinished.pop(id(request), None)
+        task = earlier[1] if earlier else asyncio.create_task(self._call_timed(request))
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            self._unfinished[id(request)] = request, task
+            raise
+
+    def _abandon_unfinished(self) -> None:
+        for _, task in self._unfinished.values():
+            task.cancel()
+
+    async def _call_timed(self, request: Request) -> Reply:
+        start = time.perf_counter()
+        reply = await self._call(request)
+        seconds = time.perf_counter() - start
+        return replace(reply, latency=seconds) if reply.latency is None else reply
+
+    async def _call(self, request: Request) -> Reply:
         try:
             call = self._caller.bind(request)
             if self._is_async:
