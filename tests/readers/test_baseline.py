@@ -323,3 +323,18 @@ def test_a_new_prompt_on_some_of_the_items_pairs_by_id():
 def test_renumbered_items_without_inputs_are_refused():
     with pytest.raises(shiftmap.Error, match="the ids do not name the same items"):
         shiftmap.compare(asked(range(ITEMS), inputs=False), asked(SHUFFLED, inputs=False))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("v1", "current"), ("v2.3.0", "main"), ("dev", "shorter-prompt"), ("gpt-4", "current")],
+)
+def test_a_word_that_can_stand_on_either_side_never_overrules_the_order(names):
+    with pytest.raises(shiftmap.Error, match="cannot tell which version is the baseline"):
+        shiftmap.compare(long_table({names[0]: GOOD, names[1]: BAD}))
+    assert shiftmap.compare(long_table({names[1]: GOOD, names[0]: BAD})).verdict == "worse"
+
+
+def test_a_branch_about_access_control_is_not_the_control():
+    with pytest.raises(shiftmap.Error, match="'main' is a baseline's name too"):
+        shiftmap.compare(long_table({"main": GOOD, "fix/access-control": BAD}))

@@ -16,13 +16,15 @@ from typing import NamedTuple
 
 from shiftmap.core.errors import Error
 
+_TRUNKS = ("main", "master", "trunk")
+_EITHER_WAY = ("current", "dev", "develop")
 # From the surest baseline to the surest candidate: `current` follows `old`, and precedes `new`.
 # Words after a bar also occur in models' names, so they count only where nothing else differs.
 _STAGES = (
     "baseline control ctrl champion incumbent | a",
     "old older before previous prev prior original orig legacy | pre",
     "prod production deployed existing | live stable release released base",
-    "main master trunk",
+    " ".join(_TRUNKS),
     "current",
     "",
     "new after candidate cand treatment challenger experiment experimental feature feat pr mr"
@@ -91,6 +93,7 @@ class BaselineByName(NamedTuple):
 class _Clue(NamedTuple):
     is_in_order: bool
     text: str
+    is_weak: bool = False  # it can confirm the given order, but not overrule it
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,8 @@ def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -
 
     def is_preceded(name: str) -> bool:
         return any(
-            {clue.is_in_order for clue in _find_clues(rival, name)} == {True} for rival in names
+            {clue.is_in_order for clue in _find_clues(rival, name) if not clue.is_weak} == {True}
+            for rival in names
         )
 
     position = next((index for index, name in enumerate(names) if not is_preceded(name)), 0)
@@ -113,9 +117,10 @@ def find_baseline(names: Sequence[str], *, fix: str, place: str | None = None) -
     for rival in names:
         clues = _find_clues(names[position], rival)
         if not all(clue.is_in_order for clue in clues):
+            texts = [clue.text for clue in clues]
+            texts += [f"{_parse_name(names[position]).text!r} comes first"] * (len(texts) == 1)
             raise Error(
-                "cannot tell which version is the baseline: "
-                + ", but ".join(clue.text for clue in clues),
+                f"cannot tell which version is the baseline: {', but '.join(texts)}",
                 code="ambiguous_baseline",
                 place=place,
                 fix=fix,
@@ -175,11 +180,29 @@ def _compare_words(this: _Name, other: _Name, *, is_last_resort: bool) -> Iterat
     if stages[0] != stages[1]:
         is_in_order = stages[0] < stages[1]
         early, late = (this, other) if is_in_order else (other, this)
-        yield _Clue(is_in_order, f"by name, {early.text!r} precedes {late.text!r}")
+        sides = [(words, marks[0]), (others, marks[1])][:: 1 if is_in_order else -1]
+        text = f"by name, {early.text!r} precedes {late.text!r}"
+        yield _Clue(is_in_order, text, _is_relative(*sides))
+        # In fix/access-control, beside main, the word is only what the branch is about.
+        (early_words, early_marks), (late_words, _) = sides
+        if len(early_words) > len(early_marks) and len(late_words) == 1 and max(stages) < _UNMARKED:
+            yield _Clue(not is_in_order, f"{late.text!r} is a baseline's name too")
     elif stages[0] == _UNMARKED and is_last_resort and any(marks):
         name, stage_words = (this, marks[0]) if marks[0] else (other, marks[1])
         yield _Clue(True, f"{stage_words[min(stage_words)]!r} in {name.text!r} marks a baseline")
         yield _Clue(False, f"{stage_words[max(stage_words)]!r} marks a candidate")
+
+
+def _is_relative(*sides: tuple[list[str], dict[int, str]]) -> bool:
+    """Tell whether the only mark is a word that may come before or after the other name.
+
+    `current` may follow `v1`, `main` a release, and a branch may start from `develop`.
+    """
+    (_, marks), (others, other_marks) = sorted(sides, key=lambda side: not side[1])
+    if other_marks or not others:
+        return False
+    is_release = all(word[0].isdigit() or word in _BEFORE_A_VERSION for word in others)
+    return all(word in _EITHER_WAY or (is_release and word in _TRUNKS) for word in marks.values())
 
 
 def _find_marks(words: list[str], others: list[str]) -> dict[int, str]:
