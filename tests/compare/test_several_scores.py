@@ -283,3 +283,21 @@ def test_a_requirement_may_name_a_slice_a_field_or_a_key_that_is_not_known_yet()
     targets = [str.strip, str.lower]
     report = shiftmap.run(rows, targets, metric=["auto", grade], by="topic", require=require)
     assert report.exit_status == 0
+
+
+@pytest.mark.parametrize("name", ["code_compiles", "hit_at_5", "price_correct", "step_accuracy"])
+def test_a_score_is_tested_though_a_word_of_its_name_is_seldom_a_scores(name):
+    assert status(paired(correct=STEADY, **{name: FALLS})) in (1, 3)
+
+
+def test_a_setting_that_each_version_keeps_is_no_score():
+    table = paired(correct=STEADY, top_p_used=([0.9] * ITEMS, [0.5] * ITEMS))
+    assert list(verdicts(shiftmap.compare(table))) == ["correct"]
+
+
+def test_a_score_that_mostly_failed_in_one_version_has_no_verdict_and_a_sampled_one_has():
+    mostly_failed = (["1"] * ITEMS, ["1"] * 40 + ["ERROR"] * (ITEMS - 40))
+    sampled = ([1] * 120 + [None] * (ITEMS - 120),) * 2
+    report = shiftmap.compare(paired(correct=STEADY, faithfulness=mostly_failed, relevance=sampled))
+    assert [score.name for score in report.scores if score.unusable] == ["faithfulness"]
+    assert str(report).startswith("No verdict in faithfulness")

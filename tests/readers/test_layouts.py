@@ -244,3 +244,8 @@ def test_options_reach_the_right_one_of_two_files(tmp_path):
 def test_two_files_of_the_same_versions():
     assert "each hold several versions" in refusal(LONG, LONG)
     assert outputs(read(LONG, LONG.replace(",c", ",d"), a="small")) == [["c"], ["d"]]
+
+
+def test_a_third_column_of_outputs_is_not_dropped_in_silence():
+    runs = read("id,expected,output_a,output_b,output_c\n1,x,x,y,z\n")
+    assert (outputs(runs), codes(runs[0])) == ([["x"], ["y"]], ["third_version"])

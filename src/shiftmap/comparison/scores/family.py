@@ -9,10 +9,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from shiftmap.comparison.findings import ScoreChange
 from shiftmap.comparison.inference import PairedTest, SideChecks
 from shiftmap.comparison.result import Comparison
 from shiftmap.comparison.scores.pass_k import estimate_pass_k
+from shiftmap.core.data_quality import too_many_failed
 from shiftmap.core.direction import is_called, shorten_name
 from shiftmap.core.run import Notice
 from shiftmap.readers.columns import is_score
@@ -132,6 +135,12 @@ def _describe_other(test: PairedTest, change: ChangeEstimate, own_p: float) -> S
         has_moved = bool(change.sign) and not (is_small and test.policy.margin is not None)
         verdict = "no_worse" if is_small and not has_moved else "inconclusive"
         judged = {"verdict": verdict, "needs_direction": has_moved}
+    # A dear score is often taken on a sample, so items that have it in neither version are no loss.
+    in_either = ~(np.isnan(scores.a.unit_means) & np.isnan(scores.b.unit_means))
+    compared, wanted = map(scores.count_items, (scores.scored, scores.shared & in_either))
+    if too_many_failed(wanted - compared, wanted) and judged["verdict"] != "worse":
+        message = f"only {compared:,} of {wanted:,} items have it in both versions"
+        judged |= {"verdict": "inconclusive", "unusable": Notice("mostly_unscored", message)}
     return ScoreChange(
         **judged,
         name=shorten_name(scores.b.scorer or ""),
@@ -143,7 +152,7 @@ def _describe_other(test: PairedTest, change: ChangeEstimate, own_p: float) -> S
         interval=scale.interval(change.low, change.high),
         p_value=own_p,
         adjusted_p_value=change.adjusted_p,
-        compared=scores.count_items(scores.scored),
+        compared=compared,
         scale=scale,
         margin=test.policy.margin_share * scale.margin_base,
         regressions=int((scores.changes < 0).sum()),

@@ -1,8 +1,9 @@
 """A table's columns of numbers: ready-made scores, latency, tokens and cost."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import polars as pl
 
@@ -31,7 +32,7 @@ from shiftmap.readers.files.table import ROW, TextTable
 _NEVER_SCORES = word_set(
     "id idx index unnamed weight timestamp latency duration elapsed ttft ms cost price usd"
 )
-# ...nor with one of these, unless its name also says what is good, as `answer_relevancy` does.
+# ...and seldom with one of these, unless it also says what is good, as `answer_relevancy` does.
 _SELDOM_SCORES = word_set(
     "row line order position number no date time created updated at seconds sec secs s ts seed"
     " temperature temp top max n k step epoch iteration run repeat sample batch version status"
@@ -115,22 +116,23 @@ def add_other_scores(
         if side in sides and name not in scores.values and column not in chosen:
             by_name[name].setdefault(side, column)
 
-    def read(cells: pl.Series) -> pl.Series | None:
-        values, unread = read_numbers(cells, decimal_comma=table.decimal_comma)
-        # A few cells such as "judge failed" must not take a whole score out of the gate.
-        return values if values.count() > unread.sum() else None
+    def read(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        return read_numbers(cells, decimal_comma=table.decimal_comma)
+
+    def holds_numbers(cells: pl.Series) -> bool:
+        # Cells such as "judge failed" must not take a whole score out of the gate.
+        values, unread = read(cells.drop_nulls().head(_FIRST_CELLS))  # so that text costs nothing
+        return values.count() > unread.sum()
 
     others, directions = {}, dict(scores.directions)
     blank = pl.repeat(None, frame.height, dtype=pl.Float64, eager=True) if by_name else pl.Series()
-    for name in filter(lambda name: _may_be_score(name, policy), by_name):
-        cells = {side: frame[column] for side, column in by_name[name].items()}
-        values = {
-            side: numbers
-            for side, own in cells.items()
-            if read(own.drop_nulls().head(_FIRST_CELLS)) is not None  # so that text costs nothing
-            and (numbers := read(own)) is not None
-        }
-        if values:
+    for name, columns in by_name.items():
+        cells = {side: frame[column] for side, column in columns.items()}
+        likelihood = _rate_name(name, policy)
+        if likelihood == "never" or not any(map(holds_numbers, cells.values())):
+            continue
+        values = {side: read(own)[0] for side, own in cells.items()}
+        if likelihood == "likely" or _are_varied_shares(values.values()):
             others[name] = {side: values.get(side, blank) for side in sides}
             if any(map(has_grades, cells.values())):
                 directions[name] = "higher"
@@ -138,16 +140,25 @@ def add_other_scores(
     return replace(scores, values=values_by_name, directions=directions, others=tuple(others))
 
 
-def _may_be_score(name: str, policy: Policy) -> bool:
+def _rate_name(name: str, policy: Policy) -> Literal["likely", "doubtful", "never"]:
+    """Tell how likely a column is to be a score. The last word is what it holds."""
     if given_way(name, policy) or any(find_name(typed, [name]) for typed in policy.scorer):
-        return True
-    words = name.split("_")
-    if not name or _NEVER_SCORES.intersection(words):
-        return False
-    direction = direction_of(name)
-    if is_score(name) or (direction and direction.way != "unclear" and "time" not in words):
-        return True
-    return not (is_known(name) or _SELDOM_SCORES.intersection(words))
+        return "likely"
+    words, direction = name.split("_"), direction_of(name)
+    way = direction.way if direction else "unclear"
+    if not name or _NEVER_SCORES.intersection(words[-1:] if way == "higher" else words):
+        return "never"
+    if is_score(name) or (way != "unclear" and "time" not in words):
+        return "likely"
+    if is_known(name) or words[-1] in _SELDOM_SCORES or "time" in words:
+        return "never"
+    return "doubtful" if _SELDOM_SCORES.intersection(words) else "likely"
+
+
+def _are_varied_shares(sides: Collection[pl.Series]) -> bool:
+    """Tell scores from counts, which pass 1, and from settings, which each version keeps."""
+    are_shares = all(values.is_between(0, 1).all() for values in sides)
+    return are_shares and any(values.drop_nulls().n_unique() > 1 for values in sides)
 
 
 def read_measures(
