@@ -315,3 +315,24 @@ def test_kappa_and_agreement_match_scikit_learn(kind):
     )
     if kind != "graded":
         assert found.agreement == pytest.approx(accuracy_score(*rated, sample_weight=weights))
+
+
+def test_true_under_a_harms_name_is_the_harm_and_no_pass():
+    a, b = np.arange(200) < 10, np.arange(200) < 80
+    table = results(a, b).rename({"score_a": "hallucinated_a", "score_b": "hallucinated_b"})
+    labels = labels_of(a, b).cast({"label": pl.Boolean})
+    options = {"scorer": "hallucinated", "gate": True}
+    named = shiftmap.compare(table, labels=labels.rename({"label": "hallucinated"}), **options)
+    assert (named.verdict, named.exit_status) == ("worse", 1)
+    unnamed = shiftmap.compare(table, labels=labels, **options)
+    assert (unnamed.unusable.code, unnamed.exit_status) == ("labels_reversed", 3)
+
+
+def test_labels_say_that_they_leave_classes_untested():
+    kinds = ["billing", "refund", "shipping"] * 20
+    rows = [
+        {"id": f"q{n}", "expected": kind, "output_a": kind, "output_b": kind.title()}
+        for n, kind in enumerate(kinds)
+    ]
+    report = shiftmap.compare(rows, labels=labels_of(np.ones(60), np.ones(60)))
+    assert "parts_not_tested" in [warning.code for warning in report.warnings]

@@ -286,3 +286,11 @@ def test_tool_calls_and_earlier_turns_are_shown_without_the_calls_ids():
     (row,) = draw(1, source="calls.jsonl")
     assert row["input"] == "user: Hello\n\nassistant: How can I help?\n\nuser: A refund"
     assert {row["output_1"], row["output_2"]} == {f'→ refund({{"amount":{n}}})' for n in (4, 5)}
+
+
+def test_a_sheet_drawn_by_scores_is_no_sample_without_them():
+    write_results()
+    save(pass_the_first_version(draw(40)))
+    pl.read_csv("results.csv", infer_schema=False).drop("score").write_csv("unscored.csv")
+    with pytest.raises(shiftmap.Error, match="drawn by a scorer's verdicts"):
+        shiftmap.compare("unscored.csv", a="llama", labels="sheet.csv")

@@ -112,3 +112,14 @@ def test_bad_labels_are_refused(runs, text, message):
 def test_a_winner_needs_just_two_versions():
     with pytest.raises(shiftmap.Error, match="--a and --b"):
         changes("id,winner\nq3,x\n", read_versions("x", "y", "z"))
+
+
+@pytest.mark.parametrize("name", ["human_label", "Human score", "reviewer_verdict", "human"])
+def test_peoples_column_is_preferred_to_a_scorers_beside_it(name, runs):
+    text = f"id,version,label,score,{name}\nq3,old,0,0,1\nq3,new,1,1,0\n"
+    assert changes(text, runs) == {"q3": -1}
+
+
+def test_two_columns_of_peoples_labels_are_refused(runs):
+    with pytest.raises(shiftmap.Error, match="more than one column could hold the labels"):
+        changes("id,version,human_label,expert_label\nq3,old,0,1\n", runs)

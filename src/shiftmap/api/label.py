@@ -73,7 +73,8 @@ def draw_sheet(
             "there is nothing left to label" if done.height else "there is nothing to label",
             found="no unlabelled item that the versions both answered, and answered differently",
         )
-    return make_sheet(runs, items, asked, _find_criterion(runs[0], policy))
+    criterion = _find_criterion(runs[0], policy)
+    return make_sheet(runs, items, asked, criterion, follows_scores=is_scored and len(pairs) == 1)
 
 
 def save_sheet(sheet: BlindSheet, path: Path) -> Path:

@@ -50,6 +50,14 @@ class AnswerColumn:
     # The `expected` values that were read to decide this, with what `read_expected` gave for each.
     known: pl.DataFrame | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.labels) and "choice" not in self.kinds
+
+    @property
+    def has_fields(self) -> bool:
+        return "json" in self.kinds
+
 
 @dataclass(frozen=True)
 class Provenance:

@@ -51,6 +51,9 @@ class LabelParts(AnswerParts):
                 f"Not used: the labels of {count(lone, 'item')} labelled for one version only."
             )
             notices.append(Notice("one_sided_labels", message))
+        if (column := test.scores.b.run.info.answers) and (column.has_classes or column.has_fields):
+            message = "Labels cannot correct classes or fields, so those are not tested."
+            notices.append(Notice("parts_not_tested", message))
         return notices
 
     def list_facets(self, result: ComparisonFindings) -> Iterable[pl.Series]:

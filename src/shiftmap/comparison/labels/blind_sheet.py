@@ -21,7 +21,12 @@ _WINNERS = [
 
 
 def make_sheet(
-    runs: Sequence[Run], items: pl.Series, scale: Scale | None, criterion: str | None
+    runs: Sequence[Run],
+    items: pl.Series,
+    scale: Scale | None,
+    criterion: str | None,
+    *,
+    follows_scores: bool,
 ) -> BlindSheet:
     """Lay out the items for labelling on this scale or, without one, for choosing a winner."""
     named = {normalize_name(name) for name in re.findall(r"\{([^{}]+)\}", criterion or "")}
@@ -59,7 +64,7 @@ def make_sheet(
     rows = pl.DataFrame({"id": items}).with_columns(
         **{name: cells for name, cells in columns.items() if cells.count() or "output_" in name},
         **dict.fromkeys(label_columns, pl.lit(None, pl.String)),
-        key=make_keys(items, digests),
+        key=make_keys(items, digests, follows_scores=follows_scores),
     )
     return BlindSheet(rows, label_columns, *_word_question(scale, criterion))
 

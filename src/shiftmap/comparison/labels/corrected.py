@@ -21,6 +21,8 @@ from shiftmap.stats.paired import ChangeEstimate
 from shiftmap.stats.stratified import estimate_stratified, fill_by_stratum, weigh_labels
 from shiftmap.stats.tally import Booleans, Floats, Integers
 
+# No scorer is this wrong. The labels are then written the other way up.
+_REVERSED, _FEWEST_TO_CORRELATE = -0.8, 20
 # These doubt how the scorer read the outputs, which people have read for themselves.
 _SETTLED_BY_LABELS = ("unlisted_aliases", "unreadable", "near_zero", "inconsistent_judge")
 
@@ -160,7 +162,21 @@ class CorrectedTest(FixedTest):
         if self.labelled.any() and max(np.mean(means) for means in scored) < NEAR_ZERO:
             message = "by people's labels, both versions fail nearly every item. Check the labels."
             return Notice("near_zero", message)
+        if self._are_reversed():
+            message = (
+                "the labels say the opposite of the scores on nearly every output. A pass, or true,"
+                " is read as good; to follow the scores' direction, write numbers."
+            )
+            return Notice("labels_reversed", message)
         return None
+
+    def _are_reversed(self) -> bool:
+        if not self.has_scorer or self.labels.kind == "winner":
+            return False
+        both = np.array([self.people, self.labels.scores])
+        people, scorer = both[:, :, self.labelled].reshape(2, -1)
+        are_varied = people.size >= _FEWEST_TO_CORRELATE and np.ptp(people) and np.ptp(scorer)
+        return bool(are_varied and np.corrcoef(people, scorer)[0, 1] < _REVERSED)
 
     def estimate_with_failures(self, failures: FailedCalls, score: float) -> ChangeEstimate | None:
         among = self.scores.scored | ~np.isnan(failures.fill_changes(score))

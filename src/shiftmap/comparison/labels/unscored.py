@@ -14,6 +14,7 @@ from shiftmap.comparison.labels.matching import match_labels
 from shiftmap.comparison.labels.strata import Strata, Stratum, assign_strata
 from shiftmap.comparison.paired_scores import PairedScores
 from shiftmap.comparison.scale import find_scale
+from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
 from shiftmap.readers.labels.frame import Labels
 from shiftmap.stats.tally import Floats
@@ -44,7 +45,14 @@ class UnscoredTest(CorrectedTest):
         scores = replace(test.scores, sides=sides)
         a, b = match_labels(labels, scores).values
         shown = [np.where(np.isnan(a + b), 0.5, side) for side in (a, b)]
-        return super().of(replace(test, scores=_with_scores(scores, shown)), labels)
+        unscored = super().of(replace(test, scores=_with_scores(scores, shown)), labels)
+        if labels.follows_scores and unscored.unlabelled.any():
+            raise Error(
+                "this sheet was drawn by a scorer's verdicts, and is no fair sample without them",
+                code="invalid_option",
+                fix="give the --judge or --metric that it was drawn with",
+            )
+        return unscored
 
     @cached_property
     def strata(self) -> Strata:

@@ -31,12 +31,12 @@ def find_parts(test: PairedTest) -> AnswerParts:
     is_right_or_wrong = not (scores.scale.graded or scores.scale.lower_is_better)
     if column is None or not is_right_or_wrong or not scores.scored.any():
         return AnswerParts(test)
-    if column.labels and "choice" not in column.kinds:
+    if column.has_classes:
         from shiftmap.comparison.structure.classes import ClassComparison
 
         return ClassComparison(test, column.labels)
     # One who names the part of a document that counts is not held to its other parts.
-    if "json" in column.kinds and policy.field is None and policy.extract is None:
+    if column.has_fields and policy.field is None and policy.extract is None:
         from shiftmap.comparison.structure.fields import FieldComparison
 
         return FieldComparison(test)

@@ -28,3 +28,4 @@ class Labels:
     frame: pl.DataFrame
     kind: LabelKind
     notices: tuple[Notice, ...] = ()
+    follows_scores: bool = False  # some were drawn more densely where a scorer saw a change

@@ -11,8 +11,9 @@ from shiftmap.core.run import Run
 from shiftmap.readers.items import hash_ids
 from shiftmap.readers.labels.shown import join_contexts, show_outputs
 
-# A spreadsheet would take some bare digests, such as 12e45, for numbers.
-_PREFIX = "k"
+# A spreadsheet would take some bare digests, such as 12e45, for numbers. So a letter comes first,
+# which tells whether the sheet was drawn by scores or evenly.
+_BY_SCORES, _EVENLY = "k", "u"
 _OUTPUT_DIGITS = 10
 
 
@@ -39,9 +40,10 @@ def choose_outputs(run: Run, items: pl.Series) -> pl.DataFrame:
     return items.to_frame("item").join(chosen, on="item", how="left", maintain_order="left")
 
 
-def make_keys(items: pl.Series, digests: pl.Series) -> pl.Series:
+def make_keys(items: pl.Series, digests: pl.Series, *, follows_scores: bool) -> pl.Series:
     """Make the rows' keys from their items, and the lists of the digests of what they show."""
-    return (_PREFIX + hash_ids(items) + "-" + digests.list.join("-")).alias("key")
+    letter = _BY_SCORES if follows_scores else _EVENLY
+    return (letter + hash_ids(items) + "-" + digests.list.join("-")).alias("key")
 
 
 def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
@@ -50,7 +52,7 @@ def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
     The item is '' if the run lacks it, and the `digest` null if the run has no answer to it. The
     side is null then, and also where the row does not show what this run answered.
     """
-    parts = keys.str.strip_prefix(_PREFIX).str.split("-")
+    parts = keys.str.slice(1).str.split("-")
     known = run.trials["item"].unique()
     items = parts.list.first().replace_strict(hash_ids(known), known, default="")
     shown = choose_outputs(run, items)
@@ -63,7 +65,13 @@ def unblind(keys: pl.Series, run: Run) -> pl.DataFrame:
 
 
 def holds_keys(cells: pl.Series) -> bool:
-    return cells.str.contains(rf"^{_PREFIX}[0-9a-f]{{16}}-[0-9a-f]{{{_OUTPUT_DIGITS}}}").any()
+    start = rf"^[{_BY_SCORES}{_EVENLY}][0-9a-f]{{16}}-[0-9a-f]{{{_OUTPUT_DIGITS}}}"
+    return cells.str.contains(start).any()
+
+
+def follow_scores(keys: pl.Series) -> bool:
+    """Tell whether any of these rows was drawn by what a scorer said of it."""
+    return keys.str.starts_with(_BY_SCORES).any()
 
 
 def count_sides(keys: pl.Series) -> int:

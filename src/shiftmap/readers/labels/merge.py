@@ -29,7 +29,8 @@ def read_labels(sources: Sequence[Readable], runs: Sequence[Run]) -> Labels:
         raise Error("an item has winners for several repeats", fix="give one winner for each id")
     merged = distinct.group_by(_LABELLED).agg(pl.exclude("label").first(), pl.col("label").mean())
     notices = dict.fromkeys(notice for table in tables for notice in table.notices)
-    return Labels(merged.select(LABELS.names()).sort(pl.all()), kind, tuple(notices))
+    frame = merged.select(LABELS.names()).sort(pl.all())
+    return Labels(frame, kind, tuple(notices), any(table.follows_scores for table in tables))
 
 
 def load_labels(source: Readable) -> tuple[TextTable, pl.DataFrame]:

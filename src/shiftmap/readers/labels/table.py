@@ -10,19 +10,21 @@ from operator import and_
 import polars as pl
 
 from shiftmap.core.canonical import composed
-from shiftmap.core.direction import is_called
+from shiftmap.core.direction import direction_of, is_called, word_set
 from shiftmap.core.errors import Error
 from shiftmap.core.run import Notice, Run
-from shiftmap.readers.cells import read_numbers, trim
+from shiftmap.readers.cells import has_grades, read_numbers, trim
 from shiftmap.readers.columns import assign_roles, find_name, list_names, normalize_name, split_side
 from shiftmap.readers.files.table import ROW, TextTable
 from shiftmap.readers.labels.frame import LABELS
-from shiftmap.readers.labels.keys import count_sides, holds_keys, unblind
+from shiftmap.readers.labels.keys import count_sides, follow_scores, holds_keys, unblind
 
 # `trial` is a team's own name for a repeat. The last two are for messages.
 _ROWS = pl.Schema({**LABELS, **dict.fromkeys(("trial", "typed", "place"), pl.String())})
 
-_LABEL_NAMES = ("label", "human_label", "human", "human_score", "grade", "rating", "verdict")
+_LABEL_NAMES = ("label", "grade", "rating", "verdict")
+_PEOPLE = word_set("human humans people reviewer annotator rater expert manual")
+_JUDGED = word_set("human score pass passed correct is judgement judgment")
 _WINNER_NAMES = ("winner", "preferred", "preference")
 _UNLABELLED = ("?", "skip", "skipped", "unsure", "n/a", "na", "nan", "null", "-")
 _MORE_MARKS = {
@@ -39,12 +41,13 @@ _TIE = -1
 
 @dataclass
 class LabelTable:
-    """A table of labels, and the runs that it is about. Reading it adds to `notices`."""
+    """A table of labels, and the runs that it is about. Reading it fills the last two fields."""
 
     table: TextTable
     cells: pl.DataFrame
     runs: Sequence[Run]
     notices: list[Notice] = field(default_factory=list)
+    follows_scores: bool = False  # as in `Labels`
 
     def read(self) -> pl.DataFrame:
         """Give a row for each label that has been filled in."""
@@ -58,7 +61,7 @@ class LabelTable:
     def _read_sheet(self) -> list[pl.DataFrame]:
         keys = self._words("key")
         self._refuse("key", keys.is_null())
-        shown = self._find_shown_versions(keys)
+        shown, self.follows_scores = self._find_shown_versions(keys), follow_scores(keys)
         if self._find("winner") and not self._find("label_1"):
             chosen = self._read_winners("winner", _SHEET_WINNERS, "1, 2 or tie")
             parts = []
@@ -110,7 +113,8 @@ class LabelTable:
             raise self._missing("id", fix)
         version, scorer = roles.get("version"), self.runs[0].info.scorer or ""
         of_scorer = (name for name in names if is_called(name, scorer) or is_called(scorer, name))
-        label = self._find(*_LABEL_NAMES) or next(of_scorer, None) or roles.get("score")
+        label = self._find_peoples(scorer) or self._find(*_LABEL_NAMES)
+        label = label or next(of_scorer, None) or roles.get("score")
         if version and label:
             places = self._match_versions(self._words(version), other_words=())
             self._note_other_versions(version, places)
@@ -118,16 +122,38 @@ class LabelTable:
             versions = self._words(version).replace_strict(labels, default=None)
             grades = self._read_grades(label, among=versions.is_not_null())
             self._refuse(version, self._words(version).is_null() & self._words(label).is_not_null())
-            rows = pl.DataFrame({"version": versions, "label": grades})
+            typed = self._words(label)
+            # Under `hallucinated`, true is no pass: it means what it does among the scores.
+            if direction_of(label) and not has_grades(typed):
+                typed = grades.cast(pl.String)
+            rows = pl.DataFrame({"version": versions, "label": grades, "typed": typed})
         elif label := self._find(*_WINNER_NAMES):
-            rows = self._read_own_winners(label)
+            rows = self._read_own_winners(label).with_columns(typed=self._words(label))
         else:
             raise self._missing("label" if version else "version", fix)
         return rows.with_columns(
             item=self._match_ids(id_column, rows["label"].is_not_null()),
             trial=self._words(repeat) if (repeat := roles.get("repeat")) else None,
-            typed=self._words(label),
         )
+
+    def _find_peoples(self, scorer: str) -> str | None:
+        """Find the column whose name says that it is people's, as a scorer's may be beside it."""
+        judged = {*_LABEL_NAMES, *_JUDGED, *normalize_name(scorer).split("_")}
+        named = {name: set(normalize_name(name).split("_")) for name in self.cells.columns}
+        found = [
+            name
+            for name, words in named.items()
+            if words & _PEOPLE and words & judged and words <= _PEOPLE | judged
+        ]
+        if len(found) > 1:
+            raise Error(
+                "more than one column could hold the labels",
+                code="ambiguous_column",
+                place=self.table.place,
+                found=list_names(found),
+                fix="keep one of them",
+            )
+        return found[0] if found else None
 
     def _read_own_winners(self, column: str) -> pl.DataFrame:
         if len(self.runs) > 2:
