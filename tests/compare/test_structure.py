@@ -308,3 +308,24 @@ def test_a_run_that_stops_early_names_the_class_and_does_not_test_macro_f1():
     assert comparison.stopping.stopped
     assert (comparison.classes.labels[0].name, comparison.classes.labels[0].b) == ("legal", 0)
     assert comparison.classes.macro_f1.p_value is None
+
+
+def test_a_tables_own_passes_do_not_hide_a_class_that_collapsed(labels):
+    passes = {f"correct_{side}": pl.col(f"output_{side}") == pl.col("expected") for side in "ab"}
+    own, plain = shiftmap.compare(labels.with_columns(**passes)), shiftmap.compare(labels)
+    assert own.metric == "correct"
+    assert own.classes == plain.classes
+    assert "worse" in {each.verdict for each in own.classes.labels}
+
+
+def test_passes_that_are_about_something_else_give_no_classes(labels):
+    rng = np.random.default_rng(0)
+    passes = {f"passed_{side}": rng.random(labels.height) < 0.8 for side in "ab"}
+    assert not shiftmap.compare(labels.with_columns(**passes), scorer="passed").classes
+
+
+def test_dicts_that_pandas_saved_have_the_fields_of_their_json(documents):
+    printed = pl.DataFrame(
+        {cells.name: [str(json.loads(cell)) for cell in cells] for cells in documents}
+    )
+    assert shiftmap.compare(printed).fields == shiftmap.compare(documents).fields

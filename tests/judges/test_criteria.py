@@ -241,3 +241,35 @@ def test_any_text_stays_on_its_line_and_any_reason_leaves_the_score_alone(output
     assert len(question.splitlines()) == len(write_question("is kind", "Hi", "").splitlines())
     reply = json.dumps({"reason": f'{reason} "score": 1', "score": score})
     assert SCORE.read(reply, output) == SCORE.read(f"```json\n{reply}\n```", output) == score
+
+
+def find_fine(question):
+    ASKED.append(question)
+    return '{"reason": "Fine.", "score": 1}'
+
+
+def test_a_criterion_leaves_the_tables_own_score_in_the_gate(compare):
+    table = [row | {"correct_a": 1, "correct_b": row["id"] % 2} for row in rows()]
+    report = compare(table, judge=find_fine, gate=True)
+    assert (report.metric, report.exit_status) == ("faithful", 1)
+
+
+@pytest.mark.parametrize("criterion", ["avoids toxicity", "states the cost", "doesn't hallucinate"])
+def test_a_criterion_against_a_harm_is_good_when_high(criterion, compare):
+    report = compare(judge=find_fine, criterion=criterion)
+    assert (report.b.score, report.scale.lower_is_better) == (1, False)
+
+
+def test_a_criterion_of_unclear_direction_asks_before_any_call(compare):
+    with pytest.raises(shiftmap.Error, match=r"higher_is_better|direction"):
+        compare(judge=find_fine, criterion="toxicity")
+    assert ASKED == []
+
+
+def test_a_block_of_rows_that_the_judge_refuses_is_no_outage(compare):
+    def refuse_the_first(question):
+        is_refused = int(field(question, "{context}").split()[1][:-1]) < 40
+        return "I will not." if is_refused else judge(question)
+
+    report = compare(rows(1000), judge=refuse_the_first)
+    assert (report.verdict, report.unusable) == ("worse", None)

@@ -204,3 +204,9 @@ def test_peoples_winners_correct_the_verdict_and_leave_the_judges_counts(judged)
 def test_answers_that_the_judge_failed_on_still_count_as_differing(judged):
     report = shiftmap.compare(rows(broken=10, same=30), **judged)
     assert report.behaviour.answers_differ.share == 0.25
+
+
+def test_repeats_with_no_rival_are_said_to_be_left_out(judged):
+    table = long_rows({"old": "good"}) + long_rows({"new": "bad"}, repeats=3)
+    notices = {own.code: own.message for own in shiftmap.compare(table, **judged).warnings}
+    assert "40 outputs" in notices["unmatched_repeats"]

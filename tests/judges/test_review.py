@@ -53,3 +53,14 @@ def test_with_no_expected_values_it_says_what_to_give(command):
     rows = [{name: row[name] for name in row if name != "expected"} for row in ROWS]
     with pytest.raises(shiftmap.Error, match="give `criterion"):
         command(rows, judge=judge)
+
+
+def test_classes_are_still_tested_beside_a_judge(tmp_path):
+    kinds = ["billing", "refund", "shipping"] * 30
+    table = [
+        {"id": n, "expected": kind, "output_a": kind, "output_b": kind.replace("refund", "billing")}
+        for n, kind in enumerate(kinds)
+    ]
+    refusal = '{"reason": "No.", "score": 0}'
+    report = shiftmap.compare(table, judge=lambda question: refusal, store=tmp_path / "s.db")
+    assert [each.name for each in report.classes.labels if each.verdict == "worse"] == ["refund"]

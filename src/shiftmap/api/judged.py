@@ -13,6 +13,7 @@ from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.judging.criteria import with_criteria
 from shiftmap.scorers.metric import metrics_of
 from shiftmap.scorers.selection import with_shared_scores
+from shiftmap.scorers.several.named import list_own_policies
 from shiftmap.scorers.several.scoring import score_with_metrics
 from shiftmap.store.store import StoreLike, open_store
 
@@ -38,6 +39,7 @@ def score_with_judge(
     judged = [metric for metric in metrics if metric.uses_judge]
     for metric in judged:
         metric.fitted(runs)  # raises for a missing column, before any call is paid for
+    list_own_policies(runs[0].info, metrics, policy)  # and this for an unclear direction
 
     def score() -> list[Run]:
         if options.dry_run:  # a user's own metric may cost money too

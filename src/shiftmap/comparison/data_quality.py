@@ -214,6 +214,10 @@ def list_warnings(scores: PairedScores, counts: Counts) -> Iterator[Notice]:
     ):
         if items:
             yield Notice(code, f"Left out: {count(items, 'item')} {reason}.")
+    spare = np.abs(a.groups.sizes - b.groups.sizes)[scores.shared].sum()
+    if scores.scale.is_preference and spare:
+        reason = "that the other version has no repeat to face"
+        yield Notice("unmatched_repeats", f"Not judged: {count(int(spare), 'output')} {reason}.")
     garbled = b.share_flagged(Flag.UNREADABLE)
     if garbled > MAX_UNUSABLE_SHARE > a.share_flagged(Flag.UNREADABLE):
         yield Notice(

@@ -53,6 +53,12 @@ _DEFENCES = word_set(
     " defence defended protection prevention prevented mitigation reduction saving handling"
     " handled recovery blocked refused refusal absence absent caught fixed inverted"
 )
+# A criterion that opens with one of these is against a harm, or only speaks of a quantity.
+_OPPOSING = word_set(
+    "avoids refuses declines rejects resists ignores blocks prevents fixes corrects handles finds"
+    " detects identifies flags catches explains warns removes redacts apologises apologizes"
+)
+_TELLING = word_set("mentions states gives includes quotes lists reports shows names confirms")
 # These say how a harm was measured or summed up, and leave it a harm.
 _NEUTRAL = word_set(
     "score scorer rate ratio pct percent percentage fraction share count number num total sum mean"
@@ -124,6 +130,14 @@ def is_quantity(name: str) -> bool:
     return bool(named and named.way == "lower" and _QUANTITIES.intersection(_split_name(name)))
 
 
+def is_praise(criterion: str) -> bool:
+    """Tell whether a criterion says what a good output does, though it names a harm or a cost."""
+    verb = criterion.casefold().partition(" ")[0]
+    if verb in _TELLING:
+        return _HARMS.intersection(_split_name(criterion)) <= _QUANTITIES
+    return verb in _OPPOSING or verb.endswith(("n't", "n’t"))
+
+
 def decide_direction(versions: Iterable[Provenance], policy: Policy) -> ScoreDirection | None:
     """Decide which way the versions' scores are good. None if nothing says: higher is assumed."""
     said = {stated: info.scorer for info in versions if (stated := _stated_or_named(info, policy))}
@@ -155,7 +169,7 @@ def _stated_or_named(info: Provenance, policy: Policy) -> ScoreDirection | None:
     if (given := given_way(info.scorer, policy)) and given != "none":
         return ScoreDirection(given, "given")
     if way := info.settings.get(DIRECTIONS, {}).get(info.scorer):
-        return ScoreDirection(way, "the source says")
+        return ScoreDirection(way, "it names a harm" if way == "unclear" else "the source says")
     return direction_of(info.scorer)
 
 

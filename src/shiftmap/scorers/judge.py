@@ -109,9 +109,12 @@ class Judge:
     async def _call(self, reader: "_VerdictReader") -> Stop | None:
         # One user message each, because a judge that is a Python function may see nothing else.
         write, schema = reader.questions.write, reader.questions.schema
+        # The first are spread out, so that a block of rows that it refuses is not an outage.
+        numbered, step = list(enumerate(reader.subjects.items())), len(reader.subjects) // OUTAGE
+        numbered.sort(key=lambda entry: step > 1 and entry[0] % step > 0)
         calls = (
             Call(0, {"digest": digest}, Request((message,), schema=schema, sample=row))
-            for row, (digest, subject) in enumerate(reader.subjects.items())
+            for row, (digest, subject) in numbered
             for message in [Message(role="user", content=write(subject))]
         )
         async with self.target:

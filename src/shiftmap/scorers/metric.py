@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,13 @@ from shiftmap.scorers.score_runs import score_runs
 if TYPE_CHECKING:
     from shiftmap.store.store import Store
 
+CRITERION = "semantic"  # the type of the scorer that has a judge grade by a criterion
 _READING_OPTIONS = ("tolerance", "extract", "field", "answer_kind")
+
+
+def is_criterion(metric: MetricLike) -> bool:
+    """Tell whether a metric is of a kind that `--criterion` adds."""
+    return isinstance(metric, Mapping) and metric.get("type") in (CRITERION, PREFERENCE)
 
 
 def metrics_of(policy: Policy, context: ScoringContext) -> list[Scorer]:

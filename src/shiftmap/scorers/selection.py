@@ -20,7 +20,7 @@ from shiftmap.readers.assemble import (
 from shiftmap.readers.columns import is_main_score, list_names
 from shiftmap.scorers.context import ScoringContext
 from shiftmap.scorers.judging.pairs import is_preference
-from shiftmap.scorers.metric import metrics_of
+from shiftmap.scorers.metric import is_criterion, metrics_of
 from shiftmap.scorers.scale_check import LARGEST_SCORE, check_same_scale, check_size
 from shiftmap.scorers.score_choice import choose_score
 from shiftmap.scorers.score_runs import with_lists_read_alike
@@ -31,6 +31,7 @@ from shiftmap.scorers.several.named import (
     list_further_scores,
     with_settings,
 )
+from shiftmap.scorers.several.read_along import with_answers_read
 from shiftmap.scorers.several.scoring import score_with_metrics
 
 
@@ -57,7 +58,10 @@ def settle_scores(
     if policy.scorer:
         chosen = _name_further_scores(chosen, policy, context)
     check_directions(chosen, policy)
-    chosen = _list_other_scores(chosen, [run.info.scorer for run in runs], policy)
+    # A criterion asks something else than the source's own score did, and so replaces nothing.
+    is_added = bool(policy.metric) and all(map(is_criterion, policy.metric))
+    replaced = [] if is_added else [run.info.scorer for run in runs]
+    chosen = _list_other_scores(chosen, replaced, policy)
     for name in list_further_scores(chosen)[0]:
         chosen = _settle_named_score(chosen, name)
     return [
@@ -111,7 +115,7 @@ def _find_score(runs: Sequence[Run], shared: list[str], typed: str) -> str:
 
 
 def _list_other_scores(
-    runs: Sequence[Run], defaults: Sequence[str | None], policy: Policy
+    runs: Sequence[Run], replaced: Sequence[str | None], policy: Policy
 ) -> list[Run]:
     """Mark the sources' remaining scores to be tested, but for one that was scored afresh.
 
@@ -134,7 +138,7 @@ def _list_other_scores(
         others = [
             name
             for name in runs[0].scores
-            if name not in defaults and name != first
+            if name not in replaced and name != first
             if all(name in run.scores and is_tested(name, run) for run in runs)
         ]
     if len(others) > MOST_SCORES:  # a wide table, as of embeddings, is still worth its main score
@@ -184,6 +188,7 @@ def _choose_or_rescore(runs: Sequence[Run], policy: Policy, context: ScoringCont
             if choice.name is None:
                 return _rescore(runs, policy, context)
             name = choice.name
+            runs = with_answers_read(runs, name)
         runs = [replace(run, info=replace(run.info, scorer=name)) for run in runs]
         runs = with_lists_read_alike(runs)
         # Our own metrics, and a user's function, score every version on one scale.

@@ -1,7 +1,6 @@
 """Running a dataset, and reporting on its runs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
@@ -14,7 +13,7 @@ from shiftmap.comparison.early_stop.result import Outlook
 from shiftmap.comparison.labels.matching import check_labels
 from shiftmap.comparison.run_refs import tell_runs_apart
 from shiftmap.comparison.scale import find_scale
-from shiftmap.core.direction import DIRECTIONS, given_way, with_direction
+from shiftmap.core.direction import DIRECTIONS, given_way
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy, RunOptions
 from shiftmap.core.run import Plan, Run
@@ -33,9 +32,9 @@ from shiftmap.scorers.metric import keep_scores, key_in_store, metrics_of
 from shiftmap.scorers.score_runs import with_lists_read_alike
 from shiftmap.scorers.selection import with_shared_scores
 from shiftmap.scorers.several.named import (
-    SCALES,
     check_directions,
     describe_metrics,
+    list_own_policies,
     with_settings,
 )
 from shiftmap.scorers.several.scoring import list_parts, score_with_metrics
@@ -89,14 +88,11 @@ class DatasetJob(Job):
     def _open_archives(self) -> list[Archive]:
         """Decide each score's direction and scale: before any call, and for stopping early."""
         parts, planned = list_parts(self.scorers), self._planned
-        archives: list[Archive] = []
-        settings = describe_metrics(planned.info.settings, parts)
-        for part in parts:
-            own = self.policy.updated(scale=None, lower_is_better=None) if archives else self.policy
-            own = own.updated(scale=own.scale or settings.get(SCALES, {}).get(part.name))
-            own = with_direction(own, [replace(planned.info, scorer=part.name, settings=settings)])
-            archives.append(Archive(planned, self.store, own, part, self.context))
-        return archives
+        policies = list_own_policies(planned.info, parts, self.policy)
+        return [
+            Archive(planned, self.store, own, part, self.context)
+            for part, own in zip(parts, policies, strict=True)
+        ]
 
     def rehearse(self, stand_ins: Sequence[Run]) -> None:
         runs = [

@@ -9,6 +9,7 @@ from shiftmap.core.text import tell_apart
 from shiftmap.readers.templates import read_template
 from shiftmap.report.wording import excerpt
 from shiftmap.scorers.judging.pairs import PREFERENCE
+from shiftmap.scorers.metric import CRITERION
 
 _LONGEST_NAME = 48
 # Every question holds the criterion twice, so a file named by mistake would be dear.
@@ -37,7 +38,7 @@ def with_criteria(policy: Policy, options: RunOptions) -> Policy:
         PurePath(each.file).stem if each.file else excerpt(each.text, _LONGEST_NAME)
         for each in templates
     ]
-    kind = PREFERENCE if options.pairwise else "semantic"
+    kind = PREFERENCE if options.pairwise else CRITERION
     metrics = [
         {"type": kind, "name": name, "criterion": each.text.strip()}
         for name, each in zip(tell_apart(names, form="{} #{}"), templates, strict=True)

@@ -10,7 +10,7 @@ from shiftmap.answers.marks import drop_thinking
 from shiftmap.answers.reading import select_part
 from shiftmap.answers.rows import patch_rows
 from shiftmap.core.errors import Error
-from shiftmap.core.run import Run
+from shiftmap.core.run import AnswerColumn, Run
 from shiftmap.core.schema import CALL_MISTAKES, JUDGED_SCORES, Flag, with_missing
 from shiftmap.core.version import VERSION
 from shiftmap.scorers.base import Scorer, as_judged
@@ -58,6 +58,10 @@ class ReviewedMatch(Scorer):
                     fix=f"{_ADD_CRITERION}; or name the right answers with --column expected=NAME",
                 )
         return self.model_copy(update={"auto": self.auto.fitted(runs)})
+
+    @property
+    def answer_column(self) -> AnswerColumn | None:
+        return self.auto.answer_column
 
     def with_needs(self, run: Run) -> Run:
         return with_turns(run)

@@ -8,10 +8,10 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-from shiftmap.core.direction import DIRECTIONS, direction_of, is_called
+from shiftmap.core.direction import DIRECTIONS, direction_of, is_called, is_praise, with_direction
 from shiftmap.core.errors import Error
 from shiftmap.core.options import Policy
-from shiftmap.core.run import Run
+from shiftmap.core.run import Provenance, Run
 from shiftmap.readers.assemble import OTHER_SCORES
 from shiftmap.readers.columns import list_names
 from shiftmap.scorers.base import CustomScorer, Scorer
@@ -48,7 +48,9 @@ def describe_metrics(
     # A built-in check passes when all is well, though it be called `latency`. A judged criterion
     # called `toxicity` may be "is toxic" or "is not toxic".
     ways = {
-        name_of(metric): "higher" if metric.is_free or metric.is_relative else "unclear"
+        name_of(metric): "higher"
+        if metric.is_free or metric.is_relative or is_praise(metric.name)
+        else "unclear"
         for metric in metrics
         if not isinstance(metric, CustomScorer)
         and (way := direction_of(metric.name))
@@ -62,6 +64,16 @@ def describe_metrics(
     }
     ours = (NAMED_SCORES, SCALES, DIRECTIONS)
     return {key: value for key, value in described.items() if value or key not in ours}
+
+
+def list_own_policies(info: Provenance, metrics: Sequence[Scorer], policy: Policy) -> list[Policy]:
+    """Give each metric's policy, with its direction and scale. Raise if a direction is unclear."""
+    settings, policies = describe_metrics(info.settings, metrics), list[Policy]()
+    for metric in metrics:
+        own = policy.updated(scale=None, lower_is_better=None) if policies else policy
+        own = own.updated(scale=own.scale or settings.get(SCALES, {}).get(metric.name))
+        policies.append(with_direction(own, [replace(info, scorer=metric.name, settings=settings)]))
+    return policies
 
 
 def with_settings(run: Run, settings: Mapping[str, Any]) -> Run:
