@@ -395,3 +395,11 @@ def test_a_pydantic_ai_agents_result_is_read(monkeypatch):
     call, result, text = reply["parts"]
     assert (system["content"], call.name, result.text) == ("Add.", "add", "1")
     assert text.text == reply["content"]
+
+
+def test_an_agent_that_shows_only_its_text_passes_no_check_of_calls():
+    rows, options = [{"input": "Add."}], {"tools": OFFERED, "metric": "never_call,tool=add"}
+    with pytest.raises(shiftmap.Error, match="nothing to check"):
+        run(rows, lambda text: "Done.", **options)
+    for agent in (lambda text, tools: "No.", lambda text: {"role": "assistant", "content": "No."}):
+        assert run(rows, agent, **options)["runs"][0]["score"] == 1

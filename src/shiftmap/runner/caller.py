@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from shiftmap.core.errors import Error
 from shiftmap.core.options import DEFAULT_CONCURRENCY, RunOptions
-from shiftmap.core.target import CallError, Request, Target, drop_impossible_figures
+from shiftmap.core.target import CallError, Reply, Request, Target, drop_impossible_figures
 from shiftmap.runner.calls import CallOutcome
 
 # Seconds before the first retry, doubled for each one after. Rate limits are counted by the
@@ -108,7 +108,12 @@ class TargetCaller:
         latency = time.perf_counter() - started if reply.latency is None else reply.latency
         self._throttle.answered()
         self._given_up_in_a_row = 0
-        return CallOutcome(reply, latency=latency)
+        return CallOutcome(reply, latency=latency, hides_calls=self._hides_calls(request, reply))
+
+    def _hides_calls(self, request: Request, reply: Reply) -> bool:
+        """Tell whether the user's own code gave bare text, and was not shown the run's tools."""
+        inputs = getattr(self.target, "inputs", None)
+        return bool(request.tools and inputs and "tools" not in inputs.parts and not reply.parts)
 
     def _choose_wait(self, failure: CallError, retries: int) -> float:
         asked = failure.retry_after

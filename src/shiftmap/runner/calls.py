@@ -32,6 +32,8 @@ class CallOutcome:
     reply: Reply | None = None
     error: str | None = None
     latency: float | None = None
+    # The run's tools are then left off the trial, where they would mean that none was called.
+    hides_calls: bool = False
 
     def columns(self) -> dict[str, Any]:
         """Give the columns that it adds to its trial."""
@@ -47,6 +49,7 @@ class CallOutcome:
             "cost": reply and reply.cost,
             "parts": encode_parts(reply.parts) if reply and reply.parts else None,
             **(reply.context if reply else {}),
+            **({"tools": None} if self.hides_calls else {}),
         }
 
 
