@@ -94,3 +94,12 @@ for number, question in reversed(list(enumerate(QUESTIONS))):
             chat.append(otel.InputMessage("tool", [otel.ToolCallResponsePart(result, call_id)]))
         ask(chat, [otel.TextPart("It was sent.")])
 save_spans("genai-spans.jsonl", as_lines=True)
+
+
+def give_status(messages, info):
+    return ModelResponse([ToolCallPart(info.output_tools[0].name, {"response": ["sent"]})])
+
+
+tracing = Instrumentation(InstrumentationSettings(tracer_provider=provider))
+Agent(FunctionModel(give_status), output_type=list[str], capabilities=[tracing]).run_sync("Where?")
+save_spans("output-type.txt")

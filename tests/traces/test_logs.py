@@ -48,6 +48,8 @@ def test_what_pydantic_ai_and_opentelemetry_really_write(tmp_path):
         assert ("spans" in path.name) == ("get_order" in (trials["tools"][0] or ""))
     assert shiftmap.compare(files[0], files[1]).items == 3
     assert shiftmap.compare(files[0], files[2]).items == 3
+    typed = read(tmp_path / "output-type.txt")
+    assert (typed["output"][0], calls_in(typed)) == ('["sent"]', [])
 
 
 @pytest.mark.heavy

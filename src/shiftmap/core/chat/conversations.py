@@ -91,6 +91,14 @@ def write_context(asked: Sequence[Message]) -> dict[str, str | None]:
     return {"system": system or None, "history": history, "input": question}
 
 
+def read_output_call(call: ToolCallPart) -> TextPart:
+    """Read the answer in a call by which pydantic-ai has a model give its `output_type`."""
+    match as_plain_data(call.arguments):
+        case {"response": value, **others} if not others:  # how it wraps what is no object
+            return TextPart(value if isinstance(value, str) else write_json(value))
+    return TextPart(call.arguments)
+
+
 def _read_turns(value: Any) -> tuple[Any, list[_Turn]]:
     """Give a value as plain data, and its turns."""
     try:
@@ -226,19 +234,14 @@ def _read_pydantic_ai_message(message: Mapping[str, Any]) -> list[_Turn]:
 
 
 def _with_output_as_text(turns: Sequence[_Turn]) -> list[_Turn]:
-    """Turn into text the calls by which pydantic-ai has a model give its `output_type`."""
+    """Turn into text the calls that pydantic-ai accepted as an agent's output."""
     results = (part for _, parts in turns for part in parts if isinstance(part, ToolResultPart))
     names = {result.name for result in results if result.text == _OUTPUT_ACCEPTED}
 
     def convert(part: MessagePart) -> list[MessagePart]:
         if not (isinstance(part, ToolCallPart | ToolResultPart) and part.name in names):
             return [part]
-        if isinstance(part, ToolResultPart):
-            return []
-        match as_plain_data(part.arguments):
-            case {"response": value, **others} if not others:  # how it wraps what is no object
-                return [TextPart(value if isinstance(value, str) else write_json(value))]
-        return [TextPart(part.arguments)]
+        return [read_output_call(part)] if isinstance(part, ToolCallPart) else []
 
     converted = [(role, [new for part in parts for new in convert(part)]) for role, parts in turns]
     return [(role, parts) for role, parts in converted if parts or role != "tool"]

@@ -1,5 +1,6 @@
 """OpenTelemetry's GenAI spans in OTLP JSON. Each trace is a trial, and its input names the item."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 from msgspec import field, structs
 
 from shiftmap.core.chat.blocks import check_length, read_blocks, read_call, read_result
-from shiftmap.core.chat.conversations import read_messages, write_context
+from shiftmap.core.chat.conversations import read_messages, read_output_call, write_context
 from shiftmap.core.chat.plain_data import as_plain_data
 from shiftmap.core.chat.tools import read_tools
 from shiftmap.core.errors import Error
@@ -36,6 +37,7 @@ from shiftmap.readers.traces.older_spans import INPUT, OLDER_TOOLS, OUTPUT, upda
 _TOOL = "execute_tool"
 # These spans sum up the model calls inside them.
 _WRAPPERS = ("invoke_agent", "invoke_workflow")
+_OUTPUT_TOOL = re.compile(r"final_result(_\w+)?")  # pydantic-ai's, with a suffix in a union
 _FAILED = (2, "2", "STATUS_CODE_ERROR")
 
 
@@ -175,6 +177,11 @@ def _read_trace(spans: Sequence[_Operation]) -> Entry | None:
         asked.insert(0, Message(role="system", content=system))
     parts = _join_steps(calls, [span for span in own if span.name == _TOOL])
     said = (message["content"] for span in reversed(calls) for message in reversed(_reply(span)))
+    output = next(filter(None, said), "")
+    match parts:
+        case [*_, ToolCallPart() as last] if _OUTPUT_TOOL.fullmatch(last.name):
+            parts[-1] = answer = read_output_call(last)
+            output = answer.text
     context, tools = write_context(asked), read_tools(first.get("gen_ai.tool.definitions"))
     ids = {span.id for span in spans}
     roots = [span for span in spans if span.parent not in ids and span.name != _TOOL]
@@ -182,7 +189,7 @@ def _read_trace(spans: Sequence[_Operation]) -> Entry | None:
         # The assistant's earlier turns differ between versions, so only the user's name the item.
         item="\n".join(questions),
         input=questions[-1],
-        output=next(filter(None, said), ""),
+        output=output,
         error=next(filter(None, (span.error for span in (*roots, calls[-1]))), None),
         served_model=as_text(first.get("gen_ai.response.model")) or None,
         latency=(max(span.end for span in spans) - spans[0].start) / 1e9,
