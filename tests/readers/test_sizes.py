@@ -6,6 +6,7 @@ import lzma
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -14,6 +15,7 @@ from shiftmap import Error, Policy, compare
 from shiftmap.readers.files import delimited, records, typed
 from shiftmap.readers.files.source import MB, Limits
 from shiftmap.readers.runs import read_runs
+from shiftmap.readers.tables.on_disk import VersionText
 from tests.readers.saving import FORMATS, parquet, workbook
 
 ON_DISK = Limits(in_memory_bytes=0)
@@ -117,3 +119,57 @@ def test_a_csv_file_loads_no_other_format():
         "print({'msgspec', 'fastexcel', 'charset_normalizer', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def fallen_group(items, copies=1):
+    """B fails on the inputs about tax, and every tenth input is missing."""
+    return [
+        {
+            "id": f"{number}-{copy}",
+            "input": f"{topic} question {number}" if number % 10 else "n/a",
+            "expected": "yes",
+            "output_a": "yes",
+            "output_b": "no" if topic == "Tax" else "yes",
+        }
+        for copy in range(copies)
+        for number in range(items)
+        for topic in ["Tax" if number % 4 == 1 else "Other"]
+    ]
+
+
+@pytest.mark.parametrize("name", ["csv", "jsonl", "parquet"])
+def test_clusters_and_groups_on_disk_are_those_in_memory_and_read_few_rows_at_once(
+    tmp_path, name, monkeypatch
+):
+    monkeypatch.setattr("shiftmap.comparison.discovery.search.MOST_SAMPLED", 150)
+    monkeypatch.setattr("shiftmap.comparison.discovery.describing.BATCH_ROWS", 200)
+    monkeypatch.setattr("shiftmap.comparison.advice._TRIALS_SEARCHED", 100)
+    asked, read = [], VersionText.at
+    monkeypatch.setattr(
+        VersionText, "at", lambda *given: asked.append(len(given[1])) or read(*given)
+    )
+    path = tmp_path / "results"
+    path.write_bytes(FORMATS[name](fallen_group(600, copies=2)))
+    report = compare(*read_runs(path, Policy(), limits=ON_DISK))
+    assert (report.clusters.count, report.discovered[0].items) == (540 + 120, 300)
+    assert report.to_dict() == compare(path).to_dict()
+    assert max(asked) <= 600
+
+
+def test_a_file_that_cannot_be_entered_midway_is_read_once_for_rows_in_order(tmp_path):
+    path = tmp_path / "results"
+    path.write_bytes(parquet(fallen_group(300)))
+    run, _ = read_runs(path, Policy(), limits=ON_DISK)
+    file, passes = run.text.file, []
+    parts = file.table.parts
+    file.table = replace(file.table, parts=lambda: passes.append(1) or parts())
+    for row in (1, 2, 151, 299, 3):
+        assert run.text_at(pl.Series([row]), "input").item().endswith(f" {row}")
+    assert len(passes) == 2
+
+
+def test_a_large_file_of_outputs_alone_is_searched(tmp_path):
+    table = pl.DataFrame(fallen_group(200)).select("id", "output_a", "output_b", note="input")
+    table.write_csv(path := tmp_path / "results.csv")
+    on_disk = read_runs(path, Policy(metric="length,max=2"), limits=ON_DISK)
+    assert compare(*on_disk, metric="length,max=2").delta == 0.25

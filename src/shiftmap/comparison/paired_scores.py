@@ -200,7 +200,7 @@ class UnitScores:
         """Say how the items that count towards the result are clustered, if they are."""
         if self.clusters is None:
             return None
-        count = np.unique(self.clusters.codes[self.scored]).size
+        count = int(np.count_nonzero(np.bincount(self.clusters.codes[self.scored])))
         return Clusters(column=self.clusters.column, count=count)
 
     @cached_property

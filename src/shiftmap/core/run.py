@@ -112,10 +112,13 @@ class TextOnDisk(Protocol):
 
     def batches(self) -> Iterator[pl.DataFrame]: ...
 
-    def at(self, rows: pl.Series) -> pl.DataFrame: ...
+    def at(self, rows: pl.Series, names: Sequence[str] = TEXT) -> pl.DataFrame: ...
 
-    def hash_inputs(self) -> pl.Series:
-        """Give a number for each row's input, equal where they are, without reading the file."""
+    def hash_column(self, name: str) -> pl.Series:
+        """Give a number for each row's `input` or `expected`, without reading the file.
+
+        It is null for an input that is blank, or only says that there is none.
+        """
 
 
 class TranscriptSource(Protocol):
@@ -169,13 +172,14 @@ class Run:
             yield with_missing(batch, TRIALS, *TEXT)
             start += text.height
 
-    def text_at(self, rows: pl.Series) -> pl.DataFrame:
-        """Read the `TEXT` columns of these row numbers, in the order given."""
+    def text_at(self, rows: pl.Series, *names: str) -> pl.DataFrame:
+        """Read the `TEXT` columns (all, or the named ones) of these row numbers, in that order."""
+        names = names or TEXT
         if self.text is None:
-            text = self.trials.select("item", *(name for name in TEXT if self.has(name)))[rows]
+            text = self.trials.select("item", *filter(self.has, names))[rows]
         else:
-            text = self.text.at(rows)
-        return with_missing(text, TRIALS, *TEXT).select(TEXT)
+            text = self.text.at(rows, names)
+        return with_missing(text, TRIALS, *names).select(names)
 
     def transcript_at(self, rows: pl.Series, *names: str) -> pl.DataFrame:
         """Read the `TRANSCRIPT` columns (all, or the named ones) of these row numbers."""

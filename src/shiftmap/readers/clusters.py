@@ -11,7 +11,7 @@ from shiftmap.core.errors import Error
 from shiftmap.core.run import Run
 from shiftmap.core.schema import tag_column
 from shiftmap.readers.columns import find_name, list_names, normalize_name
-from shiftmap.readers.items import all_distinct, count_distinct
+from shiftmap.readers.items import all_distinct, count_distinct, hash_cells
 from shiftmap.readers.tags import names_shared_source
 
 NO_CLUSTERS, BY_INPUT = "none", "input"
@@ -21,7 +21,6 @@ NO_CLUSTERS, BY_INPUT = "none", "input"
 _LEAST_MEAN_SIZE = 1.1
 # A `context` or `document` column of shorter values names kinds, unless they look like ids.
 _LONG_TEXT = 40
-_PLACEHOLDER = r"(?i)^[\W_]*(n/?a|nan|none|null|unknown|todo|tbd|redacted|placeholder)?[\W_]*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,7 @@ def find_clusters(runs: Sequence[Run], wanted: str | None) -> ClusterKeys | None
         return None
     for run in runs:
         if tag := find_name(wanted, run.tags):
-            return ClusterKeys(tag, run, _hash_cells(run.trials[tag_column(tag)]))
+            return ClusterKeys(tag, run, hash_cells(run.trials[tag_column(tag)]))
     with_input = [run for run in runs if run.has("input")]
     if with_input and wanted.casefold() == BY_INPUT:
         return next(filter(None, map(_find_copies, with_input)), None)
@@ -71,7 +70,7 @@ def _guess(run: Run) -> Iterator[ClusterKeys]:
         cells = run.trials[tag_column(tag)].cast(pl.String)
         if all_distinct(cells) or not _holds_sources(tag, cells.drop_nulls()):
             continue
-        keys, items = _hash_cells(cells), run.trials["item"]
+        keys, items = hash_cells(cells), run.trials["item"]
         # A session that each repeat has to itself is not something that items share.
         is_of_items = not _has_repeats(run) or count_distinct(items, keys) == count_distinct(items)
         if is_of_items and keys.drop_nulls().n_unique() > 1:
@@ -90,16 +89,15 @@ def _holds_sources(tag: str, cells: pl.Series) -> bool:
 
 def _find_copies(run: Run) -> ClusterKeys | None:
     """Find the items that ask the very same thing under several ids."""
-    hashes = run.text.hash_inputs().fill_null(0) if run.text else run.trials["input"].hash()
-    if "expected" in run.trials.columns:
-        # Copies share their expected value too, which rules most repeated inputs out at once.
-        whole = hashes ^ run.trials["expected"].hash(1)
-        if ClusterKeys(BY_INPUT, run, whole).mean_size < _LEAST_MEAN_SIZE:
-            return None
-    if all_distinct(firsts := _first_of_each_item(run, hashes)):
+    inputs = run.text.hash_column("input") if run.text else run.trials["input"].hash()
+    hashes, expected = inputs.fill_null(0), pl.zeros(inputs.len(), pl.UInt64, eager=True)
+    if run.has("expected"):
+        expected = run.text.hash_column("expected") if run.text else run.trials["expected"].hash(1)
+    # Copies share their expected value too, which rules most repeated inputs out at once.
+    if ClusterKeys(BY_INPUT, run, hashes ^ expected).mean_size < _LEAST_MEAN_SIZE:
         return None
-    if ClusterKeys(BY_INPUT, run, hashes).mean_size < _LEAST_MEAN_SIZE or firsts.n_unique() == 1:
-        return None  # known without reading any text
+    if (firsts := _first_of_each_item(run, hashes)).min() == firsts.max():
+        return None
     category = run.trials.get_column(tag_column("category"), default=None)
     if category is not None and count_distinct(hashes, category) == count_distinct(category):
         return None  # each category has one prompt
@@ -107,19 +105,13 @@ def _find_copies(run: Run) -> ClusterKeys | None:
     # One question about two documents, or after two conversations, is two questions.
     sources = [tag_column(tag) for tag in run.tags if names_shared_source(tag)]
     asked = run.transcript_at(rows, "history").with_columns(hashes, *run.trials.select(sources))
-    text = run.text_at(rows)
-    trials = text.select("expected", key=asked.hash_rows(), input=_hash_cells(text["input"]))
+    inputs = inputs if run.text else hash_cells(run.trials["input"])
+    trials = pl.DataFrame({"key": asked.hash_rows(), "input": inputs, "expected": expected})
     # An input that most items have, or that has several right answers, is not all that was asked.
-    is_copy = (pl.len() <= trials.height / 2) & (pl.col("expected").n_unique() == 1)
+    has_one_answer = pl.col("expected").min() == pl.col("expected").max()
+    is_copy = (pl.len() <= trials.height / 2) & has_one_answer
     keys = trials.select(pl.when(is_copy.over("key") & pl.col("input").is_not_null()).then("key"))
     return ClusterKeys(BY_INPUT, run, keys.to_series())
-
-
-def _hash_cells(cells: pl.Series) -> pl.Series:
-    """Hash each cell, with null for one that is blank or only says that there is no value."""
-    text = pl.first().cast(pl.String).str.strip_chars()
-    key = pl.when(~text.str.contains(_PLACEHOLDER)).then(text.hash())
-    return cells.to_frame().select(key).to_series()
 
 
 def _has_repeats(run: Run) -> bool:

@@ -21,6 +21,7 @@ _MANY_IDS = 200_000
 _PARTS = {"category", "subcategory", "subject", "topic", "task", "subset", "dataset", "domain"}
 _PARTS |= {"suite", "section", "benchmark", "split", "language", "lang", "locale", "group"}
 _PARTS |= {"test_set", "eval_set", "test_suite", "task_name", "dataset_name", "task_type"}
+_PLACEHOLDER = r"(?i)^[\W_]*(n/?a|nan|none|null|unknown|todo|tbd|redacted|placeholder)?[\W_]*$"
 
 
 def hash_ids(texts: pl.Series) -> pl.Series:
@@ -160,3 +161,10 @@ def conflict_error(frame: pl.DataFrame, clashing: pl.Series, table: TextTable) -
         fix="give each input its own id, or match rows by input with --column id= ;"
         " if the rows are two versions, name their column with --column version=NAME",
     )
+
+
+def hash_cells(cells: pl.Series) -> pl.Series:
+    """Hash each cell, with null for one that is blank or only says that there is no value."""
+    text = pl.first().cast(pl.String).str.strip_chars()
+    key = pl.when(~text.str.contains(_PLACEHOLDER)).then(text.hash())
+    return cells.to_frame().select(key).to_series()

@@ -73,7 +73,7 @@ def describe_group(
 
 def _quote_inputs(side: RunScores, units: Integers) -> list[str]:
     """Quote these units' inputs, without the start of a prompt that they all have."""
-    inputs = side.run.text_at(find_first_rows(side, units))["input"].drop_nulls().to_list()
+    inputs = side.run.text_at(find_first_rows(side, units), "input")["input"].drop_nulls().to_list()
     shared = os.path.commonprefix(inputs) if len(set(inputs)) > 1 else ""  # noqa: RUF071
     start = max(shared.rfind(" "), shared.rfind("\n")) + 1 if len(shared) > _LONGEST_SHARED else 0
     return ["…" * bool(start) + excerpt(text[start:], _LONGEST_EXAMPLE) for text in inputs if text]

@@ -98,12 +98,12 @@ def drop_varying_tags(scores: PairedScores, tags: Sequence[str], units: Integers
 def read_shared(scores: PairedScores, units: Integers, tags: Sequence[str]) -> pl.DataFrame:
     """Read these units' `input`, `expected`, `turns` and tags, as far as the versions agree."""
     (a, rows_a), (b, rows_b) = ((side.run, find_first_rows(side, units)) for side in scores.sides)
-    text = a.text_at(rows_a).cast(pl.String)
+    text = a.text_at(rows_a, "input", "expected").cast(pl.String)
     inputs, expected = text["input"], text["expected"]
     # Text on disk is costly to read, and its hashes tell whether B's is the same.
-    hashed = a.text and b.text and a.has("input") and b.has("input") and (a.text, b.text)
-    if not hashed or not hashed[0].hash_inputs()[rows_a].equals(hashed[1].hash_inputs()[rows_b]):
-        other = b.text_at(rows_b).cast(pl.String)
+    hashes = [run.text.hash_column("input") for run in (a, b) if run.text and run.has("input")]
+    if len(hashes) < 2 or not hashes[0][rows_a].equals(hashes[1][rows_b]):
+        other = b.text_at(rows_b, "input", "expected").cast(pl.String)
         inputs = _keep_shared_words(inputs.fill_null(other["input"]), other["input"])
         expected = expected.fill_null(other["expected"])
     # An input may itself be a list of messages.

@@ -13,7 +13,7 @@ from shiftmap.readers.assemble import clear_failed_outputs, find_failed
 from shiftmap.readers.cells import null_where
 from shiftmap.readers.columns import SIDES, Roles, assign_roles, find_name
 from shiftmap.readers.files.table import ROW, TablePart, TextTable
-from shiftmap.readers.items import hash_ids
+from shiftmap.readers.items import hash_cells, hash_ids
 from shiftmap.readers.tables.exports import Unwrappers, unwrap
 from shiftmap.readers.traces.signs import may_hold_conversations
 
@@ -28,9 +28,11 @@ class TableOnDisk:
     names: Sequence[str]  # the text columns of every version
     last_rows: pl.Series  # of each part
     rereads: Sequence[Reread | None]
-    input_hashes: pl.DataFrame  # the row number, and a hash of each input column
-    # The versions of one file are read in step, so each part need only be parsed for the first.
+    hashes: pl.DataFrame  # the row number, and a hash of each input and expected column
+    # The versions of one file are read in step, so each part or row is parsed only for the first.
     _latest: tuple[int, pl.DataFrame] | None = field(default=None, init=False)
+    _last_rows_read: pl.DataFrame | None = field(default=None, init=False)
+    _place: tuple[pl.DataFrame, Iterator[pl.DataFrame]] | None = field(default=None, init=False)
 
     def parts(self) -> Iterator[pl.DataFrame]:
         if not all(self.rereads):
@@ -43,18 +45,39 @@ class TableOnDisk:
 
     def rows(self, numbers: pl.Series, names: Sequence[str]) -> pl.DataFrame:
         """These ascending rows, from only the parts that hold them."""
+        last = self._last_rows_read
+        if last is None or last.columns != [ROW, *names] or not last[ROW].equals(numbers):
+            last = self._last_rows_read = self._read_rows(numbers, names).select(ROW, *names)
+        return last
 
+    def _read_rows(self, numbers: pl.Series, names: Sequence[str]) -> pl.DataFrame:
         def keep_wanted(part: pl.DataFrame) -> pl.DataFrame:
-            return part.filter(part[ROW].is_in(numbers.implode()))
+            wanted = part.filter(part[ROW].is_in(numbers.implode()))
+            # Until they are copied, a few texts keep all of their part's in memory.
+            is_few = wanted.height < part.height / 2
+            return wanted.with_columns(pl.col(pl.String) + "") if is_few else wanted
 
         if all(self.rereads):
             holding = self.last_rows.search_sorted(numbers, side="left").unique().sort()
             rereads = filter(None, (self.rereads[number] for number in holding))
             pieces = list(in_threads(lambda reread: keep_wanted(reread(names)), rereads))
         else:
-            pieces = [keep_wanted(part) for part in self.parts() if part.height]
+            pieces = [keep_wanted(part) for part in self._read_on(numbers)]
         empty = pl.DataFrame(schema={ROW: pl.UInt32, **dict.fromkeys(names, pl.String)})
         return pl.concat([empty, *pieces], how="diagonal")
+
+    def _read_on(self, numbers: pl.Series) -> Iterator[pl.DataFrame]:
+        """Read a file that cannot be entered midway, from the last place if the rows follow it."""
+        if numbers.is_empty():
+            return
+        part, rest = self._place or (None, iter(()))
+        if part is None or part[ROW][0] > numbers[0]:
+            rest = (own.rows for own in self.table.parts() if own.rows.height)
+            part = next(rest)
+        yield part
+        while part[ROW][-1] < numbers[-1]:
+            yield (part := next(rest))
+        self._place = part, rest
 
     def select_version(self, roles: Roles, side: str, trials: pl.DataFrame) -> "VersionText | None":
         """Give the text of one version's trials, if its side has any."""
@@ -88,16 +111,19 @@ class VersionText:
                 yield self._named(part, self.failed[done:end])
             done = end
 
-    def at(self, rows: pl.Series) -> pl.DataFrame:
+    def at(self, rows: pl.Series, names: Sequence[str] = TEXT) -> pl.DataFrame:
+        # Whoever reads one version's outputs reads the other's next.
+        own = {self.columns.get(name) for name in names}
+        columns = [name for name in self.file.names if name in own or "output" in names]
         numbers = self.rows[rows]
-        cells = self.file.rows(numbers.unique().sort(), list(set(self.columns.values())))
+        cells = self.file.rows(numbers.unique().sort(), columns or self.file.names)
         return self._named(cells[cells[ROW].search_sorted(numbers)], self.failed[rows])
 
-    def hash_inputs(self) -> pl.Series:
-        hashes = self.file.input_hashes
-        if hashes.height > self.rows.len():
-            hashes = hashes[hashes[ROW].search_sorted(self.rows)]
-        return hashes[self.columns["input"]]
+    def hash_column(self, name: str) -> pl.Series:
+        hashes = self.file.hashes[self.columns[name]]
+        if hashes.len() > self.rows.len():
+            return hashes[self.file.hashes[ROW].search_sorted(self.rows)]
+        return hashes
 
     def _named(self, part: pl.DataFrame, failed: pl.Series) -> pl.DataFrame:
         absent = pl.repeat(None, part.height, dtype=pl.String, eager=True)
@@ -115,8 +141,14 @@ def load_without_text(table: TextTable, policy: Policy) -> tuple[pl.DataFrame, T
         roles = assign_roles(part.rows.columns[1:], policy.columns, table.place)
         if may_hold_conversations(part.rows, roles):
             return None
-        inputs = [name for name, role in _find_text_columns(roles).items() if role == "input"]
-        hashes = part.rows.select(ROW, *(part.rows[name].hash() for name in inputs))
+        hashes = part.rows.select(
+            ROW,
+            *(
+                hash_cells(part.rows[name]) if role == "input" else part.rows[name].hash(1)
+                for name, role in _find_text_columns(roles).items()
+                if role != "output"
+            ),
+        )
         return TablePart(_replace_text(part.rows, roles, policy), part.reread), hashes
 
     lightened = []
