@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SETUP := pyproject.toml constraints.txt
+# The test workers already fill every core. The heavy run keeps the threads that users get.
+TEST_THREADS := $(if $(SHIFTMAP_HEAVY),,POLARS_MAX_THREADS=1 OPENBLAS_NUM_THREADS=1)
 
 .PHONY: demo test lint format benchmark constraints heavy-setup
 
@@ -10,7 +12,7 @@ demo: .venv/.core
 # Many tests start a process, and each would compile the source if bytecode is not being written.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -q -n auto $(PYTEST_ARGS)
+	$(TEST_THREADS) $(BIN)/pytest -q -n auto --dist worksteal $(PYTEST_ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
