@@ -4,7 +4,6 @@ Only the server's own words decide. An error may also repeat the prompt or the m
 whose words say nothing of the fault.
 """
 
-import ast
 import errno
 import json
 import math
@@ -19,7 +18,7 @@ from functools import cached_property
 from typing import Any
 
 from shiftmap.core.target import CallError, Failure
-from shiftmap.core.text import printable
+from shiftmap.core.text import parse_literal, printable
 from shiftmap.targets.redact import redact
 
 # A gateway's error page can be a megabyte, and would be stored once for each failed call.
@@ -312,6 +311,6 @@ def _split_off_document(text: str) -> tuple[str, Any]:
         sentence, rest = text[: start.start()], text[start.start() :]
         with suppress(ValueError, RecursionError):
             return sentence, json.JSONDecoder().raw_decode(rest)[0]
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return sentence, ast.literal_eval(rest[:_LONGEST_READ])
+        if not isinstance(document := parse_literal(rest[:_LONGEST_READ]), str):
+            return sentence, document
     return text, None
