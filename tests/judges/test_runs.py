@@ -53,6 +53,13 @@ def test_a_verdict_that_always_fails_does_not_keep_old_answers_for_ever(run):
     assert [run("Question 5")[1:] for _ in range(3)] == [(12, 12), (0, 1), (12, 1)]
 
 
+def test_a_judge_is_paid_once_however_its_path_is_typed(run, tmp_path):
+    paths = ["app.py", "./app.py", tmp_path / "app.py"]
+    assert [run(judge=f"python:{path}:judge")[2] for path in paths] == [12, 0, 0]
+    (tmp_path / "app.py").write_text(APP.replace("Fine.", "Good."))
+    assert run()[2] == 12
+
+
 def test_a_dry_run_leaves_out_the_baselines_stored_verdicts(run):
     run(version="old")
     assert run(against="old", dry_run=True)[0].runs[-1].calls == 12

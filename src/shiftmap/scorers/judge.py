@@ -26,7 +26,7 @@ from shiftmap.scorers.code_identity import code_digest
 from shiftmap.scorers.judging.replies import VerdictForm, read_reason
 from shiftmap.store.journal import Journal
 from shiftmap.store.store import Store
-from shiftmap.targets.python.dependencies import digest_function
+from shiftmap.targets.python.functions import PythonTarget
 from shiftmap.targets.resolve import resolve_target
 
 # A sentence and a score. A dry run says that it was assumed.
@@ -74,15 +74,16 @@ class Judge:
         self.budget = Budget([self.target], options)
         self.stop: Stop | None = None  # once set, nothing more is asked
         self._options, self._store = options, store
-        self._fingerprint = self.target.info.fingerprint or code_digest(given)
-        if getattr(self.target, "entry", None):  # a Python file, whose code decides its verdicts
-            self._fingerprint += digest_function(self.target.info.name)
+        info = self.target.info
+        if isinstance(self.target, PythonTarget):
+            info = self.target.describe_by_code()
+        self._name, self._fingerprint = info.name, info.fingerprint or code_digest(given)
         self._tally = _JudgeTally()
 
     def identity(self, question: str) -> str:
         """A name for this judge and question that changes whenever the verdicts could."""
         digest = hashlib.sha256(json.dumps([self._fingerprint, question]).encode()).hexdigest()
-        return f"{self.target.info.name} {digest[:16]}"
+        return f"{self._name} {digest[:16]}"
 
     def recall(self, digests: Iterable[str]) -> dict[str, Judgement]:
         """Find the verdicts that the store has."""

@@ -12,7 +12,7 @@ from inspect import Parameter
 from typing import Any
 
 from shiftmap.core.errors import Error
-from shiftmap.core.target import CallError, Failure, Reply, Request, TargetInputs
+from shiftmap.core.target import CallError, Failure, Reply, Request, TargetInfo, TargetInputs
 from shiftmap.targets.agents import read_agent_reply
 from shiftmap.targets.base import (
     Reentrant,
@@ -24,7 +24,7 @@ from shiftmap.targets.base import (
 )
 from shiftmap.targets.failures import classify_error
 from shiftmap.targets.prices import apply_user_prices
-from shiftmap.targets.python.dependencies import digest_code, read_local_code
+from shiftmap.targets.python.dependencies import digest_code, digest_function, read_local_code
 from shiftmap.targets.python.loading import load_function, split_reference
 from shiftmap.targets.redact import find_named_secrets, hide_in_answer, redact
 from shiftmap.targets.spec import TargetSpec
@@ -170,6 +170,14 @@ class PythonTarget(Reentrant):
         self.entry = split_reference(spec.model)[0] if function is None else None
         self.files = read_local_code(self.entry) if self.entry else {}
         self.info = spec.describe(code=digest_code(self.files) if self.entry else None)
+
+    def describe_by_code(self) -> TargetInfo:
+        """Identify a file's function by all that it can reach, however its path was typed."""
+        if self.entry is None:
+            return self.info
+        file, function = split_reference(self.spec.model)
+        spec = replace(self.spec, model=f"{file.name}:{function}")
+        return spec.describe(code=digest_function(self.spec.model))
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
         return apply_user_prices(self.spec.settings, input_tokens, output_tokens)
