@@ -301,3 +301,6 @@ def test_a_score_that_mostly_failed_in_one_version_has_no_verdict_and_a_sampled_
     report = shiftmap.compare(paired(correct=STEADY, faithfulness=mostly_failed, relevance=sampled))
     assert [score.name for score in report.scores if score.unusable] == ["faithfulness"]
     assert str(report).startswith("No verdict in faithfulness")
+    table = paired(correct=STEADY, faithfulness=mostly_failed)
+    assert (status(table), status(table, direction="faithfulness=none")) == (3, 0)
+    assert status(paired(correct=STEADY, relevance=sampled)) == 0

@@ -1,5 +1,6 @@
 """The result of comparing versions, and what `--gate` and `--require` read from it."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Self
 
@@ -102,6 +103,10 @@ def _checks_of(result: Comparison) -> list[Check]:
         own = result.of_score(score)
         if score.needs_direction:
             reason = "it moved, and --direction must say which way is good"
+            checks.append(Check(name=score.name, status="unusable", reason=reason))
+        elif score.unusable and not score.named:
+            option = shlex.quote(f"{score.name}=none")
+            reason = f"{score.unusable.message}; --direction {option} leaves it out"
             checks.append(Check(name=score.name, status="unusable", reason=reason))
         elif score.named or score.verdict == "worse":
             checks.append(
